@@ -1,0 +1,110 @@
+//! The bundle: everything that a replica needs from configuration, validated by the operator.
+
+use crate::Secret;
+use crate::config::Endpoint;
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use serde::{Deserialize, Serialize};
+use std::io::{self, Read};
+
+/// The ConfigMap, in the servers' namespace, that names the bundle in force.
+pub const POINTER: &str = "portcullis-bundle";
+pub const POINTER_KEY: &str = "name";
+/// The key under which a bundle's Secret holds it.
+pub const DATA_KEY: &str = "bundle.json.gz";
+pub const FORMAT: u32 = 1;
+/// The most that a Secret can hold.
+pub const MAX_PACKED_BYTES: usize = 1024 * 1024;
+const MAX_UNPACKED_BYTES: u64 = 32 * 1024 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bundle {
+    pub format: u32,
+    pub issuer: String,
+    pub gateway: String,
+    pub api_servers: Vec<Endpoint>,
+    pub api_audiences: Vec<String>,
+    /// Every expected API server has been shown to enforce scopes. Until then scoped tokens are refused.
+    pub scopes_enforced: bool,
+    pub serving_certificate: String,
+    pub serving_key: Secret,
+    /// Seals codes, sessions and probe tokens.
+    pub sealing_key: Secret,
+    pub token_max_age_seconds: i32,
+    /// 0 for none.
+    pub inactivity_timeout_seconds: i32,
+    pub providers: Vec<Provider>,
+    pub kubeadmin: Option<Kubeadmin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Provider {
+    pub name: String,
+    pub mapping_method: MappingMethod,
+    pub settings: ProviderSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ProviderSettings {
+    /// The valid lines of the admin's file.
+    Htpasswd { file: Secret },
+}
+
+/// How an account without an Identity finds its User.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum MappingMethod {
+    /// Takes the user name unless another Identity has it.
+    Claim,
+    /// Needs a mapping made by an admin.
+    Lookup,
+    /// Joins the User of that name.
+    Add,
+    /// Takes the name, with a number if it is taken.
+    Generate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kubeadmin {
+    pub password_hash: Secret,
+    /// Stands as the user UID in its tokens, and changes with any edit of its Secret.
+    pub fingerprint: String,
+}
+
+impl Bundle {
+    /// Equal bundles pack to equal bytes.
+    pub fn pack(&self) -> io::Result<Vec<u8>> {
+        let mut packed = Vec::new();
+        GzEncoder::new(serde_json::to_vec(self)?.as_slice(), Compression::default()).read_to_end(&mut packed)?;
+        Ok(packed)
+    }
+
+    pub fn unpack(packed: &[u8]) -> io::Result<Self> {
+        let mut json = Vec::new();
+        GzDecoder::new(packed).take(MAX_UNPACKED_BYTES).read_to_end(&mut json)?;
+        // The parser's own message can quote the secret that it stumbled on.
+        let bundle: Self = serde_json::from_slice(&json).map_err(|_| io::Error::other("it is not a valid bundle"))?;
+        match bundle.format {
+            FORMAT => Ok(bundle),
+            other => Err(io::Error::other(format!("it has format {other}, and this release reads {FORMAT}"))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bundle_survives_packing_and_a_later_format_is_refused() {
+        let bundle = Bundle { format: FORMAT, sealing_key: "key".into(), ..Bundle::default() };
+        assert_eq!(Bundle::unpack(&bundle.pack().unwrap()).unwrap(), bundle);
+        let later = Bundle { format: FORMAT + 1, ..bundle };
+        assert!(Bundle::unpack(&later.pack().unwrap()).unwrap_err().to_string().contains("format 2"));
+        assert!(Bundle::unpack(b"not gzip").is_err());
+    }
+}

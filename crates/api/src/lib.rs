@@ -1,0 +1,26 @@
+//! Resource types, their validation, and the CRDs generated from them. No I/O.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
+
+pub mod bundle;
+pub mod config;
+pub mod crd;
+pub mod meta;
+pub mod names;
+pub mod oauth;
+mod object;
+pub mod redirect;
+pub mod replica;
+pub mod schema;
+pub mod scope;
+mod secret;
+pub mod user;
+pub mod validate;
+pub mod well_known;
+
+pub use object::{Kind, Object, Parties, Resource};
+pub use secret::Secret;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

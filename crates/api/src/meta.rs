@@ -1,0 +1,122 @@
+//! Metadata and conditions, as Kubernetes spells them.
+
+use crate::is_default;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Standard object metadata.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ObjectMeta {
+    /// Unique among objects of this kind.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    /// A prefix from which the server makes a name when none is given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub generate_name: String,
+    /// Set by the server; never reused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uid: String,
+    /// Changes with every write. Send it back to make an update conditional.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resource_version: String,
+    /// When the object was created.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub creation_timestamp: Option<Timestamp>,
+    /// When deletion was asked for, while finalizers hold the object back.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub deletion_timestamp: Option<Timestamp>,
+    /// Pairs that selectors can match.
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
+    /// Free-form pairs for tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub annotations: BTreeMap<String, String>,
+    /// Objects that this one depends on.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-kubernetes-patch-strategy" = "merge", "x-kubernetes-patch-merge-key" = "uid"))]
+    pub owner_references: Vec<OwnerReference>,
+    /// Must be empty before the object goes away.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("x-kubernetes-patch-strategy" = "merge"))]
+    pub finalizers: Vec<String>,
+}
+
+impl ObjectMeta {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Seconds since the epoch. An object without a time counts as ancient, so what it grants has expired.
+    pub fn created_second(&self) -> i64 {
+        self.creation_timestamp.map_or(0, Timestamp::as_second)
+    }
+
+    /// A deleted object grants nothing, even while finalizers keep it listed.
+    pub fn is_live(&self) -> bool {
+        self.deletion_timestamp.is_none()
+    }
+}
+
+/// An object that owns another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OwnerReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub controller: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub block_owner_deletion: Option<bool>,
+}
+
+/// Names one object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ObjectReference {
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_version: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub uid: String,
+}
+
+impl ObjectReference {
+    pub fn to(meta: &ObjectMeta) -> Self {
+        Self { name: meta.name.clone(), uid: meta.uid.clone(), ..Self::default() }
+    }
+}
+
+/// One aspect of an operator's state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Condition {
+    pub r#type: String,
+    /// True, False or Unknown.
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    /// When the status last changed.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub last_transition_time: Option<Timestamp>,
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+/// Kubernetes stores times to the second.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

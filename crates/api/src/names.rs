@@ -1,0 +1,140 @@
+//! What each kind of name may look like. A check returns the rule that was broken.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+
+pub type Check = Result<(), &'static str>;
+
+pub const TOKEN_PREFIX: &str = "sha256~";
+const ENCODED_PREFIX: &str = "b64:";
+const MAX_NAME_BYTES: usize = 1024;
+
+pub(crate) fn require(holds: bool, rule: &'static str) -> Check {
+    if holds { Ok(()) } else { Err(rule) }
+}
+
+pub fn path_segment(name: &str) -> Check {
+    require(!name.is_empty(), "must not be empty")?;
+    require(name.len() <= MAX_NAME_BYTES, "must be at most 1024 bytes")?;
+    require(!matches!(name, "." | ".." | "~"), "must not be '.', '..' or '~'")?;
+    require(!name.contains(['/', '%']), "must not contain '/' or '%'")?;
+    require(!name.contains(char::is_control), "must not contain control characters")?;
+    // Identity travels between API servers in HTTP headers, which drop surrounding spaces.
+    require(name.trim() == name, "must not start or end with white space")
+}
+
+/// The ban on `:` is what keeps `system:` and `kube:` names out of reach.
+pub fn user(name: &str) -> Check {
+    path_segment(name)?;
+    require(
+        name.starts_with(ENCODED_PREFIX) || !name.contains(':'),
+        "must not contain ':' unless it starts with 'b64:'",
+    )
+}
+
+/// Groups and identity providers.
+pub fn colon_free(name: &str) -> Check {
+    path_segment(name)?;
+    require(!name.contains(':'), "must not contain ':'")
+}
+
+pub fn token(name: &str) -> Check {
+    path_segment(name)?;
+    require(
+        name.starts_with(TOKEN_PREFIX) && name.len() >= 32,
+        "must start with 'sha256~' and be at least 32 characters",
+    )
+}
+
+pub fn dns_subdomain(name: &str) -> Check {
+    let is_label = |label: &str| {
+        is_bounded_word(label, &['-']) && !label.contains(|character: char| character.is_ascii_uppercase())
+    };
+    require(
+        name.len() <= 253 && name.split('.').all(is_label),
+        "must be a lower-case DNS name of at most 253 characters",
+    )
+}
+
+/// Label keys, annotation keys and finalizers.
+pub fn qualified(key: &str) -> Check {
+    let (prefix_is_valid, name) = key.split_once('/').map_or((true, key), |(p, name)| (dns_subdomain(p).is_ok(), name));
+    require(
+        prefix_is_valid && !name.is_empty() && label_value(name).is_ok(),
+        "must be an optional DNS prefix and '/', then 1 to 63 letters, digits, '-', '_' or '.'",
+    )
+}
+
+pub fn label_value(value: &str) -> Check {
+    require(
+        value.is_empty() || (value.len() <= 63 && is_bounded_word(value, &['-', '_', '.'])),
+        "must be at most 63 letters, digits, '-', '_' or '.', and start and end with a letter or digit",
+    )
+}
+
+fn is_bounded_word(word: &str, inner: &[char]) -> bool {
+    let alphanumeric = |character: char| character.is_ascii_alphanumeric();
+    word.starts_with(alphanumeric)
+        && word.ends_with(alphanumeric)
+        && word.chars().all(|character| alphanumeric(character) || inner.contains(&character))
+}
+
+/// A provider's account ID or user name, in a form that is a valid user name.
+///
+/// OpenShift's spelling is kept wherever it is valid, so that existing Identities match. Its alphabet can yield `/`;
+/// only then is the URL-safe one used, which cannot collide because it then holds a `_`.
+pub fn encode_account(id: &str) -> String {
+    if colon_free(id).is_ok() {
+        return id.to_owned();
+    }
+    let standard = STANDARD_NO_PAD.encode(id);
+    let encoded = if standard.contains('/') { URL_SAFE_NO_PAD.encode(id) } else { standard };
+    format!("{ENCODED_PREFIX}{encoded}")
+}
+
+/// For commands that we suggest and people paste: whatever `text` holds, it stays one word in a shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|character| character.is_ascii_alphanumeric() || ":@./_-".contains(character));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn user_names_allow_what_people_are_called() {
+        for name in ["Alice", "alice@example.com", "Zoë Ångström", "b64:YS9i"] {
+            assert_eq!(user(name), Ok(()), "{name}");
+        }
+    }
+
+    #[test]
+    fn reserved_and_unroutable_user_names_are_refused() {
+        for name in ["", ".", "..", "~", "a/b", "a%b", "system:admin", "kube:admin", "a\nb", " admin", "admin "] {
+            assert!(user(name).is_err(), "{name:?}");
+        }
+        assert!(colon_free("system:masters").is_err());
+    }
+
+    #[test]
+    fn accounts_are_encoded_as_openshift_does_where_that_is_valid() {
+        assert_eq!(encode_account("alice"), "alice");
+        assert_eq!(encode_account("a/b"), "b64:YS9i");
+        assert_eq!(encode_account("50%"), "b64:NTAl");
+        assert_eq!(encode_account("a/?"), "b64:YS8_");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_account_gets_a_valid_name_of_its_own(first in "(?s).{1,40}", second in "[a:/%?>~ ]{1,4}") {
+            prop_assert_eq!(user(&encode_account(&first)), Ok(()));
+            prop_assert_eq!(user(&encode_account(&second)), Ok(()));
+            prop_assert_eq!(first == second, encode_account(&first) == encode_account(&second));
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The `oauth.openshift.io` group.
+
+use crate::meta::ObjectMeta;
+use crate::{Secret, is_default};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The shortest inactivity timeout that may be configured, in seconds.
+pub const MIN_INACTIVITY_TIMEOUT: i32 = 300;
+
+/// An application that may ask for tokens. Deleting it ends its tokens.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OAuthClient {
+    pub metadata: ObjectMeta,
+    /// The client's password at the token endpoint. A client without any is public.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secret: Secret,
+    /// Further accepted secrets, for rotation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub additional_secrets: Vec<Secret>,
+    /// Ask for a password with a WWW-Authenticate challenge instead of a login page.
+    #[serde(skip_serializing_if = "is_default")]
+    pub respond_with_challenges: bool,
+    /// Where codes and tokens may be sent: these addresses and the paths below them.
+    #[serde(rename = "redirectURIs", skip_serializing_if = "is_default")]
+    pub redirect_uris: Vec<String>,
+    /// `auto` grants what the client asks for; `prompt` asks the user first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub grant_method: String,
+    /// If any are given, each requested scope must be allowed by one of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scope_restrictions: Vec<ScopeRestriction>,
+    /// Overrides the cluster's token lifetime. 0 means no expiry.
+    #[serde(skip_serializing_if = "is_default")]
+    pub access_token_max_age_seconds: Option<i32>,
+    /// Overrides the cluster's inactivity timeout. 0 means none; otherwise at least 300.
+    #[serde(skip_serializing_if = "is_default")]
+    pub access_token_inactivity_timeout_seconds: Option<i32>,
+}
+
+impl OAuthClient {
+    /// Whether `offered` authenticates this client. An empty secret does so only for a public client.
+    pub fn accepts_secret(&self, offered: &Secret) -> bool {
+        let mut secrets = [&self.secret].into_iter().chain(&self.additional_secrets).filter(|s| !s.is_empty());
+        if offered.is_empty() { secrets.next().is_none() } else { secrets.any(|secret| secret == offered) }
+    }
+
+    /// Seconds of disuse after which this client's tokens end; 0 for never.
+    pub fn inactivity_timeout(&self, cluster_default: i32) -> i32 {
+        self.access_token_inactivity_timeout_seconds.unwrap_or(cluster_default)
+    }
+}
+
+/// Scopes that a client may ask for. Exactly one field is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ScopeRestriction {
+    /// Allowed scopes, spelled out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub literals: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster_role: Option<ClusterRoleRestriction>,
+}
+
+/// Allowed `role:` scopes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClusterRoleRestriction {
+    /// Cluster role names, or `*`.
+    pub role_names: Vec<String>,
+    /// Namespaces, or `*`.
+    pub namespaces: Vec<String>,
+    /// Whether scopes ending in `:!` are allowed.
+    pub allow_escalation: bool,
+}
+
+/// A login session. Its name is a hash of the token, and does not work as one. Deleting it revokes the token.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OAuthAccessToken {
+    pub metadata: ObjectMeta,
+    /// The OAuthClient that the token was issued to.
+    pub client_name: String,
+    /// Seconds from creation until expiry. 0 means never.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires_in: i64,
+    /// What the token may be used for, within its user's rights.
+    pub scopes: Vec<String>,
+    /// Where the token or its code was sent.
+    #[serde(rename = "redirectURI", skip_serializing_if = "is_default")]
+    pub redirect_uri: String,
+    /// The User's name.
+    pub user_name: String,
+    /// The User's UID.
+    #[serde(rename = "userUID")]
+    pub user_uid: String,
+    /// A hash of the code that was exchanged for this token.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authorize_token: String,
+    /// Seconds from creation until the token times out unless it is used. Use moves this forward. 0 means never.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inactivity_timeout_seconds: i32,
+    /// Stored beside the object and never served. A client made again under the same name gets no old tokens.
+    #[serde(skip)]
+    pub client_uid: String,
+}
+
+impl OAuthAccessToken {
+    /// Seconds since the epoch.
+    pub fn expires_at(&self) -> Option<i64> {
+        deadline(&self.metadata, self.expires_in)
+    }
+
+    /// Seconds since the epoch.
+    pub fn times_out_at(&self) -> Option<i64> {
+        deadline(&self.metadata, self.inactivity_timeout_seconds.into())
+    }
+}
+
+/// An authorization code made through the API. Codes from a login are sealed values and are not listed here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OAuthAuthorizeToken {
+    pub metadata: ObjectMeta,
+    /// The OAuthClient that may exchange the code.
+    pub client_name: String,
+    /// Seconds from creation until expiry.
+    pub expires_in: i64,
+    /// The scopes of the token that it yields.
+    pub scopes: Vec<String>,
+    /// The address that the exchange must name.
+    #[serde(rename = "redirectURI", skip_serializing_if = "is_default")]
+    pub redirect_uri: String,
+    /// The client's `state` parameter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: String,
+    /// The User's name.
+    pub user_name: String,
+    /// The User's UID.
+    #[serde(rename = "userUID")]
+    pub user_uid: String,
+    /// The PKCE challenge.
+    #[serde(skip_serializing_if = "is_default")]
+    pub code_challenge: String,
+    /// `plain` or `S256`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub code_challenge_method: String,
+}
+
+impl OAuthAuthorizeToken {
+    /// Seconds since the epoch.
+    pub fn expires_at(&self) -> Option<i64> {
+        deadline(&self.metadata, self.expires_in)
+    }
+}
+
+/// A user's consent to a client, named `<user>:<client>`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OAuthClientAuthorization {
+    pub metadata: ObjectMeta,
+    /// The OAuthClient's name.
+    pub client_name: String,
+    /// The User's name.
+    pub user_name: String,
+    /// The User's UID.
+    #[serde(rename = "userUID")]
+    pub user_uid: String,
+    /// The approved scopes.
+    pub scopes: Vec<String>,
+    /// Stored beside the object and never served. A client made again under the same name needs new consent.
+    #[serde(skip)]
+    pub client_uid: String,
+}
+
+impl OAuthClientAuthorization {
+    pub fn name_for(user: &str, client: &str) -> String {
+        format!("{user}:{client}")
+    }
+}
+
+fn deadline(meta: &ObjectMeta, seconds: i64) -> Option<i64> {
+    (seconds != 0).then(|| meta.created_second().saturating_add(seconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn client(secret: &str, additional: &[&str]) -> OAuthClient {
+        let additional_secrets = additional.iter().map(|&text| text.into()).collect();
+        OAuthClient { secret: secret.into(), additional_secrets, ..OAuthClient::default() }
+    }
+
+    #[test]
+    fn an_empty_secret_authenticates_only_a_public_client() {
+        assert!(client("", &[]).accepts_secret(&"".into()));
+        assert!(!client("", &[]).accepts_secret(&"guess".into()));
+        assert!(!client("one", &[""]).accepts_secret(&"".into()));
+        assert!(!client("", &["two"]).accepts_secret(&"".into()));
+    }
+
+    #[test]
+    fn any_registered_secret_authenticates() {
+        let rotating = client("one", &["two"]);
+        assert!(rotating.accepts_secret(&"one".into()) && rotating.accepts_secret(&"two".into()));
+        assert!(!rotating.accepts_secret(&"on".into()));
+    }
+}

@@ -1,0 +1,132 @@
+//! Where a client's codes and tokens may be sent.
+
+use crate::names::require;
+use url::{Host, Url};
+
+const MAX_URI_BYTES: usize = 2048;
+
+/// Parses a redirect URI as a browser would, refusing the forms that servers read in different ways.
+pub fn parse(text: &str) -> Result<Url, &'static str> {
+    require(text.len() <= MAX_URI_BYTES, "must be at most 2048 bytes")?;
+    require(!text.contains('#'), "must not have a fragment")?;
+    require(
+        !text.contains(|character: char| character == '\\' || character.is_control()),
+        "must not contain a backslash or control characters",
+    )?;
+    let url = Url::parse(text).map_err(|_| "must be an absolute URL")?;
+    require(!url.cannot_be_a_base() && !matches!(url.scheme(), "javascript" | "data"), "must be an absolute URL")?;
+    require(url.username().is_empty() && url.password().is_none(), "must not hold a user name or password")?;
+    // Some servers decode twice, or split on `;`, before they resolve `..`.
+    let mut path = url.path().to_owned();
+    for _ in 0..2 {
+        path = percent_encoding::percent_decode_str(&path).decode_utf8_lossy().into_owned();
+    }
+    require(!path.split(['/', '\\', ';']).any(|segment| segment == ".."), "must not hide '..' in its path")?;
+    Ok(url)
+}
+
+/// The address to redirect to: the normalised form that was checked, never the caller's own text.
+pub fn resolve(registered: &[String], requested: Option<&str>) -> Result<Url, &'static str> {
+    match (requested, registered) {
+        (None, [only]) => parse(only),
+        (None, []) => Err("is not registered for this client"),
+        (None, _) => Err("is required, because the client has several"),
+        (Some(requested), _) => {
+            let requested = parse(requested)?;
+            let is_registered = registered.iter().any(|base| covers(base, &requested));
+            require(is_registered, "is not registered for this client").map(|()| requested)
+        }
+    }
+}
+
+fn covers(registered: &str, requested: &Url) -> bool {
+    let Ok(base) = parse(registered) else { return false };
+    // RFC 8252: a native app listens on whichever loopback port is free.
+    let any_loopback_port = base.scheme() == "http" && base.port().is_none() && is_loopback_ip(&base);
+    let same_place = if any_loopback_port {
+        is_loopback_ip(requested)
+    } else {
+        base.host() == requested.host() && base.port() == requested.port()
+    };
+    let below = requested.path().strip_prefix(base.path().trim_end_matches('/'));
+    base.scheme() == requested.scheme() && same_place && below.is_some_and(|r| r.is_empty() || r.starts_with('/'))
+}
+
+fn is_loopback_ip(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    fn allowed(registered: &str, requested: &str) -> bool {
+        resolve(&[registered.to_owned()], Some(requested)).is_ok()
+    }
+
+    #[test]
+    fn the_registered_path_and_those_below_it_are_allowed() {
+        for path in ["/cb", "/cb/", "/cb/deeper", "/cb?next=1,2", "/other/../cb", ":443/cb"] {
+            assert!(allowed("https://app.example/cb", &format!("https://app.example{path}")), "{path}");
+        }
+    }
+
+    #[test]
+    fn look_alikes_are_refused() {
+        for requested in [
+            "http://app.example/cb",
+            "https://app.example:8443/cb",
+            "https://app.example.evil.example/cb",
+            "https://app.example@evil.example/cb",
+            "https://user@app.example/cb",
+            "https://app.example\\@evil.example/cb",
+            "https://app.example/cbx",
+            "https://app.example/cb/../x",
+            "https://app.example/cb/%2e%2e/x",
+            "https://app.example/cb/..%2fx",
+            "https://app.example/cb/%252e%252e/x",
+            "https://app.example/cb/..;/x",
+            "https://app.example/cb#",
+            "https://app.example/cb\r\nSet-Cookie: x",
+            "//app.example/cb",
+            "javascript:alert(1)",
+        ] {
+            assert!(!allowed("https://app.example/cb", requested), "{requested}");
+        }
+    }
+
+    #[test]
+    fn a_portless_loopback_address_matches_any_loopback_port_but_no_name() {
+        let registered = "http://127.0.0.1/callback";
+        assert!(allowed(registered, "http://127.0.0.1:49152/callback"));
+        assert!(allowed(registered, "http://[::1]:49152/callback"));
+        assert!(!allowed(registered, "http://localhost:49152/callback"));
+        assert!(!allowed("http://127.0.0.1:8000/callback", "http://127.0.0.1:8001/callback"));
+    }
+
+    #[test]
+    fn an_absent_address_defaults_only_to_a_single_registered_one() {
+        let (first, second) = ("https://a.example/cb".to_owned(), "https://b.example/cb".to_owned());
+        assert_eq!(resolve(std::slice::from_ref(&first), None).unwrap().as_str(), first);
+        assert!(resolve(&[first, second], None).is_err());
+        assert!(resolve(&[], None).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2000) })]
+
+        #[test]
+        fn whatever_is_allowed_stays_under_the_registered_address(tail in r"(/cb|/|\.\.|%2e|%2f|@|:|\\|\?|x){0,8}") {
+            let requested = format!("https://app.example{tail}");
+            if let Ok(url) = resolve(&["https://app.example/cb".to_owned()], Some(&requested)) {
+                prop_assert!(url.as_str().starts_with("https://app.example/cb"), "{}", url);
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The grammar of scopes, and which of them a client may ask for.
+
+use crate::oauth::{OAuthClient, ScopeRestriction};
+
+pub const FULL: &str = "user:full";
+pub const INFO: &str = "user:info";
+const CHECK_ACCESS: &str = "user:check-access";
+const LIST_PROJECTS: &str = "user:list-projects";
+const LIST_SCOPED_PROJECTS: &str = "user:list-scoped-projects";
+pub const USER_SCOPES: [&str; 5] = [CHECK_ACCESS, FULL, INFO, LIST_PROJECTS, LIST_SCOPED_PROJECTS];
+
+/// The most scopes that one token may carry.
+pub const MAX_SCOPES: usize = 32;
+const MAX_SCOPE_BYTES: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope<'a> {
+    Full,
+    Info,
+    CheckAccess,
+    ListProjects,
+    ListScopedProjects,
+    /// `role:<cluster role>:<namespace or *>`, with `:!` if escalating.
+    Role {
+        role: &'a str,
+        namespace: &'a str,
+        escalating: bool,
+    },
+}
+
+impl<'a> Scope<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        match text {
+            FULL => Some(Self::Full),
+            INFO => Some(Self::Info),
+            CHECK_ACCESS => Some(Self::CheckAccess),
+            LIST_PROJECTS => Some(Self::ListProjects),
+            LIST_SCOPED_PROJECTS => Some(Self::ListScopedProjects),
+            _ => Self::parse_role(text),
+        }
+    }
+
+    fn parse_role(text: &'a str) -> Option<Self> {
+        let is_scope_token = text.bytes().all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\'));
+        let rest = text.strip_prefix("role:").filter(|_| is_scope_token && text.len() <= MAX_SCOPE_BYTES)?;
+        let (rest, escalating) = rest.strip_suffix(":!").map_or((rest, false), |rest| (rest, true));
+        let (role, namespace) = rest.rsplit_once(':')?;
+        let is_valid = crate::names::path_segment(role).is_ok()
+            && (namespace == "*" || crate::names::dns_subdomain(namespace).is_ok());
+        is_valid.then_some(Self::Role { role, namespace, escalating })
+    }
+}
+
+/// Splits a `scope` parameter. None means `user:full`; repeats are dropped.
+pub fn parse_list(parameter: &str) -> Result<Vec<String>, &'static str> {
+    let mut scopes: Vec<String> = Vec::new();
+    for scope in parameter.split(' ').filter(|scope| !scope.is_empty()) {
+        Scope::parse(scope).ok_or("a requested scope is unknown or malformed")?;
+        if !scopes.iter().any(|seen| seen == scope) {
+            scopes.push(scope.to_owned());
+        }
+        crate::names::require(scopes.len() <= MAX_SCOPES, "at most 32 scopes may be requested")?;
+    }
+    if scopes.is_empty() {
+        scopes.push(FULL.to_owned());
+    }
+    Ok(scopes)
+}
+
+/// Whether a token with these scopes carries less than its user's rights.
+pub fn is_restricted(scopes: &[String]) -> bool {
+    !scopes.iter().any(|scope| scope == FULL)
+}
+
+pub fn client_allows(client: &OAuthClient, scopes: &[String]) -> bool {
+    let restrictions = &client.scope_restrictions;
+    restrictions.is_empty() || scopes.iter().all(|scope| restrictions.iter().any(|rule| allows(rule, scope)))
+}
+
+fn allows(restriction: &ScopeRestriction, scope: &str) -> bool {
+    let lists = |allowed: &[String], wanted: &str| allowed.iter().any(|item| item == "*" || item == wanted);
+    match (&restriction.cluster_role, Scope::parse(scope)) {
+        (Some(rule), Some(Scope::Role { role, namespace, escalating })) => {
+            lists(&rule.role_names, role)
+                && lists(&rule.namespaces, namespace)
+                && (rule.allow_escalation || !escalating)
+        }
+        _ => restriction.literals.iter().any(|literal| literal == scope),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::oauth::ClusterRoleRestriction;
+
+    #[test]
+    fn role_names_may_hold_colons() {
+        assert_eq!(
+            Scope::parse("role:system:image-puller:web:!"),
+            Some(Scope::Role { role: "system:image-puller", namespace: "web", escalating: true })
+        );
+    }
+
+    #[test]
+    fn malformed_scopes_are_refused() {
+        for scope in ["user:", "USER:FULL", "role:view", "role::web", "role:view:", "role:view:!", "role:../x:*"] {
+            assert!(parse_list(scope).is_err(), "{scope}");
+        }
+        let many: Vec<String> = (0..33).map(|n| format!("role:view:n{n}")).collect();
+        assert!(parse_list(&many.join(" ")).is_err());
+    }
+
+    #[test]
+    fn no_scope_means_full_and_repeats_count_once() {
+        assert_eq!(parse_list("").unwrap(), ["user:full"]);
+        assert_eq!(parse_list("user:info  user:info").unwrap(), ["user:info"]);
+    }
+
+    #[test]
+    fn restrictions_bound_every_requested_scope() {
+        let roles = ClusterRoleRestriction {
+            role_names: vec!["view".into()],
+            namespaces: vec!["web".into()],
+            allow_escalation: false,
+        };
+        let scope_restrictions = vec![
+            ScopeRestriction { literals: vec![INFO.into()], cluster_role: None },
+            ScopeRestriction { literals: vec![], cluster_role: Some(roles) },
+        ];
+        let client = OAuthClient { scope_restrictions, ..OAuthClient::default() };
+        let allowed = |scopes: &str| client_allows(&client, &parse_list(scopes).unwrap());
+        assert!(allowed("user:info role:view:web"));
+        for refused in ["", "user:info user:full", "role:edit:web", "role:view:*", "role:view:web:!"] {
+            assert!(!allowed(refused), "{refused}");
+        }
+    }
+}

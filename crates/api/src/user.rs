@@ -1,0 +1,60 @@
+//! The `user.openshift.io` group.
+
+use crate::is_default;
+use crate::meta::{ObjectMeta, ObjectReference};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A person known to the cluster. Role bindings and Groups refer to its name. Deleting it ends its tokens.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct User {
+    pub metadata: ObjectMeta,
+    /// The person's name, for display.
+    #[serde(skip_serializing_if = "is_default")]
+    pub full_name: String,
+    /// The Identities that log in as this User.
+    #[serde(skip_serializing_if = "is_default")]
+    pub identities: Vec<String>,
+    /// Filled only in `users/~`, and dropped on write. Use Group objects to set membership.
+    #[serde(skip_serializing_if = "is_default")]
+    pub groups: Vec<String>,
+}
+
+/// An account at an identity provider, and the User that it logs in as.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Identity {
+    pub metadata: ObjectMeta,
+    /// The identity provider's name.
+    pub provider_name: String,
+    /// The account's ID at that provider.
+    pub provider_user_name: String,
+    /// The User, by name and UID.
+    pub user: ObjectReference,
+    /// What the provider said about the account at its first login.
+    #[serde(skip_serializing_if = "is_default")]
+    pub extra: BTreeMap<String, String>,
+}
+
+/// A named set of users, for role bindings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Group {
+    pub metadata: ObjectMeta,
+    /// The members' user names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub users: Vec<String>,
+}
+
+/// A view of the link between an Identity and a User. Writing it edits both.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct UserIdentityMapping {
+    pub metadata: ObjectMeta,
+    /// The Identity, whose name this mapping shares.
+    pub identity: ObjectReference,
+    /// The User that it logs in as.
+    pub user: ObjectReference,
+}

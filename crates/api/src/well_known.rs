@@ -1,0 +1,68 @@
+//! Names that several components, or outside clients, must agree on.
+
+use serde_json::{Value, json};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The name of every singleton configuration object.
+pub const CLUSTER: &str = "cluster";
+pub const CLUSTER_OPERATOR: &str = "authentication";
+
+pub const USER_API: &str = "user.openshift.io";
+pub const OAUTH_API: &str = "oauth.openshift.io";
+pub const API_GROUPS: [&str; 2] = [OAUTH_API, USER_API];
+
+pub const CONFIG_NAMESPACE: &str = "openshift-config";
+pub const SERVER_NAMESPACE: &str = "openshift-authentication";
+pub const OPERATOR_NAMESPACE: &str = "openshift-authentication-operator";
+
+pub const OPERATOR_LEASE: &str = "portcullis-operator";
+pub const CA_SECRET: &str = "portcullis-ca";
+pub const API_SERVICE: &str = "portcullis-api";
+pub const DEFAULT_AUDIENCE: &str = "https://kubernetes.default.svc";
+pub const HTPASSWD_KEY: &str = "htpasswd";
+
+pub const CHALLENGING_CLIENT: &str = "openshift-challenging-client";
+pub const BROWSER_CLIENT: &str = "openshift-browser-client";
+pub const CLI_CLIENT: &str = "openshift-cli-client";
+
+/// The bootstrap administrator's login name, and the name and key of its Secret.
+pub const KUBEADMIN: &str = "kubeadmin";
+pub const KUBEADMIN_NAMESPACE: &str = "kube-system";
+/// The bootstrap administrator's user name and provider name.
+pub const KUBEADMIN_USER: &str = "kube:admin";
+pub const CLUSTER_ADMINS_GROUP: &str = "system:cluster-admins";
+pub const OAUTH_GROUP: &str = "system:authenticated:oauth";
+
+/// The user as whom kube-apiserver calls the webhooks.
+pub const WEBHOOK_CALLER: &str = "system:serviceaccount:openshift-oauth-apiserver:openshift-authenticator";
+pub const TOKEN_WEBHOOK_PATH: &str = "/apis/oauth.openshift.io/v1/tokenreviews";
+pub const SCOPE_WEBHOOK_PATH: &str = "/webhooks/scopes";
+/// The key in a user's `extra` that carries the token's scopes.
+pub const SCOPES_EXTRA: &str = "scopes.authorization.openshift.io";
+/// Opens every refusal by the scope webhook. The operator's probe looks for it.
+pub const SCOPE_REFUSAL: &str = "the token's scopes do not cover this request";
+
+/// The user of the operator's short-lived probe tokens. Nothing is bound to it.
+pub const CANARY_USER: &str = "system:portcullis:canary";
+
+pub const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
+pub const AUTHORIZE_PATH: &str = "/oauth/authorize";
+pub const TOKEN_PATH: &str = "/oauth/token";
+pub const TOKEN_REQUEST_PATH: &str = "/oauth/token/request";
+pub const TOKEN_DISPLAY_PATH: &str = "/oauth/token/display";
+pub const TOKEN_IMPLICIT_PATH: &str = "/oauth/token/implicit";
+pub const CONSOLE_PATH: &str = "/console";
+
+/// The RFC 8414 document through which `oc` finds the issuer.
+pub fn oauth_metadata(issuer: &str) -> Value {
+    json!({
+        "issuer": issuer,
+        "authorization_endpoint": format!("{issuer}{AUTHORIZE_PATH}"),
+        "token_endpoint": format!("{issuer}{TOKEN_PATH}"),
+        "scopes_supported": crate::scope::USER_SCOPES,
+        "response_types_supported": ["code", "token"],
+        "grant_types_supported": ["authorization_code", "implicit"],
+        "code_challenge_methods_supported": ["plain", "S256"],
+    })
+}

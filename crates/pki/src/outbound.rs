@@ -1,0 +1,50 @@
+//! The policy for outbound HTTP: explicit trust, deadlines, and a cap on what is read.
+
+use crate::Error;
+use crate::certificate::KeyedCertificate;
+use crate::tls::{self, Trust};
+use reqwest::{Client, ClientBuilder, Response, redirect};
+use std::time::Duration;
+
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[expect(clippy::disallowed_methods, reason = "this is the one place that builds clients")]
+fn builder(trust: &Trust, identity: Option<&KeyedCertificate>) -> Result<ClientBuilder, Error> {
+    Ok(Client::builder()
+        .tls_backend_preconfigured(tls::client(trust, identity)?)
+        .user_agent(concat!("portcullis/", env!("CARGO_PKG_VERSION"))))
+}
+
+/// For one known server: https only, no proxy, no redirects, and `deadline` for each whole request.
+pub fn direct(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<Client, Error> {
+    let builder = builder(trust, identity)?.https_only(true).no_proxy().redirect(redirect::Policy::none());
+    // Our own listeners close a connection after 10 idle seconds.
+    Ok(builder.timeout(deadline).pool_idle_timeout(Duration::from_secs(8)).build()?)
+}
+
+/// For large public files: the system's roots and proxy, redirects, and a limit on stalls instead of a deadline.
+pub fn downloads(https_only: bool) -> Result<Client, Error> {
+    let builder = builder(&Trust::system(), None)?.https_only(https_only);
+    Ok(builder.connect_timeout(STALL_TIMEOUT).read_timeout(STALL_TIMEOUT).build()?)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("the answer is larger than {0} bytes")]
+    TooLarge(usize),
+    #[error("the answer broke off")]
+    Transport(#[from] reqwest::Error),
+}
+
+/// Reads a body of at most `limit` bytes, telling `progress` how many have arrived.
+pub async fn read_body(mut response: Response, limit: usize, progress: impl Fn(usize)) -> Result<Vec<u8>, BodyError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Err(BodyError::TooLarge(limit));
+        }
+        body.extend_from_slice(&chunk);
+        progress(body.len());
+    }
+    Ok(body)
+}

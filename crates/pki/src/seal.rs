@@ -1,0 +1,99 @@
+//! Values that travel through a client and come back: encrypted, authenticated, short-lived, and tied to one purpose.
+//! They let a login be pending without a write to the cluster.
+
+use crate::Error;
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use zeroize::Zeroizing;
+
+/// Starts each of the operator's probe tokens, ahead of the sealed value.
+pub const CANARY_PREFIX: &str = "portcullis-canary~";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Code,
+    Session,
+    Canary,
+}
+
+impl Purpose {
+    fn label(self) -> Aad<&'static str> {
+        Aad::from(match self {
+            Self::Code => "code/1",
+            Self::Session => "session/1",
+            Self::Canary => "canary/1",
+        })
+    }
+}
+
+/// Uses AES-GCM-SIV, which stays safe with random nonces however long one key is shared by replicas.
+pub struct Sealer(LessSafeKey);
+
+impl Sealer {
+    /// `key` comes from [`crate::token::random_text`].
+    pub fn new(key: &str) -> Result<Self, Error> {
+        let bytes = Zeroizing::new(URL_SAFE_NO_PAD.decode(key).map_err(|_| Error::MalformedSealingKey)?);
+        let key = UnboundKey::new(&AES_256_GCM_SIV, &bytes).map_err(|_| Error::MalformedSealingKey)?;
+        Ok(Self(LessSafeKey::new(key)))
+    }
+
+    /// `expires_at` is in seconds since the epoch. The result is base64url.
+    pub fn seal<T: Serialize>(&self, purpose: Purpose, value: &T, expires_at: i64) -> Result<String, Error> {
+        let mut nonce = [0; NONCE_LEN];
+        aws_lc_rs::rand::fill(&mut nonce).map_err(|_| Error::Random)?;
+        let mut sealed = serde_json::to_vec(&(expires_at, value)).map_err(|_| Error::Seal)?;
+        self.0
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), purpose.label(), &mut sealed)
+            .map_err(|_| Error::Seal)?;
+        sealed.extend(nonce);
+        Ok(URL_SAFE_NO_PAD.encode(sealed))
+    }
+
+    /// `None` if the text was altered, has expired, or was sealed under another key or for another purpose.
+    pub fn open<T: DeserializeOwned>(&self, purpose: Purpose, text: &str, now: Timestamp) -> Option<T> {
+        let mut bytes = Zeroizing::new(URL_SAFE_NO_PAD.decode(text).ok()?);
+        let (sealed, nonce) = bytes.split_last_chunk_mut::<NONCE_LEN>()?;
+        let plain = self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), purpose.label(), sealed).ok()?;
+        let (expires_at, value): (i64, T) = serde_json::from_slice(plain).ok()?;
+        (now.as_second() < expires_at).then_some(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sealer() -> Sealer {
+        Sealer::new(&crate::token::random_text().unwrap()).unwrap()
+    }
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    #[test]
+    fn a_value_opens_only_in_time_for_its_purpose_and_under_its_key() {
+        let ours = sealer();
+        let text = ours.seal(Purpose::Code, &"alice", 100).unwrap();
+        assert_eq!(ours.open::<String>(Purpose::Code, &text, at(99)).unwrap(), "alice");
+        assert_eq!(ours.open::<String>(Purpose::Code, &text, at(100)), None);
+        assert_eq!(ours.open::<String>(Purpose::Session, &text, at(99)), None);
+        assert_eq!(sealer().open::<String>(Purpose::Code, &text, at(99)), None);
+    }
+
+    #[test]
+    fn no_changed_or_shortened_text_opens() {
+        let ours = sealer();
+        let text = ours.seal(Purpose::Code, &"alice", 100).unwrap();
+        for position in 0..text.len() {
+            let (head, tail) = text.split_at(position);
+            let changed = format!("{head}{}{}", if tail.starts_with('A') { 'B' } else { 'A' }, tail.split_at(1).1);
+            assert_eq!(ours.open::<String>(Purpose::Code, &changed, at(0)), None);
+            assert_eq!(ours.open::<String>(Purpose::Code, head, at(0)), None);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The TLS policy: rustls on AWS-LC, TLS 1.2 and 1.3 with AEAD ciphers only.
+
+use crate::Error;
+use crate::certificate::{self, CertifiedUser, KeyedCertificate};
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{self, CryptoProvider};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::{ClientConfig, DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme};
+use std::sync::{Arc, LazyLock};
+
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
+
+/// The authorities that a client accepts servers from.
+#[derive(Clone, Debug)]
+pub struct Trust(Arc<RootCertStore>);
+
+impl Trust {
+    pub fn from_pem(pem: &str) -> Result<Self, Error> {
+        Ok(Self::from_der(certificate::from_pem(pem)?.iter().map(|der| der.to_vec())))
+    }
+
+    pub fn from_der(certificates: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.into_iter().map(CertificateDer::from));
+        Self(Arc::new(roots))
+    }
+
+    pub fn system() -> Self {
+        Self::from_der(rustls_native_certs::load_native_certs().certs.iter().map(|der| der.to_vec()))
+    }
+}
+
+pub fn client(trust: &Trust, identity: Option<&KeyedCertificate>) -> Result<ClientConfig, Error> {
+    let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(trust.0.clone());
+    Ok(match identity {
+        Some(pair) => builder.with_client_auth_cert(certificate::from_pem(&pair.certificate)?, private_key(pair)?)?,
+        None => builder.with_no_client_auth(),
+    })
+}
+
+/// What a listener speaks, and whether it asks for client certificates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// HTTP/1.1 only: over HTTP/2, browsers reuse a connection for any host that a wildcard certificate covers.
+    Browsers,
+    ApiClients,
+    /// Client certificates are asked for, and mean nothing until a [`ClientAuthority`] has checked them.
+    CertifiedApiClients,
+}
+
+pub fn server(pair: &KeyedCertificate, audience: Audience) -> Result<Arc<ServerConfig>, Error> {
+    let builder = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
+    let builder = match audience {
+        Audience::CertifiedApiClients => builder.with_client_cert_verifier(Arc::new(ProofOfKeyOnly)),
+        Audience::Browsers | Audience::ApiClients => builder.with_no_client_auth(),
+    };
+    let mut config = builder.with_single_cert(certificate::from_pem(&pair.certificate)?, private_key(pair)?)?;
+    config.alpn_protocols = match audience {
+        Audience::Browsers => vec![b"http/1.1".to_vec()],
+        Audience::ApiClients | Audience::CertifiedApiClients => vec![b"h2".to_vec(), b"http/1.1".to_vec()],
+    };
+    Ok(Arc::new(config))
+}
+
+fn private_key(pair: &KeyedCertificate) -> Result<PrivateKeyDer<'static>, Error> {
+    PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).map_err(|_| Error::MalformedKey)
+}
+
+/// Authorities that vouch for clients.
+#[derive(Clone, Debug)]
+pub struct ClientAuthority(Arc<dyn ClientCertVerifier>);
+
+impl ClientAuthority {
+    pub fn from_pem(pem: &str) -> Result<Self, Error> {
+        let builder = WebPkiClientVerifier::builder_with_provider(Trust::from_pem(pem)?.0, PROVIDER.clone());
+        builder.build().map(Self).map_err(|_| Error::MalformedCertificate)
+    }
+
+    /// The user that a chain from a finished handshake names, if it is valid now and was issued here.
+    pub fn identify(&self, chain: &[CertificateDer<'static>]) -> Option<CertifiedUser> {
+        let (leaf, intermediates) = chain.split_first()?;
+        self.0.verify_client_cert(leaf, intermediates, UnixTime::now()).ok()?;
+        certificate::certified_user(leaf)
+    }
+}
+
+/// Checks that the client holds its certificate's key, and leaves the issuer to be checked later: two authorities with
+/// different powers share the listener, and either may change while a connection lives.
+#[derive(Debug)]
+struct ProofOfKeyOnly;
+
+impl ClientCertVerifier for ProofOfKeyOnly {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        _leaf: &CertificateDer<'_>,
+        _intermediates: &[CertificateDer<'_>],
+        _now: UnixTime,
+    ) -> Result<ClientCertVerified, rustls::Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, leaf, signature, &PROVIDER.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, leaf, signature, &PROVIDER.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        PROVIDER.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::certificate::{Authority, Subject};
+    use jiff::{SignedDuration, Timestamp};
+
+    #[test]
+    fn only_a_current_client_certificate_from_the_authority_names_a_user() {
+        let now = Timestamp::now();
+        let (ours, other) = (Authority::generate("ca", now).unwrap(), Authority::generate("ca", now).unwrap());
+        let authority = ClientAuthority::from_pem(&ours.certificate).unwrap();
+        let identify = |signer: &KeyedCertificate, subject, issued| {
+            let leaf = Authority::load(signer).unwrap().issue(subject, issued).unwrap();
+            authority.identify(&certificate::from_pem(&leaf.certificate).unwrap())
+        };
+        let alice = Subject::Client { user: "alice", group: Some("devs") };
+        assert_eq!(
+            identify(&ours, alice, now),
+            Some(CertifiedUser { name: "alice".into(), groups: vec!["devs".into()] })
+        );
+        assert_eq!(identify(&other, alice, now), None);
+        assert_eq!(identify(&ours, alice, now - SignedDuration::from_hours(24 * 366)), None);
+        assert_eq!(identify(&ours, Subject::Server(&["host".to_owned()].into()), now), None);
+    }
+}
