@@ -1,0 +1,128 @@
+//! The stored format. See docs/architecture.md before changing anything here: released data must always open.
+
+use crate::Error;
+use portcullis_api::crd::{RECORD, RecordBody};
+use portcullis_api::{Kind, Object};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+const FORMAT: u32 = 1;
+const MAX_DATA_BYTES: usize = 1024 * 1024;
+
+/// A record as the cluster holds it. The body stays untyped so that one bad record cannot fail a whole list.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub metadata: RecordMeta,
+    #[serde(flatten)]
+    body: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct RecordMeta {
+    pub name: String,
+    pub resource_version: String,
+}
+
+pub(crate) struct Stored {
+    pub object: Object,
+    pub tombstone: bool,
+}
+
+/// Public names need not be valid custom resource names, so a record is named by a hash.
+pub(crate) fn name(kind: Kind, object_name: &str) -> String {
+    format!("{}-{}", kind.name().to_ascii_lowercase(), portcullis_pki::token::sha256_hex(object_name.as_bytes()))
+}
+
+/// Resource versions are etcd revisions. Anything else sorts first, and so is never taken as current.
+pub(crate) fn revision(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or(0)
+}
+
+impl Record {
+    pub fn new(object: &Object, tombstone: bool) -> Result<Self, Error> {
+        let record_name = name(object.kind(), object.name());
+        let unwritable = |_| Error::Unreadable { record: record_name.clone(), why: "it cannot be encoded".to_owned() };
+        let mut payload = object.clone();
+        let resource_version = std::mem::take(&mut payload.meta_mut().resource_version);
+        let data = serde_json::to_string(&payload).map_err(unwritable)?;
+        if data.len() > MAX_DATA_BYTES {
+            return Err(Error::TooLarge);
+        }
+        let client_uid = object.client_uid().to_owned();
+        let body = RecordBody { format: FORMAT, holds: object.kind(), data, client_uid, tombstone };
+        let mut body: Map<String, Value> =
+            serde_json::to_value(body).and_then(serde_json::from_value).map_err(unwritable)?;
+        body.insert("apiVersion".to_owned(), RECORD.api_version().into());
+        body.insert("kind".to_owned(), RECORD.kind.into());
+        Ok(Self { metadata: RecordMeta { name: record_name, resource_version }, body })
+    }
+
+    pub fn revision(&self) -> u64 {
+        revision(&self.metadata.resource_version)
+    }
+
+    /// Whether both hold the same object, whatever their versions.
+    pub fn same_content(&self, other: &Self) -> bool {
+        ["data", "tombstone"].iter().all(|&field| self.body.get(field) == other.body.get(field))
+    }
+
+    /// Parser messages are left out of errors, because they can quote a client's secret.
+    pub fn open(&self) -> Result<Stored, Error> {
+        let unreadable = |why: &str| Error::Unreadable { record: self.metadata.name.clone(), why: why.to_owned() };
+        if self.body.get("format").and_then(Value::as_u64) != Some(FORMAT.into()) {
+            return Err(unreadable("its format is not 1; a later release may have written it"));
+        }
+        let body = RecordBody::deserialize(&self.body).map_err(|_| unreadable("its fields are damaged"))?;
+        let mut object = Object::decode(body.holds, &mut serde_json::Deserializer::from_str(&body.data))
+            .map_err(|_| unreadable("its data is damaged"))?;
+        if name(body.holds, object.name()) != self.metadata.name {
+            return Err(unreadable("its name does not match its data"));
+        }
+        object.meta_mut().resource_version.clone_from(&self.metadata.resource_version);
+        object.bind_to_client(&body.client_uid);
+        Ok(Stored { object, tombstone: body.tombstone })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    /// One record of each kind, with every field set. This file never changes: later releases must open it.
+    const FORMAT_1: &str = include_str!("../fixtures/format-1.jsonl");
+
+    fn fixture() -> impl Iterator<Item = Value> {
+        FORMAT_1.lines().map(|line| serde_json::from_str(line).unwrap())
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        assert_eq!(fixture().count(), 8);
+        for saved in fixture() {
+            let stored = Record::deserialize(&saved).unwrap().open().unwrap();
+            let mut written = json!(Record::new(&stored.object, stored.tombstone).unwrap());
+            let data = |record: &Value| serde_json::from_str::<Value>(record["data"].as_str().unwrap()).unwrap();
+            assert_eq!(data(&written), data(&saved));
+            written["data"] = saved["data"].clone();
+            assert_eq!(written, saved);
+        }
+    }
+
+    #[test]
+    fn a_later_damaged_or_renamed_record_is_refused_without_quoting_it() {
+        let changes = [
+            ("/format", json!(2)),
+            ("/holds", json!("Marker")),
+            ("/data", json!(r#"{"identities": "Marker"}"#)),
+            ("/metadata/name", json!("user-copy")),
+        ];
+        for (pointer, value) in changes {
+            let mut saved = fixture().next().unwrap();
+            *saved.pointer_mut(pointer).unwrap() = value;
+            let error = Record::deserialize(&saved).unwrap().open().err().unwrap();
+            assert!(matches!(error, Error::Unreadable { .. }) && !error.to_string().contains("Marker"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Decides whether a token is good, from the index alone.
+
+use crate::{Error, Index, Store, record};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use jiff::Timestamp;
+use portcullis_api::Kind;
+use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
+use portcullis_api::user::User;
+use portcullis_api::well_known::{CLUSTER_ADMINS_GROUP, KUBEADMIN_USER, OAUTH_GROUP};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+const LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
+const LOOKUP_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
+/// With no lookup to spare, a token that was just issued still arrives through the watch.
+const WATCH_PATIENCE: Duration = Duration::from_millis(250);
+
+/// What a review needs from configuration.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy<'a> {
+    /// Seconds, for clients that set none; 0 for none.
+    pub inactivity_timeout: i32,
+    /// The fingerprint of the bootstrap administrator's Secret, if there is one.
+    pub kubeadmin: Option<&'a str>,
+}
+
+/// A good token, and its user's groups.
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub token: Arc<OAuthAccessToken>,
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("token lookup failed")]
+    Unknown,
+    #[error("token is expired")]
+    Expired,
+    #[error("token timed out")]
+    TimedOut,
+    #[error("the token's user no longer exists")]
+    UserGone,
+    #[error("the token's client no longer exists")]
+    ClientGone,
+}
+
+pub(crate) fn lookup_budget() -> DefaultDirectRateLimiter {
+    RateLimiter::direct(Quota::per_second(LOOKUPS_PER_SECOND).allow_burst(LOOKUP_BURST))
+}
+
+impl Store {
+    /// Judges the token whose object is `name`. An `Err` means that there is no answer, and must not be read as "no".
+    ///
+    /// Only a token that the index lacks causes a request, because another replica may have just issued it.
+    pub async fn review(&self, name: &str, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
+        match self.review_known(name, policy)? {
+            Err(Refusal::Unknown) => {}
+            verdict => return Ok(verdict),
+        }
+        if self.index()?.is_tombstone(name) {
+            return Ok(Err(Refusal::Unknown));
+        }
+        if self.lookups.check().is_ok() {
+            let Some(token) = self.fetch::<OAuthAccessToken>(name).await? else { return Ok(Err(Refusal::Unknown)) };
+            if !self.reaches(record::revision(&token.metadata.resource_version)).await {
+                return Err(Error::Stale);
+            }
+        } else {
+            // A sleep, not a subscription: a flood of these must not wake on every change to the index.
+            tokio::time::sleep(WATCH_PATIENCE).await;
+            self.index()?.object(Kind::OAuthAccessToken, name).ok_or(Error::LookupsExhausted)?;
+        }
+        self.review_known(name, policy)
+    }
+
+    /// The same for a token that this replica has already seen. Counts as use.
+    pub fn review_known(&self, name: &str, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
+        let now = Timestamp::now().as_second();
+        let index = self.index()?;
+        let verdict = judge(&index, name, policy, now);
+        if let Ok(Session { token, .. }) = &verdict
+            && token.times_out_at().is_some()
+            && let Some(client) = index.live::<OAuthClient>(&token.client_name)
+        {
+            self.activity.note_use(name, now, client.inactivity_timeout(policy.inactivity_timeout));
+        }
+        Ok(verdict)
+    }
+}
+
+fn judge(index: &Index, name: &str, policy: Policy<'_>, now: i64) -> Result<Session, Refusal> {
+    let token = index.live::<OAuthAccessToken>(name).ok_or(Refusal::Unknown)?;
+    if token.expires_at().is_some_and(|end| now >= end) {
+        return Err(Refusal::Expired);
+    }
+    if token.times_out_at().is_some_and(|end| now >= end) {
+        return Err(Refusal::TimedOut);
+    }
+    if !index.has_client(&token.client_name, &token.client_uid) {
+        return Err(Refusal::ClientGone);
+    }
+    let groups = match token.user_name.as_str() {
+        KUBEADMIN_USER if policy.kubeadmin == Some(&token.user_uid) => vec![CLUSTER_ADMINS_GROUP.to_owned()],
+        user if user != KUBEADMIN_USER && index.has_user(user, &token.user_uid) => {
+            let mut groups = index.groups_of(user);
+            groups.push(OAUTH_GROUP.to_owned());
+            groups
+        }
+        _ => return Err(Refusal::UserGone),
+    };
+    Ok(Session { token: token.clone(), groups })
+}
+
+impl Index {
+    /// Whether this very User exists, and not merely one of the same name.
+    pub fn has_user(&self, name: &str, uid: &str) -> bool {
+        self.live::<User>(name).is_some_and(|user| user.metadata.uid == uid)
+    }
+
+    /// Whether a token of this name was deleted so recently that its record remains.
+    pub fn is_tombstone(&self, token_name: &str) -> bool {
+        self.tombstones.contains_key(&record::name(Kind::OAuthAccessToken, token_name))
+    }
+
+    pub(crate) fn has_client(&self, name: &str, uid: &str) -> bool {
+        self.live::<OAuthClient>(name).is_some_and(|client| client.metadata.uid == uid)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::index::tests::token;
+    use serde_json::{Value, json};
+
+    fn with_token(extra: Value) -> Index {
+        let mut index = Index::seeded();
+        index.put(Kind::OAuthAccessToken, token("t", 1000, extra));
+        index
+    }
+
+    fn verdict(index: &Index, now: i64) -> Result<Vec<String>, Refusal> {
+        judge(index, "t", Policy { kubeadmin: Some("print"), ..Policy::default() }, now).map(|session| session.groups)
+    }
+
+    #[test]
+    fn a_token_ends_exactly_at_its_expiry_or_timeout() {
+        for (field, refusal) in [("expiresIn", Refusal::Expired), ("inactivityTimeoutSeconds", Refusal::TimedOut)] {
+            let index = with_token(json!({field: 300}));
+            assert_eq!(verdict(&index, 1299).unwrap(), [OAUTH_GROUP]);
+            assert_eq!(verdict(&index, 1300), Err(refusal));
+        }
+        assert!(verdict(&with_token(json!({})), i64::MAX).is_ok());
+        assert!(verdict(&with_token(json!({"expiresIn": i64::MAX})), 2000).is_ok());
+    }
+
+    #[test]
+    fn a_user_or_client_made_again_does_not_revive_tokens() {
+        for (kind, name, refusal) in
+            [(Kind::User, "alice", Refusal::UserGone), (Kind::OAuthClient, "app", Refusal::ClientGone)]
+        {
+            let mut index = with_token(json!({}));
+            index.take(kind, name);
+            assert_eq!(verdict(&index, 1000), Err(refusal));
+            index.put(kind, json!({"metadata": {"name": name, "uid": "another"}}));
+            assert_eq!(verdict(&index, 1000), Err(refusal));
+        }
+    }
+
+    #[test]
+    fn kubeadmin_is_known_only_by_the_current_fingerprint() {
+        let kubeadmin = |uid| with_token(json!({"userName": KUBEADMIN_USER, "userUID": uid}));
+        assert_eq!(verdict(&kubeadmin("print"), 1000).unwrap(), [CLUSTER_ADMINS_GROUP]);
+        assert_eq!(verdict(&kubeadmin("older"), 1000), Err(Refusal::UserGone));
+        assert_eq!(judge(&kubeadmin(""), "t", Policy::default(), 1000).err(), Some(Refusal::UserGone));
+    }
+}

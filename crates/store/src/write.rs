@@ -1,0 +1,62 @@
+//! Writes. Each is one conditional request, so replicas need no lock between them.
+
+use crate::record::{self, Record};
+use crate::{CATCH_UP_PATIENCE, CODE_LIFETIME, Error, Store};
+use jiff::Timestamp;
+use portcullis_api::Object;
+use portcullis_api::meta::whole_seconds;
+
+/// Allowance, in seconds, for replicas whose clocks differ and for an exchange that is slow to write.
+const CLOCK_MARGIN: i64 = 120;
+
+/// Gives an object the UID and times of a new one.
+pub fn stamp_new(object: &mut Object, now: Timestamp) {
+    let meta = object.meta_mut();
+    meta.uid = uuid::Uuid::new_v4().to_string();
+    meta.creation_timestamp = Some(whole_seconds(now));
+    meta.deletion_timestamp = None;
+    meta.resource_version.clear();
+}
+
+/// Whether `object` is a token whose code could still be presented.
+pub(crate) fn guards_a_code(object: &Object, now: i64) -> bool {
+    let Object::OAuthAccessToken(token) = object else { return false };
+    !token.authorize_token.is_empty() && now < token.metadata.created_second() + CODE_LIFETIME + CLOCK_MARGIN
+}
+
+impl Store {
+    /// Of several replicas that create one name, exactly one succeeds.
+    pub async fn create(&self, object: impl Into<Object>) -> Result<Object, Error> {
+        let mut object = object.into();
+        stamp_new(&mut object, Timestamp::now());
+        Ok(self.cluster.create(&Record::new(&object, false)?).await?.open()?.object)
+    }
+
+    /// Fails with [`Error::Conflict`] unless the object's resource version is the stored one.
+    pub async fn update(&self, object: impl Into<Object>) -> Result<Object, Error> {
+        Ok(self.cluster.replace(&Record::new(&object.into(), false)?).await?.open()?.object)
+    }
+
+    /// Fails with [`Error::Conflict`] unless the object's resource version is the stored one.
+    pub async fn delete(&self, object: &Object) -> Result<(), Error> {
+        if guards_a_code(object, Timestamp::now().as_second()) {
+            return self.cluster.replace(&Record::new(object, true)?).await.map(drop);
+        }
+        self.cluster.delete(&record::name(object.kind(), object.name()), &object.meta().resource_version).await
+    }
+
+    /// Gives this replica's index a moment to show `written`, so that the writer's next list does.
+    pub async fn settle(&self, written: &Object) {
+        self.reaches(record::revision(&written.meta().resource_version)).await;
+    }
+
+    /// The same, for an object that was deleted.
+    pub async fn settle_deletion(&self, deleted: &Object) {
+        let meta = deleted.meta();
+        let is_gone = |index: &crate::Index| {
+            index.revision >= record::revision(&meta.resource_version)
+                && index.object(deleted.kind(), &meta.name).is_none_or(|found| found.meta().uid != meta.uid)
+        };
+        self.await_index(CATCH_UP_PATIENCE, is_gone).await;
+    }
+}
