@@ -1,0 +1,98 @@
+//! Whether the caller may, as kube-apiserver's authorizers see it.
+
+use super::catalog::{ApiResource, Verb};
+use crate::replica::{Outage, Replica};
+use crate::review::UserInfo;
+use crate::status::Status;
+use portcullis_pki::token::sha256_base64url;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+pub(super) const CLUSTER_DEADLINE: Duration = Duration::from_secs(10);
+const ALLOWED_FOR: Duration = Duration::from_secs(5);
+const MAX_REMEMBERED: usize = 4096;
+/// kube-apiserver lets this group do anything without consulting an authorizer.
+const SUPERUSERS: &str = "system:masters";
+
+#[derive(Clone, Copy)]
+pub(super) struct Action<'a> {
+    pub verb: Verb,
+    pub resource: &'a ApiResource,
+    pub name: &'a str,
+}
+
+/// Recent permissions, by a hash of the question. Refusals are not kept, so a new binding works at once.
+#[derive(Default)]
+pub(super) struct Decisions(Mutex<HashMap<String, Instant>>);
+
+impl Decisions {
+    fn allowed(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remember(&self, question: String) {
+        let mut allowed = self.allowed();
+        if allowed.len() >= MAX_REMEMBERED {
+            allowed.clear();
+        }
+        allowed.insert(question, Instant::now());
+    }
+}
+
+pub(super) async fn require(replica: &Replica, caller: &UserInfo, action: Action<'_>) -> Result<(), Status> {
+    let Action { verb, resource, name } = action;
+    let attributes = json!({"verb": verb.name(), "group": resource.group, "version": "v1", "resource": resource.plural, "name": name});
+    if allows(replica, caller, attributes).await? {
+        return Ok(());
+    }
+    let (user, verb, plural, group) = (&caller.username, verb.name(), resource.plural, resource.group);
+    let message =
+        format!("User {user:?} cannot {verb} resource {plural:?} in API group {group:?} at the cluster scope");
+    Err(Status::forbidden(message).with_details(resource.details(name)))
+}
+
+async fn allows(replica: &Replica, caller: &UserInfo, attributes: Value) -> Result<bool, Outage> {
+    #[derive(Deserialize)]
+    struct Verdict {
+        allowed: bool,
+    }
+    if caller.groups.iter().any(|group| group == SUPERUSERS) {
+        return Ok(true);
+    }
+    let UserInfo { username, uid, groups, extra } = caller;
+    let spec =
+        json!({"user": username, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": attributes});
+    let (decisions, question) = (&replica.delegation.decisions, sha256_base64url(spec.to_string().as_bytes()));
+    if decisions.allowed().get(&question).is_some_and(|at| at.elapsed() < ALLOWED_FOR) {
+        return Ok(true);
+    }
+    let verdict: Verdict = ask_cluster(replica, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &spec).await?;
+    if verdict.allowed {
+        decisions.remember(question);
+    }
+    Ok(verdict.allowed)
+}
+
+/// Posts a review with this `spec`, and returns its `status`. Reviews store nothing, so a failed one is tried again.
+pub(super) async fn ask_cluster<T: DeserializeOwned>(replica: &Replica, path: &str, spec: &Value) -> Result<T, Outage> {
+    #[derive(Deserialize)]
+    struct Review<T> {
+        status: T,
+    }
+    let ask = async || -> Result<T, kube::Error> {
+        let request = http::Request::post(path).header(http::header::CONTENT_TYPE, "application/json");
+        let request = request.body(json!({"spec": spec}).to_string().into_bytes()).map_err(kube::Error::HttpError)?;
+        // Parsed here, because the client would log an answer that it cannot parse, and the answer echoes the token.
+        let answer = replica.client.request_text(request).await?;
+        serde_json::from_str::<Review<T>>(&answer).map(|review| review.status).map_err(kube::Error::SerdeError)
+    };
+    let twice = async { if let Ok(status) = ask().await { Ok(status) } else { ask().await } };
+    match tokio::time::timeout(CLUSTER_DEADLINE, twice).await {
+        Ok(answer) => answer.map_err(|error| Outage::Cluster(portcullis_pki::explain(&error))),
+        Err(elapsed) => Err(Outage::Cluster(elapsed.to_string())),
+    }
+}

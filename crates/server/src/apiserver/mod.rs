@@ -1,0 +1,145 @@
+//! The `api` listener: the two aggregated API groups, and the webhooks that kube-apiserver calls.
+
+mod authn;
+mod authz;
+mod catalog;
+mod decode;
+mod discovery;
+mod mappings;
+mod openapi;
+mod patch;
+mod read;
+mod render;
+mod scopes;
+mod selector;
+mod table;
+mod watch;
+mod webhooks;
+mod write;
+
+pub(crate) use authn::{Delegation, Peer};
+
+use crate::net::params::Params;
+use crate::net::{body, media_type};
+use crate::replica::{Outage, Replica, health_routes};
+use crate::review::UserInfo;
+use crate::status::Status;
+use authz::Action;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use catalog::{ApiResource, Backing, Verb};
+use http::{HeaderMap, HeaderValue, Method, header};
+use portcullis_api::well_known::{SCOPE_WEBHOOK_PATH, TOKEN_WEBHOOK_PATH};
+use portcullis_store::Error as StoreError;
+use std::sync::Arc;
+
+const MAX_BODY_BYTES: usize = 3 * 1024 * 1024;
+
+/// An authorized request for a resource.
+struct Call {
+    replica: Arc<Replica>,
+    caller: UserInfo,
+    resource: &'static ApiResource,
+    /// Empty for the collection.
+    name: String,
+    query: Params,
+    media_type: String,
+    body: Bytes,
+    view: render::View,
+}
+
+pub(crate) fn router(replica: Arc<Replica>) -> Router {
+    Router::new().fallback(handle).with_state(replica.clone()).merge(health_routes(replica))
+}
+
+async fn handle(State(replica): State<Arc<Replica>>, request: Request) -> Response {
+    let mut response = dispatch(replica, request).await.into_response();
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
+    response
+}
+
+async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, Status> {
+    let (parts, body) = request.into_parts();
+    let caller = authn::identify(&replica, &parts).await?.ok_or_else(Status::unauthorized)?;
+    let path = parts.uri.path().trim_end_matches('/');
+    if parts.method == Method::POST && matches!(path, TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH) {
+        return webhooks::handle(&replica, &caller, path, &parts.headers, body).await;
+    }
+    if let Some(document) = discovery::document(path).or_else(|| openapi::document(path)) {
+        return if parts.method == Method::GET { Ok(document) } else { Err(Status::method_not_allowed()) };
+    }
+
+    let (resource, name) = catalog::locate(path).ok_or_else(Status::no_such_path)?;
+    let query = Params::parse(parts.uri.query().unwrap_or_default());
+    let verb = Verb::of(&parts.method, !name.is_empty(), is_set(&query, "watch"));
+    let verb = verb.filter(|verb| resource.verbs.contains(verb)).ok_or_else(Status::method_not_allowed)?;
+    // RBAC's resourceNames cover a list or watch that selects one name.
+    let selected_name = || selector::Selector::parse(&query, resource).ok()?.only_name().map(str::to_owned);
+    let subject = if matches!(verb, Verb::List | Verb::Watch) && name.is_empty() { selected_name() } else { None };
+    authz::require(&replica, &caller, Action { verb, resource, name: subject.as_deref().unwrap_or(&name) }).await?;
+
+    let view = render::View::negotiate(accept(&parts.headers), &query)?;
+    let (media_type, body) = (media_type(&parts.headers), body::read(body, MAX_BODY_BYTES).await?);
+    Call { replica, caller, resource, name, query, media_type, body, view }.run(verb).await
+}
+
+fn accept(headers: &HeaderMap) -> &str {
+    headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// As Kubernetes reads a boolean parameter: anything but `0` and `false`, even an empty value.
+fn is_set(query: &Params, name: &str) -> bool {
+    query.all(name).next().is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+}
+
+impl Call {
+    async fn run(self, verb: Verb) -> Result<Response, Status> {
+        let kind = match self.resource.backing {
+            Backing::Stored(kind) => kind,
+            Backing::OwnTokens => portcullis_api::Kind::OAuthAccessToken,
+            Backing::Mappings => return mappings::handle(&self, verb).await,
+            Backing::TokenReviews => return Err(Status::method_not_allowed()),
+        };
+        match verb {
+            Verb::Get => read::get(&self, kind).await,
+            Verb::List => read::list(&self, kind).await,
+            Verb::Watch => watch::start(self, kind),
+            Verb::Create => write::create(&self, kind).await,
+            Verb::Update | Verb::Patch => write::update(&self, kind, verb).await,
+            Verb::Delete => write::delete(&self, kind).await,
+            Verb::DeleteCollection => write::delete_collection(&self, kind).await,
+        }
+    }
+
+    fn store(&self) -> &portcullis_store::Store {
+        &self.replica.store
+    }
+
+    /// Whether the caller may know of `object` through this resource.
+    fn can_see(&self, object: &portcullis_api::Object) -> bool {
+        self.resource.backing != Backing::OwnTokens || selector::field(object, "userName") == self.caller.username
+    }
+
+    fn failure(&self, error: StoreError, name: &str) -> Status {
+        match error {
+            StoreError::NotFound => self.resource.not_found(name),
+            StoreError::AlreadyExists => self.resource.already_exists(name),
+            StoreError::Conflict => self.resource.modified(name),
+            other => other.into(),
+        }
+    }
+}
+
+impl From<StoreError> for Status {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::TooLarge => Self::too_large(error.to_string()),
+            StoreError::Unreadable { .. } => {
+                Self::new(http::StatusCode::INTERNAL_SERVER_ERROR, "InternalError", error.to_string())
+            }
+            other => Outage::from(other).into(),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! OpenAPI 2 and 3, which kubectl needs to explain, validate and patch.
+
+use super::catalog::{self, ApiResource, Backing, Verb};
+use super::patch;
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use portcullis_api::well_known::{API_GROUPS, VERSION};
+use portcullis_pki::token::sha256_hex;
+use serde_json::{Map, Value, json};
+
+const LIST_PARAMETERS: [&str; 6] = ["continue", "fieldSelector", "labelSelector", "limit", "resourceVersion", "watch"];
+/// kubectl leaves validation to a server whose patch operation lists `fieldValidation`.
+const WRITE_PARAMETERS: [&str; 2] = ["dryRun", "fieldValidation"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    V2,
+    V3,
+}
+
+pub(super) fn document(path: &str) -> Option<Response> {
+    let document = match path.strip_prefix("/openapi/")? {
+        "v2" => describe(Dialect::V2, &API_GROUPS),
+        "v3" => {
+            let entry = |group: &str| {
+                let hash = sha256_hex(describe(Dialect::V3, &[group]).to_string().as_bytes());
+                (
+                    format!("apis/{group}/v1"),
+                    json!({"serverRelativeURL": format!("/openapi/v3/apis/{group}/v1?hash={hash}")}),
+                )
+            };
+            json!({"paths": API_GROUPS.into_iter().map(entry).collect::<Map<_, _>>()})
+        }
+        rest => {
+            let group =
+                rest.strip_prefix("v3/apis/")?.strip_suffix("/v1").filter(|group| API_GROUPS.contains(group))?;
+            describe(Dialect::V3, &[group])
+        }
+    };
+    Some(Json(document).into_response())
+}
+
+fn describe(dialect: Dialect, groups: &[&str]) -> Value {
+    let (mut paths, mut schemas) = (Map::<String, Value>::new(), Map::new());
+    let resources = groups.iter().flat_map(|group| catalog::in_group(group));
+    for resource in resources.filter(|resource| resource.backing != Backing::TokenReviews) {
+        schemas.insert(schema_name(resource, ""), typed(resource, "", (resource.schema)()));
+        let items = json!({"type": "array", "items": dialect.reference(resource, "")});
+        let list = json!({"type": "object", "properties": {"metadata": {"type": "object"}, "items": items}});
+        schemas.insert(schema_name(resource, "List"), typed(resource, "List", list));
+        for &verb in resource.verbs {
+            if let Some((path, method, operation)) = dialect.operation(resource, verb)
+                && let Some(methods) = paths.entry(path).or_insert(json!({})).as_object_mut()
+            {
+                methods.insert(method.to_owned(), operation);
+            }
+        }
+    }
+    let info = json!({"title": "Portcullis", "version": VERSION});
+    match dialect {
+        Dialect::V2 => json!({"swagger": "2.0", "info": info, "paths": paths, "definitions": schemas}),
+        Dialect::V3 => json!({"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": schemas}}),
+    }
+}
+
+fn schema_name(resource: &ApiResource, suffix: &str) -> String {
+    let reversed: Vec<&str> = resource.group.rsplit('.').collect();
+    format!("{}.v1.{}{suffix}", reversed.join("."), resource.kind)
+}
+
+fn group_version_kind(resource: &ApiResource, suffix: &str) -> Value {
+    json!({"group": resource.group, "version": "v1", "kind": format!("{}{suffix}", resource.kind)})
+}
+
+fn typed(resource: &ApiResource, suffix: &str, mut schema: Value) -> Value {
+    let additions = json!({
+        "x-kubernetes-group-version-kind": [group_version_kind(resource, suffix)],
+        "properties": {
+            "apiVersion": {"type": "string", "description": format!("Always {}.", resource.api_version())},
+            "kind": {"type": "string", "description": format!("Always {}{suffix}.", resource.kind)},
+        },
+    });
+    json_patch::merge(&mut schema, &additions);
+    schema
+}
+
+impl Dialect {
+    fn reference(self, resource: &ApiResource, suffix: &str) -> Value {
+        let section = if self == Self::V2 { "definitions" } else { "components/schemas" };
+        json!({"$ref": format!("#/{section}/{}", schema_name(resource, suffix))})
+    }
+
+    fn parameter(self, name: &str, place: &str) -> Value {
+        match self {
+            Self::V2 => json!({"name": name, "in": place, "required": place == "path", "type": "string"}),
+            Self::V3 => json!({"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}),
+        }
+    }
+
+    /// The path, method and description of a verb. A watch is a list with a parameter.
+    fn operation(self, resource: &ApiResource, verb: Verb) -> Option<(String, &'static str, Value)> {
+        let (method, named, query, bodies): (_, _, &[&str], &[&str]) = match verb {
+            Verb::Watch => return None,
+            Verb::List => ("get", false, &LIST_PARAMETERS, &[]),
+            Verb::Get => ("get", true, &[], &[]),
+            Verb::Create => ("post", false, &WRITE_PARAMETERS, &["application/json"]),
+            Verb::Update => ("put", true, &WRITE_PARAMETERS, &["application/json"]),
+            Verb::Patch => ("patch", true, &WRITE_PARAMETERS, &patch::MEDIA_TYPES),
+            Verb::Delete => ("delete", true, &["dryRun"], &[]),
+            Verb::DeleteCollection => ("delete", false, &["dryRun", "fieldSelector", "labelSelector"], &[]),
+        };
+        let mut parameters: Vec<Value> = query.iter().map(|name| self.parameter(name, "query")).collect();
+        parameters.extend(named.then(|| self.parameter("name", "path")));
+        let sent = if verb == Verb::Patch { json!({"type": "object"}) } else { self.reference(resource, "") };
+        let answer = if method == "delete" {
+            json!({"type": "object"})
+        } else {
+            self.reference(resource, if verb == Verb::List { "List" } else { "" })
+        };
+        let code = if verb == Verb::Create { "201" } else { "200" };
+        let mut operation = json!({
+            "operationId": format!("{}{}", verb.name(), resource.kind),
+            "x-kubernetes-action": if matches!(verb, Verb::List | Verb::DeleteCollection) { verb.name() } else { method.to_owned() },
+            "x-kubernetes-group-version-kind": group_version_kind(resource, ""),
+        });
+        let rest = match self {
+            Self::V2 => {
+                parameters.extend(
+                    (!bodies.is_empty())
+                        .then(|| json!({"name": "body", "in": "body", "required": true, "schema": sent})),
+                );
+                json!({"parameters": parameters, "consumes": bodies, "responses": {code: {"description": "OK", "schema": answer}}})
+            }
+            Self::V3 => {
+                let content: Map<_, _> =
+                    bodies.iter().map(|&media| (media.to_owned(), json!({"schema": sent}))).collect();
+                json!({
+                    "parameters": parameters,
+                    "requestBody": (!content.is_empty()).then(|| json!({"required": true, "content": content})),
+                    "responses": {code: {"description": "OK", "content": {"application/json": {"schema": answer}}}},
+                })
+            }
+        };
+        json_patch::merge(&mut operation, &rest);
+        Some((
+            format!("/apis/{}/v1/{}{}", resource.group, resource.plural, if named { "/{name}" } else { "" }),
+            method,
+            operation,
+        ))
+    }
+}

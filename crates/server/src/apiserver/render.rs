@@ -1,0 +1,133 @@
+//! Objects as a client asked to see them: whole, as a table, or as metadata alone.
+
+use super::catalog::ApiResource;
+use super::table;
+use crate::net::params::Params;
+use crate::status::Status;
+use http::StatusCode;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+const META_V1: &str = "meta.k8s.io/v1";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum View {
+    Whole,
+    Metadata,
+    Table(RowObject),
+}
+
+/// What a table's rows carry beside their cells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum RowObject {
+    None,
+    Metadata,
+    Whole,
+}
+
+/// An object in its public form.
+pub(super) fn whole(resource: &ApiResource, object: &impl Serialize) -> Value {
+    let mut value = json!(object);
+    if let Some(fields) = value.as_object_mut() {
+        fields.insert("apiVersion".to_owned(), resource.api_version().into());
+        fields.insert("kind".to_owned(), resource.kind.into());
+        // OpenShift sends these two even when they are empty.
+        match resource.kind {
+            "User" => drop(fields.entry("groups").or_insert(Value::Null)),
+            "Group" => drop(fields.entry("users").or_insert(Value::Null)),
+            _ => {}
+        }
+    }
+    value
+}
+
+fn metadata_only(whole: &Value) -> Value {
+    json!({"apiVersion": META_V1, "kind": "PartialObjectMetadata", "metadata": whole.get("metadata")})
+}
+
+impl View {
+    /// The first form in `accept` that can be served.
+    pub fn negotiate(accept: &str, query: &Params) -> Result<Self, Status> {
+        let rows = match query.text("includeObject") {
+            "None" => RowObject::None,
+            "Object" => RowObject::Whole,
+            "Metadata" | "" => RowObject::Metadata,
+            _ => return Err(Status::bad_request("includeObject must be None, Metadata or Object")),
+        };
+        let view = accept.split(',').find_map(|offer| {
+            let parts: Vec<&str> = offer.split(';').map(str::trim).collect();
+            let is_json =
+                parts.first().is_some_and(|media| matches!(*media, "application/json" | "application/*" | "*/*" | ""));
+            match parts.iter().find_map(|part| part.strip_prefix("as=")) {
+                _ if !is_json => None,
+                None => Some(Self::Whole),
+                Some(_) if !parts.contains(&"v=v1") => None,
+                Some("Table") => Some(Self::Table(rows)),
+                Some("PartialObjectMetadata" | "PartialObjectMetadataList") => Some(Self::Metadata),
+                Some(_) => None,
+            }
+        });
+        view.ok_or_else(|| {
+            Status::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", "only application/json can be served")
+        })
+    }
+
+    pub fn one(self, resource: &ApiResource, object: &impl Serialize) -> Value {
+        let item = self.item(resource, object);
+        if !matches!(self, Self::Table(_)) {
+            return item;
+        }
+        let version = json!(object).pointer("/metadata/resourceVersion").cloned();
+        let mut table = self.envelope(resource, json!({"resourceVersion": version}));
+        json_patch::merge(&mut table, &json!({"rows": [item]}));
+        table
+    }
+
+    /// Encodes one object at a time, so that a long list is never held as a tree.
+    pub fn list(self, resource: &ApiResource, objects: &[impl Serialize], metadata: Value) -> String {
+        let mut text = self.envelope(resource, metadata).to_string();
+        text.pop();
+        text.push_str(if matches!(self, Self::Table(_)) { r#","rows":["# } else { r#","items":["# });
+        for (position, object) in objects.iter().enumerate() {
+            text.push_str(if position == 0 { "" } else { "," });
+            text.push_str(&self.item(resource, object).to_string());
+        }
+        text + "]}"
+    }
+
+    pub fn bookmark(self, resource: &ApiResource, metadata: Value) -> Value {
+        match self {
+            Self::Whole => json!({"apiVersion": resource.api_version(), "kind": resource.kind, "metadata": metadata}),
+            Self::Metadata => metadata_only(&json!({"metadata": metadata})),
+            Self::Table(_) => self.envelope(resource, metadata),
+        }
+    }
+
+    fn envelope(self, resource: &ApiResource, metadata: Value) -> Value {
+        match self {
+            Self::Whole => {
+                json!({"apiVersion": resource.api_version(), "kind": format!("{}List", resource.kind), "metadata": metadata})
+            }
+            Self::Metadata => json!({"apiVersion": META_V1, "kind": "PartialObjectMetadataList", "metadata": metadata}),
+            Self::Table(_) => {
+                json!({"apiVersion": META_V1, "kind": "Table", "metadata": metadata, "columnDefinitions": table::columns(resource)})
+            }
+        }
+    }
+
+    fn item(self, resource: &ApiResource, object: &impl Serialize) -> Value {
+        let whole = whole(resource, object);
+        match self {
+            Self::Whole => whole,
+            Self::Metadata => metadata_only(&whole),
+            Self::Table(rows) => {
+                let cells = table::cells(resource, &whole);
+                match rows {
+                    RowObject::None => json!({"cells": cells}),
+                    RowObject::Metadata => json!({"cells": cells, "object": metadata_only(&whole)}),
+                    RowObject::Whole => json!({"cells": cells, "object": whole}),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The token and scope webhooks. A refusal is an answer; an outage is a 503, which kube-apiserver does not cache.
+
+use super::authz::{self, Action};
+use super::catalog::{TOKEN_REVIEWS, Verb};
+use super::{decode, scopes};
+use crate::net::{body, media_type};
+use crate::replica::Replica;
+use crate::review::UserInfo;
+use crate::status::Status;
+use axum::Json;
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, StatusCode};
+use portcullis_api::Secret;
+use portcullis_api::well_known::{SCOPE_REFUSAL, SCOPES_EXTRA, TOKEN_WEBHOOK_PATH, WEBHOOK_CALLER};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use std::collections::BTreeMap;
+
+const MAX_REVIEW_BYTES: usize = 256 * 1024;
+
+#[derive(Deserialize)]
+struct Review<T> {
+    spec: T,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct TokenQuestion {
+    token: Secret,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audiences: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct ScopeQuestion {
+    #[serde(default)]
+    extra: BTreeMap<String, Vec<String>>,
+    #[serde(flatten)]
+    request: scopes::Request,
+}
+
+pub(super) async fn handle(
+    replica: &Replica,
+    caller: &UserInfo,
+    path: &str,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<Response, Status> {
+    // kube-apiserver is not asked whether it may call its own webhooks: every review would cost another request.
+    if caller.username != WEBHOOK_CALLER {
+        authz::require(replica, caller, Action { verb: Verb::Create, resource: &TOKEN_REVIEWS, name: "" }).await?;
+    }
+    decode::require_json(&media_type(headers))?;
+    let body = body::read(body, MAX_REVIEW_BYTES).await?;
+    if path == TOKEN_WEBHOOK_PATH {
+        review_token(replica, spec(&body)?).await
+    } else {
+        check_scopes(replica, spec(&body)?).await
+    }
+}
+
+fn spec<T: DeserializeOwned>(body: &[u8]) -> Result<T, Status> {
+    // The parser's own message could quote the token.
+    let review = serde_json::from_slice::<Review<T>>(body);
+    review.map(|review| review.spec).map_err(|_| Status::bad_request("the body is not a review in JSON, with a spec"))
+}
+
+async fn review_token(replica: &Replica, question: TokenQuestion) -> Result<Response, Status> {
+    if question.token.is_empty() {
+        return Err(Status::bad_request("spec.token is required"));
+    }
+    let mut audiences = replica.settings()?.bundle.api_audiences.clone();
+    if let Some(wanted) = question.audiences.as_ref().filter(|wanted| !wanted.is_empty()) {
+        audiences.retain(|audience| wanted.contains(audience));
+    }
+    let status = if audiences.is_empty() {
+        json!({"user": {}, "error": "the token is not meant for any of the requested audiences"})
+    } else {
+        match replica.review(question.token.expose()).await? {
+            Ok(user) => json!({"authenticated": true, "user": user, "audiences": audiences}),
+            Err(rejection) => json!({"user": {}, "error": rejection.to_string()}),
+        }
+    };
+    let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "metadata": {}, "spec": question, "status": status});
+    Ok((StatusCode::CREATED, Json(review)).into_response())
+}
+
+/// Denies or abstains, and never allows: rights still come from RBAC.
+async fn check_scopes(replica: &Replica, question: ScopeQuestion) -> Result<Response, Status> {
+    let status = match question.extra.get(SCOPES_EXTRA) {
+        Some(held) if !scopes::cover(replica, held, &question.request).await? => {
+            json!({"allowed": false, "denied": true, "reason": format!("{SCOPE_REFUSAL}: {}", held.join(" "))})
+        }
+        _ => json!({"allowed": false}),
+    };
+    Ok(Json(json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "status": status}))
+        .into_response())
+}

@@ -1,0 +1,153 @@
+//! Chooses a healthy API server for each request.
+//!
+//! Upstream connections are HTTP/1.1, one request at a time: upgrades need that, and callers then share no connection
+//! that one of them could stall or get closed.
+
+use crate::replica::Replica;
+use crate::status::Status;
+use axum::body::Body;
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Request, Response};
+use http_body::{Body as HttpBody, Frame, SizeHint};
+use hyper::body::Incoming;
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use portcullis_api::config::Endpoint;
+use portcullis_pki::tls::{self, Trust};
+use std::collections::HashSet;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const CHECK_DEADLINE: Duration = Duration::from_secs(2);
+const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
+const IDLE_CONNECTIONS: usize = 64;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) struct Upstream {
+    client: Client<HttpsConnector<HttpConnector>, Lent>,
+    unhealthy: Mutex<HashSet<String>>,
+    turn: AtomicUsize,
+}
+
+impl Upstream {
+    pub fn new(trust: &Trust) -> Result<Self, portcullis_pki::Error> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(TCP_KEEPALIVE));
+        tcp.set_connect_timeout(Some(CHECK_DEADLINE));
+        let https = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(tls::client(trust, None)?);
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(IDLE_CONNECTIONS)
+            .build(https.https_only().enable_http1().wrap_connector(tcp));
+        Ok(Self { client, unhealthy: Mutex::default(), turn: AtomicUsize::new(0) })
+    }
+
+    /// Moves on to the next server only when that cannot make anything happen twice.
+    pub async fn send(&self, servers: &[Endpoint], parts: &Parts, body: Body) -> Result<Response<Incoming>, Status> {
+        let is_repeatable = parts.method.is_safe() && body.is_end_stream() && !parts.headers.contains_key("upgrade");
+        let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
+        let body = Lent(Arc::new(Mutex::new(body)));
+        for server in self.in_order_of_promise(servers) {
+            let mut request = Request::new(body.clone());
+            *request.method_mut() = parts.method.clone();
+            *request.headers_mut() = parts.headers.clone();
+            *request.uri_mut() =
+                format!("{}{target}", server.url).parse().map_err(|_| Status::bad_request("malformed URL"))?;
+            match self.client.request(request).await {
+                Ok(response) => return Ok(response),
+                Err(error) if error.is_connect() || is_repeatable => {}
+                Err(error) if is_callers_fault(&error) => {
+                    return Err(Status::bad_request("the request body was larger than 16 MiB, stalled or broke off"));
+                }
+                // Not a 503, which clients would repeat: the request may have taken effect.
+                Err(_) => {
+                    let message = format!("the connection to {} broke before it answered", server.name);
+                    return Err(Status::new(http::StatusCode::BAD_GATEWAY, "InternalError", message));
+                }
+            }
+        }
+        Err(Status::unavailable("no API server can be reached"))
+    }
+
+    /// Healthy servers take turns. The others follow, since a check can be wrong.
+    fn in_order_of_promise<'a>(&self, servers: &'a [Endpoint]) -> Vec<&'a Endpoint> {
+        let unhealthy = self.unhealthy();
+        let (mut order, doubtful): (Vec<_>, Vec<_>) =
+            servers.iter().partition(|server| !unhealthy.contains(&server.url));
+        let first = self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(order.len()).unwrap_or(0);
+        order.rotate_left(first);
+        order.extend(doubtful);
+        order
+    }
+
+    pub async fn check_health(&self, replica: &Replica) {
+        loop {
+            // With one server there is no choice to inform.
+            if let Some(settings) = replica.settings().ok().filter(|settings| settings.bundle.api_servers.len() > 1) {
+                futures::future::join_all(settings.bundle.api_servers.iter().map(|server| self.check(server))).await;
+            }
+            tokio::time::sleep(CHECK_INTERVAL).await;
+        }
+    }
+
+    async fn check(&self, server: &Endpoint) {
+        let ask = async {
+            let request = Request::get(format!("{}/readyz", server.url)).body(Lent::default()).ok()?;
+            self.client.request(request).await.ok()
+        };
+        let answer = tokio::time::timeout(CHECK_DEADLINE, ask).await.ok().flatten();
+        // Where anonymous requests are off, a 401 is the best sign of life to be had.
+        if answer.is_some_and(|answer| !answer.status().is_server_error()) {
+            if self.unhealthy().remove(&server.url) {
+                tracing::info!(server = server.name, "an API server is healthy again");
+            }
+        } else if self.unhealthy().insert(server.url.clone()) {
+            tracing::warn!(server = server.name, "an API server is unhealthy");
+        }
+    }
+
+    fn unhealthy(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.unhealthy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn is_callers_fault(error: &hyper_util::client::legacy::Error) -> bool {
+    std::error::Error::source(error).and_then(|cause| cause.downcast_ref()).is_some_and(hyper::Error::is_user)
+}
+
+/// A request body that survives an attempt which never read it.
+#[derive(Clone, Default)]
+struct Lent(Arc<Mutex<Body>>);
+
+impl Lent {
+    fn body(&self) -> MutexGuard<'_, Body> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl HttpBody for Lent {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        Pin::new(&mut *self.body()).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body().is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body().size_hint()
+    }
+}

@@ -1,0 +1,77 @@
+//! One replica: the OAuth server, the aggregated API with its webhooks, and the gateway, each on its own listener.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
+
+mod apiserver;
+mod gateway;
+mod net;
+mod oauth;
+mod replica;
+mod review;
+mod settings;
+mod status;
+
+use net::listener::{Limits, Listener};
+use portcullis_pki::tls::{Audience, Trust};
+use replica::Replica;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+/// How long requests in flight may take to finish at shutdown. Watches and exec sessions are then cut.
+const DRAIN_DEADLINE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Addresses {
+    pub issuer: SocketAddr,
+    pub api: SocketAddr,
+    pub gateway: SocketAddr,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}")]
+    Listen(SocketAddr, #[source] std::io::Error),
+    #[error("cannot use the kubeconfig")]
+    Kubeconfig(#[from] kube::Error),
+    #[error(transparent)]
+    Pki(#[from] portcullis_pki::Error),
+    #[error("a background task died")]
+    TaskDied,
+}
+
+/// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
+pub async fn serve(cluster: kube::Config, addresses: Addresses, stop: CancellationToken) -> Result<(), Error> {
+    let cluster_trust = cluster.root_cert.clone().map_or_else(Trust::system, Trust::from_der);
+    let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?));
+    let gateway = Arc::new(gateway::Gateway::new(replica.clone(), &cluster_trust)?);
+
+    let connections = TaskTracker::new();
+    let mut tasks = JoinSet::new();
+    for (address, audience, limits, router) in [
+        (addresses.issuer, Audience::Browsers, Limits::ISSUER, oauth::router(replica.clone())),
+        (addresses.api, Audience::CertifiedApiClients, Limits::API, apiserver::router(replica.clone())),
+        (addresses.gateway, Audience::ApiClients, Limits::GATEWAY, gateway.clone().router()),
+    ] {
+        let socket = net::listener::bind(address).map_err(|error| Error::Listen(address, error))?;
+        let listener = Listener { replica: replica.clone(), audience, limits, router, stop: stop.clone() };
+        tasks.spawn(listener.accept(socket, connections.clone()));
+    }
+    tasks.spawn(replica.clone().run());
+    tasks.spawn(gateway.run());
+    tracing::info!(issuer = %addresses.issuer, api = %addresses.api, gateway = %addresses.gateway, "listening");
+
+    stop.run_until_cancelled(tasks.join_next()).await;
+    if !stop.is_cancelled() {
+        return Err(Error::TaskDied);
+    }
+    connections.close();
+    let drained = async { tokio::join!(connections.wait(), replica.store.flush_activity()) };
+    if tokio::time::timeout(DRAIN_DEADLINE, drained).await.is_err() {
+        tracing::info!(connections = connections.len(), "closing what is still open");
+    }
+    Ok(())
+}

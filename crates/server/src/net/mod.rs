@@ -1,0 +1,20 @@
+//! HTTP plumbing that the listeners share, and the limits on what a client may send.
+
+pub mod body;
+pub mod listener;
+pub mod params;
+
+use http::{HeaderMap, header};
+
+/// The credentials in the `Authorization` header, if it uses `scheme`.
+pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?.trim();
+    let (given, rest) = value.split_once(' ').unwrap_or((value, ""));
+    given.eq_ignore_ascii_case(scheme).then_some(rest.trim())
+}
+
+/// The request's media type, in lower case and without parameters.
+pub fn media_type(headers: &HeaderMap) -> String {
+    let value = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}

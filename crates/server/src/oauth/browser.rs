@@ -1,0 +1,79 @@
+//! Cookies: the short session between a login and its authorization, and the guard against forged forms.
+
+use super::Call;
+use super::authenticate::Person;
+use super::problem::Problem;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use cookie::{Cookie, SameSite};
+use http::header;
+use jiff::Timestamp;
+use portcullis_api::Secret;
+use portcullis_pki::seal::Purpose;
+use portcullis_pki::token::random_text;
+
+const SESSION: &str = "ssn";
+const CSRF: &str = "csrf";
+const CSRF_LENGTH: usize = 43;
+const SESSION_SECONDS: i64 = 300;
+const KUBEADMIN_SESSION_SECONDS: i64 = 3600;
+
+fn with_cookie(name: &str, value: &str, response: impl IntoResponse) -> Response {
+    let mut cookie =
+        Cookie::build((name, value)).path("/").http_only(true).secure(true).same_site(SameSite::Lax).build();
+    if value.is_empty() {
+        cookie.make_removal();
+    }
+    (AppendHeaders([(header::SET_COOKIE, cookie.to_string())]), response).into_response()
+}
+
+pub(super) fn end_session(response: impl IntoResponse) -> Response {
+    with_cookie(SESSION, "", response)
+}
+
+impl Call {
+    /// A name that appears twice counts as absent: a sibling host can plant a second cookie, but not replace ours.
+    fn cookie(&self, name: &str) -> Option<String> {
+        let lines = self.headers.get_all(header::COOKIE).into_iter();
+        let cookies = lines.flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes()))).flatten();
+        let mut values = cookies.filter(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned());
+        values.next().filter(|_| values.next().is_none())
+    }
+
+    pub(super) fn session(&self) -> Option<Person> {
+        self.settings.sealer.open(Purpose::Session, &self.cookie(SESSION)?, Timestamp::now())
+    }
+
+    pub(super) fn start_session(&self, person: &Person, response: Response) -> Result<Response, Problem> {
+        let seconds = if person.is_kubeadmin() { KUBEADMIN_SESSION_SECONDS } else { SESSION_SECONDS };
+        let sealed = self.settings.sealer.seal(Purpose::Session, person, Timestamp::now().as_second() + seconds)?;
+        Ok(with_cookie(SESSION, &sealed, response))
+    }
+
+    /// A page with a form, given the value for its `csrf` field. An existing value is kept, for the sake of other tabs.
+    pub(super) fn form_page(&self, page: impl FnOnce(&str) -> Response) -> Result<Response, Problem> {
+        let value = self.csrf_cookie().map_or_else(random_text, Ok)?;
+        Ok(with_cookie(CSRF, &value, page(&value)))
+    }
+
+    fn csrf_cookie(&self) -> Option<String> {
+        let is_ours = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
+        self.cookie(CSRF).filter(|value| value.len() == CSRF_LENGTH && value.bytes().all(is_ours))
+    }
+
+    /// Whether the form came from one of our pages. The origin is checked too, since a sibling host can set cookies.
+    pub(super) fn form_is_ours(&self) -> bool {
+        let same_origin = self.headers.get(header::ORIGIN).is_none_or(|origin| {
+            origin
+                .as_bytes()
+                .strip_prefix(b"https://")
+                .is_some_and(|host| self.headers.get(header::HOST).is_some_and(|own| own == host))
+        });
+        same_origin && self.csrf_cookie().is_some_and(|value| Secret::from(value) == self.form.text("csrf").into())
+    }
+
+    pub(super) fn require_our_form(&self) -> Result<(), Problem> {
+        let refusal =
+            || Problem::invalid_request("the form has expired or came from another site; go back and reload it");
+        self.form_is_ours().then_some(()).ok_or_else(refusal)
+    }
+}

@@ -1,0 +1,120 @@
+//! The provider chooser, the login form, and logout.
+
+use super::authenticate::Attempt;
+use super::authorize::Resumption;
+use super::problem::Problem;
+use super::{Call, browser, found, pages};
+use crate::net::params::Params;
+use crate::settings::LoginProvider;
+use axum::extract::Path;
+use axum::response::Response;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use portcullis_api::well_known::TOKEN_REQUEST_PATH;
+
+pub(super) const NO_PROVIDERS: &str =
+    "No identity provider is configured. An administrator can add one to OAuth/cluster.";
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+
+/// Sends someone who is not logged in to the form, or lets them choose among several.
+pub(super) fn invite(call: &Call, chosen: Option<&LoginProvider>, then: &Resumption) -> Result<Response, Problem> {
+    match (chosen, call.settings.providers.as_slice()) {
+        (_, []) => Err(Problem::access_denied(NO_PROVIDERS)),
+        (Some(provider), _) | (None, [provider]) => Ok(to_form(call, provider, then, None)),
+        (None, several) => {
+            let link = |name: &str| Resumption(then.0.clone().with("idp", name)).url();
+            let choices = several.iter().map(|provider| (provider.name.as_str(), link(&provider.name))).collect();
+            Ok(pages::render(&pages::Chooser { choices }))
+        }
+    }
+}
+
+fn form_path(call: &Call, provider: &LoginProvider) -> String {
+    match call.settings.providers.len() {
+        1 => "/login".to_owned(),
+        _ => format!("/login/{}", utf8_percent_encode(&provider.name, ESCAPED_IN_PATH)),
+    }
+}
+
+fn to_form(call: &Call, provider: &LoginProvider, then: &Resumption, reason: Option<&str>) -> Response {
+    let params = reason.into_iter().fold(Params::default(), |params, reason| params.with("reason", reason));
+    found(&format!("{}?{}", form_path(call, provider), params.with("then", &then.url()).encode()))
+}
+
+fn provider_at(call: &Call, name: Option<Path<String>>) -> Result<&LoginProvider, Problem> {
+    let provider = match (name, call.settings.providers.as_slice()) {
+        (Some(Path(name)), _) => call.settings.provider(&name),
+        (None, [only]) => Some(only),
+        (None, _) => None,
+    };
+    provider.ok_or_else(|| Problem::invalid_request("this address names no identity provider"))
+}
+
+/// Only our own sentences are shown, so that a link cannot put words on the page.
+fn explain(reason: &str) -> &'static str {
+    match reason {
+        "access_denied" => "That user name and password do not match.",
+        "user_required" => "Enter your user name.",
+        "token_expired" => "The form has expired, or cookies are blocked. Try again.",
+        "mapping_claim_error" => {
+            "Your password is right, but your user name belongs to another account. \
+             Ask an administrator to map your identity to a user."
+        }
+        "mapping_lookup_error" => {
+            "Your password is right, but your identity leads to no user. \
+             Ask an administrator to map it to one, or to delete the leftover identity."
+        }
+        _ => "Your password could not be checked just now. Try again.",
+    }
+}
+
+pub(super) async fn get(name: Option<Path<String>>, call: Call) -> Response {
+    // A bookmark of the bare form has nowhere to return to.
+    let Some(then) = call.query.get("then") else { return found(TOKEN_REQUEST_PATH) };
+    call.answer(provider_at(&call, name).and_then(|provider| {
+        let (then, action) = (Resumption::parse(then)?.url(), form_path(&call, provider));
+        let error = call.query.get("reason").map(explain);
+        call.form_page(|csrf| {
+            pages::render(&pages::Login { provider: &provider.name, action: &action, then: &then, csrf, error })
+        })
+    }))
+}
+
+pub(super) async fn post(name: Option<Path<String>>, call: Call) -> Response {
+    call.answer(submit(&call, name).await)
+}
+
+async fn submit(call: &Call, name: Option<Path<String>>) -> Result<Response, Problem> {
+    let provider = provider_at(call, name)?;
+    let then = Resumption::parse(call.form.text("then"))?;
+    let retry = |reason| Ok(to_form(call, provider, &then, Some(reason)));
+    if !call.form_is_ours() {
+        return retry("token_expired");
+    }
+    // Phone keyboards add a space after a completed word.
+    let (user, password) = (call.form.text("username").trim(), call.form.text("password").into());
+    if user.is_empty() {
+        return retry("user_required");
+    }
+    match call.check_password(std::slice::from_ref(provider), user, &password).await {
+        Ok(Attempt::Known(person)) => call.start_session(&person, found(&then.url())),
+        Ok(Attempt::Anonymous) => retry("access_denied"),
+        Ok(Attempt::Unmapped(fault)) => retry(fault.reason()),
+        Err(outage) => {
+            outage.report();
+            retry("authentication_error")
+        }
+    }
+}
+
+/// Ends the browser's session, and no token. OpenShift's console posts here from its own origin, without `csrf`.
+pub(super) async fn logout(call: Call) -> Response {
+    let then = call.form.get("then").or(call.query.get("then")).filter(|then| is_server_relative(then));
+    browser::end_session(then.map_or_else(|| pages::render(&pages::LoggedOut), found))
+}
+
+/// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they do.
+fn is_server_relative(target: &str) -> bool {
+    target.starts_with('/')
+        && !target.starts_with("//")
+        && target.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+}
