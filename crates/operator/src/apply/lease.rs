@@ -1,0 +1,83 @@
+//! The lease that makes one operator the writer. Its renewals also show `portcullis wait` that status is current.
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use kube::api::{Api, PostParams};
+use portcullis_api::well_known::{OPERATOR_LEASE, OPERATOR_NAMESPACE};
+use std::time::{Duration, Instant};
+
+const RENEW_EVERY: Duration = Duration::from_millis(1900);
+/// Writing stops this long after the last renewal, which leaves a write in flight time to end before a takeover.
+const HELD_FOR: Duration = Duration::from_secs(10);
+const LEASE_SECONDS: u16 = 15;
+const DEADLINE: Duration = Duration::from_secs(3);
+
+pub(crate) struct Leadership {
+    leases: Api<Lease>,
+    identity: String,
+    renewed: Option<Instant>,
+    /// A rival's lease and when it was first seen so. Expiry is timed here, since the rival's clock may differ.
+    rival: Option<(LeaseSpec, Instant)>,
+}
+
+impl Leadership {
+    pub fn new(client: kube::Client, identity: String) -> Self {
+        Self { leases: Api::namespaced(client, OPERATOR_NAMESPACE), identity, renewed: None, rival: None }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.renewed.is_some_and(|at| at.elapsed() < HELD_FOR)
+    }
+
+    /// Takes or renews the lease if that is due.
+    pub async fn campaign(&mut self) {
+        if self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY)
+            && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take()).await
+        {
+            tracing::warn!(error = ?super::describe(error), "the lease could not be written");
+        }
+    }
+
+    async fn take(&mut self) -> Result<(), kube::Error> {
+        let started = Instant::now();
+        let existing = self.leases.get_opt(OPERATOR_LEASE).await?;
+        let spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
+        if spec.holder_identity.as_ref().is_some_and(|holder| *holder != self.identity) {
+            self.renewed = None;
+            self.rival.take_if(|(seen, _)| *seen != spec);
+            if self.rival.get_or_insert((spec.clone(), started)).1.elapsed() < Duration::from_secs(LEASE_SECONDS.into())
+            {
+                return Ok(());
+            }
+        }
+        let now = MicroTime(Timestamp::now());
+        let spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(LEASE_SECONDS.into()),
+            acquire_time: spec.acquire_time.filter(|_| self.is_held()).or(Some(now.clone())),
+            renew_time: Some(now),
+            ..LeaseSpec::default()
+        });
+        let params = PostParams::default();
+        match existing {
+            Some(lease) => self.leases.replace(OPERATOR_LEASE, &params, &Lease { spec, ..lease }).await?,
+            None => {
+                let metadata = ObjectMeta { name: Some(OPERATOR_LEASE.to_owned()), ..ObjectMeta::default() };
+                self.leases.create(&params, &Lease { metadata, spec }).await?
+            }
+        };
+        self.renewed = Some(started);
+        Ok(())
+    }
+
+    /// Lets a successor start at once. If this fails, the lease just runs out.
+    pub async fn resign(self) {
+        let release = async {
+            let lease = self.leases.get(OPERATOR_LEASE).await.ok()?;
+            lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| **holder == self.identity)?;
+            self.leases.replace(OPERATOR_LEASE, &PostParams::default(), &Lease { spec: None, ..lease }).await.ok()
+        };
+        tokio::time::timeout(DEADLINE, release).await.ok();
+    }
+}

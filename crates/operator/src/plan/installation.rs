@@ -1,0 +1,85 @@
+//! Reads and checks `Portcullis/cluster`.
+
+use super::Pass;
+use crate::snapshot::{Input, Key};
+use portcullis_api::config::{Endpoint, PortcullisSpec, PortcullisStatus, section};
+use portcullis_api::well_known::{API_SERVICE, CLUSTER, DEFAULT_AUDIENCE, SERVER_NAMESPACE};
+use portcullis_api::{crd, names};
+use portcullis_health::{Component, Finding};
+use serde_json::Value;
+use std::collections::BTreeSet;
+use url::{Host, Url};
+
+pub(super) struct Installation<'a> {
+    pub object: &'a Value,
+    /// With every URL reduced to its origin.
+    pub spec: PortcullisSpec,
+    pub status: PortcullisStatus,
+    /// The names that the serving certificate must cover.
+    pub hosts: BTreeSet<String>,
+}
+
+pub(super) fn key() -> Key {
+    Key::grouped(crd::PORTCULLIS, CLUSTER)
+}
+
+pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Option<Installation<'a>> {
+    let fault = match pass.read(&key(), Component::Installation) {
+        Input::Unknown => return None,
+        Input::Absent => "it does not exist".to_owned(),
+        Input::Present(object) => match check(object) {
+            Ok(installation) => return Some(installation),
+            Err(fault) => fault,
+        },
+    };
+    // Nothing can be probed without it, and missing evidence is never healthy.
+    pass.report(
+        Finding::invalid(Component::Installation, "InstallationInvalid", format!("{}: {fault}", key())).blocking(true),
+    );
+    None
+}
+
+fn check(object: &Value) -> Result<Installation<'_>, String> {
+    let mut spec: PortcullisSpec = section(object, "spec").map_err(|error| format!("spec: {error}"))?;
+    let mut hosts = BTreeSet::from([format!("{API_SERVICE}.{SERVER_NAMESPACE}.svc")]);
+    hosts.insert(reduce_to_origin("spec.issuer", &mut spec.issuer)?);
+    hosts.insert(reduce_to_origin("spec.gateway", &mut spec.gateway)?);
+    hosts.extend(check_endpoints("spec.replicas", &mut spec.replicas)?);
+    check_endpoints("spec.apiServers", &mut spec.api_servers)?;
+    if spec.api_service_port == 0 {
+        return Err("spec.apiServicePort is required".to_owned());
+    }
+    if spec.api_audiences.is_empty() {
+        spec.api_audiences.push(DEFAULT_AUDIENCE.to_owned());
+    }
+    Ok(Installation { object, spec, status: section(object, "status").unwrap_or_default(), hosts })
+}
+
+fn check_endpoints(field: &str, endpoints: &mut [Endpoint]) -> Result<Vec<String>, String> {
+    let distinct: BTreeSet<&String> = endpoints.iter().map(|endpoint| &endpoint.name).collect();
+    if endpoints.is_empty()
+        || distinct.len() < endpoints.len()
+        || distinct.iter().any(|name| names::dns_subdomain(name).is_err())
+    {
+        return Err(format!("{field} needs at least one entry, each with a lower-case DNS name of its own"));
+    }
+    endpoints
+        .iter_mut()
+        .map(|endpoint| reduce_to_origin(&format!("{field}[{}].url", endpoint.name), &mut endpoint.url))
+        .collect()
+}
+
+/// Returns the host.
+fn reduce_to_origin(field: &str, text: &mut String) -> Result<String, String> {
+    let is_bare =
+        |url: &Url| url.scheme() == "https" && format!("{}/", url.origin().ascii_serialization()) == url.as_str();
+    let url = Url::parse(text)
+        .ok()
+        .filter(is_bare)
+        .ok_or_else(|| format!("{field} must be https://HOST or https://HOST:PORT"))?;
+    *text = url.origin().ascii_serialization();
+    Ok(match url.host() {
+        Some(Host::Ipv6(address)) => address.to_string(),
+        _ => url.host_str().unwrap_or_default().to_owned(),
+    })
+}

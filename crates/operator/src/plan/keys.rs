@@ -1,0 +1,96 @@
+//! The certificate authority, the serving certificate and the sealing key, each in a Secret of its own.
+
+use super::installation::Installation;
+use super::{Action, Material, Pass};
+use crate::snapshot::{Input, Key, secret_text};
+use portcullis_api::Secret;
+use portcullis_api::well_known::{CA_SECRET, OPERATOR_NAMESPACE};
+use portcullis_health::{Component, Finding};
+use portcullis_pki::certificate::{Authority, KeyedCertificate};
+use portcullis_pki::seal::Sealer;
+use serde_json::{Value, json};
+
+const SERVING_SECRET: &str = "portcullis-serving-certificate";
+const SEALING_SECRET: &str = "portcullis-sealing-key";
+pub(crate) const SEALING_KEY: &str = "key";
+
+pub(super) struct Keys {
+    /// The authority's certificate; `None` while its Secret is unusable.
+    pub authority: Option<String>,
+    /// `None` while it is being issued, or cannot be.
+    pub serving: Option<KeyedCertificate>,
+    pub sealing: Secret,
+}
+
+pub(super) fn plan(pass: &mut Pass<'_>, installation: &Installation<'_>) -> Option<Keys> {
+    let authority = authority(pass);
+    let serving = serving(pass, installation, authority.as_ref());
+    Some(Keys { authority: authority.map(|(pair, _)| pair.certificate), serving, sealing: sealing_key(pass)? })
+}
+
+fn pair_in(secret: &Value) -> KeyedCertificate {
+    let text = |key| secret_text(secret, key).unwrap_or_default();
+    KeyedCertificate { certificate: text("tls.crt"), key: text("tls.key") }
+}
+
+fn generate(pass: &mut Pass<'_>, key: &Key, current: Input<&Value>, material: Material) {
+    let secret = match current {
+        Input::Unknown => return,
+        Input::Absent => key.object(&json!({})),
+        Input::Present(secret) => secret.clone(),
+    };
+    pass.write(key, Action::Generate(secret, material));
+    pass.report(Finding::waiting(Component::Certificates, "GeneratingKeys", format!("{key} is being generated")));
+}
+
+/// A broken authority is reported and never replaced: clients trust it, and a new one would lock them all out.
+fn authority(pass: &mut Pass<'_>) -> Option<(KeyedCertificate, Authority)> {
+    let key = Key::secret(OPERATOR_NAMESPACE, CA_SECRET);
+    let current = pass.read(&key, Component::Certificates);
+    let Input::Present(secret) = current else {
+        generate(pass, &key, current, Material::Authority);
+        return None;
+    };
+    let pair = pair_in(secret);
+    let fault = match Authority::load(&pair) {
+        Ok(authority) if pass.now < authority.expires => return Some((pair, authority)),
+        Ok(authority) => format!("the certificate expired at {}", authority.expires),
+        Err(error) => error.to_string(),
+    };
+    pass.report(Finding::invalid(
+        Component::Certificates,
+        "AuthorityInvalid",
+        format!("{key}, keys tls.crt and tls.key: {fault}"),
+    ));
+    None
+}
+
+fn serving(
+    pass: &mut Pass<'_>,
+    installation: &Installation<'_>,
+    authority: Option<&(KeyedCertificate, Authority)>,
+) -> Option<KeyedCertificate> {
+    let key = Key::secret(OPERATOR_NAMESPACE, SERVING_SECRET);
+    let current = pass.read(&key, Component::Certificates);
+    let (pair, authority) = authority?;
+    if let Input::Present(secret) = current
+        && authority.still_vouches_for(&pair_in(secret), &installation.hosts, pass.now)
+    {
+        return Some(pair_in(secret));
+    }
+    generate(pass, &key, current, Material::Serving { authority: pair.clone(), hosts: installation.hosts.clone() });
+    None
+}
+
+/// Losing this key costs only the logins in progress, so a damaged one is simply replaced.
+fn sealing_key(pass: &mut Pass<'_>) -> Option<Secret> {
+    let key = Key::secret(OPERATOR_NAMESPACE, SEALING_SECRET);
+    let current = pass.read(&key, Component::Certificates);
+    if let Input::Present(secret) = current
+        && let Some(text) = secret_text(secret, SEALING_KEY).filter(|text| Sealer::new(text).is_ok())
+    {
+        return Some(text.into());
+    }
+    generate(pass, &key, current, Material::SealingKey);
+    None
+}
