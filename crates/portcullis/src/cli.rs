@@ -1,0 +1,156 @@
+//! Commands and flags. These are public: add to them, and never change or remove one.
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use jiff::SignedDuration;
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Cluster login for Kubernetes and OpenShift.
+#[derive(Parser)]
+#[command(name = "portcullis", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a real local control plane with Portcullis on it, in the foreground
+    Up(UpOptions),
+    /// Act on one process of a running local cluster, to rehearse a fault
+    #[command(subcommand)]
+    Local(LocalAction),
+    /// Run one replica: the OAuth server, the API and the gateway
+    Serve(ServeOptions),
+    /// Run the operator, which turns configuration into bundles and reports status
+    Operator(OperatorOptions),
+    /// Block until login has converged; on a time-out, exit 1 with the root cause
+    Wait(WaitOptions),
+}
+
+#[derive(Args)]
+pub struct Folder {
+    /// Where the local cluster keeps everything [default: ~/.local/state/portcullis]
+    #[arg(long, value_name = "D")]
+    pub dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct UpOptions {
+    #[command(flatten)]
+    pub folder: Folder,
+    /// How many kube-apiservers to run [default: as last time, or 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=9))]
+    pub apiservers: Option<u8>,
+    /// How many Portcullis replicas to run [default: as last time, or 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=9))]
+    pub replicas: Option<u8>,
+    /// How Portcullis attaches to kube-apiserver
+    #[arg(long, value_enum, default_value = "webhook")]
+    pub attach: Attachment,
+    /// A password file to serve as provider `htpasswd`. Without one, a new cluster gets `kubeadmin`
+    #[arg(long, value_name = "FILE")]
+    pub htpasswd: Option<PathBuf>,
+    /// Leave a process down until `local start`: etcd, apiserver-N, server-N or operator
+    #[arg(long, value_name = "NAME")]
+    pub without: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Attachment {
+    /// kube-apiserver calls the token and scope webhooks
+    Webhook,
+}
+
+#[derive(Subcommand)]
+pub enum LocalAction {
+    /// Start a process that is down
+    Start(ProcessOptions),
+    /// Stop a process gracefully
+    Stop(ProcessOptions),
+    /// Stop a process with SIGKILL
+    Kill(ProcessOptions),
+    /// Become a program that dies with its parent. Internal to `up`
+    #[command(hide = true)]
+    Exec {
+        program: OsString,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+#[derive(Args)]
+pub struct ProcessOptions {
+    /// etcd, apiserver-N, server-N or operator
+    pub name: String,
+    #[command(flatten)]
+    pub folder: Folder,
+}
+
+#[derive(Args)]
+pub struct ClusterOptions {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+#[derive(Args)]
+pub struct RoleOptions {
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+    /// error, warn, info or debug. No level logs a secret
+    #[arg(long, value_name = "LEVEL", default_value = "info", env = "PORTCULLIS_LOG")]
+    pub log_level: tracing::Level,
+}
+
+#[derive(Args)]
+pub struct ServeOptions {
+    #[command(flatten)]
+    pub role: RoleOptions,
+    /// Where the OAuth server listens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443")]
+    pub issuer_listen: SocketAddr,
+    /// Where the aggregated API and the webhooks listen
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8444")]
+    pub api_listen: SocketAddr,
+    /// Where the gateway listens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8445")]
+    pub gateway_listen: SocketAddr,
+}
+
+#[derive(Args)]
+pub struct OperatorOptions {
+    #[command(flatten)]
+    pub role: RoleOptions,
+    /// This operator's name in the lease, unique among those running [default: random]
+    #[arg(long, value_name = "NAME")]
+    pub identity: Option<String>,
+}
+
+#[derive(Args)]
+pub struct WaitOptions {
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+    /// How long to wait, such as 90s or 5m; a bare number is seconds
+    #[arg(long, value_name = "T", default_value = "5m", value_parser = duration)]
+    pub timeout: Duration,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value = "text")]
+    pub output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse()).ok();
+    parsed.and_then(|signed| signed.try_into().ok()).ok_or("expected a duration such as 90s, 5m or 1h30m")
+}

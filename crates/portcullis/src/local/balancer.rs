@@ -1,0 +1,92 @@
+//! TCP balancers, standing where a real cluster has Services and load balancers. They keep the published addresses
+//! working while any one API server or replica is down.
+
+use super::layout::{API, APISERVERS, LISTENERS, Layout, listener};
+use anyhow::{Context, Result};
+use portcullis_pki::outbound;
+use portcullis_pki::tls::Trust;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const DEADLINE: Duration = Duration::from_secs(2);
+const BACKLOG: u32 = 4096;
+
+#[derive(Clone)]
+struct Backend {
+    address: SocketAddr,
+    is_ready: Arc<AtomicBool>,
+}
+
+pub fn start(layout: &Layout, trust: &str, tasks: &mut JoinSet<()>) -> Result<()> {
+    let client = outbound::direct(&Trust::from_pem(trust)?, None, DEADLINE)?;
+    let mut readiness = |name: &str, has_peers: bool| {
+        let is_ready = Arc::new(AtomicBool::new(false));
+        if has_peers {
+            tasks.spawn(check(client.clone(), format!("{}/readyz", layout.url(name)), is_ready.clone()));
+        }
+        is_ready
+    };
+    let (apiservers, replicas) = (layout.apiservers(), layout.replicas());
+    let backend =
+        |name: &String| Backend { address: layout.address(name), is_ready: readiness(name, apiservers.len() > 1) };
+    let mut fronts: Vec<(&str, Vec<Backend>)> = vec![(APISERVERS, apiservers.iter().map(backend).collect())];
+    let ready: Vec<_> = replicas.iter().map(|name| readiness(&listener(name, API), replicas.len() > 1)).collect();
+    for kind in LISTENERS {
+        let backend = |(name, is_ready): (&String, &Arc<AtomicBool>)| Backend {
+            address: layout.address(&listener(name, kind)),
+            is_ready: is_ready.clone(),
+        };
+        fronts.push((kind, replicas.iter().zip(&ready).map(backend).collect()));
+    }
+    for (name, backends) in fronts {
+        let address = layout.address(name);
+        tasks.spawn(accept(bind(address).with_context(|| format!("cannot listen on {address}"))?, backends));
+    }
+    Ok(())
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn check(client: reqwest::Client, url: String, is_ready: Arc<AtomicBool>) {
+    loop {
+        let answer = client.get(&url).send().await;
+        is_ready.store(answer.is_ok_and(|answer| answer.status().is_success()), Ordering::Relaxed);
+        tokio::time::sleep(CHECK_INTERVAL).await;
+    }
+}
+
+async fn accept(listener: TcpListener, mut backends: Vec<Backend>) {
+    loop {
+        let Ok((client, _)) = listener.accept().await else {
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            continue;
+        };
+        // Ready backends take turns. The others are a last resort, since a check can be out of date.
+        backends.rotate_left(1);
+        let mut order = backends.clone();
+        order.sort_by_cached_key(|backend| !backend.is_ready.load(Ordering::Relaxed));
+        tokio::spawn(relay(client, order));
+    }
+}
+
+async fn relay(mut client: TcpStream, order: Vec<Backend>) -> std::io::Result<()> {
+    for backend in order {
+        if let Ok(Ok(mut server)) = tokio::time::timeout(DEADLINE, TcpStream::connect(backend.address)).await {
+            client.set_nodelay(true)?;
+            server.set_nodelay(true)?;
+            return tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop);
+        }
+        backend.is_ready.store(false, Ordering::Relaxed);
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Installs Portcullis on the local control plane. Repeatable: it leaves what people have changed since alone.
+
+use super::layout::{API, GATEWAY, ISSUER, Layout, listener};
+use anyhow::{Context, Result, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use kube::api::{Api, ApiResource, DynamicObject, Patch, PatchParams, PostParams};
+use kube::core::GroupVersionKind;
+use portcullis_api::config::{Endpoint, PortcullisSpec};
+use portcullis_api::crd::{self, CustomKind};
+use portcullis_api::well_known::{
+    API_SERVICE, CA_SECRET, CLUSTER, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
+};
+use portcullis_pki::certificate::KeyedCertificate;
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+
+const BASE: &str = include_str!("../../../../deploy/base.yaml");
+const MANAGER: &str = "portcullis-up";
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Waits without limit, since the API server or etcd may have been left out on purpose.
+pub async fn await_control_plane(client: &kube::Client) -> Result<()> {
+    loop {
+        let request = kube::core::Request::new("").get("readyz", &Default::default())?;
+        if matches!(tokio::time::timeout(REQUEST_DEADLINE, client.request_text(request)).await, Ok(Ok(_))) {
+            return Ok(());
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+}
+
+pub async fn install(client: &kube::Client, layout: &Layout, authority: &KeyedCertificate) -> Result<()> {
+    let base: Value = serde_saphyr::from_str(BASE).context("the built-in manifests are damaged")?;
+    let base = base.get("items").and_then(Value::as_array).cloned().unwrap_or_default();
+    // A Service's endpoints may not be on loopback, but an external name may.
+    let service = json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": API_SERVICE, "namespace": SERVER_NAMESPACE},
+        "spec": {"type": "ExternalName", "externalName": "localhost"},
+    });
+    let ca = secret(
+        OPERATOR_NAMESPACE,
+        CA_SECRET,
+        &[("tls.crt", authority.certificate.as_bytes()), ("tls.key", authority.key.as_bytes())],
+    );
+    let installation = singleton(crd::PORTCULLIS, CLUSTER, &json!(installation(layout)));
+    for object in crd::definitions().into_iter().chain(base).chain([service, ca, installation]) {
+        apply(client, &object).await?;
+    }
+    create(client, &singleton(crd::OAUTH, CLUSTER, &json!({}))).await?;
+    create(client, &singleton(crd::CLUSTER_OPERATOR, CLUSTER_OPERATOR, &json!({}))).await
+}
+
+fn installation(layout: &Layout) -> PortcullisSpec {
+    PortcullisSpec {
+        issuer: layout.url(ISSUER),
+        gateway: layout.url(GATEWAY),
+        api_service_port: layout.address(API).port(),
+        api_servers: layout.apiservers().into_iter().map(|name| Endpoint { url: layout.url(&name), name }).collect(),
+        replicas: layout
+            .replicas()
+            .into_iter()
+            .map(|name| Endpoint { url: layout.url(&listener(&name, API)), name })
+            .collect(),
+        api_audiences: Vec::new(),
+    }
+}
+
+pub fn singleton(kind: CustomKind, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": kind.api_version(), "kind": kind.kind, "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn secret(namespace: &str, name: &str, entries: &[(&str, &[u8])]) -> Value {
+    let data: serde_json::Map<_, _> =
+        entries.iter().map(|&(key, value)| (key.to_owned(), STANDARD.encode(value).into())).collect();
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}, "data": data})
+}
+
+/// The object, and the API that holds it.
+pub fn locate(client: &kube::Client, object: &Value) -> Result<(Api<DynamicObject>, DynamicObject)> {
+    let object: DynamicObject = serde_json::from_value(object.clone())?;
+    let resource =
+        ApiResource::from_gvk(&GroupVersionKind::try_from(object.types.as_ref().context("an object has no kind")?)?);
+    let api = match &object.metadata.namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
+        None => Api::all_with(client.clone(), &resource),
+    };
+    Ok((api, object))
+}
+
+pub async fn apply(client: &kube::Client, object: &Value) -> Result<()> {
+    let (api, object) = locate(client, object)?;
+    let (name, params, patch) = (
+        object.metadata.name.as_deref().unwrap_or_default(),
+        PatchParams::apply(MANAGER).force(),
+        Patch::Apply(&object),
+    );
+    persist(name, async || api.patch(name, &params, &patch).await.map(drop)).await
+}
+
+/// Does nothing if the object exists.
+pub async fn create(client: &kube::Client, object: &Value) -> Result<()> {
+    let (api, object) = locate(client, object)?;
+    let attempt = async || match api.create(&PostParams::default(), &object).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+        other => other.map(drop),
+    };
+    persist(object.metadata.name.as_deref().unwrap_or_default(), attempt).await
+}
+
+/// Retries what may pass: a new CRD is not served at once, and another API server may lag.
+pub async fn persist(name: &str, attempt: impl AsyncFn() -> Result<(), kube::Error>) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let failure = match tokio::time::timeout(REQUEST_DEADLINE, attempt()).await {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 400 | 413 | 422) => {
+                bail!("cannot write {name}: {}", status.message)
+            }
+            Ok(Err(error)) => portcullis_pki::explain(&error),
+            Err(elapsed) => elapsed.to_string(),
+        };
+        if started.elapsed() > PATIENCE {
+            bail!("cannot write {name}: {failure}");
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+}

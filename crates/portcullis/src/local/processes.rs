@@ -1,0 +1,148 @@
+//! The command line of each process.
+
+use super::credentials::{
+    FRONT_PROXY_USER, OPERATOR_KUBECONFIG, SCOPE_WEBHOOK_KUBECONFIG, SERVER_KUBECONFIG, TOKEN_WEBHOOK_KUBECONFIG,
+};
+use super::folder::{BIN, Folder};
+use super::layout::{API, ETCD, ETCD_PEER, LISTENERS, Layout, OPERATOR, listener};
+use crate::tools::Tool;
+use anyhow::{Context, Result};
+use portcullis_api::scope::FULL;
+use portcullis_api::well_known::{DEFAULT_AUDIENCE, SCOPES_EXTRA};
+use serde_json::{Value, json};
+use std::path::PathBuf;
+
+const AUTHORIZATION_CONFIG: &str = "authorization.json";
+
+pub struct Process {
+    pub name: String,
+    pub url: Option<String>,
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+}
+
+/// In the order in which they start.
+pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
+    folder.write_json(AUTHORIZATION_CONFIG, &authorization(folder))?;
+    let tool = |tool: Tool| folder.root().join(BIN).join(tool.program());
+    let portcullis = std::env::current_exe().context("cannot find this program's own file")?;
+
+    let mut all = vec![Process {
+        name: ETCD.to_owned(),
+        url: Some(layout.url(ETCD)),
+        program: tool(Tool::Etcd),
+        arguments: etcd(layout),
+    }];
+    for name in layout.apiservers() {
+        let arguments = apiserver(folder, layout, &name);
+        all.push(Process { url: Some(layout.url(&name)), name, program: tool(Tool::KubeApiserver), arguments });
+    }
+    for name in layout.replicas() {
+        let mut arguments = vec!["serve".to_owned(), format!("--kubeconfig={}", folder.path(SERVER_KUBECONFIG))];
+        arguments.extend(LISTENERS.map(|kind| format!("--{kind}-listen={}", layout.address(&listener(&name, kind)))));
+        all.push(Process {
+            url: Some(layout.url(&listener(&name, API))),
+            name,
+            program: portcullis.clone(),
+            arguments,
+        });
+    }
+    let arguments = vec![
+        OPERATOR.to_owned(),
+        format!("--kubeconfig={}", folder.path(OPERATOR_KUBECONFIG)),
+        format!("--identity={OPERATOR}"),
+    ];
+    all.push(Process { name: OPERATOR.to_owned(), url: None, program: portcullis, arguments });
+    Ok(all)
+}
+
+fn flags<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+    pairs.into_iter().map(|(flag, value)| format!("--{flag}={value}")).collect()
+}
+
+/// Paths are relative to the folder, where every process runs.
+fn etcd(layout: &Layout) -> Vec<String> {
+    let (client, peer) = (layout.url(ETCD), layout.url(ETCD_PEER));
+    flags([
+        ("name", ETCD),
+        ("data-dir", "etcd"),
+        ("logger", "zap"),
+        ("listen-client-urls", &client),
+        ("advertise-client-urls", &client),
+        ("listen-peer-urls", &peer),
+        ("initial-advertise-peer-urls", &peer),
+        ("initial-cluster", &format!("{ETCD}={peer}")),
+        ("cert-file", "pki/etcd.crt"),
+        ("key-file", "pki/etcd.key"),
+        ("client-cert-auth", "true"),
+        ("trusted-ca-file", "pki/etcd-ca.crt"),
+        ("peer-cert-file", "pki/etcd.crt"),
+        ("peer-key-file", "pki/etcd.key"),
+        ("peer-client-cert-auth", "true"),
+        ("peer-trusted-ca-file", "pki/etcd-ca.crt"),
+    ])
+}
+
+fn apiserver(folder: &Folder, layout: &Layout, name: &str) -> Vec<String> {
+    flags([
+        ("bind-address", "127.0.0.1"),
+        ("advertise-address", "127.0.0.1"),
+        ("secure-port", &layout.address(name).port().to_string()),
+        // Endpoints may not hold a loopback address.
+        ("endpoint-reconciler-type", "none"),
+        // Its Lease is named after the host, so the API servers here would fight over one.
+        ("feature-gates", "APIServerIdentity=false"),
+        // No controller manager makes the `default` account that this plugin would demand for each pod.
+        ("disable-admission-plugins", "ServiceAccount"),
+        ("service-cluster-ip-range", "127.1.0.0/16"),
+        ("shutdown-watch-termination-grace-period", "1s"),
+        ("profiling", "false"),
+        ("etcd-servers", &layout.url(ETCD)),
+        ("etcd-cafile", "pki/etcd-ca.crt"),
+        ("etcd-certfile", "pki/etcd-client.crt"),
+        ("etcd-keyfile", "pki/etcd-client.key"),
+        ("tls-cert-file", "pki/apiserver.crt"),
+        ("tls-private-key-file", "pki/apiserver.key"),
+        ("client-ca-file", "pki/cluster-ca.crt"),
+        ("service-account-issuer", DEFAULT_AUDIENCE),
+        ("service-account-key-file", "pki/service-accounts.crt"),
+        ("service-account-signing-key-file", "pki/service-accounts.key"),
+        ("requestheader-client-ca-file", "pki/front-proxy-ca.crt"),
+        ("requestheader-allowed-names", FRONT_PROXY_USER),
+        ("requestheader-username-headers", "X-Remote-User"),
+        ("requestheader-group-headers", "X-Remote-Group"),
+        ("requestheader-extra-headers-prefix", "X-Remote-Extra-"),
+        ("proxy-client-cert-file", "pki/front-proxy.crt"),
+        ("proxy-client-key-file", "pki/front-proxy.key"),
+        ("authorization-config", &folder.path(AUTHORIZATION_CONFIG)),
+        ("authentication-token-webhook-config-file", &folder.path(TOKEN_WEBHOOK_KUBECONFIG)),
+        ("authentication-token-webhook-version", "v1"),
+        // A review is cheap, and the default would keep a revoked token or an old group for two minutes.
+        ("authentication-token-webhook-cache-ttl", "0s"),
+    ])
+}
+
+/// The scope webhook comes before RBAC, fails closed, and is asked only about scoped tokens.
+fn authorization(folder: &Folder) -> Value {
+    let is_scoped = format!(
+        "has(request.extra) && '{SCOPES_EXTRA}' in request.extra && !('{FULL}' in request.extra['{SCOPES_EXTRA}'])"
+    );
+    json!({
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AuthorizationConfiguration",
+        "authorizers": [
+            {"type": "Webhook", "name": "portcullis-scopes", "webhook": {
+                "connectionInfo": {"type": "KubeConfigFile", "kubeConfigFile": folder.path(SCOPE_WEBHOOK_KUBECONFIG)},
+                "subjectAccessReviewVersion": "v1",
+                "matchConditionSubjectAccessReviewVersion": "v1",
+                "matchConditions": [{"expression": is_scoped}],
+                "failurePolicy": "Deny",
+                "timeout": "3s",
+                "authorizedTTL": "5s",
+                "unauthorizedTTL": "5s",
+            }},
+            {"type": "Node", "name": "node"},
+            {"type": "RBAC", "name": "rbac"},
+        ],
+    })
+}

@@ -1,0 +1,148 @@
+//! `portcullis up`.
+
+use super::accounts::{self, PasswordList};
+use super::credentials::{self, Credentials, TOKEN_WEBHOOK_KUBECONFIG};
+use super::folder::{ADMIN_KUBECONFIG, BIN, CA, CLUSTER_JSON, CONTROL_SOCKET, Folder};
+use super::layout::{ETCD, GATEWAY, ISSUER, Layout, OPERATOR};
+use super::supervisor::Supervisor;
+use super::{aggregation, balancer, bootstrap, control, processes};
+use crate::cli::{Attachment, ClusterOptions, UpOptions};
+use crate::{note, say, tools, wait};
+use anyhow::{Result, anyhow, bail};
+use portcullis_api::names::shell_word;
+use portcullis_api::well_known::{CONSOLE_PATH, KUBEADMIN};
+use serde_json::json;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+/// How long the summary waits for convergence: when everything runs, and when a process was left out.
+const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE_WITH_GAPS: Duration = Duration::from_secs(10);
+const FIRST_STATUS_PATIENCE: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+struct Cluster {
+    folder: Folder,
+    layout: Layout,
+    credentials: Credentials,
+    supervisor: Arc<Supervisor>,
+    without: Vec<String>,
+    passwords: Option<PasswordList>,
+}
+
+pub async fn up(options: UpOptions, stop: CancellationToken) -> Result<()> {
+    let UpOptions { folder, apiservers, replicas, attach: Attachment::Webhook, htpasswd, without } = options;
+    let passwords = htpasswd.as_deref().map(accounts::read_htpasswd).transpose()?;
+    let (folder, _lock) = Folder::claim(&Folder::choose(folder.dir)?)?;
+    folder.remove(CLUSTER_JSON);
+    let mut layout = Layout::load(&folder, apiservers, replicas)?;
+    if let Some(unknown) = without.iter().find(|name| !layout.processes().contains(name)) {
+        bail!("--without: there is no process {unknown:?}; there are {}", layout.processes().join(", "));
+    }
+    let Some(provided) = stop.run_until_cancelled(tools::provide(&folder.root().join(BIN))).await else {
+        return Ok(());
+    };
+    provided?;
+    layout.reserve_ports(&folder)?;
+    crate::roles::raise_open_file_limit();
+
+    let credentials = credentials::prepare(&folder, &layout)?;
+    let supervisor = Supervisor::new(folder.clone(), processes::describe(&folder, &layout)?);
+    let (mut balancers, cluster) =
+        (JoinSet::new(), Cluster { folder, layout, credentials, supervisor, without, passwords });
+    balancer::start(&cluster.layout, &cluster.credentials.trust, &mut balancers)?;
+    let control = control::serve(control::listen(&cluster.folder)?, cluster.supervisor.clone());
+    let outcome = tokio::select! {
+        outcome = cluster.run() => outcome,
+        () = control => Err(anyhow!("the control socket failed")),
+        () = stop.cancelled() => Ok(()),
+    };
+
+    note("Stopping");
+    let portcullis = [cluster.layout.replicas(), vec![OPERATOR.to_owned()]].concat();
+    cluster.supervisor.stop_all(&[portcullis, cluster.layout.apiservers(), vec![ETCD.to_owned()]]).await;
+    cluster.folder.remove(CONTROL_SOCKET);
+    outcome
+}
+
+impl Cluster {
+    /// Returns only if the cluster cannot be brought up.
+    async fn run(&self) -> Result<()> {
+        let kubeconfig = Some(self.folder.path(ADMIN_KUBECONFIG).into());
+        let client =
+            kube::Client::try_from(crate::kubeconfig::load(&ClusterOptions { kubeconfig, context: None }).await?)?;
+        tokio::select! {
+            started = self.start(&client) => started?,
+            crash = self.supervisor.crash() => bail!(crash),
+        }
+        self.supervisor.publish(json!({
+            "server": self.layout.url(GATEWAY),
+            "issuer": self.layout.url(ISSUER),
+            "console": self.console(),
+            "ca": self.folder.path(CA),
+            "adminKubeconfig": self.folder.path(ADMIN_KUBECONFIG),
+            "webhookKubeconfig": self.folder.path(TOKEN_WEBHOOK_KUBECONFIG),
+            "binDir": self.folder.path(BIN),
+        }));
+        tokio::join!(self.announce(&client), aggregation::maintain(client.clone()));
+        Ok(())
+    }
+
+    async fn start(&self, client: &kube::Client) -> Result<()> {
+        note(format!("Starting the control plane in {}", self.folder.root().display()));
+        self.start_each([vec![ETCD.to_owned()], self.layout.apiservers()].concat())?;
+        bootstrap::await_control_plane(client).await?;
+
+        note("Installing Portcullis");
+        bootstrap::install(client, &self.layout, &self.credentials.portcullis_authority).await?;
+        accounts::seed(client, &self.folder, self.passwords.as_ref()).await?;
+        bootstrap::persist("ClusterRoles", async || aggregation::fill(&kube::Api::all(client.clone())).await.map(drop))
+            .await?;
+        self.start_each([self.layout.replicas(), vec![OPERATOR.to_owned()]].concat())?;
+
+        // So that whoever reads cluster.json finds conditions to read.
+        let first_status = async {
+            while self.supervisor.is_running(OPERATOR)
+                && !wait::conditions(client).await.is_ok_and(|found| !found.is_empty())
+            {
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
+        };
+        tokio::time::timeout(FIRST_STATUS_PATIENCE, first_status).await.ok();
+        Ok(())
+    }
+
+    fn start_each(&self, names: Vec<String>) -> Result<()> {
+        names.iter().filter(|name| !self.without.contains(name)).try_for_each(|name| self.supervisor.start(name))
+    }
+
+    fn console(&self) -> String {
+        format!("{}{CONSOLE_PATH}", self.layout.url(ISSUER))
+    }
+
+    async fn announce(&self, client: &kube::Client) {
+        let patience = if self.without.is_empty() { PATIENCE } else { PATIENCE_WITH_GAPS };
+        let headline = match wait::converge(client, patience, |_| ()).await {
+            Ok(_) => "Portcullis is up.".to_owned(),
+            Err(cause) => format!("Portcullis is running, but has not converged: {cause}\n"),
+        };
+        let credentials = match (&self.passwords, accounts::kubeadmin_password(client, &self.folder).await) {
+            (Some(list), _) => format!(" -u {}", shell_word(&list.first_user)),
+            (None, Some(password)) => format!(" -u {KUBEADMIN} -p {}", password.expose()),
+            (None, None) => " -u NAME".to_owned(),
+        };
+        let [bin, ca, admin] = [BIN, CA, ADMIN_KUBECONFIG].map(|name| shell_word(&self.folder.path(name)));
+        say(format!(
+            "\n{headline} Log in from another terminal:\n\n  \
+             export PATH={bin}:\"$PATH\"\n  \
+             oc login {} --certificate-authority={ca}{credentials}\n\n\
+             In a browser:  {}\n\
+             As the admin:  oc --kubeconfig={admin} get clusteroperators\n\
+             Ctrl-C stops everything, and keeps users and tokens.",
+            self.layout.url(GATEWAY),
+            self.console(),
+        ));
+    }
+}

@@ -1,0 +1,73 @@
+//! The `portcullis` command: parses the command line and wires the other crates together.
+
+mod cli;
+mod kubeconfig;
+mod local;
+mod roles;
+mod tools;
+mod wait;
+
+use anyhow::Result;
+use clap::Parser;
+use cli::{Cli, Command};
+use std::io::Write;
+use std::process::ExitCode;
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(format!("error: {}", portcullis_pki::explain(error.as_ref())));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    // `up` must start its children from the main thread: they are set to die with the thread that started them.
+    let mut builder =
+        if matches!(command, Command::Serve(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Up(options) => local::up(options, stop_signal()?).await,
+            Command::Local(action) => local::act(action).await,
+            Command::Serve(options) => roles::serve(options, stop_signal()?).await,
+            Command::Operator(options) => roles::operator(options, stop_signal()?).await,
+            Command::Wait(options) => wait::run(options).await,
+        }
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Cancelled by SIGINT, SIGTERM or SIGHUP.
+fn stop_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut received, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            received.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
+
+/// Text from the cluster must not drive the terminal.
+fn plain(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && character != '\n', " ")
+}
+
+/// A result, on standard output. Unlike `println!`, this survives a closed pipe.
+fn say(text: impl AsRef<str>) {
+    writeln!(std::io::stdout(), "{}", plain(text.as_ref())).ok();
+}
+
+/// Progress or an error, on standard error.
+fn note(text: impl AsRef<str>) {
+    writeln!(std::io::stderr(), "{}", plain(text.as_ref())).ok();
+}

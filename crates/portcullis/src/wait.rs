@@ -1,0 +1,113 @@
+//! `portcullis wait`.
+//!
+//! A status can outlive the operator that wrote it. So it is believed only after the operator's lease is renewed,
+//! which happens only once a pass has brought the status up to date.
+
+use crate::cli::{Output, WaitOptions};
+use crate::{note, say};
+use anyhow::{Result, anyhow};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use portcullis_api::config::{ClusterOperatorStatus, section};
+use portcullis_api::crd;
+use portcullis_api::meta::Condition;
+use portcullis_api::well_known::{CLUSTER_OPERATOR, OPERATOR_LEASE, OPERATOR_NAMESPACE};
+use portcullis_health::{LINES_SKIPPED, why_not_converged};
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
+/// The operator renews every 2 s. A shorter time-out cannot wait for that, and accepts a renewal this recent.
+const RECENT: SignedDuration = SignedDuration::from_secs(4);
+const NOT_REPORTING: &str = "the operator is not running, or cannot reach the cluster, so its status cannot be trusted";
+
+pub async fn run(options: WaitOptions) -> Result<()> {
+    let client = kube::Client::try_from(crate::kubeconfig::load(&options.cluster).await?)?;
+    let outcome = converge(&client, options.timeout, |cause| note(format!("... {cause}"))).await;
+    match (&outcome, options.output) {
+        (Ok(warnings), Output::Json) => {
+            say(json!({"converged": true, "cause": null, "warnings": warnings}).to_string())
+        }
+        (Err(cause), Output::Json) => say(json!({"converged": false, "cause": cause, "warnings": []}).to_string()),
+        (Ok(warnings), Output::Text) => {
+            warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+            say("Login is available.");
+        }
+        (Err(_), Output::Text) => {}
+    }
+    outcome.map(drop).map_err(|cause| anyhow!("not converged after {:?}: {cause}", options.timeout))
+}
+
+/// Warnings once converged, or the root cause after `timeout`. Each new cause is passed to `progress`.
+pub async fn converge(
+    client: &kube::Client,
+    timeout: Duration,
+    progress: impl Fn(&str),
+) -> Result<Vec<String>, String> {
+    let started = Instant::now();
+    let (mut first_renewal, mut shown) = (None, String::new());
+    loop {
+        let observed = tokio::time::timeout(REQUEST_DEADLINE, observe(client)).await;
+        let is_last = started.elapsed() >= timeout;
+        let cause = match observed.unwrap_or_else(|_| Err("the API server does not answer".to_owned())) {
+            Err(error) => Some(error),
+            Ok((renewal, conditions)) => {
+                let is_new = *first_renewal.get_or_insert(renewal) != renewal && renewal.is_some();
+                let is_recent = renewal.is_some_and(|at| Timestamp::now().duration_since(at) < RECENT);
+                let silence_is_long = started.elapsed() >= RECENT.unsigned_abs();
+                match why_not_converged(&conditions) {
+                    None if is_new || (is_last && is_recent) => return Ok(warnings(&conditions)),
+                    _ if !is_new && !is_recent && (is_last || silence_is_long) => Some(NOT_REPORTING.to_owned()),
+                    cause => cause,
+                }
+            }
+        };
+        match cause {
+            Some(cause) if is_last => return Err(cause),
+            Some(cause) if cause != shown => {
+                progress(&cause);
+                shown = cause;
+            }
+            _ => {}
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// When the operator last vouched for its status, and that status, read afterwards.
+async fn observe(client: &kube::Client) -> Result<(Option<Timestamp>, Vec<Condition>), String> {
+    let lease = kube::Api::<Lease>::namespaced(client.clone(), OPERATOR_NAMESPACE)
+        .get_opt(OPERATOR_LEASE)
+        .await
+        .map_err(describe)?;
+    // Taking the lease comes before the first status write, and vouches for nothing.
+    let renewal = lease
+        .and_then(|lease| lease.spec)
+        .filter(|spec| spec.renew_time != spec.acquire_time)
+        .and_then(|spec| spec.renew_time);
+    Ok((renewal.map(|time| time.0), conditions(client).await?))
+}
+
+pub async fn conditions(client: &kube::Client) -> Result<Vec<Condition>, String> {
+    let request = kube::core::Request::new(crd::CLUSTER_OPERATOR.path()).get(CLUSTER_OPERATOR, &Default::default());
+    let object = match client.request::<Value>(request.map_err(|error| error.to_string())?).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => {
+            Err("clusteroperator/authentication does not exist".to_owned())
+        }
+        other => other.map_err(describe),
+    };
+    Ok(section::<ClusterOperatorStatus>(&object?, "status").unwrap_or_default().conditions)
+}
+
+fn describe(error: kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => format!("the API server refuses: {}", status.message),
+        other => format!("the API server cannot be reached: {}", portcullis_pki::explain(&other)),
+    }
+}
+
+fn warnings(conditions: &[Condition]) -> Vec<String> {
+    let tolerated = conditions.iter().filter(|condition| condition.reason == LINES_SKIPPED);
+    tolerated.flat_map(|condition| condition.message.lines()).map(str::to_owned).collect()
+}

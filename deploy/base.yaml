@@ -1,0 +1,141 @@
+# Namespaces, accounts and access rules. The CRDs are generated from the types in crates/api.
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: openshift-authentication}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: openshift-authentication-operator}}
+- {apiVersion: v1, kind: ServiceAccount, metadata: {name: portcullis, namespace: openshift-authentication}}
+- {apiVersion: v1, kind: ServiceAccount, metadata: {name: portcullis-operator, namespace: openshift-authentication-operator}}
+
+# What people who log in need.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:self"}
+  rules:
+  - {apiGroups: [user.openshift.io], resources: [users], resourceNames: ["~"], verbs: [get]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: "portcullis:self"}
+  roleRef: {kind: ClusterRole, name: "portcullis:self", apiGroup: rbac.authorization.k8s.io}
+  subjects: [{kind: Group, name: "system:authenticated"}]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:own-tokens"}
+  rules:
+  - {apiGroups: [oauth.openshift.io], resources: [useroauthaccesstokens], verbs: [get, list, watch, delete]}
+  # For `oc logout`. The server refuses another person's token unless the caller may also `get` it.
+  - {apiGroups: [oauth.openshift.io], resources: [oauthaccesstokens], verbs: [delete]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: "portcullis:own-tokens"}
+  roleRef: {kind: ClusterRole, name: "portcullis:own-tokens", apiGroup: rbac.authorization.k8s.io}
+  subjects: [{kind: Group, name: "system:authenticated:oauth"}]
+# kubeadmin's group.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: "portcullis:cluster-admins"}
+  roleRef: {kind: ClusterRole, name: cluster-admin, apiGroup: rbac.authorization.k8s.io}
+  subjects: [{kind: Group, name: "system:cluster-admins"}]
+
+# The replicas.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:server"}
+  rules:
+  - {apiGroups: [store.portcullis.dev], resources: [records], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # To learn what a `role:` scope covers.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [get]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: "portcullis:server"}
+  roleRef: {kind: ClusterRole, name: "portcullis:server", apiGroup: rbac.authorization.k8s.io}
+  subjects: &server [{kind: ServiceAccount, name: portcullis, namespace: openshift-authentication}]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: {name: "portcullis:server", namespace: openshift-authentication}
+  rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [portcullis-bundle], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:server", namespace: openshift-authentication}
+  roleRef: {kind: Role, name: "portcullis:server", apiGroup: rbac.authorization.k8s.io}
+  subjects: *server
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:server", namespace: kube-system}
+  roleRef: {kind: Role, name: extension-apiserver-authentication-reader, apiGroup: rbac.authorization.k8s.io}
+  subjects: *server
+
+# The operator. RBAC cannot limit `create` by name.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:operator"}
+  rules:
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [list, watch]}
+  - {apiGroups: [portcullis.dev], resources: [portcullises], resourceNames: [cluster], verbs: [list, watch]}
+  - {apiGroups: [portcullis.dev], resources: [portcullises/status], resourceNames: [cluster], verbs: [update]}
+  - {apiGroups: [config.openshift.io], resources: [oauths], resourceNames: [cluster], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [clusteroperators], verbs: [create]}
+  - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [authentication], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [clusteroperators/status], resourceNames: [authentication], verbs: [update]}
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [create]}
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1.oauth.openshift.io, v1.user.openshift.io]
+    verbs: [list, watch, update]
+  - {apiGroups: [oauth.openshift.io], resources: [oauthclients], verbs: [create]}
+  - apiGroups: [oauth.openshift.io]
+    resources: [oauthclients]
+    resourceNames: [openshift-browser-client, openshift-challenging-client, openshift-cli-client]
+    verbs: [list, watch, update]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata: {name: "portcullis:operator"}
+  roleRef: {kind: ClusterRole, name: "portcullis:operator", apiGroup: rbac.authorization.k8s.io}
+  subjects: &operator [{kind: ServiceAccount, name: portcullis-operator, namespace: openshift-authentication-operator}]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: {name: "portcullis:operator", namespace: openshift-authentication-operator}
+  rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: {name: "portcullis:operator", namespace: openshift-authentication}
+  rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: {name: "portcullis:operator", namespace: openshift-config}
+  rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: {name: "portcullis:operator", namespace: kube-system}
+  rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [kubeadmin], verbs: [list, watch]}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:operator", namespace: openshift-authentication-operator}
+  roleRef: &operator-role {kind: Role, name: "portcullis:operator", apiGroup: rbac.authorization.k8s.io}
+  subjects: *operator
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:operator", namespace: openshift-authentication}
+  roleRef: *operator-role
+  subjects: *operator
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:operator", namespace: openshift-config}
+  roleRef: *operator-role
+  subjects: *operator
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:operator-kubeadmin", namespace: kube-system}
+  roleRef: *operator-role
+  subjects: *operator
