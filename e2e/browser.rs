@@ -1,0 +1,232 @@
+//! The pages, in real Chromium. Screenshots are left in `target/tmp/screenshots`.
+
+use crate::harness::*;
+use fantoccini::key::Key;
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+use tempfile::TempDir;
+
+struct Browser {
+    client: Client,
+    look: &'static str,
+    _driver: Driver,
+}
+
+struct Driver(Child, TempDir);
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        kill_process_group(Pid::from_child(&self.0), Signal::KILL).ok();
+        self.0.wait().ok();
+    }
+}
+
+impl Browser {
+    async fn desktop() -> Self {
+        Self::start("desktop", "--window-size=1100,800", json!({})).await
+    }
+
+    /// The narrowest screen in use, in the dark theme.
+    async fn phone() -> Self {
+        let screen = json!({"deviceMetrics": {"width": 320, "height": 640, "pixelRatio": 2}});
+        Self::start("phone", "--force-dark-mode", json!({"mobileEmulation": screen})).await
+    }
+
+    async fn start(look: &'static str, flag: &str, mut options: Value) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let log = fs::File::create(home.path().join("log")).unwrap();
+        let child = Command::new("chromedriver")
+            .arg("--port=0")
+            .env("TMPDIR", home.path())
+            .stdout(log)
+            .process_group(0)
+            .spawn();
+        let driver = Driver(child.expect("chromedriver is missing; `cargo xtask test` installs it"), home);
+        let port = || {
+            fs::read_to_string(driver.1.path().join("log"))
+                .ok()?
+                .split_once("successfully on port ")?
+                .1
+                .split_once('.')?
+                .0
+                .parse::<u16>()
+                .ok()
+        };
+        eventually("chromedriver starts", async || port().is_some()).await;
+
+        let only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+        options["args"] = json!([
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--no-proxy-server",
+            only_loopback,
+            flag
+        ]);
+        let capabilities =
+            json!({"acceptInsecureCerts": true, "goog:chromeOptions": options}).as_object().unwrap().clone();
+        let client = ClientBuilder::new(HttpConnector::new())
+            .capabilities(capabilities)
+            .connect(&format!("http://127.0.0.1:{}", port().unwrap()))
+            .await;
+        Self { client: client.unwrap(), look, _driver: driver }
+    }
+
+    async fn text(&self, selector: &str) -> String {
+        self.client.wait().for_element(Locator::Css(selector)).await.unwrap().text().await.unwrap()
+    }
+
+    async fn click(&self, selector: &str) {
+        self.client.wait().for_element(Locator::Css(selector)).await.unwrap().click().await.unwrap();
+    }
+
+    /// Types into whatever has the focus, once `first` has it.
+    async fn keys(&self, first: &str, text: &str) {
+        let focused = async || {
+            self.client.execute("return document.activeElement.matches(arguments[0])", vec![first.into()]).await
+        };
+        eventually(&format!("{first} has the focus"), async || focused().await.is_ok_and(|matches| matches == true))
+            .await;
+        self.client.active_element().await.unwrap().send_keys(text).await.unwrap();
+    }
+
+    async fn log_in(&self, user: &str, password: &str) {
+        self.keys("#inputUsername", &format!("{user}{}{password}{}", Key::Tab, Key::Enter)).await;
+    }
+
+    /// Checks what every page must get right, and takes a screenshot.
+    async fn inspect(&self, name: &str) {
+        let checks = "return {
+            styled: getComputedStyle(document.querySelector('main')).borderRadius !== '0px',
+            fits: document.documentElement.scrollWidth <= Math.min(screen.width, innerWidth) || screen.width > 320,
+            labelled: [...document.querySelectorAll('input:not([type=hidden])')].every(input => input.labels.length),
+            touchable: [...document.querySelectorAll('button, .button')].every(button => button.offsetHeight >= 44),
+            inert: !document.querySelector('script, main b'),
+        }";
+        let results = self.client.execute(checks, vec![]).await.unwrap();
+        assert!(results.as_object().unwrap().values().all(|passed| passed == true), "{name}: {results}");
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(format!("{name}-{}.png", self.look)), self.client.screenshot().await.unwrap()).unwrap();
+    }
+
+    async fn arrival_at(&self, prefix: &str) -> String {
+        eventually(prefix, async || self.client.current_url().await.is_ok_and(|url| url.as_str().starts_with(prefix)))
+            .await;
+        self.client.current_url().await.unwrap().into()
+    }
+}
+
+#[tokio::test]
+async fn a_token_is_requested_by_keyboard_alone_on_a_desktop_and_a_phone() {
+    let cluster = shared();
+    // A name that would be markup if it were not escaped.
+    let user = "<b>&\"x";
+    for browser in [Browser::desktop().await, Browser::phone().await] {
+        browser.client.goto(cluster.text("console")).await.unwrap();
+        browser.inspect("start").await;
+        browser.keys("body", &format!("{0}{0}{1}", Key::Tab, Key::Enter)).await;
+        browser.text("#co-login-form").await;
+        browser.inspect("login").await;
+
+        browser.log_in(user, "wrong").await;
+        assert_eq!(browser.text("[role=alert]").await, "That user name and password do not match.");
+        browser.inspect("login-refused").await;
+        browser.log_in(user, PASSWORD).await;
+        browser.text("button[autofocus]").await;
+        browser.inspect("token-offer").await;
+        browser.keys("button", &Key::Enter).await;
+
+        let command = browser.text("#command").await;
+        assert_eq!(browser.text("strong").await, user);
+        browser.inspect("token").await;
+        let shell = cluster.shell();
+        shell.run(&format!("{command} --certificate-authority={}", cluster.text("ca"))).ok();
+        assert_eq!(shell.run("oc whoami").ok(), user);
+
+        browser.client.refresh().await.unwrap();
+        assert!(browser.text("[role=alert]").await.contains("already used"));
+        browser.inspect("failure").await;
+    }
+}
+
+#[tokio::test]
+async fn oc_login_web_completes_in_the_browser() {
+    let cluster = shared();
+    let (shell, browser) = (cluster.shell(), Browser::desktop().await);
+    shell.run(r#"printf '#!/bin/sh\necho "$1" > "$HOME/url"\n' > xdg-open; chmod +x xdg-open"#).ok();
+    let line = format!(
+        "exec timeout {PATIENCE} oc login --web {} --certificate-authority={} >/dev/null",
+        cluster.text("server"),
+        cluster.text("ca")
+    );
+    let mut oc = shell.command(&line).spawn().unwrap();
+    let url = || fs::read_to_string(shell.home.path().join("url")).unwrap_or_default();
+    eventually("oc opens a browser", async || url().ends_with('\n')).await;
+    browser.client.goto(url().trim()).await.unwrap();
+    browser.log_in("user80", PASSWORD).await;
+    assert!(oc.wait().unwrap().success());
+    assert_eq!(shell.run("oc whoami").ok(), "user80");
+}
+
+#[tokio::test]
+async fn consent_can_be_denied_given_in_part_and_is_remembered() {
+    let cluster = shared();
+    let callback = format!("{}/oauth/token/implicit", cluster.text("issuer"));
+    cluster.add_client("dashboard", json!({"grantMethod": "prompt", "redirectURIs": [callback]})).await;
+    let browser = Browser::phone().await;
+    let begin = async |scopes: &str| {
+        let url = format!(
+            "{}/oauth/authorize?client_id=dashboard&response_type=token&state=s&scope={scopes}",
+            cluster.text("issuer")
+        );
+        browser.client.goto(&url).await.unwrap();
+        browser.log_in("user81", PASSWORD).await;
+    };
+
+    begin("user:info+role:view:web").await;
+    assert!(browser.text("fieldset").await.contains("role view in namespace web"));
+    browser.inspect("consent").await;
+    browser.click("[name=deny]").await;
+    assert_eq!(parameter(&browser.arrival_at(&callback).await, "error").unwrap(), "access_denied");
+
+    begin("user:info+role:view:web").await;
+    browser.click("[value='role:view:web']").await;
+    browser.click("[name=approve]").await;
+    assert_eq!(parameter(&browser.arrival_at(&callback).await, "scope").unwrap(), "user:info");
+
+    begin("user:info").await;
+    assert!(parameter(&browser.arrival_at(&callback).await, "access_token").is_some());
+}
+
+#[tokio::test]
+async fn several_providers_get_a_chooser_and_a_mapping_fault_gets_advice() {
+    let cluster = Cluster::with_accounts("chooser", &[]);
+    let provider = |name: &str, method: &str| json!({"name": name, "mappingMethod": method, "type": "HTPasswd", "htpasswd": {"fileData": {"name": "htpasswd"}}});
+    let providers = [provider("Staff <b> & Co?", "claim"), provider("Partners", "lookup")];
+    cluster
+        .patch("/apis/config.openshift.io/v1/oauths/cluster", &json!({"spec": {"identityProviders": providers}}))
+        .await
+        .expect(200);
+    cluster.converge();
+
+    let browser = Browser::phone().await;
+    let choose = async |position: usize| {
+        browser.client.goto(&format!("{}/oauth/token/request", cluster.text("issuer"))).await.unwrap();
+        assert_eq!(browser.text("ul").await, "Staff <b> & Co?\nPartners");
+        browser.inspect("chooser").await;
+        browser.click(&format!("li:nth-child({position}) a")).await;
+        browser.log_in("user0", PASSWORD).await;
+    };
+    choose(2).await;
+    assert!(browser.text("[role=alert]").await.contains("Ask an administrator"));
+    choose(1).await;
+    assert_eq!(browser.text("button[autofocus]").await, "Display Token");
+}

@@ -1,0 +1,78 @@
+//! What logins and reviews cost the cluster, by kube-apiserver's own counters.
+
+use crate::harness::*;
+use futures::future::join_all;
+use portcullis_pki::token::new_token;
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+/// Requests that kube-apiserver has answered, of those whose labels satisfy `counts`.
+async fn requests(cluster: &Cluster, counts: impl Fn(&str) -> bool) -> u64 {
+    let metrics = cluster.get("/metrics").await.text;
+    let series = metrics.lines().filter_map(|line| line.strip_prefix("apiserver_request_total")?.rsplit_once(' '));
+    series.filter(|(labels, _)| counts(labels)).map(|(_, count)| count.parse::<u64>().unwrap()).sum()
+}
+
+/// Reviews store nothing, and the operator's lease is renewed whatever happens.
+async fn writes(cluster: &Cluster) -> u64 {
+    let is_write = |labels: &str| {
+        ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| labels.contains(&format!("verb=\"{verb}")))
+    };
+    requests(cluster, |labels| is_write(labels) && !labels.contains("reviews\"") && !labels.contains("\"leases\""))
+        .await
+}
+
+async fn record_reads(cluster: &Cluster) -> u64 {
+    // Leaves out the index's own watch, and the read by name that proves it current.
+    requests(cluster, |labels| labels.contains("\"records\"") && labels.contains("verb=\"GET\"")).await
+}
+
+#[tokio::test]
+async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
+    let cluster = Cluster::with_accounts("cost", &[]);
+    let token = cluster.token("user0").await;
+    eventually("kube-apiserver has finished starting", async || {
+        let before = writes(&cluster).await;
+        tokio::time::sleep(Duration::from_secs(4)).await;
+        writes(&cluster).await == before
+    })
+    .await;
+    let (written, read) = (writes(&cluster).await, record_reads(&cluster).await);
+
+    let (issuer, client) = (cluster.text("issuer"), "openshift-challenging-client");
+    for _ in 0..5 {
+        cluster.attempt("nobody", "").await.expect(401);
+        cluster
+            .authorize(&format!("client_id={client}&response_type=code"))
+            .basic_auth("user1", Some("wrong"))
+            .answer()
+            .await
+            .expect(401);
+        let invitation = cluster.authorize("client_id=openshift-browser-client&response_type=code").answer().await;
+        cluster.anonymous().get(format!("{issuer}{}", invitation.location())).answer().await.expect(200);
+        cluster.exchange(&[("client_id", client), ("code", &new_token().unwrap())]).answer().await.expect(400);
+    }
+    for _ in 0..100 {
+        assert_eq!(cluster.review(0, &token).await["authenticated"], true);
+    }
+    assert_eq!((writes(&cluster).await, record_reads(&cluster).await), (written, read));
+
+    let code = parameter(
+        cluster.authorize_as("user0", &format!("client_id={client}&response_type=code")).await.location(),
+        "code",
+    )
+    .unwrap();
+    cluster.exchange(&[("client_id", client), ("code", &code)]).answer().await.expect(200);
+    assert_eq!((writes(&cluster).await, record_reads(&cluster).await), (written + 1, read));
+
+    let (started, (webhook, url)) = (Instant::now(), cluster.from_kubeconfig("webhookKubeconfig"));
+    let guess = || webhook.post(&url).json(&json!({"spec": {"token": new_token().unwrap()}})).answer();
+    let (answers, _) = tokio::join!(join_all((0..600).map(|_| guess())), async {
+        assert_eq!(cluster.review(0, &cluster.token("user0").await).await["authenticated"], true);
+    });
+    let (lookups, budget) = (record_reads(&cluster).await - read, 100 + 50 * (started.elapsed().as_secs() + 1));
+    assert!(lookups <= budget, "{lookups} lookups");
+    // Beyond the budget there is no answer, rather than a guess.
+    assert!(answers.iter().all(|answer| answer.status == 503 || answer.text.contains("token lookup failed")));
+    assert!(answers.iter().filter(|answer| answer.status == 201).count() as u64 <= lookups);
+}

@@ -1,0 +1,127 @@
+//! Processes that are missing, killed or frozen.
+
+use crate::harness::*;
+use reqwest::Method;
+use rustix::process::Signal;
+use serde_json::json;
+
+async fn becomes(cluster: &Cluster, kind: &str, status: &str) -> String {
+    eventually(&format!("{kind} is {status}"), async || cluster.condition(kind).await["status"] == status).await;
+    cluster.condition(kind).await["message"].as_str().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn login_needs_every_api_server_once_and_then_survives_the_loss_of_any_process() {
+    let cluster = Cluster::with_accounts("failover", &["--apiservers=2", "--replicas=2", "--without=apiserver-1"]);
+    assert!(cluster.process("apiserver-1")["pid"].is_null() && cluster.read("stdout").contains("has not converged"));
+    assert_eq!(cluster.wait("3s").fails_with("waiting for apiserver-1").code, Some(1));
+    assert_eq!(
+        [cluster.condition("Available").await["status"].take(), cluster.condition("Degraded").await["status"].take()],
+        ["False", "False"]
+    );
+    cluster.local("start", "apiserver-1").ok();
+    cluster.converge();
+    let (available, token) = (cluster.condition("Available").await, cluster.token("user0").await);
+
+    for (action, process) in [
+        ("kill", "apiserver-0"),
+        ("stop", "apiserver-1"),
+        ("kill", "server-0"),
+        ("stop", "server-1"),
+        ("kill", "operator"),
+    ] {
+        cluster.local(action, process).ok();
+        assert!(cluster.process(process)["pid"].is_null());
+        let shell = cluster.shell();
+        cluster.oc_login(&shell, &format!("-u user0 -p {PASSWORD}")).ok();
+        shell.run("oc get useroauthaccesstokens && oc logout").ok();
+        assert_eq!(cluster.gateway_status(&token).await, 200);
+        cluster.anonymous().get(cluster.text("console")).answer().await.expect(200);
+        if process == "operator" {
+            eventually("wait distrusts the status", async || {
+                cluster.wait("0s").stderr.contains("the operator is not running")
+            })
+            .await;
+        } else {
+            assert!(becomes(&cluster, "Progressing", "True").await.contains(process));
+        }
+        cluster.local("start", process).ok();
+        cluster.converge();
+    }
+    assert_eq!(cluster.condition("Available").await, available, "Available changed along the way");
+}
+
+#[tokio::test]
+async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
+    let cluster = Cluster::with_accounts("outage", &[]);
+    cluster.make_admin("user0").await;
+    let robot = cluster.admin_shell().run("oc create serviceaccount robot >/dev/null && oc create token robot").ok();
+    let scoped = cluster.token_with("user0", "&scope=user:info").await;
+    let ask = async |path: &str, token: &str| {
+        cluster
+            .anonymous()
+            .get(format!("{}{path}", cluster.url_of("apiserver-0")))
+            .bearer_auth(token)
+            .answer()
+            .await
+            .status
+    };
+    assert_eq!(ask("/api", &scoped).await, 200);
+
+    cluster.local("kill", "server-0").ok();
+    // kube-apiserver still remembers who this is, and cannot ask what the scope covers.
+    assert!(matches!(ask("/api/v1/secrets", &scoped).await, 401 | 403 | 500));
+    assert_eq!(ask("/api", &robot).await, 200);
+    cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": "made-meanwhile"}})).await.expect(201);
+    assert!(becomes(&cluster, "Available", "False").await.starts_with("waiting for server-0"));
+    cluster.wait("1s").fails_with("waiting for server-0");
+
+    cluster.local("start", "server-0").ok();
+    cluster.converge();
+    assert_eq!(cluster.gateway_status(&scoped).await, 200);
+}
+
+#[tokio::test]
+async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
+    let cluster = Cluster::with_accounts("stale", &["--replicas=2"]);
+    cluster.make_admin("user0").await;
+    let (kept, revoked) = (cluster.token("user0").await, cluster.token("user0").await);
+    let status_at = async |replica, token: &str| cluster.review_at(replica, &json!({"token": token})).await.status;
+
+    // A new API server has no history, so the frozen replica's watch gets a 410 when it wakes.
+    cluster.signal("server-1", Signal::STOP);
+    let (admin, _) = cluster.from_kubeconfig("adminKubeconfig");
+    cluster.local("kill", "apiserver-0").ok();
+    let restart = async || {
+        cluster.local("start", "apiserver-0").ok();
+        let ready = || admin.get(format!("{}/readyz", cluster.url_of("apiserver-0"))).send();
+        eventually("it is back", async || ready().await.is_ok_and(|answer| answer.status() == 200)).await;
+    };
+    restart().await;
+    let url = format!("{}{OAUTH_API}/oauthaccesstokens/{}", cluster.url_of("server-0"), object_name(&revoked));
+    admin.delete(url).answer().await.expect(200);
+    cluster.local("kill", "apiserver-0").ok();
+    restart().await;
+    cluster.signal("server-1", Signal::CONT);
+    eventually("the revocation arrives", async || {
+        cluster.review_at(1, &json!({"token": revoked})).await.text.contains("token lookup failed")
+    })
+    .await;
+    assert!(cluster.read("logs/server-1.log").contains("listing records again"));
+    assert_eq!(cluster.review(1, &kept).await["authenticated"], true);
+    cluster.converge();
+
+    // With etcd frozen, every connection stays open and every watch stays silent.
+    let mut watch = cluster
+        .at_gateway(Method::GET, "/api/v1/configmaps?watch=1&fieldSelector=metadata.name=none", &kept)
+        .lines()
+        .await;
+    cluster.signal("etcd", Signal::STOP);
+    within(20, "reviews fail", async || status_at(0, &kept).await == 503 && status_at(1, &kept).await == 503).await;
+    assert_eq!((status_at(0, &revoked).await, cluster.gateway_status(&kept).await), (503, 503));
+    cluster.anonymous().get(format!("{}/readyz", cluster.url_of("server-0"))).answer().await.expect(503);
+    assert_eq!(cluster.attempt("user0", "").await.expect(503)["error"], "temporarily_unavailable");
+    assert_eq!(watch.next().await, None);
+    cluster.signal("etcd", Signal::CONT);
+    eventually("reviews work again", async || cluster.gateway_status(&kept).await == 200).await;
+}

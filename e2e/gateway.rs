@@ -1,0 +1,172 @@
+//! What passes through the gateway: watches, logs and upgrades, and their end when the token is revoked.
+
+use crate::harness::*;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use portcullis_pki::certificate::{Authority, Subject};
+use portcullis_pki::tls::{self, Audience};
+use reqwest::{Method, RequestBuilder, Upgraded};
+use serde_json::json;
+use std::time::Duration;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+const CLOSING: Duration = Duration::from_secs(5);
+
+async fn revoke(token: &str) {
+    shared().delete(&format!("{OAUTH_API}/oauthaccesstokens/{}", object_name(token))).await.expect(200);
+}
+
+async fn upgrade(request: RequestBuilder, protocol: &str) -> Upgraded {
+    let response = request.header("connection", "Upgrade").header("upgrade", protocol).send().await.unwrap();
+    assert_eq!(response.status(), 101, "{}", response.text().await.unwrap());
+    response.upgrade().await.unwrap()
+}
+
+async fn assert_closes(mut stream: Upgraded) {
+    timeout(CLOSING, stream.read_to_end(&mut Vec::new())).await.expect("the connection stayed open").ok();
+}
+
+#[tokio::test]
+async fn revoking_a_token_ends_its_watch_and_no_other() {
+    let cluster = shared();
+    cluster.make_admin("user60").await;
+    let (doomed, kept) = (cluster.token("user60").await, cluster.token("user60").await);
+    let path = "/api/v1/namespaces/default/configmaps";
+    let watch = async |token| {
+        cluster
+            .at_gateway(Method::GET, &format!("{path}?watch=1&fieldSelector=metadata.name=news"), token)
+            .lines()
+            .await
+    };
+    let (mut ending, mut lasting) = (watch(&doomed).await, watch(&kept).await);
+    cluster
+        .at_gateway(Method::POST, path, &kept)
+        .json(&json!({"metadata": {"name": "news"}}))
+        .answer()
+        .await
+        .expect(201);
+    assert!(ending.event().await["type"] == "ADDED" && lasting.event().await["type"] == "ADDED");
+
+    revoke(&doomed).await;
+    assert_eq!(timeout(CLOSING, ending.next()).await, Ok(None));
+    cluster.delete(&format!("{path}/news")).await.expect(200);
+    assert_eq!(lasting.event().await["type"], "DELETED");
+}
+
+#[tokio::test]
+async fn deleting_a_user_ends_a_running_kubectl_watch() {
+    let cluster = shared();
+    cluster.make_admin("user61").await;
+    let shell = cluster.shell();
+    cluster.oc_login(&shell, &format!("-u user61 -p {PASSWORD}")).ok();
+    let mut kubectl = shell.command("exec kubectl get namespaces --watch > seen 2>&1").spawn().unwrap();
+    let seen = || std::fs::read_to_string(shell.home.path().join("seen")).unwrap_or_default();
+    eventually("it lists", async || seen().contains("kube-system")).await;
+    cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": "just-made"}})).await.expect(201);
+    eventually("it watches", async || seen().contains("just-made")).await;
+    cluster.delete(&format!("{USER_API}/users/user61")).await.expect(200);
+    within(CLOSING.as_secs(), "kubectl exits", async || kubectl.try_wait().unwrap().is_some()).await;
+    kubectl.wait().unwrap();
+}
+
+#[tokio::test]
+async fn a_websocket_that_carries_its_token_as_a_protocol_is_checked_and_closed() {
+    let cluster = shared();
+    cluster.make_admin("user62").await;
+    let token = cluster.token("user62").await;
+    let request = || {
+        let protocols =
+            format!("base64url.bearer.authorization.k8s.io.{}, base64.binary.k8s.io", URL_SAFE_NO_PAD.encode(&token));
+        let request = cluster.anonymous().get(format!("{}/api/v1/namespaces?watch=1", cluster.text("server")));
+        let request =
+            request.header("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==").header("sec-websocket-version", "13");
+        request.header("origin", "https://app.example").header("sec-websocket-protocol", protocols)
+    };
+    let mut socket = upgrade(request(), "websocket").await;
+    let mut first = [0; 64];
+    socket.read_exact(&mut first).await.unwrap();
+    assert!(String::from_utf8_lossy(&first).contains("ADDED"));
+
+    revoke(&token).await;
+    assert_closes(socket).await;
+    // kube-apiserver's own cache would still accept it.
+    let again = async || {
+        request().header("connection", "Upgrade").header("upgrade", "websocket").send().await.unwrap().status()
+    };
+    within(1, "a new socket is refused", async || again().await == 401).await;
+}
+
+/// Stands in for a kubelet: one log line and then silence, or an upgrade and then an echo.
+async fn answer_as_kubelet(acceptor: TlsAcceptor, stream: TcpStream) -> std::io::Result<()> {
+    let mut stream = BufReader::new(acceptor.accept(stream).await?);
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
+    let reply = if head.contains(" /containerLogs/") {
+        "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n6\r\nhello\n\r\n"
+    } else {
+        "HTTP/1.1 101 Switching Protocols\r\nconnection: Upgrade\r\nupgrade: SPDY/3.1\r\n\r\n"
+    };
+    stream.write_all(reply.as_bytes()).await?;
+    let (mut reader, mut writer) = tokio::io::split(stream);
+    tokio::io::copy(&mut reader, &mut writer).await.map(drop)
+}
+
+#[tokio::test]
+async fn logs_and_spdy_streams_flow_until_the_token_is_revoked() {
+    let cluster = shared();
+    cluster.make_admin("user63").await;
+    let authority = Authority::load(&Authority::generate("kubelet", Timestamp::now()).unwrap()).unwrap();
+    let serving = authority.issue(Subject::Server(&["127.0.0.1".to_owned()].into()), Timestamp::now()).unwrap();
+    let (acceptor, listener) = (
+        TlsAcceptor::from(tls::server(&serving, Audience::Browsers).unwrap()),
+        TcpListener::bind("127.0.0.1:0").await.unwrap(),
+    );
+    let status = json!({
+        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": listener.local_addr().unwrap().port()}},
+    });
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(answer_as_kubelet(acceptor.clone(), stream));
+        }
+    });
+    cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "node"}, "status": status})).await.expect(201);
+    let pod = json!({"metadata": {"name": "pod"}, "spec": {"nodeName": "node", "containers": [{"name": "main", "image": "none"}]}});
+    cluster.post("/api/v1/namespaces/default/pods", &pod).await.expect(201);
+
+    let token = cluster.token("user63").await;
+    let mut log =
+        cluster.at_gateway(Method::GET, "/api/v1/namespaces/default/pods/pod/log?follow=true", &token).lines().await;
+    assert_eq!(log.next().await.unwrap(), "hello");
+    let exec = cluster.at_gateway(
+        Method::POST,
+        "/api/v1/namespaces/default/pods/pod/exec?command=sh&stdin=1&stdout=1",
+        &token,
+    );
+    let mut session = upgrade(exec, "SPDY/3.1").await;
+    let mut echoed = [0; 4];
+    session.write_all(b"\x80\x03\x00\xff").await.unwrap();
+    session.read_exact(&mut echoed).await.unwrap();
+    assert_eq!(&echoed, b"\x80\x03\x00\xff");
+
+    revoke(&token).await;
+    assert_closes(session).await;
+    assert_eq!(timeout(CLOSING, log.next()).await, Ok(None));
+}
+
+#[tokio::test]
+async fn the_gateway_lends_no_identity() {
+    let cluster = shared();
+    let url = format!("{}/api/v1/secrets", cluster.text("server"));
+    let claiming =
+        cluster.anonymous().get(&url).header("x-remote-user", "admin").header("x-remote-group", "system:masters");
+    let certified = cluster.from_kubeconfig("adminKubeconfig").0.get(&url);
+    for request in [cluster.anonymous().get(&url), claiming, certified] {
+        assert!(request.answer().await.expect(403)["message"].as_str().unwrap().contains("system:anonymous"));
+    }
+    assert_eq!(cluster.gateway_status("sha256~made-up").await, 401);
+}

@@ -1,0 +1,185 @@
+//! A cluster from `portcullis up`, known only through what `up` publishes.
+
+use super::{Outcome, Shell, run};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::{Duration, Instant};
+
+pub const PORTCULLIS: &str = env!("CARGO_BIN_EXE_portcullis");
+/// Every account's password. It is distinctive, so that logs can be searched for it.
+pub const PASSWORD: &str = "correct-horse-7Q";
+/// Includes the first installation of the control plane's programs.
+const START_DEADLINE: Duration = Duration::from_secs(900);
+
+/// Accounts in the shared cluster are `user0` to `user99`, plus these.
+const NAMED_ACCOUNTS: [&str; 4] = ["alice", "Zoë Å", "a/b", "<b>&\"x"];
+
+pub struct Cluster {
+    pub dir: PathBuf,
+    up: Child,
+    /// `cluster.json` as it was at the start.
+    pub info: Value,
+}
+
+pub fn htpasswd_line(options: &str, name: &str) -> String {
+    run(Command::new("htpasswd").args(options.split(' ')).args(["-nb", name, PASSWORD]), "").ok() + "\n"
+}
+
+/// An empty folder that outlives the test, so that a failure's logs can be read.
+pub fn scratch(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fs::remove_dir_all(&path).ok();
+    fs::create_dir_all(&path).unwrap();
+    path
+}
+
+/// Two API servers and two replicas. Its thread never ends, so the cluster lasts exactly as long as this process.
+pub fn shared() -> &'static Cluster {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
+        let (started, cluster) = mpsc::channel();
+        std::thread::spawn(move || {
+            started.send(Cluster::with_accounts("shared", &["--apiservers=2", "--replicas=2"])).unwrap();
+            loop {
+                std::thread::park();
+            }
+        });
+        cluster.recv().expect("the shared cluster did not start")
+    });
+    &SHARED
+}
+
+impl Cluster {
+    pub fn with_accounts(name: &str, flags: &[&str]) -> Self {
+        let dir = scratch(name);
+        let bcrypt = htpasswd_line("-B -C 4", "NAME");
+        let names = (0..100).map(|number| format!("user{number}")).chain(NAMED_ACCOUNTS.map(str::to_owned));
+        fs::write(dir.join("accounts"), names.map(|name| bcrypt.replacen("NAME", &name, 1)).collect::<String>())
+            .unwrap();
+        Self::start(&dir, &[&[format!("--htpasswd={}", dir.join("accounts").display()).as_str()], flags].concat())
+    }
+
+    pub fn start(dir: &Path, flags: &[&str]) -> Self {
+        // Through `local exec`, it dies with this thread even if the test process is killed.
+        let mut command = Command::new(PORTCULLIS);
+        Self::launch(command.args(["local", "exec", "--", PORTCULLIS, "up", "--dir"]).arg(dir).args(flags), dir)
+    }
+
+    /// Returns once `up` has printed its summary.
+    pub fn launch(command: &mut Command, dir: &Path) -> Self {
+        let file = |name| File::create(dir.join(name)).unwrap();
+        let up = command
+            .env("PORTCULLIS_LOG", "debug")
+            .stdin(Stdio::null())
+            .stdout(file("stdout"))
+            .stderr(file("stderr"))
+            .spawn();
+        let mut cluster = Self { dir: dir.to_owned(), up: up.unwrap(), info: Value::Null };
+        let started = Instant::now();
+        while !cluster.read("stdout").contains("Ctrl-C") {
+            let is_hopeless = cluster.up.try_wait().unwrap().is_some() || started.elapsed() > START_DEADLINE;
+            assert!(!is_hopeless, "up did not start:\n{}", cluster.read("stderr"));
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        cluster.info = cluster.describe();
+        cluster
+    }
+
+    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+        if self.up.try_wait().unwrap().is_none() {
+            kill_process(Pid::from_child(&self.up), signal).unwrap();
+        }
+        self.up.wait().unwrap()
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.dir.join(file)).unwrap()
+    }
+
+    /// `cluster.json` as it is now.
+    pub fn describe(&self) -> Value {
+        serde_json::from_str(&self.read("cluster.json")).unwrap()
+    }
+
+    pub fn text(&self, field: &str) -> &str {
+        self.info[field].as_str().unwrap()
+    }
+
+    pub fn process(&self, name: &str) -> Value {
+        self.describe()["processes"].as_array().unwrap().iter().find(|process| process["name"] == name).unwrap().clone()
+    }
+
+    pub fn url_of(&self, process: &str) -> String {
+        self.process(process)["url"].as_str().unwrap().to_owned()
+    }
+
+    /// One replica's own `issuer` or `gateway` listener, behind the balancer.
+    pub fn listener(&self, replica: usize, kind: &str) -> String {
+        let layout: Value = serde_json::from_str(&self.read("layout.json")).unwrap();
+        format!("https://127.0.0.1:{}", layout["ports"][format!("server-{replica}/{kind}")])
+    }
+
+    pub fn signal(&self, process: &str, signal: Signal) {
+        let pid = self.process(process)["pid"].as_i64().unwrap();
+        kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
+    }
+
+    pub fn local(&self, action: &str, process: &str) -> Outcome {
+        run(Command::new(PORTCULLIS).args(["local", action, process, "--dir"]).arg(&self.dir), "")
+    }
+
+    pub fn wait(&self, timeout: &str) -> Outcome {
+        run(
+            Command::new(PORTCULLIS)
+                .args(["wait", "--timeout", timeout])
+                .env("KUBECONFIG", self.text("adminKubeconfig")),
+            "",
+        )
+    }
+
+    pub fn converge(&self) {
+        self.wait("2m").ok();
+    }
+
+    pub fn shell(&self) -> Shell {
+        Shell::new(self.text("binDir"))
+    }
+
+    pub fn admin_shell(&self) -> Shell {
+        let shell = self.shell();
+        fs::copy(self.text("adminKubeconfig"), shell.kubeconfig()).unwrap();
+        shell
+    }
+
+    pub fn oc_login(&self, shell: &Shell, arguments: &str) -> Outcome {
+        shell.run(&format!(
+            "oc login {} --certificate-authority='{}' {arguments}",
+            self.text("server"),
+            self.text("ca")
+        ))
+    }
+
+    pub fn set_htpasswd(&self, secret: &str, file: impl AsRef<[u8]>) {
+        let metadata = json!({"name": secret, "namespace": "openshift-config"});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"htpasswd": STANDARD.encode(file)}});
+        self.admin_shell().pipe(&secret.to_string(), "oc apply --server-side --force-conflicts -f -").ok();
+    }
+
+    /// Everything that Portcullis's own processes have logged, at the most talkative level.
+    pub fn logs(&self) -> String {
+        let names = self.info["processes"].as_array().unwrap().iter().map(|process| process["name"].as_str().unwrap());
+        let ours = names.filter(|name| name.starts_with("server-") || *name == "operator");
+        ours.map(|name| self.read(&format!("logs/{name}.log"))).chain([self.read("stderr")]).collect()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.end(Signal::KILL);
+    }
+}

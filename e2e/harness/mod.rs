@@ -1,0 +1,25 @@
+mod cluster;
+mod http;
+mod program;
+
+pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, scratch, shared};
+pub use http::{OAUTH_API, Send, USER_API, object_name, parameter};
+pub use program::{Outcome, Shell, run};
+
+use std::time::{Duration, Instant};
+
+/// For what has no stated bound: long enough for a busy machine.
+pub const PATIENCE: u64 = 60;
+
+/// Polls until `holds`, and fails the test after `seconds`.
+pub async fn within(seconds: u64, what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < Duration::from_secs(seconds), "not within {seconds} s: {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
+    within(PATIENCE, what, holds).await;
+}

@@ -1,0 +1,119 @@
+//! Oversized, slow and malformed input at each listener.
+
+use crate::harness::*;
+use futures::future::join_all;
+use portcullis_pki::tls;
+use reqwest::Method;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+fn listeners() -> [String; 3] {
+    [shared().listener(0, "issuer"), shared().url_of("server-0"), shared().listener(0, "gateway")]
+}
+
+/// Sends raw bytes, and returns all that the server says before it closes the connection.
+async fn converse(url: &str, protocol: &str, request: &str) -> String {
+    let mut config = tls::client(&shared().trust(), None).unwrap();
+    config.alpn_protocols = vec![protocol.into()];
+    let stream = TcpStream::connect(url.trim_start_matches("https://")).await.unwrap();
+    let mut stream =
+        TlsConnector::from(Arc::new(config)).connect("127.0.0.1".try_into().unwrap(), stream).await.unwrap();
+    stream.write_all(request.as_bytes()).await.ok();
+    let mut answer = Vec::new();
+    tokio::time::timeout(Duration::from_secs(PATIENCE), stream.read_to_end(&mut answer))
+        .await
+        .expect("the connection stayed open")
+        .ok();
+    String::from_utf8_lossy(&answer).into_owned()
+}
+
+#[tokio::test]
+async fn oversized_and_malformed_heads_get_a_4xx() {
+    for (url, kibibytes) in listeners().iter().zip([32, 256, 64]) {
+        let unfinished = format!("GET /version HTTP/1.1\r\nhost: a\r\nx: {}", "a".repeat(kibibytes * 1024));
+        assert!(converse(url, "http/1.1", &unfinished).await.starts_with("HTTP/1.1 431"), "{url}");
+        for request in ["\u{1}\u{2}\r\n\r\n", "POST / HTTP/1.1\r\ncontent-length: x\r\n\r\n"] {
+            assert!(converse(url, "http/1.1", request).await.starts_with("HTTP/1.1 400"), "{url}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_oversized_body_is_refused_before_it_is_read() {
+    let cluster = shared();
+    cluster.make_admin("user70").await;
+    let token = cluster.token("user70").await;
+    let users = format!("{USER_API}/users");
+    for ((url, path), limit) in
+        listeners().iter().zip(["/oauth/token", &users, &users]).zip([32 << 10, 3 << 20, 16 << 20])
+    {
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nhost: a\r\nconnection: close\r\nauthorization: Bearer {token}\r\ncontent-length: {}\r\n\r\n",
+            limit + 1
+        );
+        assert!(converse(url, "http/1.1", &head).await.starts_with("HTTP/1.1 413"), "{url}");
+    }
+    let chunked = format!(
+        "POST /oauth/token HTTP/1.1\r\nhost: a\r\nconnection: close\r\ntransfer-encoding: chunked\r\n\r\n8001\r\n{}",
+        "a".repeat(0x8001)
+    );
+    assert!(converse(&listeners()[0], "http/1.1", &chunked).await.starts_with("HTTP/1.1 413"));
+}
+
+#[tokio::test]
+async fn slow_clients_are_cut_off() {
+    let cluster = shared();
+    cluster.make_admin("user71").await;
+    let (token, [issuer, api, gateway]) = (cluster.token("user71").await, listeners());
+    let stalled = |path: &str| {
+        format!("POST {path} HTTP/1.1\r\nhost: a\r\nauthorization: Bearer {token}\r\ncontent-length: 9\r\n\r\n{{")
+    };
+    let bodies = [
+        (&issuer, stalled("/oauth/token")),
+        (&api, stalled(&format!("{USER_API}/users"))),
+        (&gateway, stalled("/api/v1/namespaces")),
+    ];
+    let silent = async |url: &String| {
+        let mut stream = TcpStream::connect(url.trim_start_matches("https://")).await.unwrap();
+        tokio::time::timeout(Duration::from_secs(PATIENCE), stream.read(&mut [0]))
+            .await
+            .expect("the connection stayed open")
+            .ok();
+    };
+    let (stalled_bodies, half_heads, ..) = tokio::join!(
+        join_all(bodies.iter().map(|(url, request)| converse(url, "http/1.1", request))),
+        join_all([&issuer, &api, &gateway].map(|url| converse(url, "http/1.1", "GET / HTTP/1.1\r\nho"))),
+        join_all([&api, &gateway].map(|url| converse(url, "h2", ""))),
+        join_all([&issuer, &api, &gateway].map(silent)),
+    );
+    assert!(stalled_bodies.iter().all(|answer| answer.starts_with("HTTP/1.1 4")), "{stalled_bodies:?}");
+    assert!(half_heads.iter().all(|answer| !answer.contains("200")), "{half_heads:?}");
+}
+
+#[tokio::test]
+async fn malformed_api_requests_get_a_status_that_names_the_fault() {
+    let cluster = shared();
+    let deep = "[".repeat(100_000);
+    let huge = format!(r#"{{"metadata": {{"name": "huge"}}, "fullName": "{}"}}"#, "a".repeat(2 << 20));
+    for (method, path, media, body, status, text) in [
+        (Method::POST, "users", "application/json", "{", 400, "not valid JSON"),
+        (Method::POST, "users", "application/json", &deep, 400, "recursion limit"),
+        (Method::POST, "users", "application/json", "7", 400, "JSON object"),
+        (Method::POST, "users", "application/json", r#"{"identities": [1]}"#, 400, "identities[0]: expected a string"),
+        (Method::POST, "users", "application/json", r#"{"kind": "Group"}"#, 400, "kind must be User"),
+        (Method::POST, "users", "application/json", &huge, 413, "1 MiB"),
+        (Method::POST, "users", "text/plain", "{}", 415, "application/json"),
+        (Method::PUT, "users", "application/json", "{}", 405, "does not allow"),
+        (Method::GET, "useridentitymappings", "", "", 405, "does not allow"),
+        (Method::GET, "users/a/status", "", "", 404, "could not find"),
+        (Method::GET, "users/%ff", "", "", 404, "could not find"),
+    ] {
+        let request =
+            cluster.admin(method, &format!("{USER_API}/{path}")).header("content-type", media).body(body.to_owned());
+        let message = request.answer().await.expect(status)["message"].to_string();
+        assert!(message.contains(text), "{path}: {message}");
+    }
+}
