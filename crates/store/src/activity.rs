@@ -3,7 +3,7 @@
 use crate::{Error, Store};
 use futures::StreamExt;
 use jiff::Timestamp;
-use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::oauth::{MIN_INACTIVITY_TIMEOUT, OAuthAccessToken};
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -74,11 +74,17 @@ impl Store {
         let mut extended = Vec::new();
         self.activity.unwritten().retain(|name, used| {
             let Some(token) = index.live::<OAuthAccessToken>(name) else { return false };
-            let Some(stored) = token.times_out_at().filter(|&stored| stored < used.deadline()) else { return false };
-            if all || used.is_due(stored, now) {
-                let seconds = i32::try_from(used.deadline() - token.metadata.created_second()).unwrap_or(i32::MAX);
-                extended.push(OAuthAccessToken { inactivity_timeout_seconds: seconds, ..(**token).clone() });
-            }
+            let Some(stored) = token.times_out_at() else { return false };
+            let seconds = match used.timeout {
+                // Configuration no longer sets a timeout. One too short to have come from there was set by hand.
+                0 if token.inactivity_timeout_seconds >= MIN_INACTIVITY_TIMEOUT => 0,
+                _ if used.deadline() <= stored => return false,
+                _ if all || used.is_due(stored, now) => {
+                    i32::try_from(used.deadline() - token.metadata.created_second()).unwrap_or(i32::MAX)
+                }
+                _ => return true,
+            };
+            extended.push(OAuthAccessToken { inactivity_timeout_seconds: seconds, ..(**token).clone() });
             true
         });
         extended

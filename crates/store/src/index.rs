@@ -35,6 +35,10 @@ pub struct Index {
     pub(crate) listed_at: u64,
     pub(crate) revision: u64,
     pub(crate) current_as_of: Option<Instant>,
+    /// Revisions that the cluster had at these times, and that this index has yet to reach.
+    expected: VecDeque<(u64, Instant)>,
+    /// Tombstones count: they cost the cluster as much.
+    token_records_by_user: HashMap<String, usize>,
 }
 
 impl Index {
@@ -68,38 +72,84 @@ impl Index {
         (revision >= self.listed_at.max(table.forgotten)).then(|| table.history.range(start..).cloned().collect())
     }
 
+    pub(crate) fn token_records_of(&self, user: &str) -> usize {
+        self.token_records_by_user.get(user).copied().unwrap_or(0)
+    }
+
+    /// Notes that the cluster was at `revision` at the time `at`.
+    pub(crate) fn expect(&mut self, revision: u64, at: Instant) {
+        self.expected.push_back((revision, at));
+        self.advance(self.revision);
+    }
+
+    pub(crate) fn advance(&mut self, revision: u64) {
+        self.revision = self.revision.max(revision);
+        while let Some((_, at)) = self.expected.pop_front_if(|(expected, _)| *expected <= self.revision) {
+            self.current_as_of = Some(at);
+        }
+    }
+
+    /// Takes over a list that began at `at`. If nothing was missed, history is kept, and watchers are not disturbed.
+    pub(crate) fn adopt(&mut self, listed: Self, at: Instant) {
+        let revision = listed.listed_at;
+        let is_unchanged = (1..=revision).contains(&self.revision)
+            && self.unreadable == listed.unreadable
+            && self.versions().eq(listed.versions());
+        if !is_unchanged {
+            *self = listed;
+        }
+        self.expected.clear();
+        self.revision = revision;
+        self.current_as_of = Some(at);
+    }
+
+    fn versions(&self) -> impl Iterator<Item = (&str, &str)> {
+        let objects = self.tables.values().flat_map(|table| table.by_name.values()).chain(self.tombstones.values());
+        objects.map(|object| (object.meta().uid.as_str(), object.meta().resource_version.as_str()))
+    }
+
     /// Takes in a record that was listed, written, or (with `deleted`) removed.
     pub(crate) fn absorb(&mut self, record: &Record, deleted: bool) {
-        let record_name = &record.metadata.name;
-        self.unreadable.remove(record_name);
+        let (record_name, revision) = (&record.metadata.name, record.revision());
+        let was_unreadable = self.unreadable.remove(record_name);
+        let buried = self.tombstones.remove(record_name);
+        self.count_token(buried.as_ref(), -1);
         match record.open() {
             Ok(Stored { object, tombstone }) => {
                 if tombstone && !deleted {
+                    self.count_token(Some(&object), 1);
                     self.tombstones.insert(record_name.clone(), object.clone());
-                } else {
-                    self.tombstones.remove(record_name);
                 }
-                let present = (!deleted && !tombstone).then(|| object.clone());
-                self.set(object.kind(), object.name(), present, record.revision());
+                self.set(object.kind(), object.name(), (!deleted && !tombstone).then(|| object.clone()), revision);
             }
             Err(error) => {
                 if !deleted {
                     tracing::error!(%error, "ignoring a record");
                     self.unreadable.insert(record_name.clone());
                 }
-                self.tombstones.remove(record_name);
-                // What it held before must not go on granting anything.
-                if let Some(earlier) = self.held_by(record_name) {
-                    self.set(earlier.kind(), earlier.name(), None, record.revision());
+                // What it held before must not go on granting anything. The search is slow, so it runs only if needed.
+                if !was_unreadable
+                    && revision > self.listed_at
+                    && let Some(earlier) = self.held_by(record_name)
+                {
+                    self.set(earlier.kind(), earlier.name(), None, revision);
                 }
             }
         }
-        self.revision = self.revision.max(record.revision());
+        self.advance(revision);
     }
 
     fn held_by(&self, record_name: &str) -> Option<Object> {
-        let mut all = self.tables.values().flat_map(|table| table.by_name.values());
-        all.find(|object| record::name(object.kind(), object.name()) == record_name).cloned()
+        let (&kind, table) = self.tables.iter().find(|&(&kind, _)| record_name.starts_with(&record::prefix(kind)))?;
+        table.by_name.values().find(|object| record::name(kind, object.name()) == record_name).cloned()
+    }
+
+    fn count_token(&mut self, object: Option<&Object>, change: isize) {
+        let Some(Object::OAuthAccessToken(token)) = object else { return };
+        match self.token_records_of(&token.user_name).saturating_add_signed(change) {
+            0 => self.token_records_by_user.remove(&token.user_name),
+            count => self.token_records_by_user.insert(token.user_name.clone(), count),
+        };
     }
 
     fn set(&mut self, kind: Kind, name: &str, after: Option<Object>, revision: u64) {
@@ -108,6 +158,8 @@ impl Index {
             Some(object) => table.by_name.insert(name.to_owned(), object.clone()),
             None => table.by_name.remove(name),
         };
+        self.count_token(before.as_ref(), -1);
+        self.count_token(after.as_ref(), 1);
         for member in members(before.as_ref()) {
             if self.groups_by_user.get_mut(member).is_some_and(|groups| groups.remove(name) && groups.is_empty()) {
                 self.groups_by_user.remove(member);
@@ -117,6 +169,7 @@ impl Index {
             self.groups_by_user.entry(member.clone()).or_default().insert(name.to_owned());
         }
         if revision > self.listed_at && (before.is_some() || after.is_some()) {
+            let table = self.tables.entry(kind).or_default();
             table.history.push_back(Change { revision, before, after });
             if table.history.len() > HISTORY_LENGTH {
                 table.forgotten = table.history.pop_front().map_or(table.forgotten, |oldest| oldest.revision);
@@ -213,8 +266,32 @@ pub(crate) mod tests {
         index.put(Kind::OAuthAccessToken, token("t", 0, json!({})));
         index.bury(token("t", 0, json!({})));
         assert!(index.object(Kind::OAuthAccessToken, "t").is_none());
+        assert_eq!(index.token_records_of("alice"), 1);
         index.take(Kind::OAuthAccessToken, "t");
         assert_eq!(index.changes_since(Kind::OAuthAccessToken, 1).unwrap().len(), 1);
-        assert!(index.tombstones.is_empty());
+        assert!(index.tombstones.is_empty() && index.token_records_by_user.is_empty());
+    }
+
+    #[test]
+    fn the_index_is_current_only_as_of_a_revision_that_it_has_reached() {
+        let (mut index, first) = (Index::seeded(), Instant::now());
+        let second = first + std::time::Duration::from_secs(3);
+        index.expect(10, first);
+        index.expect(20, second);
+        index.advance(9);
+        assert_eq!(index.current_as_of, None);
+        index.advance(19);
+        assert_eq!(index.current_as_of, Some(first));
+        index.put(Kind::User, json!({"metadata": {"name": "bob"}}));
+        assert_eq!(index.current_as_of, Some(second));
+    }
+
+    #[test]
+    fn a_new_list_keeps_history_only_if_nothing_was_missed() {
+        let mut index = Index::seeded();
+        index.adopt(Index { listed_at: 50, ..Index::seeded() }, Instant::now());
+        assert_eq!((index.revision, index.changes_since(Kind::User, 0).unwrap().len()), (50, 1));
+        index.adopt(Index { listed_at: 60, ..Index::default() }, Instant::now());
+        assert!(index.changes_since(Kind::User, 50).is_none() && !index.has_user("alice", "user-1"));
     }
 }

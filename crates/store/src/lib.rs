@@ -45,6 +45,8 @@ pub enum Error {
     Stale,
     #[error("too many unknown tokens are being looked up")]
     LookupsExhausted,
+    #[error("this user has been issued too many tokens in the last few minutes")]
+    TooManyTokens,
     #[error("record {record} cannot be read: {why}")]
     Unreadable { record: String, why: String },
     #[error("the watch is older than the cluster's history")]

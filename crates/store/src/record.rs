@@ -31,7 +31,11 @@ pub(crate) struct Stored {
 
 /// Public names need not be valid custom resource names, so a record is named by a hash.
 pub(crate) fn name(kind: Kind, object_name: &str) -> String {
-    format!("{}-{}", kind.name().to_ascii_lowercase(), portcullis_pki::token::sha256_hex(object_name.as_bytes()))
+    prefix(kind) + &portcullis_pki::token::sha256_hex(object_name.as_bytes())
+}
+
+pub(crate) fn prefix(kind: Kind) -> String {
+    kind.name().to_ascii_lowercase() + "-"
 }
 
 /// Resource versions are etcd revisions. Anything else sorts first, and so is never taken as current.

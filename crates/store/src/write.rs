@@ -9,6 +9,9 @@ use portcullis_api::meta::whole_seconds;
 /// Allowance, in seconds, for replicas whose clocks differ and for an exchange that is slow to write.
 const CLOCK_MARGIN: i64 = 120;
 
+/// Pruning trims a user's tokens, but takes time. This bounds what one person can pile up meanwhile.
+const MAX_TOKEN_RECORDS_PER_USER: usize = 5000;
+
 /// Gives an object the UID and times of a new one.
 pub fn stamp_new(object: &mut Object, now: Timestamp) {
     let meta = object.meta_mut();
@@ -28,6 +31,11 @@ impl Store {
     /// Of several replicas that create one name, exactly one succeeds.
     pub async fn create(&self, object: impl Into<Object>) -> Result<Object, Error> {
         let mut object = object.into();
+        if let Object::OAuthAccessToken(token) = &object
+            && self.index()?.token_records_of(&token.user_name) >= MAX_TOKEN_RECORDS_PER_USER
+        {
+            return Err(Error::TooManyTokens);
+        }
         stamp_new(&mut object, Timestamp::now());
         Ok(self.cluster.create(&Record::new(&object, false)?).await?.open()?.object)
     }
