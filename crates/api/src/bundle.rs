@@ -1,7 +1,7 @@
 //! The bundle: everything that a replica needs from configuration, validated by the operator.
 
 use crate::Secret;
-use crate::config::Endpoint;
+use crate::config::PortcullisSpec;
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::{Deserialize, Serialize};
@@ -21,12 +21,11 @@ const MAX_UNPACKED_BYTES: u64 = 32 * 1024 * 1024;
 #[serde(rename_all = "camelCase")]
 pub struct Bundle {
     pub format: u32,
-    pub issuer: String,
-    pub gateway: String,
-    pub api_servers: Vec<Endpoint>,
-    pub api_audiences: Vec<String>,
+    pub installation: PortcullisSpec,
     /// Every expected API server has been shown to enforce scopes. Until then scoped tokens are refused.
     pub scopes_enforced: bool,
+    /// The certificate of the authority that issued `serving_certificate`.
+    pub authority: String,
     pub serving_certificate: String,
     pub serving_key: Secret,
     /// Seals codes, sessions and probe tokens.

@@ -96,7 +96,7 @@ pub struct PortcullisStatus {
     #[serde(rename = "expectedAPIServers")]
     pub expected_api_servers: Vec<String>,
     /// The API servers that enforced token scopes when last reached.
-    pub scopes_enforced_by: Vec<String>,
+    pub scopes_enforced_by: Vec<Endpoint>,
     /// When login was first proven through every expected API server.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]

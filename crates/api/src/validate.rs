@@ -8,6 +8,7 @@ use crate::user::Identity;
 use crate::{Object, Parties, redirect, well_known};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+const MAX_FINALIZERS: usize = 100;
 const MAX_REPORTED_ERRORS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -102,6 +103,7 @@ fn metadata(errors: &mut Errors, meta: &ObjectMeta) {
     }
     let size: usize = meta.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
     errors.check("metadata.annotations", require(size <= MAX_ANNOTATION_BYTES, "must be at most 256 KiB in all"));
+    errors.check("metadata.finalizers", require(meta.finalizers.len() <= MAX_FINALIZERS, "must be at most 100"));
     errors.check_each("metadata.finalizers", &meta.finalizers, |name| names::qualified(name));
     errors.check_each("metadata.ownerReferences", &meta.owner_references, |owner| {
         let fields = [&owner.api_version, &owner.kind, &owner.name, &owner.uid];

@@ -47,10 +47,7 @@ async fn reconcile(client: &kube::Client, observer: &mut Observer, leadership: &
         let plan = plan::plan(&observer.snapshot(), &memory, Timestamp::now());
         observer.want(plan.watches, plan.probes);
         let outcome = apply::apply(client, &plan.writes, leadership).await;
-        // `portcullis wait` takes a renewal to mean that the published status is current.
-        if plan.is_informed && !outcome.status_is_behind {
-            leadership.campaign().await;
-        }
+        leadership.campaign(plan.is_informed && !outcome.status_is_behind).await;
         memory = Memory { onsets: plan.onsets, failures: outcome.failures };
         tokio::time::sleep(SHORTEST_PAUSE).await;
         if let Ok(changed) = tokio::time::timeout(LONGEST_PAUSE, observer.changed()).await {

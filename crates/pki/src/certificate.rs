@@ -86,7 +86,12 @@ impl Authority {
         params.extended_key_usages = usages;
         params.use_authority_key_identifier_extension = true;
         let key = new_key()?;
-        Ok(KeyedCertificate { certificate: params.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem() })
+        let leaf = params.signed_by(&key, &self.issuer)?;
+        // rcgen merges repeated attributes, as in DC=example, DC=com, and no client would find that issuer.
+        if parse(leaf.der())?.issuer() != parse(&self.certificate)?.subject() {
+            return Err(Error::UnusableAuthorityName);
+        }
+        Ok(KeyedCertificate { certificate: leaf.pem(), key: key.serialize_pem() })
     }
 
     /// Whether `leaf` is this authority's, serves exactly `hosts`, and is not yet due for renewal.

@@ -20,6 +20,8 @@ pub enum Error {
     KeyMismatch,
     #[error("the certificate is not a certificate authority")]
     NotAnAuthority,
+    #[error("the authority's name repeats an attribute, which is not supported")]
+    UnusableAuthorityName,
     #[error("the sealing key is not 32 bytes in base64url")]
     MalformedSealingKey,
     #[error("the value could not be sealed")]

@@ -1,17 +1,18 @@
 //! `portcullis wait`.
 //!
-//! A status can outlive the operator that wrote it. So it is believed only after the operator's lease is renewed,
-//! which happens only once a pass has brought the status up to date.
+//! A status can outlive the operator that wrote it. So it is believed only after the operator's lease is renewed
+//! with word that the status is up to date.
 
 use crate::cli::{Output, WaitOptions};
 use crate::{note, say};
 use anyhow::{Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
 use portcullis_api::config::{ClusterOperatorStatus, section};
 use portcullis_api::crd;
 use portcullis_api::meta::Condition;
-use portcullis_api::well_known::{CLUSTER_OPERATOR, OPERATOR_LEASE, OPERATOR_NAMESPACE};
+use portcullis_api::well_known::{CLUSTER_OPERATOR, OPERATOR_LEASE, OPERATOR_NAMESPACE, STATUS_IS_CURRENT};
 use portcullis_health::{LINES_SKIPPED, why_not_converged};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
@@ -81,11 +82,9 @@ async fn observe(client: &kube::Client) -> Result<(Option<Timestamp>, Vec<Condit
         .get_opt(OPERATOR_LEASE)
         .await
         .map_err(describe)?;
-    // Taking the lease comes before the first status write, and vouches for nothing.
-    let renewal = lease
-        .and_then(|lease| lease.spec)
-        .filter(|spec| spec.renew_time != spec.acquire_time)
-        .and_then(|spec| spec.renew_time);
+    let vouching =
+        lease.filter(|lease| lease.annotations().get(STATUS_IS_CURRENT).is_some_and(|value| value == "true"));
+    let renewal = vouching.and_then(|lease| lease.spec?.renew_time);
     Ok((renewal.map(|time| time.0), conditions(client).await?))
 }
 

@@ -1,10 +1,10 @@
-//! The lease that makes one operator the writer. Its renewals also show `portcullis wait` that status is current.
+//! The lease that makes one operator the writer. Each renewal also tells `portcullis wait` whether status is current.
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
-use kube::api::{Api, PostParams};
-use portcullis_api::well_known::{OPERATOR_LEASE, OPERATOR_NAMESPACE};
+use kube::api::{Api, PostParams, ResourceExt};
+use portcullis_api::well_known::{OPERATOR_LEASE, OPERATOR_NAMESPACE, STATUS_IS_CURRENT};
 use std::time::{Duration, Instant};
 
 const RENEW_EVERY: Duration = Duration::from_millis(1900);
@@ -17,13 +17,20 @@ pub(crate) struct Leadership {
     leases: Api<Lease>,
     identity: String,
     renewed: Option<Instant>,
+    vouched: bool,
     /// A rival's lease and when it was first seen so. Expiry is timed here, since the rival's clock may differ.
     rival: Option<(LeaseSpec, Instant)>,
 }
 
 impl Leadership {
     pub fn new(client: kube::Client, identity: String) -> Self {
-        Self { leases: Api::namespaced(client, OPERATOR_NAMESPACE), identity, renewed: None, rival: None }
+        Self {
+            leases: Api::namespaced(client, OPERATOR_NAMESPACE),
+            identity,
+            renewed: None,
+            vouched: false,
+            rival: None,
+        }
     }
 
     pub fn is_held(&self) -> bool {
@@ -31,15 +38,15 @@ impl Leadership {
     }
 
     /// Takes or renews the lease if that is due.
-    pub async fn campaign(&mut self) {
-        if self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY)
-            && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take()).await
+    pub async fn campaign(&mut self, status_is_current: bool) {
+        if (self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY) || (status_is_current && !self.vouched))
+            && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take(status_is_current)).await
         {
             tracing::warn!(error = ?super::describe(error), "the lease could not be written");
         }
     }
 
-    async fn take(&mut self) -> Result<(), kube::Error> {
+    async fn take(&mut self, status_is_current: bool) -> Result<(), kube::Error> {
         let started = Instant::now();
         let existing = self.leases.get_opt(OPERATOR_LEASE).await?;
         let spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
@@ -59,14 +66,14 @@ impl Leadership {
             renew_time: Some(now),
             ..LeaseSpec::default()
         });
-        let params = PostParams::default();
-        match existing {
-            Some(lease) => self.leases.replace(OPERATOR_LEASE, &params, &Lease { spec, ..lease }).await?,
-            None => {
-                let metadata = ObjectMeta { name: Some(OPERATOR_LEASE.to_owned()), ..ObjectMeta::default() };
-                self.leases.create(&params, &Lease { metadata, spec }).await?
-            }
+        let named = || ObjectMeta { name: Some(OPERATOR_LEASE.to_owned()), ..ObjectMeta::default() };
+        let mut lease = Lease { metadata: existing.map_or_else(named, |lease| lease.metadata), spec };
+        lease.annotations_mut().insert(STATUS_IS_CURRENT.to_owned(), status_is_current.to_string());
+        match lease.resource_version() {
+            Some(_) => self.leases.replace(OPERATOR_LEASE, &PostParams::default(), &lease).await?,
+            None => self.leases.create(&PostParams::default(), &lease).await?,
         };
+        self.vouched = status_is_current;
         self.renewed = Some(started);
         Ok(())
     }

@@ -20,20 +20,20 @@ const DEADLINE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub failures: Vec<String>,
-    /// A status write was tried and did not land.
+    /// A planned status write did not land.
     pub status_is_behind: bool,
 }
 
 enum Failure {
-    /// The view was stale; the watch will bring the truth.
+    /// The view was stale, or another operator leads. The watch will bring the truth.
     LostRace,
     Other(String),
 }
 
 pub(crate) async fn apply(client: &kube::Client, writes: &[Write], leadership: &Leadership) -> Outcome {
     let mut outcome = Outcome::default();
-    for write in writes.iter().take_while(|_| leadership.is_held()) {
-        let result = perform(client, write).await;
+    for write in writes {
+        let result = if leadership.is_held() { perform(client, write).await } else { Err(Failure::LostRace) };
         outcome.status_is_behind |= result.is_err() && matches!(write.action, Action::PutStatus(_));
         match result {
             Ok(()) => tracing::info!(object = %write.key, "written"),

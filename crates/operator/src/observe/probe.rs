@@ -26,7 +26,7 @@ pub(super) fn client(trust: &Trust) -> Result<Client, portcullis_pki::Error> {
 pub(super) async fn run(cluster: Client, mut plans: Receiver<Option<ProbePlan>>, snapshot: Sender<Snapshot>) {
     loop {
         let Ok(Some(plan)) = plans.wait_for(Option::is_some).await.map(|plan| plan.clone()) else { return };
-        // The planner has already loaded this authority, so only a broken TLS library fails here.
+        // The planner loaded this authority before it went into the bundle.
         let Ok(ours) = Trust::from_pem(&plan.authority).and_then(|trust| client(&trust)) else { return };
         loop {
             let probes = round(&cluster, &ours, &plan).await;

@@ -25,22 +25,17 @@ fn proof_for<'a>(pass: &Pass<'a>, server: &Endpoint) -> Option<&'a Proof> {
 }
 
 /// An API server that cannot be reached keeps its standing, or one reboot would end every scoped session.
-pub(super) fn scope_enforcers(pass: &Pass<'_>, installation: &Installation<'_>) -> Vec<String> {
+pub(super) fn scope_enforcers(pass: &Pass<'_>, installation: &Installation<'_>) -> Vec<Endpoint> {
     let enforces = |server: &&Endpoint| match proof_for(pass, server) {
         Some(Proof::Authenticated { enforces_scopes }) => *enforces_scopes,
-        _ => installation.status.scopes_enforced_by.contains(&server.name),
+        _ => installation.status.scopes_enforced_by.contains(server),
     };
-    installation.spec.api_servers.iter().filter(enforces).map(|server| server.name.clone()).collect()
+    installation.spec.api_servers.iter().filter(enforces).cloned().collect()
 }
 
 /// Plans the next probes and reports on the last. True if a replica is ready.
-pub(super) fn weigh(
-    pass: &mut Pass<'_>,
-    installation: &Installation<'_>,
-    published: Option<&Published>,
-    authority: Option<&str>,
-) -> bool {
-    let (Some(published), Some(authority)) = (published, authority) else {
+pub(super) fn weigh(pass: &mut Pass<'_>, installation: &Installation<'_>, published: Option<&Published>) -> bool {
+    let Some(published) = published else {
         // Whatever stands in the way is the cause, and while it does, login cannot be shown to work.
         let in_the_way =
             |finding: &&mut Finding| matches!(finding.component, Component::Certificates | Component::Bundle);
@@ -55,7 +50,7 @@ pub(super) fn weigh(
         gateway: spec.gateway.clone(),
         api_servers: spec.api_servers.clone(),
         replicas: spec.replicas.clone(),
-        authority: authority.to_owned(),
+        authority: published.bundle.authority.clone(),
         sealing_key: published.bundle.sealing_key.clone(),
     });
     pass.plan.is_informed &= pass.snapshot.probes.is_some();

@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 use url::{Host, Url};
 
 pub(super) struct Installation<'a> {
-    pub object: &'a Value,
+    /// `None` if it has been deleted.
+    pub object: Option<&'a Value>,
     /// With every URL reduced to its origin.
     pub spec: PortcullisSpec,
     pub status: PortcullisStatus,
@@ -23,24 +24,23 @@ pub(super) fn key() -> Key {
     Key::grouped(crd::PORTCULLIS, CLUSTER)
 }
 
-pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Option<Installation<'a>> {
-    let fault = match pass.read(&key(), Component::Installation) {
+/// While the object is missing or invalid, `last_good` stands in: a typo here must not hold up a revocation.
+pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&PortcullisSpec>) -> Option<Installation<'a>> {
+    let (object, spec) = match pass.read(&key(), Component::Installation) {
         Input::Unknown => return None,
-        Input::Absent => "it does not exist".to_owned(),
-        Input::Present(object) => match check(object) {
-            Ok(installation) => return Some(installation),
-            Err(fault) => fault,
-        },
+        Input::Absent => (None, Err("it does not exist".to_owned())),
+        Input::Present(object) => (Some(object), section(object, "spec").map_err(|error| format!("spec: {error}"))),
     };
-    // Nothing can be probed without it, and missing evidence is never healthy.
-    pass.report(
-        Finding::invalid(Component::Installation, "InstallationInvalid", format!("{}: {fault}", key())).blocking(true),
-    );
-    None
+    let fault = match spec.and_then(|spec| check(object, spec)) {
+        Ok(installation) => return Some(installation),
+        Err(fault) => fault,
+    };
+    let finding = Finding::invalid(Component::Installation, "InstallationInvalid", format!("{}: {fault}", key()));
+    pass.report(finding.blocking(last_good.is_none()));
+    check(object, last_good?.clone()).ok()
 }
 
-fn check(object: &Value) -> Result<Installation<'_>, String> {
-    let mut spec: PortcullisSpec = section(object, "spec").map_err(|error| format!("spec: {error}"))?;
+fn check(object: Option<&Value>, mut spec: PortcullisSpec) -> Result<Installation<'_>, String> {
     let mut hosts = BTreeSet::from([format!("{API_SERVICE}.{SERVER_NAMESPACE}.svc")]);
     hosts.insert(reduce_to_origin("spec.issuer", &mut spec.issuer)?);
     hosts.insert(reduce_to_origin("spec.gateway", &mut spec.gateway)?);
@@ -52,7 +52,12 @@ fn check(object: &Value) -> Result<Installation<'_>, String> {
     if spec.api_audiences.is_empty() {
         spec.api_audiences.push(DEFAULT_AUDIENCE.to_owned());
     }
-    Ok(Installation { object, spec, status: section(object, "status").unwrap_or_default(), hosts })
+    Ok(Installation {
+        object,
+        spec,
+        status: object.and_then(|object| section(object, "status").ok()).unwrap_or_default(),
+        hosts,
+    })
 }
 
 fn check_endpoints(field: &str, endpoints: &mut [Endpoint]) -> Result<Vec<String>, String> {

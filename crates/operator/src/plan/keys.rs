@@ -14,20 +14,6 @@ const SERVING_SECRET: &str = "portcullis-serving-certificate";
 const SEALING_SECRET: &str = "portcullis-sealing-key";
 pub(crate) const SEALING_KEY: &str = "key";
 
-pub(super) struct Keys {
-    /// The authority's certificate; `None` while its Secret is unusable.
-    pub authority: Option<String>,
-    /// `None` while it is being issued, or cannot be.
-    pub serving: Option<KeyedCertificate>,
-    pub sealing: Secret,
-}
-
-pub(super) fn plan(pass: &mut Pass<'_>, installation: &Installation<'_>) -> Option<Keys> {
-    let authority = authority(pass);
-    let serving = serving(pass, installation, authority.as_ref());
-    Some(Keys { authority: authority.map(|(pair, _)| pair.certificate), serving, sealing: sealing_key(pass)? })
-}
-
 fn pair_in(secret: &Value) -> KeyedCertificate {
     let text = |key| secret_text(secret, key).unwrap_or_default();
     KeyedCertificate { certificate: text("tls.crt"), key: text("tls.key") }
@@ -43,47 +29,47 @@ fn generate(pass: &mut Pass<'_>, key: &Key, current: Input<&Value>, material: Ma
     pass.report(Finding::waiting(Component::Certificates, "GeneratingKeys", format!("{key} is being generated")));
 }
 
-/// A broken authority is reported and never replaced: clients trust it, and a new one would lock them all out.
-fn authority(pass: &mut Pass<'_>) -> Option<(KeyedCertificate, Authority)> {
+/// A missing or broken authority is reported, not replaced: clients trust it, and a new one would lock them all out.
+fn authority(pass: &mut Pass<'_>, serving: Input<&Value>) -> Option<(KeyedCertificate, Authority)> {
     let key = Key::secret(OPERATOR_NAMESPACE, CA_SECRET);
-    let current = pass.read(&key, Component::Certificates);
-    let Input::Present(secret) = current else {
-        generate(pass, &key, current, Material::Authority);
-        return None;
+    let fault = match (pass.read(&key, Component::Certificates), serving) {
+        (Input::Unknown, _) | (Input::Absent, Input::Unknown) => return None,
+        (Input::Absent, Input::Absent) => {
+            generate(pass, &key, Input::Absent, Material::Authority);
+            return None;
+        }
+        (Input::Absent, Input::Present(_)) => {
+            format!("{key} is missing; restore it, or delete Secret {SERVING_SECRET} too to get a new authority")
+        }
+        (Input::Present(secret), _) => match Authority::load(&pair_in(secret)) {
+            Ok(authority) if pass.now < authority.expires => return Some((pair_in(secret), authority)),
+            Ok(authority) => format!("{key}, key tls.crt: the certificate expired at {}", authority.expires),
+            Err(error) => format!("{key}, keys tls.crt and tls.key: {error}"),
+        },
     };
-    let pair = pair_in(secret);
-    let fault = match Authority::load(&pair) {
-        Ok(authority) if pass.now < authority.expires => return Some((pair, authority)),
-        Ok(authority) => format!("the certificate expired at {}", authority.expires),
-        Err(error) => error.to_string(),
-    };
-    pass.report(Finding::invalid(
-        Component::Certificates,
-        "AuthorityInvalid",
-        format!("{key}, keys tls.crt and tls.key: {fault}"),
-    ));
+    pass.report(Finding::invalid(Component::Certificates, "AuthorityInvalid", fault));
     None
 }
 
-fn serving(
+/// The authority's certificate and the serving pair; `None` while the pair is being issued, or cannot be.
+pub(super) fn serving_certificate(
     pass: &mut Pass<'_>,
     installation: &Installation<'_>,
-    authority: Option<&(KeyedCertificate, Authority)>,
-) -> Option<KeyedCertificate> {
+) -> Option<(String, KeyedCertificate)> {
     let key = Key::secret(OPERATOR_NAMESPACE, SERVING_SECRET);
     let current = pass.read(&key, Component::Certificates);
-    let (pair, authority) = authority?;
+    let (pair, authority) = authority(pass, current)?;
     if let Input::Present(secret) = current
         && authority.still_vouches_for(&pair_in(secret), &installation.hosts, pass.now)
     {
-        return Some(pair_in(secret));
+        return Some((pair.certificate, pair_in(secret)));
     }
-    generate(pass, &key, current, Material::Serving { authority: pair.clone(), hosts: installation.hosts.clone() });
+    generate(pass, &key, current, Material::Serving { authority: pair, hosts: installation.hosts.clone() });
     None
 }
 
 /// Losing this key costs only the logins in progress, so a damaged one is simply replaced.
-fn sealing_key(pass: &mut Pass<'_>) -> Option<Secret> {
+pub(super) fn sealing_key(pass: &mut Pass<'_>) -> Option<Secret> {
     let key = Key::secret(OPERATOR_NAMESPACE, SEALING_SECRET);
     let current = pass.read(&key, Component::Certificates);
     if let Input::Present(secret) = current

@@ -78,15 +78,20 @@ pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, now: Timestamp) -> Plan
         memory.failures.iter().map(|failure| Finding::waiting(Component::Bundle, "WriteFailed", failure)).collect();
     let mut pass = Pass { snapshot, now, findings, plan };
 
-    let installation = installation::read(&mut pass);
+    let shelf = bundle::read(&mut pass);
+    let published = shelf.as_ref().and_then(|shelf| shelf.published.as_ref());
+    let current = published.map(|published| &published.bundle);
+    let installation = installation::read(&mut pass, current.map(|bundle| &bundle.installation));
     if let Some(installation) = &installation {
-        let scopes_enforced =
-            evidence::scope_enforcers(&pass, installation).len() == installation.spec.api_servers.len();
-        let keys = keys::plan(&mut pass, installation);
-        let published = bundle::plan(&mut pass, installation, keys.as_ref(), scopes_enforced);
-        let authority = keys.as_ref().and_then(|keys| keys.authority.as_deref());
-        let replica_is_ready = evidence::weigh(&mut pass, installation, published.as_ref(), authority);
-        clients::plan(&mut pass, installation, authority.filter(|_| replica_is_ready));
+        if let (Some(wanted), Some(shelf)) = (bundle::compose(&mut pass, installation, current), &shelf) {
+            bundle::publish(&mut pass, shelf, wanted);
+        }
+        let replica_is_ready = evidence::weigh(&mut pass, installation, published);
+        clients::plan(
+            &mut pass,
+            installation,
+            current.map(|bundle| bundle.authority.as_str()).filter(|_| replica_is_ready),
+        );
     }
     status::plan(&mut pass, installation.as_ref());
     pass.plan

@@ -165,6 +165,7 @@ fn configure_kubeadmin(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
     let namespace = pass.read(&Key::core("Namespace", "namespaces", "", KUBEADMIN_NAMESPACE), Component::Providers);
     bundle.kubeadmin = match (pass.read(&key, Component::Providers), namespace) {
         (Input::Absent, _) => None,
+        (Input::Present(secret), _) if !metadata(secret, "deletionTimestamp").is_empty() => None,
         (Input::Present(secret), Input::Present(namespace)) => kubeadmin(secret, namespace)
             .inspect_err(|fault| invalid(pass, "KubeadminInvalid", format!("{key} is ignored: {fault}")))
             .ok(),

@@ -17,6 +17,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, installation: Option<&Installation<'_>>)
     let current = pass.read(&key, Component::Installation);
     let Input::Present(object) = current else {
         pass.ensure(&key, current, &json!({"spec": {}}));
+        pass.plan.is_informed = false;
         return;
     };
     if !pass.plan.is_informed {
@@ -24,17 +25,19 @@ pub(super) fn plan(pass: &mut Pass<'_>, installation: Option<&Installation<'_>>)
     }
     let previous: ClusterOperatorStatus = section(object, "status").unwrap_or_default();
     let proven_at = installation.and_then(|installation| installation.status.proven_at);
-    let assessment = assess(&pass.findings, proven_at.is_some(), &previous.conditions, &pass.plan.onsets, pass.now);
+    // Versions are published only with a proof, so they keep the fact if `Portcullis/cluster` is deleted.
+    let was_proven = proven_at.is_some() || !previous.versions.is_empty();
+    let assessment = assess(&pass.findings, was_proven, &previous.conditions, &pass.plan.onsets, pass.now);
     pass.plan.onsets = assessment.onsets;
 
-    if let Some(installation) = installation {
+    if let Some(installation @ Installation { object: Some(object), .. }) = installation {
         let status = PortcullisStatus {
             expected_api_servers: installation.spec.api_servers.iter().map(|server| server.name.clone()).collect(),
             scopes_enforced_by: evidence::scope_enforcers(pass, installation),
             proven_at: proven_at.or(assessment.is_proven.then(|| whole_seconds(pass.now))),
         };
         if status != installation.status {
-            put_status(pass, &installation::key(), installation.object, &json!(status));
+            put_status(pass, &installation::key(), object, &json!(status));
         }
     }
     // A version is published only once every replica runs it.

@@ -147,7 +147,7 @@ fn it_converges_and_rests_even_if_every_pass_dies_after_one_write() {
     assert_eq!(world.statuses(), ["True", "False", "False"]);
     let bundle = world.bundle().unwrap();
     assert_eq!(
-        (&*bundle.issuer, bundle.scopes_enforced, bundle.token_max_age_seconds),
+        (&*bundle.installation.issuer, bundle.scopes_enforced, bundle.token_max_age_seconds),
         ("https://login.example", true, 86_400)
     );
     assert_eq!(world.objects.keys().filter(|key| key.name().starts_with("portcullis-bundle-")).count(), 1);
@@ -246,18 +246,43 @@ fn a_late_or_weak_kubeadmin_secret_is_ignored() {
 }
 
 #[test]
-fn a_damaged_authority_is_named_and_never_replaced() {
-    let mut world = World::new();
-    world.settle();
-    let (key, before) = (Key::secret(OPERATOR_NAMESPACE, CA_SECRET), world.bundle());
-    world.set(key.clone(), json!({"data": {"tls.key": "anVuaw=="}}));
-    world.settle();
-    assert_eq!((&world.objects[&key]["data"]["tls.key"], world.bundle()), (&json!("anVuaw=="), before));
-    assert!(world.degraded_message().contains("portcullis-ca, keys tls.crt and tls.key: no valid PEM private key"));
+fn a_broken_authority_or_installation_is_named_and_holds_up_nothing_else() {
+    let authority = Key::secret(OPERATOR_NAMESPACE, CA_SECRET);
+    for (key, damage, message) in [
+        (
+            &authority,
+            Some(json!({"data": {"tls.key": "anVuaw=="}})),
+            "keys tls.crt and tls.key: no valid PEM private key",
+        ),
+        (&authority, None, "portcullis-ca is missing"),
+        (&installation::key(), Some(json!({"spec": {"issuer": "http://typo"}})), "spec.issuer must be https://HOST"),
+        (&installation::key(), None, "Portcullis cluster: it does not exist"),
+    ] {
+        let mut world = World::new();
+        world.settle();
+        let before = world.bundle().unwrap();
+        match damage {
+            Some(fields) => world.set(key.clone(), fields),
+            None => drop(world.objects.remove(key)),
+        }
+        let damaged = world.objects.get(&authority).cloned();
+        world.settle();
+        assert_eq!(
+            (world.statuses(), world.bundle().as_ref()),
+            (["True", "False", "True"], Some(&before)),
+            "{message}"
+        );
+        assert!(world.degraded_message().contains(message) && world.objects.get(&authority) == damaged.as_ref());
+
+        world.set_file("staff", &ALICE.replace("alice", "bob"));
+        world.proofs[0] = Proof::Authenticated { enforces_scopes: false };
+        world.settle();
+        assert!(world.bundle().is_some_and(|after| after.providers != before.providers && !after.scopes_enforced));
+    }
 }
 
 #[test]
-fn a_full_size_password_file_fits_in_a_bundle() {
+fn one_full_size_password_file_fits_and_a_second_holds_up_nothing_else() {
     let mut world = World::new();
     let digest = |n: usize| portcullis_pki::token::sha256_base64url(&n.to_le_bytes()).replace(['-', '_'], ".");
     let line =
@@ -270,4 +295,12 @@ fn a_full_size_password_file_fits_in_a_bundle() {
     }
     let portcullis_api::bundle::ProviderSettings::Htpasswd { file } = &world.bundle().unwrap().providers[0].settings;
     assert_eq!(file.expose().lines().count(), 9280);
+
+    world.set_providers(&[("staff", "staff"), ("again", "staff")]);
+    world.set(Key::grouped(crd::OAUTH, CLUSTER), json!({"spec": {"tokenConfig": {"accessTokenMaxAgeSeconds": 60}}}));
+    for _ in 0..5 {
+        world.pass(usize::MAX);
+    }
+    assert!(world.bundle().is_some_and(|bundle| bundle.providers.len() == 1 && bundle.token_max_age_seconds == 60));
+    assert!(world.degraded_message().contains("larger than 1 MiB"));
 }
