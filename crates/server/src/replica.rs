@@ -46,12 +46,16 @@ pub(crate) enum Outage {
 }
 
 impl Outage {
+    pub fn cluster(error: impl std::error::Error + 'static) -> Self {
+        Self::Cluster(portcullis_pki::explain(&error))
+    }
+
     /// What an unknown caller may be told. The cause, which can name hosts and records, goes to the log.
     pub fn report(&self) -> String {
-        use portcullis_store::Error::{LookupsExhausted, Stale};
+        use portcullis_store::Error::{LookupsExhausted, Stale, TooManyTokens};
         match self {
             // Not logged: these come in floods, and their start is logged where it is noticed.
-            Self::Unconfigured | Self::Provider(_) | Self::Store(Stale | LookupsExhausted) => {
+            Self::Unconfigured | Self::Provider(_) | Self::Store(Stale | LookupsExhausted | TooManyTokens) => {
                 format!("{self}; try again")
             }
             _ => {

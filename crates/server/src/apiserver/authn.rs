@@ -1,6 +1,7 @@
 //! Who is calling, by the authorities that kube-apiserver publishes.
 
-use super::authz::{Decisions, ask_cluster};
+use super::authz::ask_cluster;
+use super::recent::Recent;
 use crate::net::credentials;
 use crate::replica::{Outage, Replica, config_map_data};
 use crate::review::UserInfo;
@@ -8,6 +9,7 @@ use arc_swap::ArcSwapOption;
 use futures::StreamExt;
 use http::HeaderMap;
 use http::request::Parts;
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use portcullis_api::names::TOKEN_PREFIX;
 use portcullis_pki::certificate::CertifiedUser;
 use portcullis_pki::tls::ClientAuthority;
@@ -28,7 +30,10 @@ const PARALLEL_TOKEN_REVIEWS: usize = 8;
 pub(crate) struct Delegation {
     authorities: ArcSwapOption<Authorities>,
     token_reviews: Semaphore,
-    pub(super) decisions: Decisions,
+    /// By a hash of the question. Refusals are not kept, so a new binding works at once.
+    pub(super) permitted: Recent<()>,
+    /// By ClusterRole; empty for one that does not exist.
+    pub(super) rules: Recent<Arc<[PolicyRule]>>,
 }
 
 struct Authorities {
@@ -58,7 +63,12 @@ enum Standing {
 impl Default for Delegation {
     fn default() -> Self {
         let token_reviews = Semaphore::new(PARALLEL_TOKEN_REVIEWS);
-        Self { authorities: ArcSwapOption::empty(), token_reviews, decisions: Decisions::default() }
+        Self {
+            authorities: ArcSwapOption::empty(),
+            token_reviews,
+            permitted: Recent::default(),
+            rules: Recent::default(),
+        }
     }
 }
 

@@ -8,13 +8,9 @@ use portcullis_pki::token::sha256_base64url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(super) const CLUSTER_DEADLINE: Duration = Duration::from_secs(10);
-const ALLOWED_FOR: Duration = Duration::from_secs(5);
-const MAX_REMEMBERED: usize = 4096;
 /// kube-apiserver lets this group do anything without consulting an authorizer.
 const SUPERUSERS: &str = "system:masters";
 
@@ -23,24 +19,6 @@ pub(super) struct Action<'a> {
     pub verb: Verb,
     pub resource: &'a ApiResource,
     pub name: &'a str,
-}
-
-/// Recent permissions, by a hash of the question. Refusals are not kept, so a new binding works at once.
-#[derive(Default)]
-pub(super) struct Decisions(Mutex<HashMap<String, Instant>>);
-
-impl Decisions {
-    fn allowed(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn remember(&self, question: String) {
-        let mut allowed = self.allowed();
-        if allowed.len() >= MAX_REMEMBERED {
-            allowed.clear();
-        }
-        allowed.insert(question, Instant::now());
-    }
 }
 
 pub(super) async fn require(replica: &Replica, caller: &UserInfo, action: Action<'_>) -> Result<(), Status> {
@@ -66,13 +44,13 @@ async fn allows(replica: &Replica, caller: &UserInfo, attributes: Value) -> Resu
     let UserInfo { username, uid, groups, extra } = caller;
     let spec =
         json!({"user": username, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": attributes});
-    let (decisions, question) = (&replica.delegation.decisions, sha256_base64url(spec.to_string().as_bytes()));
-    if decisions.allowed().get(&question).is_some_and(|at| at.elapsed() < ALLOWED_FOR) {
+    let (permitted, question) = (&replica.delegation.permitted, sha256_base64url(spec.to_string().as_bytes()));
+    if permitted.get(&question).is_some() {
         return Ok(true);
     }
     let verdict: Verdict = ask_cluster(replica, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &spec).await?;
     if verdict.allowed {
-        decisions.remember(question);
+        permitted.remember(question, ());
     }
     Ok(verdict.allowed)
 }
@@ -91,8 +69,5 @@ pub(super) async fn ask_cluster<T: DeserializeOwned>(replica: &Replica, path: &s
         serde_json::from_str::<Review<T>>(&answer).map(|review| review.status).map_err(kube::Error::SerdeError)
     };
     let twice = async { if let Ok(status) = ask().await { Ok(status) } else { ask().await } };
-    match tokio::time::timeout(CLUSTER_DEADLINE, twice).await {
-        Ok(answer) => answer.map_err(|error| Outage::Cluster(portcullis_pki::explain(&error))),
-        Err(elapsed) => Err(Outage::Cluster(elapsed.to_string())),
-    }
+    tokio::time::timeout(CLUSTER_DEADLINE, twice).await.map_err(Outage::cluster)?.map_err(Outage::cluster)
 }

@@ -9,6 +9,7 @@ mod mappings;
 mod openapi;
 mod patch;
 mod read;
+mod recent;
 mod render;
 mod scopes;
 mod selector;
@@ -36,6 +37,7 @@ use portcullis_store::Error as StoreError;
 use std::sync::Arc;
 
 const MAX_BODY_BYTES: usize = 3 * 1024 * 1024;
+const MAX_OPTIONS_BYTES: usize = 4096;
 
 /// An authorized request for a resource.
 struct Call {
@@ -81,7 +83,10 @@ async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, S
     authz::require(&replica, &caller, Action { verb, resource, name: subject.as_deref().unwrap_or(&name) }).await?;
 
     let view = render::View::negotiate(accept(&parts.headers), &query)?;
-    let (media_type, body) = (media_type(&parts.headers), body::read(body, MAX_BODY_BYTES).await?);
+    // Everyone may watch and delete something, and a watch holds on to its request.
+    let carries_object = matches!(verb, Verb::Create | Verb::Update | Verb::Patch);
+    let body = body::read(body, if carries_object { MAX_BODY_BYTES } else { MAX_OPTIONS_BYTES }).await?;
+    let media_type = media_type(&parts.headers);
     Call { replica, caller, resource, name, query, media_type, body, view }.run(verb).await
 }
 
@@ -105,7 +110,7 @@ impl Call {
         match verb {
             Verb::Get => read::get(&self, kind).await,
             Verb::List => read::list(&self, kind).await,
-            Verb::Watch => watch::start(self, kind),
+            Verb::Watch => watch::start(self, kind).await,
             Verb::Create => write::create(&self, kind).await,
             Verb::Update | Verb::Patch => write::update(&self, kind, verb).await,
             Verb::Delete => write::delete(&self, kind).await,

@@ -11,7 +11,8 @@ const MERGE: &str = "application/merge-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
 pub(super) const MEDIA_TYPES: [&str; 3] = [JSON, MERGE, STRATEGIC];
 
-const MAX_OPERATIONS: usize = 10_000;
+/// Operations times bytes, since each operation may shift a whole list.
+const MAX_WORK: usize = 100_000_000;
 /// Each copy can double the document, so copies share a budget.
 const MAX_COPIED_BYTES: usize = 1024 * 1024;
 /// No served object is half as deep. Without a bound, moves could nest a value until it overflows the stack.
@@ -20,9 +21,9 @@ const MAX_MERGED_ITEMS: usize = 1000;
 
 pub(super) fn apply(media_type: &str, body: &[u8], mut target: Value) -> Result<Value, Status> {
     match media_type {
-        JSON => apply_operations(&mut target, parse_json(body)?)?,
+        JSON => apply_operations(&mut target, body)?,
         MERGE => json_patch::merge(&mut target, &parse_json(body)?),
-        STRATEGIC => merge_strategically(&mut target, parse_json(body)?, "")?,
+        STRATEGIC => merge_strategically(&mut target, parse_json(body)?, Place::Root)?,
         _ => {
             let message =
                 format!("a patch must be one of {}; server-side apply is not supported", MEDIA_TYPES.join(", "));
@@ -40,11 +41,11 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-fn apply_operations(target: &mut Value, patch: Value) -> Result<(), Status> {
-    let operations: Vec<PatchOperation> = serde_json::from_value(patch)
+fn apply_operations(target: &mut Value, body: &[u8]) -> Result<(), Status> {
+    let operations: Vec<PatchOperation> = serde_json::from_value(parse_json(body)?)
         .map_err(|_| Status::bad_request("a JSON patch is a list of operations (RFC 6902)"))?;
-    if operations.len() > MAX_OPERATIONS {
-        return Err(Status::too_large(format!("a JSON patch may have at most {MAX_OPERATIONS} operations")));
+    if operations.len().saturating_mul(body.len() + target.to_string().len()) > MAX_WORK {
+        return Err(Status::too_large("this JSON patch has too many operations for its size; split it"));
     }
     let mut copied = 0;
     for (position, operation) in operations.iter().enumerate() {
@@ -73,17 +74,37 @@ fn apply_operations(target: &mut Value, patch: Value) -> Result<(), Status> {
 }
 
 /// In these groups every list is replaced whole, except two in the metadata.
-fn merge_strategically(target: &mut Value, patch: Value, path: &str) -> Result<(), Status> {
-    match (patch, path) {
-        (Value::Object(patch), _) => merge_fields(target, patch, path)?,
-        (Value::Array(items), "/metadata/finalizers") => merge_items(target, items, |item| Some(item))?,
-        (Value::Array(items), "/metadata/ownerReferences") => merge_items(target, items, |item| item.get("uid"))?,
+#[derive(Clone, Copy)]
+enum Place {
+    Root,
+    Metadata,
+    Finalizers,
+    Owners,
+    Elsewhere,
+}
+
+impl Place {
+    fn enter(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Root, "metadata") => Self::Metadata,
+            (Self::Metadata, "finalizers") => Self::Finalizers,
+            (Self::Metadata, "ownerReferences") => Self::Owners,
+            _ => Self::Elsewhere,
+        }
+    }
+}
+
+fn merge_strategically(target: &mut Value, patch: Value, place: Place) -> Result<(), Status> {
+    match (patch, place) {
+        (Value::Object(patch), _) => merge_fields(target, patch, place)?,
+        (Value::Array(items), Place::Finalizers) => merge_items(target, items, |item| Some(item))?,
+        (Value::Array(items), Place::Owners) => merge_items(target, items, |item| item.get("uid"))?,
         (replacement, _) => *target = replacement,
     }
     Ok(())
 }
 
-fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, path: &str) -> Result<(), Status> {
+fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, place: Place) -> Result<(), Status> {
     let mut fields = match (patch.remove("$patch").as_ref().map(Value::as_str), target.take()) {
         (Some(Some("delete")), _) => return Ok(()),
         (None | Some(Some("merge")), Value::Object(fields)) => fields,
@@ -101,8 +122,8 @@ fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, path: &str) -
             }
         } else if !key.starts_with("$setElementOrder/") {
             // Order carries no meaning in either merged list. A field set to null is dropped by the decoder.
-            let path = format!("{path}/{key}");
-            merge_strategically(fields.entry(key).or_insert(Value::Null), value, &path)?;
+            let inner = place.enter(&key);
+            merge_strategically(fields.entry(key).or_insert(Value::Null), value, inner)?;
         }
     }
     *target = Value::Object(fields);
@@ -166,6 +187,8 @@ mod tests {
     fn a_json_patch_cannot_grow_or_nest_without_bound() {
         let doubling = (0..40).map(|n| json!({"op": "copy", "from": "/metadata", "path": format!("/metadata/{n}")}));
         assert_eq!(patched(JSON, doubling.collect()), Err(StatusCode::PAYLOAD_TOO_LARGE));
+        let inserts = (0..5000).map(|_| json!({"op": "add", "path": "/users/0", "value": "a"}));
+        assert_eq!(patched(JSON, inserts.collect()), Err(StatusCode::PAYLOAD_TOO_LARGE));
         let wrap = [
             json!({"op": "add", "path": "/outer", "value": {}}),
             json!({"op": "move", "from": "/users", "path": "/outer/inner"}),

@@ -43,17 +43,23 @@ pub(super) fn number<T: FromStr>(call: &Call, parameter: &str) -> Result<Option<
     call.query.get(parameter).map(str::parse).transpose().map_err(refusal)
 }
 
+/// The `resourceVersion` parameter, or 0, once the index is at least that new.
+pub(super) async fn await_version(call: &Call) -> Result<u64, Status> {
+    let wanted = number::<u64>(call, "resourceVersion")?.unwrap_or(0);
+    if wanted == 0 || call.store().reaches(wanted).await {
+        return Ok(wanted);
+    }
+    let cause = json!({"reason": "ResourceVersionTooLarge", "message": "Too large resource version"});
+    Err(Status::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", "Too large resource version")
+        .with_details(json!({"causes": [cause]})))
+}
+
 /// Later pages show the present, under the first page's version; a watch from that version makes up the difference.
 pub(super) async fn list(call: &Call, kind: Kind) -> Result<Response, Status> {
     let selector = Selector::parse(&call.query, call.resource)?;
     let limit = number::<usize>(call, "limit")?.filter(|&limit| limit > 0).unwrap_or(usize::MAX);
     let resumed = call.query.get("continue").map(read_continuation).transpose()?;
-    let wanted = number::<u64>(call, "resourceVersion")?.unwrap_or(0);
-    if wanted > 0 && !call.store().reaches(wanted).await {
-        let cause = json!({"reason": "ResourceVersionTooLarge", "message": "Too large resource version"});
-        let status = Status::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", "Too large resource version");
-        return Err(status.with_details(json!({"causes": [cause]})));
-    }
+    let wanted = await_version(call).await?;
 
     let (mut objects, revision): (Vec<Object>, u64) = {
         let index = call.store().index()?;

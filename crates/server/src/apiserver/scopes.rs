@@ -6,6 +6,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use portcullis_api::scope::{MAX_SCOPES, Scope};
 use portcullis_api::well_known::{OAUTH_API, USER_API};
 use serde::Deserialize;
+use std::sync::Arc;
 
 /// Any token may read these, or no client could use it.
 const DISCOVERY_ROOTS: [&str; 5] = [".well-known", "api", "apis", "openapi", "version"];
@@ -53,14 +54,18 @@ pub(super) async fn cover(replica: &Replica, scopes: &[String], request: &Reques
     Ok(false)
 }
 
-async fn rules_of(replica: &Replica, role: &str) -> Result<Vec<PolicyRule>, Outage> {
-    let roles = kube::Api::<ClusterRole>::all(replica.client.clone());
-    let name = percent_encoding::utf8_percent_encode(role, percent_encoding::NON_ALPHANUMERIC).to_string();
-    match tokio::time::timeout(CLUSTER_DEADLINE, roles.get_opt(&name)).await {
-        Ok(Ok(found)) => Ok(found.and_then(|role| role.rules).unwrap_or_default()),
-        Ok(Err(error)) => Err(Outage::Cluster(portcullis_pki::explain(&error))),
-        Err(elapsed) => Err(Outage::Cluster(elapsed.to_string())),
+async fn rules_of(replica: &Replica, role: &str) -> Result<Arc<[PolicyRule]>, Outage> {
+    if let Some(rules) = replica.delegation.rules.get(role) {
+        return Ok(rules);
     }
+    let roles = kube::Api::<ClusterRole>::all(replica.client.clone());
+    let found = tokio::time::timeout(CLUSTER_DEADLINE, roles.get_opt(role))
+        .await
+        .map_err(Outage::cluster)?
+        .map_err(Outage::cluster)?;
+    let rules: Arc<[PolicyRule]> = found.and_then(|role| role.rules).unwrap_or_default().into();
+    replica.delegation.rules.remember(role.to_owned(), rules.clone());
+    Ok(rules)
 }
 
 fn covered_without_roles(scopes: &[Scope<'_>], request: &Request) -> bool {

@@ -1,6 +1,6 @@
 //! Watches, served from the index's recent history. A slow watcher holds no queue: it falls behind, and gets a 410.
 
-use super::read::number;
+use super::read::{await_version, number};
 use super::selector::Selector;
 use super::{Call, is_set};
 use crate::status::Status;
@@ -38,7 +38,7 @@ struct Watch {
     end: Instant,
 }
 
-pub(super) fn start(call: Call, kind: Kind) -> Result<Response, Status> {
+pub(super) async fn start(call: Call, kind: Kind) -> Result<Response, Status> {
     let mut selector = Selector::parse(&call.query, call.resource)?;
     if !call.name.is_empty() {
         selector.require_name(&call.name);
@@ -47,6 +47,9 @@ pub(super) fn start(call: Call, kind: Kind) -> Result<Response, Status> {
     let from = number::<u64>(&call, "resourceVersion")?.unwrap_or(0);
     let asks_initial = call.query.get("sendInitialEvents").map(|_| is_set(&call.query, "sendInitialEvents"));
     let sends_initial = asks_initial.unwrap_or(from == 0);
+    if sends_initial {
+        await_version(&call).await?;
+    }
 
     let (changes, mut ready) = (call.store().changes(), VecDeque::new());
     let revision = {

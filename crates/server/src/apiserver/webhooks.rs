@@ -71,7 +71,7 @@ async fn review_token(replica: &Replica, question: TokenQuestion) -> Result<Resp
     if question.token.is_empty() {
         return Err(Status::bad_request("spec.token is required"));
     }
-    let mut audiences = replica.settings()?.bundle.api_audiences.clone();
+    let mut audiences = replica.settings()?.bundle.installation.api_audiences.clone();
     if let Some(wanted) = question.audiences.as_ref().filter(|wanted| !wanted.is_empty()) {
         audiences.retain(|audience| wanted.contains(audience));
     }

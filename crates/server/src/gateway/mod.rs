@@ -41,7 +41,7 @@ impl Gateway {
 }
 
 async fn metadata(State(gateway): State<Arc<Gateway>>) -> Result<Json<Value>, Status> {
-    Ok(Json(oauth_metadata(&gateway.replica.settings()?.bundle.issuer)))
+    Ok(Json(oauth_metadata(&gateway.replica.settings()?.bundle.installation.issuer)))
 }
 
 async fn forward(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response, Status> {
@@ -51,5 +51,5 @@ async fn forward(State(gateway): State<Arc<Gateway>>, request: Request) -> Resul
     }
     let revoked = gateway.streams.clone().revocation_of(token.as_deref().and_then(object_name));
     let settings = gateway.replica.settings()?;
-    proxy::forward(&gateway.upstream, &settings.bundle.api_servers, request, revoked).await
+    proxy::forward(&gateway.upstream, &settings.bundle.installation.api_servers, request, revoked).await
 }

@@ -93,8 +93,13 @@ impl Upstream {
     pub async fn check_health(&self, replica: &Replica) {
         loop {
             // With one server there is no choice to inform.
-            if let Some(settings) = replica.settings().ok().filter(|settings| settings.bundle.api_servers.len() > 1) {
-                futures::future::join_all(settings.bundle.api_servers.iter().map(|server| self.check(server))).await;
+            if let Some(settings) =
+                replica.settings().ok().filter(|settings| settings.bundle.installation.api_servers.len() > 1)
+            {
+                futures::future::join_all(
+                    settings.bundle.installation.api_servers.iter().map(|server| self.check(server)),
+                )
+                .await;
             }
             tokio::time::sleep(CHECK_INTERVAL).await;
         }

@@ -4,18 +4,15 @@ use crate::apiserver::Peer;
 use crate::replica::Replica;
 use axum::Router;
 use axum::extract::ConnectInfo;
-use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::server::conn::{http1, http2};
+use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use portcullis_pki::tls::Audience;
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -26,17 +23,13 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
 /// For the handshake, for a request's headers, and for the gap between requests.
-const SILENCE: Duration = Duration::from_secs(10);
+pub(super) const SILENCE: Duration = Duration::from_secs(10);
 /// For a client that stops reading.
-const WRITE_STALL: Duration = Duration::from_secs(60);
-/// Longer than the 90 s after which Go clients close an idle connection themselves.
-const HTTP2_IDLE: Duration = Duration::from_secs(100);
-const HTTP2_PING_INTERVAL: Duration = Duration::from_secs(30);
-const HTTP2_STREAMS: u32 = 250;
+pub(super) const WRITE_STALL: Duration = Duration::from_secs(60);
 const BACKLOG: u32 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-type Stream = TokioIo<tokio_rustls::server::TlsStream<Pin<Box<TimeoutStream<TcpStream>>>>>;
+pub(super) type Stream = TokioIo<tokio_rustls::server::TlsStream<Pin<Box<TimeoutStream<TcpStream>>>>>;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -102,7 +95,7 @@ impl Listener {
             router.clone().oneshot(request)
         };
         if is_http2 {
-            Box::pin(self.serve_http2(stream, answer)).await;
+            Box::pin(super::http2::serve(stream, self.limits.header_bytes, &self.stop, answer)).await;
         } else {
             let mut builder = http1::Builder::new();
             builder
@@ -124,41 +117,5 @@ impl Listener {
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(WRITE_STALL));
         tokio::time::timeout(SILENCE, acceptor.accept(Box::pin(stream))).await.ok()?.ok().map(TokioIo::new)
-    }
-
-    async fn serve_http2<F>(&self, stream: Stream, answer: impl Fn(http::Request<Incoming>) -> F)
-    where
-        F: Future<Output = Result<axum::response::Response, Infallible>> + Send + 'static,
-    {
-        // Set by each request, which holds a clone until its response has been sent.
-        let used = Arc::new(AtomicBool::new(false));
-        let service = service_fn(|request| {
-            used.store(true, Ordering::Relaxed);
-            let (in_flight, response) = (used.clone(), answer(request));
-            async move {
-                let hold = move |frame| (frame, &in_flight).0;
-                Ok::<_, Infallible>(response.await?.map(|body| body.map_frame(hold)))
-            }
-        });
-        let mut builder = http2::Builder::new(TokioExecutor::new());
-        builder
-            .timer(TokioTimer::new())
-            .keep_alive_interval(HTTP2_PING_INTERVAL)
-            .max_concurrent_streams(HTTP2_STREAMS)
-            .max_header_list_size(self.limits.header_bytes);
-        let mut connection = pin!(builder.serve_connection(stream, service));
-        let idle = async {
-            tokio::time::sleep(SILENCE).await;
-            while used.swap(false, Ordering::Relaxed) || Arc::strong_count(&used) > 1 {
-                tokio::time::sleep(HTTP2_IDLE).await;
-            }
-        };
-        tokio::select! {
-            _ = connection.as_mut() => return,
-            () = idle => {}
-            () = self.stop.cancelled() => {}
-        }
-        connection.as_mut().graceful_shutdown();
-        drop(tokio::time::timeout(crate::DRAIN_DEADLINE, connection).await);
     }
 }

@@ -1,6 +1,7 @@
 //! HTTP plumbing that the listeners share, and the limits on what a client may send.
 
 pub mod body;
+mod http2;
 pub mod listener;
 pub mod params;
 

@@ -3,7 +3,7 @@
 use super::authenticate::{Attempt, Person};
 use super::grant::{Grant, Pkce};
 use super::problem::Problem;
-use super::{Call, browser, consent, found, login};
+use super::{Call, consent, found, login};
 use crate::net::params::Params;
 use crate::settings::LoginProvider;
 use axum::response::{IntoResponse, Response};
@@ -112,7 +112,7 @@ async fn authorize(call: &Call) -> Result<Response, Problem> {
         Ok(terms) => terms,
         Err(problem) => {
             let reply = request.reply(&[("error", problem.code), ("error_description", &problem.description)]);
-            return Ok(if request.params.get("error").is_some() { browser::end_session(reply) } else { reply });
+            return Ok(if request.params.get("error").is_some() { call.end_session(reply) } else { reply });
         }
     };
     let provider = chosen_provider(call, &request)?;
@@ -129,7 +129,7 @@ async fn authorize(call: &Call) -> Result<Response, Problem> {
     // As in OpenShift, a session serves one authorization, except the bootstrap administrator's.
     let ends_session = call.session().is_some_and(|person| !person.is_kubeadmin());
     let reply = grant(call, &request, terms, person).await?;
-    Ok(if ends_session { browser::end_session(reply) } else { reply })
+    Ok(if ends_session { call.end_session(reply) } else { reply })
 }
 
 pub(super) fn chosen_provider<'a>(

@@ -17,26 +17,32 @@ const CSRF_LENGTH: usize = 43;
 const SESSION_SECONDS: i64 = 300;
 const KUBEADMIN_SESSION_SECONDS: i64 = 3600;
 
-fn with_cookie(name: &str, value: &str, response: impl IntoResponse) -> Response {
-    let mut cookie =
-        Cookie::build((name, value)).path("/").http_only(true).secure(true).same_site(SameSite::Lax).build();
-    if value.is_empty() {
-        cookie.make_removal();
-    }
-    (AppendHeaders([(header::SET_COOKIE, cookie.to_string())]), response).into_response()
-}
-
-pub(super) fn end_session(response: impl IntoResponse) -> Response {
-    with_cookie(SESSION, "", response)
-}
-
 impl Call {
-    /// A name that appears twice counts as absent: a sibling host can plant a second cookie, but not replace ours.
+    /// Browsers let no other host set a `__Host-` cookie, so a sibling under the apps domain cannot plant a session.
+    /// They always send `Sec-Fetch-Mode`. Scripts, which cannot be attacked that way, get OpenShift's plain names.
+    fn cookie_name(&self, name: &str) -> String {
+        if self.headers.contains_key("sec-fetch-mode") { format!("__Host-{name}") } else { name.to_owned() }
+    }
+
     fn cookie(&self, name: &str) -> Option<String> {
-        let lines = self.headers.get_all(header::COOKIE).into_iter();
-        let cookies = lines.flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes()))).flatten();
-        let mut values = cookies.filter(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned());
-        values.next().filter(|_| values.next().is_none())
+        let (name, lines) = (self.cookie_name(name), self.headers.get_all(header::COOKIE).into_iter());
+        let mut cookies =
+            lines.flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes()))).flatten();
+        cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+    }
+
+    fn with_cookie(&self, name: &str, value: &str, response: Response) -> Response {
+        let cookie = Cookie::build((self.cookie_name(name), value))
+            .path("/")
+            .http_only(true)
+            .secure(true)
+            .same_site(SameSite::Lax);
+        let cookie = if value.is_empty() { cookie.removal() } else { cookie };
+        (AppendHeaders([(header::SET_COOKIE, cookie.to_string())]), response).into_response()
+    }
+
+    pub(super) fn end_session(&self, response: Response) -> Response {
+        self.with_cookie(SESSION, "", response)
     }
 
     pub(super) fn session(&self) -> Option<Person> {
@@ -46,13 +52,13 @@ impl Call {
     pub(super) fn start_session(&self, person: &Person, response: Response) -> Result<Response, Problem> {
         let seconds = if person.is_kubeadmin() { KUBEADMIN_SESSION_SECONDS } else { SESSION_SECONDS };
         let sealed = self.settings.sealer.seal(Purpose::Session, person, Timestamp::now().as_second() + seconds)?;
-        Ok(with_cookie(SESSION, &sealed, response))
+        Ok(self.with_cookie(SESSION, &sealed, response))
     }
 
     /// A page with a form, given the value for its `csrf` field. An existing value is kept, for the sake of other tabs.
     pub(super) fn form_page(&self, page: impl FnOnce(&str) -> Response) -> Result<Response, Problem> {
         let value = self.csrf_cookie().map_or_else(random_text, Ok)?;
-        Ok(with_cookie(CSRF, &value, page(&value)))
+        Ok(self.with_cookie(CSRF, &value, page(&value)))
     }
 
     fn csrf_cookie(&self) -> Option<String> {
@@ -60,7 +66,7 @@ impl Call {
         self.cookie(CSRF).filter(|value| value.len() == CSRF_LENGTH && value.bytes().all(is_ours))
     }
 
-    /// Whether the form came from one of our pages. The origin is checked too, since a sibling host can set cookies.
+    /// Whether the form came from one of our pages.
     pub(super) fn form_is_ours(&self) -> bool {
         let same_origin = self.headers.get(header::ORIGIN).is_none_or(|origin| {
             origin

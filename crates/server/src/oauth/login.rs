@@ -3,7 +3,7 @@
 use super::authenticate::Attempt;
 use super::authorize::Resumption;
 use super::problem::Problem;
-use super::{Call, browser, found, pages};
+use super::{Call, found, pages};
 use crate::net::params::Params;
 use crate::settings::LoginProvider;
 use axum::extract::Path;
@@ -109,7 +109,7 @@ async fn submit(call: &Call, name: Option<Path<String>>) -> Result<Response, Pro
 /// Ends the browser's session, and no token. OpenShift's console posts here from its own origin, without `csrf`.
 pub(super) async fn logout(call: Call) -> Response {
     let then = call.form.get("then").or(call.query.get("then")).filter(|then| is_server_relative(then));
-    browser::end_session(then.map_or_else(|| pages::render(&pages::LoggedOut), found))
+    call.end_session(then.map_or_else(|| pages::render(&pages::LoggedOut), found))
 }
 
 /// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they do.

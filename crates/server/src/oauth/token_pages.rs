@@ -12,7 +12,7 @@ pub(super) const IMPLICIT_LANDING: &str =
     "This address receives command-line logins. To get a token in a browser, open /oauth/token/request.\n";
 
 pub(super) async fn start(call: Call) -> Response {
-    pages::render(&pages::Start { server: &call.settings.bundle.gateway })
+    pages::render(&pages::Start { server: &call.settings.bundle.installation.gateway })
 }
 
 pub(super) async fn request(call: Call) -> Response {
@@ -42,9 +42,9 @@ async fn redeem(call: &Call) -> Result<Response, Problem> {
     let proof = Proof { redirect_uri: Some(&redirect_uri), verifier: None };
     let issued = Grant::redeem(call, &client, call.form.text("code"), proof).await?;
     let (user, token) = (&issued.user, issued.access_token.expose());
-    Ok(pages::render(&pages::TokenDisplay { user, token, server: &call.settings.bundle.gateway }))
+    Ok(pages::render(&pages::TokenDisplay { user, token, server: &call.settings.bundle.installation.gateway }))
 }
 
 fn display_url(call: &Call) -> String {
-    format!("{}{TOKEN_DISPLAY_PATH}", call.settings.bundle.issuer)
+    format!("{}{TOKEN_DISPLAY_PATH}", call.settings.bundle.installation.issuer)
 }
