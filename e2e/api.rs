@@ -147,16 +147,15 @@ async fn a_dry_run_changes_nothing() {
     admin.run("oc create user dry && oc create identity idp:dry && oc create identity idp:wet && oc create useridentitymapping idp:wet dry").ok();
     let state = || admin.run("oc get user/dry identity/idp:dry identity/idp:wet -o yaml").ok();
     let before = state();
-    for line in [
-        "create user never",
-        "label user dry a=b",
-        "delete user dry",
-        "create useridentitymapping idp:dry dry",
-        "delete useridentitymapping idp:wet",
-    ] {
+    for line in ["label user dry a=b", "delete user dry", "delete useridentitymapping idp:wet"] {
         admin.run(&format!("oc {line} --dry-run=server")).ok();
     }
-    admin.run("oc create user dry --dry-run=server").fails_with("already exists");
+    // `oc create user` and its siblings do not pass the flag on, so creation is asked for directly.
+    let users = format!("{USER_API}/users?dryRun=All");
+    cluster.post(&users, &json!({"metadata": {"name": "never"}})).await.expect(201);
+    cluster.post(&users, &json!({"metadata": {"name": "dry"}})).await.expect(409);
+    let mapping = json!({"identity": {"name": "idp:dry"}, "user": {"name": "dry"}});
+    cluster.post(&format!("{USER_API}/useridentitymappings?dryRun=All"), &mapping).await.expect(201);
     cluster.delete(&format!("{USER_API}/users/dry?dryRun=Some")).await.expect(400);
     assert_eq!(state(), before);
     cluster.get(&format!("{USER_API}/users/never")).await.expect(404);

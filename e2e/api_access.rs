@@ -65,7 +65,7 @@ async fn the_webhooks_answer_only_kube_apiserver_and_those_whom_rbac_allows() {
         cluster.post(&format!("{OAUTH_API}/tokenreviews"), &review).await.expect(201)["status"]["user"]["username"],
         "user51"
     );
-    let (webhook, _) = cluster.from_kubeconfig("webhookKubeconfig");
+    let (webhook, _) = cluster.client_in("webhookKubeconfig");
     webhook.get(format!("{}{USER_API}/users", cluster.url_of("server-1"))).answer().await.expect(403);
 }
 

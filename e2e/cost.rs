@@ -22,9 +22,12 @@ async fn writes(cluster: &Cluster) -> u64 {
         .await
 }
 
-async fn record_reads(cluster: &Cluster) -> u64 {
-    // Leaves out the index's own watch, and the read by name that proves it current.
-    requests(cluster, |labels| labels.contains("\"records\"") && labels.contains("verb=\"GET\"")).await
+/// Reads of records, less those with which the index proves itself current: one for each of its watches.
+async fn record_reads(cluster: &Cluster) -> i64 {
+    let of_verb = async |verb: &str| {
+        requests(cluster, |labels| labels.contains("\"records\"") && labels.contains(verb)).await as i64
+    };
+    of_verb("\"GET\"").await + of_verb("\"LIST\"").await - of_verb("\"WATCH\"").await
 }
 
 #[tokio::test]
@@ -55,23 +58,31 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
     for _ in 0..100 {
         assert_eq!(cluster.review(0, &token).await["authenticated"], true);
     }
-    assert_eq!((writes(&cluster).await, record_reads(&cluster).await), (written, read));
+    assert_eq!(writes(&cluster).await, written);
 
-    let code = parameter(
-        cluster.authorize_as("user0", &format!("client_id={client}&response_type=code")).await.location(),
-        "code",
-    )
-    .unwrap();
-    cluster.exchange(&[("client_id", client), ("code", &code)]).answer().await.expect(200);
-    assert_eq!((writes(&cluster).await, record_reads(&cluster).await), (written + 1, read));
+    for _ in 0..10 {
+        let code = parameter(
+            cluster.authorize_as("user0", &format!("client_id={client}&response_type=code")).await.location(),
+            "code",
+        )
+        .unwrap();
+        cluster.exchange(&[("client_id", client), ("code", &code)]).answer().await.expect(200);
+    }
+    assert_eq!(writes(&cluster).await, written + 10);
+    // A watch may end between two of the counts.
+    assert!((record_reads(&cluster).await - read).abs() <= 2, "reviews or logins read from the cluster");
 
-    let (started, (webhook, url)) = (Instant::now(), cluster.from_kubeconfig("webhookKubeconfig"));
+    let (started, (webhook, url)) = (Instant::now(), cluster.client_in("webhookKubeconfig"));
     let guess = || webhook.post(&url).json(&json!({"spec": {"token": new_token().unwrap()}})).answer();
     let (answers, _) = tokio::join!(join_all((0..600).map(|_| guess())), async {
         assert_eq!(cluster.review(0, &cluster.token("user0").await).await["authenticated"], true);
     });
-    let (lookups, budget) = (record_reads(&cluster).await - read, 100 + 50 * (started.elapsed().as_secs() + 1));
-    assert!(lookups <= budget, "{lookups} lookups");
+    let (lookups, budget) = (
+        requests(&cluster, |labels| labels.contains("\"records\"") && labels.contains("\"404\"")).await,
+        100 + 50 * (started.elapsed().as_secs() + 1),
+    );
+    // The first login looked for its User and Identity.
+    assert!(lookups <= budget + 2, "{lookups} lookups");
     // Beyond the budget there is no answer, rather than a guess.
     assert!(answers.iter().all(|answer| answer.status == 503 || answer.text.contains("token lookup failed")));
     assert!(answers.iter().filter(|answer| answer.status == 201).count() as u64 <= lookups);

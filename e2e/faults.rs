@@ -90,7 +90,7 @@ async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
 
     // A new API server has no history, so the frozen replica's watch gets a 410 when it wakes.
     cluster.signal("server-1", Signal::STOP);
-    let (admin, _) = cluster.from_kubeconfig("adminKubeconfig");
+    let (admin, _) = cluster.client_in("adminKubeconfig");
     cluster.local("kill", "apiserver-0").ok();
     let restart = async || {
         cluster.local("start", "apiserver-0").ok();

@@ -164,7 +164,7 @@ async fn the_gateway_lends_no_identity() {
     let url = format!("{}/api/v1/secrets", cluster.text("server"));
     let claiming =
         cluster.anonymous().get(&url).header("x-remote-user", "admin").header("x-remote-group", "system:masters");
-    let certified = cluster.from_kubeconfig("adminKubeconfig").0.get(&url);
+    let certified = cluster.client_in("adminKubeconfig").0.get(&url);
     for request in [cluster.anonymous().get(&url), claiming, certified] {
         assert!(request.answer().await.expect(403)["message"].as_str().unwrap().contains("system:anonymous"));
     }

@@ -258,6 +258,13 @@ async fn the_login_form_refuses_forgery_and_foreign_destinations() {
     let resume =
         async |cookie: &str| cluster.anonymous().get(format!("{issuer}{then}")).header("cookie", cookie).answer().await;
     assert!(resume(&format!("{session}A")).await.location().starts_with("/login"));
+    // A sibling host could have set a cookie of this name in a browser.
+    let planted = cluster
+        .anonymous()
+        .get(format!("{issuer}{then}"))
+        .header("cookie", &session)
+        .header("sec-fetch-mode", "navigate");
+    assert!(planted.answer().await.location().starts_with("/login"));
     let granted = resume(&session).await;
     assert!(parameter(granted.location(), "code").is_some());
     assert_eq!(granted.cookie("ssn").unwrap(), "ssn=");

@@ -45,7 +45,7 @@ async fn a_review_has_openshifts_shape() {
 #[tokio::test]
 async fn a_token_from_one_replica_works_on_the_other_at_once() {
     let cluster = shared();
-    let (client, (webhook, _)) = (cluster.anonymous(), cluster.from_kubeconfig("webhookKubeconfig"));
+    let (client, (webhook, _)) = (cluster.anonymous(), cluster.client_in("webhookKubeconfig"));
     let login = format!(
         "{}/oauth/authorize?client_id=openshift-challenging-client&response_type=token",
         cluster.listener(0, "issuer")
@@ -105,6 +105,11 @@ async fn use_on_one_replica_postpones_the_inactivity_timeout_on_all() {
         .await
         .expect(400);
     assert!(timeout_of(&used).await >= Some(300) && timeout_of(&idle).await == Some(8));
+
+    let off = json!({"accessTokenInactivityTimeoutSeconds": 0});
+    cluster.patch(&format!("{OAUTH_API}/oauthclients/sleepy"), &off).await.expect(200);
+    let is_lifted = async || cluster.gateway_status(&issued).await == 200 && timeout_of(&issued).await.is_none();
+    eventually("turning the timeout off frees a token in use", is_lifted).await;
 }
 
 #[tokio::test]

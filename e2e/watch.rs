@@ -11,7 +11,7 @@ fn summary(event: &Value) -> String {
 #[tokio::test]
 async fn a_watch_resumes_on_any_replica_and_follows_its_selector() {
     let cluster = shared();
-    let (groups, admin) = (format!("{USER_API}/groups"), cluster.from_kubeconfig("adminKubeconfig").0);
+    let (groups, admin) = (format!("{USER_API}/groups"), cluster.client_in("adminKubeconfig").0);
     let create = async |name: &str, label: &str| {
         cluster.post(&groups, &json!({"metadata": {"name": name, "labels": {"watched": label}}})).await.expect(201)
     };

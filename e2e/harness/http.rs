@@ -117,7 +117,7 @@ impl Cluster {
     }
 
     /// The client and the server of a kubeconfig that `cluster.json` names.
-    pub fn from_kubeconfig(&self, field: &str) -> (Client, String) {
+    pub fn client_in(&self, field: &str) -> (Client, String) {
         let config: Value = serde_json::from_str(&std::fs::read_to_string(self.text(field)).unwrap()).unwrap();
         let pem = |key: &str| {
             String::from_utf8(STANDARD.decode(config["users"][0]["user"][key].as_str().unwrap()).unwrap()).unwrap()
@@ -128,7 +128,7 @@ impl Cluster {
 
     /// A request to kube-apiserver with the admin's certificate.
     pub fn admin(&self, method: Method, path: &str) -> RequestBuilder {
-        let (client, server) = self.from_kubeconfig("adminKubeconfig");
+        let (client, server) = self.client_in("adminKubeconfig");
         client.request(method, format!("{server}{path}"))
     }
 
@@ -175,7 +175,7 @@ impl Cluster {
     /// Asks one replica, as kube-apiserver does.
     pub async fn review_at(&self, replica: usize, spec: &Value) -> Answer {
         let url = format!("{}{OAUTH_API}/tokenreviews", self.url_of(&format!("server-{replica}")));
-        self.from_kubeconfig("webhookKubeconfig").0.post(url).json(&json!({"spec": spec})).answer().await
+        self.client_in("webhookKubeconfig").0.post(url).json(&json!({"spec": spec})).answer().await
     }
 
     pub async fn review(&self, replica: usize, token: &str) -> Value {

@@ -9,7 +9,7 @@ use kube::core::GroupVersionKind;
 use portcullis_api::config::{Endpoint, PortcullisSpec};
 use portcullis_api::crd::{self, CustomKind};
 use portcullis_api::well_known::{
-    API_SERVICE, CA_SECRET, CLUSTER, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
+    API_GROUPS, API_SERVICE, CA_SECRET, CLUSTER, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
 };
 use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::{Value, json};
@@ -53,6 +53,21 @@ pub async fn install(client: &kube::Client, layout: &Layout, authority: &KeyedCe
     }
     create(client, &singleton(crd::OAUTH, CLUSTER, &json!({}))).await?;
     create(client, &singleton(crd::CLUSTER_OPERATOR, CLUSTER_OPERATOR, &json!({}))).await
+}
+
+/// After a restart, kube-apiserver asks for the groups' OpenAPI before any replica is up, and then not for a minute or
+/// more, during which `explain` fails. The operator registers them again as soon as a replica is ready.
+pub async fn unregister_groups(client: &kube::Client) -> Result<()> {
+    for name in API_GROUPS.map(|group| format!("v1.{group}")) {
+        let (api, _) =
+            locate(client, &json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {}}))?;
+        let attempt = async || match api.delete(&name, &Default::default()).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+            other => other.map(drop),
+        };
+        persist(&name, attempt).await?;
+    }
+    Ok(())
 }
 
 fn installation(layout: &Layout) -> PortcullisSpec {

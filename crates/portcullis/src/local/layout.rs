@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::time::{Duration, Instant};
 
 const FILE: &str = "layout.json";
 const FORMAT: u32 = 1;
 /// Below the range from which Linux gives ports to outgoing connections, so none is taken while its owner is down.
 const FIRST_PORT: u16 = 15_000;
 const PORT_COUNT: u16 = 17_000;
+const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub const ETCD: &str = "etcd";
 pub const ETCD_PEER: &str = "etcd/peer";
@@ -57,6 +59,11 @@ impl Layout {
         let is_free = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
         for name in fixed.chain(self.apiservers()).chain(of_replicas) {
             if let Some(&port) = self.ports.get(&name) {
+                // After an `up` was killed, its children take a moment to let go.
+                let started = Instant::now();
+                while !is_free(port) && started.elapsed() < RELEASE_PATIENCE {
+                    std::thread::sleep(RELEASE_PATIENCE / 50);
+                }
                 ensure!(is_free(port), "port {port}, this cluster's address for {name}, is in use by another program");
                 continue;
             }

@@ -13,12 +13,16 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 
 const AUTHORIZATION_CONFIG: &str = "authorization.json";
+/// kube-apiserver cannot ask an etcd older than 3.4.31 how far a watch has got, and then fails any watch that starts at
+/// the present. Later releases drop this setting, and etcd ignores an unknown variable but not an unknown flag.
+const ETCD_PROGRESS: [(&str, &str); 1] = [("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s")];
 
 pub struct Process {
     pub name: String,
     pub url: Option<String>,
     pub program: PathBuf,
     pub arguments: Vec<String>,
+    pub environment: &'static [(&'static str, &'static str)],
 }
 
 /// In the order in which they start.
@@ -32,10 +36,17 @@ pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
         url: Some(layout.url(ETCD)),
         program: tool(Tool::Etcd),
         arguments: etcd(layout),
+        environment: &ETCD_PROGRESS,
     }];
     for name in layout.apiservers() {
         let arguments = apiserver(folder, layout, &name);
-        all.push(Process { url: Some(layout.url(&name)), name, program: tool(Tool::KubeApiserver), arguments });
+        all.push(Process {
+            url: Some(layout.url(&name)),
+            name,
+            program: tool(Tool::KubeApiserver),
+            arguments,
+            environment: &[],
+        });
     }
     for name in layout.replicas() {
         let mut arguments = vec!["serve".to_owned(), format!("--kubeconfig={}", folder.path(SERVER_KUBECONFIG))];
@@ -45,6 +56,7 @@ pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
             name,
             program: portcullis.clone(),
             arguments,
+            environment: &[],
         });
     }
     let arguments = vec![
@@ -52,7 +64,7 @@ pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
         format!("--kubeconfig={}", folder.path(OPERATOR_KUBECONFIG)),
         format!("--identity={OPERATOR}"),
     ];
-    all.push(Process { name: OPERATOR.to_owned(), url: None, program: portcullis, arguments });
+    all.push(Process { name: OPERATOR.to_owned(), url: None, program: portcullis, arguments, environment: &[] });
     Ok(all)
 }
 

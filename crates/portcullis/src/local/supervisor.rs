@@ -71,6 +71,7 @@ impl Supervisor {
         for (variable, _) in std::env::vars_os().filter(|(variable, _)| interferes(variable)) {
             command.env_remove(variable);
         }
+        command.envs(process.environment.iter().copied());
         let child = command.spawn().with_context(|| format!("cannot start {name}"))?;
         let (signals, received) = mpsc::unbounded_channel();
         self.change(|state| {

@@ -97,6 +97,9 @@ impl Cluster {
 
         note("Installing Portcullis");
         bootstrap::install(client, &self.layout, &self.credentials.portcullis_authority).await?;
+        if !self.without.iter().any(|name| name == OPERATOR) {
+            bootstrap::unregister_groups(client).await?;
+        }
         accounts::seed(client, &self.folder, self.passwords.as_ref()).await?;
         bootstrap::persist("ClusterRoles", async || aggregation::fill(&kube::Api::all(client.clone())).await.map(drop))
             .await?;
