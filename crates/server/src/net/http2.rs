@@ -1,57 +1,61 @@
-//! Serves one HTTP/2 connection, and ends it when it is idle or its client stops reading.
+//! Serves one HTTP/2 connection. It is closed when idle, and a stream whose client stops reading is reset.
 //!
-//! A client can stall a stream by flow control alone, while it goes on reading the socket and answering pings.
+//! A client can stall a stream by flow control alone, while it goes on reading the socket and answering pings. Only
+//! that stream is ended, because kube-apiserver carries everyone's requests on one connection.
 
 use super::listener::{SILENCE, Stream, WRITE_STALL};
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
-use http_body::{Body as HttpBody, Frame, SizeHint};
+use http_body::{Body as HttpBody, Frame};
 use hyper::body::Incoming;
 use hyper::server::conn::http2::Builder;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioTimer;
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 /// Longer than the 90 s after which Go clients close an idle connection themselves.
 const IDLE: Duration = Duration::from_secs(100);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_STREAMS: u32 = 250;
+/// hyper buffers a whole frame once the client has room for any of it, so large ones are handed over in pieces.
+const PIECE_BYTES: usize = 16 * 1024;
 
-/// Since when a response has been waiting for the client; `None` while it waits for us.
-type Stall = Mutex<Option<Instant>>;
-
-#[derive(Default)]
-struct Activity {
-    responses: Vec<Weak<Stall>>,
-    last_busy: Option<Instant>,
+tokio::task_local! {
+    /// Since when this task's stream has been waiting for the client; `None` while it waits for us.
+    static STALLED_SINCE: Cell<Option<Instant>>;
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+fn note_stall(is_clients_turn: bool) {
+    STALLED_SINCE.try_with(|since| since.set(is_clients_turn.then(Instant::now))).ok();
 }
 
-impl Activity {
-    fn begin(&mut self, now: Instant) -> Arc<Stall> {
-        let stall = Arc::default();
-        self.responses.retain(|response| response.strong_count() > 0);
-        self.responses.push(Arc::downgrade(&stall));
-        self.last_busy = Some(now);
-        stall
-    }
+/// Runs each stream as a task that gives up on a stall. Dropping the stream resets it.
+#[derive(Clone, Default)]
+struct Streams(TaskTracker);
 
-    fn is_worth_keeping(&mut self, now: Instant) -> bool {
-        let open: Vec<_> = self.responses.iter().filter_map(Weak::upgrade).collect();
-        if open.is_empty() {
-            return self.last_busy.is_some_and(|at| now - at < IDLE);
-        }
-        self.last_busy = Some(now);
-        open.iter().all(|stall| locked(stall).is_none_or(|since| now - since < WRITE_STALL))
+impl<F: Future + Send + 'static> hyper::rt::Executor<F> for Streams {
+    fn execute(&self, stream: F) {
+        let stalled = async {
+            while STALLED_SINCE.with(Cell::get).is_none_or(|since| since.elapsed() < WRITE_STALL) {
+                sleep(SILENCE).await;
+            }
+        };
+        self.0.spawn(STALLED_SINCE.scope(Cell::new(None), async {
+            tokio::select! {
+                biased;
+                _ = stream => {}
+                () = stalled => {}
+            }
+        }));
     }
 }
 
@@ -63,47 +67,58 @@ pub(super) async fn serve<F>(
 ) where
     F: Future<Output = Result<Response, Infallible>> + Send + 'static,
 {
-    let activity = Mutex::new(Activity::default());
+    let (streams, was_used) = (Streams::default(), AtomicBool::new(false));
     let service = service_fn(|request| {
-        let (stall, response) = (locked(&activity).begin(Instant::now()), answer(request));
-        async move { Ok::<_, Infallible>(response.await?.map(|body| Timed::new(body, stall))) }
+        was_used.store(true, Ordering::Relaxed);
+        let response = answer(request);
+        async move { Ok::<_, Infallible>(response.await?.map(Paced::new)) }
     });
-    let mut builder = Builder::new(TokioExecutor::new());
+    let mut builder = Builder::new(streams.clone());
     builder
         .timer(TokioTimer::new())
         .keep_alive_interval(PING_INTERVAL)
         .max_concurrent_streams(MAX_STREAMS)
         .max_header_list_size(header_bytes);
     let mut connection = pin!(builder.serve_connection(stream, service));
-    let wasted = async {
-        tokio::time::sleep(SILENCE).await;
-        while locked(&activity).is_worth_keeping(Instant::now()) {
-            tokio::time::sleep(SILENCE).await;
+    let idle = async {
+        sleep(SILENCE).await;
+        while was_used.swap(false, Ordering::Relaxed) || !streams.0.is_empty() {
+            sleep(IDLE).await;
         }
     };
     tokio::select! {
         _ = connection.as_mut() => return,
-        () = wasted => {}
+        () = idle => {}
         () = stop.cancelled() => {}
     }
     connection.as_mut().graceful_shutdown();
     drop(tokio::time::timeout(crate::DRAIN_DEADLINE, connection).await);
 }
 
-/// A body is asked for more only when the client has room for it.
-struct Timed {
+/// A body is asked for more only when the client has room, which is how a stall shows.
+struct Paced {
     body: Body,
-    stall: Arc<Stall>,
+    unsent: Bytes,
 }
 
-impl Timed {
-    fn new(body: Body, stall: Arc<Stall>) -> Self {
-        *locked(&stall) = Some(Instant::now());
-        Self { body, stall }
+impl Paced {
+    fn new(body: Body) -> Self {
+        note_stall(true);
+        Self { body, unsent: Bytes::new() }
+    }
+
+    fn poll_piece(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        if self.unsent.is_empty() {
+            match ready!(Pin::new(&mut self.body).poll_frame(context)) {
+                Some(Ok(frame)) if frame.is_data() => self.unsent = frame.into_data().unwrap_or_default(),
+                other => return Poll::Ready(other),
+            }
+        }
+        Poll::Ready(Some(Ok(Frame::data(self.unsent.split_to(self.unsent.len().min(PIECE_BYTES))))))
     }
 }
 
-impl HttpBody for Timed {
+impl HttpBody for Paced {
     type Data = Bytes;
     type Error = axum::Error;
 
@@ -111,39 +126,48 @@ impl HttpBody for Timed {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let polled = Pin::new(&mut self.body).poll_frame(context);
-        *locked(&self.stall) = polled.is_ready().then(Instant::now);
+        let polled = self.poll_piece(context);
+        note_stall(polled.is_ready());
         polled
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        self.unsent.is_empty() && self.body.is_end_stream()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use futures::FutureExt;
     use http_body_util::BodyExt;
+    use hyper_util::rt::{TokioExecutor, TokioIo};
 
-    #[test]
-    fn a_quiet_watch_keeps_its_connection_and_an_unread_response_or_idleness_does_not() {
-        let (mut activity, now) = (Activity::default(), Instant::now());
-        let later = now + 2 * WRITE_STALL;
-        assert!(!activity.is_worth_keeping(now));
+    #[tokio::test(start_paused = true)]
+    async fn an_unread_response_is_reset_while_a_quiet_watch_and_a_slow_reader_go_on() {
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let service = service_fn(async |request: http::Request<Incoming>| {
+            let quiet = Body::from_stream(futures::stream::pending::<Result<Bytes, Infallible>>());
+            let body = if request.uri().path() == "/watch" { quiet } else { Body::from(vec![0; 1 << 20]) };
+            Ok::<_, Infallible>(http::Response::new(Paced::new(body)))
+        });
+        let streams = Streams::default();
+        tokio::spawn(Builder::new(streams.clone()).serve_connection(TokioIo::new(far), service));
+        let mut builder = hyper::client::conn::http2::Builder::new(TokioExecutor::new());
+        let (mut client, connection) =
+            builder.initial_stream_window_size(1 << 16).handshake(TokioIo::new(near)).await.unwrap();
+        tokio::spawn(connection);
+        let mut get = async |path: &str| {
+            let request = http::Request::get(format!("https://host{path}")).body(Body::empty()).unwrap();
+            client.send_request(request).await.unwrap().into_body()
+        };
+        let (_watch, unread, mut slow) = (get("/watch").await, get("/list").await, get("/list").await);
 
-        let quiet = Body::from_stream(futures::stream::pending::<Result<Bytes, Infallible>>());
-        let mut watch = Timed::new(quiet, activity.begin(now));
-        assert!(activity.is_worth_keeping(now) && !activity.is_worth_keeping(later));
-        assert!(watch.frame().now_or_never().is_none());
-        assert!(activity.is_worth_keeping(later));
-
-        drop(watch);
-        assert!(activity.is_worth_keeping(later + IDLE / 2) && !activity.is_worth_keeping(later + IDLE));
+        let mut received = 0;
+        while let Some(frame) = slow.frame().await {
+            received += frame.unwrap().into_data().unwrap().len();
+            sleep(WRITE_STALL / 10).await;
+        }
+        assert_eq!((received, streams.0.len()), (1 << 20, 1));
+        assert!(unread.collect().await.is_err());
     }
 }

@@ -150,7 +150,9 @@ fn challenge(call: &Call) -> Response {
     } else {
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, r#"Basic realm="openshift""#)]).into_response();
     };
-    (StatusCode::UNAUTHORIZED, [(header::WARNING, format!(r#"199 Origin "{refusal}""#))], refusal).into_response()
+    let link =
+        call.settings.providers.is_empty().then_some([(header::LINK, r#"<../oauth/token/request>; rel="related""#)]);
+    (StatusCode::UNAUTHORIZED, link, [(header::WARNING, format!(r#"199 Origin "{refusal}""#))], refusal).into_response()
 }
 
 async fn grant(call: &Call, request: &Authorization, terms: Terms, person: Person) -> Result<Response, Problem> {
