@@ -9,6 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 const TICK: Duration = Duration::from_secs(1);
+/// A token younger than this may come from a replica that has a new timeout which this one has yet to load.
+const ROLLOUT_SECONDS: i64 = 10;
 const PARALLEL_WRITES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +79,11 @@ impl Store {
             let Some(stored) = token.times_out_at() else { return false };
             let seconds = match used.timeout {
                 // Configuration no longer sets a timeout. One too short to have come from there was set by hand.
-                0 if token.inactivity_timeout_seconds >= MIN_INACTIVITY_TIMEOUT => 0,
+                0 if token.inactivity_timeout_seconds >= MIN_INACTIVITY_TIMEOUT
+                    && used.at - token.metadata.created_second() > ROLLOUT_SECONDS =>
+                {
+                    0
+                }
                 _ if used.deadline() <= stored => return false,
                 _ if all || used.is_due(stored, now) => {
                     i32::try_from(used.deadline() - token.metadata.created_second()).unwrap_or(i32::MAX)

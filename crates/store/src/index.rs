@@ -37,6 +37,8 @@ pub struct Index {
     pub(crate) current_as_of: Option<Instant>,
     /// Revisions that the cluster had at these times, and that this index has yet to reach.
     expected: VecDeque<(u64, Instant)>,
+    /// Changes strictly between these revisions cancelled out unseen, so no watch may resume there.
+    skipped: (u64, u64),
     /// Tombstones count: they cost the cluster as much.
     token_records_by_user: HashMap<String, usize>,
 }
@@ -67,6 +69,9 @@ impl Index {
 
     /// Every change after `revision`, oldest first; `None` if some are no longer known.
     pub fn changes_since(&self, kind: Kind, revision: u64) -> Option<Vec<Change>> {
+        if self.skipped.0 < revision && revision < self.skipped.1 {
+            return None;
+        }
         let Some(table) = self.tables.get(&kind) else { return (revision >= self.listed_at).then(Vec::new) };
         let start = table.history.partition_point(|change| change.revision <= revision);
         (revision >= self.listed_at.max(table.forgotten)).then(|| table.history.range(start..).cloned().collect())
@@ -95,7 +100,10 @@ impl Index {
         let is_unchanged = (1..=revision).contains(&self.revision)
             && self.unreadable == listed.unreadable
             && self.versions().eq(listed.versions());
-        if !is_unchanged {
+        if is_unchanged {
+            self.listed_at = self.listed_at.max(self.skipped.1);
+            self.skipped = (self.revision, revision);
+        } else {
             *self = listed;
         }
         self.expected.clear();
@@ -291,6 +299,7 @@ pub(crate) mod tests {
         let mut index = Index::seeded();
         index.adopt(Index { listed_at: 50, ..Index::seeded() }, Instant::now());
         assert_eq!((index.revision, index.changes_since(Kind::User, 0).unwrap().len()), (50, 1));
+        assert!(index.changes_since(Kind::User, 49).is_none() && index.changes_since(Kind::User, 50).is_some());
         index.adopt(Index { listed_at: 60, ..Index::default() }, Instant::now());
         assert!(index.changes_since(Kind::User, 50).is_none() && !index.has_user("alice", "user-1"));
     }

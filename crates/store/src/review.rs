@@ -14,7 +14,7 @@ use std::time::Duration;
 const LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
 const LOOKUP_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 /// With no lookup to spare, a token that was just issued still arrives through the watch.
-const WATCH_PATIENCE: Duration = Duration::from_millis(250);
+const WATCH_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What a review needs from configuration.
 #[derive(Clone, Copy, Debug, Default)]
