@@ -17,8 +17,8 @@ pub const SERVER_NAMESPACE: &str = "openshift-authentication";
 pub const OPERATOR_NAMESPACE: &str = "openshift-authentication-operator";
 
 pub const OPERATOR_LEASE: &str = "portcullis-operator";
-/// An annotation on that Lease: whether the published status was up to date at the last renewal.
-pub const STATUS_IS_CURRENT: &str = "portcullis.dev/status-is-current";
+/// An annotation on that Lease: when the probes behind the published status began. Empty if status is not up to date.
+pub const STATUS_AS_OF: &str = "portcullis.dev/status-as-of";
 pub const CA_SECRET: &str = "portcullis-ca";
 pub const API_SERVICE: &str = "portcullis-api";
 pub const DEFAULT_AUDIENCE: &str = "https://kubernetes.default.svc";

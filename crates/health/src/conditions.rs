@@ -1,4 +1,4 @@
-//! Available, Progressing, Degraded and Upgradeable. docs/status.md states the rules.
+//! Available, Progressing, Degraded and Upgradeable. docs/operating.md states the rules.
 
 use crate::{Component, Finding};
 use jiff::{SignedDuration, Timestamp};

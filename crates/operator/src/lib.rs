@@ -44,10 +44,12 @@ pub async fn run(cluster: kube::Config, identity: String, stop: CancellationToke
 async fn reconcile(client: &kube::Client, observer: &mut Observer, leadership: &mut Leadership) -> Result<(), Error> {
     let mut memory = Memory::default();
     loop {
-        let plan = plan::plan(&observer.snapshot(), &memory, Timestamp::now());
+        let (snapshot, now) = (observer.snapshot(), Timestamp::now());
+        let plan = plan::plan(&snapshot, &memory, now);
+        let evidence_from = snapshot.probes.filter(|_| plan.probes.is_some()).map_or(now, |probes| probes.started);
         observer.want(plan.watches, plan.probes);
         let outcome = apply::apply(client, &plan.writes, leadership).await;
-        leadership.campaign(plan.is_informed && !outcome.status_is_behind).await;
+        leadership.campaign((plan.is_informed && !outcome.status_is_behind).then_some(evidence_from)).await;
         memory = Memory { onsets: plan.onsets, failures: outcome.failures };
         tokio::time::sleep(SHORTEST_PAUSE).await;
         if let Ok(changed) = tokio::time::timeout(LONGEST_PAUSE, observer.changed()).await {

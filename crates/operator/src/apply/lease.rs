@@ -1,13 +1,13 @@
-//! The lease that makes one operator the writer. Each renewal also tells `portcullis wait` whether status is current.
+//! The lease that makes one operator the writer. Each renewal also tells `portcullis wait` how current status is.
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::api::{Api, PostParams, ResourceExt};
-use portcullis_api::well_known::{OPERATOR_LEASE, OPERATOR_NAMESPACE, STATUS_IS_CURRENT};
+use portcullis_api::well_known::{OPERATOR_LEASE, OPERATOR_NAMESPACE, STATUS_AS_OF};
 use std::time::{Duration, Instant};
 
-const RENEW_EVERY: Duration = Duration::from_millis(1900);
+const RENEW_EVERY: Duration = Duration::from_millis(2500);
 /// Writing stops this long after the last renewal, which leaves a write in flight time to end before a takeover.
 const HELD_FOR: Duration = Duration::from_secs(10);
 const LEASE_SECONDS: u16 = 15;
@@ -17,7 +17,7 @@ pub(crate) struct Leadership {
     leases: Api<Lease>,
     identity: String,
     renewed: Option<Instant>,
-    vouched: bool,
+    vouched: Option<Timestamp>,
     /// A rival's lease and when it was first seen so. Expiry is timed here, since the rival's clock may differ.
     rival: Option<(LeaseSpec, Instant)>,
 }
@@ -28,7 +28,7 @@ impl Leadership {
             leases: Api::namespaced(client, OPERATOR_NAMESPACE),
             identity,
             renewed: None,
-            vouched: false,
+            vouched: None,
             rival: None,
         }
     }
@@ -37,21 +37,21 @@ impl Leadership {
         self.renewed.is_some_and(|at| at.elapsed() < HELD_FOR)
     }
 
-    /// Takes or renews the lease if that is due.
-    pub async fn campaign(&mut self, status_is_current: bool) {
-        if (self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY) || (status_is_current && !self.vouched))
-            && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take(status_is_current)).await
+    /// Takes or renews the lease if that is due, or if there is newer evidence to vouch for.
+    pub async fn campaign(&mut self, status_as_of: Option<Timestamp>) {
+        if (self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY) || status_as_of > self.vouched)
+            && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take(status_as_of)).await
         {
             tracing::warn!(error = ?super::describe(error), "the lease could not be written");
         }
     }
 
-    async fn take(&mut self, status_is_current: bool) -> Result<(), kube::Error> {
+    async fn take(&mut self, status_as_of: Option<Timestamp>) -> Result<(), kube::Error> {
         let started = Instant::now();
         let existing = self.leases.get_opt(OPERATOR_LEASE).await?;
         let spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         if spec.holder_identity.as_ref().is_some_and(|holder| *holder != self.identity) {
-            self.renewed = None;
+            (self.renewed, self.vouched) = (None, status_as_of);
             self.rival.take_if(|(seen, _)| *seen != spec);
             if self.rival.get_or_insert((spec.clone(), started)).1.elapsed() < Duration::from_secs(LEASE_SECONDS.into())
             {
@@ -68,12 +68,14 @@ impl Leadership {
         });
         let named = || ObjectMeta { name: Some(OPERATOR_LEASE.to_owned()), ..ObjectMeta::default() };
         let mut lease = Lease { metadata: existing.map_or_else(named, |lease| lease.metadata), spec };
-        lease.annotations_mut().insert(STATUS_IS_CURRENT.to_owned(), status_is_current.to_string());
+        lease
+            .annotations_mut()
+            .insert(STATUS_AS_OF.to_owned(), status_as_of.map(|at| at.to_string()).unwrap_or_default());
         match lease.resource_version() {
             Some(_) => self.leases.replace(OPERATOR_LEASE, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
-        self.vouched = status_is_current;
+        self.vouched = status_as_of;
         self.renewed = Some(started);
         Ok(())
     }

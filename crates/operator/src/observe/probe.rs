@@ -14,7 +14,7 @@ use std::time::Duration;
 use tokio::sync::watch::{Receiver, Sender};
 
 const DEADLINE: Duration = Duration::from_secs(4);
-const INTERVAL: Duration = Duration::from_secs(3);
+const INTERVAL: Duration = Duration::from_secs(2);
 const INTERVAL_WHILE_FAILING: Duration = Duration::from_millis(500);
 const MAX_ANSWER_BYTES: usize = 64 * 1024;
 const CANARY_SECONDS: i64 = 60;

@@ -68,6 +68,11 @@ pub(super) fn compose(
     if let Some((authority, serving)) = keys::serving_certificate(pass, installation) {
         (bundle.authority, bundle.serving_certificate, bundle.serving_key) =
             (authority, serving.certificate, serving.key.into());
+    } else if let Some(current) =
+        current.filter(|current| !installation.needs_same_certificate_as(&current.installation))
+    {
+        // New addresses wait for a certificate that covers them.
+        bundle.installation = current.installation.clone();
     }
     bundle.sealing_key = keys::sealing_key(pass)?;
     (is_known && !bundle.serving_key.is_empty()).then_some(bundle)

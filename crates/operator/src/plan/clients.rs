@@ -1,10 +1,10 @@
 //! Registers the two API groups, and keeps the three default OAuthClients through them.
 
-use super::installation::Installation;
 use super::{Action, Material, Pass};
 use crate::snapshot::{Input, Key};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use portcullis_api::bundle::Bundle;
 use portcullis_api::crd::CustomKind;
 use portcullis_api::well_known as known;
 use portcullis_health::{Component, Finding};
@@ -15,11 +15,11 @@ const API_SERVICE: CustomKind =
 const OAUTH_CLIENT: CustomKind = CustomKind { group: known::OAUTH_API, kind: "OAuthClient", plural: "oauthclients" };
 const MIN_SECRET_LENGTH: usize = 43;
 
-/// `authority` is given only once a replica is ready: an APIService that does not answer breaks discovery for every
+/// Groups are registered only once a replica is ready: an APIService that does not answer breaks discovery for every
 /// client of the cluster.
-pub(super) fn plan(pass: &mut Pass<'_>, installation: &Installation<'_>, authority: Option<&str>) {
-    let registered = known::API_GROUPS.map(|group| register(pass, installation, group, authority));
-    let issuer = &installation.spec.issuer;
+pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, replica_is_ready: bool) {
+    let registered = known::API_GROUPS.map(|group| register(pass, bundle, group, replica_is_ready));
+    let issuer = &bundle.installation.issuer;
     for (name, challenges, redirects) in [
         (known::CHALLENGING_CLIENT, Some(true), json!([format!("{issuer}{}", known::TOKEN_IMPLICIT_PATH)])),
         (known::BROWSER_CLIENT, None, json!([format!("{issuer}{}", known::TOKEN_DISPLAY_PATH)])),
@@ -34,7 +34,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, installation: &Installation<'_>, authori
 }
 
 /// True if kube-apiserver says that the group is available.
-fn register(pass: &mut Pass<'_>, installation: &Installation<'_>, group: &str, authority: Option<&str>) -> bool {
+fn register(pass: &mut Pass<'_>, bundle: &Bundle, group: &str, replica_is_ready: bool) -> bool {
     let key = Key::grouped(API_SERVICE, &format!("v1.{group}"));
     let current = pass.read(&key, Component::Clients);
     if let Input::Present(existing) = current
@@ -44,15 +44,15 @@ fn register(pass: &mut Pass<'_>, installation: &Installation<'_>, group: &str, a
         pass.report(Finding::invalid(Component::Clients, "APIServiceTaken", message).blocking(true));
         return false;
     }
-    if let Some(authority) = authority {
-        let service = json!({"namespace": known::SERVER_NAMESPACE, "name": known::API_SERVICE, "port": installation.spec.api_service_port});
+    if replica_is_ready {
+        let service = json!({"namespace": known::SERVER_NAMESPACE, "name": known::API_SERVICE, "port": bundle.installation.api_service_port});
         let spec = json!({
             "group": group,
             "version": "v1",
             "groupPriorityMinimum": 9900,
             "versionPriority": 15,
             "service": service,
-            "caBundle": STANDARD.encode(authority),
+            "caBundle": STANDARD.encode(&bundle.authority),
             "insecureSkipTLSVerify": null,
         });
         pass.ensure(&key, current, &json!({"spec": spec}));

@@ -34,7 +34,7 @@ pub(super) fn scope_enforcers(pass: &Pass<'_>, installation: &Installation<'_>) 
 }
 
 /// Plans the next probes and reports on the last. True if a replica is ready.
-pub(super) fn weigh(pass: &mut Pass<'_>, installation: &Installation<'_>, published: Option<&Published>) -> bool {
+pub(super) fn weigh(pass: &mut Pass<'_>, published: Option<&Published>) -> bool {
     let Some(published) = published else {
         // Whatever stands in the way is the cause, and while it does, login cannot be shown to work.
         let in_the_way =
@@ -43,7 +43,7 @@ pub(super) fn weigh(pass: &mut Pass<'_>, installation: &Installation<'_>, publis
         pass.report(Finding::waiting(Component::Replicas, "NotProbed", "login cannot be probed yet").blocking(true));
         return false;
     };
-    let spec = &installation.spec;
+    let spec = &published.bundle.installation;
     pass.plan.probes = Some(ProbePlan {
         bundle: published.name.clone(),
         issuer: spec.issuer.clone(),

@@ -2,6 +2,7 @@
 
 use super::Pass;
 use crate::snapshot::{Input, Key};
+use portcullis_api::bundle::Bundle;
 use portcullis_api::config::{Endpoint, PortcullisSpec, PortcullisStatus, section};
 use portcullis_api::well_known::{API_SERVICE, CLUSTER, DEFAULT_AUDIENCE, SERVER_NAMESPACE};
 use portcullis_api::{crd, names};
@@ -25,7 +26,7 @@ pub(super) fn key() -> Key {
 }
 
 /// While the object is missing or invalid, `last_good` stands in: a typo here must not hold up a revocation.
-pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&PortcullisSpec>) -> Option<Installation<'a>> {
+pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&Bundle>) -> Option<Installation<'a>> {
     let (object, spec) = match pass.read(&key(), Component::Installation) {
         Input::Unknown => return None,
         Input::Absent => (None, Err("it does not exist".to_owned())),
@@ -37,7 +38,17 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&PortcullisSpec>) 
     };
     let finding = Finding::invalid(Component::Installation, "InstallationInvalid", format!("{}: {fault}", key()));
     pass.report(finding.blocking(last_good.is_none()));
-    check(object, last_good?.clone()).ok()
+    let mut installation = check(object, last_good?.installation.clone()).ok()?;
+    if object.is_none() && last_good?.scopes_enforced {
+        installation.status.scopes_enforced_by.clone_from(&installation.spec.api_servers);
+    }
+    Some(installation)
+}
+
+impl Installation<'_> {
+    pub fn needs_same_certificate_as(&self, other: &PortcullisSpec) -> bool {
+        check(None, other.clone()).is_ok_and(|other| other.hosts == self.hosts)
+    }
 }
 
 fn check(object: Option<&Value>, mut spec: PortcullisSpec) -> Result<Installation<'_>, String> {

@@ -81,17 +81,15 @@ pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, now: Timestamp) -> Plan
     let shelf = bundle::read(&mut pass);
     let published = shelf.as_ref().and_then(|shelf| shelf.published.as_ref());
     let current = published.map(|published| &published.bundle);
-    let installation = installation::read(&mut pass, current.map(|bundle| &bundle.installation));
+    let installation = installation::read(&mut pass, current);
     if let Some(installation) = &installation {
         if let (Some(wanted), Some(shelf)) = (bundle::compose(&mut pass, installation, current), &shelf) {
             bundle::publish(&mut pass, shelf, wanted);
         }
-        let replica_is_ready = evidence::weigh(&mut pass, installation, published);
-        clients::plan(
-            &mut pass,
-            installation,
-            current.map(|bundle| bundle.authority.as_str()).filter(|_| replica_is_ready),
-        );
+        let replica_is_ready = evidence::weigh(&mut pass, published);
+        if let Some(bundle) = current {
+            clients::plan(&mut pass, bundle, replica_is_ready);
+        }
     }
     status::plan(&mut pass, installation.as_ref());
     pass.plan

@@ -274,6 +274,13 @@ fn a_broken_authority_or_installation_is_named_and_holds_up_nothing_else() {
         );
         assert!(world.degraded_message().contains(message) && world.objects.get(&authority) == damaged.as_ref());
 
+        world.proofs[1] = Proof::Down("rebooting".into());
+        if *key == authority {
+            world.set(installation::key(), json!({"spec": {"issuer": "https://uncovered.example"}}));
+        }
+        world.settle();
+        assert_eq!(world.bundle().as_ref(), Some(&before), "{message}");
+
         world.set_file("staff", &ALICE.replace("alice", "bob"));
         world.proofs[0] = Proof::Authenticated { enforces_scopes: false };
         world.settle();
