@@ -78,7 +78,7 @@ async fn a_broken_provider_is_named_and_spares_the_others(cluster: &Cluster) {
         .expect(200);
     assert_eq!(stored["spec"]["identityProviders"][1], ldap, "another provider's settings were dropped");
     eventually("it is reported", async || cluster.condition("Degraded").await["status"] == "True").await;
-    cluster.wait("1s").fails_with("Secret openshift-config/missing does not exist");
+    cluster.stalls_on("Secret openshift-config/missing does not exist").await;
     assert!(
         cluster.condition("Degraded").await["message"]
             .as_str()

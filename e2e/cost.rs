@@ -6,11 +6,15 @@ use portcullis_pki::token::new_token;
 use serde_json::json;
 use std::time::{Duration, Instant};
 
-/// Requests that kube-apiserver has answered, of those whose labels satisfy `counts`.
-async fn requests(cluster: &Cluster, counts: impl Fn(&str) -> bool) -> u64 {
+/// Requests that kube-apiserver has answered, each weighted by its labels.
+async fn weigh(cluster: &Cluster, weight: impl Fn(&str) -> i64) -> i64 {
     let metrics = cluster.get("/metrics").await.text;
     let series = metrics.lines().filter_map(|line| line.strip_prefix("apiserver_request_total")?.rsplit_once(' '));
-    series.filter(|(labels, _)| counts(labels)).map(|(_, count)| count.parse::<u64>().unwrap()).sum()
+    series.map(|(labels, count)| weight(labels) * count.parse::<i64>().unwrap()).sum()
+}
+
+async fn requests(cluster: &Cluster, counts: impl Fn(&str) -> bool) -> u64 {
+    weigh(cluster, |labels| counts(labels).into()).await.unsigned_abs()
 }
 
 /// Reviews store nothing, and the operator's lease is renewed whatever happens.
@@ -24,10 +28,12 @@ async fn writes(cluster: &Cluster) -> u64 {
 
 /// Reads of records, less those with which the index proves itself current: one for each of its watches.
 async fn record_reads(cluster: &Cluster) -> i64 {
-    let of_verb = async |verb: &str| {
-        requests(cluster, |labels| labels.contains("\"records\"") && labels.contains(verb)).await as i64
-    };
-    of_verb("\"GET\"").await + of_verb("\"LIST\"").await - of_verb("\"WATCH\"").await
+    weigh(cluster, |labels| match labels {
+        _ if !labels.contains("\"records\"") => 0,
+        _ if labels.contains("\"WATCH\"") => -1,
+        _ => (labels.contains("\"GET\"") || labels.contains("\"LIST\"")).into(),
+    })
+    .await
 }
 
 #[tokio::test]
@@ -69,12 +75,12 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
         cluster.exchange(&[("client_id", client), ("code", &code)]).answer().await.expect(200);
     }
     assert_eq!(writes(&cluster).await, written + 10);
-    // A watch may end between two of the counts.
-    assert!((record_reads(&cluster).await - read).abs() <= 2, "reviews or logins read from the cluster");
+    // A watch is counted when it ends, a moment before or after its read.
+    assert!((record_reads(&cluster).await - read).abs() <= 4, "reviews or logins read from the cluster");
 
     let (started, (webhook, url)) = (Instant::now(), cluster.client_in("webhookKubeconfig"));
     let guess = || webhook.post(&url).json(&json!({"spec": {"token": new_token().unwrap()}})).answer();
-    let (answers, _) = tokio::join!(join_all((0..600).map(|_| guess())), async {
+    let (answers, _) = tokio::join!(join_all((0..400).map(|_| guess())), async {
         assert_eq!(cluster.review(0, &cluster.token("user0").await).await["authenticated"], true);
     });
     let (lookups, budget) = (

@@ -14,7 +14,7 @@ async fn becomes(cluster: &Cluster, kind: &str, status: &str) -> String {
 async fn login_needs_every_api_server_once_and_then_survives_the_loss_of_any_process() {
     let cluster = Cluster::with_accounts("failover", &["--apiservers=2", "--replicas=2", "--without=apiserver-1"]);
     assert!(cluster.process("apiserver-1")["pid"].is_null() && cluster.read("stdout").contains("has not converged"));
-    assert_eq!(cluster.wait("3s").fails_with("waiting for apiserver-1").code, Some(1));
+    cluster.stalls_on("waiting for apiserver-1").await;
     assert_eq!(
         [cluster.condition("Available").await["status"].take(), cluster.condition("Degraded").await["status"].take()],
         ["False", "False"]
@@ -32,19 +32,13 @@ async fn login_needs_every_api_server_once_and_then_survives_the_loss_of_any_pro
     ] {
         cluster.local(action, process).ok();
         assert!(cluster.process(process)["pid"].is_null());
+        // Asked at once, while the published status still says that all is well.
+        cluster.wait("8s").fails_with(if process == "operator" { "the operator is not running" } else { process });
         let shell = cluster.shell();
         cluster.oc_login(&shell, &format!("-u user0 -p {PASSWORD}")).ok();
         shell.run("oc get useroauthaccesstokens && oc logout").ok();
         assert_eq!(cluster.gateway_status(&token).await, 200);
         cluster.anonymous().get(cluster.text("console")).answer().await.expect(200);
-        if process == "operator" {
-            eventually("wait distrusts the status", async || {
-                cluster.wait("0s").stderr.contains("the operator is not running")
-            })
-            .await;
-        } else {
-            assert!(becomes(&cluster, "Progressing", "True").await.contains(process));
-        }
         cluster.local("start", process).ok();
         cluster.converge();
     }
@@ -74,7 +68,7 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     assert_eq!(ask("/api", &robot).await, 200);
     cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": "made-meanwhile"}})).await.expect(201);
     assert!(becomes(&cluster, "Available", "False").await.starts_with("waiting for server-0"));
-    cluster.wait("1s").fails_with("waiting for server-0");
+    cluster.stalls_on("waiting for server-0").await;
 
     cluster.local("start", "server-0").ok();
     cluster.converge();
@@ -107,7 +101,7 @@ async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
         cluster.review_at(1, &json!({"token": revoked})).await.text.contains("token lookup failed")
     })
     .await;
-    assert!(cluster.read("logs/server-1.log").contains("listing records again"));
+    assert!(cluster.read("logs/server-1.log").matches("listed all records").count() >= 2);
     assert_eq!(cluster.review(1, &kept).await["authenticated"], true);
     cluster.converge();
 

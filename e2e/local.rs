@@ -65,7 +65,7 @@ async fn the_printed_lines_log_in_as_kubeadmin_and_a_restart_loses_nothing() {
     paste(lines[1]).ok();
     admin.run("oc delete secret kubeadmin -n kube-system").ok();
     eventually("kubeadmin is gone", async || paste(lines[1]).code != Some(0)).await;
-    cluster.wait("5s").fails_with("nobody can log in");
+    cluster.stalls_on("nobody can log in").await;
 
     let children = pids(&cluster);
     cluster.end(Signal::KILL);
@@ -107,6 +107,9 @@ fn a_wrong_call_is_explained_before_anything_starts() {
         assert!(!outcome.stderr.contains("leaked-password"));
     }
     assert!(!dir.join("cluster/layout.json").exists());
+    file("ca.crt", "someone's own");
+    portcullis(&["up"], &dir).fails_with("is not a cluster's folder");
+    assert_eq!(std::fs::read_to_string(dir.join("ca.crt")).unwrap(), "someone's own");
 
     std::fs::write(dir.join("kubeconfig"), "users: [{user: {token: leaked-token\n}").unwrap();
     let wait =

@@ -64,7 +64,7 @@ async fn a_token_from_one_replica_works_on_the_other_at_once() {
 #[tokio::test]
 async fn an_expired_token_is_refused_and_then_pruned() {
     let cluster = shared();
-    cluster.add_client("brief", json!({"accessTokenMaxAgeSeconds": 5})).await;
+    cluster.add_client("brief", json!({"accessTokenMaxAgeSeconds": 8})).await;
     let token = parameter(
         cluster.authorize_as("user22", "client_id=brief&response_type=token").await.location(),
         "access_token",
@@ -91,10 +91,10 @@ async fn use_on_one_replica_postpones_the_inactivity_timeout_on_all() {
     assert_eq!(timeout_of(&issued).await, Some(300));
 
     // The shortest timeout is five minutes, so these two start with little of it left.
-    let idle = plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 8})).await;
-    let used = plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 8})).await;
+    let idle = plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
+    let used = plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
     assert_eq!(cluster.review(0, &used).await["authenticated"], true);
-    tokio::time::sleep(Duration::from_secs(9)).await;
+    tokio::time::sleep(Duration::from_secs(13)).await;
     assert_eq!(cluster.review(1, &used).await["authenticated"], true);
     assert_eq!(cluster.review(1, &idle).await["error"], "token timed out");
     cluster
@@ -104,7 +104,7 @@ async fn use_on_one_replica_postpones_the_inactivity_timeout_on_all() {
         .answer()
         .await
         .expect(400);
-    assert!(timeout_of(&used).await >= Some(300) && timeout_of(&idle).await == Some(8));
+    assert!(timeout_of(&used).await >= Some(300) && timeout_of(&idle).await == Some(12));
 
     let off = json!({"accessTokenInactivityTimeoutSeconds": 0});
     cluster.patch(&format!("{OAUTH_API}/oauthclients/sleepy"), &off).await.expect(200);
@@ -146,6 +146,9 @@ async fn people_see_and_delete_only_their_own_tokens() {
     let cluster = shared();
     let (mine, second, theirs) =
         (cluster.token("user26").await, cluster.token("user26").await, cluster.token("user27").await);
+    for replica in 0..2 {
+        assert_eq!(cluster.review(replica, &theirs).await["authenticated"], true);
+    }
     let ask =
         async |method, path: String| cluster.at_gateway(method, &format!("{OAUTH_API}/{path}"), &mine).answer().await;
     let own = ask(Method::GET, "useroauthaccesstokens?fieldSelector=clientName=openshift-challenging-client".into())

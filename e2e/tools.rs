@@ -64,12 +64,13 @@ fn serve(mut files: HashMap<String, Vec<u8>>) -> String {
     url
 }
 
-/// A home folder whose PATH holds only a conda client that fails.
+/// A home folder whose PATH holds only a conda client that fails, and a kube-apiserver that is too old.
 fn bare_machine() -> TempDir {
     let home = tempfile::tempdir().unwrap();
     fs::set_permissions(home.path(), Permissions::from_mode(0o777)).unwrap();
     // Written by a child, so that no other test's fork can hold these programs open for writing.
-    let setup = r#"cp "$0" portcullis; printf '#!/bin/sh\necho "$@" > "$HOME/asked"; exit 1\n' > micromamba; chmod 755 portcullis micromamba"#;
+    let setup = r#"cp "$0" portcullis; printf '#!/bin/sh\necho "$@" > "$HOME/asked"; exit 1\n' > micromamba
+        printf '#!/bin/sh\necho Kubernetes v1.29.0\n' > kube-apiserver; chmod 755 portcullis micromamba kube-apiserver"#;
     run(Command::new("/bin/sh").args(["-ec", setup, PORTCULLIS]).current_dir(home.path()), "").ok();
     home
 }

@@ -146,6 +146,14 @@ impl Cluster {
         self.wait("2m").ok();
     }
 
+    /// Asserts that `wait` comes to time out, naming `cause`.
+    pub async fn stalls_on(&self, cause: &str) {
+        let names_it = |outcome: Outcome| {
+            outcome.code == Some(1) && outcome.stderr.lines().last().is_some_and(|line| line.contains(cause))
+        };
+        super::eventually(cause, async || names_it(self.wait("1s"))).await;
+    }
+
     pub fn shell(&self) -> Shell {
         Shell::new(self.text("binDir"))
     }

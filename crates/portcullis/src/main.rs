@@ -44,10 +44,10 @@ fn run(command: Command) -> Result<()> {
     outcome
 }
 
-/// Cancelled by SIGINT, SIGTERM or SIGHUP.
+/// Cancelled by SIGINT or SIGTERM.
 fn stop_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut received, stop) = (signal(kind)?, stop.clone());
         tokio::spawn(async move {
             received.recv().await;

@@ -1,4 +1,5 @@
-//! Installs Portcullis on the local control plane. Repeatable: it leaves what people have changed since alone.
+//! Installs Portcullis on the local control plane. Each start resets Portcullis's own CRDs and access rules, and
+//! leaves `OAuth/cluster` alone.
 
 use super::layout::{API, GATEWAY, ISSUER, Layout, listener};
 use anyhow::{Context, Result, bail};
@@ -19,14 +20,20 @@ const BASE: &str = include_str!("../../../../deploy/base.yaml");
 const MANAGER: &str = "portcullis-up";
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
+const REMINDER_INTERVAL: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Waits without limit, since the API server or etcd may have been left out on purpose.
-pub async fn await_control_plane(client: &kube::Client) -> Result<()> {
+/// Waits without limit, since a process may be down on purpose, and says so from time to time.
+pub async fn await_control_plane(client: &kube::Client, logs: &str) -> Result<()> {
+    let mut last_word = Instant::now();
     loop {
         let request = kube::core::Request::new("").get("readyz", &Default::default())?;
         if matches!(tokio::time::timeout(REQUEST_DEADLINE, client.request_text(request)).await, Ok(Ok(_))) {
             return Ok(());
+        }
+        if last_word.elapsed() > REMINDER_INTERVAL {
+            crate::note(format!("kube-apiserver is not ready yet; its log and etcd's are in {logs}"));
+            last_word = Instant::now();
         }
         tokio::time::sleep(RETRY_PAUSE).await;
     }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 pub const CLUSTER_JSON: &str = "cluster.json";
@@ -14,8 +14,30 @@ pub const BIN: &str = "bin";
 /// Used relative to the folder, because a socket's path may have only about 100 bytes.
 pub const CONTROL_SOCKET: &str = "run/control";
 
+/// Also marks the folder as a cluster's.
+const LOCK: &str = "run/lock";
+
 #[derive(Clone)]
 pub struct Folder(PathBuf);
+
+fn prepare(path: &Path) -> io::Result<(PathBuf, File)> {
+    let user = rustix::process::geteuid().as_raw();
+    let make_private = |inner: &str| {
+        DirBuilder::new().recursive(true).mode(0o700).create(path.join(inner))?;
+        // Its owner could supply the authorities, or swap a program.
+        if path.join(inner).symlink_metadata()?.uid() != user {
+            return Err(io::Error::other(format!("its {inner} folder belongs to another user")));
+        }
+        Ok(())
+    };
+    make_private("run")?;
+    let lock = File::create(path.join(LOCK))?;
+    [BIN, "etcd", "logs", "pki"].into_iter().try_for_each(make_private)?;
+    if path.metadata().is_ok_and(|folder| folder.uid() != user || folder.mode() & 0o002 != 0) {
+        crate::note(format!("warning: another user can change {}, and so take over this cluster", path.display()));
+    }
+    Ok((path.canonicalize()?, lock))
+}
 
 impl Folder {
     pub fn choose(chosen: Option<PathBuf>) -> Result<PathBuf> {
@@ -26,13 +48,17 @@ impl Folder {
 
     /// Creates and locks the folder. It stays locked while the returned file is open.
     pub fn claim(path: &Path) -> Result<(Self, File)> {
-        let prepare = || -> io::Result<(PathBuf, File)> {
-            for inner in [BIN, "etcd", "logs", "pki", "run"] {
-                DirBuilder::new().recursive(true).mode(0o700).create(path.join(inner))?;
-            }
-            Ok((path.canonicalize()?, File::create(path.join("run/lock"))?))
-        };
-        let (root, lock) = prepare().with_context(|| format!("cannot use the folder {}", path.display()))?;
+        if !path.join(LOCK).exists()
+            && let Some(taken) = [BIN, "etcd", "pki", CA, ADMIN_KUBECONFIG]
+                .iter()
+                .find(|name| path.join(name).symlink_metadata().is_ok())
+        {
+            bail!(
+                "{} is not a cluster's folder, and already has {taken}; give --dir a new or empty folder",
+                path.display()
+            );
+        }
+        let (root, lock) = prepare(path).with_context(|| format!("cannot use the folder {}", path.display()))?;
         if root.to_str().is_none() {
             bail!("the path of {} is not UTF-8", root.display());
         }

@@ -6,11 +6,11 @@ use super::credentials::{
 use super::folder::{BIN, Folder};
 use super::layout::{API, ETCD, ETCD_PEER, LISTENERS, Layout, OPERATOR, listener};
 use crate::tools::Tool;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use portcullis_api::scope::FULL;
 use portcullis_api::well_known::{DEFAULT_AUDIENCE, SCOPES_EXTRA};
 use serde_json::{Value, json};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const AUTHORIZATION_CONFIG: &str = "authorization.json";
 /// kube-apiserver cannot ask an etcd older than 3.4.31 how far a watch has got, and then fails any watch that starts at
@@ -26,10 +26,9 @@ pub struct Process {
 }
 
 /// In the order in which they start.
-pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
+pub fn describe(folder: &Folder, layout: &Layout, portcullis: &Path) -> Result<Vec<Process>> {
     folder.write_json(AUTHORIZATION_CONFIG, &authorization(folder))?;
     let tool = |tool: Tool| folder.root().join(BIN).join(tool.program());
-    let portcullis = std::env::current_exe().context("cannot find this program's own file")?;
 
     let mut all = vec![Process {
         name: ETCD.to_owned(),
@@ -54,7 +53,7 @@ pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
         all.push(Process {
             url: Some(layout.url(&listener(&name, API))),
             name,
-            program: portcullis.clone(),
+            program: portcullis.to_owned(),
             arguments,
             environment: &[],
         });
@@ -64,7 +63,13 @@ pub fn describe(folder: &Folder, layout: &Layout) -> Result<Vec<Process>> {
         format!("--kubeconfig={}", folder.path(OPERATOR_KUBECONFIG)),
         format!("--identity={OPERATOR}"),
     ];
-    all.push(Process { name: OPERATOR.to_owned(), url: None, program: portcullis, arguments, environment: &[] });
+    all.push(Process {
+        name: OPERATOR.to_owned(),
+        url: None,
+        program: portcullis.to_owned(),
+        arguments,
+        environment: &[],
+    });
     Ok(all)
 }
 

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::OpenOptions;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -24,6 +25,8 @@ const LOG_TAIL_LINES: usize = 5;
 pub struct Supervisor {
     folder: Folder,
     processes: Vec<Process>,
+    /// This program, through whose `local exec` each process is started.
+    launcher: PathBuf,
     state: Mutex<State>,
     /// The latest process to exit unasked, and why.
     crash: watch::Sender<Option<String>>,
@@ -44,8 +47,8 @@ struct Running {
 }
 
 impl Supervisor {
-    pub fn new(folder: Folder, processes: Vec<Process>) -> Arc<Self> {
-        Arc::new(Self { folder, processes, state: Mutex::default(), crash: watch::Sender::new(None) })
+    pub fn new(folder: Folder, processes: Vec<Process>, launcher: PathBuf) -> Arc<Self> {
+        Arc::new(Self { folder, processes, launcher, state: Mutex::default(), crash: watch::Sender::new(None) })
     }
 
     pub fn is_running(&self, name: &str) -> bool {
@@ -60,7 +63,7 @@ impl Supervisor {
         }
         let log =
             OpenOptions::new().create(true).append(true).open(self.log_path(name)).context("cannot open its log")?;
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(&self.launcher);
         command
             .args(["local", "exec", "--"])
             .arg(&process.program)
@@ -127,7 +130,10 @@ impl Supervisor {
         if !was_asked {
             let log = std::fs::read_to_string(self.log_path(&name)).unwrap_or_default();
             let tail: Vec<&str> = log.lines().skip(log.lines().count().saturating_sub(LOG_TAIL_LINES)).collect();
-            note(format!("{name} exited ({status}), and stays down until `portcullis local start {name}`"));
+            // During start-up, the crash ends `up` instead.
+            if self.state().description.is_some() {
+                note(format!("{name} exited ({status}), and stays down until `portcullis local start {name}`"));
+            }
             self.crash.send_replace(Some(format!(
                 "{name} exited ({status}). {} ends:\n{}",
                 self.log_path(&name),

@@ -8,7 +8,7 @@ use super::supervisor::Supervisor;
 use super::{aggregation, balancer, bootstrap, control, processes};
 use crate::cli::{Attachment, ClusterOptions, UpOptions};
 use crate::{note, say, tools, wait};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use portcullis_api::names::shell_word;
 use portcullis_api::well_known::{CONSOLE_PATH, KUBEADMIN};
 use serde_json::json;
@@ -49,7 +49,9 @@ pub async fn up(options: UpOptions, stop: CancellationToken) -> Result<()> {
     crate::roles::raise_open_file_limit();
 
     let credentials = credentials::prepare(&folder, &layout)?;
-    let supervisor = Supervisor::new(folder.clone(), processes::describe(&folder, &layout)?);
+    // Found once: after a rebuild, the system no longer knows a running program's path.
+    let portcullis = std::env::current_exe().context("cannot find this program's own file")?;
+    let supervisor = Supervisor::new(folder.clone(), processes::describe(&folder, &layout, &portcullis)?, portcullis);
     let (mut balancers, cluster) =
         (JoinSet::new(), Cluster { folder, layout, credentials, supervisor, without, passwords });
     balancer::start(&cluster.layout, &cluster.credentials.trust, &mut balancers)?;
@@ -92,8 +94,11 @@ impl Cluster {
 
     async fn start(&self, client: &kube::Client) -> Result<()> {
         note(format!("Starting the control plane in {}", self.folder.root().display()));
-        self.start_each([vec![ETCD.to_owned()], self.layout.apiservers()].concat())?;
-        bootstrap::await_control_plane(client).await?;
+        let started = jiff::Timestamp::now();
+        // kube-apiserver exits if it finds no etcd, so it is not started before.
+        self.start_tier(vec![ETCD.to_owned()]).await?;
+        self.start_tier(self.layout.apiservers()).await?;
+        bootstrap::await_control_plane(client, &self.folder.path("logs")).await?;
 
         note("Installing Portcullis");
         bootstrap::install(client, &self.layout, &self.credentials.portcullis_authority).await?;
@@ -105,15 +110,28 @@ impl Cluster {
             .await?;
         self.start_each([self.layout.replicas(), vec![OPERATOR.to_owned()]].concat())?;
 
-        // So that whoever reads cluster.json finds conditions to read.
+        // So that whoever reads cluster.json finds conditions, and not the last run's.
+        let is_ours = |voucher: Option<wait::Voucher>| voucher.is_some_and(|voucher| voucher.probed > started);
         let first_status = async {
-            while self.supervisor.is_running(OPERATOR)
-                && !wait::conditions(client).await.is_ok_and(|found| !found.is_empty())
-            {
+            while self.supervisor.is_running(OPERATOR) && !wait::voucher(client).await.is_ok_and(is_ours) {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
         tokio::time::timeout(FIRST_STATUS_PATIENCE, first_status).await.ok();
+        Ok(())
+    }
+
+    /// Returns once one of them runs, which takes a `local start` if all were left out.
+    async fn start_tier(&self, names: Vec<String>) -> Result<()> {
+        self.start_each(names.clone())?;
+        let is_down = || !names.iter().any(|name| self.supervisor.is_running(name));
+        if let Some(name) = names.first().filter(|_| is_down()) {
+            let folder = shell_word(&self.folder.root().to_string_lossy());
+            note(format!("Waiting for: portcullis local start {name} --dir {folder}"));
+        }
+        while is_down() {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
         Ok(())
     }
 

@@ -12,6 +12,8 @@ use std::time::Duration;
 
 /// Written last, so that an interrupted installation is never used.
 const COMPLETE: &str = "complete";
+/// The first with a stable `--authorization-config`.
+const OLDEST_KUBERNETES_MINOR: u32 = 32;
 const LOCK_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +50,10 @@ pub async fn provide(bin: &Path) -> Result<()> {
         let found =
             find(tool, &cache, bin).with_context(|| format!("{} is missing after its installation", tool.program()))?;
         let link = bin.join(tool.program());
-        fs::remove_file(&link).ok();
-        std::os::unix::fs::symlink(found, &link).with_context(|| format!("cannot create {}", link.display()))?;
+        if !is_executable(&link) {
+            fs::remove_file(&link).ok();
+            std::os::unix::fs::symlink(found, &link).with_context(|| format!("cannot create {}", link.display()))?;
+        }
     }
     Ok(())
 }
@@ -83,12 +87,20 @@ fn find(tool: Tool, cache: &Path, own_bin: &Path) -> Option<PathBuf> {
     installations.sort();
     let complete = installations.into_iter().filter(|folder| folder.join(COMPLETE).exists());
     let cached = complete.map(|folder| folder.join("bin").join(tool.program())).filter(|path| is_executable(path));
-    // `up` tells people to put its own links on PATH, and a link must not come to point at itself.
-    let resolve = |path: PathBuf| match path.parent().and_then(|folder| folder.canonicalize().ok()) {
-        Some(folder) if folder == own_bin => fs::read_link(path).ok(),
-        _ => Some(path),
+    // A cluster keeps the programs that it had, so that etcd does not change under its data.
+    let kept = Some(own_bin.join(tool.program())).filter(|path| is_executable(path));
+    let candidates =
+        kept.into_iter().chain(cached).chain(on_path(tool.program()).filter(|path| !is_too_old(tool, path)));
+    // Resolved, since PATH may hold this or another cluster's links, which must not come to point at each other.
+    candidates.filter_map(|path| path.canonicalize().ok()).next()
+}
+
+fn is_too_old(tool: Tool, path: &Path) -> bool {
+    let minor = || {
+        let output = std::process::Command::new(path).arg("--version").output().ok()?;
+        String::from_utf8(output.stdout).ok()?.split_once("v1.")?.1.split('.').next()?.parse::<u32>().ok()
     };
-    cached.chain(on_path(tool.program())).find_map(resolve)
+    tool == Tool::KubeApiserver && minor().is_some_and(|minor| minor < OLDEST_KUBERNETES_MINOR)
 }
 
 async fn lock(cache: &Path) -> Result<File> {
