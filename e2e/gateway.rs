@@ -1,18 +1,13 @@
-//! What passes through the gateway: watches, logs and upgrades, and their end when the token is revoked.
+//! What passes through the gateway: watches and upgrades, and their end when the token is revoked.
 
 use crate::harness::*;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use jiff::Timestamp;
-use portcullis_pki::certificate::{Authority, Subject};
-use portcullis_pki::tls::{self, Audience};
 use reqwest::{Method, RequestBuilder, Upgraded};
 use serde_json::json;
 use std::time::Duration;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 
 const CLOSING: Duration = Duration::from_secs(5);
 
@@ -98,64 +93,6 @@ async fn a_websocket_that_carries_its_token_as_a_protocol_is_checked_and_closed(
         request().header("connection", "Upgrade").header("upgrade", "websocket").send().await.unwrap().status()
     };
     within(1, "a new socket is refused", async || again().await == 401).await;
-}
-
-/// Stands in for a kubelet: one log line and then silence, or an upgrade and then an echo.
-async fn answer_as_kubelet(acceptor: TlsAcceptor, stream: TcpStream) -> std::io::Result<()> {
-    let mut stream = BufReader::new(acceptor.accept(stream).await?);
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
-    let reply = if head.contains(" /containerLogs/") {
-        "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n6\r\nhello\n\r\n"
-    } else {
-        "HTTP/1.1 101 Switching Protocols\r\nconnection: Upgrade\r\nupgrade: SPDY/3.1\r\n\r\n"
-    };
-    stream.write_all(reply.as_bytes()).await?;
-    let (mut reader, mut writer) = tokio::io::split(stream);
-    tokio::io::copy(&mut reader, &mut writer).await.map(drop)
-}
-
-#[tokio::test]
-async fn logs_and_spdy_streams_flow_until_the_token_is_revoked() {
-    let cluster = shared();
-    cluster.make_admin("user63").await;
-    let authority = Authority::load(&Authority::generate("kubelet", Timestamp::now()).unwrap()).unwrap();
-    let serving = authority.issue(Subject::Server(&["127.0.0.1".to_owned()].into()), Timestamp::now()).unwrap();
-    let (acceptor, listener) = (
-        TlsAcceptor::from(tls::server(&serving, Audience::Browsers).unwrap()),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
-    let status = json!({
-        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-        "daemonEndpoints": {"kubeletEndpoint": {"Port": listener.local_addr().unwrap().port()}},
-    });
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(answer_as_kubelet(acceptor.clone(), stream));
-        }
-    });
-    cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "node"}, "status": status})).await.expect(201);
-    let pod = json!({"metadata": {"name": "pod"}, "spec": {"nodeName": "node", "containers": [{"name": "main", "image": "none"}]}});
-    cluster.post("/api/v1/namespaces/default/pods", &pod).await.expect(201);
-
-    let token = cluster.token("user63").await;
-    let mut log =
-        cluster.at_gateway(Method::GET, "/api/v1/namespaces/default/pods/pod/log?follow=true", &token).lines().await;
-    assert_eq!(log.next().await.unwrap(), "hello");
-    let exec = cluster.at_gateway(
-        Method::POST,
-        "/api/v1/namespaces/default/pods/pod/exec?command=sh&stdin=1&stdout=1",
-        &token,
-    );
-    let mut session = upgrade(exec, "SPDY/3.1").await;
-    let mut echoed = [0; 4];
-    session.write_all(b"\x80\x03\x00\xff").await.unwrap();
-    session.read_exact(&mut echoed).await.unwrap();
-    assert_eq!(&echoed, b"\x80\x03\x00\xff");
-
-    revoke(&token).await;
-    assert_closes(session).await;
-    assert_eq!(timeout(CLOSING, log.next()).await, Ok(None));
 }
 
 #[tokio::test]

@@ -23,6 +23,7 @@ mod limits;
 mod local;
 mod login;
 mod oauth;
+mod pods;
 mod scopes;
 mod tokens;
 mod tools;

@@ -4,9 +4,12 @@ use anyhow::{Context, Result, bail, ensure};
 use std::process::Command;
 
 /// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
-const PROGRAMS: [(&str, &str); 4] = [
+const PROGRAMS: [(&str, &str); 7] = [
     ("chromium", "chromium"),
     ("chromedriver", "chromium-driver"),
+    ("containerd", "containerd"),
+    ("ctr", "containerd"),
+    ("docker", "docker.io"),
     ("htpasswd", "apache2-utils"),
     ("openssl", "openssl"),
 ];
