@@ -117,3 +117,13 @@ fn a_wrong_call_is_explained_before_anything_starts() {
     assert!(!wait("kubeconfig").fails_with("not valid YAML").stderr.contains("leaked-token"));
     wait("absent").fails_with("absent");
 }
+
+#[test]
+fn wait_takes_kubectls_flags_and_answers_in_json() {
+    let wait = |context: &str| {
+        let arguments = ["wait", "--kubeconfig", shared().text("adminKubeconfig"), "--context", context, "-o", "json"];
+        run(Command::new(PORTCULLIS).args(arguments), "")
+    };
+    assert_eq!(wait("portcullis").ok(), r#"{"cause":null,"converged":true,"warnings":[]}"#);
+    wait("elsewhere").fails_with("elsewhere");
+}

@@ -9,6 +9,7 @@ use zeroize::Zeroizing;
 /// A password, token or key: hidden from `Debug`, compared in constant time, wiped on drop.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(description = "A secret.")]
 pub struct Secret(#[schemars(with = "String")] Zeroizing<String>);
 
 impl Secret {

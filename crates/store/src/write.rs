@@ -1,7 +1,7 @@
 //! Writes. Each is one conditional request, so replicas need no lock between them.
 
 use crate::record::{self, Record};
-use crate::{CATCH_UP_PATIENCE, CODE_LIFETIME, Error, Store};
+use crate::{CATCH_UP_PATIENCE, CODE_LIFETIME, Error, Index, Store};
 use jiff::Timestamp;
 use portcullis_api::Object;
 use portcullis_api::meta::whole_seconds;
@@ -27,14 +27,16 @@ pub(crate) fn guards_a_code(object: &Object, now: i64) -> bool {
     !token.authorize_token.is_empty() && now < token.metadata.created_second() + CODE_LIFETIME + CLOCK_MARGIN
 }
 
+fn require_room(index: &Index, user: &str) -> Result<(), Error> {
+    if index.token_records_of(user) < MAX_TOKEN_RECORDS_PER_USER { Ok(()) } else { Err(Error::TooManyTokens) }
+}
+
 impl Store {
     /// Of several replicas that create one name, exactly one succeeds.
     pub async fn create(&self, object: impl Into<Object>) -> Result<Object, Error> {
         let mut object = object.into();
-        if let Object::OAuthAccessToken(token) = &object
-            && self.index()?.token_records_of(&token.user_name) >= MAX_TOKEN_RECORDS_PER_USER
-        {
-            return Err(Error::TooManyTokens);
+        if let Object::OAuthAccessToken(token) = &object {
+            require_room(&*self.index()?, &token.user_name)?;
         }
         stamp_new(&mut object, Timestamp::now());
         Ok(self.cluster.create(&Record::new(&object, false)?).await?.open()?.object)
@@ -61,10 +63,28 @@ impl Store {
     /// The same, for an object that was deleted.
     pub async fn settle_deletion(&self, deleted: &Object) {
         let meta = deleted.meta();
-        let is_gone = |index: &crate::Index| {
+        let is_gone = |index: &Index| {
             index.revision >= record::revision(&meta.resource_version)
                 && index.object(deleted.kind(), &meta.name).is_none_or(|found| found.meta().uid != meta.uid)
         };
         self.await_index(CATCH_UP_PATIENCE, is_gone).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::index::tests::token;
+    use serde_json::json;
+
+    #[test]
+    fn logging_out_makes_no_room_for_a_flood_of_logins_and_others_are_unaffected() {
+        let mut index = Index::default();
+        for count in 0..MAX_TOKEN_RECORDS_PER_USER {
+            assert!(require_room(&index, "alice").is_ok());
+            index.bury(token(&count.to_string(), 0, json!({})));
+        }
+        assert!(matches!(require_room(&index, "alice"), Err(Error::TooManyTokens)));
+        assert!(require_room(&index, "bob").is_ok());
     }
 }
