@@ -21,6 +21,6 @@ if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
   for controller in cpu cpuset memory pids; do echo "+$controller" > /sys/fs/cgroup/cgroup.subtree_control; done
 fi
 
-containerd --config /work/containerd.toml &
-until ctr --namespace k8s.io images import --snapshotter native /work/pod.tar; do sleep 1; done
-exec /kubelet --config /work/kubelet.yaml --kubeconfig /work/kubeconfig --hostname-override localhost
+containerd --config /node/containerd.toml &
+until ctr --namespace k8s.io images import --snapshotter native /node/pod.tar; do sleep 1; done
+exec /kubelet --config /node/kubelet.yaml --kubeconfig /node/kubeconfig --hostname-override localhost

@@ -46,5 +46,5 @@ docker run --detach --name "$name" --network host \
   --cap-add SYS_ADMIN --cap-add NET_ADMIN --cap-add SYS_PTRACE --cap-add DAC_READ_SEARCH \
   --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
   --tmpfs /var/lib:exec,dev --tmpfs /run:exec \
-  --volume /usr:/usr:ro --volume "$PWD:/work:ro" --volume "$kubelet:/kubelet:ro" --volume "$here/inside.sh:/inside.sh:ro" \
+  --volume /usr:/usr:ro --volume "$PWD:/node:ro" --volume "$kubelet:/kubelet:ro" --volume "$here/inside.sh:/inside.sh:ro" \
   "$name" /usr/bin/timeout 600 /bin/sh /inside.sh

@@ -1,12 +1,14 @@
 //! `portcullis wait`.
-//!
-//! A status can outlive the operator that wrote it, or predate the fault that was just caused. So it is believed only
-//! once the operator's lease says that it rests on probes which began after the wait did.
+
+mod freshness;
+
+pub use freshness::Voucher;
 
 use crate::cli::{Output, WaitOptions};
 use crate::{note, say};
 use anyhow::{Result, anyhow};
-use jiff::{SignedDuration, Timestamp};
+use freshness::{Freshness, RECENT};
+use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use portcullis_api::config::{ClusterOperatorStatus, section};
@@ -19,16 +21,7 @@ use std::time::{Duration, Instant};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
-/// Probes run every 2 s. A time-out too short to see new ones accepts a renewal this recent.
-const RECENT: SignedDuration = SignedDuration::from_secs(5);
 const NOT_REPORTING: &str = "the operator is not running, or cannot reach the cluster, so its status cannot be trusted";
-
-/// The operator's word for its status. Both times are by its clock.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Voucher {
-    renewed: Timestamp,
-    pub probed: Timestamp,
-}
 
 pub async fn run(options: WaitOptions) -> Result<()> {
     let client = kube::Client::try_from(crate::kubeconfig::load(&options.cluster).await?)?;
@@ -54,8 +47,7 @@ pub async fn converge(
     progress: impl Fn(&str),
 ) -> Result<Vec<String>, String> {
     let started = Instant::now();
-    let (mut last_poll, mut shown) = (None::<(Duration, Option<Voucher>)>, String::new());
-    let (mut is_fresh, mut last_renewal) = (false, None);
+    let (mut freshness, mut shown) = (Freshness::default(), String::new());
     loop {
         let asked = started.elapsed();
         let observed = tokio::time::timeout(REQUEST_DEADLINE, observe(client)).await;
@@ -63,21 +55,14 @@ pub async fn converge(
         let cause = match observed.unwrap_or_else(|_| Err("the API server does not answer".to_owned())) {
             Err(error) => Some(error),
             Ok((voucher, conditions)) => {
-                // A new voucher was written after the previous poll, which dates its probes without comparing clocks.
-                if let (Some(voucher), Some((previous, _))) = (voucher, last_poll.filter(|&(_, seen)| seen != voucher))
-                {
-                    is_fresh |= voucher.renewed.duration_since(voucher.probed).unsigned_abs() <= previous;
-                    last_renewal = Some(Instant::now());
-                }
-                last_poll = Some((asked, voucher));
-                let is_reporting = last_renewal.is_some_and(|at: Instant| at.elapsed() < RECENT.unsigned_abs())
-                    || voucher.is_some_and(|voucher| Timestamp::now().duration_since(voucher.renewed).abs() < RECENT);
+                freshness.note(asked, voucher);
+                let is_vouched_for = freshness.is_vouched_for(Timestamp::now());
                 match why_not_converged(&conditions) {
-                    None if voucher.is_some() && is_reporting && (is_fresh || is_last) => {
+                    _ if !is_vouched_for && (is_last || asked >= RECENT) => Some(NOT_REPORTING.to_owned()),
+                    // A time-out too short to see new probes makes do with recent ones.
+                    None if is_vouched_for && (freshness.has_new_probes || is_last) => {
                         return Ok(warnings(&conditions));
                     }
-                    _ if !is_reporting && (is_last || asked >= RECENT.unsigned_abs()) => Some(NOT_REPORTING.to_owned()),
-                    None if is_last => Some(NOT_REPORTING.to_owned()),
                     cause => cause,
                 }
             }
