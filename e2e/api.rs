@@ -117,6 +117,7 @@ async fn lists_select_and_page_and_collections_delete() {
             .await
             .expect(201);
     }
+    cluster.catch_up().await;
     let listed =
         cluster.admin_shell().run("oc get groups -l paged --chunk-size=2 -o jsonpath='{.items[*].metadata.name}'").ok();
     assert_eq!(listed, "paged-0 paged-1 paged-2 paged-3 paged-4 paged-5 paged-6");
@@ -137,6 +138,7 @@ async fn lists_select_and_page_and_collections_delete() {
 
     cluster.delete(&format!("{groups}?labelSelector=paged&dryRun=All")).await.expect(200);
     cluster.delete(&format!("{groups}?labelSelector=paged=0")).await.expect(200);
+    cluster.catch_up().await;
     assert_eq!(cluster.names(&format!("{groups}?labelSelector=paged")).await, ["paged-1", "paged-3", "paged-5"]);
 }
 
@@ -216,6 +218,7 @@ async fn a_finalizer_keeps_a_deleted_user_listed_but_not_logged_in() {
     assert!(cluster.delete(&path).await.expect(200)["metadata"]["deletionTimestamp"].is_string());
     eventually("the token ends", async || cluster.gateway_status(&token).await == 401).await;
     cluster.patch(&path, &json!({"metadata": {"deletionTimestamp": null}})).await.expect(200);
+    cluster.catch_up().await;
     assert_eq!(cluster.gateway_status(&token).await, 401);
     cluster.patch(&path, &json!({"metadata": {"finalizers": null}})).await.expect(200);
     cluster.get(&path).await.expect(404);

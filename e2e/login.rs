@@ -97,9 +97,8 @@ async fn deleting_a_user_ends_its_tokens_and_oc_shows_what_to_do_about_the_ident
     let cluster = shared();
     let (admin, token) = (cluster.admin_shell(), cluster.token("user3").await);
     admin.run("oc delete user user3").ok();
-    for replica in 0..2 {
-        eventually("the token ends", async || cluster.review(replica, &token).await["error"].is_string()).await;
-    }
+    cluster.catch_up().await;
+    assert_eq!(cluster.gateway_status(&token).await, 401);
 
     let login = || cluster.oc_login(&cluster.shell(), &format!("-u user3 -p {PASSWORD}"));
     let remedy = "oc delete identity htpasswd:user3";

@@ -146,9 +146,7 @@ async fn people_see_and_delete_only_their_own_tokens() {
     let cluster = shared();
     let (mine, second, theirs) =
         (cluster.token("user26").await, cluster.token("user26").await, cluster.token("user27").await);
-    for replica in 0..2 {
-        assert_eq!(cluster.review(replica, &theirs).await["authenticated"], true);
-    }
+    cluster.catch_up().await;
     let ask =
         async |method, path: String| cluster.at_gateway(method, &format!("{OAUTH_API}/{path}"), &mine).answer().await;
     let own = ask(Method::GET, "useroauthaccesstokens?fieldSelector=clientName=openshift-challenging-client".into())

@@ -216,15 +216,14 @@ impl Cluster {
             json!({"metadata": {"name": name}, "grantMethod": "auto", "redirectURIs": ["https://app.example/cb"]});
         json_patch::merge(&mut client, &fields);
         self.post(&format!("{OAUTH_API}/oauthclients"), &client).await.expect(201);
-        let processes = self.info["processes"].as_array().unwrap();
-        for replica in
-            0..processes.iter().filter(|process| process["name"].as_str().unwrap().starts_with("server-")).count()
-        {
-            let url = format!("{}/oauth/authorize?client_id={name}", self.listener(replica, "issuer"));
-            eventually("the client is known", async || {
-                !self.anonymous().get(&url).answer().await.text.contains("unauthorized_client")
-            })
-            .await;
+        self.catch_up().await;
+    }
+
+    /// Returns once both replicas have seen every earlier write: changes reach a replica in order.
+    pub async fn catch_up(&self) {
+        let marker = self.token("user99").await;
+        for replica in 0..2 {
+            assert_eq!(self.review(replica, &marker).await["authenticated"], true);
         }
     }
 
