@@ -87,6 +87,10 @@ async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, S
     let carries_object = matches!(verb, Verb::Create | Verb::Update | Verb::Patch);
     let body = body::read(body, if carries_object { MAX_BODY_BYTES } else { MAX_OPTIONS_BYTES }).await?;
     let media_type = media_type(&parts.headers);
+    // Before the object is looked up, or a server-side apply of a new one would be told "not found".
+    if verb == Verb::Patch && !patch::MEDIA_TYPES.contains(&media_type.as_str()) {
+        return Err(patch::unsupported());
+    }
     Call { replica, caller, resource, name, query, media_type, body, view }.run(verb).await
 }
 

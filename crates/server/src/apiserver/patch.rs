@@ -19,16 +19,19 @@ const MAX_COPIED_BYTES: usize = 1024 * 1024;
 const MAX_DEPTH: usize = 16;
 const MAX_MERGED_ITEMS: usize = 1000;
 
+pub(super) fn unsupported() -> Status {
+    Status::unsupported_media_type(format!(
+        "a patch must be one of {}; server-side apply is not supported",
+        MEDIA_TYPES.join(", ")
+    ))
+}
+
 pub(super) fn apply(media_type: &str, body: &[u8], mut target: Value) -> Result<Value, Status> {
     match media_type {
         JSON => apply_operations(&mut target, body)?,
         MERGE => json_patch::merge(&mut target, &parse_json(body)?),
         STRATEGIC => merge_strategically(&mut target, parse_json(body)?, Place::Root)?,
-        _ => {
-            let message =
-                format!("a patch must be one of {}; server-side apply is not supported", MEDIA_TYPES.join(", "));
-            return Err(Status::unsupported_media_type(message));
-        }
+        _ => return Err(unsupported()),
     }
     Ok(target)
 }
