@@ -38,6 +38,12 @@ pub struct Identity {
     pub extra: BTreeMap<String, String>,
 }
 
+impl Identity {
+    pub fn name_for(provider: &str, account: &str) -> String {
+        format!("{provider}:{account}")
+    }
+}
+
 /// A named set of users, for role bindings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

@@ -119,7 +119,7 @@ fn identity_name(name: &str) -> Check {
 fn identity(errors: &mut Errors, identity: &Identity) {
     errors.check("providerName", names::colon_free(&identity.provider_name));
     errors.check("providerUserName", names::user(&identity.provider_user_name));
-    let name = format!("{}:{}", identity.provider_name, identity.provider_user_name);
+    let name = Identity::name_for(&identity.provider_name, &identity.provider_user_name);
     errors.check("metadata.name", require(identity.metadata.name == name, "must be <providerName>:<providerUserName>"));
     let user = &identity.user;
     if !user.name.is_empty() {

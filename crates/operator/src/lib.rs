@@ -32,7 +32,7 @@ pub enum Error {
 
 /// Runs until `stop` is cancelled. Of several operators, only the one that holds the lease as `identity` writes.
 pub async fn run(cluster: kube::Config, identity: String, stop: CancellationToken) -> Result<(), Error> {
-    let cluster_trust = cluster.root_cert.clone().map_or_else(Trust::system, Trust::from_der);
+    let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
     let client = kube::Client::try_from(cluster)?;
     let mut observer = Observer::new(client.clone(), &cluster_trust)?;
     let mut leadership = Leadership::new(client.clone(), identity);

@@ -22,13 +22,18 @@ impl Trust {
         Ok(Self::from_der(certificate::from_pem(pem)?.iter().map(|der| der.to_vec())))
     }
 
-    pub fn from_der(certificates: impl IntoIterator<Item = Vec<u8>>) -> Self {
+    fn from_der(certificates: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.into_iter().map(CertificateDer::from));
         Self(Arc::new(roots))
     }
 
-    pub fn system() -> Self {
+    /// A kubeconfig's authorities, or the system's if it names none, as kubectl does.
+    pub fn of_cluster(certificates: Option<Vec<Vec<u8>>>) -> Self {
+        certificates.map_or_else(Self::system, Self::from_der)
+    }
+
+    pub(crate) fn system() -> Self {
         Self::from_der(rustls_native_certs::load_native_certs().certs.iter().map(|der| der.to_vec()))
     }
 }

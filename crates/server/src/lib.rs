@@ -45,7 +45,7 @@ pub enum Error {
 
 /// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
 pub async fn serve(cluster: kube::Config, addresses: Addresses, stop: CancellationToken) -> Result<(), Error> {
-    let cluster_trust = cluster.root_cert.clone().map_or_else(Trust::system, Trust::from_der);
+    let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
     let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?));
     let gateway = Arc::new(gateway::Gateway::new(replica.clone(), &cluster_trust)?);
 

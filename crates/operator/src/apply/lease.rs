@@ -51,7 +51,7 @@ impl Leadership {
         let existing = self.leases.get_opt(OPERATOR_LEASE).await?;
         let spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         if spec.holder_identity.as_ref().is_some_and(|holder| *holder != self.identity) {
-            (self.renewed, self.vouched) = (None, status_as_of);
+            self.renewed = None;
             self.rival.take_if(|(seen, _)| *seen != spec);
             if self.rival.get_or_insert((spec.clone(), started)).1.elapsed() < Duration::from_secs(LEASE_SECONDS.into())
             {

@@ -40,20 +40,20 @@ impl Tool {
 /// Links every tool into `bin`, installing those that are missing.
 pub async fn provide(bin: &Path) -> Result<()> {
     let cache = cache_folder()?;
-    let missing = || Tool::ALL.into_iter().filter(|&tool| find(tool, &cache, bin).is_none()).collect::<Vec<_>>();
+    // A cluster keeps the programs that it had, so that etcd does not change under its data.
+    let unlinked: Vec<Tool> = Tool::ALL.into_iter().filter(|tool| !is_executable(&bin.join(tool.program()))).collect();
+    let missing = || unlinked.iter().copied().filter(|&tool| find(tool, &cache).is_none()).collect::<Vec<_>>();
     if !missing().is_empty() {
         let _lock = lock(&cache).await?;
         // Another `up` may have installed them while this one waited.
         install(&missing(), &cache).await?;
     }
-    for tool in Tool::ALL {
+    for tool in unlinked {
         let found =
-            find(tool, &cache, bin).with_context(|| format!("{} is missing after its installation", tool.program()))?;
+            find(tool, &cache).with_context(|| format!("{} is missing after its installation", tool.program()))?;
         let link = bin.join(tool.program());
-        if !is_executable(&link) {
-            fs::remove_file(&link).ok();
-            std::os::unix::fs::symlink(found, &link).with_context(|| format!("cannot create {}", link.display()))?;
-        }
+        fs::remove_file(&link).ok();
+        std::os::unix::fs::symlink(found, &link).with_context(|| format!("cannot create {}", link.display()))?;
     }
     Ok(())
 }
@@ -81,16 +81,13 @@ fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
     folders.into_iter().map(move |folder| folder.join(program)).filter(|path| path.is_absolute() && is_executable(path))
 }
 
-fn find(tool: Tool, cache: &Path, own_bin: &Path) -> Option<PathBuf> {
+fn find(tool: Tool, cache: &Path) -> Option<PathBuf> {
     let mut installations: Vec<PathBuf> =
         fs::read_dir(cache).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     installations.sort();
     let complete = installations.into_iter().filter(|folder| folder.join(COMPLETE).exists());
     let cached = complete.map(|folder| folder.join("bin").join(tool.program())).filter(|path| is_executable(path));
-    // A cluster keeps the programs that it had, so that etcd does not change under its data.
-    let kept = Some(own_bin.join(tool.program())).filter(|path| is_executable(path));
-    let candidates =
-        kept.into_iter().chain(cached).chain(on_path(tool.program()).filter(|path| !is_too_old(tool, path)));
+    let candidates = cached.chain(on_path(tool.program()).filter(|path| !is_too_old(tool, path)));
     // Resolved, since PATH may hold this or another cluster's links, which must not come to point at each other.
     candidates.filter_map(|path| path.canonicalize().ok()).next()
 }

@@ -21,7 +21,7 @@ mod write;
 pub(crate) use authn::{Delegation, Peer};
 
 use crate::net::params::Params;
-use crate::net::{body, media_type};
+use crate::net::{accept, body, media_type};
 use crate::replica::{Outage, Replica, health_routes};
 use crate::review::UserInfo;
 use crate::status::Status;
@@ -31,7 +31,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use catalog::{ApiResource, Backing, Verb};
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderValue, Method, header};
 use portcullis_api::well_known::{SCOPE_WEBHOOK_PATH, TOKEN_WEBHOOK_PATH};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
@@ -92,10 +92,6 @@ async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, S
         return Err(patch::unsupported());
     }
     Call { replica, caller, resource, name, query, media_type, body, view }.run(verb).await
-}
-
-fn accept(headers: &HeaderMap) -> &str {
-    headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
 /// As Kubernetes reads a boolean parameter: anything but `0` and `false`, even an empty value.

@@ -12,7 +12,8 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use jiff::Timestamp;
 use portcullis_api::meta::{ObjectMeta, whole_seconds};
-use portcullis_api::oauth::OAuthClient;
+use portcullis_api::oauth::{OAuthClient, OAuthClientAuthorization};
+use portcullis_api::user::Identity;
 use portcullis_api::{Kind, Object, scope, validate};
 use portcullis_pki::token::{random_text, sha256_hex};
 use portcullis_store::{Error as StoreError, stamp_new};
@@ -167,10 +168,11 @@ async fn admit(call: &Call, object: &mut Object, old: Option<&Object>) -> Result
         Object::User(user) => Arc::make_mut(user).groups.clear(),
         Object::Identity(identity) if identity.metadata.name.is_empty() => {
             Arc::make_mut(identity).metadata.name =
-                format!("{}:{}", identity.provider_name, identity.provider_user_name);
+                Identity::name_for(&identity.provider_name, &identity.provider_user_name);
         }
         Object::OAuthClientAuthorization(consent) if consent.metadata.name.is_empty() => {
-            Arc::make_mut(consent).metadata.name = format!("{}:{}", consent.user_name, consent.client_name);
+            Arc::make_mut(consent).metadata.name =
+                OAuthClientAuthorization::name_for(&consent.user_name, &consent.client_name);
         }
         _ => {}
     }

@@ -75,7 +75,7 @@ impl Mapper {
         account: &Account,
     ) -> Result<Person, MappingError> {
         let provider_user_name = encode_account(&account.id);
-        let name = format!("{provider}:{provider_user_name}");
+        let name = Identity::name_for(provider, &provider_user_name);
         if let Some(person) = indexed(store, &name)? {
             return Ok(person);
         }

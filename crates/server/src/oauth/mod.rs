@@ -13,7 +13,7 @@ mod token;
 mod token_pages;
 
 use crate::net::params::Params;
-use crate::net::{body, media_type};
+use crate::net::{accept, body, media_type};
 use crate::replica::{Replica, health_routes};
 use crate::settings::Settings;
 use crate::status::Status;
@@ -121,7 +121,7 @@ impl Call {
 
     /// Problems are JSON for programs, and a page for a browser.
     fn answer(&self, outcome: Result<Response, Problem>) -> Response {
-        let accepted = self.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let accepted = accept(&self.headers);
         outcome.unwrap_or_else(
             |problem| if accepted.contains("text/html") { problem.page() } else { problem.into_response() },
         )
