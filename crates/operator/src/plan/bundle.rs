@@ -73,6 +73,8 @@ pub(super) fn compose(
     {
         // New addresses wait for a certificate that covers them.
         bundle.installation = current.installation.clone();
+        // The gateway then keeps its old API servers, and only the new list has been judged.
+        bundle.scopes_enforced &= current.installation.api_servers == installation.spec.api_servers;
     }
     bundle.sealing_key = keys::sealing_key(pass)?;
     (is_known && !bundle.serving_key.is_empty()).then_some(bundle)

@@ -311,3 +311,16 @@ fn one_full_size_password_file_fits_and_a_second_holds_up_nothing_else() {
     assert!(world.bundle().is_some_and(|bundle| bundle.providers.len() == 1 && bundle.token_max_age_seconds == 60));
     assert!(world.degraded_message().contains("larger than 1 MiB"));
 }
+
+#[test]
+fn scopes_stay_refused_while_a_held_back_bundle_still_routes_to_a_server_that_ignores_them() {
+    let mut world = World::new();
+    world.proofs[1] = Proof::Authenticated { enforces_scopes: false };
+    world.settle();
+    world.objects.remove(&Key::secret(OPERATOR_NAMESPACE, CA_SECRET));
+    let only_a0 = json!([{"name": "a0", "url": "https://a0.example"}]);
+    world.set(installation::key(), json!({"spec": {"issuer": "https://uncovered.example", "apiServers": only_a0}}));
+    world.settle();
+    let bundle = world.bundle().unwrap();
+    assert_eq!((bundle.installation.api_servers.len(), bundle.scopes_enforced), (2, false));
+}
