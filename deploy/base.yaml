@@ -1,10 +1,7 @@
-# Namespaces, accounts and access rules. The CRDs are generated from the types in crates/api.
+# Accounts and access rules for every cluster. The CRDs are generated from the types in crates/api.
 apiVersion: v1
 kind: List
 items:
-- {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config}}
-- {apiVersion: v1, kind: Namespace, metadata: {name: openshift-authentication}}
-- {apiVersion: v1, kind: Namespace, metadata: {name: openshift-authentication-operator}}
 - {apiVersion: v1, kind: ServiceAccount, metadata: {name: portcullis, namespace: openshift-authentication}}
 - {apiVersion: v1, kind: ServiceAccount, metadata: {name: portcullis-operator, namespace: openshift-authentication-operator}}
 
@@ -79,6 +76,14 @@ items:
   - {apiGroups: [portcullis.dev], resources: [portcullises], resourceNames: [cluster], verbs: [list, watch]}
   - {apiGroups: [portcullis.dev], resources: [portcullises/status], resourceNames: [cluster], verbs: [update]}
   - {apiGroups: [config.openshift.io], resources: [oauths], resourceNames: [cluster], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [operator.openshift.io], resources: [kubeapiservers], resourceNames: [cluster], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io, operator.openshift.io], resources: [authentications], verbs: [create]}
+  - apiGroups: [config.openshift.io, operator.openshift.io]
+    resources: [authentications]
+    resourceNames: [cluster]
+    verbs: [list, watch]
+  - {apiGroups: [operator.openshift.io], resources: [authentications/status], resourceNames: [cluster], verbs: [update]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators], verbs: [create]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [authentication], verbs: [list, watch]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators/status], resourceNames: [authentication], verbs: [update]}
@@ -86,7 +91,7 @@ items:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1.oauth.openshift.io, v1.user.openshift.io]
-    verbs: [list, watch, update]
+    verbs: [list, watch, update, delete]
   - {apiGroups: [oauth.openshift.io], resources: [oauthclients], verbs: [create]}
   - apiGroups: [oauth.openshift.io]
     resources: [oauthclients]
@@ -103,12 +108,28 @@ items:
   rules:
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [authentication-operator], verbs: [list, watch]}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: Role
   metadata: {name: "portcullis:operator", namespace: openshift-authentication}
   rules:
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update]}
+  - {apiGroups: [""], resources: [pods, serviceaccounts], verbs: [list, watch]}
+  - apiGroups: &workload-groups ["", apps, policy, networking.k8s.io]
+    resources: &workload [services, deployments, poddisruptionbudgets, ingresses]
+    verbs: [create]
+  - apiGroups: *workload-groups
+    resources: *workload
+    resourceNames: [portcullis, portcullis-api]
+    verbs: [list, watch, update, delete]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata: {name: "portcullis:operator", namespace: default}
+  rules:
+  # For the API servers' port.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [list, watch]}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: Role
   metadata: {name: "portcullis:operator", namespace: openshift-config}
@@ -137,5 +158,10 @@ items:
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata: {name: "portcullis:operator-kubeadmin", namespace: kube-system}
+  roleRef: *operator-role
+  subjects: *operator
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: "portcullis:operator", namespace: default}
   roleRef: *operator-role
   subjects: *operator

@@ -1,7 +1,7 @@
 //! The bundle: everything that a replica needs from configuration, validated by the operator.
 
-use crate::Secret;
-use crate::config::PortcullisSpec;
+use crate::installation::PortcullisSpec;
+use crate::{Secret, is_default};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,8 @@ pub const POINTER: &str = "portcullis-bundle";
 pub const POINTER_KEY: &str = "name";
 /// The key under which a bundle's Secret holds it.
 pub const DATA_KEY: &str = "bundle.json.gz";
+/// Marks a bundle's Secret.
+pub const LABEL: &str = "portcullis.dev/bundle";
 pub const FORMAT: u32 = 1;
 /// The most that a Secret can hold.
 pub const MAX_PACKED_BYTES: usize = 1024 * 1024;
@@ -21,6 +23,7 @@ const MAX_UNPACKED_BYTES: u64 = 32 * 1024 * 1024;
 #[serde(rename_all = "camelCase")]
 pub struct Bundle {
     pub format: u32,
+    /// With the addresses, API servers and audiences that were discovered.
     pub installation: PortcullisSpec,
     /// Every expected API server has been shown to enforce scopes. Until then scoped tokens are refused.
     pub scopes_enforced: bool,
@@ -35,6 +38,26 @@ pub struct Bundle {
     pub inactivity_timeout_seconds: i32,
     pub providers: Vec<Provider>,
     pub kubeadmin: Option<Kubeadmin>,
+    /// `installation` as the admin wrote it. It stands in while `Portcullis/cluster` is invalid.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub configured: Option<PortcullisSpec>,
+    /// For the issuer and the gateway. Without it they present `serving_certificate`, as the `api` listener does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub public_certificate: Option<PublicCertificate>,
+    /// Vouches for kube-apiserver at the webhooks, and for nobody anywhere else.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub webhook_authority: String,
+    /// The cluster has another kind of login: no token is issued or accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stood_down: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PublicCertificate {
+    pub chain: String,
+    pub key: Secret,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,5 @@
-//! Configuration and status resources: OpenShift's, and ours for what OpenShift has no field for.
+//! OpenShift's configuration resources.
 
-use crate::is_default;
-use crate::meta::Condition;
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,66 +57,41 @@ pub struct TokenConfig {
     pub access_token_inactivity_timeout_seconds: i32,
 }
 
-/// Where Portcullis runs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct PortcullisSpec {
-    /// The public https URL of the OAuth server.
-    pub issuer: String,
-    /// The public https URL of the gateway: the address for `oc login`.
-    pub gateway: String,
-    /// The port of Service `openshift-authentication/portcullis-api`, which leads to the replicas' `api` listeners.
-    pub api_service_port: u16,
-    /// Every kube-apiserver through which login must work.
-    pub api_servers: Vec<Endpoint>,
-    /// kube-apiserver's `--api-audiences`. Absent means `https://kubernetes.default.svc`.
-    pub api_audiences: Vec<String>,
-    /// Every replica's `api` listener.
-    pub replicas: Vec<Endpoint>,
-}
-
-/// One process, and where it listens.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Endpoint {
-    /// What status calls it.
-    pub name: String,
-    /// An https URL.
-    pub url: String,
-}
-
-/// What the operator has established.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct PortcullisStatus {
-    /// The API servers through which login must be proven.
-    #[serde(rename = "expectedAPIServers")]
-    pub expected_api_servers: Vec<String>,
-    /// The API servers that enforced token scopes when last reached.
-    pub scopes_enforced_by: Vec<Endpoint>,
-    /// When login was first proven through every expected API server.
-    #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
-    pub proven_at: Option<Timestamp>,
-}
-
-/// An operator's state.
+/// Which kind of login the cluster has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct ClusterOperatorStatus {
-    pub conditions: Vec<Condition>,
-    /// Versions that are fully rolled out.
-    pub versions: Vec<OperandVersion>,
+pub struct AuthenticationSpec {
+    /// Absent means `IntegratedOAuth`. With `None` or `OIDC`, Portcullis stands down and keeps its data.
+    #[schemars(extend("enum" = ["", "IntegratedOAuth", "None", "OIDC"]))]
+    pub r#type: String,
+    /// On OpenShift, a discovery document to serve in place of ours.
+    pub oauth_metadata: NameReference,
+    /// On OpenShift, the audience of the API servers.
+    pub service_account_issuer: String,
 }
 
-/// The version of one component.
+/// How the operator behaves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct OperandVersion {
-    pub name: String,
-    pub version: String,
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct OperatorSpec {
+    /// `Managed` (the default), or `Unmanaged` to make the operator change nothing.
+    pub management_state: String,
+    /// `Debug`, `Trace` or `TraceAll` makes the replicas log at their most talkative level.
+    #[schemars(extend("enum" = ["", "Normal", "Debug", "Trace", "TraceAll"]))]
+    pub log_level: String,
+    /// The same for the operator.
+    #[schemars(extend("enum" = ["", "Normal", "Debug", "Trace", "TraceAll"]))]
+    pub operator_log_level: String,
+    /// Has no effect, except that it makes Upgradeable False.
+    #[schemars(with = "AnyObject")]
+    pub unsupported_config_overrides: Option<BTreeMap<String, Value>>,
 }
+
+#[derive(JsonSchema)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub(crate) struct AnyObject {}
 
 /// Reads one top-level field of a custom resource. An absent field is its default.
 pub fn section<T: Default + serde::de::DeserializeOwned>(object: &Value, field: &str) -> serde_json::Result<T> {

@@ -1,24 +1,13 @@
 //! The custom resources that Portcullis installs.
 
-use crate::config::{ClusterOperatorStatus, OAuthSpec, PortcullisSpec, PortcullisStatus};
+use crate::config::{AnyObject, AuthenticationSpec, OAuthSpec, OperatorSpec};
+use crate::installation::{PortcullisSpec, PortcullisStatus};
+use crate::kinds::{self, ApiKind};
+use crate::status::{ClusterOperatorStatus, ClusterVersionStatus, OperatorStatus};
 use crate::{Kind, is_default, schema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-/// A cluster-scoped custom resource at version `v1`.
-#[derive(Clone, Copy, Debug)]
-pub struct CustomKind {
-    pub group: &'static str,
-    pub kind: &'static str,
-    pub plural: &'static str,
-}
-
-pub const OAUTH: CustomKind = CustomKind { group: "config.openshift.io", kind: "OAuth", plural: "oauths" };
-pub const CLUSTER_OPERATOR: CustomKind =
-    CustomKind { group: "config.openshift.io", kind: "ClusterOperator", plural: "clusteroperators" };
-pub const PORTCULLIS: CustomKind = CustomKind { group: "portcullis.dev", kind: "Portcullis", plural: "portcullises" };
-pub const RECORD: CustomKind = CustomKind { group: "store.portcullis.dev", kind: "Record", plural: "records" };
 
 /// Private storage of Portcullis. Use the user.openshift.io and oauth.openshift.io resources instead.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -38,63 +27,75 @@ pub struct RecordBody {
     pub tombstone: bool,
 }
 
-impl CustomKind {
-    pub fn api_version(&self) -> String {
-        format!("{}/v1", self.group)
-    }
-
-    pub fn path(&self) -> String {
-        format!("/apis/{}/v1/{}", self.group, self.plural)
-    }
-
-    fn definition(&self, schema: Value, columns: &[(&str, &str, &str)], short_names: &[&str]) -> Value {
-        let has_status = schema.pointer("/properties/status").is_some();
-        let columns: Vec<Value> =
-            columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect();
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{}.{}", self.plural, self.group)},
-            "spec": {
-                "group": self.group,
-                "scope": "Cluster",
-                "names": {"kind": self.kind, "plural": self.plural, "shortNames": short_names},
-                "versions": [{
-                    "name": "v1",
-                    "served": true,
-                    "storage": true,
-                    "schema": {"openAPIV3Schema": schema},
-                    "subresources": if has_status { json!({"status": {}}) } else { json!({}) },
-                    "additionalPrinterColumns": columns,
-                }],
-            },
-        })
-    }
+fn definition(kind: ApiKind, schema: Value, columns: &[(&str, &str, String)]) -> Value {
+    let has_status = schema.pointer("/properties/status").is_some();
+    let columns: Vec<Value> =
+        columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect();
+    let short_names: &[&str] = if kind == kinds::CLUSTER_OPERATOR { &["co"] } else { &[] };
+    json!({
+        "apiVersion": kinds::CRD.api_version(),
+        "kind": kinds::CRD.kind,
+        "metadata": {"name": kind.resource()},
+        "spec": {
+            "group": kind.group,
+            "scope": "Cluster",
+            "names": {"kind": kind.kind, "plural": kind.plural, "shortNames": short_names},
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": schema},
+                "subresources": if has_status { json!({"status": {}}) } else { json!({}) },
+                "additionalPrinterColumns": columns,
+            }],
+        },
+    })
 }
 
-pub fn definitions() -> Vec<Value> {
-    let sections =
-        |spec: Value, status: Value| json!({"type": "object", "properties": {"spec": spec, "status": status}});
-    let empty = || json!({"type": "object"});
-    let operator_columns = [
-        ("Version", "string", r#".status.versions[?(@.name=="operator")].version"#),
-        ("Available", "string", r#".status.conditions[?(@.type=="Available")].status"#),
-        ("Progressing", "string", r#".status.conditions[?(@.type=="Progressing")].status"#),
-        ("Degraded", "string", r#".status.conditions[?(@.type=="Degraded")].status"#),
-        ("Since", "date", r#".status.conditions[?(@.type=="Available")].lastTransitionTime"#),
-    ];
-    vec![
-        OAUTH.definition(sections(schema::of::<OAuthSpec>(), empty()), &[], &[]),
-        CLUSTER_OPERATOR.definition(
-            sections(empty(), schema::of::<ClusterOperatorStatus>()),
-            &operator_columns,
-            &["co"],
-        ),
-        PORTCULLIS.definition(
-            sections(schema::of::<PortcullisSpec>(), schema::of::<PortcullisStatus>()),
-            &[("Gateway", "string", ".spec.gateway"), ("Issuer", "string", ".spec.issuer")],
-            &[],
-        ),
-        RECORD.definition(schema::of::<RecordBody>(), &[("Holds", "string", ".holds")], &[]),
+fn sections<Spec: JsonSchema, Status: JsonSchema>() -> Value {
+    json!({"type": "object", "properties": {"spec": schema::of::<Spec>(), "status": schema::of::<Status>()}})
+}
+
+fn condition(kind: &str, field: &str) -> String {
+    format!(r#".status.conditions[?(@.type=="{kind}")].{field}"#)
+}
+
+/// Ours, which no cluster has of its own.
+pub fn own_definitions() -> [Value; 2] {
+    let addresses =
+        [("Gateway", "string", ".status.gateway".to_owned()), ("Issuer", "string", ".status.issuer".to_owned())];
+    [
+        definition(kinds::PORTCULLIS, sections::<PortcullisSpec, PortcullisStatus>(), &addresses),
+        definition(kinds::RECORD, schema::of::<RecordBody>(), &[("Holds", "string", ".holds".to_owned())]),
     ]
+}
+
+/// OpenShift's, for a cluster that lacks them.
+pub fn openshift_definitions() -> [Value; 4] {
+    let columns = [
+        ("Version", "string", r#".status.versions[?(@.name=="operator")].version"#.to_owned()),
+        ("Available", "string", condition("Available", "status")),
+        ("Progressing", "string", condition("Progressing", "status")),
+        ("Degraded", "string", condition("Degraded", "status")),
+        ("Since", "date", condition("Available", "lastTransitionTime")),
+        ("Message", "string", ".status.extension.headline".to_owned()),
+    ];
+    [
+        definition(kinds::OAUTH, sections::<OAuthSpec, AnyObject>(), &[]),
+        definition(kinds::AUTHENTICATION, sections::<AuthenticationSpec, AnyObject>(), &[]),
+        definition(kinds::OPERATOR, sections::<OperatorSpec, OperatorStatus>(), &[]),
+        definition(kinds::CLUSTER_OPERATOR, sections::<AnyObject, ClusterOperatorStatus>(), &columns),
+    ]
+}
+
+/// Only on request: other operators take this kind for a sign of OpenShift.
+pub fn cluster_version_definition() -> Value {
+    let columns = [
+        ("Version", "string", r#".status.history[?(@.state=="Completed")].version"#.to_owned()),
+        ("Available", "string", condition("Available", "status")),
+        ("Progressing", "string", condition("Progressing", "status")),
+        ("Since", "date", condition("Progressing", "lastTransitionTime")),
+        ("Status", "string", condition("Progressing", "message")),
+    ];
+    definition(kinds::CLUSTER_VERSION, sections::<AnyObject, ClusterVersionStatus>(), &columns)
 }

@@ -5,17 +5,22 @@
 pub mod bundle;
 pub mod config;
 pub mod crd;
+pub mod installation;
+pub mod kinds;
 pub mod meta;
 pub mod names;
 pub mod oauth;
 mod object;
 pub mod redirect;
 pub mod replica;
+pub mod role;
 pub mod schema;
 pub mod scope;
 mod secret;
+pub mod status;
 pub mod user;
 pub mod validate;
+pub mod webhook;
 pub mod well_known;
 
 pub use object::{Kind, Object, Parties, Resource};

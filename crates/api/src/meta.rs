@@ -111,6 +111,19 @@ pub struct Condition {
 }
 
 impl Condition {
+    pub fn new(kind: &str, status: &str, reason: &str, message: impl Into<String>) -> Self {
+        let [r#type, status, reason] = [kind, status, reason].map(str::to_owned);
+        Self { r#type, status, reason, message: message.into(), last_transition_time: None }
+    }
+
+    /// With a transition time that moves only if the status differs from that in `previous`.
+    #[must_use]
+    pub fn following(self, previous: &[Self], now: Timestamp) -> Self {
+        let unchanged = previous.iter().find(|earlier| earlier.r#type == self.r#type && earlier.status == self.status);
+        let since = unchanged.and_then(|earlier| earlier.last_transition_time);
+        Self { last_transition_time: since.or(Some(whole_seconds(now))), ..self }
+    }
+
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }

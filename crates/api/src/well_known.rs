@@ -8,19 +8,39 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const CLUSTER: &str = "cluster";
 pub const CLUSTER_OPERATOR: &str = "authentication";
 
+/// The reason of Available while the cluster has another kind of login.
+pub const STOOD_DOWN: &str = "StoodDown";
+
 pub const USER_API: &str = "user.openshift.io";
 pub const OAUTH_API: &str = "oauth.openshift.io";
 pub const API_GROUPS: [&str; 2] = [OAUTH_API, USER_API];
 
 pub const CONFIG_NAMESPACE: &str = "openshift-config";
+pub const MANAGED_NAMESPACE: &str = "openshift-config-managed";
 pub const SERVER_NAMESPACE: &str = "openshift-authentication";
 pub const OPERATOR_NAMESPACE: &str = "openshift-authentication-operator";
 
-pub const OPERATOR_LEASE: &str = "portcullis-operator";
+/// The replicas' Deployment, account, disruption budget, public Service and Ingress.
+pub const SERVER: &str = "portcullis";
+/// The operator's Deployment, account and Lease.
+pub const OPERATOR: &str = "portcullis-operator";
+/// OpenShift's own operator, which would fight ours.
+pub const BUILT_IN_OPERATOR: &str = "authentication-operator";
+/// Marks what Portcullis made, and so may change or remove.
+pub const OWNER_LABEL: &str = "app.kubernetes.io/managed-by";
+pub const OWNER: &str = "portcullis";
+
 /// An annotation on that Lease: when the probes behind the published status began. Empty if status is not up to date.
 pub const STATUS_AS_OF: &str = "portcullis.dev/status-as-of";
 pub const CA_SECRET: &str = "portcullis-ca";
+/// What kube-apiserver needs in order to call the webhooks.
+pub const WEBHOOK_SECRET: &str = "portcullis-webhook";
+/// The same as OpenShift's kube-apiserver operator takes it, and the ConfigMap from which it takes the document.
+pub const OPENSHIFT_WEBHOOK_SECRET: &str = "webhook-authentication-integrated-oauth";
+pub const OPENSHIFT_OAUTH: &str = "oauth-openshift";
 pub const API_SERVICE: &str = "portcullis-api";
+/// That Service's DNS name, which every replica's `api` listener has a certificate for.
+pub const API_SERVER_NAME: &str = "portcullis-api.openshift-authentication.svc";
 pub const DEFAULT_AUDIENCE: &str = "https://kubernetes.default.svc";
 pub const HTPASSWD_KEY: &str = "htpasswd";
 

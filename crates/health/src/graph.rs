@@ -1,32 +1,57 @@
 //! What login depends on, and how a cause is told from its symptoms.
 
+const MAX_LINE_CHARACTERS: usize = 1000;
+
 /// Listed deepest first: each depends only on ones above it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
+    Management,
     Installation,
     ApiServers,
+    IngressConfig,
+    RouterCerts,
+    CustomRoute,
+    Services,
+    ServiceCa,
     Certificates,
+    PublicCertificate,
     Providers,
     Bundle,
     Replicas,
+    Route,
+    Proxy,
     Issuer,
     Gateway,
+    Metadata,
+    WellKnown,
     Webhooks,
+    ApiServices,
     Clients,
 }
 
 impl Component {
     fn needs(self) -> &'static [Self] {
         match self {
-            Self::Installation | Self::Providers => &[],
-            Self::ApiServers | Self::Certificates => &[Self::Installation],
-            Self::Bundle => &[Self::Certificates],
+            Self::Management | Self::Installation | Self::Providers | Self::Proxy => &[],
+            Self::ApiServers | Self::IngressConfig | Self::Services | Self::Certificates | Self::PublicCertificate => {
+                &[Self::Installation]
+            }
+            Self::RouterCerts | Self::CustomRoute => &[Self::IngressConfig],
+            Self::ServiceCa => &[Self::Services],
+            Self::Bundle => &[Self::IngressConfig, Self::ServiceCa, Self::Certificates],
             Self::Replicas => &[Self::Bundle, Self::ApiServers],
-            Self::Issuer | Self::Gateway | Self::Webhooks | Self::Clients => &[Self::Replicas],
+            // The operator that publishes the router's certificates also runs the router.
+            Self::Route => &[Self::Bundle, Self::RouterCerts],
+            Self::Issuer => &[Self::Replicas, Self::Route, Self::CustomRoute, Self::PublicCertificate, Self::Proxy],
+            Self::Gateway => &[Self::Replicas, Self::PublicCertificate],
+            Self::Metadata => &[Self::Route],
+            Self::WellKnown => &[Self::Metadata, Self::ApiServers],
+            Self::Webhooks | Self::ApiServices => &[Self::Replicas],
+            Self::Clients => &[Self::ApiServices],
         }
     }
 
-    fn depends_on(self, other: Self) -> bool {
+    pub fn depends_on(self, other: Self) -> bool {
         self.needs().iter().any(|&need| need == other || need.depends_on(other))
     }
 }
@@ -57,8 +82,22 @@ impl Finding {
         Self { blocks_login, ..self }
     }
 
-    /// Whether an outage deeper in the graph is enough to explain this one.
+    pub(crate) fn prevents_proof(&self) -> bool {
+        self.blocks_login || !self.needs_person
+    }
+
+    /// Whether this is an outage deeper in the graph, and so enough to explain `other`.
+    pub(crate) fn explains(&self, other: &Self) -> bool {
+        self.blocks_login && !other.needs_person && other.component.depends_on(self.component)
+    }
+
     pub(crate) fn is_symptom_among(&self, all: &[Self]) -> bool {
-        !self.needs_person && all.iter().any(|other| other.blocks_login && self.component.depends_on(other.component))
+        all.iter().any(|other| other.explains(self))
+    }
+
+    /// Messages quote names and errors from outside, and end up in terminals.
+    pub fn line(&self) -> String {
+        let plain = |character: char| if character.is_control() { ' ' } else { character };
+        self.message.chars().take(MAX_LINE_CHARACTERS).map(plain).collect()
     }
 }

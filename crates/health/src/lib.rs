@@ -3,8 +3,15 @@
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
-mod conditions;
 mod graph;
+mod nodes;
+pub mod pods;
+mod summary;
+mod verdict;
 
-pub use conditions::{Assessment, LINES_SKIPPED, Onsets, assess, why_not_converged};
 pub use graph::{Component, Finding};
+pub use summary::{headline, unmanaged, why_not_converged};
+pub use verdict::{LINES_SKIPPED, Onsets, Survey, Verdict};
+
+#[cfg(test)]
+mod tests;

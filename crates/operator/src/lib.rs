@@ -3,15 +3,19 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod apply;
+mod object;
 mod observe;
 mod plan;
+mod probes;
 mod snapshot;
 
-use apply::lease::Leadership;
+pub use plan::{built_in_operator_refusal, pods::deployment_spec};
+
+use apply::Executor;
 use jiff::Timestamp;
 use observe::Observer;
 use plan::Memory;
-use portcullis_pki::tls::Trust;
+use portcullis_api::role::Role;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
@@ -24,33 +28,35 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 pub enum Error {
     #[error("cannot use the kubeconfig")]
     Kubeconfig(#[from] kube::Error),
-    #[error(transparent)]
-    Pki(#[from] portcullis_pki::Error),
+    #[error("{0}")]
+    Refused(String),
     #[error("a background task died")]
     TaskDied,
 }
 
 /// Runs until `stop` is cancelled. Of several operators, only the one that holds the lease as `identity` writes.
-pub async fn run(cluster: kube::Config, identity: String, stop: CancellationToken) -> Result<(), Error> {
-    let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
+pub async fn run(cluster: kube::Config, role: Role, identity: String, stop: CancellationToken) -> Result<(), Error> {
+    let surroundings = observe::surroundings(&cluster, &role.release);
     let client = kube::Client::try_from(cluster)?;
-    let mut observer = Observer::new(client.clone(), &cluster_trust)?;
-    let mut leadership = Leadership::new(client.clone(), identity);
-    let outcome = stop.run_until_cancelled(reconcile(&client, &mut observer, &mut leadership)).await;
-    leadership.resign().await;
+    let (mut observer, mut executor) = (Observer::new(client.clone(), surroundings), Executor::new(client, identity));
+    let outcome = stop.run_until_cancelled(reconcile(&role, &mut observer, &mut executor)).await;
+    executor.leadership.resign().await;
     outcome.unwrap_or(Ok(()))
 }
 
-async fn reconcile(client: &kube::Client, observer: &mut Observer, leadership: &mut Leadership) -> Result<(), Error> {
+async fn reconcile(role: &Role, observer: &mut Observer, executor: &mut Executor) -> Result<(), Error> {
     let mut memory = Memory::default();
     loop {
-        let (snapshot, now) = (observer.snapshot(), Timestamp::now());
-        let plan = plan::plan(&snapshot, &memory, now);
-        let evidence_from = snapshot.probes.filter(|_| plan.probes.is_some()).map_or(now, |probes| probes.started);
+        let plan = plan::plan(&observer.snapshot(), &memory, Timestamp::now());
+        if let Some(refusal) = plan.refusal {
+            return Err(Error::Refused(refusal));
+        }
+        role.verbosity.raise(plan.is_verbose);
+        tracing::debug!(writes = plan.writes.len(), watches = plan.watches.len(), "a pass was planned");
         observer.want(plan.watches, plan.probes);
-        let outcome = apply::apply(client, &plan.writes, leadership).await;
-        leadership.campaign((plan.is_informed && !outcome.status_is_behind).then_some(evidence_from)).await;
-        memory = Memory { onsets: plan.onsets, failures: outcome.failures };
+        let outcome = executor.apply(&plan.writes).await;
+        executor.leadership.campaign(plan.status_as_of.filter(|_| !outcome.status_is_behind)).await;
+        memory = Memory { failures: outcome.failures, ..plan.memory };
         tokio::time::sleep(SHORTEST_PAUSE).await;
         if let Ok(changed) = tokio::time::timeout(LONGEST_PAUSE, observer.changed()).await {
             changed?;

@@ -11,6 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+use zeroize::Zeroizing;
 
 const AUTHORITY_LIFETIME: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 const LEAF_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -36,6 +37,8 @@ pub enum Subject<'a> {
         user: &'a str,
         group: Option<&'a str>,
     },
+    /// A client whose certificate is copied to where nothing renews it. It lasts as long as the authority.
+    LastingClient(&'a str),
 }
 
 /// A user named by a client certificate, in Kubernetes' convention.
@@ -75,9 +78,11 @@ impl Authority {
         let (name, hosts, usages) = match subject {
             Subject::Server(hosts) => ("server", hosts.iter().cloned().collect(), vec![ServerAuth]),
             Subject::Peer(hosts) => ("peer", hosts.iter().cloned().collect(), vec![ServerAuth, ClientAuth]),
-            Subject::Client { user, .. } => (user, Vec::new(), vec![ClientAuth]),
+            Subject::Client { user, .. } | Subject::LastingClient(user) => (user, Vec::new(), vec![ClientAuth]),
         };
-        let mut params = parameters(name, hosts, now, LEAF_LIFETIME)?;
+        let is_lasting = matches!(subject, Subject::LastingClient(_));
+        let life = if is_lasting { self.expires.duration_since(now) } else { LEAF_LIFETIME };
+        let mut params = parameters(name, hosts, now, life)?;
         if let Subject::Client { group: Some(group), .. } = subject {
             params.distinguished_name.push(DnType::OrganizationName, group);
         }
@@ -94,21 +99,33 @@ impl Authority {
         Ok(KeyedCertificate { certificate: leaf.pem(), key: key.serialize_pem() })
     }
 
-    /// Whether `leaf` is this authority's, serves exactly `hosts`, and is not yet due for renewal.
-    pub fn still_vouches_for(&self, leaf: &KeyedCertificate, hosts: &BTreeSet<String>, now: Timestamp) -> bool {
+    /// Whether `leaf` is this authority's, names exactly `subject`, and is not yet due for renewal.
+    pub fn still_vouches_for(&self, leaf: &KeyedCertificate, subject: Subject<'_>, now: Timestamp) -> bool {
         let Ok((der, _)) = matched(leaf) else { return false };
         let (Ok(leaf), Ok(authority)) = (parse(&der), parse(&self.certificate)) else { return false };
+        let outlasts =
+            |least: SignedDuration| now.as_second() + least.as_secs() < leaf.validity().not_after.timestamp();
+        let is_for = |user: &str| certified_user(&der).is_some_and(|certified| certified.name == user);
         leaf.verify_signature(Some(authority.public_key())).is_ok()
             && leaf.issuer() == authority.subject()
-            && host_names(&leaf) == *hosts
-            && now.as_second() + RENEW_WITHIN.as_secs() < leaf.validity().not_after.timestamp()
+            && match subject {
+                Subject::Server(hosts) | Subject::Peer(hosts) => host_names(&leaf) == *hosts && outlasts(RENEW_WITHIN),
+                Subject::Client { user, .. } => is_for(user) && outlasts(RENEW_WITHIN),
+                Subject::LastingClient(user) => is_for(user) && outlasts(SignedDuration::ZERO),
+            }
     }
 }
 
 /// Every certificate in a PEM text; an error if there is none.
 pub fn from_pem(pem: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(tidy(pem).as_bytes()).collect();
     certificates.ok().filter(|found| !found.is_empty()).ok_or(Error::MalformedCertificate)
+}
+
+/// Undoes what editors and `cat` do to PEM: a byte order mark, indentation, and two markers on one line.
+pub(crate) fn tidy(pem: &str) -> Zeroizing<String> {
+    let parted = Zeroizing::new(pem.replace("-----BEGIN ", "\n-----BEGIN "));
+    Zeroizing::new(parted.lines().flat_map(|line| [line.trim(), "\n"]).collect())
 }
 
 pub(crate) fn certified_user(der: &CertificateDer<'_>) -> Option<CertifiedUser> {
@@ -124,7 +141,7 @@ fn new_key() -> Result<KeyPair, Error> {
     Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
-fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Error> {
+pub(crate) fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Error> {
     X509Certificate::from_der(der).map(|(_, certificate)| certificate).map_err(|_| Error::MalformedCertificate)
 }
 
@@ -154,7 +171,7 @@ fn parameters(
     Ok(params)
 }
 
-fn host_names(certificate: &X509Certificate<'_>) -> BTreeSet<String> {
+pub(crate) fn host_names(certificate: &X509Certificate<'_>) -> BTreeSet<String> {
     let Ok(Some(extension)) = certificate.subject_alternative_name() else { return BTreeSet::new() };
     let text = |name: &GeneralName<'_>| match *name {
         GeneralName::DNSName(name) => Some(name.to_owned()),
@@ -180,10 +197,13 @@ mod tests {
         let hosts = BTreeSet::from(["127.0.0.1".to_owned(), "::1".to_owned(), "login.example".to_owned()]);
         let leaf = ours.issue(Subject::Server(&hosts), now).unwrap();
         let days = |count: i64| now + SignedDuration::from_hours(24 * count);
-        assert!(ours.still_vouches_for(&leaf, &hosts, days(274)));
-        assert!(!ours.still_vouches_for(&leaf, &hosts, days(276)));
-        assert!(!ours.still_vouches_for(&leaf, &BTreeSet::from(["login.example".to_owned()]), now));
-        assert!(!other.still_vouches_for(&leaf, &hosts, now));
+        assert!(ours.still_vouches_for(&leaf, Subject::Server(&hosts), days(274)));
+        assert!(!ours.still_vouches_for(&leaf, Subject::Server(&hosts), days(276)));
+        assert!(!ours.still_vouches_for(&leaf, Subject::Server(&["login.example".to_owned()].into()), now));
+        assert!(!other.still_vouches_for(&leaf, Subject::Server(&hosts), now));
+        let lasting = ours.issue(Subject::LastingClient("caller"), now).unwrap();
+        assert!(ours.still_vouches_for(&lasting, Subject::LastingClient("caller"), days(3649)));
+        assert!(!ours.still_vouches_for(&lasting, Subject::LastingClient("another"), now));
     }
 
     #[test]

@@ -3,11 +3,18 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 pub mod certificate;
+pub mod inspect;
 pub mod kubeconfig;
 pub mod outbound;
+pub mod proxy;
 pub mod seal;
+#[cfg(test)]
+mod specimens;
 pub mod tls;
 pub mod token;
+mod trust;
+
+pub use trust::Trust;
 
 /// Messages never quote their input, which may be a private key.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +31,8 @@ pub enum Error {
     UnusableAuthorityName,
     #[error("the sealing key is not 32 bytes in base64url")]
     MalformedSealingKey,
+    #[error("it is not an http or https URL")]
+    MalformedProxy,
     #[error("the value could not be sealed")]
     Seal,
     #[error("the system's random number generator failed")]

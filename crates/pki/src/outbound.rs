@@ -1,8 +1,10 @@
 //! The policy for outbound HTTP: explicit trust, deadlines, and a cap on what is read.
 
-use crate::Error;
 use crate::certificate::KeyedCertificate;
-use crate::tls::{self, Trust};
+use crate::proxy::Proxy;
+use crate::tls;
+use crate::{Error, Trust};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, Response, redirect};
 use std::time::Duration;
 
@@ -15,11 +17,38 @@ fn builder(trust: &Trust, identity: Option<&KeyedCertificate>) -> Result<ClientB
         .user_agent(concat!("portcullis/", env!("CARGO_PKG_VERSION"))))
 }
 
-/// For one known server: https only, no proxy, no redirects, and `deadline` for each whole request.
-pub fn direct(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<Client, Error> {
+fn strict(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<ClientBuilder, Error> {
     let builder = builder(trust, identity)?.https_only(true).no_proxy().redirect(redirect::Policy::none());
     // Our own listeners close a connection after 10 idle seconds.
-    Ok(builder.timeout(deadline).pool_idle_timeout(Duration::from_secs(8)).build()?)
+    Ok(builder.timeout(deadline).pool_idle_timeout(Duration::from_secs(8)))
+}
+
+/// For one known server: https only, no proxy, no redirects, and `deadline` for each whole request.
+pub fn direct(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<Client, Error> {
+    Ok(strict(trust, identity, deadline)?.build()?)
+}
+
+/// The same, connecting to `host` whatever name a URL has. That name is the one that the certificate must hold.
+pub fn pinned_to(host: &str, trust: &Trust, deadline: Duration) -> Result<Client, Error> {
+    Ok(strict(trust, None, deadline)?.dns_resolver(OneHost(host.to_owned())).build()?)
+}
+
+/// The same as a newcomer: each request has a new connection, since an old one can outlive the way in.
+pub fn newcomer(trust: &Trust, proxy: Option<&Proxy>, deadline: Duration) -> Result<Client, Error> {
+    let builder = strict(trust, None, deadline)?.pool_max_idle_per_host(0);
+    Ok(match proxy {
+        Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.0.clone())?).build()?,
+        None => builder.build()?,
+    })
+}
+
+struct OneHost(String);
+
+impl Resolve for OneHost {
+    fn resolve(&self, _: Name) -> Resolving {
+        let host = self.0.clone();
+        Box::pin(async move { Ok(Box::new(tokio::net::lookup_host((host, 0)).await?) as Addrs) })
+    }
 }
 
 /// For large public files: the system's roots and proxy, redirects, and a limit on stalls instead of a deadline.

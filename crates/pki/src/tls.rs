@@ -1,47 +1,24 @@
 //! The TLS policy: rustls on AWS-LC, TLS 1.2 and 1.3 with AEAD ciphers only.
 
-use crate::Error;
 use crate::certificate::{self, CertifiedUser, KeyedCertificate};
+use crate::{Error, Trust};
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::{ClientConfig, DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme};
+use rustls::{ClientConfig, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
 use std::sync::{Arc, LazyLock};
 
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
-
-/// The authorities that a client accepts servers from.
-#[derive(Clone, Debug)]
-pub struct Trust(Arc<RootCertStore>);
-
-impl Trust {
-    pub fn from_pem(pem: &str) -> Result<Self, Error> {
-        Ok(Self::from_der(certificate::from_pem(pem)?.iter().map(|der| der.to_vec())))
-    }
-
-    fn from_der(certificates: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.into_iter().map(CertificateDer::from));
-        Self(Arc::new(roots))
-    }
-
-    /// A kubeconfig's authorities, or the system's if it names none, as kubectl does.
-    pub fn of_cluster(certificates: Option<Vec<Vec<u8>>>) -> Self {
-        certificates.map_or_else(Self::system, Self::from_der)
-    }
-
-    pub(crate) fn system() -> Self {
-        Self::from_der(rustls_native_certs::load_native_certs().certs.iter().map(|der| der.to_vec()))
-    }
-}
+pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
 
 pub fn client(trust: &Trust, identity: Option<&KeyedCertificate>) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?
-        .with_root_certificates(trust.0.clone());
+        .dangerous()
+        .with_custom_certificate_verifier(trust.verifier());
     Ok(match identity {
         Some(pair) => builder.with_client_auth_cert(certificate::from_pem(&pair.certificate)?, private_key(pair)?)?,
         None => builder.with_no_client_auth(),
@@ -72,8 +49,8 @@ pub fn server(pair: &KeyedCertificate, audience: Audience) -> Result<Arc<ServerC
     Ok(Arc::new(config))
 }
 
-fn private_key(pair: &KeyedCertificate) -> Result<PrivateKeyDer<'static>, Error> {
-    PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).map_err(|_| Error::MalformedKey)
+pub(crate) fn private_key(pair: &KeyedCertificate) -> Result<PrivateKeyDer<'static>, Error> {
+    PrivateKeyDer::from_pem_slice(certificate::tidy(&pair.key).as_bytes()).map_err(|_| Error::MalformedKey)
 }
 
 /// Authorities that vouch for clients.
@@ -82,7 +59,8 @@ pub struct ClientAuthority(Arc<dyn ClientCertVerifier>);
 
 impl ClientAuthority {
     pub fn from_pem(pem: &str) -> Result<Self, Error> {
-        let builder = WebPkiClientVerifier::builder_with_provider(Trust::from_pem(pem)?.0, PROVIDER.clone());
+        let builder =
+            WebPkiClientVerifier::builder_with_provider(Arc::new(Trust::from_pem(pem)?.roots()), PROVIDER.clone());
         builder.build().map(Self).map_err(|_| Error::MalformedCertificate)
     }
 

@@ -1,7 +1,10 @@
 //! Commands and flags. These are public: add to them, and never change or remove one.
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use jiff::SignedDuration;
+use portcullis_api::installation::{Endpoint, MAX_REPLICAS};
+use portcullis_api::well_known::VERSION;
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -26,6 +29,10 @@ pub enum Command {
     Serve(ServeOptions),
     /// Run the operator, which turns configuration into bundles and reports status
     Operator(OperatorOptions),
+    /// Install or upgrade Portcullis on a cluster. Flags that are left out keep their last values
+    Install(InstallOptions),
+    /// Remove Portcullis from a cluster, and keep its users
+    Uninstall(UninstallOptions),
     /// Block until login has converged; on a time-out, exit 1 with the root cause
     Wait(WaitOptions),
 }
@@ -106,6 +113,9 @@ pub struct RoleOptions {
     /// error, warn, info or debug. No level logs a secret
     #[arg(long, value_name = "LEVEL", default_value = "info", env = "PORTCULLIS_LOG")]
     pub log_level: tracing::Level,
+    /// The version to report, for an image that has one of its own
+    #[arg(long, value_name = "VERSION", default_value = VERSION, env = "PORTCULLIS_RELEASE", value_parser = NonEmptyStringValueParser::new())]
+    pub release: String,
 }
 
 #[derive(Args)]
@@ -133,6 +143,86 @@ pub struct OperatorOptions {
 }
 
 #[derive(Args)]
+pub struct InstallOptions {
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+    /// How Portcullis attaches to kube-apiserver [default: webhook]
+    #[arg(long, value_enum)]
+    pub attach: Option<ClusterAttachment>,
+    /// The container image of the operator and the replicas [default: localhost/portcullis:VERSION]
+    #[arg(long)]
+    pub image: Option<String>,
+    /// How many replicas to run [default: 2]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=i64::from(MAX_REPLICAS)))]
+    pub replicas: Option<u8>,
+    /// How people reach the issuer and the gateway [default: load-balancer]
+    #[arg(long, value_enum, value_name = "HOW", ignore_case = true)]
+    pub expose: Option<Exposure>,
+    /// The public URL of the OAuth server [default: the load balancer's address]
+    #[arg(long, value_name = "URL")]
+    pub issuer: Option<String>,
+    /// The public URL for `oc login` [default: the load balancer's address, at port 6443]
+    #[arg(long, value_name = "URL")]
+    pub gateway: Option<String>,
+    /// The class of the Ingress, whose controller must pass TLS through
+    #[arg(long, value_name = "NAME")]
+    pub ingress_class: Option<String>,
+    /// A TLS Secret in openshift-config for both URLs, or '' for Portcullis's own authority [default: '']
+    #[arg(long, value_name = "SECRET")]
+    pub certificate: Option<String>,
+    /// A kube-apiserver through which login must work. Repeatable [default: one on each control-plane Node]
+    #[arg(long = "api-server", value_name = "NAME=URL", value_parser = endpoint)]
+    pub api_servers: Vec<Endpoint>,
+    /// A password file to serve as provider `htpasswd`
+    #[arg(long, value_name = "FILE")]
+    pub htpasswd: Option<PathBuf>,
+    /// Also keep ClusterVersion/version. Other operators take that kind for a sign of OpenShift
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub cluster_version: Option<bool>,
+    /// Print the manifests of a first install, and ask no cluster
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The form of the result. As text, manifests are YAML
+    #[arg(short, long, value_enum, default_value = "text")]
+    pub output: Output,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ClusterAttachment {
+    /// You give kube-apiserver the flags that `install` prints
+    Webhook,
+    /// In place of OpenShift's own login
+    Openshift,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Exposure {
+    /// A Service of type LoadBalancer
+    #[value(alias = "LoadBalancer")]
+    LoadBalancer,
+    /// A Service of type NodePort, at the ports of --issuer and --gateway
+    #[value(alias = "NodePort")]
+    NodePort,
+    /// An Ingress with TLS passthrough, for the hosts of --issuer and --gateway
+    Ingress,
+}
+
+#[derive(Args)]
+pub struct UninstallOptions {
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+    /// Also delete users, tokens, provider settings, the certificate authority and the namespaces that `install` made
+    #[arg(long)]
+    pub purge: bool,
+    /// List what would be deleted
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value = "text")]
+    pub output: Output,
+}
+
+#[derive(Args)]
 pub struct WaitOptions {
     #[command(flatten)]
     pub cluster: ClusterOptions,
@@ -153,4 +243,9 @@ pub enum Output {
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse()).ok();
     parsed.and_then(|signed| signed.try_into().ok()).ok_or("expected a duration such as 90s, 5m or 1h30m")
+}
+
+fn endpoint(text: &str) -> Result<Endpoint, &'static str> {
+    let (name, url) = text.split_once('=').ok_or("expected NAME=URL, such as master-0=https://10.0.0.1:6443")?;
+    Ok(Endpoint { name: name.to_owned(), url: url.to_owned(), ..Endpoint::default() })
 }

@@ -1,8 +1,11 @@
 //! The `portcullis` command: parses the command line and wires the other crates together.
 
 mod cli;
+mod htpasswd;
+mod install;
 mod kubeconfig;
 mod local;
+mod objects;
 mod roles;
 mod tools;
 mod wait;
@@ -37,6 +40,8 @@ fn run(command: Command) -> Result<()> {
             Command::Local(action) => local::act(action).await,
             Command::Serve(options) => roles::serve(options, stop_signal()?).await,
             Command::Operator(options) => roles::operator(options, stop_signal()?).await,
+            Command::Install(options) => install::install(options).await,
+            Command::Uninstall(options) => install::uninstall(options).await,
             Command::Wait(options) => wait::run(options).await,
         }
     });

@@ -2,32 +2,37 @@
 
 use crate::cli::{OperatorOptions, RoleOptions, ServeOptions};
 use anyhow::Result;
+use portcullis_api::role::{Role, Verbosity};
 use portcullis_server::Addresses;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::filter::Targets;
+use tracing::Level;
+use tracing_subscriber::filter::{Targets, dynamic_filter_fn};
 use tracing_subscriber::prelude::*;
 
 pub async fn serve(options: ServeOptions, stop: CancellationToken) -> Result<()> {
     raise_open_file_limit();
     let addresses =
         Addresses { issuer: options.issuer_listen, api: options.api_listen, gateway: options.gateway_listen };
-    Ok(portcullis_server::serve(prepare(&options.role).await?, addresses, stop).await?)
+    let (cluster, role) = prepare(options.role).await?;
+    Ok(portcullis_server::serve(cluster, role, addresses, stop).await?)
 }
 
 pub async fn operator(options: OperatorOptions, stop: CancellationToken) -> Result<()> {
     let identity = options.identity.map_or_else(portcullis_pki::token::random_text, Ok)?;
-    Ok(portcullis_operator::run(prepare(&options.role).await?, identity, stop).await?)
+    let (cluster, role) = prepare(options.role).await?;
+    Ok(portcullis_operator::run(cluster, role, identity, stop).await?)
 }
 
-async fn prepare(options: &RoleOptions) -> Result<kube::Config> {
+async fn prepare(options: RoleOptions) -> Result<(kube::Config, Role)> {
+    let role = Role { release: options.release, verbosity: Verbosity::default() };
     // Only our own events are logged, at any level: libraries log headers and bodies.
-    let ours = Targets::new().with_target("portcullis", options.log_level);
-    tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
-        .with(ours)
-        .try_init()?;
-    crate::kubeconfig::load(&options.cluster).await
+    let ours = Targets::new().with_target("portcullis", Level::TRACE);
+    let (verbosity, usual) = (role.verbosity.clone(), options.log_level);
+    let wanted = dynamic_filter_fn(move |event, _| *event.level() <= usual || verbosity.is_raised());
+    let writer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    tracing_subscriber::registry().with(writer.with_filter(wanted)).with(ours).try_init()?;
+    Ok((crate::kubeconfig::load(&options.cluster).await?, role))
 }
 
 /// The usual soft limit, 1024, is far below the listeners' own.

@@ -12,7 +12,9 @@ mod settings;
 mod status;
 
 use net::listener::{Limits, Listener};
-use portcullis_pki::tls::{Audience, Trust};
+use portcullis_api::role::Role;
+use portcullis_pki::Trust;
+use portcullis_pki::tls::Audience;
 use replica::Replica;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -44,9 +46,14 @@ pub enum Error {
 }
 
 /// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
-pub async fn serve(cluster: kube::Config, addresses: Addresses, stop: CancellationToken) -> Result<(), Error> {
+pub async fn serve(
+    cluster: kube::Config,
+    role: Role,
+    addresses: Addresses,
+    stop: CancellationToken,
+) -> Result<(), Error> {
     let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
-    let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?));
+    let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?, role));
     let gateway = Arc::new(gateway::Gateway::new(replica.clone(), &cluster_trust)?);
 
     let connections = TaskTracker::new();

@@ -11,7 +11,7 @@ use http::StatusCode;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher;
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
-use portcullis_api::well_known::VERSION;
+use portcullis_api::role::Role;
 use portcullis_providers::{HashPool, ProviderError};
 use portcullis_store::Store;
 use std::collections::BTreeMap;
@@ -24,6 +24,7 @@ const WATCH_SECONDS: u32 = 10;
 
 pub(crate) struct Replica {
     pub client: kube::Client,
+    pub role: Role,
     pub store: Store,
     pub settings: ArcSwapOption<Settings>,
     pub delegation: Delegation,
@@ -67,13 +68,14 @@ impl Outage {
 }
 
 impl Replica {
-    pub fn new(client: kube::Client) -> Self {
+    pub fn new(client: kube::Client, role: Role) -> Self {
         Self {
             store: Store::new(client.clone()),
             settings: ArcSwapOption::empty(),
             delegation: Delegation::default(),
             hash_pool: HashPool::for_this_machine(),
             client,
+            role,
         }
     }
 
@@ -97,7 +99,7 @@ impl Replica {
             (self.delegation.is_ready(), "ConfigMap kube-system/extension-apiserver-authentication"),
         ];
         let waiting_for = needs.iter().filter(|(met, _)| !met).map(|(_, need)| (*need).to_owned()).collect();
-        ReplicaStatus { version: VERSION.to_owned(), bundle: bundle.unwrap_or_default(), waiting_for }
+        ReplicaStatus { version: self.role.release.clone(), bundle: bundle.unwrap_or_default(), waiting_for }
     }
 }
 

@@ -11,6 +11,8 @@ use portcullis_store::{Refusal, Session};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+pub(crate) const STOOD_DOWN: &str = "the cluster's built-in login is turned off";
+
 /// A user, as Kubernetes' reviews spell one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,11 +30,16 @@ pub(crate) enum Rejection {
     Token(#[from] Refusal),
     #[error("scoped tokens are refused until every API server is shown to enforce scopes")]
     ScopesUnenforced,
+    #[error("{STOOD_DOWN}")]
+    StoodDown,
 }
 
 impl Replica {
     pub async fn review(&self, token: &str) -> Result<Result<UserInfo, Rejection>, Outage> {
         let settings = self.settings()?;
+        if settings.bundle.stood_down {
+            return Ok(Err(Rejection::StoodDown));
+        }
         if let Some(sealed) = token.strip_prefix(CANARY_PREFIX) {
             // A canary proves that real tokens would work, so it fails when they would.
             drop(self.store.index()?);
@@ -54,6 +61,9 @@ impl Replica {
 
 fn admit(settings: &Settings, verdict: Result<Session, Refusal>) -> Result<Session, Rejection> {
     let session = verdict?;
+    if settings.bundle.stood_down {
+        return Err(Rejection::StoodDown);
+    }
     // An API server without the scope webhook would give a scoped token all of its user's rights.
     if scope::is_restricted(&session.token.scopes) && !settings.bundle.scopes_enforced {
         return Err(Rejection::ScopesUnenforced);

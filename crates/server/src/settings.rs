@@ -7,7 +7,7 @@ use portcullis_api::bundle::{self, Bundle, MappingMethod, ProviderSettings};
 use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_USER, SERVER_NAMESPACE};
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::seal::Sealer;
-use portcullis_pki::tls::{self, Audience};
+use portcullis_pki::tls::{self, Audience, ClientAuthority};
 use portcullis_providers::{HashPool, PasswordProvider, password_provider};
 use portcullis_store::Policy;
 use rustls::ServerConfig;
@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub bundle: Bundle,
     pub providers: Vec<LoginProvider>,
     pub sealer: Sealer,
+    pub webhook_callers: Option<ClientAuthority>,
     issuer_tls: Arc<ServerConfig>,
     api_tls: Arc<ServerConfig>,
     gateway_tls: Arc<ServerConfig>,
@@ -58,11 +59,16 @@ impl Settings {
         let providers = configured.chain(kubeadmin).collect();
         let key = bundle.serving_key.expose().to_owned();
         let serving = KeyedCertificate { certificate: bundle.serving_certificate.clone(), key };
+        let public = bundle.public_certificate.as_ref().map_or_else(
+            || serving.clone(),
+            |public| KeyedCertificate { certificate: public.chain.clone(), key: public.key.expose().to_owned() },
+        );
         Ok(Self {
+            webhook_callers: ClientAuthority::from_pem(&bundle.webhook_authority).ok(),
             sealer: Sealer::new(bundle.sealing_key.expose())?,
-            issuer_tls: tls::server(&serving, Audience::Browsers)?,
+            issuer_tls: tls::server(&public, Audience::Browsers)?,
             api_tls: tls::server(&serving, Audience::CertifiedApiClients)?,
-            gateway_tls: tls::server(&serving, Audience::ApiClients)?,
+            gateway_tls: tls::server(&public, Audience::ApiClients)?,
             name,
             bundle,
             providers,
@@ -106,6 +112,7 @@ pub(crate) async fn follow(replica: &Replica) {
         match load(replica, &name).await {
             Ok(settings) => {
                 tracing::info!(bundle = ?name, "a new bundle is in force");
+                replica.role.verbosity.raise(settings.bundle.verbose);
                 replica.settings.store(Some(Arc::new(settings)));
             }
             Err(error) => {

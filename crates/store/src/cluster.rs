@@ -6,7 +6,7 @@ use futures::stream::{BoxStream, StreamExt};
 use http::{Method, Request, header};
 use kube::core::WatchEvent;
 use kube::core::params::{ListParams, WatchParams};
-use portcullis_api::crd::RECORD;
+use portcullis_api::kinds::RECORD;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
@@ -38,7 +38,7 @@ pub(crate) struct PageMeta {
 
 impl Cluster {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, urls: kube::core::Request::new(RECORD.path()) }
+        Self { client, urls: kube::core::Request::new(RECORD.path("")) }
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<Record>, Error> {

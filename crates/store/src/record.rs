@@ -1,7 +1,8 @@
 //! The stored format. See docs/architecture.md before changing anything here: released data must always open.
 
 use crate::Error;
-use portcullis_api::crd::{RECORD, RecordBody};
+use portcullis_api::crd::RecordBody;
+use portcullis_api::kinds::RECORD;
 use portcullis_api::{Kind, Object};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -1,10 +1,11 @@
 //! The lease that makes one operator the writer. Each renewal also tells `portcullis wait` how current status is.
 
+use crate::snapshot::RequestError;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::api::{Api, PostParams, ResourceExt};
-use portcullis_api::well_known::{OPERATOR_LEASE, OPERATOR_NAMESPACE, STATUS_AS_OF};
+use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE, STATUS_AS_OF};
 use std::time::{Duration, Instant};
 
 const RENEW_EVERY: Duration = Duration::from_millis(2500);
@@ -42,13 +43,13 @@ impl Leadership {
         if (self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY) || status_as_of > self.vouched)
             && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take(status_as_of)).await
         {
-            tracing::warn!(error = ?super::describe(error), "the lease could not be written");
+            tracing::warn!(error = ?RequestError::from(error).message, "the lease could not be written");
         }
     }
 
     async fn take(&mut self, status_as_of: Option<Timestamp>) -> Result<(), kube::Error> {
         let started = Instant::now();
-        let existing = self.leases.get_opt(OPERATOR_LEASE).await?;
+        let existing = self.leases.get_opt(OPERATOR).await?;
         let spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         if spec.holder_identity.as_ref().is_some_and(|holder| *holder != self.identity) {
             self.renewed = None;
@@ -66,15 +67,18 @@ impl Leadership {
             renew_time: Some(now),
             ..LeaseSpec::default()
         });
-        let named = || ObjectMeta { name: Some(OPERATOR_LEASE.to_owned()), ..ObjectMeta::default() };
+        let named = || ObjectMeta { name: Some(OPERATOR.to_owned()), ..ObjectMeta::default() };
         let mut lease = Lease { metadata: existing.map_or_else(named, |lease| lease.metadata), spec };
         lease
             .annotations_mut()
             .insert(STATUS_AS_OF.to_owned(), status_as_of.map(|at| at.to_string()).unwrap_or_default());
         match lease.resource_version() {
-            Some(_) => self.leases.replace(OPERATOR_LEASE, &PostParams::default(), &lease).await?,
+            Some(_) => self.leases.replace(OPERATOR, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
+        if !self.is_held() {
+            tracing::info!(identity = ?self.identity, "this operator now leads");
+        }
         self.vouched = status_as_of;
         self.renewed = Some(started);
         Ok(())
@@ -83,9 +87,9 @@ impl Leadership {
     /// Lets a successor start at once. If this fails, the lease just runs out.
     pub async fn resign(self) {
         let release = async {
-            let lease = self.leases.get(OPERATOR_LEASE).await.ok()?;
+            let lease = self.leases.get(OPERATOR).await.ok()?;
             lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| **holder == self.identity)?;
-            self.leases.replace(OPERATOR_LEASE, &PostParams::default(), &Lease { spec: None, ..lease }).await.ok()
+            self.leases.replace(OPERATOR, &PostParams::default(), &Lease { spec: None, ..lease }).await.ok()
         };
         tokio::time::timeout(DEADLINE, release).await.ok();
     }

@@ -1,97 +1,120 @@
 //! Carries out a plan. Every write is conditional on what the planner saw, so a stale view changes nothing.
 
-pub(crate) mod lease;
+mod events;
+mod lease;
+pub(crate) mod request;
 
-use crate::plan::{Action, Material, Write};
-use crate::snapshot::metadata;
+use crate::object::{items, metadata};
+use crate::plan::{Action, Material, SEALING_KEY, Write};
+use crate::snapshot::{Key, RequestError};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::{Method, Request, header};
+use http::Method;
 use jiff::Timestamp;
+use kube::core::params::ListParams;
 use lease::Leadership;
+use portcullis_api::well_known::WEBHOOK_CALLER;
+use portcullis_health::Finding;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
-use portcullis_pki::explain;
 use portcullis_pki::token::random_text;
 use serde_json::{Value, json};
-use std::time::Duration;
 
-const DEADLINE: Duration = Duration::from_secs(5);
+pub(crate) struct Executor {
+    client: kube::Client,
+    pub leadership: Leadership,
+    events: events::Recorder,
+}
 
 #[derive(Default)]
 pub(crate) struct Outcome {
-    pub failures: Vec<String>,
+    pub failures: Vec<Finding>,
     /// A planned status write did not land.
     pub status_is_behind: bool,
 }
 
-enum Failure {
-    /// The view was stale, or another operator leads. The watch will bring the truth.
-    LostRace,
-    Other(String),
-}
+impl Executor {
+    pub fn new(client: kube::Client, identity: String) -> Self {
+        Self {
+            leadership: Leadership::new(client.clone(), identity),
+            events: events::Recorder::new(client.clone()),
+            client,
+        }
+    }
 
-pub(crate) async fn apply(client: &kube::Client, writes: &[Write], leadership: &Leadership) -> Outcome {
-    let mut outcome = Outcome::default();
-    for write in writes {
-        let result = if leadership.is_held() { perform(client, write).await } else { Err(Failure::LostRace) };
-        outcome.status_is_behind |= result.is_err() && matches!(write.action, Action::PutStatus(_));
-        match result {
-            Ok(()) => tracing::info!(object = %write.key, "written"),
-            Err(Failure::LostRace) => {}
-            Err(Failure::Other(error)) => {
-                tracing::warn!(object = %write.key, ?error, "a write failed");
-                outcome.failures.push(format!("{} cannot be written: {error}", write.key));
+    pub async fn apply(&mut self, writes: &[Write]) -> Outcome {
+        let mut outcome = Outcome::default();
+        for write in writes {
+            let result = self.perform(write).await;
+            outcome.status_is_behind |= result != Ok(true) && matches!(write.action, Action::PutStatus(_));
+            match result {
+                Ok(true) => write.events.iter().for_each(|event| self.events.record(event)),
+                Ok(false) => {}
+                Err(error) => {
+                    tracing::warn!(object = %write.key, error = ?error.message, "a write failed");
+                    let message = format!("{} cannot be written: {}", write.key, error.message);
+                    outcome.failures.push(match error.code {
+                        Some(400 | 413 | 422) => Finding::invalid(write.component, "WriteRefused", message),
+                        _ => Finding::waiting(write.component, "WriteFailed", message),
+                    });
+                }
             }
         }
+        outcome
     }
-    outcome
+
+    /// False if the view was stale, or another operator leads. The watch will bring the truth.
+    async fn perform(&self, Write { key, action, provided, .. }: &Write) -> Result<bool, RequestError> {
+        if let Some((other, version)) = provided.as_ref().filter(|_| self.leadership.is_held())
+            && self.version_of(other).await? != *version
+        {
+            return Ok(false);
+        }
+        if !self.leadership.is_held() {
+            return Ok(false);
+        }
+        let collection = key.collection_path();
+        let path = format!("{collection}/{}", key.name());
+        let put = |object: Value| match metadata(&object, "resourceVersion") {
+            "" => (Method::POST, collection.clone(), object),
+            _ => (Method::PUT, path.clone(), object),
+        };
+        let (method, path, body) = match action {
+            Action::Put(object) => put(object.clone()),
+            Action::Generate(object, material) => {
+                put(generate(object, material, Timestamp::now()).map_err(|error| RequestError::other(&error))?)
+            }
+            Action::PutStatus(object) => (Method::PUT, format!("{path}/status"), object.clone()),
+            Action::Delete { uid } => (Method::DELETE, path.clone(), json!({"preconditions": {"uid": uid}})),
+        };
+        let is_create = method == Method::POST;
+        match request::send(&self.client, method, &path, &body).await {
+            Err(error) if error.code == Some(409) || (error.code == Some(404) && !is_create) => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+
+    /// By a list, which is what the operator's access rules allow.
+    async fn version_of(&self, key: &Key) -> Result<String, RequestError> {
+        let params = ListParams::default().fields(&format!("metadata.name={}", key.name()));
+        let list =
+            request::within(&self.client, kube::core::Request::new(key.collection_path()).list_metadata(&params));
+        Ok(items(&list.await?, "/items").first().map_or("", |object| metadata(object, "resourceVersion")).to_owned())
+    }
 }
 
-async fn perform(client: &kube::Client, Write { key, action }: &Write) -> Result<(), Failure> {
-    let collection = key.collection_path();
-    let path = format!("{collection}/{}", key.name());
-    let put = |object: Value| match metadata(&object, "resourceVersion") {
-        "" => (Method::POST, collection.clone(), object),
-        _ => (Method::PUT, path.clone(), object),
-    };
-    let (method, path, body) = match action {
-        Action::Put(object) => put(object.clone()),
-        Action::Generate(object, material) => {
-            let mut object = object.clone();
-            json_patch::merge(&mut object, &generate(material).map_err(|error| Failure::Other(explain(&error)))?);
-            put(object)
-        }
-        Action::PutStatus(object) => (Method::PUT, format!("{path}/status"), object.clone()),
-        Action::Delete { uid } => (Method::DELETE, path.clone(), json!({"preconditions": {"uid": uid}})),
-    };
-    let is_create = method == Method::POST;
-    let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, "application/json");
-    let request = request.body(body.to_string().into_bytes()).map_err(|error| Failure::Other(explain(&error)))?;
-    match tokio::time::timeout(DEADLINE, client.request_text(request)).await {
-        Ok(Ok(_)) => Ok(()),
-        Ok(Err(kube::Error::Api(status))) if status.code == 409 || (status.code == 404 && !is_create) => {
-            Err(Failure::LostRace)
-        }
-        Ok(Err(error)) => Err(Failure::Other(describe(error))),
-        Err(_) => Err(Failure::Other("no answer in time".to_owned())),
-    }
-}
-
-/// The fields that hold the material.
-pub(crate) fn generate(material: &Material) -> Result<Value, portcullis_pki::Error> {
-    let now = Timestamp::now();
+/// `object`, with the material in it.
+pub(crate) fn generate(object: &Value, material: &Material, now: Timestamp) -> Result<Value, portcullis_pki::Error> {
     let tls = |pair: KeyedCertificate| json!({"data": {"tls.crt": STANDARD.encode(pair.certificate), "tls.key": STANDARD.encode(pair.key)}});
-    Ok(match material {
+    let fields = match material {
         Material::Authority => tls(Authority::generate("portcullis", now)?),
         Material::Serving { authority, hosts } => tls(Authority::load(authority)?.issue(Subject::Server(hosts), now)?),
-        Material::SealingKey => json!({"data": {crate::plan::SEALING_KEY: STANDARD.encode(random_text()?)}}),
+        Material::WebhookCaller { authority } => {
+            tls(Authority::load(authority)?.issue(Subject::LastingClient(WEBHOOK_CALLER), now)?)
+        }
+        Material::SealingKey => json!({"data": {SEALING_KEY: STANDARD.encode(random_text()?)}}),
         Material::ClientSecret => json!({"secret": random_text()?}),
-    })
-}
-
-pub(crate) fn describe(error: kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => format!("{} {}", status.code, status.message.trim()),
-        other => explain(&other),
-    }
+    };
+    let mut object = object.clone();
+    json_patch::merge(&mut object, &fields);
+    Ok(object)
 }

@@ -1,12 +1,20 @@
 //! Fills the snapshot. The planner says what it wants watched and probed; nothing else is read.
 
+mod canary;
 mod probe;
+mod target;
 mod watch;
 
 use crate::Error;
-use crate::snapshot::{Key, ProbePlan, Snapshot};
-use portcullis_pki::tls::Trust;
+use crate::probes::ProbePlan;
+use crate::snapshot::{Key, Snapshot, Surroundings};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use portcullis_api::installation::Origin;
+use portcullis_pki::Trust;
+use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -19,12 +27,32 @@ pub(crate) struct Observer {
     tasks: JoinSet<()>,
 }
 
+pub(crate) fn surroundings(cluster: &kube::Config, release: &str) -> Surroundings {
+    let token = cluster.auth_info.token_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+    let authority = cluster.cluster_url.authority().map_or("", |authority| authority.as_str());
+    Surroundings {
+        release: release.to_owned(),
+        cluster_url: Origin::parse(&format!("https://{authority}")).map(|origin| origin.url()).unwrap_or_default(),
+        cluster_server_name: cluster.tls_server_name.clone().unwrap_or_default(),
+        audiences: token.as_deref().and_then(audiences).unwrap_or_default(),
+        cluster_trust: Trust::of_cluster(cluster.root_cert.clone()),
+        system_trust: Trust::system(),
+    }
+}
+
+/// A pod's token is issued for the API servers' own audiences, which they publish nowhere else.
+fn audiences(token: &str) -> Option<Vec<String>> {
+    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+    serde_json::from_value(claims.get("aud")?.clone()).ok()
+}
+
 impl Observer {
-    pub fn new(client: kube::Client, cluster_trust: &Trust) -> Result<Self, Error> {
-        let (snapshot, probe_plan) = (Sender::default(), Sender::new(None));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(probe::run(probe::client(cluster_trust)?, probe_plan.subscribe(), snapshot.clone()));
-        Ok(Self { client, seen: snapshot.subscribe(), snapshot, probe_plan, watches: BTreeMap::new(), tasks })
+    pub fn new(client: kube::Client, surroundings: Surroundings) -> Self {
+        let cluster_trust = surroundings.cluster_trust.clone();
+        let snapshot = Sender::new(Snapshot { surroundings: Arc::new(surroundings), ..Snapshot::default() });
+        let (probe_plan, mut tasks) = (Sender::new(None), JoinSet::new());
+        tasks.spawn(probe::run(cluster_trust, probe_plan.subscribe(), snapshot.clone()));
+        Self { client, seen: snapshot.subscribe(), snapshot, probe_plan, watches: BTreeMap::new(), tasks }
     }
 
     pub fn snapshot(&mut self) -> Snapshot {

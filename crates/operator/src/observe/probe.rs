@@ -1,122 +1,176 @@
 //! Tries what a person logging in would need, from outside the planner and within deadlines.
 
-use crate::snapshot::{ProbePlan, Probes, Proof, Snapshot};
-use futures::future::join_all;
+use super::canary;
+use super::target::{Target, fetch, send};
+use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
+use crate::snapshot::Snapshot;
+use futures::future::{join_all, select_ok};
 use jiff::Timestamp;
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
-use portcullis_api::well_known::{CANARY_USER, METADATA_PATH, SCOPE_REFUSAL, oauth_metadata};
-use portcullis_pki::seal::{CANARY_PREFIX, Purpose, Sealer};
-use portcullis_pki::tls::Trust;
-use portcullis_pki::{explain, outbound};
-use reqwest::{Client, RequestBuilder, StatusCode};
-use serde_json::{Value, json};
+use portcullis_api::well_known::{METADATA_PATH, oauth_metadata};
+use portcullis_pki::Trust;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch::{Receiver, Sender};
+use tokio::time::{sleep, timeout};
 
-const DEADLINE: Duration = Duration::from_secs(4);
 const INTERVAL: Duration = Duration::from_secs(2);
 const INTERVAL_WHILE_FAILING: Duration = Duration::from_millis(500);
-const MAX_ANSWER_BYTES: usize = 64 * 1024;
-const CANARY_SECONDS: i64 = 60;
+/// For all the requests to one API server. It keeps a round short enough for an outage to show within 15 s.
+const ROUND_DEADLINE: Duration = Duration::from_secs(4);
+/// A balancer may pick the one replica that is down, so a public address is tried at each of these times.
+const ATTEMPTS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(400)];
 
-pub(super) fn client(trust: &Trust) -> Result<Client, portcullis_pki::Error> {
-    outbound::direct(trust, None, DEADLINE)
+/// The clients for one plan.
+struct Prober {
+    plan: ProbePlan,
+    issuer: Target,
+    /// Through the proxy if `issuer` goes around it, and around it if not.
+    issuer_otherwise: Option<Target>,
+    gateway: Target,
+    api_servers: Vec<Target>,
+    replicas: Vec<Target>,
 }
 
-pub(super) async fn run(cluster: Client, mut plans: Receiver<Option<ProbePlan>>, snapshot: Sender<Snapshot>) {
+pub(super) async fn run(cluster_trust: Trust, mut plans: Receiver<Option<ProbePlan>>, snapshot: Sender<Snapshot>) {
     loop {
         let Ok(Some(plan)) = plans.wait_for(Option::is_some).await.map(|plan| plan.clone()) else { return };
-        // The planner loaded this authority before it went into the bundle.
-        let Ok(ours) = Trust::from_pem(&plan.authority).and_then(|trust| client(&trust)) else { return };
+        let prober = Prober::new(plan, &cluster_trust);
         loop {
-            let probes = round(&cluster, &ours, &plan).await;
+            let probes = prober.round().await;
             let pause = if all_passed(&probes) { INTERVAL } else { INTERVAL_WHILE_FAILING };
-            snapshot.send_modify(|snapshot| snapshot.probes = Some(probes));
-            if tokio::time::timeout(pause, plans.changed()).await.is_ok() {
+            snapshot.send_modify(|snapshot| snapshot.probes = Some(Arc::new(probes)));
+            if timeout(pause, plans.changed()).await.is_ok() {
                 break;
             }
         }
     }
 }
 
-async fn round(cluster: &Client, ours: &Client, plan: &ProbePlan) -> Probes {
-    let started = Timestamp::now();
-    let (issuer, gateway, api_servers, replicas) = tokio::join!(
-        async { fetch(ours.get(format!("{}/readyz", plan.issuer))).await.map(drop) },
-        well_known(ours, plan),
-        join_all(plan.api_servers.iter().map(|server| prove(cluster, &server.url, plan))),
-        join_all(plan.replicas.iter().map(|replica| replica_status(ours, &replica.url))),
-    );
-    Probes { plan: plan.clone(), started, issuer, gateway, api_servers, replicas }
+impl Prober {
+    fn new(plan: ProbePlan, cluster_trust: &Trust) -> Self {
+        let issuer_by = |uses_proxy: bool| {
+            let proxy = plan.proxy.as_ref().filter(|_| uses_proxy).map(|route| &route.proxy);
+            Target::public(&plan.issuer, &plan.public_trust, proxy)
+        };
+        Self {
+            issuer: issuer_by(plan.proxy.as_ref().is_some_and(|route| !route.is_bypassed)),
+            issuer_otherwise: plan.proxy.as_ref().map(|route| issuer_by(route.is_bypassed)),
+            gateway: Target::public(&plan.gateway, &plan.public_trust, None),
+            api_servers: plan.api_servers.iter().map(|server| Target::process(server, cluster_trust)).collect(),
+            replicas: plan.replicas.iter().map(|replica| Target::process(replica, &plan.replica_trust)).collect(),
+            plan,
+        }
+    }
+
+    async fn round(&self) -> Probes {
+        let started = Timestamp::now();
+        let prove = async |server| {
+            timeout(ROUND_DEADLINE, self.prove(server))
+                .await
+                .unwrap_or_else(|_| Proof::Down("no answer in time".into()))
+        };
+        let ((issuer, issuer_answers_otherwise), gateway, api_servers, replicas) = tokio::join!(
+            self.try_issuer(),
+            self.try_gateway(),
+            join_all(self.api_servers.iter().map(prove)),
+            join_all(self.replicas.iter().map(replica_status)),
+        );
+        Probes { plan: self.plan.clone(), started, issuer, issuer_answers_otherwise, gateway, api_servers, replicas }
+    }
+
+    async fn try_issuer(&self) -> (Result<(), String>, bool) {
+        if self.plan.issuer.is_empty() {
+            return (Ok(()), false);
+        }
+        let usual = first_success(|| is_ready_replica(&self.issuer));
+        let Some(other_way) = &self.issuer_otherwise else { return (usual.await, false) };
+        // The other way starts late and is dropped on success, so a healthy cluster never takes it.
+        let mut other = std::pin::pin!(futures::future::maybe_done(async {
+            sleep(INTERVAL_WHILE_FAILING).await;
+            is_ready_replica(other_way).await.is_ok()
+        }));
+        let mut usual = std::pin::pin!(usual);
+        let outcome = tokio::select! {
+            outcome = &mut usual => outcome,
+            () = &mut other => usual.await,
+        };
+        if outcome.is_err() {
+            other.as_mut().await;
+        }
+        let answers_otherwise = outcome.is_err() && other.take_output() == Some(true);
+        (outcome, answers_otherwise)
+    }
+
+    async fn try_gateway(&self) -> Result<(), String> {
+        if self.plan.gateway.is_empty() {
+            return Ok(());
+        }
+        first_success(|| async {
+            match self.document(&self.gateway).await {
+                Document::Current => Ok(()),
+                Document::Other => Err("it serves another document".to_owned()),
+                Document::Missing(why) => Err(why),
+            }
+        })
+        .await
+    }
+
+    async fn document(&self, target: &Target) -> Document {
+        match fetch(target.get(METADATA_PATH)).await {
+            Ok(served) if served == oauth_metadata(&self.plan.issuer) => Document::Current,
+            Ok(_) => Document::Other,
+            Err(why) => Document::Missing(why),
+        }
+    }
+
+    async fn prove(&self, server: &Target) -> Proof {
+        match send(server.get("/readyz")).await {
+            Err(error) => Proof::Down(error),
+            Ok((status, _)) if status.is_server_error() => Proof::Down("it is not ready".to_owned()),
+            Ok(_) => {
+                let (document, canary) =
+                    tokio::join!(self.document(server), canary::send(server, &self.plan.sealing_key));
+                Proof::Up { document, canary }
+            }
+        }
+    }
+}
+
+async fn first_success<F: Future<Output = Result<(), String>>>(attempt: impl Fn() -> F) -> Result<(), String> {
+    let attempts = ATTEMPTS.map(|delay| {
+        let attempt = attempt();
+        Box::pin(async move {
+            sleep(delay).await;
+            attempt.await
+        })
+    });
+    select_ok(attempts).await.map(drop)
+}
+
+async fn replica_status(target: &Target) -> Result<ReplicaStatus, String> {
+    let status = serde_json::from_value::<ReplicaStatus>(fetch(target.get(STATUS_PATH)).await?);
+    status
+        .ok()
+        .filter(|status| !status.version.is_empty())
+        .ok_or_else(|| "it is not Portcullis that answers".to_owned())
+}
+
+async fn is_ready_replica(target: &Target) -> Result<(), String> {
+    let status = replica_status(target).await?;
+    status.waiting_for.is_empty().then_some(()).ok_or_else(|| "the replica that answers is not ready".to_owned())
 }
 
 fn all_passed(probes: &Probes) -> bool {
     let is_current = |status: &ReplicaStatus| status.waiting_for.is_empty() && status.bundle == probes.plan.bundle;
+    let is_proven = |proof: &Proof| match proof {
+        Proof::Up { document, canary: Canary::Accepted { .. } } => {
+            *document == Document::Current || !probes.plan.gateway.is_empty()
+        }
+        _ => false,
+    };
     probes.issuer.is_ok()
         && probes.gateway.is_ok()
-        && probes.api_servers.iter().all(|proof| matches!(proof, Proof::Authenticated { .. }))
+        && probes.api_servers.iter().all(is_proven)
         && probes.replicas.iter().all(|status| status.as_ref().is_ok_and(is_current))
-}
-
-/// Errors are worded the same from one round to the next, so that status is not rewritten while a fault lasts.
-async fn send(request: RequestBuilder) -> Result<(StatusCode, Value), String> {
-    let response = request.send().await.map_err(|error| {
-        let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-        if error.is_timeout() {
-            "no answer in time".to_owned()
-        } else {
-            root.map(ToString::to_string).unwrap_or_default()
-        }
-    })?;
-    let status = response.status();
-    let body = outbound::read_body(response, MAX_ANSWER_BYTES, drop).await.map_err(|error| explain(&error))?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
-}
-
-async fn fetch(request: RequestBuilder) -> Result<Value, String> {
-    let (status, body) = send(request).await?;
-    if status.is_success() { Ok(body) } else { Err(format!("it answers {status}")) }
-}
-
-async fn well_known(client: &Client, plan: &ProbePlan) -> Result<(), String> {
-    let served = fetch(client.get(format!("{}{METADATA_PATH}", plan.gateway))).await?;
-    (served == oauth_metadata(&plan.issuer)).then_some(()).ok_or_else(|| "it serves another document".to_owned())
-}
-
-async fn replica_status(client: &Client, url: &str) -> Result<ReplicaStatus, String> {
-    serde_json::from_value(fetch(client.get(format!("{url}{STATUS_PATH}"))).await?)
-        .map_err(|_| "it is not a replica".to_owned())
-}
-
-async fn prove(client: &Client, url: &str, plan: &ProbePlan) -> Proof {
-    match send(client.get(format!("{url}/readyz"))).await {
-        Err(error) => Proof::Down(error),
-        Ok((status, _)) if status.is_server_error() => Proof::Down("it is not ready".to_owned()),
-        Ok(_) => match try_canary(client, url, plan).await {
-            Ok(enforces_scopes) => Proof::Authenticated { enforces_scopes },
-            Err(error) => Proof::NotAuthenticated(error),
-        },
-    }
-}
-
-/// Whether the API server enforces scopes. One ClusterRole lets everyone make both reviews, and the canary's scope
-/// covers only the first. So a refusal of the second shows that the scope webhook is asked, and asked before RBAC.
-async fn try_canary(client: &Client, url: &str, plan: &ProbePlan) -> Result<bool, String> {
-    let sealed = Sealer::new(plan.sealing_key.expose())
-        .and_then(|sealer| sealer.seal(Purpose::Canary, &(), Timestamp::now().as_second() + CANARY_SECONDS));
-    let canary = format!("{CANARY_PREFIX}{}", sealed.map_err(|error| explain(&error))?);
-    let post = |path: &str, body: Value| client.post(format!("{url}/apis/{path}")).bearer_auth(&canary).json(&body);
-
-    let review = fetch(post("authentication.k8s.io/v1/selfsubjectreviews", json!({}))).await?;
-    if review.pointer("/status/userInfo/username").and_then(Value::as_str) != Some(CANARY_USER) {
-        return Err("it takes the token for someone else".to_owned());
-    }
-    let question = json!({"spec": {"nonResourceAttributes": {"verb": "get", "path": "/version"}}});
-    let (status, answer) = send(post("authorization.k8s.io/v1/selfsubjectaccessreviews", question)).await?;
-    let is_our_refusal = answer.get("message").and_then(Value::as_str).is_some_and(|text| text.contains(SCOPE_REFUSAL));
-    match status {
-        StatusCode::FORBIDDEN if is_our_refusal => Ok(true),
-        StatusCode::CREATED => Ok(false),
-        other => Err(format!("it answers {other} to the scope check")),
-    }
 }

@@ -1,23 +1,23 @@
 //! Keeps one key's part of the snapshot current. Each short watch follows a fresh list, so no failure goes unnoticed.
 
-use crate::snapshot::{Key, Observed, Snapshot, Which, metadata};
+use crate::apply::request::within;
+use crate::object::{items, metadata};
+use crate::snapshot::{Key, Observed, RequestError, Snapshot, Which};
 use futures::StreamExt;
 use kube::core::params::{ListParams, WatchParams};
 use kube::core::{Request, WatchEvent};
-use serde_json::Value;
-use std::error::Error;
+use serde_json::{Value, json};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, timeout};
 
-const LIST_DEADLINE: Duration = Duration::from_secs(5);
 const WATCH_SECONDS: u32 = 20;
 const WATCH_DEADLINE: Duration = Duration::from_secs(23);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-
-type Failure = Box<dyn Error + Send + Sync>;
+/// For a kind that the cluster does not have, or that the operator may not read.
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(3);
 
 struct Watch {
     client: kube::Client,
@@ -26,55 +26,72 @@ struct Watch {
 }
 
 pub(super) async fn run(client: kube::Client, key: Key, snapshot: Sender<Snapshot>) {
-    let watch = Watch { client, key, snapshot };
+    let (watch, born) = (Watch { client, key, snapshot }, Instant::now());
     loop {
-        let started = Instant::now();
+        let (started, mut pause) = (Instant::now(), RETRY_PAUSE);
         match watch.list().await {
             Ok(version) => drop(timeout(WATCH_DEADLINE, watch.follow(&version)).await),
-            Err(error) => watch.edit(|observed| observed.error = Some(portcullis_pki::explain(&*error))),
+            Err(error) => {
+                if matches!(error.code, Some(403 | 404)) && born.elapsed() > WATCH_DEADLINE {
+                    pause = PAUSE_AFTER_REFUSAL;
+                }
+                watch.edit(|observed| {
+                    // A kind that the cluster does not have is usual, and the planner knows when it is not.
+                    if observed.error.is_none() && error.code != Some(404) {
+                        tracing::warn!(object = %watch.key, error = ?error.message, "an input cannot be read");
+                    }
+                    observed.error = Some(error);
+                });
+            }
         }
-        tokio::time::sleep_until(started + RETRY_PAUSE).await;
+        tokio::time::sleep_until(started + pause).await;
     }
+}
+
+/// Without what is bulky and never read. An update that lacks `managedFields` leaves them as they are.
+fn slim(mut object: Value) -> Arc<Value> {
+    json_patch::merge(&mut object, &json!({"metadata": {"managedFields": null}}));
+    Arc::new(object)
 }
 
 impl Watch {
     fn selectors(&self) -> (Option<String>, Option<String>) {
         match &self.key.which {
             Which::Named(name) => (Some(format!("metadata.name={name}")), None),
-            Which::Labelled(label) => (None, Some((*label).to_owned())),
+            Which::Selected(selector) => (None, Some((*selector).to_owned())),
         }
     }
 
-    async fn list(&self) -> Result<String, Failure> {
+    async fn list(&self) -> Result<String, RequestError> {
         let (field_selector, label_selector) = self.selectors();
         let params = ListParams { field_selector, label_selector, ..ListParams::default() };
-        let request = Request::new(self.key.collection_path()).list(&params)?;
-        let text = timeout(LIST_DEADLINE, self.client.request_text(request)).await?.map_err(crate::apply::describe)?;
-        let list: Value = serde_json::from_str(&text)?;
-        let items = list.get("items").and_then(Value::as_array).ok_or("the answer is not a list")?;
-        let objects = items.iter().map(|item| (metadata(item, "name").to_owned(), Arc::new(item.clone()))).collect();
-        self.edit(|observed| *observed = Observed { objects: Some(objects), error: None });
+        let list = within(&self.client, Request::new(self.key.collection_path()).list(&params)).await?;
+        if list.get("items").is_none() {
+            return Err(RequestError { code: None, message: "the answer is not a list".to_owned() });
+        }
+        let objects = items(&list, "/items").iter().map(|item| (metadata(item, "name").to_owned(), slim(item.clone())));
+        self.edit(|observed| *observed = Observed { objects: Some(objects.collect()), error: None });
         Ok(metadata(&list, "resourceVersion").to_owned())
     }
 
-    async fn follow(&self, version: &str) -> Result<(), Failure> {
+    /// However it ends, the next list tells what is wrong.
+    async fn follow(&self, version: &str) -> Option<()> {
         let (field_selector, label_selector) = self.selectors();
         let params = WatchParams { field_selector, label_selector, ..WatchParams::default().timeout(WATCH_SECONDS) };
-        let request = Request::new(self.key.collection_path()).watch(&params, version)?;
-        let mut events = pin!(self.client.request_events::<Value>(request).await?);
-        while let Some(event) = events.next().await {
-            let (object, exists) = match event? {
+        let request = Request::new(self.key.collection_path()).watch(&params, version).ok()?;
+        let mut events = pin!(self.client.request_events::<Value>(request).await.ok()?);
+        loop {
+            let (object, exists) = match events.next().await?.ok()? {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, true),
                 WatchEvent::Deleted(object) => (object, false),
                 WatchEvent::Bookmark(_) => continue,
-                WatchEvent::Error(_) => break,
+                WatchEvent::Error(_) => return None,
             };
             self.edit(|observed| {
                 let (objects, name) = (observed.objects.get_or_insert_default(), metadata(&object, "name").to_owned());
-                drop(if exists { objects.insert(name, Arc::new(object)) } else { objects.remove(&name) });
+                drop(if exists { objects.insert(name, slim(object)) } else { objects.remove(&name) });
             });
         }
-        Ok(())
     }
 
     fn edit(&self, edit: impl FnOnce(&mut Observed)) {

@@ -1,24 +1,40 @@
 //! Registers the two API groups, and keeps the three default OAuthClients through them.
 
 use super::{Action, Material, Pass};
+use crate::object::{condition, text};
 use crate::snapshot::{Input, Key};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::bundle::Bundle;
-use portcullis_api::crd::CustomKind;
-use portcullis_api::well_known as known;
-use portcullis_health::{Component, Finding};
+use portcullis_api::installation::Attachment;
+use portcullis_api::{kinds, well_known as known};
+use portcullis_health::Component::{ApiServices, Clients};
+use portcullis_health::Finding;
 use serde_json::{Value, json};
 
-const API_SERVICE: CustomKind =
-    CustomKind { group: "apiregistration.k8s.io", kind: "APIService", plural: "apiservices" };
-const OAUTH_CLIENT: CustomKind = CustomKind { group: known::OAUTH_API, kind: "OAuthClient", plural: "oauthclients" };
 const MIN_SECRET_LENGTH: usize = 43;
+const BUILT_IN_NAMESPACE: &str = "openshift-oauth-apiserver";
+
+fn api_service_key(group: &str) -> Key {
+    Key::new(kinds::API_SERVICE, "", &format!("v1.{group}"))
+}
+
+fn leads_to_us(api_service: &Value) -> bool {
+    text(api_service, "/spec/service/name") == known::API_SERVICE
+}
+
+/// True once neither group is ours.
+pub(super) fn unregister(pass: &mut Pass<'_>) -> bool {
+    known::API_GROUPS.map(|group| pass.remove_if(&api_service_key(group), ApiServices, leads_to_us)) == [true; 2]
+}
 
 /// Groups are registered only once a replica is ready: an APIService that does not answer breaks discovery for every
 /// client of the cluster.
 pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, replica_is_ready: bool) {
-    let registered = known::API_GROUPS.map(|group| register(pass, bundle, group, replica_is_ready));
+    if known::API_GROUPS.map(|group| register(pass, bundle, group, replica_is_ready)) != [true; 2] {
+        pass.components.insert(Clients, false);
+        return;
+    }
     let issuer = &bundle.installation.issuer;
     for (name, challenges, redirects) in [
         (known::CHALLENGING_CLIENT, Some(true), json!([format!("{issuer}{}", known::TOKEN_IMPLICIT_PATH)])),
@@ -27,21 +43,21 @@ pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, replica_is_ready: bool)
     ] {
         // Other edits, such as a token lifetime, are the admin's and survive.
         let fields = json!({"grantMethod": "auto", "respondWithChallenges": challenges, "redirectURIs": redirects, "scopeRestrictions": null});
-        if registered.iter().all(|&available| available) {
-            keep_client(pass, &Key::grouped(OAUTH_CLIENT, name), fields);
-        }
+        keep_client(pass, &Key::new(kinds::OAUTH_CLIENT, "", name), fields);
     }
 }
 
-/// True if kube-apiserver says that the group is available.
+/// True if the group is ours, and kube-apiserver says that it is available.
 fn register(pass: &mut Pass<'_>, bundle: &Bundle, group: &str, replica_is_ready: bool) -> bool {
-    let key = Key::grouped(API_SERVICE, &format!("v1.{group}"));
-    let current = pass.read(&key, Component::Clients);
-    if let Input::Present(existing) = current
-        && existing.pointer("/spec/service/name").is_none_or(|service| service != known::API_SERVICE)
-    {
+    let key = api_service_key(group);
+    let current = pass.read(&key, ApiServices).present();
+    let is_ours_to_take = |existing: &Value| {
+        bundle.installation.attachment == Attachment::OpenShift
+            && text(existing, "/spec/service/namespace") == BUILT_IN_NAMESPACE
+    };
+    if current.is_some_and(|existing| !leads_to_us(existing) && !is_ours_to_take(existing)) {
         let message = format!("{key} belongs to another server, and is left alone");
-        pass.report(Finding::invalid(Component::Clients, "APIServiceTaken", message).blocking(true));
+        pass.report(Finding::invalid(ApiServices, "APIServiceTaken", message).blocking(true));
         return false;
     }
     if replica_is_ready {
@@ -55,35 +71,38 @@ fn register(pass: &mut Pass<'_>, bundle: &Bundle, group: &str, replica_is_ready:
             "caBundle": STANDARD.encode(&bundle.authority),
             "insecureSkipTLSVerify": null,
         });
-        pass.ensure(&key, current, &json!({"spec": spec}));
+        // The service CA would be a second writer of `caBundle`.
+        let annotations = json!({"service.alpha.openshift.io/inject-cabundle": null, "service.beta.openshift.io/inject-cabundle": null});
+        pass.keep(&key, ApiServices, json!({"metadata": {"annotations": annotations}, "spec": spec}));
     }
-    let conditions = if let Input::Present(object) = current { object.pointer("/status/conditions") } else { None };
-    let available =
-        conditions.and_then(Value::as_array).into_iter().flatten().find(|condition| condition["type"] == "Available");
-    if available.is_some_and(|condition| condition["status"] == "True") {
-        return true;
-    }
-    let why = available.and_then(|condition| condition["reason"].as_str()).unwrap_or("it is not registered yet");
-    pass.report(Finding::waiting(Component::Clients, "APIServiceUnavailable", format!("waiting for {key}: {why}")));
+    let (reason, why) = match current.filter(|existing| leads_to_us(existing)) {
+        None => ("PreconditionNotReady", "it is not registered yet"),
+        Some(ours) => match condition(ours, "/status/conditions", "Available") {
+            Some(available) if available["status"] == "True" => return true,
+            available => (
+                "APIServiceUnavailable",
+                available.map_or("it has not been checked yet", |found| text(found, "/reason")),
+            ),
+        },
+    };
+    pass.report(Finding::waiting(ApiServices, reason, format!("waiting for {key}: {why}")));
     false
 }
 
 fn keep_client(pass: &mut Pass<'_>, key: &Key, mut fields: Value) {
-    let current = pass.read(key, Component::Clients);
     let needs_secret = key.name() == known::BROWSER_CLIENT;
     if let Some(fields) = fields.as_object_mut().filter(|_| !needs_secret) {
         // `oc` has no secret to send.
         fields.extend(["secret", "additionalSecrets"].map(|field| (field.to_owned(), Value::Null)));
     }
-    let has_secret = |client: &Value| client["secret"].as_str().is_some_and(|secret| secret.len() >= MIN_SECRET_LENGTH);
-    match current {
-        Input::Unknown => return,
-        Input::Absent if needs_secret => pass.write(key, Action::Generate(key.object(&fields), Material::ClientSecret)),
-        Input::Present(client) if needs_secret && !has_secret(client) => {
-            pass.write(key, Action::Generate(client.clone(), Material::ClientSecret));
+    let client = match pass.read(key, Clients) {
+        Input::Absent if needs_secret => key.object(&fields),
+        Input::Present(client) if needs_secret && text(client, "/secret").len() < MIN_SECRET_LENGTH => client.clone(),
+        _ => {
+            pass.ensure(key, Clients, &fields);
+            return;
         }
-        _ if pass.ensure(key, current, &fields) => return,
-        _ => {}
-    }
-    pass.report(Finding::waiting(Component::Clients, "ClientNotReady", format!("{key} is being written")));
+    };
+    pass.write(key, Clients, Action::Generate(client, Material::ClientSecret));
+    pass.report(Finding::waiting(Clients, "ClientNotReady", format!("{key} is being written")));
 }

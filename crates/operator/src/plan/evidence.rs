@@ -1,131 +1,209 @@
 //! Turns probe results into findings. A result that is missing or old counts as a failure.
 
-use super::Pass;
 use super::bundle::Published;
 use super::installation::Installation;
-use crate::snapshot::{ProbePlan, Probes, Proof};
+use super::management::Orders;
+use super::workload::Fleet;
+use super::{Duty, Pass, openshift};
+use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
 use jiff::SignedDuration;
-use portcullis_api::config::Endpoint;
-use portcullis_api::well_known::VERSION;
+use portcullis_api::installation::{Attachment, Endpoint};
+use portcullis_api::replica::ReplicaStatus;
 use portcullis_health::{Component, Finding};
+use portcullis_pki::Trust;
 
 const EVIDENCE_LIFETIME: SignedDuration = SignedDuration::from_secs(20);
 const UNPROBED: &str = "it has not been probed lately";
+const PROBED: [Component; 3] = [Component::Issuer, Component::WellKnown, Component::Webhooks];
 
-fn fresh<'a>(pass: &Pass<'a>) -> Option<&'a Probes> {
-    pass.snapshot.probes.as_ref().filter(|probes| pass.now.duration_since(probes.started).abs() < EVIDENCE_LIFETIME)
+#[derive(Clone, Copy)]
+pub(super) struct Health {
+    pub replica_is_ready: bool,
+    pub issuer_answers: bool,
+}
+
+pub(super) fn fresh<'a>(pass: &Pass<'a>) -> Option<&'a Probes> {
+    pass.snapshot.probes.as_deref().filter(|probes| pass.now.duration_since(probes.started).abs() < EVIDENCE_LIFETIME)
 }
 
 fn result_for<'a, T>(wanted: &Endpoint, probed: &[Endpoint], results: &'a [T]) -> Option<&'a T> {
     results.get(probed.iter().position(|endpoint| endpoint == wanted)?)
 }
 
-fn proof_for<'a>(pass: &Pass<'a>, server: &Endpoint) -> Option<&'a Proof> {
+pub(super) fn proof_for<'a>(pass: &Pass<'a>, server: &Endpoint) -> Option<&'a Proof> {
     fresh(pass).and_then(|probes| result_for(server, &probes.plan.api_servers, &probes.api_servers))
+}
+
+pub(super) fn status_of<'a>(pass: &Pass<'a>, replica: &Endpoint) -> Option<&'a Result<ReplicaStatus, String>> {
+    fresh(pass).and_then(|probes| result_for(replica, &probes.plan.replicas, &probes.replicas))
 }
 
 /// An API server that cannot be reached keeps its standing, or one reboot would end every scoped session.
 pub(super) fn scope_enforcers(pass: &Pass<'_>, installation: &Installation<'_>) -> Vec<Endpoint> {
     let enforces = |server: &&Endpoint| match proof_for(pass, server) {
-        Some(Proof::Authenticated { enforces_scopes }) => *enforces_scopes,
+        Some(Proof::Up { canary: Canary::Accepted { enforces_scopes }, .. }) => *enforces_scopes,
         _ => installation.status.scopes_enforced_by.contains(server),
     };
-    installation.spec.api_servers.iter().filter(enforces).cloned().collect()
+    installation.api_servers.iter().filter(enforces).cloned().collect()
 }
 
-/// Plans the next probes and reports on the last. True if a replica is ready.
-pub(super) fn weigh(pass: &mut Pass<'_>, published: Option<&Published>) -> bool {
-    let Some(published) = published else {
-        // Whatever stands in the way is the cause, and while it does, login cannot be shown to work.
-        let in_the_way =
-            |finding: &&mut Finding| matches!(finding.component, Component::Certificates | Component::Bundle);
-        pass.findings.iter_mut().filter(in_the_way).for_each(|finding| finding.blocks_login = true);
-        pass.report(Finding::waiting(Component::Replicas, "NotProbed", "login cannot be probed yet").blocking(true));
-        return false;
-    };
-    let spec = &published.bundle.installation;
-    pass.plan.probes = Some(ProbePlan {
+/// Whatever stands in the way of a bundle is the cause, and while it does, login cannot be shown to work.
+pub(super) fn report_unprobed(pass: &mut Pass<'_>) {
+    let in_the_way = |component| component == Component::Bundle || Component::Bundle.depends_on(component);
+    pass.findings
+        .iter_mut()
+        .filter(|finding| in_the_way(finding.component))
+        .for_each(|finding| finding.blocks_login = true);
+    pass.report(Finding::waiting(Component::Replicas, "NotProbed", "login cannot be probed yet").blocking(true));
+    pass.components
+        .extend(PROBED.into_iter().chain([Component::ApiServices, Component::Clients]).map(|node| (node, false)));
+}
+
+/// Asks for these probes from now on.
+pub(super) fn request(pass: &mut Pass<'_>, plan: ProbePlan) {
+    pass.plan.probes = Some(plan);
+    pass.is_informed &= pass.snapshot.probes.is_some();
+}
+
+/// Plans the next probes and reports on the last.
+pub(super) fn weigh(
+    pass: &mut Pass<'_>,
+    orders: &Orders<'_>,
+    published: &Published,
+    fleet: &Fleet,
+    duty: Duty,
+) -> Health {
+    let (bundle, spec) = (&published.bundle, &published.bundle.installation);
+    let is_openshift = spec.attachment == Attachment::OpenShift;
+    let replica_trust = Trust::from_pem(&bundle.authority).unwrap_or_default();
+    let public = bundle.public_certificate.as_ref().map(|public| Trust::from_pem(&public.chain).unwrap_or_default());
+    let (proxy, proxy_trust) =
+        if is_openshift { openshift::proxy::read(pass, &spec.issuer) } else { Default::default() };
+    let plan = ProbePlan {
         bundle: published.name.clone(),
         issuer: spec.issuer.clone(),
-        gateway: spec.gateway.clone(),
+        gateway: if is_openshift { String::new() } else { spec.gateway.clone() },
+        public_trust: public.unwrap_or_else(|| replica_trust.clone()).and(&proxy_trust),
+        proxy,
         api_servers: spec.api_servers.clone(),
-        replicas: spec.replicas.clone(),
-        authority: published.bundle.authority.clone(),
-        sealing_key: published.bundle.sealing_key.clone(),
-    });
-    pass.plan.is_informed &= pass.snapshot.probes.is_some();
-
-    let current = fresh(pass).filter(|probes| probes.plan.issuer == spec.issuer && probes.plan.gateway == spec.gateway);
-    for (component, reason, what, result) in [
-        (
-            Component::Issuer,
-            "IssuerUnreachable",
-            format!("the issuer {}", spec.issuer),
-            current.map(|probes| &probes.issuer),
-        ),
-        (
-            Component::Gateway,
-            "WellKnownNotServed",
-            format!("the well-known document at {}", spec.gateway),
-            current.map(|probes| &probes.gateway),
-        ),
-    ] {
-        if let Some(error) = result.map_or(Some(UNPROBED), |result| result.as_ref().err().map(String::as_str)) {
-            pass.report(Finding::waiting(component, reason, format!("waiting for {what}: {error}")).blocking(true));
-        }
+        replicas: fleet.running.iter().map(|(replica, _)| replica.clone()).collect(),
+        replica_trust,
+        sealing_key: bundle.sealing_key.clone(),
+    };
+    pass.components.extend(PROBED.map(|component| (component, true)));
+    let probes = fresh(pass).filter(|probes| probes.plan.issuer == plan.issuer && probes.plan.gateway == plan.gateway);
+    let issuer_answers = probes.is_some_and(|probes| probes.issuer.is_ok() || probes.issuer_answers_otherwise);
+    let replica_is_ready = weigh_replicas(pass, fleet, &published.name, issuer_answers);
+    weigh_public_addresses(pass, &plan, probes, replica_is_ready);
+    if duty == Duty::Serving {
+        weigh_api_servers(pass, orders, &plan, probes.is_some());
     }
-    weigh_api_servers(pass, &spec.api_servers);
-    weigh_replicas(pass, &spec.replicas, &published.name)
+    request(pass, plan);
+    Health { replica_is_ready, issuer_answers }
 }
 
-fn weigh_api_servers(pass: &mut Pass<'_>, servers: &[Endpoint]) {
-    let unprobed = Proof::Down(UNPROBED.to_owned());
-    let proofs: Vec<(&str, &Proof)> =
-        servers.iter().map(|server| (&*server.name, proof_for(pass, server).unwrap_or(&unprobed))).collect();
-    let all_down = proofs.iter().all(|(_, proof)| matches!(proof, Proof::Down(_)));
-    let none_proven = !proofs.iter().any(|(_, proof)| matches!(proof, Proof::Authenticated { .. }));
-    for (name, proof) in proofs {
-        pass.report(match proof {
-            Proof::Authenticated { enforces_scopes: true } => continue,
-            Proof::Authenticated { enforces_scopes: false } => {
+fn weigh_public_addresses(pass: &mut Pass<'_>, plan: &ProbePlan, probes: Option<&Probes>, replica_is_ready: bool) {
+    let error =
+        |result: Option<&Result<(), String>>| result.map_or(Some(UNPROBED.to_owned()), |result| result.clone().err());
+    match (error(probes.map(|probes| &probes.issuer)), probes.and_then(|probes| probes.plan.proxy.as_ref())) {
+        (None, _) => {}
+        (Some(error), Some(route)) if probes.is_some_and(|probes| probes.issuer_answers_otherwise) => {
+            pass.report(openshift::proxy::wrong_way(route, &plan.issuer, &error));
+        }
+        (Some(error), _) => {
+            let between = if plan.gateway.is_empty() { "the router" } else { "what leads to it" };
+            let hint = format!("; a replica is ready, so look at {between}");
+            let hint = if replica_is_ready && probes.is_some() { hint.as_str() } else { "" };
+            let message = format!("waiting for the issuer {}: {error}{hint}", plan.issuer);
+            pass.report(Finding::waiting(Component::Issuer, "IssuerUnreachable", message).blocking(true));
+        }
+    }
+    if !plan.gateway.is_empty() {
+        pass.components.insert(Component::Gateway, true);
+        if let Some(error) = error(probes.map(|probes| &probes.gateway)) {
+            let message = format!("waiting for the well-known document at {}: {error}", plan.gateway);
+            pass.report(Finding::waiting(Component::Gateway, "WellKnownNotServed", message).blocking(true));
+        }
+    }
+}
+
+/// `is_of_this_issuer` says that the documents were compared with the one that is published now.
+fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan, is_of_this_issuer: bool) {
+    let (mut up, mut down) = (Vec::new(), Vec::new());
+    for server in &plan.api_servers {
+        match proof_for(pass, server) {
+            Some(Proof::Up { document, canary }) => up.push((&server.name, document, canary)),
+            Some(Proof::Down(error)) => down.push((&server.name, error.as_str())),
+            None => down.push((&server.name, UNPROBED)),
+        }
+    }
+    for (name, error) in down {
+        let message = format!("waiting for {name}: {error}");
+        pass.report(Finding::waiting(Component::ApiServers, "APIServerDown", message).blocking(up.is_empty()));
+    }
+    let none_accepts = !up.iter().any(|(.., canary)| matches!(canary, Canary::Accepted { .. }));
+    // Plain API servers serve no document. If one does, clients may be relying on all of them.
+    let must_serve =
+        plan.gateway.is_empty() || up.iter().any(|(_, document, _)| !matches!(document, Document::Missing(_)));
+    let none_serves = plan.gateway.is_empty() && !up.iter().any(|(_, document, _)| **document == Document::Current);
+    let overridden = &orders.authentication.oauth_metadata.name;
+    for (name, document, canary) in up {
+        let wrong_document = match document {
+            _ if !must_serve => None,
+            _ if !is_of_this_issuer => Some(UNPROBED.to_owned()),
+            Document::Current => None,
+            Document::Other if overridden.is_empty() => Some("it serves an old or different one".to_owned()),
+            Document::Other => {
+                Some(format!("spec.oauthMetadata of Authentication/cluster puts {overridden:?} in its place"))
+            }
+            Document::Missing(why) => Some(why.clone()),
+        };
+        if let Some(why) = wrong_document {
+            let message = format!("waiting for {name} to serve the well-known document: {why}");
+            pass.report(Finding::waiting(Component::WellKnown, "WellKnownNotReady", message).blocking(none_serves));
+        }
+        match canary {
+            Canary::Accepted { enforces_scopes: true } => {}
+            Canary::Accepted { enforces_scopes: false } => {
                 let message = format!(
                     "{name} does not ask the scope webhook before RBAC, so scoped tokens are refused everywhere"
                 );
-                Finding::invalid(Component::Webhooks, "ScopesNotEnforced", message)
+                pass.report(Finding::invalid(Component::Webhooks, "ScopesNotEnforced", message));
             }
-            Proof::NotAuthenticated(error) => {
+            Canary::Refused(error) => {
                 let message = format!("waiting for {name} to accept a canary token through the webhook: {error}");
-                Finding::waiting(Component::Webhooks, "LoginNotProven", message).blocking(none_proven)
+                pass.report(Finding::waiting(Component::Webhooks, "LoginNotProven", message).blocking(none_accepts));
             }
-            Proof::Down(error) => {
-                Finding::waiting(Component::ApiServers, "APIServerDown", format!("waiting for {name}: {error}"))
-                    .blocking(all_down)
-            }
-        });
+        }
     }
 }
 
-fn weigh_replicas(pass: &mut Pass<'_>, replicas: &[Endpoint], bundle: &str) -> bool {
-    let (mut findings, mut any_ready) = (Vec::new(), false);
-    for replica in replicas {
-        let (reason, why) =
-            match fresh(pass).and_then(|probes| result_for(replica, &probes.plan.replicas, &probes.replicas)) {
-                None => ("ReplicaDown", UNPROBED.to_owned()),
-                Some(Err(error)) => ("ReplicaDown", error.clone()),
-                Some(Ok(status)) if !status.waiting_for.is_empty() => {
-                    ("ReplicaNotReady", format!("it lacks {}", status.waiting_for.join(", ")))
+/// True if one is ready.
+fn weigh_replicas(pass: &mut Pass<'_>, fleet: &Fleet, bundle: &str, issuer_answers: bool) -> bool {
+    let (mut findings, release) = (Vec::new(), &pass.surroundings().release);
+    for (replica, gets_traffic) in &fleet.running {
+        let (reason, why) = match status_of(pass, replica) {
+            None => ("ReplicaDown", UNPROBED.to_owned()),
+            Some(Err(error)) => ("ReplicaDown", error.clone()),
+            Some(Ok(status)) if !status.waiting_for.is_empty() => {
+                ("ReplicaNotReady", format!("it lacks {}", status.waiting_for.join(", ")))
+            }
+            Some(Ok(_)) if !gets_traffic => ("ReplicaNotReady", "the kubelet has not marked it ready".to_owned()),
+            Some(Ok(status)) => {
+                pass.ready_replicas += 1;
+                match (status.bundle == bundle, status.version == *release) {
+                    (true, true) => continue,
+                    (false, _) => ("RollingOut", format!("it has not loaded {bundle}")),
+                    (_, false) => ("RollingOut", format!("it does not run version {release}")),
                 }
-                Some(Ok(status)) => {
-                    any_ready = true;
-                    match (status.bundle == bundle, status.version == VERSION) {
-                        (true, true) => continue,
-                        (false, _) => ("RollingOut", format!("it has not loaded {bundle}")),
-                        (_, false) => ("RollingOut", format!("it does not run version {VERSION}")),
-                    }
-                }
-            };
+            }
+        };
         findings.push(Finding::waiting(Component::Replicas, reason, format!("waiting for {}: {why}", replica.name)));
     }
-    pass.findings.extend(findings.into_iter().map(|finding| finding.blocking(!any_ready)));
-    any_ready
+    findings.extend(fleet.awaited.iter().cloned());
+    // A replica that is down explains a rollout that is slow.
+    findings.sort_by_key(|finding| finding.reason != "ReplicaDown");
+    let is_outage = pass.ready_replicas == 0 && !issuer_answers;
+    findings.into_iter().for_each(|finding| pass.report(finding.blocking(is_outage)));
+    pass.ready_replicas > 0
 }

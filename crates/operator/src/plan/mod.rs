@@ -1,43 +1,73 @@
 //! The planner: a pure function from a snapshot and a clock to writes, and to what should be watched and probed next.
 //! Every pass considers everything, so no order of events can leave a step undone.
 
+mod api_servers;
 mod bundle;
 mod clients;
 mod evidence;
+mod front;
 mod installation;
 mod keys;
+mod management;
+mod openshift;
+mod pass;
+pub(crate) mod pods;
 mod providers;
+mod services;
+mod stand_down;
 mod status;
+mod webhooks;
+mod workload;
 
 pub(crate) use keys::SEALING_KEY;
+pub use management::built_in_operator_refusal;
 
-use crate::snapshot::{Input, Key, ProbePlan, Snapshot};
+use crate::probes::ProbePlan;
+use crate::snapshot::{Key, Snapshot};
+use bundle::{Published, Shelf};
+use installation::Installation;
 use jiff::Timestamp;
+use management::Orders;
+use pass::Pass;
+use portcullis_api::installation::Attachment;
 use portcullis_health::{Component, Finding, Onsets};
 use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-/// What one pass hands to the next.
+/// What one pass hands to the next. A new operator starts without it.
 #[derive(Default)]
 pub(crate) struct Memory {
     pub onsets: Onsets,
-    pub failures: Vec<String>,
+    pub failures: Vec<Finding>,
+    /// What is slow to work out, by the UID and version of the Secret that it came from.
+    pub bundles: BTreeMap<String, Arc<Published>>,
+    pub password_files: BTreeMap<String, Arc<providers::CheckedFile>>,
 }
 
+#[derive(Default)]
 pub(crate) struct Plan {
     pub watches: BTreeSet<Key>,
     pub probes: Option<ProbePlan>,
     pub writes: Vec<Write>,
-    /// Every input and probe has been heard from. Until then status is left as it is.
-    pub is_informed: bool,
-    pub onsets: Onsets,
+    /// When the evidence behind the planned status was gathered. `None` while status is left as it is.
+    pub status_as_of: Option<Timestamp>,
+    pub is_verbose: bool,
+    /// Why the operator must not run at all.
+    pub refusal: Option<String>,
+    pub memory: Memory,
 }
 
 pub(crate) struct Write {
     pub key: Key,
+    /// Whose finding it is if this fails.
+    pub component: Component,
     pub action: Action,
+    /// Another object, which must still have this resource version.
+    pub provided: Option<(Key, String)>,
+    /// To record once it has landed.
+    pub events: Vec<Event>,
 }
 
 pub(crate) enum Action {
@@ -54,92 +84,78 @@ pub(crate) enum Action {
 pub(crate) enum Material {
     Authority,
     Serving { authority: KeyedCertificate, hosts: BTreeSet<String> },
+    WebhookCaller { authority: KeyedCertificate },
     SealingKey,
     ClientSecret,
 }
 
-/// One pass in progress.
-struct Pass<'a> {
-    snapshot: &'a Snapshot,
-    now: Timestamp,
-    findings: Vec<Finding>,
-    plan: Plan,
+pub(crate) struct Event {
+    pub reason: String,
+    pub message: String,
+    pub is_warning: bool,
+}
+
+/// What the cluster's authentication type asks of Portcullis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Duty {
+    Serving,
+    /// Still serving, until the API servers have stopped asking.
+    Withdrawing,
+    StoodDown,
 }
 
 pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, now: Timestamp) -> Plan {
-    let plan = Plan {
-        watches: BTreeSet::new(),
-        probes: None,
-        writes: Vec::new(),
-        is_informed: true,
-        onsets: memory.onsets.clone(),
-    };
-    let findings =
-        memory.failures.iter().map(|failure| Finding::waiting(Component::Bundle, "WriteFailed", failure)).collect();
-    let mut pass = Pass { snapshot, now, findings, plan };
-
-    let shelf = bundle::read(&mut pass);
-    let published = shelf.as_ref().and_then(|shelf| shelf.published.as_ref());
-    let current = published.map(|published| &published.bundle);
-    let installation = installation::read(&mut pass, current);
-    if let Some(installation) = &installation {
-        if let (Some(wanted), Some(shelf)) = (bundle::compose(&mut pass, installation, current), &shelf) {
-            bundle::publish(&mut pass, shelf, wanted);
-        }
-        let replica_is_ready = evidence::weigh(&mut pass, published);
-        if let Some(bundle) = current {
-            clients::plan(&mut pass, bundle, replica_is_ready);
-        }
+    let mut pass = Pass::new(snapshot, memory, now);
+    let orders = management::read(&mut pass);
+    if orders.is_unmanaged {
+        status::plan_unmanaged(&mut pass, &orders);
+    } else {
+        manage(&mut pass, &orders);
     }
-    status::plan(&mut pass, installation.as_ref());
+    if !orders.are_known {
+        // Whether we may write is itself unknown. Status can still say why.
+        pass.plan.writes.retain(|write| orders.has_no_rival && matches!(write.action, Action::PutStatus(_)));
+        pass.plan.status_as_of.take_if(|_| !orders.has_no_rival);
+    }
     pass.plan
 }
 
-impl<'a> Pass<'a> {
-    /// Reading is what gets a key watched, so no input can lack a watch.
-    fn read_all(&mut self, key: &Key, component: Component) -> Option<&'a BTreeMap<String, Arc<Value>>> {
-        self.plan.watches.insert(key.clone());
-        let observed = self.snapshot.observed.get(key);
-        let objects = observed.and_then(|observed| observed.objects.as_ref());
-        match observed.and_then(|observed| observed.error.as_ref()) {
-            Some(error) => {
-                self.report(Finding::waiting(component, "InputUnreadable", format!("{key} cannot be read: {error}")))
+fn manage<'a>(pass: &mut Pass<'a>, orders: &Orders<'a>) {
+    let shelf = bundle::read(pass);
+    let published = shelf.as_ref().and_then(|shelf| shelf.published.as_deref());
+    let installation = installation::read(pass, published.map(|published| &published.bundle));
+    let mut duty = Duty::Serving;
+    match installation.as_ref().zip(shelf.as_ref()) {
+        Some((installation, shelf)) => {
+            duty = stand_down::duty(pass, orders, installation, published);
+            match duty {
+                Duty::StoodDown => stand_down::plan(pass, orders, installation, shelf),
+                _ => serve(pass, orders, installation, shelf, duty),
             }
-            None => self.plan.is_informed &= objects.is_some(),
         }
-        objects
+        None => evidence::report_unprobed(pass),
     }
+    status::plan(pass, orders, installation.as_ref(), published, duty);
+}
 
-    fn read(&mut self, key: &Key, component: Component) -> Input<&'a Value> {
-        match self.read_all(key, component) {
-            None => Input::Unknown,
-            Some(objects) => objects.get(key.name()).map_or(Input::Absent, |object| Input::Present(object)),
-        }
-    }
+fn serve<'a>(pass: &mut Pass<'a>, orders: &Orders<'a>, installation: &Installation<'a>, shelf: &Shelf<'a>, duty: Duty) {
+    let (spec, published) = (&installation.spec, shelf.published.as_deref());
+    let current = published.map(|published| &published.bundle);
+    let addresses = services::plan(pass, spec);
+    let front = front::choose(pass, installation, addresses.load_balancer, current);
+    let keys = keys::plan(pass, spec, front.as_ref());
+    bundle::plan(pass, shelf, orders, installation, front, &keys);
+    let replicas = workload::plan(pass, spec, published.is_some());
+    let Some(published) = published else { return evidence::report_unprobed(pass) };
 
-    fn report(&mut self, finding: Finding) {
-        self.findings.push(finding);
-    }
-
-    fn write(&mut self, key: &Key, action: Action) {
-        self.plan.writes.push(Write { key: key.clone(), action });
-    }
-
-    /// Gives the object these fields, in merge-patch form, and keeps its others. True if it has them already.
-    fn ensure(&mut self, key: &Key, current: Input<&Value>, fields: &Value) -> bool {
-        let mut wanted = match current {
-            Input::Unknown => return false,
-            Input::Absent => key.object(fields),
-            Input::Present(object) => object.clone(),
-        };
-        json_patch::merge(&mut wanted, fields);
-        let is_settled = current == Input::Present(&wanted);
-        if !is_settled {
-            self.write(key, Action::Put(wanted));
-        }
-        is_settled
+    let health = evidence::weigh(pass, orders, published, &replicas, duty);
+    clients::plan(pass, &published.bundle, health.replica_is_ready);
+    let access = webhooks::Access::new(&published.bundle, addresses.cluster_ip, keys.webhook_caller.as_ref());
+    match spec.attachment {
+        Attachment::Webhook => webhooks::publish(pass, access),
+        Attachment::OpenShift => openshift::attach(pass, &published.bundle, access, health, duty),
     }
 }
 
 #[cfg(test)]
-mod tests;
+mod simulation;

@@ -1,21 +1,29 @@
 //! Turns `OAuth/cluster`, its Secrets and kubeadmin's into settings. What is broken keeps its last good value.
 
 use super::Pass;
-use crate::snapshot::{Input, Key, metadata, secret_text, secret_value};
+use super::pass::revision;
+use crate::object::{metadata, secret_text, secret_value};
+use crate::snapshot::{Input, Key};
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::bundle::{Bundle, Kubeadmin, MappingMethod, Provider, ProviderSettings};
 use portcullis_api::config::{IdentityProvider, OAuthSpec, TokenConfig, section};
 use portcullis_api::oauth::MIN_INACTIVITY_TIMEOUT;
-use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY, KUBEADMIN, KUBEADMIN_NAMESPACE};
-use portcullis_api::{crd, names};
+use portcullis_api::well_known::{CONFIG_NAMESPACE, HTPASSWD_KEY, KUBEADMIN, KUBEADMIN_NAMESPACE};
+use portcullis_api::{Secret, kinds, names};
 use portcullis_health::{Component, Finding, LINES_SKIPPED};
 use portcullis_pki::token::sha256_base64url;
 use portcullis_providers::htpasswd::{PasswordFile, PasswordHash};
 use serde_json::Value;
+use std::sync::Arc;
 
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
 /// As in OpenShift: later than this, write access to `kube-system` Secrets must not yield a cluster-admin login.
 const KUBEADMIN_WINDOW: SignedDuration = SignedDuration::from_hours(1);
+
+pub(crate) struct CheckedFile {
+    cleaned: Secret,
+    faults: Option<String>,
+}
 
 enum Unusable {
     NotYetKnown,
@@ -29,9 +37,9 @@ impl<T: Into<String>> From<T> for Unusable {
 }
 
 /// Updates the login settings of `bundle`, which starts as the one in force. False if an input is not yet known.
-pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
+pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bool) -> bool {
     let kubeadmin_is_known = configure_kubeadmin(pass, bundle);
-    let key = Key::grouped(crd::OAUTH, CLUSTER);
+    let key = Key::singleton(kinds::OAUTH);
     let spec = match pass.read(&key, Component::Providers) {
         Input::Unknown => return false,
         Input::Absent => Ok(OAuthSpec::default()),
@@ -64,7 +72,10 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
                 let message = format!(
                     "nobody can log in: {key} has no identity provider with an account, and there is no kubeadmin"
                 );
-                pass.report(Finding::invalid(Component::Providers, "NoIdentityProvider", message).blocking(true));
+                // During an install, the admin has just not got that far.
+                let needs_person = has_served || !bundle.providers.is_empty();
+                let finding = Finding::waiting(Component::Providers, "NoIdentityProvider", message);
+                pass.report(Finding { needs_person, ..finding.blocking(true) });
             }
         }
     }
@@ -144,25 +155,28 @@ fn htpasswd(pass: &mut Pass<'_>, config: &IdentityProvider, label: &str) -> Resu
     names::dns_subdomain(name)
         .map_err(|_| format!("htpasswd.fileData.name must name a Secret in {CONFIG_NAMESPACE}"))?;
     let key = Key::secret(CONFIG_NAMESPACE, name);
-    let saved = match pass.read(&key, Component::Providers) {
-        Input::Unknown => return Err(Unusable::NotYetKnown),
-        Input::Absent => return Err(format!("{key} does not exist").into()),
-        Input::Present(secret) => {
-            secret_value(secret, HTPASSWD_KEY).ok_or_else(|| format!("{key} has no key {HTPASSWD_KEY}"))?
+    let secret = pass.read(&key, Component::Providers).known().ok_or(Unusable::NotYetKnown)?;
+    let secret = secret.ok_or_else(|| format!("{key} does not exist"))?;
+    let file = match pass.memory.password_files.get(&revision(secret)) {
+        Some(file) => file.clone(),
+        None => {
+            let saved = secret_value(secret, HTPASSWD_KEY).ok_or_else(|| format!("{key} has no key {HTPASSWD_KEY}"))?;
+            let file = PasswordFile::parse(&saved);
+            Arc::new(CheckedFile { cleaned: file.cleaned(), faults: file.describe_faults() })
         }
     };
+    pass.plan.memory.password_files.insert(revision(secret), file.clone());
     // Even a file without one good line takes effect: otherwise a removed person's password would live on.
-    let file = PasswordFile::parse(&saved);
-    if let Some(faults) = file.describe_faults() {
+    if let Some(faults) = &file.faults {
         invalid(pass, LINES_SKIPPED, format!("{label}: {key}, key {HTPASSWD_KEY}: {faults}"));
     }
-    Ok(ProviderSettings::Htpasswd { file: file.cleaned() })
+    Ok(ProviderSettings::Htpasswd { file: file.cleaned.clone() })
 }
 
 /// A broken kubeadmin Secret keeps nothing: it turns that login off.
 fn configure_kubeadmin(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
     let key = Key::secret(KUBEADMIN_NAMESPACE, KUBEADMIN);
-    let namespace = pass.read(&Key::core("Namespace", "namespaces", "", KUBEADMIN_NAMESPACE), Component::Providers);
+    let namespace = pass.read(&Key::new(kinds::NAMESPACE, "", KUBEADMIN_NAMESPACE), Component::Providers);
     bundle.kubeadmin = match (pass.read(&key, Component::Providers), namespace) {
         (Input::Absent, _) => None,
         (Input::Present(secret), _) if !metadata(secret, "deletionTimestamp").is_empty() => None,

@@ -3,8 +3,8 @@
 
 use super::layout::{API, APISERVERS, LISTENERS, Layout, listener};
 use anyhow::{Context, Result};
+use portcullis_pki::Trust;
 use portcullis_pki::outbound;
-use portcullis_pki::tls::Trust;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

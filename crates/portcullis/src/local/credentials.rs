@@ -66,7 +66,8 @@ pub fn prepare(folder: &Folder, layout: &Layout) -> Result<Credentials> {
         ),
     ] {
         let client = cluster.issue(Subject::Client { user, group }, now)?;
-        folder.write_json(file, &kubeconfig::with_certificate("portcullis", &url, server_ca, &client))?;
+        let server = kubeconfig::Server { url: &url, name: None, ca: server_ca };
+        folder.write_json(file, &kubeconfig::with_certificate("portcullis", &server, &client))?;
     }
     folder.write(CA, &trust)?;
     Ok(Credentials { portcullis_authority, trust })

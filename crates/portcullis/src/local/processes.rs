@@ -7,12 +7,10 @@ use super::folder::{BIN, Folder};
 use super::layout::{API, ETCD, ETCD_PEER, LISTENERS, Layout, OPERATOR, listener};
 use crate::tools::Tool;
 use anyhow::Result;
-use portcullis_api::scope::FULL;
-use portcullis_api::well_known::{DEFAULT_AUDIENCE, SCOPES_EXTRA};
-use serde_json::{Value, json};
+use portcullis_api::webhook::{self, AUTHORIZATION_CONFIG};
+use portcullis_api::well_known::DEFAULT_AUDIENCE;
 use std::path::{Path, PathBuf};
 
-const AUTHORIZATION_CONFIG: &str = "authorization.json";
 /// kube-apiserver cannot ask an etcd older than 3.4.31 how far a watch has got, and then fails any watch that starts at
 /// the present. Later releases drop this setting, and etcd ignores an unknown variable but not an unknown flag.
 const ETCD_PROGRESS: [(&str, &str); 1] = [("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s")];
@@ -27,7 +25,7 @@ pub struct Process {
 
 /// In the order in which they start.
 pub fn describe(folder: &Folder, layout: &Layout, portcullis: &Path) -> Result<Vec<Process>> {
-    folder.write_json(AUTHORIZATION_CONFIG, &authorization(folder))?;
+    folder.write_json(AUTHORIZATION_CONFIG, &webhook::authorization(&folder.path(SCOPE_WEBHOOK_KUBECONFIG)))?;
     let tool = |tool: Tool| folder.root().join(BIN).join(tool.program());
 
     let mut all = vec![Process {
@@ -101,65 +99,39 @@ fn etcd(layout: &Layout) -> Vec<String> {
 }
 
 fn apiserver(folder: &Folder, layout: &Layout, name: &str) -> Vec<String> {
-    flags([
-        ("bind-address", "127.0.0.1"),
-        ("advertise-address", "127.0.0.1"),
-        ("secure-port", &layout.address(name).port().to_string()),
-        // Endpoints may not hold a loopback address.
-        ("endpoint-reconciler-type", "none"),
-        // Its Lease is named after the host, so the API servers here would fight over one.
-        ("feature-gates", "APIServerIdentity=false"),
-        // No controller manager makes the `default` account that this plugin would demand for each pod.
-        ("disable-admission-plugins", "ServiceAccount"),
-        ("service-cluster-ip-range", "127.1.0.0/16"),
-        ("shutdown-watch-termination-grace-period", "1s"),
-        ("profiling", "false"),
-        ("etcd-servers", &layout.url(ETCD)),
-        ("etcd-cafile", "pki/etcd-ca.crt"),
-        ("etcd-certfile", "pki/etcd-client.crt"),
-        ("etcd-keyfile", "pki/etcd-client.key"),
-        ("tls-cert-file", "pki/apiserver.crt"),
-        ("tls-private-key-file", "pki/apiserver.key"),
-        ("client-ca-file", "pki/cluster-ca.crt"),
-        ("service-account-issuer", DEFAULT_AUDIENCE),
-        ("service-account-key-file", "pki/service-accounts.crt"),
-        ("service-account-signing-key-file", "pki/service-accounts.key"),
-        ("requestheader-client-ca-file", "pki/front-proxy-ca.crt"),
-        ("requestheader-allowed-names", FRONT_PROXY_USER),
-        ("requestheader-username-headers", "X-Remote-User"),
-        ("requestheader-group-headers", "X-Remote-Group"),
-        ("requestheader-extra-headers-prefix", "X-Remote-Extra-"),
-        ("proxy-client-cert-file", "pki/front-proxy.crt"),
-        ("proxy-client-key-file", "pki/front-proxy.key"),
-        ("authorization-config", &folder.path(AUTHORIZATION_CONFIG)),
-        ("authentication-token-webhook-config-file", &folder.path(TOKEN_WEBHOOK_KUBECONFIG)),
-        ("authentication-token-webhook-version", "v1"),
-        // A review is cheap, and the default would keep a revoked token or an old group for two minutes.
-        ("authentication-token-webhook-cache-ttl", "0s"),
-    ])
-}
-
-/// The scope webhook comes before RBAC, fails closed, and is asked only about scoped tokens.
-fn authorization(folder: &Folder) -> Value {
-    let is_scoped = format!(
-        "has(request.extra) && '{SCOPES_EXTRA}' in request.extra && !('{FULL}' in request.extra['{SCOPES_EXTRA}'])"
-    );
-    json!({
-        "apiVersion": "apiserver.config.k8s.io/v1",
-        "kind": "AuthorizationConfiguration",
-        "authorizers": [
-            {"type": "Webhook", "name": "portcullis-scopes", "webhook": {
-                "connectionInfo": {"type": "KubeConfigFile", "kubeConfigFile": folder.path(SCOPE_WEBHOOK_KUBECONFIG)},
-                "subjectAccessReviewVersion": "v1",
-                "matchConditionSubjectAccessReviewVersion": "v1",
-                "matchConditions": [{"expression": is_scoped}],
-                "failurePolicy": "Deny",
-                "timeout": "3s",
-                "authorizedTTL": "5s",
-                "unauthorizedTTL": "5s",
-            }},
-            {"type": "Node", "name": "node"},
-            {"type": "RBAC", "name": "rbac"},
-        ],
-    })
+    flags(
+        [
+            ("bind-address", "127.0.0.1"),
+            ("advertise-address", "127.0.0.1"),
+            ("secure-port", &layout.address(name).port().to_string()),
+            // Endpoints may not hold a loopback address.
+            ("endpoint-reconciler-type", "none"),
+            // Its Lease is named after the host, so the API servers here would fight over one.
+            ("feature-gates", "APIServerIdentity=false"),
+            // No controller manager makes the `default` account that this plugin would demand for each pod.
+            ("disable-admission-plugins", "ServiceAccount"),
+            ("service-cluster-ip-range", "127.1.0.0/16"),
+            ("shutdown-watch-termination-grace-period", "1s"),
+            ("profiling", "false"),
+            ("etcd-servers", &layout.url(ETCD)),
+            ("etcd-cafile", "pki/etcd-ca.crt"),
+            ("etcd-certfile", "pki/etcd-client.crt"),
+            ("etcd-keyfile", "pki/etcd-client.key"),
+            ("tls-cert-file", "pki/apiserver.crt"),
+            ("tls-private-key-file", "pki/apiserver.key"),
+            ("client-ca-file", "pki/cluster-ca.crt"),
+            ("service-account-issuer", DEFAULT_AUDIENCE),
+            ("service-account-key-file", "pki/service-accounts.crt"),
+            ("service-account-signing-key-file", "pki/service-accounts.key"),
+            ("requestheader-client-ca-file", "pki/front-proxy-ca.crt"),
+            ("requestheader-allowed-names", FRONT_PROXY_USER),
+            ("requestheader-username-headers", "X-Remote-User"),
+            ("requestheader-group-headers", "X-Remote-Group"),
+            ("requestheader-extra-headers-prefix", "X-Remote-Extra-"),
+            ("proxy-client-cert-file", "pki/front-proxy.crt"),
+            ("proxy-client-key-file", "pki/front-proxy.key"),
+        ]
+        .into_iter()
+        .chain(webhook::flags(&folder.path(TOKEN_WEBHOOK_KUBECONFIG), &folder.path(AUTHORIZATION_CONFIG))),
+    )
 }

@@ -1,13 +1,14 @@
 //! `portcullis up`.
 
-use super::accounts::{self, PasswordList};
+use super::accounts;
 use super::credentials::{self, Credentials, TOKEN_WEBHOOK_KUBECONFIG};
 use super::folder::{ADMIN_KUBECONFIG, BIN, CA, CLUSTER_JSON, CONTROL_SOCKET, Folder};
 use super::layout::{ETCD, GATEWAY, ISSUER, Layout, OPERATOR};
 use super::supervisor::Supervisor;
 use super::{aggregation, balancer, bootstrap, control, processes};
 use crate::cli::{Attachment, ClusterOptions, UpOptions};
-use crate::{note, say, tools, wait};
+use crate::htpasswd::{self, PasswordList};
+use crate::{note, objects, say, tools, wait};
 use anyhow::{Context, Result, anyhow, bail};
 use portcullis_api::names::shell_word;
 use portcullis_api::well_known::{CONSOLE_PATH, KUBEADMIN};
@@ -34,7 +35,7 @@ struct Cluster {
 
 pub async fn up(options: UpOptions, stop: CancellationToken) -> Result<()> {
     let UpOptions { folder, apiservers, replicas, attach: Attachment::Webhook, htpasswd, without } = options;
-    let passwords = htpasswd.as_deref().map(accounts::read_htpasswd).transpose()?;
+    let passwords = htpasswd.as_deref().map(htpasswd::read).transpose()?;
     let (folder, _lock) = Folder::claim(&Folder::choose(folder.dir)?)?;
     folder.remove(CLUSTER_JSON);
     let mut layout = Layout::load(&folder, apiservers, replicas)?;
@@ -106,7 +107,7 @@ impl Cluster {
             bootstrap::unregister_groups(client).await?;
         }
         accounts::seed(client, &self.folder, self.passwords.as_ref()).await?;
-        bootstrap::persist("ClusterRoles", async || aggregation::fill(&kube::Api::all(client.clone())).await.map(drop))
+        objects::persist("fill ClusterRoles", async || aggregation::fill(&kube::Api::all(client.clone())).await)
             .await?;
         self.start_each([self.layout.replicas(), vec![OPERATOR.to_owned()]].concat())?;
 

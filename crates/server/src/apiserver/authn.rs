@@ -11,6 +11,7 @@ use http::HeaderMap;
 use http::request::Parts;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use portcullis_api::names::TOKEN_PREFIX;
+use portcullis_api::well_known::WEBHOOK_CALLER;
 use portcullis_pki::certificate::CertifiedUser;
 use portcullis_pki::tls::ClientAuthority;
 use rustls::pki_types::CertificateDer;
@@ -51,6 +52,8 @@ struct Authorities {
 pub(crate) struct Peer {
     chain: Vec<CertificateDer<'static>>,
     checked: Mutex<Option<(Arc<Authorities>, Instant, Standing)>>,
+    /// The bundle under which it was last found to be kube-apiserver, and when.
+    calls_webhooks: Mutex<Option<(String, Instant)>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -138,7 +141,7 @@ impl Authorities {
 
 impl Peer {
     pub fn new(chain: Vec<CertificateDer<'static>>) -> Self {
-        Self { chain, checked: Mutex::default() }
+        Self { chain, checked: Mutex::default(), calls_webhooks: Mutex::default() }
     }
 
     fn standing(&self, authorities: &Arc<Authorities>) -> Standing {
@@ -149,6 +152,22 @@ impl Peer {
             .2
             .clone()
     }
+}
+
+/// kube-apiserver, if the connection holds the certificate that the operator issued for it. Ask this only at the
+/// webhooks: our authority vouches for nobody else, and for nothing more.
+pub(super) fn webhook_caller(replica: &Replica, parts: &Parts) -> Option<UserInfo> {
+    let (settings, peer) = (replica.settings().ok()?, parts.extensions.get::<Arc<Peer>>()?);
+    // The cluster's own authorities have their own cache, which spares each of their callers this check.
+    let authorities = replica.delegation.authorities.load_full()?;
+    (peer.standing(&authorities) == Standing::Stranger).then_some(())?;
+    let mut found = peer.calls_webhooks.lock().unwrap_or_else(PoisonError::into_inner);
+    found.take_if(|(bundle, at)| *bundle != settings.name || at.elapsed() > RECHECK_AFTER);
+    if found.is_none() {
+        settings.webhook_callers.as_ref()?.identify(&peer.chain).filter(|user| user.name == WEBHOOK_CALLER)?;
+        *found = Some((settings.name.clone(), Instant::now()));
+    }
+    Some(UserInfo { username: WEBHOOK_CALLER.to_owned(), ..UserInfo::default() })
 }
 
 /// Identity headers count only on a connection that holds the front proxy's certificate.

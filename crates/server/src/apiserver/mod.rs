@@ -64,9 +64,13 @@ async fn handle(State(replica): State<Arc<Replica>>, request: Request) -> Respon
 
 async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, Status> {
     let (parts, body) = request.into_parts();
-    let caller = authn::identify(&replica, &parts).await?.ok_or_else(Status::unauthorized)?;
     let path = parts.uri.path().trim_end_matches('/');
-    if parts.method == Method::POST && matches!(path, TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH) {
+    let is_webhook = parts.method == Method::POST && matches!(path, TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH);
+    let caller = match is_webhook.then(|| authn::webhook_caller(&replica, &parts)).flatten() {
+        Some(caller) => caller,
+        None => authn::identify(&replica, &parts).await?.ok_or_else(Status::unauthorized)?,
+    };
+    if is_webhook {
         return webhooks::handle(&replica, &caller, path, &parts.headers, body).await;
     }
     if let Some(document) = discovery::document(path).or_else(|| openapi::document(path)) {

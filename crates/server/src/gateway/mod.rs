@@ -15,7 +15,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use portcullis_api::well_known::{METADATA_PATH, oauth_metadata};
-use portcullis_pki::tls::Trust;
+use portcullis_pki::Trust;
 use portcullis_pki::token::object_name;
 use serde_json::Value;
 use std::sync::Arc;
@@ -28,7 +28,11 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub fn new(replica: Arc<Replica>, cluster_trust: &Trust) -> Result<Self, portcullis_pki::Error> {
-        Ok(Self { replica, upstream: upstream::Upstream::new(cluster_trust)?, streams: Arc::default() })
+        Ok(Self {
+            upstream: upstream::Upstream::new(replica.clone(), cluster_trust)?,
+            replica,
+            streams: Arc::default(),
+        })
     }
 
     pub fn router(self: Arc<Self>) -> Router {
@@ -41,7 +45,8 @@ impl Gateway {
 }
 
 async fn metadata(State(gateway): State<Arc<Gateway>>) -> Result<Json<Value>, Status> {
-    Ok(Json(oauth_metadata(&gateway.replica.settings()?.bundle.installation.issuer)))
+    let bundle = &gateway.replica.settings()?.bundle;
+    (!bundle.stood_down).then(|| Json(oauth_metadata(&bundle.installation.issuer))).ok_or_else(Status::no_such_path)
 }
 
 async fn forward(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response, Status> {

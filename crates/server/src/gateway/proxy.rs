@@ -16,7 +16,7 @@ use http_body::{Body as HttpBody, Frame, SizeHint};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use portcullis_api::config::Endpoint;
+use portcullis_api::installation::Endpoint;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};

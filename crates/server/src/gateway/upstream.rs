@@ -8,15 +8,16 @@ use crate::status::Status;
 use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Request, Response};
+use http::{Request, Response, Uri};
 use http_body::{Body as HttpBody, Frame, SizeHint};
 use hyper::body::Incoming;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use portcullis_api::config::Endpoint;
-use portcullis_pki::tls::{self, Trust};
+use portcullis_api::installation::Endpoint;
+use portcullis_pki::{Trust, tls};
+use rustls::pki_types::{InvalidDnsNameError, ServerName};
 use std::collections::HashSet;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -37,18 +38,19 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(trust: &Trust) -> Result<Self, portcullis_pki::Error> {
+    pub fn new(replica: Arc<Replica>, trust: &Trust) -> Result<Self, portcullis_pki::Error> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
         tcp.set_connect_timeout(Some(CHECK_DEADLINE));
         let https = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(tls::client(trust, None)?);
+        let https = https.https_only().with_server_name_resolver(move |uri: &Uri| server_name(&replica, uri));
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(IDLE_CONNECTIONS)
-            .build(https.https_only().enable_http1().wrap_connector(tcp));
+            .build(https.enable_http1().wrap_connector(tcp));
         Ok(Self { client, unhealthy: Mutex::default(), turn: AtomicUsize::new(0) })
     }
 
@@ -83,7 +85,7 @@ impl Upstream {
     fn in_order_of_promise<'a>(&self, servers: &'a [Endpoint]) -> Vec<&'a Endpoint> {
         let unhealthy = self.unhealthy();
         let (mut order, doubtful): (Vec<_>, Vec<_>) =
-            servers.iter().partition(|server| !unhealthy.contains(&server.url));
+            servers.iter().filter(|server| !server.url.is_empty()).partition(|server| !unhealthy.contains(&server.url));
         let first = self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(order.len()).unwrap_or(0);
         order.rotate_left(first);
         order.extend(doubtful);
@@ -124,6 +126,15 @@ impl Upstream {
     fn unhealthy(&self) -> MutexGuard<'_, HashSet<String>> {
         self.unhealthy.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn server_name(replica: &Replica, uri: &Uri) -> Result<ServerName<'static>, InvalidDnsNameError> {
+    let settings = replica.settings().ok();
+    let mut servers = settings.iter().flat_map(|settings| &settings.bundle.installation.api_servers);
+    let origin = format!("https://{}", uri.authority().map_or("", |authority| authority.as_str()));
+    let named = servers.find(|server| server.url == origin && !server.server_name.is_empty());
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    named.map_or(host, |server| &server.server_name).to_owned().try_into()
 }
 
 fn is_callers_fault(error: &hyper_util::client::legacy::Error) -> bool {

@@ -10,7 +10,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use portcullis_pki::tls::Audience;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,7 +57,11 @@ pub struct Listener {
     pub stop: CancellationToken,
 }
 
+/// `[::]` means every address, also on a kernel without IPv6.
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    if address.ip() == Ipv6Addr::UNSPECIFIED && TcpSocket::new_v6().is_err() {
+        return bind((Ipv4Addr::UNSPECIFIED, address.port()).into());
+    }
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.set_keepalive(true)?;

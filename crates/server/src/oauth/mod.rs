@@ -15,6 +15,7 @@ mod token_pages;
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};
 use crate::replica::{Replica, health_routes};
+use crate::review::STOOD_DOWN;
 use crate::settings::Settings;
 use crate::status::Status;
 use axum::Router;
@@ -100,6 +101,10 @@ impl FromRequest<Arc<Issuer>> for Call {
     type Rejection = Problem;
 
     async fn from_request(request: Request, issuer: &Arc<Issuer>) -> Result<Self, Problem> {
+        let settings = issuer.replica.settings()?;
+        if settings.bundle.stood_down {
+            return Err(Problem::access_denied(STOOD_DOWN));
+        }
         let (parts, body) = request.into_parts();
         let mut form = Params::default();
         if parts.method == Method::POST {
@@ -110,7 +115,7 @@ impl FromRequest<Arc<Issuer>> for Call {
             form = Params::parse(bytes);
         }
         let query = Params::parse(parts.uri.query().unwrap_or_default());
-        Ok(Self { issuer: issuer.clone(), settings: issuer.replica.settings()?, headers: parts.headers, query, form })
+        Ok(Self { issuer: issuer.clone(), settings, headers: parts.headers, query, form })
     }
 }
 

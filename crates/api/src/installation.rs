@@ -1,0 +1,298 @@
+//! `Portcullis/cluster`: where Portcullis runs and how it is reached, which OpenShift has no fields for.
+
+use crate::config::NameReference;
+use crate::{is_default, names};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use url::{Host, Url};
+
+pub const MAX_REPLICAS: u8 = 50;
+const DEFAULT_REPLICAS: u8 = 2;
+const DEFAULT_PORT: u16 = 443;
+const DEFAULT_GATEWAY_PORT: u16 = 6443;
+
+/// Where Portcullis runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PortcullisSpec {
+    /// How Portcullis attaches to kube-apiserver.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attachment: Attachment,
+    /// The public https URL of the OAuth server. A load balancer or OpenShift's ingress can supply it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub issuer: String,
+    /// The public https URL of the gateway: the address for `oc login`. A load balancer can supply it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gateway: String,
+    /// The port of Service `openshift-authentication/portcullis-api`, which leads to the replicas' `api` listeners.
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_service_port: u16,
+    /// Every kube-apiserver through which login must work. Absent means that they are discovered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_servers: Vec<Endpoint>,
+    /// kube-apiserver's `--api-audiences`. Absent means those of the operator's own token.
+    #[serde(skip_serializing_if = "is_default")]
+    pub api_audiences: Vec<String>,
+    /// The `api` listener of each replica that you run yourself. If any is listed, `deployment` is not used.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replicas: Vec<Endpoint>,
+    /// The pods that the operator runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deployment: Option<Workload>,
+    /// A Secret in `openshift-config` with `tls.crt` and `tls.key` for the issuer and the gateway. Absent means a
+    /// certificate from Portcullis's own authority.
+    #[serde(skip_serializing_if = "is_default")]
+    pub serving_certificate: Option<NameReference>,
+    /// Whether to keep `ClusterVersion/version`. Other operators take that kind for a sign of OpenShift.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster_version: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Attachment {
+    #[default]
+    Webhook,
+    OpenShift,
+}
+
+/// The replicas' Deployment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Workload {
+    pub image: String,
+    /// Absent means 2.
+    pub replicas: u8,
+    /// How people reach the issuer and the gateway. OpenShift uses a Route instead.
+    pub exposure: Exposure,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ingress_class_name: String,
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        let (image, exposure, ingress_class_name) = Default::default();
+        Self { image, replicas: DEFAULT_REPLICAS, exposure, ingress_class_name }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Exposure {
+    #[default]
+    LoadBalancer,
+    NodePort,
+    Ingress,
+}
+
+/// One process, and where it listens.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Endpoint {
+    /// What status calls it.
+    pub name: String,
+    /// An https URL.
+    pub url: String,
+    /// The name in its certificate, if that is not the URL's host.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server_name: String,
+}
+
+/// What the operator has established.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PortcullisStatus {
+    /// The OAuth server's URL.
+    #[serde(skip_serializing_if = "is_default")]
+    pub issuer: String,
+    /// The address for `oc login`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gateway: String,
+    /// What `oc login --certificate-authority` needs, in PEM, while the certificate is from Portcullis's own authority.
+    #[serde(skip_serializing_if = "is_default")]
+    pub certificate_authority: String,
+    /// The API servers through which login must be proven.
+    #[serde(rename = "expectedAPIServers")]
+    pub expected_api_servers: Vec<String>,
+    /// The API servers that enforced token scopes when last reached.
+    pub scopes_enforced_by: Vec<Endpoint>,
+    /// When login was first proven through every expected API server.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub proven_at: Option<Timestamp>,
+}
+
+/// The host and port of an https URL.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origin {
+    /// An IPv6 address has no brackets here.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Origin {
+    /// `None` unless `text` is an https URL with nothing after its port.
+    pub fn parse(text: &str) -> Option<Self> {
+        let url = Url::parse(text).ok()?;
+        let host = match url.host()? {
+            Host::Ipv6(address) => address.to_string(),
+            Host::Ipv4(address) => address.to_string(),
+            Host::Domain(name) => name.to_owned(),
+        };
+        let origin = Self { host, port: url.port_or_known_default()? };
+        (format!("{}/", origin.url()) == url.as_str()).then_some(origin)
+    }
+
+    pub fn url(&self) -> String {
+        let host = if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() };
+        if self.port == DEFAULT_PORT { format!("https://{host}") } else { format!("https://{host}:{}", self.port) }
+    }
+}
+
+impl PortcullisSpec {
+    /// The pods to run, unless the admin runs the replicas.
+    pub fn workload(&self) -> Option<&Workload> {
+        self.deployment.as_ref().filter(|_| self.replicas.is_empty())
+    }
+
+    /// How the operator exposes the issuer and the gateway, where that is its job.
+    pub fn exposure(&self) -> Option<Exposure> {
+        self.workload().filter(|_| self.attachment == Attachment::Webhook).map(|workload| workload.exposure)
+    }
+
+    pub fn has_managed_services(&self) -> bool {
+        self.workload().is_some() || self.attachment == Attachment::OpenShift
+    }
+
+    /// The public ports of the issuer and the gateway.
+    pub fn ports(&self) -> [u16; 2] {
+        [(&self.issuer, DEFAULT_PORT), (&self.gateway, DEFAULT_GATEWAY_PORT)]
+            .map(|(url, default)| Origin::parse(url).map_or(default, |origin| origin.port))
+    }
+
+    /// With every URL reduced to its origin; or the fault, with its field.
+    pub fn checked(mut self) -> Result<Self, String> {
+        let is_openshift = self.attachment == Attachment::OpenShift;
+        if is_openshift && (self.serving_certificate.is_some() || self.cluster_version || !self.issuer.is_empty()) {
+            return Err("spec.issuer, spec.servingCertificate and spec.clusterVersion are not for OpenShift, where \
+                        componentRoutes of Ingress/cluster sets a host and a certificate"
+                .to_owned());
+        }
+        let is_discoverable = is_openshift || self.exposure() == Some(Exposure::LoadBalancer);
+        for (field, url) in [("spec.issuer", &mut self.issuer), ("spec.gateway", &mut self.gateway)] {
+            if !(is_discoverable && url.is_empty()) {
+                reduce_to_origin(field, url)?;
+            }
+        }
+        check_endpoints("spec.replicas", &mut self.replicas)?;
+        check_endpoints("spec.apiServers", &mut self.api_servers)?;
+        if self.serving_certificate.as_ref().is_some_and(|secret| names::dns_subdomain(&secret.name).is_err()) {
+            return Err("spec.servingCertificate.name must name a Secret in openshift-config".to_owned());
+        }
+        match self.workload() {
+            Some(workload) => self.check_workload(workload)?,
+            None if self.replicas.is_empty() => return Err("spec.deployment or spec.replicas is required".to_owned()),
+            None => {}
+        }
+        if self.api_service_port == 0 {
+            if !self.has_managed_services() {
+                return Err("spec.apiServicePort is required".to_owned());
+            }
+            self.api_service_port = DEFAULT_PORT;
+        }
+        Ok(self)
+    }
+
+    fn check_workload(&self, workload: &Workload) -> Result<(), String> {
+        let [issuer, gateway] = [&self.issuer, &self.gateway].map(|url| Origin::parse(url).map(|origin| origin.host));
+        let is_named =
+            |host: &Option<String>| host.as_ref().is_some_and(|host| matches!(Host::parse(host), Ok(Host::Domain(_))));
+        let [issuer_port, gateway_port] = self.ports();
+        Err(match self.exposure() {
+            _ if workload.image.is_empty() || !workload.image.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                "spec.deployment.image must name a container image".to_owned()
+            }
+            _ if !(1..=MAX_REPLICAS).contains(&workload.replicas) => {
+                format!("spec.deployment.replicas must be from 1 to {MAX_REPLICAS}")
+            }
+            Some(Exposure::Ingress) if issuer == gateway || !is_named(&issuer) || !is_named(&gateway) => {
+                "an Ingress tells spec.issuer from spec.gateway by host, so each needs a DNS name of its own".to_owned()
+            }
+            Some(Exposure::LoadBalancer | Exposure::NodePort) if issuer_port == gateway_port => {
+                "one Service carries spec.issuer and spec.gateway, so each needs a port of its own".to_owned()
+            }
+            _ => return Ok(()),
+        })
+    }
+}
+
+fn check_endpoints(field: &str, endpoints: &mut [Endpoint]) -> Result<(), String> {
+    let distinct: BTreeSet<&String> = endpoints.iter().map(|endpoint| &endpoint.name).collect();
+    if distinct.len() < endpoints.len() || distinct.iter().any(|name| names::dns_subdomain(name).is_err()) {
+        return Err(format!("each entry of {field} needs a lower-case DNS name of its own"));
+    }
+    endpoints.iter_mut().try_for_each(|Endpoint { name, url, server_name }| {
+        if !server_name.is_empty() && names::dns_subdomain(server_name).is_err() {
+            return Err(format!("{field}[{name}].serverName must be a lower-case DNS name"));
+        }
+        reduce_to_origin(&format!("{field}[{name}].url"), url)
+    })
+}
+
+fn reduce_to_origin(field: &str, text: &mut String) -> Result<(), String> {
+    *text = Origin::parse(text).ok_or_else(|| format!("{field} must be https://HOST or https://HOST:PORT"))?.url();
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn checked(spec: Value) -> Result<PortcullisSpec, String> {
+        serde_json::from_value::<PortcullisSpec>(spec).unwrap().checked()
+    }
+
+    #[test]
+    fn an_origin_is_https_with_nothing_else() {
+        for (text, url) in
+            [("HTTPS://A.example:443/", "https://a.example"), ("https://[fd00:0::1]:1", "https://[fd00::1]:1")]
+        {
+            assert_eq!(Origin::parse(text).unwrap().url(), url);
+        }
+        for text in [
+            "",
+            "a.example",
+            "http://a.example",
+            "http://a:443",
+            "https://a/b",
+            "https://u@a",
+            "https://a?b",
+            "https://a#",
+        ] {
+            assert_eq!(Origin::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn each_way_of_running_needs_its_own_fields() {
+        let exposed = |exposure: &str, issuer: &str, gateway: &str| json!({"issuer": issuer, "gateway": gateway, "deployment": {"image": "i", "exposure": exposure}});
+        assert_eq!(checked(exposed("LoadBalancer", "", "")).unwrap().api_service_port, 443);
+        assert!(checked(exposed("Ingress", "https://a", "https://b")).is_ok());
+        assert!(checked(json!({"attachment": "openshift", "deployment": {"image": "i"}})).is_ok());
+        for (spec, fault) in [
+            (exposed("NodePort", "", ""), "spec.issuer must be"),
+            (exposed("LoadBalancer", "", "https://b"), "a port of its own"),
+            (exposed("Ingress", "https://a", "https://a:6443"), "a DNS name of its own"),
+            (exposed("Ingress", "https://a", "https://10.0.0.1"), "a DNS name of its own"),
+            (json!({"deployment": {"image": "a b"}}), "must name a container image"),
+            (json!({"deployment": {"image": "i", "replicas": 0}}), "from 1 to 50"),
+            (json!({"deployment": {"image": "i"}, "servingCertificate": {"name": "a/b"}}), "must name a Secret"),
+            (json!({"attachment": "openshift", "clusterVersion": true}), "not for OpenShift"),
+            (json!({"attachment": "openshift"}), "spec.deployment or spec.replicas"),
+        ] {
+            assert!(checked(spec.clone()).is_err_and(|error| error.contains(fault)), "{spec}");
+        }
+    }
+}

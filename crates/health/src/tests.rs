@@ -1,0 +1,120 @@
+use crate::*;
+use jiff::Timestamp;
+use portcullis_api::meta::Condition;
+
+#[derive(Default)]
+struct History {
+    was_proven: bool,
+    summary: Vec<Condition>,
+    nodes: Vec<Condition>,
+    onsets: Onsets,
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(1_000_000 + second).unwrap()
+}
+
+impl History {
+    fn healthy() -> Self {
+        let mut history = Self { was_proven: true, ..Self::default() };
+        history.see(&[], 0);
+        history
+    }
+
+    fn see(&mut self, findings: &[Finding], second: i64) -> [&str; 3] {
+        self.see_probed(findings, second, second)
+    }
+
+    /// Available, Progressing and Degraded.
+    fn see_probed(&mut self, findings: &[Finding], probed: i64, second: i64) -> [&str; 3] {
+        let Self { was_proven, summary, nodes, onsets } = &*self;
+        let survey = Survey {
+            findings,
+            overrides: &[],
+            was_proven: *was_proven,
+            summary,
+            nodes,
+            probed: at(probed),
+            now: at(second),
+        };
+        let verdict = survey.weigh(onsets);
+        let applicable = findings.iter().map(|finding| (finding.component, true)).chain([(Component::Clients, false)]);
+        (self.summary, self.nodes, self.onsets) =
+            (verdict.summary(), verdict.nodes(&applicable.collect()), verdict.onsets);
+        [0, 1, 2].map(|position| self.summary[position].status.as_str())
+    }
+
+    fn node(&self, kind: &str) -> (&str, &str) {
+        self.nodes.iter().find(|node| node.r#type == kind).map(|node| (&*node.status, &*node.reason)).unwrap()
+    }
+}
+
+#[test]
+fn one_missing_api_server_holds_back_only_the_first_available() {
+    let missing = [Finding::waiting(Component::ApiServers, "Down", "apiserver-2")];
+    let (mut new, mut old) = (History::default(), History::healthy());
+    for second in [1, 60, 1800] {
+        assert_eq!(new.see(&missing, second), ["False", "True", "False"]);
+    }
+    assert_eq!(new.see(&missing, 1802), ["False", "True", "True"]);
+    for second in [1, 300] {
+        assert_eq!(old.see(&missing, second), ["True", "True", "False"]);
+        assert_eq!(old.node("KubeAPIServersDegraded"), ("Unknown", "Down"));
+    }
+    assert_eq!(old.see(&missing, 302), ["True", "True", "True"]);
+    old.onsets = Onsets::default();
+    assert_eq!(old.see(&missing, 303), ["True", "True", "True"], "a new operator cleared Degraded");
+}
+
+#[test]
+fn an_outage_is_confirmed_by_later_probes_and_times_move_only_with_status() {
+    let outage = [Finding::waiting(Component::Replicas, "ReplicaDown", "server-0").blocking(true)];
+    let mut history = History::healthy();
+    for (probed, second) in [(0, 1), (2, 2), (0, 5)] {
+        assert_eq!(history.see_probed(&outage, probed, second), ["True", "True", "False"]);
+    }
+    for second in [6, 9] {
+        assert_eq!(history.see(&outage, second), ["False", "True", "False"]);
+    }
+    let times: Vec<_> = history.summary.iter().map(|condition| condition.last_transition_time.unwrap()).collect();
+    assert_eq!(times, [6, 1, 0, 0].map(at));
+    assert_eq!(history.node("OAuthServerDeploymentAvailable"), ("False", "NoPod"));
+    assert_eq!(history.node("OAuthServerDeploymentDegraded"), ("Unknown", "UnavailablePod"));
+    assert_eq!(history.node("OAuthClientsControllerDegraded"), ("Unknown", "PreconditionNotFulfilled"));
+}
+
+#[test]
+fn the_cause_leads_and_a_symptom_gets_its_own_deadline_once_the_cause_clears() {
+    let findings = [
+        Finding::waiting(Component::Gateway, "Gateway", "no gateway").blocking(true),
+        Finding::waiting(Component::Replicas, "Replicas", "no\u{1b} replica").blocking(true),
+    ];
+    let mut history = History::healthy();
+    history.see(&findings, 1);
+    assert_eq!(history.see(&findings, 400), ["False", "True", "True"]);
+    for condition in &history.summary[..3] {
+        assert_eq!((&*condition.reason, &*condition.message), ("Replicas", "no  replica\nsymptom: no gateway"));
+    }
+    assert_eq!(why_not_converged(&history.summary).unwrap(), "no  replica");
+    assert_eq!(history.see(&findings[..1], 401), ["False", "True", "False"]);
+}
+
+#[test]
+fn invalid_input_is_degraded_at_once_and_only_skipped_lines_still_converge() {
+    let skipped = Finding::invalid(Component::Providers, LINES_SKIPPED, "line 3");
+    let mut history = History::default();
+    assert_eq!(history.see(std::slice::from_ref(&skipped), 1), ["True", "False", "True"]);
+    assert_eq!((why_not_converged(&history.summary), headline(&history.summary)), (None, Some("line 3")));
+    history.see(&[skipped, Finding::invalid(Component::Providers, "IdentityProviderInvalid", "no Secret")], 2);
+    assert_eq!(why_not_converged(&history.summary).unwrap(), "no Secret");
+    assert_eq!(history.node("OAuthServerConfigObservationDegraded"), ("True", "Error"));
+    assert!(why_not_converged(&[]).is_some());
+}
+
+#[test]
+fn a_message_has_a_limit_whatever_it_quotes() {
+    let mut history = History::default();
+    history.see(&vec![Finding::invalid(Component::Providers, "Broken", "é".repeat(9000)); 50], 1);
+    let lines: Vec<_> = history.summary[2].message.lines().collect();
+    assert_eq!((lines.len(), lines[0].chars().count(), lines[20]), (21, 1000, "and 30 more"));
+}

@@ -1,0 +1,158 @@
+//! Seeded runs with inputs in any order, stale views, and an operator that dies between writes. A failure names its
+//! seed. PORTCULLIS_SEEDS=N runs that many of each.
+
+use super::World;
+use super::inputs::{self, ALICE, Shape};
+use crate::object::text;
+use crate::snapshot::Key;
+use portcullis_api::kinds;
+use serde_json::json;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+const HEALTHY: [&str; 3] = ["True", "False", "False"];
+
+fn for_seeds(usual: u64, shape: Shape, run: fn(&mut World)) {
+    for seed in 0..std::env::var("PORTCULLIS_SEEDS").map_or(usual, |count| count.parse().unwrap()) {
+        let mut world = World::empty(shape, seed);
+        let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut world)));
+        assert!(outcome.is_ok(), "{shape:?}, seed {seed}: {:#}\n{:#?}", world.status(), world.events);
+    }
+}
+
+impl World {
+    fn stumble(&mut self, most_passes: usize, check: impl Fn(&Self)) {
+        for _ in 0..self.random.usize(0..=most_passes) {
+            self.pass(usize::MAX);
+            check(self);
+        }
+    }
+
+    /// Also for a new operator, which has nothing but the cluster to go by.
+    fn assert_at_rest(&mut self) {
+        let revision = self.revision;
+        self.restart(&self.snapshot.surroundings.release.clone());
+        self.settle();
+        assert_eq!(self.revision, revision, "a second pass changed something");
+    }
+}
+
+fn install(world: &mut World) {
+    let mut inputs = inputs::all(world.shape);
+    world.random.shuffle(&mut inputs);
+    world.disorder = world.random.u8(0..50);
+    for arrive in inputs {
+        world.stumble(3, |world| {
+            // Only an installation or a Secret that has not been seen yet can look like a mistake.
+            let degraded = &world.status()["conditions"][2];
+            assert!(matches!(
+                text(degraded, "/reason"),
+                "" | "AsExpected" | "InstallationInvalid" | "IdentityProviderInvalid"
+            ));
+        });
+        arrive(world);
+    }
+    world.stumble(8, |_| ());
+    assert_eq!(world.settle(), HEALTHY);
+    world.assert_at_rest();
+}
+
+fn change(world: &mut World) {
+    inputs::all(world.shape).into_iter().for_each(|arrive| arrive(world));
+    assert_eq!(world.settle(), HEALTHY);
+    let available = world.status()["conditions"][0].clone();
+    let mut changes: Vec<fn(&mut World)> = vec![
+        |world| world.set_file("staff", &ALICE.replace("alice", "bob")),
+        |world| world.set_file("staff", ALICE),
+        |world| world.set_file("staff", &ALICE.replace("alice", "bob")),
+        |world| world.set_file("staff", ALICE),
+        |world| world.neighbours.servers[world.random.usize(0..3)].is_up = false,
+        |world| world.restart("2"),
+        |world| world.set_spec(json!({"deployment": {"image": "2"}})),
+        |world| world.set_spec(json!({"deployment": {"replicas": 3}})),
+    ];
+    world.random.shuffle(&mut changes);
+    world.disorder = world.random.u8(0..50);
+    for change in changes {
+        change(world);
+        world.stumble(5, |world| {
+            assert_eq!((&world.status()["conditions"][0], world.statuses()[2]), (&available, "False"))
+        });
+    }
+    world.neighbours.servers.iter_mut().for_each(|server| server.is_up = true);
+    assert_eq!(world.settle(), HEALTHY);
+    assert_eq!((&world.status()["conditions"][0], text(world.status(), "/versions/0/version")), (&available, "2"));
+    world.assert_at_rest();
+}
+
+fn stand_down_and_return(world: &mut World) {
+    inputs::all(world.shape).into_iter().for_each(|arrive| arrive(world));
+    world.disorder = world.random.u8(0..50);
+    world.stumble(30, |_| ());
+    world.set_type("OIDC");
+    world.stumble(10, |_| ());
+    assert_eq!(world.settle(), HEALTHY);
+    let left = [kinds::DEPLOYMENT, kinds::POD, kinds::API_SERVICE, kinds::ROUTE];
+    assert_eq!(world.objects.keys().find(|key| left.contains(&key.kind)), None::<&Key>);
+    world.set_type("");
+    world.disorder = world.random.u8(0..50);
+    world.stumble(10, |_| ());
+    assert_eq!(world.settle(), HEALTHY);
+    assert!(!world.bundle().stood_down && world.status()["conditions"][0]["reason"] == "AsExpected");
+}
+
+#[test]
+fn listed_replicas_install_in_any_order() {
+    for_seeds(400, Shape::Listed, install);
+}
+
+#[test]
+fn pods_install_in_any_order() {
+    for_seeds(600, Shape::Pods, install);
+}
+
+#[test]
+fn openshift_installs_in_any_order() {
+    for_seeds(600, Shape::OpenShift, install);
+}
+
+#[test]
+fn available_stays_true_through_changes_an_upgrade_and_a_lost_api_server() {
+    for_seeds(200, Shape::Pods, change);
+    for_seeds(100, Shape::OpenShift, change);
+}
+
+#[test]
+fn it_can_stand_down_at_any_moment_and_return() {
+    for_seeds(50, Shape::Pods, stand_down_and_return);
+    for_seeds(50, Shape::OpenShift, stand_down_and_return);
+}
+
+#[test]
+fn it_converges_even_if_every_pass_dies_after_one_write() {
+    for shape in [Shape::Listed, Shape::Pods, Shape::OpenShift] {
+        let mut world = World::new(shape);
+        for _ in 0..100 {
+            world.pass(1);
+        }
+        assert_eq!((world.pass(1), world.statuses()), (0, HEALTHY));
+        assert_eq!(world.objects.keys().filter(|key| key.name().starts_with("portcullis-bundle-")).count(), 1);
+    }
+}
+
+#[test]
+fn an_input_that_is_not_yet_known_changes_nothing() {
+    for shape in [Shape::Listed, Shape::Pods, Shape::OpenShift] {
+        let mut world = World::settled(shape);
+        let (revision, count) = (world.revision, world.objects.len());
+        for key in world.snapshot.observed.clone().into_keys() {
+            world.hidden = Some(key.clone());
+            world.settle();
+            assert_eq!(
+                (world.revision, world.objects.len()),
+                (revision, count),
+                "hiding {key} caused {:?}",
+                world.events.last()
+            );
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Expected API servers, versions, and who may write.
+
+use super::World;
+use super::inputs::{ALICE, SERVERS, Shape};
+use crate::object::text;
+use crate::plan::{installation, plan};
+use crate::snapshot::{Key, Observed, RequestError};
+use jiff::SignedDuration;
+use portcullis_api::kinds;
+use portcullis_api::well_known::*;
+use serde_json::json;
+
+#[test]
+fn available_versions_and_scopes_wait_for_every_api_server_once() {
+    let mut world = World::new(Shape::Listed);
+    world.neighbours.servers[2].is_up = false;
+    assert_eq!(world.settle(), ["False", "True", "False"]);
+    assert_eq!((&world.status()["versions"], world.bundle().scopes_enforced), (&json!([]), false));
+
+    world.neighbours.servers[2].is_up = true;
+    world.settle();
+    world.neighbours.servers[2].is_up = false;
+    assert_eq!(world.settle(), ["True", "True", "False"]);
+    world.now += SignedDuration::from_mins(5);
+    assert_eq!(world.settle(), ["True", "True", "True"]);
+    assert!(world.bundle().scopes_enforced);
+
+    (world.neighbours.servers[2].is_up, world.neighbours.servers[2].ignores_scopes) = (true, true);
+    assert_eq!(world.settle(), ["True", "False", "True"]);
+    assert!(!world.bundle().scopes_enforced);
+}
+
+#[test]
+fn expected_api_servers_come_from_the_first_source_that_has_any() {
+    let mut world = World::settled(Shape::Pods);
+    let mut expected = |change: &dyn Fn(&mut World)| {
+        change(&mut world);
+        world.settle();
+        let servers = world.bundle().installation.api_servers;
+        let names: Vec<_> = servers.iter().map(|server| server.name.clone()).collect();
+        assert_eq!(world.get(&installation::key())["status"]["expectedAPIServers"], json!(names));
+        servers.iter().map(|server| format!("{}={}", server.name, server.url)).collect::<Vec<_>>().join(" ")
+    };
+    let slice = Key::new(kinds::ENDPOINT_SLICE, "default", "kubernetes");
+    assert_eq!(
+        expected(
+            &|world| world.set(&slice, json!({"ports": [{"port": 8443}], "endpoints": [{"addresses": ["fd00::1"]}]}))
+        ),
+        "a0=https://[fd00::1]:8443 a1=https://[fd00::2]:8443 a2=https://[fd00::3]:8443"
+    );
+    let statuses = json!({"status": {"nodeStatuses": [{"nodeName": "a1"}, {"nodeName": "unborn"}]}});
+    let operator = Key::singleton(kinds::KUBE_API_SERVER);
+    assert_eq!(expected(&|world| world.set(&operator, statuses.clone())), "a1=https://[fd00::2]:8443 unborn=");
+    assert_eq!(
+        expected(&|world| world.set_spec(json!({"apiServers": [{"name": "a0", "url": "https://x"}]}))),
+        "a0=https://x"
+    );
+    let manage = |world: &mut World| {
+        world.set_spec(json!({"apiServers": null}));
+        world.objects.retain(|key, _| *key != operator && !SERVERS.contains(&key.name()));
+    };
+    assert_eq!(expected(&manage), "kubernetes=https://managed.example");
+}
+
+#[test]
+fn a_cluster_version_is_complete_only_when_every_operator_is_available_at_it() {
+    let mut world = World::new(Shape::Listed);
+    let (version, other) =
+        (Key::new(kinds::CLUSTER_VERSION, "", "version"), Key::new(kinds::CLUSTER_OPERATOR, "", "console"));
+    let see = |world: &mut World, available: &str, at: &str| {
+        let status = json!({"conditions": [{"type": "Available", "status": available}], "versions": [{"name": "operator", "version": at}]});
+        world.set(&other, json!({"status": status}));
+        world.settle();
+        ["/status/history/0/state", "/status/conditions/1/message"]
+            .map(|field| text(world.get(&version), field).to_owned())
+    };
+    assert_eq!(see(&mut world, "False", "1"), ["Partial", "Working towards 1: waiting on console"]);
+    assert_eq!(see(&mut world, "True", "0"), ["Partial", "Working towards 1: waiting on console"]);
+    assert_eq!(see(&mut world, "True", "1"), ["Completed", "Cluster version is 1"]);
+    assert_eq!(
+        see(&mut world, "False", "1"),
+        ["Completed", "Cluster version is 1, but operators are not available: console"]
+    );
+    world.restart("2");
+    assert_eq!(see(&mut world, "True", "2"), ["Partial", "Working towards 2: waiting on authentication"]);
+    world.neighbours.listed_version = Some("2".into());
+    assert_eq!(see(&mut world, "True", "2"), ["Completed", "Cluster version is 2"]);
+    assert_eq!(world.get(&version)["status"]["history"][1]["version"], "1");
+
+    world.set(&version, json!({"metadata": {"labels": null}, "status": null}));
+    assert_eq!(world.settle()[2], "True");
+    assert!(world.get(&version)["status"].is_null(), "another operator's ClusterVersion was written");
+}
+
+#[test]
+fn nothing_at_all_is_written_beside_the_built_in_operator() {
+    let mut world = World::new(Shape::OpenShift);
+    let (rival, revision) = (Key::new(kinds::DEPLOYMENT, OPERATOR_NAMESPACE, BUILT_IN_OPERATOR), world.revision);
+    for (step, (wanted, running)) in (1..).zip([(1, 0), (0, 1)]) {
+        world.set(&rival, json!({"spec": {"replicas": wanted}, "status": {"replicas": running}}));
+        world.settle();
+        assert!(world.refusal.is_some() && world.revision == revision + step);
+    }
+    world.set(&rival, json!({"status": {"replicas": 0}}));
+    assert_eq!(world.settle(), ["True", "False", "False"]);
+}
+
+#[test]
+fn under_the_first_releases_access_rules_a_change_of_passwords_is_still_published() {
+    let mut world = World::settled(Shape::Listed);
+    world.set_file("staff", &ALICE.replace("alice", "bob"));
+    world.pass(0);
+    let refused =
+        Observed { objects: None, error: Some(RequestError { code: Some(403), message: "forbidden".into() }) };
+    for (kind, publishes) in [(kinds::OPERATOR, false), (kinds::AUTHENTICATION, false), (kinds::DEPLOYMENT, true)] {
+        world
+            .snapshot
+            .observed
+            .iter_mut()
+            .filter(|(key, _)| key.kind == kind)
+            .for_each(|(_, seen)| *seen = refused.clone());
+        let writes = plan(&world.snapshot, &world.memory, world.now).writes;
+        assert_eq!(writes.iter().any(|write| write.key.kind == kinds::SECRET), publishes);
+    }
+}

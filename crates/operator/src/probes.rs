@@ -1,0 +1,64 @@
+//! What the planner wants probed, and what comes back.
+
+use jiff::Timestamp;
+use portcullis_api::Secret;
+use portcullis_api::installation::Endpoint;
+use portcullis_api::replica::ReplicaStatus;
+use portcullis_pki::Trust;
+use portcullis_pki::proxy::Proxy;
+
+/// What to probe, and what the answers are held against.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ProbePlan {
+    pub bundle: String,
+    /// Empty once Portcullis has stood down.
+    pub issuer: String,
+    /// Empty where the API servers serve the well-known document themselves.
+    pub gateway: String,
+    pub public_trust: Trust,
+    pub proxy: Option<ProxyRoute>,
+    pub api_servers: Vec<Endpoint>,
+    pub replicas: Vec<Endpoint>,
+    pub replica_trust: Trust,
+    pub sealing_key: Secret,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ProxyRoute {
+    pub proxy: Proxy,
+    /// `noProxy` covers the issuer.
+    pub is_bypassed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Probes {
+    pub plan: ProbePlan,
+    pub started: Timestamp,
+    pub issuer: Result<(), String>,
+    /// The issuer failed on the way that the proxy's settings call for, and answered on the other.
+    pub issuer_answers_otherwise: bool,
+    pub gateway: Result<(), String>,
+    /// In the order of the plan.
+    pub api_servers: Vec<Proof>,
+    pub replicas: Vec<Result<ReplicaStatus, String>>,
+}
+
+/// What one API server did.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Proof {
+    Down(String),
+    Up { document: Document, canary: Canary },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Document {
+    Current,
+    Other,
+    Missing(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Canary {
+    Accepted { enforces_scopes: bool },
+    Refused(String),
+}

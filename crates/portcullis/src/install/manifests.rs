@@ -1,0 +1,82 @@
+//! What is put on a cluster before the operator can run. The operator makes the rest.
+
+use crate::note;
+use crate::objects::{self, object, owned};
+use anyhow::{Context, Result};
+use portcullis_api::installation::{Attachment, PortcullisSpec, Workload};
+use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
+use portcullis_api::{crd, kinds};
+use serde_json::{Value, json};
+
+const BASE: &str = include_str!("../../../../deploy/base.yaml");
+const OPENSHIFT: &str = include_str!("../../../../deploy/openshift.yaml");
+const CLUSTER_VERSION: &str = include_str!("../../../../deploy/cluster-version.yaml");
+/// One stands by, so that status stays true when the other's node is lost.
+const MOST_OPERATORS: u8 = 2;
+
+pub struct Foundation {
+    definitions: Vec<Value>,
+    /// Made if they are missing, and never changed.
+    seeds: Vec<Value>,
+    access: Vec<Value>,
+}
+
+impl Foundation {
+    pub fn new(spec: &PortcullisSpec) -> Result<Self> {
+        let (mut definitions, mut seeds, mut files) = (Vec::from(crd::own_definitions()), Vec::new(), vec![BASE]);
+        if spec.attachment == Attachment::OpenShift {
+            files.push(OPENSHIFT);
+        } else {
+            definitions.extend(crd::openshift_definitions());
+            let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+            let namespaces = [CONFIG_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE];
+            seeds.extend(namespaces.map(|name| owned(object(kinds::NAMESPACE, "", name, &restricted))));
+            seeds.push(object(kinds::OAUTH, "", CLUSTER, &json!({"spec": {}})));
+        }
+        if spec.cluster_version {
+            definitions.push(crd::cluster_version_definition());
+            files.push(CLUSTER_VERSION);
+        }
+        let mut access = Vec::new();
+        for file in files {
+            let list: Value = serde_saphyr::from_str(file).context("the built-in manifests are damaged")?;
+            access.extend(list.get("items").and_then(Value::as_array).into_iter().flatten().cloned().map(owned));
+        }
+        Ok(Self { definitions: definitions.into_iter().map(owned).collect(), seeds, access })
+    }
+
+    pub fn into_objects(self) -> Vec<Value> {
+        [self.definitions, self.seeds, self.access].concat()
+    }
+
+    pub async fn lay(&self, client: &kube::Client) -> Result<()> {
+        for definition in &self.definitions {
+            let name = objects::text(definition, "/metadata/name");
+            match objects::get(client, kinds::CRD, "", name).await? {
+                Some(existing) if !objects::is_ours(&existing) && !name.ends_with(".portcullis.dev") => {
+                    note(format!("CRD {name} is not ours, and is left as it is"));
+                }
+                _ => objects::apply(client, definition).await?,
+            }
+        }
+        for seed in &self.seeds {
+            objects::create(client, seed).await?;
+        }
+        for object in &self.access {
+            objects::apply(client, object).await?;
+        }
+        Ok(())
+    }
+}
+
+pub fn installation(spec: &PortcullisSpec) -> Value {
+    object(kinds::PORTCULLIS, "", CLUSTER, &json!({"spec": spec}))
+}
+
+pub fn operator(workload: &Workload, attachment: Attachment) -> Value {
+    let pod_name = json!({"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
+    let container = json!({"image": workload.image, "args": ["operator", "--identity=$(POD_NAME)"], "env": [pod_name]});
+    let spec =
+        portcullis_operator::deployment_spec(OPERATOR, workload.replicas.min(MOST_OPERATORS), attachment, &container);
+    owned(object(kinds::DEPLOYMENT, OPERATOR_NAMESPACE, OPERATOR, &json!({"spec": spec})))
+}
