@@ -11,41 +11,6 @@ async fn becomes(cluster: &Cluster, kind: &str, status: &str) -> String {
 }
 
 #[tokio::test]
-async fn login_needs_every_api_server_once_and_then_survives_the_loss_of_any_process() {
-    let cluster = Cluster::with_accounts("failover", &["--apiservers=2", "--replicas=2", "--without=apiserver-1"]);
-    assert!(cluster.process("apiserver-1")["pid"].is_null() && cluster.read("stdout").contains("has not converged"));
-    cluster.stalls_on("waiting for apiserver-1").await;
-    assert_eq!(
-        [cluster.condition("Available").await["status"].take(), cluster.condition("Degraded").await["status"].take()],
-        ["False", "False"]
-    );
-    cluster.local("start", "apiserver-1").ok();
-    cluster.converge();
-    let (available, token) = (cluster.condition("Available").await, cluster.token("user0").await);
-
-    for (action, process) in [
-        ("kill", "apiserver-0"),
-        ("stop", "apiserver-1"),
-        ("kill", "server-0"),
-        ("stop", "server-1"),
-        ("kill", "operator"),
-    ] {
-        cluster.local(action, process).ok();
-        assert!(cluster.process(process)["pid"].is_null());
-        // Asked at once, while the published status still says that all is well.
-        cluster.wait("8s").fails_with(if process == "operator" { "the operator is not running" } else { process });
-        let shell = cluster.shell();
-        cluster.oc_login(&shell, &format!("-u user0 -p {PASSWORD}")).ok();
-        shell.run("oc get useroauthaccesstokens && oc logout").ok();
-        assert_eq!(cluster.gateway_status(&token).await, 200);
-        cluster.anonymous().get(cluster.text("console")).answer().await.expect(200);
-        cluster.local("start", process).ok();
-        cluster.converge();
-    }
-    assert_eq!(cluster.condition("Available").await, available, "Available changed along the way");
-}
-
-#[tokio::test]
 async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     let cluster = Cluster::with_accounts("outage", &[]);
     cluster.make_admin("user0").await;

@@ -133,13 +133,19 @@ impl Cluster {
         run(Command::new(PORTCULLIS).args(["local", action, process, "--dir"]).arg(&self.dir), "")
     }
 
+    /// A running process's program and arguments.
+    pub fn command_of(&self, process: &str) -> Vec<String> {
+        let command = fs::read_to_string(format!("/proc/{}/cmdline", self.process(process)["pid"])).unwrap();
+        command.split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// Runs one of our commands as the admin.
+    pub fn portcullis(&self, line: &str) -> Outcome {
+        run(Command::new(PORTCULLIS).args(line.split(' ')).env("KUBECONFIG", self.text("adminKubeconfig")), "")
+    }
+
     pub fn wait(&self, timeout: &str) -> Outcome {
-        run(
-            Command::new(PORTCULLIS)
-                .args(["wait", "--timeout", timeout])
-                .env("KUBECONFIG", self.text("adminKubeconfig")),
-            "",
-        )
+        self.portcullis(&format!("wait --timeout {timeout}"))
     }
 
     pub fn converge(&self) {
@@ -164,12 +170,12 @@ impl Cluster {
         shell
     }
 
+    pub fn login_line(&self, arguments: &str) -> String {
+        format!("oc login {} --certificate-authority='{}' {arguments}", self.text("server"), self.text("ca"))
+    }
+
     pub fn oc_login(&self, shell: &Shell, arguments: &str) -> Outcome {
-        shell.run(&format!(
-            "oc login {} --certificate-authority='{}' {arguments}",
-            self.text("server"),
-            self.text("ca")
-        ))
+        shell.run(&self.login_line(arguments))
     }
 
     pub fn set_htpasswd(&self, secret: &str, file: impl AsRef<[u8]>) {

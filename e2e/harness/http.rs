@@ -3,9 +3,9 @@
 use super::{Cluster, PASSWORD, PATIENCE, eventually};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use portcullis_pki::Trust;
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::outbound;
-use portcullis_pki::tls::Trust;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::{Value, json};
@@ -242,16 +242,5 @@ impl Cluster {
         let processes = self.info["processes"].as_array().unwrap().iter();
         let servers = processes.filter(|process| process["name"].as_str().unwrap().starts_with("apiserver-"));
         servers.map(|process| process["url"].as_str().unwrap().to_owned()).collect()
-    }
-
-    pub async fn condition(&self, kind: &str) -> Value {
-        let operator = self.get("/apis/config.openshift.io/v1/clusteroperators/authentication").await.expect(200);
-        operator["status"]["conditions"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|condition| condition["type"] == kind)
-            .unwrap()
-            .clone()
     }
 }

@@ -1,32 +1,41 @@
-//! `cargo xtask test [FILTER]`: installs what the tests need, then runs them.
+//! `cargo xtask test`, `test-pods` and `bench`: each installs what it needs, and passes further arguments to cargo.
 
 use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
 use std::process::Command;
 
 /// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
-const PROGRAMS: [(&str, &str); 7] = [
+const PROGRAMS: [(&str, &str); 12] = [
+    ("/usr/lib/cni/ptp", "containernetworking-plugins"),
     ("chromium", "chromium"),
     ("chromedriver", "chromium-driver"),
     ("containerd", "containerd"),
     ("ctr", "containerd"),
+    ("curl", "curl"),
     ("docker", "docker.io"),
+    ("haproxy", "haproxy"),
     ("htpasswd", "apache2-utils"),
+    ("ip", "iproute2"),
     ("openssl", "openssl"),
+    ("tinyproxy", "tinyproxy-bin"),
 ];
 
 fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let Some(("test", rest)) = arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) else {
-        bail!("usage: cargo xtask test [ARGUMENTS FOR cargo test]");
+    let mut arguments = std::env::args().skip(1);
+    let task = match arguments.next().as_deref() {
+        Some("test") => "test --workspace --locked --tests",
+        Some("test-pods") => "test --workspace --locked --test e2e -- --ignored --nocapture installed::",
+        Some("bench") => "bench --locked --bench operator",
+        _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo]"),
     };
     install_missing()?;
     let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-    run(Command::new(cargo).args(["test", "--workspace", "--locked", "--tests"]).args(rest))
+    run(Command::new(cargo).args(task.split(' ')).args(arguments))
 }
 
 fn is_installed(program: &str) -> bool {
-    std::env::var_os("PATH")
-        .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join(program).is_file()))
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).chain([Path::new("/usr/sbin").into()]).any(|folder| folder.join(program).is_file())
 }
 
 fn install_missing() -> Result<()> {

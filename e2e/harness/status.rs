@@ -1,0 +1,66 @@
+//! Reads what the operator publishes.
+
+use super::{Cluster, PATIENCE};
+use serde_json::Value;
+use std::time::{Duration, Instant};
+
+pub const CLUSTER_OPERATOR: &str = "/apis/config.openshift.io/v1/clusteroperators/authentication";
+pub const OPERATOR: &str = "/apis/operator.openshift.io/v1/authentications/cluster";
+pub const AUTHENTICATION: &str = "/apis/config.openshift.io/v1/authentications/cluster";
+pub const INSTALLATION: &str = "/apis/portcullis.dev/v1/portcullises/cluster";
+
+fn condition(object: &Value, kind: &str) -> Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == kind).cloned().unwrap_or_default()
+}
+
+impl Cluster {
+    pub async fn condition(&self, kind: &str) -> Value {
+        condition(&self.get(CLUSTER_OPERATOR).await.expect(200), kind)
+    }
+
+    /// Available, Progressing and Degraded.
+    pub async fn statuses(&self) -> [Value; 3] {
+        let operator = self.get(CLUSTER_OPERATOR).await.expect(200);
+        ["Available", "Progressing", "Degraded"].map(|kind| condition(&operator, kind)["status"].take())
+    }
+
+    /// The status and reason of one node of the health graph.
+    pub async fn node(&self, kind: &str) -> [Value; 2] {
+        let node = condition(&self.get(OPERATOR).await.expect(200), kind);
+        [node["status"].clone(), node["reason"].clone()]
+    }
+
+    /// Asserts that the condition's first line comes to hold `cause` in time, and returns its whole message.
+    pub async fn leads_within(&self, seconds: u64, kind: &str, cause: &str) -> String {
+        let started = Instant::now();
+        loop {
+            let message = self.condition(kind).await["message"].as_str().unwrap_or_default().to_owned();
+            if message.lines().next().is_some_and(|first| first.contains(cause)) {
+                return message;
+            }
+            assert!(started.elapsed().as_secs() < seconds, "{kind} does not lead with {cause:?}:\n{message}");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    pub async fn leads(&self, kind: &str, cause: &str) -> String {
+        self.leads_within(PATIENCE, kind, cause).await
+    }
+
+    /// Oldest first.
+    pub async fn events(&self) -> Vec<String> {
+        let list = self.get("/api/v1/namespaces/openshift-authentication-operator/events").await.expect(200);
+        list["items"].as_array().unwrap().iter().map(|event| event["message"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// Asserts that the operator comes to plan several passes in a row without a write.
+    pub async fn rests(&self) {
+        super::eventually("the operator writes nothing", async || {
+            let log = self.read("logs/operator.log");
+            let passes: Vec<_> = log.lines().rev().filter(|line| line.contains("a pass was planned")).take(6).collect();
+            passes.len() == 6 && passes.iter().all(|line| line.contains("writes=0"))
+        })
+        .await;
+    }
+}

@@ -1,0 +1,155 @@
+//! `install` and `uninstall` against a real control plane without a kubelet. `installed.rs` has them on real pods.
+
+use crate::harness::*;
+use serde_json::{Value, json};
+use std::process::Command;
+use std::time::Duration;
+
+const SERVERS: &str = "/api/v1/namespaces/openshift-authentication";
+const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/openshift-authentication/deployments/portcullis";
+const OAUTH_CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/oauths.config.openshift.io";
+
+fn dry_run(flags: &str) -> Outcome {
+    run(Command::new(PORTCULLIS).args(["install", "--dry-run"]).args(flags.split_whitespace()).env_clear(), "")
+}
+
+#[test]
+fn a_dry_run_needs_no_cluster_and_shows_least_privilege() {
+    for flags in ["", "--attach=openshift", "--cluster-version"] {
+        let list: Value = serde_json::from_str(&dry_run(&format!("-o json {flags}")).ok()).unwrap();
+        let items = list["items"].as_array().unwrap();
+        assert_eq!(serde_saphyr::from_multiple::<Value>(&dry_run(flags).ok()).unwrap(), *items);
+        let defines = |kind: &str| items.iter().any(|item| item["spec"]["names"]["kind"] == kind);
+        assert_eq!(
+            ["Route", "ClusterVersion", "OAuth"].map(defines),
+            [false, flags == "--cluster-version", flags != "--attach=openshift"]
+        );
+        for item in items {
+            let rules = item["rules"].to_string();
+            assert!(
+                !["\"*\"", "impersonate", "escalate", "\"bind\"", "approve"].iter().any(|word| rules.contains(word)),
+                "{item}"
+            );
+            assert!(item["kind"] != "ClusterRole" || !rules.contains("secrets"), "{item}");
+            assert!(item["roleRef"]["name"] != "cluster-admin" || item["subjects"][0]["kind"] == "Group", "{item}");
+        }
+    }
+    assert!(dry_run("").stderr.contains("--authentication-token-webhook-config-file=/etc/kubernetes/pki/portcullis/"));
+    for (flags, fault) in [
+        ("--expose=node-port", "--issuer must be https://HOST"),
+        ("--issuer=http://login.example", "--issuer must be https://HOST"),
+        ("--expose=ingress --issuer=https://a.example --gateway=https://a.example", "a DNS name of its own"),
+        ("--attach=openshift --cluster-version", "not for OpenShift"),
+        ("--attach=openshift --expose=ingress", "not for OpenShift"),
+        ("--api-server=https://a", "expected NAME=URL"),
+        ("--htpasswd=/no/such/file", "cannot read /no/such/file"),
+    ] {
+        assert_eq!(dry_run(flags).fails_with(fault).stdout, "");
+    }
+}
+
+#[tokio::test]
+async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the_operator_is_killed() {
+    let cluster = Cluster::with_accounts("install", &[]);
+    only_a_cluster_admin_on_the_right_kind_of_cluster_gets_anywhere(&cluster).await;
+    for process in ["operator", "server-0"] {
+        cluster.local("stop", process).ok();
+    }
+    let root_ca = json!({"metadata": {"name": "kube-root-ca.crt"}});
+    cluster.post("/api/v1/namespaces/openshift-authentication-operator/configmaps", &root_ca).await.expect(201);
+    // Another project's schema takes the place of ours.
+    let theirs = json!({"metadata": {"labels": null}, "spec": {"names": {"shortNames": ["theirs"]}}});
+    let foreign = cluster.patch(OAUTH_CRD, &theirs).await.expect(200)["spec"].take();
+
+    for (seed, exposure) in [
+        (1, "--expose=load-balancer"),
+        (2, "--expose=node-port --issuer=https://127.0.0.1:30443 --gateway=https://127.0.0.1:30444"),
+        (3, "--expose=ingress --ingress-class=nginx --issuer=https://login.localhost --gateway=https://api.localhost"),
+    ] {
+        cluster.portcullis("uninstall").ok();
+        cluster.delete(&format!("{SERVERS}/configmaps/kube-root-ca.crt")).await;
+        cluster.delete(&format!("{SERVERS}/services/portcullis-api")).await;
+        let installed =
+            cluster.portcullis(&format!("install --api-server=only={} {exposure}", cluster.url_of("apiserver-0")));
+        assert!(installed.stderr.contains("CRD oauths.config.openshift.io is not ours"), "{installed:#?}");
+        installed.ok();
+        inputs_arrive_while_the_operator_is_killed(&cluster, seed).await;
+        cluster.local("stop", "operator").ok();
+    }
+    cluster.portcullis("install --expose=node-port --issuer=https://127.0.0.1:1 --gateway=https://127.0.0.1:2").ok();
+    cluster.local("start", "operator").ok();
+    cluster.leads("Degraded", "provided port is not in the valid range").await;
+    assert_eq!(cluster.get(INSTALLATION).await.expect(200)["spec"]["apiServers"][0]["name"], "only");
+
+    let records = "/apis/store.portcullis.dev/v1/records";
+    assert!(
+        cluster
+            .portcullis("uninstall --purge --dry-run")
+            .ok()
+            .contains("records.store.portcullis.dev would be deleted")
+    );
+    assert!(cluster.names(records).await.iter().any(|name| name.starts_with("user-")));
+    cluster.portcullis("uninstall --purge").ok();
+    eventually("the users are gone", async || cluster.get(records).await.status == 404).await;
+    assert_eq!(cluster.get(OAUTH_CRD).await.expect(200)["spec"], foreign);
+    assert_eq!(cluster.portcullis("uninstall --purge -o json").ok(), r#"{"dryRun":false,"removed":[]}"#);
+}
+
+async fn only_a_cluster_admin_on_the_right_kind_of_cluster_gets_anywhere(cluster: &Cluster) {
+    let shell = cluster.shell();
+    cluster.oc_login(&shell, &format!("-u user0 -p {PASSWORD}")).ok();
+    for command in ["install", "uninstall"] {
+        shell.run(&format!("{PORTCULLIS} {command}")).fails_with("this takes a cluster-admin");
+    }
+    cluster.portcullis("install --attach=openshift --issuer= --cluster-version=false").fails_with("needs Routes");
+    assert!(cluster.get(INSTALLATION).await.expect(200)["spec"]["deployment"].is_null());
+}
+
+async fn inputs_arrive_while_the_operator_is_killed(cluster: &Cluster, seed: u64) {
+    let (mut random, accounts) = (fastrand::Rng::with_seed(seed), format!("{SERVERS}/serviceaccounts"));
+    cluster.delete(&format!("{accounts}/portcullis")).await.expect(200);
+    let mut inputs =
+        [Some((accounts, "portcullis")), Some((format!("{SERVERS}/configmaps"), "kube-root-ca.crt")), None];
+    random.shuffle(&mut inputs);
+    let mut last_mount = 0;
+    for input in inputs {
+        for _ in 0..3 {
+            // It dies just after a write, which is where a step can be left half done.
+            let writes = || cluster.read("logs/operator.log").matches(" reason=").count();
+            let (before, started) = (writes(), std::time::Instant::now());
+            cluster.local("start", "operator").ok();
+            while writes() == before && started.elapsed() < Duration::from_millis(700) {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+            cluster.signal("operator", rustix::process::Signal::KILL);
+            cluster.local("kill", "operator").ok();
+        }
+        if let Some((path, name)) = input {
+            cluster.get(DEPLOYMENT).await.expect(404);
+            last_mount = revision(&cluster.post(&path, &json!({"metadata": {"name": name}})).await.expect(201));
+        }
+    }
+    cluster.local("start", "operator").ok();
+    let service = format!("{SERVERS}/services/portcullis");
+    eventually("the Service exists", async || cluster.get(&service).await.status == 200).await;
+    if cluster.get(&service).await.expect(200)["spec"]["type"] == "LoadBalancer" {
+        cluster.leads("Progressing", "waiting for a load balancer").await;
+        let address = json!({"status": {"loadBalancer": {"ingress": [{"ip": "127.0.0.9"}]}}});
+        cluster.patch(&format!("{service}/status"), &address).await.expect(200);
+    }
+    cluster.leads("Progressing", "the controller manager has not seen its latest change").await;
+    cluster.rests().await;
+    assert_eq!(cluster.statuses().await, ["False", "True", "False"]);
+
+    let deployment = cluster.get(DEPLOYMENT).await.expect(200);
+    assert!(deployment["metadata"]["generation"] == 1 && revision(&deployment) > last_mount);
+    let pod = deployment["spec"]["template"].to_string();
+    assert!(!["volume", "secretKeyRef", "configMapKeyRef", "envFrom"].iter().any(|word| pod.contains(word)), "{pod}");
+    let bundle =
+        cluster.get(&format!("{SERVERS}/configmaps/portcullis-bundle")).await.expect(200)["data"]["name"].take();
+    assert_eq!(cluster.names(&format!("{SERVERS}/secrets")).await, [bundle.as_str().unwrap()]);
+}
+
+fn revision(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+}

@@ -1,0 +1,151 @@
+//! The shipped image, manifests and access rules, on a whole single-node cluster in Docker.
+
+use crate::harness::*;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const OPERATOR_NAMESPACE: &str = "-n openshift-authentication-operator";
+
+struct Node {
+    name: String,
+    dir: PathBuf,
+    bin: PathBuf,
+}
+
+fn script(path: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path));
+    command
+}
+
+impl Node {
+    /// With its address.
+    fn start() -> (Self, String) {
+        // Starting a local cluster is what fetches the programs.
+        let bin = PathBuf::from(Cluster::start(&scratch("installed-tools"), &[]).text("binDir"));
+        let node = Self { name: format!("portcullis-cluster-{}", std::process::id()), dir: scratch("installed"), bin };
+        let programs = node.bin.join("kube-apiserver").canonicalize().unwrap().with_file_name("");
+        let address = node.act("start", &[programs.to_str().unwrap(), node.bin.join("kubectl").to_str().unwrap()]);
+        for version in ["1.0.0", "2.0.0"] {
+            run(
+                script("deploy/image.sh").args([
+                    PORTCULLIS,
+                    &node.image(version),
+                    &format!("PORTCULLIS_RELEASE={version}"),
+                ]),
+                "",
+            )
+            .ok();
+            node.act("load", &[&node.image(version)]);
+        }
+        (node, address)
+    }
+
+    fn act(&self, action: &str, arguments: &[&str]) -> String {
+        run(script("e2e/node/cluster.sh").args([action, &self.name]).args(arguments).current_dir(&self.dir), "").ok()
+    }
+
+    fn image(&self, version: &str) -> String {
+        format!("portcullis.test/{}:{version}", self.name)
+    }
+
+    fn admin(&self) -> Shell {
+        let shell = Shell::new(&self.bin);
+        std::fs::copy(self.dir.join("kubeconfig"), shell.kubeconfig()).unwrap();
+        std::os::unix::fs::symlink(PORTCULLIS, shell.home.path().join("portcullis")).unwrap();
+        shell
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if std::thread::panicking() && self.dir.join("kubeconfig").exists() {
+            let state = "kubectl get pods,events -A; kubectl get co -o yaml";
+            eprintln!(
+                "{}",
+                self.admin()
+                    .run(&format!("{state}; kubectl {OPERATOR_NAMESPACE} logs deploy/portcullis-operator"))
+                    .stdout
+            );
+        }
+        run(script("e2e/node/cluster.sh").args(["stop", &self.name]), "");
+        run(Command::new("docker").args(["rmi", &self.image("1.0.0"), &self.image("2.0.0")]), "");
+    }
+}
+
+#[tokio::test]
+#[ignore = "takes both cores for minutes; `cargo xtask test-pods` runs it"]
+async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
+    let (node, address) = Node::start();
+    let (admin, gateway) = (node.admin(), format!("https://{address}:30444"));
+    admin.pipe(&htpasswd_line("-B -C 4", "alice"), "cat > accounts").ok();
+    let exposure = format!("--expose=node-port --issuer=https://{address}:30443 --gateway={gateway}");
+    let printed =
+        admin.run(&format!("portcullis install --image={} --htpasswd=accounts {exposure}", node.image("1.0.0"))).ok();
+    admin.run(&format!("kubectl {OPERATOR_NAMESPACE} wait --for=create --timeout=2m secret/portcullis-ca")).ok();
+    admin.run(&format!("kubectl {OPERATOR_NAMESPACE} delete pods --all --grace-period=1 --wait=false")).ok();
+    let says = |cause: &str| admin.run("portcullis wait --timeout=1s").stderr.contains(cause);
+    within(3 * PATIENCE, "only the flags are missing", async || {
+        says("waiting for control-plane to accept a canary token")
+    })
+    .await;
+
+    // Exactly what `install` told the admin to do.
+    let blocks: Vec<Vec<&str>> = printed
+        .split("\n\n")
+        .filter(|block| block.starts_with("  "))
+        .map(|block| block.lines().map(str::trim).collect())
+        .collect();
+    run(Command::new("docker").args(["exec", "--interactive", &node.name, "sh", "-e"]), &blocks[0].join("\n")).ok();
+    node.act("restart-apiserver", &blocks[1]);
+    admin.run(&blocks[2][..2].join(" && ")).ok();
+    let operator =
+        |field: &str| admin.run(&format!("kubectl get co authentication -o jsonpath='{{.status.{field}}}'")).ok();
+    let available = operator("conditions[0]");
+    assert_eq!(operator("versions[0].version"), "1.0.0");
+    assert!(!admin.run("kubectl api-resources").ok().contains("ClusterVersion"));
+
+    let login = format!(
+        "oc login {gateway} --certificate-authority={}/ca.crt -u alice -p {PASSWORD}",
+        admin.home.path().display()
+    );
+    let alice = Shell::new(&node.bin);
+    alice.run(&login).ok();
+    alice.run("kubectl get pods -n work").fails_with("Forbidden");
+    let pod = format!("kubectl -n work run real --image=portcullis.test/pod:{} --restart=Never", node.name);
+    admin
+        .run(
+            "kubectl create namespace work && kubectl -n work create rolebinding alice --clusterrole=edit --user=alice",
+        )
+        .ok();
+    eventually("alice may start a pod", async || alice.run(&pod).code == Some(0)).await;
+    alice.run("kubectl -n work wait --for=condition=Ready --timeout=2m pod/real").ok();
+    assert_eq!(alice.pipe("there and back", "kubectl -n work exec -i real -- cat").ok(), "there and back");
+
+    let logins = LoginLoop::start(Shell::new(&node.bin), login);
+    admin.run(&format!("portcullis install --image={} && portcullis wait", node.image("2.0.0"))).ok();
+    let count = logins.finish();
+    eprintln!("{count} logins during the upgrade, and none failed");
+    assert!(count >= 10);
+    assert_eq!((&*operator("versions[0].version"), operator("conditions[0]")), ("2.0.0", available));
+    let images = admin
+        .run("kubectl get pods -n openshift-authentication -o jsonpath='{.items[*].spec.containers[*].image}'")
+        .ok();
+    assert_eq!(images, format!("{0} {0}", node.image("2.0.0")));
+    let events = admin.run("kubectl get events -A").ok();
+    assert!(!["FailedMount", "BackOff", "Degraded is True"].iter().any(|word| events.contains(word)), "{events}");
+
+    admin.run("portcullis uninstall && kubectl delete namespace work --timeout=2m && kubectl api-resources").ok();
+    let ours =
+        "kubectl get pods,services,deployments,pdb,apiservices,clusterroles,rolebindings -A -o name | grep portcullis";
+    eventually("nothing of ours runs", async || admin.run(ours).stdout.is_empty()).await;
+
+    // Users, their tokens and the authority have stayed. Only the Service's address is new.
+    admin.run(&format!("portcullis install --image={} {exposure}", node.image("2.0.0"))).ok();
+    run(Command::new("docker").args(["exec", "--interactive", &node.name, "sh", "-e"]), &blocks[0].join("\n")).ok();
+    node.act("restart-apiserver", &blocks[1]);
+    admin.run("portcullis wait").ok();
+    assert_eq!(alice.run("oc whoami").ok(), "alice");
+    admin.run("portcullis uninstall --purge && kubectl wait --for=delete --timeout=2m namespace/openshift-config").ok();
+    assert_eq!(admin.run("kubectl get crds -o name").ok(), "");
+}
