@@ -26,6 +26,8 @@ items:
   - {apiGroups: [route.openshift.io], resources: [routes], verbs: [create]}
   - {apiGroups: [route.openshift.io], resources: [routes], resourceNames: [oauth-openshift], verbs: [list, watch, update, delete]}
   - {apiGroups: [route.openshift.io], resources: [routes/custom-host], verbs: [create, update]}
+  # To stop the built-in server.
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [oauth-openshift], verbs: [list, watch, update]}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata: {name: "portcullis:openshift", namespace: openshift-authentication}

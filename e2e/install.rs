@@ -1,6 +1,13 @@
 //! `install` and `uninstall` against a real control plane without a kubelet. `installed.rs` has them on real pods.
 
 use crate::harness::*;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use jiff::Timestamp;
+use portcullis_pki::certificate::{Authority, Subject};
+use portcullis_pki::tls;
 use serde_json::{Value, json};
 use std::process::Command;
 use std::time::Duration;
@@ -76,6 +83,7 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
         inputs_arrive_while_the_operator_is_killed(&cluster, seed).await;
         cluster.local("stop", "operator").ok();
     }
+    what_admission_rewrites_is_left_alone(&cluster).await;
     cluster.portcullis("install --expose=node-port --issuer=https://127.0.0.1:1 --gateway=https://127.0.0.1:2").ok();
     cluster.local("start", "operator").ok();
     cluster.leads("Degraded", "provided port is not in the valid range").await;
@@ -101,6 +109,12 @@ async fn only_a_cluster_admin_on_the_right_kind_of_cluster_gets_anywhere(cluster
     for command in ["install", "uninstall"] {
         shell.run(&format!("{PORTCULLIS} {command}")).fails_with("this takes a cluster-admin");
     }
+    cluster.make_admin("user0").await;
+    shell.run(&format!("{PORTCULLIS} uninstall")).fails_with("works only while Portcullis does");
+    cluster.set_htpasswd("htpasswd", cluster.read("accounts") + &htpasswd_line("-s", "added-by-hand"));
+    cluster
+        .portcullis(&format!("install --htpasswd={}/accounts", cluster.dir.display()))
+        .fails_with("holds other passwords");
     cluster.portcullis("install --attach=openshift --issuer= --cluster-version=false").fails_with("needs Routes");
     assert!(cluster.get(INSTALLATION).await.expect(200)["spec"]["deployment"].is_null());
 }
@@ -148,6 +162,52 @@ async fn inputs_arrive_while_the_operator_is_killed(cluster: &Cluster, seed: u64
     let bundle =
         cluster.get(&format!("{SERVERS}/configmaps/portcullis-bundle")).await.expect(200)["data"]["name"].take();
     assert_eq!(cluster.names(&format!("{SERVERS}/secrets")).await, [bundle.as_str().unwrap()]);
+}
+
+/// A policy that points every image at a mirror.
+async fn what_admission_rewrites_is_left_alone(cluster: &Cluster) {
+    let authority = Authority::generate("admission", Timestamp::now()).unwrap();
+    let pair =
+        Authority::load(&authority).unwrap().issue(Subject::Server(&["127.0.0.1".to_owned()].into()), Timestamp::now());
+    let acceptor = tokio_rustls::TlsAcceptor::from(tls::server(&pair.unwrap(), tls::Audience::Browsers).unwrap());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = json!({"url": format!("https://{}", listener.local_addr().unwrap()), "caBundle": STANDARD.encode(authority.certificate)});
+    let rewrite = axum::Router::new().fallback(async |axum::Json(mut review): axum::Json<Value>| {
+        let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "mirror.test/portcullis"}]);
+        review["response"] = json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())});
+        axum::Json(review)
+    });
+    let server = tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (stream, service) =
+                (TokioIo::new(acceptor.accept(stream).await.unwrap()), TowerToHyperService::new(rewrite.clone()));
+            tokio::spawn(
+                hyper::server::conn::http1::Builder::new().keep_alive(false).serve_connection(stream, service),
+            );
+        }
+    });
+    let rule =
+        json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["UPDATE"]});
+    let webhook = json!({"name": "mirror.example.test", "clientConfig": client, "rules": [rule], "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+    let policies = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+    cluster.post(policies, &json!({"metadata": {"name": "mirror"}, "webhooks": [webhook]})).await.expect(201);
+    let scale_down = json!({"spec": {"replicas": 0}});
+    eventually("the policy applies", async || {
+        cluster.patch(DEPLOYMENT, &scale_down).await.text.contains("mirror.test")
+    })
+    .await;
+
+    cluster.local("start", "operator").ok();
+    eventually("the edit is undone", async || cluster.get(DEPLOYMENT).await.expect(200)["spec"]["replicas"] == 2).await;
+    cluster.rests().await;
+    cluster.leads("Progressing", "the controller manager has not seen its latest change").await;
+    cluster.delete(&format!("{policies}/mirror")).await.expect(200);
+    eventually("the policy is gone", async || {
+        let same = json!({"spec": {"template": {"spec": {"containers": [{"name": "portcullis", "image": "other"}]}}}});
+        !cluster.patch(&format!("{DEPLOYMENT}?dryRun=All"), &same).await.text.contains("mirror.test")
+    })
+    .await;
+    server.abort();
 }
 
 fn revision(object: &Value) -> u64 {

@@ -56,8 +56,9 @@ impl Cluster {
 
     /// Asserts that the operator comes to plan several passes in a row without a write.
     pub async fn rests(&self) {
+        let earlier = self.read("logs/operator.log").len();
         super::eventually("the operator writes nothing", async || {
-            let log = self.read("logs/operator.log");
+            let log = self.read("logs/operator.log").split_off(earlier);
             let passes: Vec<_> = log.lines().rev().filter(|line| line.contains("a pass was planned")).take(6).collect();
             passes.len() == 6 && passes.iter().all(|line| line.contains("writes=0"))
         })

@@ -34,6 +34,7 @@ async fn bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven
 async fn it_refuses_to_start_beside_the_built_in_operator(rig: &Rig) {
     let (cluster, namespace) = (&rig.cluster, "-n openshift-authentication-operator");
     rig.admin.run(&format!("oc {namespace} create deployment authentication-operator --image=built-in")).ok();
+    rig.admin.run("oc -n openshift-authentication create deployment oauth-openshift --image=built-in").ok();
     let install = format!("install --attach=openshift --htpasswd={}/accounts", cluster.dir.display());
     cluster
         .portcullis(&install)
@@ -101,6 +102,10 @@ async fn each_cause_leads_in_turn(rig: &mut Rig, pki: &certificates::RouterPki) 
     rig.restart_api_server(2, &webhook).await;
     rig.cluster.converge();
     rig.log_in().await;
+    assert_eq!(
+        rig.admin.run("oc -n openshift-authentication get deploy/oauth-openshift -o jsonpath={.spec.replicas}").ok(),
+        "0"
+    );
     rig.cluster.rests().await;
     let events = rig.cluster.events().await;
     assert!(!events.iter().any(|event| event.starts_with("Degraded is True")), "{events:#?}");
@@ -172,6 +177,7 @@ async fn it_gives_way_to_oidc_once_the_api_servers_have(rig: &Rig, no_webhook: &
             && config["status"]["integratedOAuthMetadata"]["name"] == ""
     );
     cluster.get(ROUTE).await.expect(404);
+    assert!(cluster.get(OPERATOR).await.expect(200)["status"]["conditions"].is_null());
     for kind in [kinds::OAUTH, kinds::OPERATOR, kinds::CLUSTER_OPERATOR, kinds::ROUTE] {
         cluster.get(&format!("{}/{}", kinds::CRD.path(""), kind.resource())).await.expect(200);
     }

@@ -57,13 +57,13 @@ fn one_missing_api_server_holds_back_only_the_first_available() {
         assert_eq!(new.see(&missing, second), ["False", "True", "False"]);
     }
     assert_eq!(new.see(&missing, 1802), ["False", "True", "True"]);
-    for second in [1, 300] {
+    for second in [1, 1200] {
         assert_eq!(old.see(&missing, second), ["True", "True", "False"]);
         assert_eq!(old.node("KubeAPIServersDegraded"), ("Unknown", "Down"));
     }
-    assert_eq!(old.see(&missing, 302), ["True", "True", "True"]);
+    assert_eq!(old.see(&missing, 1202), ["True", "True", "True"]);
     old.onsets = Onsets::default();
-    assert_eq!(old.see(&missing, 303), ["True", "True", "True"], "a new operator cleared Degraded");
+    assert_eq!(old.see(&missing, 1203), ["True", "True", "True"], "a new operator cleared Degraded");
 }
 
 #[test]

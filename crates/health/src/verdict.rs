@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 /// An install waits for the rest of the cluster to be built.
 const INSTALL_DEADLINE: SignedDuration = SignedDuration::from_mins(30);
-/// A new document or webhook takes a restart of each API server in turn.
-const API_SERVER_ROLLOUT_DEADLINE: SignedDuration = SignedDuration::from_mins(20);
-const WAIT_DEADLINE: SignedDuration = SignedDuration::from_mins(5);
+/// While people can log in: long enough for a node to reboot, or for each API server to restart in turn.
+const WAIT_DEADLINE: SignedDuration = SignedDuration::from_mins(20);
+const OUTAGE_DEADLINE: SignedDuration = SignedDuration::from_mins(5);
 /// One failed round of probes, as when a replica dies in the middle of it, is not an outage.
 const OUTAGE_CONFIRMATION: SignedDuration = SignedDuration::from_secs(3);
 
@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
             *since = onset(wait).min(*since);
         }
         let is_overdue = |wait: &Finding| {
-            waiting.get(&wait.component).is_some_and(|&since| now.duration_since(since) > self.deadline(wait.component))
+            waiting.get(&wait.component).is_some_and(|&since| now.duration_since(since) > self.deadline(wait))
         };
         let weigh = |finding| Weighed {
             finding,
@@ -97,11 +97,11 @@ impl<'a> Survey<'a> {
         Verdict { survey: self, ranked, outage_is_believed, onsets: Onsets { waiting, outage } }
     }
 
-    fn deadline(&self, component: Component) -> SignedDuration {
-        match component {
-            _ if !self.was_proven => INSTALL_DEADLINE,
-            Component::WellKnown | Component::Webhooks => API_SERVER_ROLLOUT_DEADLINE,
-            _ => WAIT_DEADLINE,
+    fn deadline(&self, wait: &Finding) -> SignedDuration {
+        match (self.was_proven, wait.blocks_login) {
+            (false, _) => INSTALL_DEADLINE,
+            (true, false) => WAIT_DEADLINE,
+            (true, true) => OUTAGE_DEADLINE,
         }
     }
 

@@ -57,6 +57,7 @@ async fn reconcile(role: &Role, observer: &mut Observer, executor: &mut Executor
         let outcome = executor.apply(&plan.writes).await;
         executor.leadership.campaign(plan.status_as_of.filter(|_| !outcome.status_is_behind)).await;
         memory = Memory { failures: outcome.failures, ..plan.memory };
+        memory.futile.extend(outcome.futile);
         tokio::time::sleep(SHORTEST_PAUSE).await;
         if let Ok(changed) = tokio::time::timeout(LONGEST_PAUSE, observer.changed()).await {
             changed?;

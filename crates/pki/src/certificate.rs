@@ -122,6 +122,11 @@ pub fn from_pem(pem: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
     certificates.ok().filter(|found| !found.is_empty()).ok_or(Error::MalformedCertificate)
 }
 
+pub fn to_pem(certificates: &[CertificateDer<'_>]) -> String {
+    let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    certificates.iter().map(|der| pem::encode_config(&pem::Pem::new("CERTIFICATE", der.to_vec()), style)).collect()
+}
+
 /// Undoes what editors and `cat` do to PEM: a byte order mark, indentation, and two markers on one line.
 pub(crate) fn tidy(pem: &str) -> Zeroizing<String> {
     let parted = Zeroizing::new(pem.replace("-----BEGIN ", "\n-----BEGIN "));

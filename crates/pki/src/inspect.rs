@@ -6,7 +6,7 @@ use crate::trust::{Trust, is_for_servers, may_sign};
 use jiff::Timestamp;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::ParsedCertificate;
-use x509_parser::prelude::{ASN1Time, X509Certificate};
+use x509_parser::prelude::{ASN1Time, X509Certificate, X509Error};
 
 /// Bounds the signatures that one Secret can make us check.
 const MAX_CERTIFICATES: usize = 16;
@@ -60,10 +60,7 @@ pub fn serving(pair: &KeyedCertificate, expected: &Expectation<'_>) -> Result<Ke
     check_names(&leaf, expected.hosts)?;
     others.retain(|der| *der != leaf);
     let chain = build_chain(leaf, others, expected)?;
-    let line_ending = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-    let encode =
-        |der: &CertificateDer<'_>| pem::encode_config(&pem::Pem::new("CERTIFICATE", der.to_vec()), line_ending);
-    Ok(KeyedCertificate { certificate: chain.iter().map(encode).collect(), key: pair.key.clone() })
+    Ok(KeyedCertificate { certificate: certificate::to_pem(&chain), key: pair.key.clone() })
 }
 
 fn read<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Fault> {
@@ -99,7 +96,8 @@ fn has_issued(issuer: &CertificateDer<'_>, certificate: &X509Certificate<'_>) ->
     read(issuer).is_ok_and(|issuer| {
         issuer.subject() == certificate.issuer()
             && may_sign(&issuer)
-            && certificate.verify_signature(Some(issuer.public_key())).is_ok()
+            // This only names faults. Clients check the signatures, with more algorithms than the parser has.
+            && matches!(certificate.verify_signature(Some(issuer.public_key())), Ok(()) | Err(X509Error::SignatureUnsupportedAlgorithm))
     })
 }
 
@@ -121,15 +119,21 @@ fn build_chain(
         chain.push(top);
         match next.map(|position| others.remove(position)).map(|der| (is_current(&der), der)) {
             Some((Ok(()), issuer)) => top = issuer,
-            _ if is_anchored => return Ok(chain),
+            _ if is_anchored => break,
             Some((Err(fault), _)) => return Err(fault),
             None => {
                 let has_gap = !is_root && !others.is_empty();
                 let is_trusted = expected.published.is_none_or(|trust| chain.iter().any(|der| trust.holds(der)));
-                return if is_trusted && !has_gap { Ok(chain) } else { Err(Fault::IncompleteChain(issuer_name)) };
+                if has_gap || !is_trusted {
+                    return Err(Fault::IncompleteChain(issuer_name));
+                }
+                break;
             }
         }
     }
+    // The rest may be another way up: while an authority rotates, the old one signs the new for clients that lag.
+    chain.extend(others.into_iter().filter(|der| is_current(der).is_ok()));
+    Ok(chain)
 }
 
 #[cfg(test)]
@@ -182,6 +186,14 @@ mod tests {
         assert_eq!(judge(&format!("{}{}", leaf.pem, root.pem), &leaf.key, None, 0), missing("middle"));
         let impostor = Specimen::authority("root", None);
         assert_eq!(judge(&format!("{}{}", leaf.pem, middle.pem), &leaf.key, Some(&impostor.pem), 0), missing("root"));
+    }
+
+    #[test]
+    fn a_certificate_that_bridges_two_authorities_is_served_too() {
+        let (old, new) = (Specimen::authority("ca", None), Specimen::authority("ca", None));
+        let (leaf, bridge) = (new.server(&["a.apps.example"]), Specimen::authority("ca", Some(&old)));
+        let chain = format!("{}{}{}", leaf.pem, new.pem, bridge.pem);
+        assert_eq!(judge(&chain, &leaf.key, Some(&new.pem), 0), Ok(chain));
     }
 
     #[test]

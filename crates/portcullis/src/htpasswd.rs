@@ -10,7 +10,7 @@ use std::io::Read;
 use std::path::Path;
 
 /// The name of the provider and of its Secret.
-const PROVIDER: &str = "htpasswd";
+pub const PROVIDER: &str = "htpasswd";
 /// The most that a Secret can hold.
 const MAX_FILE_BYTES: usize = 1024 * 1024;
 

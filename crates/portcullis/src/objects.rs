@@ -42,10 +42,14 @@ pub fn owned(mut object: Value) -> Value {
 pub fn is_ours(object: &DynamicObject) -> bool {
     let is_labelled =
         object.metadata.labels.as_ref().and_then(|labels| labels.get(OWNER_LABEL)).is_some_and(|owner| owner == OWNER);
-    let entries = object.metadata.managed_fields.iter().flatten();
-    let of_spec =
-        entries.filter(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.get("f:spec").is_some()));
-    is_labelled || of_spec.map(|entry| entry.manager.as_deref()).eq([Some(MANAGER)])
+    is_labelled || only_we_wrote(object, "spec")
+}
+
+pub fn only_we_wrote(object: &DynamicObject, section: &str) -> bool {
+    let (entries, section) = (object.metadata.managed_fields.iter().flatten(), format!("f:{section}"));
+    let writers =
+        entries.filter(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.get(&section).is_some()));
+    writers.map(|entry| entry.manager.as_deref()).eq([Some(MANAGER)])
 }
 
 /// In `namespace`, or across the cluster if that is empty.

@@ -28,6 +28,8 @@ pub(crate) struct Executor {
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub failures: Vec<Finding>,
+    /// Objects that were written, and stayed as they were.
+    pub futile: Vec<(Key, Value)>,
     /// A planned status write did not land.
     pub status_is_behind: bool,
 }
@@ -45,10 +47,15 @@ impl Executor {
         let mut outcome = Outcome::default();
         for write in writes {
             let result = self.perform(write).await;
-            outcome.status_is_behind |= result != Ok(true) && matches!(write.action, Action::PutStatus(_));
+            outcome.status_is_behind |= !matches!(result, Ok(Some(_))) && matches!(write.action, Action::PutStatus(_));
             match result {
-                Ok(true) => write.events.iter().for_each(|event| self.events.record(event)),
-                Ok(false) => {}
+                Ok(Some(stored)) => match &write.action {
+                    Action::Put(sent) if metadata(sent, "resourceVersion") == metadata(&stored, "resourceVersion") => {
+                        outcome.futile.push((write.key.clone(), sent.clone()));
+                    }
+                    _ => write.events.iter().for_each(|event| self.events.record(event)),
+                },
+                Ok(None) => {}
                 Err(error) => {
                     tracing::warn!(object = %write.key, error = ?error.message, "a write failed");
                     let message = format!("{} cannot be written: {}", write.key, error.message);
@@ -62,15 +69,15 @@ impl Executor {
         outcome
     }
 
-    /// False if the view was stale, or another operator leads. The watch will bring the truth.
-    async fn perform(&self, Write { key, action, provided, .. }: &Write) -> Result<bool, RequestError> {
+    /// `None` if the view was stale, or another operator leads. The watch will bring the truth.
+    async fn perform(&self, Write { key, action, provided, .. }: &Write) -> Result<Option<Value>, RequestError> {
         if let Some((other, version)) = provided.as_ref().filter(|_| self.leadership.is_held())
             && self.version_of(other).await? != *version
         {
-            return Ok(false);
+            return Ok(None);
         }
         if !self.leadership.is_held() {
-            return Ok(false);
+            return Ok(None);
         }
         let collection = key.collection_path();
         let path = format!("{collection}/{}", key.name());
@@ -88,8 +95,8 @@ impl Executor {
         };
         let is_create = method == Method::POST;
         match request::send(&self.client, method, &path, &body).await {
-            Err(error) if error.code == Some(409) || (error.code == Some(404) && !is_create) => Ok(false),
-            other => other.map(|_| true),
+            Err(error) if error.code == Some(409) || (error.code == Some(404) && !is_create) => Ok(None),
+            other => other.map(Some),
         }
     }
 

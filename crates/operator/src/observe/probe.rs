@@ -34,6 +34,10 @@ struct Prober {
 
 pub(super) async fn run(cluster_trust: Trust, mut plans: Receiver<Option<ProbePlan>>, snapshot: Sender<Snapshot>) {
     loop {
+        // Results from before a pause, as for Unmanaged, must not pass for the first ones after it.
+        if plans.borrow().is_none() {
+            snapshot.send_modify(|snapshot| snapshot.probes = None);
+        }
         let Ok(Some(plan)) = plans.wait_for(Option::is_some).await.map(|plan| plan.clone()) else { return };
         let prober = Prober::new(plan, &cluster_trust);
         loop {

@@ -38,13 +38,16 @@ pub(super) fn status_of<'a>(pass: &Pass<'a>, replica: &Endpoint) -> Option<&'a R
     fresh(pass).and_then(|probes| result_for(replica, &probes.plan.replicas, &probes.replicas))
 }
 
-/// An API server that cannot be reached keeps its standing, or one reboot would end every scoped session.
+/// An API server that cannot be reached keeps its standing, or one reboot would end every scoped session. OpenShift's
+/// all have the same authorizer built in, so there a new one has the standing of its peers.
 pub(super) fn scope_enforcers(pass: &Pass<'_>, installation: &Installation<'_>) -> Vec<Endpoint> {
-    let enforces = |server: &&Endpoint| match proof_for(pass, server) {
-        Some(Proof::Up { canary: Canary::Accepted { enforces_scopes }, .. }) => *enforces_scopes,
-        _ => installation.status.scopes_enforced_by.contains(server),
+    let shown = |server: &Endpoint| match proof_for(pass, server) {
+        Some(Proof::Up { canary: Canary::Accepted { enforces_scopes }, .. }) => Some(*enforces_scopes),
+        _ => installation.status.scopes_enforced_by.contains(server).then_some(true),
     };
-    installation.api_servers.iter().filter(enforces).cloned().collect()
+    let by_peers = installation.spec.attachment == Attachment::OpenShift
+        && installation.api_servers.iter().filter_map(shown).min() == Some(true);
+    installation.api_servers.iter().filter(|server| shown(server).unwrap_or(by_peers)).cloned().collect()
 }
 
 /// Whatever stands in the way of a bundle is the cause, and while it does, login cannot be shown to work.

@@ -9,7 +9,7 @@ use portcullis_api::installation::{Attachment, PortcullisSpec};
 use portcullis_api::well_known::{API_SERVER_NAME, CA_SECRET, OPERATOR_NAMESPACE, OWNER, OWNER_LABEL, WEBHOOK_CALLER};
 use portcullis_health::Component::Certificates;
 use portcullis_health::Finding;
-use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
+use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject, from_pem, to_pem};
 use portcullis_pki::seal::Sealer;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -42,7 +42,8 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, front: Option<&Fr
         let subject = hosts.as_ref().map_or(Subject::LastingClient(WEBHOOK_CALLER), Subject::Server);
         let held = current.present().map(key_pair);
         if let Some(pair) = held.filter(|pair| authority.still_vouches_for(pair, subject, pass.now)) {
-            return Some(Signed { pair, authority: signer.certificate.clone() });
+            // It is published, and an admin's file may hold the key as well.
+            return Some(Signed { pair, authority: to_pem(&from_pem(&signer.certificate).ok()?) });
         }
         let authority = signer.clone();
         let material = match hosts {

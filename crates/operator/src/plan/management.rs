@@ -35,7 +35,7 @@ pub fn built_in_operator_refusal(deployment: &Value) -> Option<String> {
     (number(deployment, "/spec/replicas") > 0 || number(deployment, "/status/replicas") > 0).then(|| {
         format!(
             "the built-in operator, Deployment {OPERATOR_NAMESPACE}/{BUILT_IN_OPERATOR}, still manages login here; \
-             mark it unmanaged in the overrides of ClusterVersion/version, and scale it to 0"
+             mark it and ClusterOperator authentication unmanaged in the overrides of ClusterVersion/version, and scale it to 0"
         )
     })
 }

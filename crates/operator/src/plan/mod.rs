@@ -41,6 +41,8 @@ use std::sync::Arc;
 pub(crate) struct Memory {
     pub onsets: Onsets,
     pub failures: Vec<Finding>,
+    /// Writes that the cluster accepted, and that changed nothing.
+    pub futile: BTreeMap<Key, Value>,
     /// What is slow to work out, by the UID and version of the Secret that it came from.
     pub bundles: BTreeMap<String, Arc<Published>>,
     pub password_files: BTreeMap<String, Arc<providers::CheckedFile>>,
@@ -149,6 +151,8 @@ fn serve<'a>(pass: &mut Pass<'a>, orders: &Orders<'a>, installation: &Installati
     let Some(published) = published else { return evidence::report_unprobed(pass) };
 
     let health = evidence::weigh(pass, orders, published, &replicas, duty);
+    pass.may_adopt =
+        spec.attachment != Attachment::OpenShift || openshift::can_take_over(pass, &published.bundle, health);
     clients::plan(pass, &published.bundle, health.replica_is_ready);
     let access = webhooks::Access::new(&published.bundle, addresses.cluster_ip, keys.webhook_caller.as_ref());
     match spec.attachment {

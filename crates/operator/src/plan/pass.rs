@@ -19,6 +19,8 @@ pub(super) struct Pass<'a> {
     /// Every input and probe has been heard from. Until then status is left as it is.
     pub is_informed: bool,
     pub ready_replicas: i32,
+    /// Whether `keep` may take an object that another server left.
+    pub may_adopt: bool,
     pub plan: Plan,
 }
 
@@ -34,6 +36,7 @@ impl<'a> Pass<'a> {
             components: BTreeMap::new(),
             is_informed: true,
             ready_replicas: 0,
+            may_adopt: true,
             plan,
         }
     }
@@ -118,6 +121,11 @@ impl<'a> Pass<'a> {
             None => key.object(&json!({})),
         };
         json_patch::merge(&mut wanted, fields);
+        // Admission may rewrite a field, such as an image's registry. Writing it again would then never end.
+        if self.memory.futile.get(key) == Some(&wanted) {
+            self.plan.memory.futile.insert(key.clone(), wanted);
+            return self.read(key, component).present();
+        }
         self.write(key, component, Action::Put(wanted));
         self.report(Finding::waiting(component, "Writing", format!("{key} is being written")));
         None
@@ -125,6 +133,11 @@ impl<'a> Pass<'a> {
 
     /// The same for an object that is ours to remove.
     pub fn keep(&mut self, key: &Key, component: Component, mut fields: Value) -> Option<&'a Value> {
+        if !self.may_adopt && self.read(key, component).present().is_some_and(|object| !is_ours(object)) {
+            let message = format!("{key} stays with the built-in server until ours can serve every provider");
+            self.report(Finding::waiting(component, "NotTakenOver", message));
+            return None;
+        }
         json_patch::merge(&mut fields, &json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}}));
         self.ensure(key, component, &fields)
     }

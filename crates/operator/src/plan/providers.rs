@@ -16,6 +16,7 @@ use portcullis_providers::htpasswd::{PasswordFile, PasswordHash};
 use serde_json::Value;
 use std::sync::Arc;
 
+pub(super) const TEMPLATES_UNSUPPORTED: &str = "TemplatesUnsupported";
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
 /// As in OpenShift: later than this, write access to `kube-system` Secrets must not yield a cluster-admin login.
 const KUBEADMIN_WINDOW: SignedDuration = SignedDuration::from_hours(1);
@@ -51,7 +52,7 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bo
             for (page, _) in spec.templates.iter().filter(|(_, secret)| !secret.name.is_empty()) {
                 invalid(
                     pass,
-                    "TemplatesUnsupported",
+                    TEMPLATES_UNSUPPORTED,
                     format!("{key}: spec.templates.{page} is not supported, and is ignored"),
                 );
             }

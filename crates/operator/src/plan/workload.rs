@@ -14,7 +14,7 @@ use portcullis_pki::token::sha256_base64url;
 use serde_json::{Value, json};
 use std::net::IpAddr;
 
-/// Makes a change of the rendered spec a write, even one that only drops a field.
+/// Makes a change of the rendered spec a write, even one that only drops a field of the container.
 const SPEC_HASH: &str = "portcullis.dev/spec-hash";
 
 #[derive(Default)]

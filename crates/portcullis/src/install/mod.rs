@@ -33,6 +33,9 @@ pub async fn install(options: InstallOptions) -> Result<()> {
         existing.map(|object| section(&object.data, "spec")).transpose().context("Portcullis/cluster is invalid")?;
     let (spec, workload) = settings(&options, earlier.unwrap_or_default())?;
     preflight::check(&client, &spec).await?;
+    if let Some(passwords) = &passwords {
+        preflight::check_passwords(&client, passwords).await?;
+    }
 
     note("Writing CRDs and access rules");
     Foundation::new(&spec)?.lay(&client).await?;
@@ -45,6 +48,13 @@ pub async fn install(options: InstallOptions) -> Result<()> {
         json_patch::merge(object, &json!({"spec": spec}));
     })
     .await?;
+    // Nobody would keep its status true.
+    let version_kind = kinds::CLUSTER_VERSION.resource();
+    if !spec.cluster_version
+        && objects::get(&client, kinds::CRD, "", &version_kind).await?.is_some_and(|crd| objects::is_ours(&crd))
+    {
+        objects::delete(&client, kinds::CRD, "", &version_kind).await?;
+    }
     note(format!("Starting the operator from {}", workload.image));
     await_root_ca(&client).await;
     objects::apply(&client, &manifests::operator(&workload, spec.attachment)).await?;

@@ -31,7 +31,9 @@ pub(super) fn json(spec: &PortcullisSpec) -> Value {
 
 pub(super) fn text(spec: &PortcullisSpec) -> String {
     if spec.attachment == Attachment::OpenShift {
-        return "The operator now takes over login, and OpenShift restarts its API servers one by one. To follow that:\n\n  \
+        return "The operator now takes over login, and OpenShift restarts its API servers one by one. The built-in\n\
+                server's users, groups, clients and tokens are not carried over, so keep a kubeconfig with a client\n\
+                certificate at hand. To follow the takeover:\n\n  \
                 portcullis wait --timeout 30m"
             .to_owned();
     }
@@ -46,6 +48,7 @@ pub(super) fn text(spec: &PortcullisSpec) -> String {
     format!(
         "Unless that is already done, run this on each control-plane node:\n\n  {}\n\n\
          Then restart each kube-apiserver in turn with these flags, and without {REPLACED_FLAG}:\n\n  {}\n\n\
+         With kubeadm, put the flags in apiServer.extraArgs too, or its next upgrade drops them.\n\
          {AUTHORIZATION_CONFIG} lists our webhook, Node and RBAC. Add any other authorizer that you use.\n\
          Then, with an identity provider in OAuth/cluster:\n\n  \
          portcullis wait\n  {}oc login \"$(kubectl get portcullis cluster -o jsonpath='{{.status.gateway}}')\"{}",

@@ -1,12 +1,18 @@
 //! Refuses, before anything is written, what could only be half done.
 
 use crate::cli::ClusterOptions;
+use crate::htpasswd::{PROVIDER, PasswordList};
 use crate::objects::{self, REQUEST_DEADLINE};
 use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
-use portcullis_api::installation::{Attachment, PortcullisSpec};
+use kube::api::DynamicObject;
+use portcullis_api::config::{IdentityProvider, OAuthSpec, section};
+use portcullis_api::installation::{Attachment, Origin, PortcullisSpec};
 use portcullis_api::kinds;
-use portcullis_api::well_known::{API_GROUPS, API_SERVICE, BUILT_IN_OPERATOR, OPERATOR_NAMESPACE};
+use portcullis_api::well_known::{
+    API_GROUPS, API_SERVICE, BUILT_IN_OPERATOR, CLUSTER, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SCOPES_EXTRA,
+};
 use serde_json::json;
 
 /// For `--authorization-config` at `v1`, and for a pod's `sleep` hook.
@@ -67,5 +73,44 @@ pub(super) async fn check(client: &kube::Client, spec: &PortcullisSpec) -> Resul
             "--cluster-version: the cluster has a ClusterVersion CRD that is not ours"
         );
     }
+    Ok(())
+}
+
+/// `install` must not replace passwords that somebody else put there, or add a file that nothing would serve.
+pub(super) async fn check_passwords(client: &kube::Client, passwords: &PasswordList) -> Result<()> {
+    if let Some(secret) = objects::get(client, kinds::SECRET, CONFIG_NAMESPACE, PROVIDER).await? {
+        ensure!(
+            objects::only_we_wrote(&secret, "data") || secret.data.get("data") == passwords.secret().get("data"),
+            "--htpasswd: Secret {CONFIG_NAMESPACE}/{PROVIDER} holds other passwords; edit it, or delete it first"
+        );
+    }
+    let oauth = objects::get(client, kinds::OAUTH, "", CLUSTER).await?;
+    let spec: OAuthSpec = oauth.and_then(|oauth| section(&oauth.data, "spec").ok()).unwrap_or_default();
+    let reads_ours = |provider: &IdentityProvider| {
+        provider.htpasswd.as_ref().is_some_and(|settings| settings.file_data.name == PROVIDER)
+    };
+    ensure!(
+        spec.identity_providers.iter().filter(|provider| provider.name == PROVIDER).all(reads_ours),
+        "--htpasswd: OAuth/cluster already has a provider {PROVIDER}, which does not read Secret {PROVIDER}"
+    );
+    Ok(())
+}
+
+/// `uninstall` would cut off its own connection halfway.
+pub(super) async fn check_independence(client: &kube::Client, options: &ClusterOptions) -> Result<()> {
+    let api = kube::Api::<SelfSubjectReview>::all(client.clone());
+    let review =
+        objects::persist("ask who you are", async || api.create(&Default::default(), &Default::default()).await)
+            .await?;
+    let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
+    let installation = objects::get(client, kinds::PORTCULLIS, "", CLUSTER).await?;
+    let has_gateway = |found: &DynamicObject| objects::text(&found.data, "/spec/attachment") != "openshift";
+    let gateway =
+        installation.filter(has_gateway).and_then(|found| Origin::parse(objects::text(&found.data, "/status/gateway")));
+    let server = Origin::parse(&crate::kubeconfig::load(options).await?.cluster_url.to_string());
+    ensure!(
+        !user.extra.unwrap_or_default().contains_key(SCOPES_EXTRA) && (gateway.is_none() || gateway != server),
+        "this kubeconfig works only while Portcullis does; use one with a client certificate for kube-apiserver's own address"
+    );
     Ok(())
 }

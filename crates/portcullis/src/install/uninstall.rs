@@ -60,6 +60,9 @@ impl Doomed {
 
 pub async fn uninstall(options: UninstallOptions) -> Result<()> {
     let client = preflight::connect(&options.cluster).await?;
+    if !options.dry_run {
+        preflight::check_independence(&client, &options.cluster).await?;
+    }
     let mut removed = Vec::new();
     for sweep in 0.. {
         let found = survey(&client, options.purge).await?;
@@ -128,24 +131,27 @@ async fn survey(client: &kube::Client, purge: bool) -> Result<Vec<Doomed>> {
     Ok(found)
 }
 
-/// OpenShift's kube-apiserver operator must not be left referring to what is about to go.
+/// OpenShift's operators must not be left referring to what is about to go.
 async fn release(client: &kube::Client, doomed: &Doomed) -> Result<()> {
-    let api = objects::api(client, kinds::AUTHENTICATION, "");
-    if doomed.kind == kinds::SECRET && doomed.name == known::OPENSHIFT_WEBHOOK_SECRET {
-        objects::edit(client, kinds::AUTHENTICATION, CLUSTER, |config| {
-            if objects::text(config, "/spec/webhookTokenAuthenticator/kubeConfig/name")
-                == known::OPENSHIFT_WEBHOOK_SECRET
-            {
-                json_patch::merge(config, &json!({"spec": {"webhookTokenAuthenticator": null}}));
-            }
-        })
-        .await?;
-    } else if doomed.kind == kinds::CONFIG_MAP && doomed.name == known::OPENSHIFT_OAUTH {
-        let patch = Patch::Merge(json!({"status": {"integratedOAuthMetadata": {"name": ""}}}));
-        let attempt = async || or_absent(api.patch_status(CLUSTER, &Default::default(), &patch).await);
-        persist("write Authentication cluster", attempt).await?;
-    }
-    Ok(())
+    let (kind, status) = match (doomed.kind, doomed.name.as_str()) {
+        (kinds::SECRET, known::OPENSHIFT_WEBHOOK_SECRET) => {
+            let forget = |config: &mut Value| {
+                if objects::text(config, "/spec/webhookTokenAuthenticator/kubeConfig/name") == doomed.name {
+                    json_patch::merge(config, &json!({"spec": {"webhookTokenAuthenticator": null}}));
+                }
+            };
+            return objects::edit(client, kinds::AUTHENTICATION, CLUSTER, forget).await;
+        }
+        (kinds::CONFIG_MAP, known::OPENSHIFT_OAUTH) => {
+            (kinds::AUTHENTICATION, json!({"integratedOAuthMetadata": {"name": ""}}))
+        }
+        // The built-in operator would count our conditions for ever.
+        (kinds::CLUSTER_OPERATOR, _) => (kinds::OPERATOR, json!({"conditions": null})),
+        _ => return Ok(()),
+    };
+    let (api, patch) = (objects::api(client, kind, ""), Patch::Merge(json!({"status": status})));
+    let attempt = async || or_absent(api.patch_status(CLUSTER, &Default::default(), &patch).await).map(drop);
+    persist(&format!("write {}", kind.resource()), attempt).await
 }
 
 fn report(options: &UninstallOptions, removed: &[Doomed]) {
@@ -168,6 +174,11 @@ fn report(options: &UninstallOptions, removed: &[Doomed]) {
     }
     if !options.purge {
         note("Users, tokens, provider settings and the certificate authority stay. --purge deletes those too.");
+    }
+    if removed.iter().any(|doomed| doomed.kind == kinds::NETWORK_POLICY) {
+        note(
+            "Nobody can log in until the built-in operator runs again: take it out of the overrides of ClusterVersion/version.",
+        );
     }
     if removed.iter().any(|doomed| doomed.name == known::WEBHOOK_SECRET) {
         let flags = next_steps::flags().join("\n  ");

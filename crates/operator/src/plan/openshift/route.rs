@@ -1,7 +1,7 @@
 //! The passthrough Route, its admission, and our entry in the status of `Ingress/cluster`.
 
 use super::ingress::{config_key, default_host, is_our_entry};
-use crate::object::{condition, is_ours, items, text};
+use crate::object::{condition, items, text};
 use crate::plan::Pass;
 use crate::plan::evidence::Health;
 use crate::plan::front::host_of;
@@ -22,45 +22,37 @@ pub(in crate::plan) fn key() -> Key {
 /// True if a router has admitted it for the issuer's host.
 pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, health: Health) -> bool {
     let (key, host) = (key(), host_of(&bundle.installation.issuer));
-    let can_serve = health.replica_is_ready && bundle.public_certificate.is_some();
-    let finding = if !can_serve && pass.read(&key, Component::Route).present().is_some_and(|route| !is_ours(route)) {
-        Finding::waiting(
-            Component::Route,
-            "RouteNotTakenOver",
-            format!("{key} keeps its old target until a replica can serve it"),
-        )
-    } else {
-        let spec = json!({
-            "host": host,
-            "to": {"kind": "Service", "name": SERVER},
-            "port": {"targetPort": ISSUER},
-            "tls": {"termination": "passthrough", "insecureEdgeTerminationPolicy": "Redirect"},
-            "alternateBackends": null,
-        });
-        let route = pass.keep(&key, Component::Route, json!({"spec": spec}));
-        let entries = route
-            .map_or(&[][..], |route| items(route, "/status/ingress"))
-            .iter()
-            .filter(|entry| entry["host"] == *host);
-        let verdicts: Vec<_> = entries.filter_map(|entry| condition(entry, "/conditions", "Admitted")).collect();
-        if verdicts.iter().any(|verdict| verdict["status"] == "True") {
-            return true;
-        }
-        match verdicts.iter().find(|verdict| verdict["status"] == "False") {
-            Some(refusal) => {
-                let (reason, why) = (text(refusal, "/reason"), text(refusal, "/message"));
-                Finding::invalid(
-                    Component::Route,
-                    "RouteNotAdmitted",
-                    format!("the router refuses {key} for {host}: {reason}: {why}"),
-                )
-            }
-            None => Finding::waiting(
+    let spec = json!({
+        "host": host,
+        "to": {"kind": "Service", "name": SERVER},
+        "port": {"targetPort": ISSUER},
+        "tls": {"termination": "passthrough", "insecureEdgeTerminationPolicy": "Redirect"},
+        "alternateBackends": null,
+    });
+    let Some(route) = pass.keep(&key, Component::Route, json!({"spec": spec})) else {
+        let in_the_way = pass.findings.iter_mut().filter(|finding| finding.component == Component::Route);
+        in_the_way.for_each(|finding| finding.blocks_login = !health.issuer_answers);
+        return false;
+    };
+    let entries = items(route, "/status/ingress").iter().filter(|entry| entry["host"] == *host);
+    let verdicts: Vec<_> = entries.filter_map(|entry| condition(entry, "/conditions", "Admitted")).collect();
+    if verdicts.iter().any(|verdict| verdict["status"] == "True") {
+        return true;
+    }
+    let finding = match verdicts.iter().find(|verdict| verdict["status"] == "False") {
+        Some(refusal) => {
+            let (reason, why) = (text(refusal, "/reason"), text(refusal, "/message"));
+            Finding::invalid(
                 Component::Route,
                 "RouteNotAdmitted",
-                format!("waiting for a router to admit {key} for {host}"),
-            ),
+                format!("the router refuses {key} for {host}: {reason}: {why}"),
+            )
         }
+        None => Finding::waiting(
+            Component::Route,
+            "RouteNotAdmitted",
+            format!("waiting for a router to admit {key} for {host}"),
+        ),
     };
     pass.report(finding.blocking(!health.issuer_answers));
     false

@@ -21,6 +21,10 @@ fn the_built_in_stack_keeps_its_traffic_until_a_replica_can_take_it_and_its_stat
     world.set(&route_key(), json!({"spec": {"to": {"name": OPENSHIFT_OAUTH}}}));
     let status = json!({"conditions": [{"type": "Available", "status": "True"}], "versions": [{"name": "oauth-openshift", "version": "4"}]});
     world.set(&operator_key(), json!({"spec": {}, "status": status}));
+    let built_in = Key::new(kinds::DEPLOYMENT, SERVER_NAMESPACE, OPENSHIFT_OAUTH);
+    world.set(&built_in, json!({"spec": {"replicas": 3}, "status": {"replicas": 3}}));
+    let webhook = Key::secret(CONFIG_NAMESPACE, OPENSHIFT_WEBHOOK_SECRET);
+    world.set(&webhook, json!({"data": {"kubeConfig": "theirs"}}));
     let root_ca = Key::config_map(SERVER_NAMESPACE, "kube-root-ca.crt");
     world.objects.remove(&root_ca);
     assert_eq!(world.settle(), ["False", "True", "False"]);
@@ -30,9 +34,18 @@ fn the_built_in_stack_keeps_its_traffic_until_a_replica_can_take_it_and_its_stat
         [text(world.get(&users), "/spec/service/name"), text(world.get(&route_key()), "/spec/to/name")].join(" ")
     };
     assert_eq!(targets(&world), "api oauth-openshift");
-    assert!(world.get(&Key::secret(CONFIG_NAMESPACE, OPENSHIFT_WEBHOOK_SECRET)).is_null());
 
     world.set(&root_ca, json!({}));
+    world.set_providers(&[("staff", "staff"), ("corp", "typo")]);
+    assert_eq!(world.settle(), ["False", "True", "True"]);
+    assert_eq!((&*targets(&world), &world.get(&built_in)["spec"]["replicas"]), ("api oauth-openshift", &json!(3)));
+    assert_eq!(world.get(&webhook)["data"], json!({"kubeConfig": "theirs"}));
+
+    world.set_providers(&[("staff", "staff")]);
+    world.settle();
+    world.leads_with("waiting for the pods of Deployment openshift-authentication/oauth-openshift to stop");
+    assert_eq!(world.get(&built_in)["spec"]["replicas"], 0);
+    world.set(&built_in, json!({"status": null}));
     assert_eq!(world.settle(), ["True", "False", "False"]);
     assert_eq!(
         (&*targets(&world), &world.get(&users)["metadata"]["annotations"]),
@@ -91,4 +104,16 @@ fn it_serves_until_the_last_api_server_has_let_go_and_leaves_another_webhook_alo
     world.set(&config, json!({"spec": theirs}));
     world.settle();
     assert_eq!(world.get(&config)["spec"], theirs);
+}
+
+#[test]
+fn a_new_master_does_not_end_scoped_sessions() {
+    let mut world = World::settled(Shape::OpenShift);
+    let statuses = ["a0", "a1", "a2", "unborn"].map(|name| json!({"nodeName": name}));
+    world.set(&Key::singleton(kinds::KUBE_API_SERVER), json!({"status": {"nodeStatuses": statuses}}));
+    assert_eq!(world.settle(), ["True", "True", "False"]);
+    assert!(world.bundle().scopes_enforced);
+    world.neighbours.servers[0].ignores_scopes = true;
+    world.settle();
+    assert!(!world.bundle().scopes_enforced);
 }

@@ -1,7 +1,7 @@
 //! Providers, tokens and keys.
 
 use super::World;
-use super::inputs::{ALICE, Shape};
+use super::inputs::{ALICE, OTHER_AUTHORITY, Shape, tls};
 use crate::plan::installation;
 use crate::snapshot::Key;
 use base64::Engine;
@@ -10,6 +10,7 @@ use jiff::SignedDuration;
 use portcullis_api::bundle::ProviderSettings;
 use portcullis_api::kinds;
 use portcullis_api::well_known::*;
+use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::json;
 
 #[test]
@@ -77,6 +78,18 @@ fn our_certificate_is_renewed_before_it_expires_and_the_webhooks_files_outlast_i
     }
     assert_eq!((world.bundle().authority, &world.get(&files)["data"]), (first.authority, &copied));
     assert!(copied.is_object());
+}
+
+#[test]
+fn a_key_in_the_file_of_an_admins_authority_is_not_published() {
+    let mut world = World::new(Shape::Pods);
+    let certificate = format!("{}{}", OTHER_AUTHORITY.certificate, OTHER_AUTHORITY.key);
+    world.set(
+        &Key::secret(OPERATOR_NAMESPACE, CA_SECRET),
+        tls(&KeyedCertificate { certificate, ..OTHER_AUTHORITY.clone() }),
+    );
+    world.settle();
+    assert_eq!(world.get(&installation::key())["status"]["certificateAuthority"], OTHER_AUTHORITY.certificate);
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn available_versions_and_scopes_wait_for_every_api_server_once() {
     world.settle();
     world.neighbours.servers[2].is_up = false;
     assert_eq!(world.settle(), ["True", "True", "False"]);
-    world.now += SignedDuration::from_mins(5);
+    world.now += SignedDuration::from_mins(20);
     assert_eq!(world.settle(), ["True", "True", "True"]);
     assert!(world.bundle().scopes_enforced);
 
