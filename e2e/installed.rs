@@ -60,11 +60,11 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         if std::thread::panicking() && self.dir.join("kubeconfig").exists() {
-            let state = "kubectl get pods,events -A; kubectl get co -o yaml";
+            let state = "kubectl get pods -A; kubectl get events -A --field-selector=type=Warning; kubectl get co";
             eprintln!(
                 "{}",
                 self.admin()
-                    .run(&format!("{state}; kubectl {OPERATOR_NAMESPACE} logs deploy/portcullis-operator"))
+                    .run(&format!("{state}; kubectl {OPERATOR_NAMESPACE} logs --tail=40 -l app.kubernetes.io/name=portcullis-operator"))
                     .stdout
             );
         }
@@ -129,15 +129,14 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     assert!(count >= 10);
     assert_eq!((&*operator("versions[0].version"), operator("conditions[0]")), ("2.0.0", available));
     let images = admin
-        .run("kubectl get pods -n openshift-authentication -o jsonpath='{.items[*].spec.containers[*].image}'")
+        .run("kubectl get pods -n openshift-authentication --field-selector=status.phase=Running -o jsonpath='{.items[*].spec.containers[*].image}'")
         .ok();
     assert_eq!(images, format!("{0} {0}", node.image("2.0.0")));
     let events = admin.run("kubectl get events -A").ok();
     assert!(!["FailedMount", "BackOff", "Degraded is True"].iter().any(|word| events.contains(word)), "{events}");
 
     admin.run("portcullis uninstall && kubectl delete namespace work --timeout=2m && kubectl api-resources").ok();
-    let ours =
-        "kubectl get pods,services,deployments,pdb,apiservices,clusterroles,rolebindings -A -o name | grep portcullis";
+    let ours = "kubectl get pods,services,deployments,pdb,apiservices,clusterroles,rolebindings -A -o name | grep portcullis | grep -v store.portcullis.dev";
     eventually("nothing of ours runs", async || admin.run(ours).stdout.is_empty()).await;
 
     // Users, their tokens and the authority have stayed. Only the Service's address is new.

@@ -65,22 +65,17 @@ async fn it_publishes_what_openshift_admins_expect(cluster: &Cluster) {
 
 async fn a_full_size_file_goes_live_under_logins(cluster: &Cluster) {
     let logins = LoginLoop::start(cluster.shell(), cluster.login_line(&format!("-u user1 -p {PASSWORD}")));
-    let noise = |n: usize| portcullis_pki::token::sha256_base64url(&n.to_le_bytes()).replace(['-', '_'], ".");
-    let filler: String =
-        (0..9150).map(|n| format!("u{n}:$6${:.16}${}{}\n", noise(3 * n), noise(3 * n + 1), noise(3 * n + 2))).collect();
+    let filler = incompressible_accounts(9150);
     for (round, filler) in ["", &filler, ""].into_iter().enumerate() {
         let (newcomer, mut file) = (format!("new{round}"), cluster.read("accounts") + filler);
         file += &htpasswd_line("-s", &newcomer);
         assert!(filler.is_empty() || (1_030_000..=1024 * 1024).contains(&file.len()), "{}", file.len());
         cluster.set_htpasswd("htpasswd", file);
         for replica in 0..2 {
-            let url = format!(
-                "{}/oauth/authorize?client_id=openshift-challenging-client&response_type=token",
-                cluster.listener(replica, "issuer")
-            );
-            let attempt =
-                || cluster.anonymous().get(&url).basic_auth(&newcomer, Some(PASSWORD)).header("x-csrf-token", "1");
-            eventually("the new account works", async || attempt().answer().await.status == 302).await;
+            eventually("the new account works", async || {
+                cluster.attempt_at(replica, &newcomer, PASSWORD).await.status == 302
+            })
+            .await;
         }
     }
     assert!(logins.finish() > 1);
@@ -144,18 +139,7 @@ async fn log_levels_change_live_and_a_lapsed_leader_writes_nothing(cluster: &Clu
         Daemon::start(&cluster.dir, "second-operator", &[&operate[..3], &["--identity=second".to_owned()]].concat());
     cluster.converge();
     let refuse = async || {
-        let url = format!(
-            "{}/oauth/authorize?client_id=openshift-challenging-client&response_type=token",
-            cluster.listener(0, "issuer")
-        );
-        cluster
-            .anonymous()
-            .get(url)
-            .basic_auth("user1", Some("wrong"))
-            .header("x-csrf-token", "1")
-            .answer()
-            .await
-            .expect(401);
+        cluster.attempt_at(0, "user1", "wrong").await.expect(401);
         [replica.log().contains("DEBUG"), second.log().contains("DEBUG")]
     };
     assert_eq!(refuse().await, [false, false]);

@@ -31,6 +31,12 @@ pub fn htpasswd_line(options: &str, name: &str) -> String {
     run(Command::new("htpasswd").args(options.split(' ')).args(["-nb", name, PASSWORD]), "").ok() + "\n"
 }
 
+/// Lines with random SHA-crypt hashes, which compress worst. 9,150 of them nearly fill a Secret.
+pub fn incompressible_accounts(count: usize) -> String {
+    let noise = |n: usize| portcullis_pki::token::sha256_base64url(&n.to_le_bytes()).replace(['-', '_'], ".");
+    (0..count).map(|n| format!("u{n}:$6${:.16}${}{}\n", noise(3 * n), noise(3 * n + 1), noise(3 * n + 2))).collect()
+}
+
 /// An empty folder that outlives the test, so that a failure's logs can be read.
 pub fn scratch(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);

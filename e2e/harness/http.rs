@@ -201,6 +201,13 @@ impl Cluster {
         self.authorize_as(user, &format!("client_id=openshift-challenging-client&response_type=token{more}")).await
     }
 
+    /// The same at one replica's own listener.
+    pub async fn attempt_at(&self, replica: usize, user: &str, password: &str) -> Answer {
+        let query = "client_id=openshift-challenging-client&response_type=token";
+        let request = self.anonymous().get(format!("{}/oauth/authorize?{query}", self.listener(replica, "issuer")));
+        request.basic_auth(user, Some(password)).header("x-csrf-token", "1").answer().await
+    }
+
     pub async fn token_with(&self, user: &str, more: &str) -> String {
         let answer = self.attempt(user, more).await;
         parameter(answer.location(), "access_token").unwrap_or_else(|| panic!("{answer:#?}"))

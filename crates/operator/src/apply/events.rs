@@ -18,13 +18,15 @@ const WINDOW: Duration = Duration::from_secs(300);
 pub(super) struct Recorder {
     client: kube::Client,
     window_began: Instant,
-    recorded: u32,
+    /// Apart, so that the chatter of an install cannot crowd out a warning.
+    normal: u32,
+    warnings: u32,
     sending: JoinSet<()>,
 }
 
 impl Recorder {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, window_began: Instant::now(), recorded: 0, sending: JoinSet::new() }
+        Self { client, window_began: Instant::now(), normal: 0, warnings: 0, sending: JoinSet::new() }
     }
 
     /// In the background: an Event that is slow or lost must hold up nothing.
@@ -32,12 +34,13 @@ impl Recorder {
         tracing::info!(reason = event.reason, "{}", event.message.escape_debug());
         while self.sending.try_join_next().is_some() {}
         if self.window_began.elapsed() > WINDOW {
-            (self.window_began, self.recorded) = (Instant::now(), 0);
+            (self.window_began, self.normal, self.warnings) = (Instant::now(), 0, 0);
         }
-        if self.recorded == MOST_PER_WINDOW {
+        let recorded = if event.is_warning { &mut self.warnings } else { &mut self.normal };
+        if *recorded == MOST_PER_WINDOW {
             return;
         }
-        self.recorded += 1;
+        *recorded += 1;
         let (now, subject) = (Timestamp::now(), kinds::CLUSTER_OPERATOR);
         let object = json!({
             // Names sort by time, which the timestamps give only to the second.
