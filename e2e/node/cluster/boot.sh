@@ -12,9 +12,8 @@ mount --bind /proc/sys/net /proc/sys/net
 mount -o remount,bind,rw /proc/sys/net
 
 # A probe of a pod or Service that has just gone must not follow the default route out of the container.
-for range in $pod_range $service_range; do
-  for chain in OUTPUT FORWARD; do iptables --append $chain --out-interface eth0 --destination "$range" --jump REJECT; done
-done
+ip route add unreachable $pod_range
+for chain in OUTPUT FORWARD; do iptables --append $chain --destination $service_range --jump REJECT; done
 
 # With ptp all traffic between pods is routed, so Services work without bridge netfilter or hairpin mode.
 mkdir -p /etc/cni/net.d

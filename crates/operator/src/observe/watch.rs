@@ -36,8 +36,8 @@ pub(super) async fn run(client: kube::Client, key: Key, snapshot: Sender<Snapsho
                     pause = PAUSE_AFTER_REFUSAL;
                 }
                 watch.edit(|observed| {
-                    // A kind that the cluster does not have is usual, and the planner knows when it is not.
-                    if observed.error.is_none() && error.code != Some(404) {
+                    // Without its rights, the operator may be unable to say so in status.
+                    if error.code == Some(403) && observed.error.as_ref() != Some(&error) {
                         tracing::warn!(object = %watch.key, error = ?error.message, "an input cannot be read");
                     }
                     observed.error = Some(error);
