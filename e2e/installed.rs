@@ -122,7 +122,7 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     alice.run("kubectl -n work wait --for=condition=Ready --timeout=2m pod/real").ok();
     assert_eq!(alice.pipe("there and back", "kubectl -n work exec -i real -- cat").ok(), "there and back");
 
-    let logins = LoginLoop::start(Shell::new(&node.bin), login);
+    let logins = LoginLoop::start(Shell::new(&node.bin), login.clone());
     admin.run(&format!("portcullis install --image={} && portcullis wait", node.image("2.0.0"))).ok();
     let count = logins.finish();
     eprintln!("{count} logins during the upgrade, and none failed");
@@ -139,12 +139,20 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     let ours = "kubectl get pods,services,deployments,pdb,apiservices,clusterroles,rolebindings -A -o name | grep portcullis | grep -v store.portcullis.dev";
     eventually("nothing of ours runs", async || admin.run(ours).stdout.is_empty()).await;
 
-    // Users, their tokens and the authority have stayed. Only the Service's address is new.
-    admin.run(&format!("portcullis install --image={} {exposure}", node.image("2.0.0"))).ok();
+    // Users, their tokens and the authority have stayed. This time kube-proxy serves a load balancer's address.
+    admin.run(&format!("portcullis install --image={} --gateway={gateway}", node.image("2.0.0"))).ok();
+    within(2 * PATIENCE, "an address is awaited", async || says("waiting for a load balancer")).await;
+    let status = serde_json::json!({"status": {"loadBalancer": {"ingress": [{"ip": address}]}}});
+    admin
+        .run(&format!(
+            "kubectl -n openshift-authentication patch service portcullis --subresource=status -p '{status}'"
+        ))
+        .ok();
     run(Command::new("docker").args(["exec", "--interactive", &node.name, "sh", "-e"]), &blocks[0].join("\n")).ok();
     node.act("restart-apiserver", &blocks[1]);
     admin.run("portcullis wait").ok();
     assert_eq!(alice.run("oc whoami").ok(), "alice");
+    alice.run(&login).ok();
     admin.run("portcullis uninstall --purge && kubectl wait --for=delete --timeout=2m namespace/openshift-config").ok();
     assert_eq!(admin.run("kubectl get crds -o name").ok(), "");
 }

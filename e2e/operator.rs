@@ -13,6 +13,7 @@ async fn the_operator_reports_obeys_its_resources_and_has_one_leader() {
     cluster.converge();
     it_publishes_what_openshift_admins_expect(&cluster).await;
     a_full_size_file_goes_live_under_logins(&cluster).await;
+    an_admins_certificate_is_served_and_renewed_live(&cluster).await;
     unmanaged_changes_nothing_and_other_settings_are_answered(&cluster).await;
     another_type_of_login_stands_it_down_and_keeps_the_data(&cluster).await;
     log_levels_change_live_and_a_lapsed_leader_writes_nothing(&cluster).await;
@@ -80,6 +81,23 @@ async fn a_full_size_file_goes_live_under_logins(cluster: &Cluster) {
     }
     assert!(logins.finish() > 1);
     assert_eq!(cluster.describe(), cluster.info, "a process was restarted");
+}
+
+async fn an_admins_certificate_is_served_and_renewed_live(cluster: &Cluster) {
+    let admin = cluster.admin_shell();
+    set(cluster, INSTALLATION, json!({"servingCertificate": {"name": "login-tls"}})).await;
+    cluster.leads("Progressing", "waiting for Secret openshift-config/login-tls; the certificate in force stays").await;
+    for _ in 0..2 {
+        let make = "openssl req -x509 -noenc -newkey rsa:2048 -subj /CN=login -addext subjectAltName=IP:127.0.0.1 -keyout key -out crt";
+        let store = "oc -n openshift-config create secret tls login-tls --cert=crt --key=key --dry-run=client -o json | oc apply -f -";
+        admin.run(&format!("{make} && {store}")).ok();
+        cluster.converge();
+        let ca = admin.home.path().join("crt");
+        let login = cluster.login_line(&format!("-u user1 -p {PASSWORD} --certificate-authority={}", ca.display()));
+        cluster.shell().run(&login).ok();
+    }
+    set(cluster, INSTALLATION, json!({"servingCertificate": null})).await;
+    cluster.converge();
 }
 
 async fn unmanaged_changes_nothing_and_other_settings_are_answered(cluster: &Cluster) {

@@ -122,6 +122,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_bundle_of_the_first_release_opens_whole() {
+        let json = include_str!("../fixtures/bundle-format-1.json");
+        let mut packed = Vec::new();
+        GzEncoder::new(json.as_bytes(), Compression::default()).read_to_end(&mut packed).unwrap();
+        let expected: serde_json::Value = serde_json::from_str(json).unwrap();
+        assert_eq!(serde_json::json!(Bundle::unpack(&packed).unwrap()), expected);
+    }
+
+    #[test]
     fn a_bundle_survives_packing_and_a_later_format_is_refused() {
         let bundle = Bundle { format: FORMAT, sealing_key: "key".into(), ..Bundle::default() };
         assert_eq!(Bundle::unpack(&bundle.pack().unwrap()).unwrap(), bundle);

@@ -72,6 +72,10 @@ impl fmt::Display for Key {
         if [kinds::AUTHENTICATION, kinds::OPERATOR, kinds::INGRESS_CONFIG].contains(&self.kind) {
             return write!(formatter, "{}/{}", self.kind.resource(), self.name());
         }
+        if matches!(self.which, Which::Selected(_)) {
+            let place = if self.namespace.is_empty() { "the cluster" } else { self.namespace };
+            return write!(formatter, "the {} in {place}", self.kind.plural);
+        }
         let separator = if self.namespace.is_empty() { "" } else { "/" };
         write!(formatter, "{} {}{separator}{}", self.kind.kind, self.namespace, self.name())
     }

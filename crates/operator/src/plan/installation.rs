@@ -29,7 +29,9 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&Bundle>) -> Optio
     let spec = object.map_or_else(|| Err("it does not exist".to_owned()), parse).and_then(PortcullisSpec::checked);
     let spec = spec.map(Some).unwrap_or_else(|fault| {
         let finding = Finding::invalid(Component::Installation, "InstallationInvalid", format!("{}: {fault}", key()));
-        pass.report(finding.blocking(last_good.is_none()));
+        // In a first install, the operator may just have started before the object was made.
+        let needs_person = object.is_some() || last_good.is_some();
+        pass.report(Finding { needs_person, ..finding.blocking(last_good.is_none()) });
         last_good.map(|bundle| bundle.configured.as_ref().unwrap_or(&bundle.installation).clone())
     })?;
     let mut status: PortcullisStatus = object.and_then(|object| section(object, "status").ok()).unwrap_or_default();

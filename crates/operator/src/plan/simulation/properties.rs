@@ -41,14 +41,7 @@ fn install(world: &mut World) {
     world.random.shuffle(&mut inputs);
     world.disorder = world.random.u8(0..50);
     for arrive in inputs {
-        world.stumble(3, |world| {
-            // Only an installation or a Secret that has not been seen yet can look like a mistake.
-            let degraded = &world.status()["conditions"][2];
-            assert!(matches!(
-                text(degraded, "/reason"),
-                "" | "AsExpected" | "InstallationInvalid" | "IdentityProviderInvalid"
-            ));
-        });
+        world.stumble(3, |world| assert_ne!(world.statuses()[2], "True", "Degraded while installing"));
         arrive(world);
     }
     world.stumble(8, |_| ());
