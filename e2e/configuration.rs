@@ -79,6 +79,7 @@ async fn a_broken_provider_is_named_and_spares_the_others(cluster: &Cluster) {
     assert_eq!(stored["spec"]["identityProviders"][1], ldap, "another provider's settings were dropped");
     eventually("it is reported", async || cluster.condition("Degraded").await["status"] == "True").await;
     cluster.stalls_on("Secret openshift-config/missing does not exist").await;
+    cluster.doctor_finds("identity-provider-config").await;
     assert!(
         cluster.condition("Degraded").await["message"]
             .as_str()

@@ -34,6 +34,7 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": "made-meanwhile"}})).await.expect(201);
     assert!(becomes(&cluster, "Available", "False").await.starts_with("waiting for server-0"));
     cluster.stalls_on("waiting for server-0").await;
+    cluster.doctor_finds("oauth-pods-down").await;
 
     cluster.local("start", "server-0").ok();
     cluster.converge();
@@ -51,6 +52,7 @@ async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
     cluster.signal("server-1", Signal::STOP);
     let (admin, _) = cluster.client_in("adminKubeconfig");
     cluster.local("kill", "apiserver-0").ok();
+    cluster.doctor_finds("apiserver-down").await;
     let restart = async || {
         cluster.local("start", "apiserver-0").ok();
         let ready = || admin.get(format!("{}/readyz", cluster.url_of("apiserver-0"))).send();
@@ -81,6 +83,7 @@ async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
     cluster.anonymous().get(format!("{}/readyz", cluster.url_of("server-0"))).answer().await.expect(503);
     assert_eq!(cluster.attempt("user0", "").await.expect(503)["error"], "temporarily_unavailable");
     assert_eq!(watch.next().await, None);
+    cluster.doctor_finds("etcd").await;
     cluster.signal("etcd", Signal::CONT);
     eventually("reviews work again", async || cluster.gateway_status(&kept).await == 200).await;
 }

@@ -16,6 +16,7 @@ mod api_access;
 mod browser;
 mod configuration;
 mod cost;
+mod doctor;
 mod faults;
 mod gateway;
 mod harness;

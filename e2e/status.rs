@@ -26,6 +26,7 @@ async fn bugs_1841372_and_1694173_available_waits_for_every_api_server_and_then_
     upgraded[1..].iter().for_each(|replica| replica.signal(Signal::STOP));
     within(15, "Available is False", async || cluster.condition("Available").await["status"] == "False").await;
     cluster.leads("Available", "waiting for server-0").await;
+    cluster.doctor_finds("oauth-pods-down").await;
     let events = cluster.events().await;
     assert!(events.iter().any(|event| event.starts_with("Degraded is False")), "{events:#?}");
     assert!(!events.iter().any(|event| event.starts_with("Degraded is True")), "{events:#?}");
@@ -35,6 +36,7 @@ async fn the_third_api_server_holds_back_the_first_available(cluster: &Cluster) 
     assert!(cluster.process("apiserver-2")["pid"].is_null() && cluster.read("stdout").contains("has not converged"));
     cluster.leads("Progressing", "waiting for apiserver-2").await;
     cluster.stalls_on("waiting for apiserver-2").await;
+    cluster.doctor_finds("apiserver-down").await;
     assert_eq!(cluster.statuses().await, ["False", "True", "False"]);
     assert_eq!(
         cluster.get(INSTALLATION).await.expect(200)["status"]["expectedAPIServers"],
@@ -50,6 +52,7 @@ async fn the_third_api_server_holds_back_the_first_available(cluster: &Cluster) 
     let without_webhook = Daemon::start(&cluster.dir, "without-webhook", &command);
     cluster.leads("Progressing", "waiting for apiserver-2 to accept a canary token through the webhook").await;
     assert_eq!(cluster.statuses().await, ["False", "True", "False"]);
+    cluster.doctor_finds("apiserver-webhook").await;
     drop(without_webhook);
     cluster.local("start", "apiserver-2").ok();
     cluster.converge();
@@ -68,9 +71,20 @@ async fn any_one_process_can_be_lost(cluster: &Cluster) {
         assert!(cluster.process(process)["pid"].is_null());
         // Asked at once, while the published status still says that all is well.
         cluster.wait("8s").fails_with(if process == "operator" { "the operator is not running" } else { process });
+        let warning = match process.split('-').next().unwrap() {
+            "apiserver" => "apiserver-down",
+            "server" => "oauth-pods-down",
+            _ => "operator-down",
+        };
+        cluster.doctor_finds(&format!("healthy {warning}")).await;
         let shell = cluster.shell();
         cluster.oc_login(&shell, &format!("-u user0 -p {PASSWORD}")).ok();
-        shell.run("oc get useroauthaccesstokens && oc logout").ok();
+        // An API server whose own check of the group was cut off leaves it out of discovery until its next one.
+        within(2 * PATIENCE, "the API groups answer", async || {
+            shell.run("oc get useroauthaccesstokens").code == Some(0)
+        })
+        .await;
+        shell.run("oc logout").ok();
         assert_eq!(cluster.gateway_status(&token).await, 200);
         cluster.anonymous().get(cluster.text("console")).answer().await.expect(200);
         cluster.local("start", process).ok();

@@ -48,6 +48,24 @@ impl Cluster {
         self.leads_within(PATIENCE, kind, cause).await
     }
 
+    /// Asserts that doctor comes to give this first cause; or this verdict, with a warning of `VERDICT WARNING`'s id.
+    pub async fn doctor_finds(&self, expected: &str) {
+        let started = Instant::now();
+        loop {
+            let outcome = self.portcullis("doctor -o json");
+            let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}"));
+            let (answer, warning) = expected.split_once(' ').unwrap_or((expected, ""));
+            let mut warnings = report["warnings"].as_array().unwrap().iter();
+            if report["causes"][0]["id"].as_str().or(report["verdict"].as_str()) == Some(answer)
+                && (warning.is_empty() || warnings.any(|line| line.as_str().unwrap().starts_with(warning)))
+            {
+                return;
+            }
+            assert!(started.elapsed().as_secs() < PATIENCE / 2, "doctor does not find {expected}: {report:#}");
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
     /// Oldest first.
     pub async fn events(&self) -> Vec<String> {
         let list = self.get("/api/v1/namespaces/openshift-authentication-operator/events").await.expect(200);

@@ -49,12 +49,13 @@ async fn it_refuses_to_start_beside_the_built_in_operator(rig: &Rig) {
     cluster.local("start", "operator").ok();
 }
 
-/// Asserts that within 10 s `cause` leads, `cleared` is gone, and nothing is Degraded.
-async fn stage(rig: &Rig, cause: &str, cleared: &str) {
+/// Asserts that within 10 s `cause` leads, `cleared` is gone, and nothing is Degraded. Doctor must say `id`.
+async fn stage(rig: &Rig, cause: &str, cleared: &str, id: &str) {
     let message = rig.cluster.leads_within(10, "Available", cause).await;
     assert!(!message.contains(cleared), "{message}");
     assert_eq!(rig.cluster.statuses().await, ["False", "True", "False"]);
     rig.cluster.leads_within(0, "Progressing", cause).await;
+    rig.cluster.doctor_finds(id).await;
 }
 
 async fn each_cause_leads_in_turn(rig: &mut Rig, pki: &certificates::RouterPki) {
@@ -68,21 +69,27 @@ async fn each_cause_leads_in_turn(rig: &mut Rig, pki: &certificates::RouterPki) 
     }
     let no_certificates = "publish Secret openshift-config-managed/router-certs";
     rig.cluster.leads("Available", no_certificates).await;
-    stage(rig, no_certificates, "service CA").await;
+    stage(rig, no_certificates, "service CA", "router-certs-missing").await;
     assert_eq!(rig.cluster.node("RouterCertsDegraded").await, ["Unknown", "NoRouterCertSecret"]);
     assert!(
         rig.cluster.condition("Available").await["message"].as_str().unwrap().contains("symptom: waiting for a router")
     );
 
     pki.publish_good(rig);
-    stage(rig, "waiting for a router to admit Route openshift-authentication/oauth-openshift", "router-certs").await;
+    stage(
+        rig,
+        "waiting for a router to admit Route openshift-authentication/oauth-openshift",
+        "router-certs",
+        "route-not-admitted",
+    )
+    .await;
     let route = rig.cluster.get(ROUTE).await.expect(200)["spec"].take();
     assert_eq!([&route["host"], &route["tls"]["termination"]], [HOST, "passthrough"]);
 
     rig.route("another.apps.test").await;
     rig.admit(HOST).await;
     let closed = "the connection is closed without an answer; a replica is ready, so look at the router";
-    stage(rig, closed, "admit").await;
+    stage(rig, closed, "admit", "ingress-unreachable").await;
     assert_eq!(
         rig.cluster.node("OAuthServerRouteEndpointAccessibleControllerAvailable").await,
         ["False", "EndpointUnavailable"]
@@ -93,15 +100,28 @@ async fn each_cause_leads_in_turn(rig: &mut Rig, pki: &certificates::RouterPki) 
         rig.serve_document(number, Some(&document)).await;
     }
     rig.route(HOST).await;
-    stage(rig, "waiting for master-2 to serve the well-known document: it answers 404", "closed").await;
+    stage(
+        rig,
+        "waiting for master-2 to serve the well-known document: it answers 404",
+        "closed",
+        "apiserver-well-known",
+    )
+    .await;
     assert_eq!(rig.cluster.node("WellKnownAvailable").await, ["False", "NotReady"]);
     rig.serve_document(2, Some(&document.replace(HOST, "old.apps.test"))).await;
-    stage(rig, "waiting for master-2 to serve the well-known document: it serves an old", "404").await;
+    stage(
+        rig,
+        "waiting for master-2 to serve the well-known document: it serves an old",
+        "404",
+        "apiserver-well-known",
+    )
+    .await;
     rig.serve_document(2, Some(&document)).await;
-    stage(rig, "waiting for master-2 to accept a canary token", "well-known").await;
+    stage(rig, "waiting for master-2 to accept a canary token", "well-known", "apiserver-webhook").await;
     rig.restart_api_server(2, &webhook).await;
     rig.cluster.converge();
     rig.log_in().await;
+    rig.cluster.doctor_finds("healthy").await;
     assert_eq!(
         rig.admin.run("oc -n openshift-authentication get deploy/oauth-openshift -o jsonpath={.spec.replicas}").ok(),
         "0"

@@ -48,6 +48,7 @@ pub async fn the_probe_follows_the_clusters_proxy(rig: &mut Rig) {
 
     drop(tinyproxy);
     cluster.leads("Progressing", "add its host to noProxy").await;
+    cluster.doctor_finds("healthy proxy").await;
     rig.set_status(PROXY, json!({"noProxy": ".svc,.apps.test,corp.test"})).await;
     cluster.converge();
     assert!(!format!("{}{:?}", cluster.logs(), cluster.events().await).contains(PROXY_PASSWORD));

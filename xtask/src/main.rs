@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
-const PROGRAMS: [(&str, &str); 12] = [
+const PROGRAMS: [(&str, &str); 14] = [
     ("/usr/lib/cni/ptp", "containernetworking-plugins"),
     ("chromium", "chromium"),
     ("chromedriver", "chromium-driver"),
@@ -17,6 +17,8 @@ const PROGRAMS: [(&str, &str); 12] = [
     ("htpasswd", "apache2-utils"),
     ("ip", "iproute2"),
     ("openssl", "openssl"),
+    ("python3", "python3"),
+    ("time", "time"),
     ("tinyproxy", "tinyproxy-bin"),
 ];
 
@@ -25,7 +27,7 @@ fn main() -> Result<()> {
     let task = match arguments.next().as_deref() {
         Some("test") => "test --workspace --locked --tests",
         Some("test-pods") => "test --workspace --locked --test e2e -- --ignored --nocapture installed::",
-        Some("bench") => "bench --locked --bench operator",
+        Some("bench") => "bench --locked",
         _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo]"),
     };
     install_missing()?;

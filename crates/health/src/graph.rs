@@ -2,13 +2,21 @@
 
 const MAX_LINE_CHARACTERS: usize = 1000;
 
-/// Listed deepest first: each depends only on ones above it.
+/// Listed deepest first: each depends only on ones above it. The operator checks some, and doctor all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
+    ClusterCertificates,
+    Etcd,
+    /// What a node needs before it can be ready: its certificates, and the network plugin.
+    NodeSetup,
+    ControlPlaneNodes,
+    WorkerNodes,
+    Network,
     Management,
     Installation,
     ApiServers,
     IngressConfig,
+    Router,
     RouterCerts,
     CustomRoute,
     Services,
@@ -17,9 +25,12 @@ pub enum Component {
     PublicCertificate,
     Providers,
     Bundle,
+    /// OpenShift's own, which its OAuth server stores everything through.
+    OAuthApiServer,
     Replicas,
     Route,
     Proxy,
+    AppsDns,
     Issuer,
     Gateway,
     Metadata,
@@ -27,27 +38,39 @@ pub enum Component {
     Webhooks,
     ApiServices,
     Clients,
+    Console,
 }
 
 impl Component {
     fn needs(self) -> &'static [Self] {
         match self {
-            Self::Management | Self::Installation | Self::Providers | Self::Proxy => &[],
-            Self::ApiServers | Self::IngressConfig | Self::Services | Self::Certificates | Self::PublicCertificate => {
+            Self::ClusterCertificates | Self::Management | Self::Installation => &[],
+            Self::Providers | Self::Proxy | Self::AppsDns => &[],
+            Self::Etcd | Self::NodeSetup => &[Self::ClusterCertificates],
+            Self::ControlPlaneNodes | Self::WorkerNodes => &[Self::NodeSetup],
+            Self::Network => &[Self::ControlPlaneNodes],
+            Self::ApiServers => &[Self::Installation, Self::Etcd, Self::ControlPlaneNodes],
+            Self::IngressConfig | Self::Services | Self::Certificates | Self::PublicCertificate => {
                 &[Self::Installation]
             }
-            Self::RouterCerts | Self::CustomRoute => &[Self::IngressConfig],
+            Self::Router => &[Self::WorkerNodes, Self::Network, Self::ApiServers],
+            Self::RouterCerts => &[Self::IngressConfig, Self::Network, Self::ApiServers],
+            Self::CustomRoute => &[Self::IngressConfig],
             Self::ServiceCa => &[Self::Services],
             Self::Bundle => &[Self::IngressConfig, Self::ServiceCa, Self::Certificates],
-            Self::Replicas => &[Self::Bundle, Self::ApiServers],
+            Self::OAuthApiServer => &[Self::Network, Self::ApiServers],
+            Self::Replicas => &[Self::Bundle, Self::OAuthApiServer],
             // The operator that publishes the router's certificates also runs the router.
-            Self::Route => &[Self::Bundle, Self::RouterCerts],
-            Self::Issuer => &[Self::Replicas, Self::Route, Self::CustomRoute, Self::PublicCertificate, Self::Proxy],
+            Self::Route => &[Self::Bundle, Self::Router, Self::RouterCerts],
+            Self::Issuer => {
+                &[Self::Replicas, Self::Route, Self::CustomRoute, Self::PublicCertificate, Self::Proxy, Self::AppsDns]
+            }
             Self::Gateway => &[Self::Replicas, Self::PublicCertificate],
             Self::Metadata => &[Self::Route],
-            Self::WellKnown => &[Self::Metadata, Self::ApiServers],
+            Self::WellKnown => &[Self::Metadata],
             Self::Webhooks | Self::ApiServices => &[Self::Replicas],
             Self::Clients => &[Self::ApiServices],
+            Self::Console => &[Self::Issuer, Self::WellKnown, Self::Webhooks, Self::Providers],
         }
     }
 
@@ -87,7 +110,7 @@ impl Finding {
     }
 
     /// Whether this is an outage deeper in the graph, and so enough to explain `other`.
-    pub(crate) fn explains(&self, other: &Self) -> bool {
+    pub fn explains(&self, other: &Self) -> bool {
         self.blocks_login && !other.needs_person && other.component.depends_on(self.component)
     }
 

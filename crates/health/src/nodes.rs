@@ -33,6 +33,8 @@ impl Component {
             Self::Webhooks => "WebhookAuthenticatorControllerDegraded",
             Self::ApiServices => "APIServicesDegraded",
             Self::Clients => "OAuthClientsControllerDegraded",
+            // Only doctor looks at the rest.
+            _ => "PrerequisitesDegraded",
         }
     }
 

@@ -35,6 +35,8 @@ pub enum Command {
     Uninstall(UninstallOptions),
     /// Block until login has converged; on a time-out, exit 1 with the root cause
     Wait(WaitOptions),
+    /// Say why login is down. Exit 0 if healthy, 1 if unhealthy, 3 if unknown, 2 if the input cannot be read
+    Doctor(DoctorOptions),
 }
 
 #[derive(Args)]
@@ -232,6 +234,25 @@ pub struct WaitOptions {
     /// The form of the result
     #[arg(short, long, value_enum, default_value = "text")]
     pub output: Output,
+}
+
+#[derive(Args)]
+pub struct DoctorOptions {
+    /// A must-gather, inspection or Insights archive, a file of pasted output, or - for standard input [default: ask the cluster]
+    #[arg(value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    pub output: ReportForm,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportForm {
+    Text,
+    Json,
+    Html,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -1,6 +1,7 @@
 //! The `portcullis` command: parses the command line and wires the other crates together.
 
 mod cli;
+mod doctor;
 mod htpasswd;
 mod install;
 mod kubeconfig;
@@ -21,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 fn main() -> ExitCode {
     match run(Cli::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             note(format!("error: {}", portcullis_pki::explain(error.as_ref())));
             ExitCode::FAILURE
@@ -29,7 +30,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Result<()> {
+fn run(command: Command) -> Result<ExitCode> {
     // `up` must start its children from the main thread: they are set to die with the thread that started them.
     let mut builder =
         if matches!(command, Command::Serve(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
@@ -43,7 +44,9 @@ fn run(command: Command) -> Result<()> {
             Command::Install(options) => install::install(options).await,
             Command::Uninstall(options) => install::uninstall(options).await,
             Command::Wait(options) => wait::run(options).await,
+            Command::Doctor(options) => return Ok(doctor::run(options).await),
         }
+        .map(|()| ExitCode::SUCCESS)
     });
     runtime.shutdown_background();
     outcome

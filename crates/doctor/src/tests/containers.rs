@@ -1,0 +1,113 @@
+//! Dumps in each wrapping, and input that is of no use.
+
+use super::*;
+use crate::read_path;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use std::io::Write;
+
+const OPERATORS: &str = "must-gather.local.1/image/cluster-scoped-resources/config.openshift.io/clusteroperators.yaml";
+const LOG: &str = "must-gather.local.1/image/namespaces/openshift-authentication/pods/p/c/c/logs/current.log.gz";
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn dump() -> Vec<(&'static str, Vec<u8>)> {
+    let log = "2031-05-06T09:59:00Z a line that says nothing at all\n".repeat(30_000)
+        + "2031-05-06T10:00:00Z error binding to cn=a for search phase: LDAP Result Code 49\n";
+    vec![
+        ("must-gather.local.1/a-note.txt", NO_CERTS.into()),
+        (OPERATORS, operator("authentication", DOWN, NO_DNS).into()),
+        ("must-gather.local.1/image/cluster-scoped-resources/core/nodes/broken.yaml", vec![0; 600]),
+        ("must-gather.local.1/image/namespaces/team-a/pods/p/c/c/logs/current.log", "etcdserver: no leader".into()),
+        (LOG, gzip(log.as_bytes())),
+    ]
+}
+
+fn tar(files: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (name, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        builder.append_data(&mut header, name, bytes.as_slice()).unwrap();
+    }
+    builder.into_inner().unwrap()
+}
+
+#[test]
+fn a_dump_reads_the_same_in_every_wrapping() {
+    let (folder, files) = (tempfile::tempdir().unwrap(), dump());
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in &files {
+        let path = folder.path().join("unpacked").join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    std::os::unix::fs::symlink(folder.path(), folder.path().join("unpacked/loop")).unwrap();
+    let mut xz = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
+    xz.write_all(&tar(&files)).unwrap();
+    let archives = [
+        ("tar", tar(&files)),
+        ("gz", gzip(&tar(&files))),
+        ("xz", xz.finish().unwrap()),
+        ("zip", zip.finish().unwrap().into_inner()),
+    ];
+    archives.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+
+    for name in ["unpacked", "tar", "gz", "xz", "zip"] {
+        let mut evidence = Evidence::default();
+        read_path(&folder.path().join(name), &mut evidence, &drop).unwrap();
+        let found = evidence.diagnose();
+        assert_eq!(names(&found), "ingress-dns identity-provider-config", "{name}");
+        assert!(found.causes[0].evidence[0].source.ends_with(&format!("{OPERATORS}:8")), "{found:#?}");
+        assert!(found.causes[1].evidence[0].source.ends_with(&format!("{LOG}:30001")), "{found:#?}");
+        assert!(found.warnings.len() == 1 && found.warnings[0].contains("broken.yaml could not be read"), "{found:#?}");
+    }
+}
+
+#[test]
+fn an_insights_archive_and_an_archive_of_pastes_are_read() {
+    let pod = serde_json::json!({"metadata": {"name": "oauth-openshift-1", "namespace": "openshift-authentication"},
+        "status": {"phase": "Running", "containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}});
+    for text in [pod.to_string(), format!("{pod:#}")] {
+        assert_eq!(
+            answer(tar(&[("config/pod/openshift-authentication/oauth-openshift-1.json", text.into())])),
+            "oauth-pods-down"
+        );
+    }
+    assert_eq!(answer(tar(&[("notes/a.txt", NO_CERTS.into())])), "router-certs-missing");
+}
+
+#[test]
+fn what_was_read_before_an_archive_broke_off_still_counts() {
+    let whole = tar(&dump());
+    let found = report(&whole[..whole.len() - 2000]);
+    assert!(
+        names(&found) == "ingress-dns" && found.warnings.iter().any(|warning| warning.contains("cut short")),
+        "{found:#?}"
+    );
+}
+
+#[test]
+fn useless_input_gets_a_clear_error() {
+    let indented: String = (0..300).map(|depth| format!("{}status:\n", " ".repeat(depth))).collect();
+    for (input, error) in [
+        (Vec::new(), "it is empty"),
+        (b" \n\r\n".to_vec(), "it is empty"),
+        (b"\x89PNG\r\n\x1a\n\0\0".to_vec(), "neither text nor"),
+        (gzip(&tar(&dump()))[..20].to_vec(), "incomplete"),
+        (tar(&[("namespaces/team-a/core/pods.yaml", b"a: b".to_vec())]), "nothing that concerns login"),
+        (b"PK\x03\x04".to_vec(), "only from a file"),
+        ("[".repeat(100_000).into(), "nested more than 128"),
+        (indented.into(), "nested more than 128"),
+        ((0..50).fold(b"text".to_vec(), |inner, _| gzip(&inner)), "nested more than 5"),
+    ] {
+        let outcome = read_stream("paste", input.as_slice(), &mut Evidence::default(), &drop).unwrap_err().to_string();
+        assert!(outcome.contains(error), "wanted {error:?}, got {outcome:?}");
+    }
+}

@@ -1,0 +1,160 @@
+//! Causes against symptoms, the present against the past, and outages against warnings.
+
+use super::*;
+use crate::report::Outlook;
+
+const ROUTE_CLOSED: &str = "E0506 09:50:00.000000 1 controller.go:1] failed to GET route: EOF\n";
+
+fn cleared(report: &Report) -> Vec<&str> {
+    report.cleared.iter().map(|entry| entry.id).collect()
+}
+
+#[test]
+fn the_deepest_cause_leads_and_independent_ones_are_listed_apart() {
+    let message =
+        format!("{NO_SUBSETS}\n{NO_CERTS}\nOAuthServerConfigObservationDegraded: failed to apply IDP sso config: EOF");
+    let found = report(
+        operator("authentication", DOWN, &message)
+            + &operator("etcd", DOWN, "EtcdMembersDegraded: 1 of 3 members are available"),
+    );
+    assert_eq!(names(&found), "etcd identity-provider-config");
+    let symptoms: Vec<_> = found.causes[0].symptoms.iter().map(|line| line.split(':').next().unwrap()).collect();
+    assert_eq!(symptoms, ["router-certs-missing", "oauth-pods-down"]);
+    assert_eq!(answer(NO_SUBSETS), "oauth-pods-down");
+}
+
+#[test]
+fn a_partial_fault_is_a_warning_until_it_explains_an_outage() {
+    let nodes = "m0 Ready master 9d v1\nm1 NotReady master 9d v1\nw0 Ready worker 9d v1\n";
+    let found = report(operator("authentication", WELL, "") + nodes);
+    assert!(names(&found) == "healthy" && found.warnings[0].starts_with("node-not-ready"), "{found:#?}");
+    assert_eq!(
+        answer(operator("authentication", DOWN, "need at least 3 kube-apiservers, got 2") + nodes),
+        "control-plane-node"
+    );
+    assert_eq!(answer(operator("authentication", DOWN, NO_DNS) + nodes), "ingress-dns");
+}
+
+#[test]
+fn a_message_counts_although_its_condition_is_healthy() {
+    assert_eq!(
+        answer(operator("authentication", WELL, "failed to apply IDP sso config: invalid metadata")),
+        "identity-provider-config"
+    );
+}
+
+#[test]
+fn a_later_status_clears_what_it_no_longer_shows() {
+    let found = report(format!("{ROUTE_CLOSED}{}", operator("authentication", DOWN, NO_DNS)));
+    assert_eq!((&*names(&found), cleared(&found)), ("ingress-dns", vec!["ingress-unreachable"]));
+    assert!(found.cleared[0].next.is_empty() && found.cleared[0].last_seen.as_deref() == Some("2031-05-06T09:50:00Z"));
+    // A table without messages shows nothing to be over, unless it shows health.
+    assert_eq!(answer(format!("{ROUTE_CLOSED}authentication 4.30.1 False True True 3h")), "ingress-unreachable");
+    let found = report(format!("{ROUTE_CLOSED}authentication 4.30.1 True False False 3m"));
+    assert_eq!((&*names(&found), cleared(&found)), ("healthy", vec!["ingress-unreachable"]));
+    // What a client sees, and what the OAuth server logs, no operator knows of.
+    let client = "error: dial tcp: lookup oauth-openshift.apps.c.example: no such host\n";
+    assert_eq!(answer(format!("{client}{}", operator("authentication", WELL, ""))), "ingress-dns");
+}
+
+#[test]
+fn an_event_that_quotes_an_old_message_does_not_revive_it() {
+    let event = |age: &str, change: &str| {
+        format!(
+            "{age} Normal OperatorStatusChanged deployment/a Status for clusteroperator/authentication changed: Degraded {change}\n"
+        )
+    };
+    let began = event("12m", &format!("changed from False to True ({NO_CERTS:?})"));
+    assert_eq!(answer(&began), "router-certs-missing");
+    for later in
+        [format!("message changed from {NO_CERTS:?} to {NO_DNS:?}"), format!("changed from True to False ({NO_DNS:?})")]
+    {
+        let found = report(began.clone() + &event("3m", &later));
+        assert_eq!((&*names(&found), cleared(&found)), ("ingress-dns", vec!["router-certs-missing"]), "{later}");
+    }
+}
+
+#[test]
+fn a_log_that_goes_on_quietly_or_recovers_clears_its_error() {
+    let failure = "2031-05-06T08:00:00Z E0506 08:00:00.0 1 a.go:1] Error authenticating \"a\" with provider \"ad\": LDAP Result Code 200\n";
+    assert_eq!(
+        answer(failure.to_owned() + "2031-05-06T08:05:00Z I0506 08:05:00.0 1 a.go:1] tick\n"),
+        "identity-provider-config"
+    );
+    for later in [
+        "2031-05-06T10:00:00Z I0506 10:00:00.0 1 a.go:1] tick",
+        "2031-05-06T08:01:00Z Login with provider \"ad\" succeeded for a",
+    ] {
+        let found = report(format!("oc logs -n openshift-authentication pod\n{failure}{later}\n"));
+        assert_eq!((&*names(&found), cleared(&found)), ("unknown", vec!["identity-provider-config"]), "{later}");
+    }
+}
+
+#[test]
+fn a_log_that_moves_on_clears_an_early_error_and_another_excerpt_does_not() {
+    let early = "E0506 09:40:00.000000 1 a.go:1] etcdserver: request timed out\n";
+    let later = ROUTE_CLOSED.replace("09:50", "09:48") + ROUTE_CLOSED;
+    assert_eq!(answer(format!("{early}{later}")), "ingress-unreachable");
+    assert_eq!(answer(format!("{early}\n{later}")), "etcd");
+    let blip = "Failed to watch: Get \"https://api.c.example:6443/apis\": dial tcp 192.0.2.1:6443: connect: connection refused\n";
+    assert_eq!(
+        answer(format!("{blip}ERROR Cluster operator authentication Degraded is True with A_B: {NO_DNS}")),
+        "ingress-dns"
+    );
+}
+
+#[test]
+fn a_rollout_needs_patience_until_it_has_lasted_too_long_or_the_installer_gives_up() {
+    let waiting =
+        operator("authentication", DOWN, "oauth endpoint is not yet served and authentication operator keeps waiting")
+            + &operator(
+                "kube-apiserver",
+                ["True", "True"],
+                "NodeInstallerProgressing: 2 nodes are at revision 3; 1 nodes are at revision 4",
+            );
+    for (last_line, outlook) in [
+        ("2031-05-06T10:09:00Z tick", Outlook::Rolling),
+        ("2031-05-06T13:00:00Z tick", Outlook::Stuck),
+        ("level=fatal msg=failed to initialize the cluster: timed out", Outlook::Stuck),
+    ] {
+        let found = report(format!("{waiting}{last_line}\n"));
+        assert_eq!(
+            (found.causes[0].id, found.causes[0].outlook),
+            ("apiserver-well-known", Some(outlook)),
+            "{last_line}"
+        );
+        assert_eq!(found.causes[0].next[0].starts_with("oc wait"), outlook == Outlook::Rolling);
+    }
+}
+
+#[test]
+fn secrets_are_never_repeated_and_text_stays_text() {
+    let secrets = [
+        "https://me:S3CRET@proxy.example",
+        "password=S3CRET&x",
+        "Authorization: Bearer S3CRETS3CRET",
+        r#""clientSecret":"S3CRET""#,
+        r#"password: "S3CRET""#,
+        "sha256~S3CRETS3CRETS3CRETS3CRET",
+        "eyJS3CRETS3CRET.S3CRET.S3CRET",
+        "$2y$05$S3CRET",
+        "oc login -p S3CRET",
+        "curl -u me:S3CRET",
+        "S3CRE-TS3CR-ETS3C-RETS3 ",
+        "-----BEGIN EC PRIVATE KEY----- S3CRET",
+        "Ignoring malformed htpasswd line: a S3CRET",
+    ];
+    for secret in secrets {
+        let found = report(format!("{NO_DNS} <script>\u{1b}]0;title\u{7}\u{202e} {secret}\ndata:\n  password: S3CRET"));
+        let html = found.to_html().unwrap();
+        for shown in [found.to_text(), serde_json::to_string(&found).unwrap(), html.clone()] {
+            assert!(
+                shown.contains("no such host")
+                    && !shown.contains("S3CRE")
+                    && !shown.contains(['\u{1b}', '\u{7}', '\u{202e}']),
+                "{shown}"
+            );
+        }
+        assert!(!html.contains("<script") && html.contains("script"));
+    }
+}
