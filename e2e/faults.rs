@@ -86,4 +86,6 @@ async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
     cluster.doctor_finds("etcd").await;
     cluster.signal("etcd", Signal::CONT);
     eventually("reviews work again", async || cluster.gateway_status(&kept).await == 200).await;
+    cluster.local("kill", "etcd").ok();
+    assert!(cluster.portcullis("doctor").stdout.starts_with("Login is failing: etcd"));
 }

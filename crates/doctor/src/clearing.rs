@@ -16,20 +16,23 @@ impl Evidence {
         voice.time.map_or(Timestamp::MAX, |time| self.horizon.resolve(time))
     }
 
-    /// Two statements of the present are ordered only by their places in one file.
+    /// A status without a time is of the present. Whatever else has none is ordered only by its place in one file.
     fn follows(&self, later: &Voice, earlier: &Voice) -> bool {
         match (later.time, earlier.time) {
-            (None, None) => later.file == earlier.file && later.line > earlier.line,
+            (None, time) if time.is_none() || !later.is_status => {
+                later.file == earlier.file && later.line > earlier.line
+            }
             _ => self.time_of(later).duration_since(self.time_of(earlier)) > JITTER,
         }
     }
 
-    /// A party's latest word on whether it is available.
+    /// A party's latest word on whether it is available. Between files of unknown order, the worse word counts.
     pub(crate) fn state_of(&self, party: Party) -> Option<&Report> {
-        let reports = self.reports.values().filter(|report| report.quote.voice.party == party);
-        reports.max_by_key(|report| {
+        let reports = || self.reports.values().filter(move |report| report.quote.voice.party == party);
+        let latest = reports().max_by_key(|report| {
             (self.time_of(&report.quote.voice), report.is_available.is_some(), report.quote.voice.line)
-        })
+        })?;
+        reports().find(|report| report.contradicts(latest)).or(Some(latest))
     }
 
     /// What shows that these signs are over, if anything does.
@@ -60,15 +63,21 @@ impl Evidence {
         if let Some(later) = self.superseding(kind, latest) {
             return Some(format!("{} shows the cluster to have got past it", later.source()));
         }
+        // A provider is tried only when somebody logs in, so silence does not show it to work.
+        let silence = self.silence(kind, latest).filter(|_| kind.cause != Cause::IdentityProvider)?;
+        Some(format!("it was not seen in the last {} of the input", span(silence)))
+    }
+
+    /// How long the input goes on without this sign, if that is too long for it to have lasted.
+    pub(crate) fn silence(&self, kind: &Kind, latest: &Voice) -> Option<SignedDuration> {
         let silence = self.horizon.now().duration_since(self.time_of(latest));
+        let log_goes_on =
+            |end: &Voice| end.file == latest.file && self.time_of(end).duration_since(self.time_of(latest)) > SILENCE;
         // With nothing newer to go by, an old line is still the best evidence there is.
         let is_outdated = self.reports.values().any(|report| self.follows(&report.quote.voice, latest))
             || self.sightings.values().any(|other| other.latest.time.is_some() && self.follows(&other.latest, latest))
-            || self.ends_of_logs.get(&kind.party).is_some_and(|end| {
-                end.file == latest.file && self.time_of(end).duration_since(self.time_of(latest)) > SILENCE
-            });
-        (!latest.is_status && silence > SILENCE && is_outdated)
-            .then(|| format!("it was not seen in the last {} of the input", span(silence)))
+            || self.ends_of_logs.get(&kind.party).is_some_and(log_goes_on);
+        (!latest.is_status && silence > SILENCE && is_outdated).then_some(silence)
     }
 
     /// A log that has moved on to another error, or a status that the API server must have served.

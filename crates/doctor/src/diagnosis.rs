@@ -66,7 +66,10 @@ impl Evidence {
         let is_root = |case: &Case<'_>| roots.iter().any(|root| root.cause == case.cause);
         // Each of the rest goes under the first cause that explains it. A bare symptom goes under the first of all.
         let parent = |case: &Case<'_>| {
-            let explaining = roots.iter().position(|root| root.explains(case)).filter(|_| case.weight != Weight::Aside);
+            let explaining = roots
+                .iter()
+                .position(|root| root.explains(case))
+                .filter(|_| case.weight != Weight::Aside || case.cause == Cause::Console);
             explaining.or((case.weight == Weight::Symptom && !roots.is_empty()).then_some(0))
         };
         let others: Vec<&Case<'_>> = present.iter().filter(|case| !is_root(case)).collect();
@@ -79,9 +82,9 @@ impl Evidence {
             .collect();
         let verdict = match login {
             _ if !causes.is_empty() => Verdict::Unhealthy,
+            _ if self.failed_login.is_some() => Verdict::Unknown,
             Some(state)
-                if state.is_available == Some(true)
-                    && (state.is_degraded != Some(true) || state.is_whole || !others.is_empty()) =>
+                if state.is_available == Some(true) && (state.is_degraded != Some(true) || !others.is_empty()) =>
             {
                 Verdict::Healthy
             }
@@ -98,6 +101,16 @@ impl Evidence {
                     "The authentication operator is not healthy, and nothing here says why ({}: {})",
                     state.quote.voice.source(),
                     state.quote.text
+                ),
+            );
+        }
+        if let Some(quote) = self.failed_login.as_ref().filter(|_| causes.is_empty()) {
+            warnings.insert(
+                0,
+                format!(
+                    "A login failed, and only the OAuth server's log can say why ({}: {})",
+                    quote.voice.source(),
+                    quote.text
                 ),
             );
         }
@@ -122,7 +135,11 @@ impl Evidence {
         for (kind, sighting) in &self.sightings {
             let (cause, cleared_by) = (kind.cause, self.why_cleared(kind, sighting));
             // The present says nothing about how grave the past was.
-            let weight = if cleared_by.is_some() { kind.weight } else { self.weight_of(kind) };
+            let weight = match cleared_by {
+                Some(_) => kind.weight,
+                None if self.silence(kind, &sighting.latest).is_some() => kind.weight.min(Weight::Partial),
+                None => self.weight_of(kind),
+            };
             let case = cases.entry((cause, cleared_by.is_some())).or_insert(Case {
                 cause,
                 weight,

@@ -1,7 +1,7 @@
 //! What the input has shown so far. Repeats are folded together, so its size does not grow with the input's.
 
 use crate::cause::Cause;
-use crate::report::redact;
+use crate::report::{plain, redact};
 use crate::time::{Horizon, When};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -101,7 +101,7 @@ impl Voice {
     }
 
     pub fn source(&self) -> String {
-        let file = self.file.replace(char::is_control, " ");
+        let file = plain(&self.file);
         if self.line == 0 { file } else { format!("{file}:{}", self.line) }
     }
 }
@@ -176,6 +176,15 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    /// This says that all is not well, and `other`, which is from another file and no later, says that it is.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let (mine, theirs) = (&self.quote.voice, &other.quote.voice);
+        (self.is_available == Some(false) || self.is_degraded == Some(true))
+            && other.is_healthy()
+            && mine.time == theirs.time
+            && mine.file != theirs.file
+    }
+
     pub fn is_healthy(&self) -> bool {
         self.is_available == Some(true) && self.is_degraded != Some(true)
     }
@@ -191,6 +200,8 @@ pub struct Evidence {
     /// The latest word that something is being rolled out, and that waiting for it has been given up.
     pub(crate) rollout: Option<Quote>,
     pub(crate) given_up: Option<Quote>,
+    /// A login that failed on the server's side, for no stated reason.
+    pub(crate) failed_login: Option<Quote>,
     pub(crate) horizon: Horizon,
     /// The last timed line of each party's latest log.
     pub(crate) ends_of_logs: BTreeMap<Party, Voice>,
@@ -234,18 +245,26 @@ impl Evidence {
         }
     }
 
-    pub(crate) fn report(&mut self, mut report: Report) {
+    pub(crate) fn report(&mut self, report: Report) {
         let voice = &report.quote.voice;
         let key = (voice.party, voice.time.map(When::clock), report.is_whole);
-        if let Some(earlier) = self.reports.get(&key) {
-            if earlier.quote.voice.time > voice.time {
-                return;
-            }
-            // The installer and events give one condition at a time.
+        if self
+            .reports
+            .get(&key)
+            .is_none_or(|earlier| earlier.quote.voice.time <= voice.time && !earlier.contradicts(&report))
+        {
+            self.reports.insert(key, report);
+        }
+    }
+
+    /// The installer and events give one condition at a time.
+    pub(crate) fn report_in_part(&mut self, mut report: Report) {
+        let voice = &report.quote.voice;
+        if let Some(earlier) = self.reports.get(&(voice.party, voice.time.map(When::clock), false)) {
             report.is_available = report.is_available.or(earlier.is_available);
             report.is_degraded = report.is_degraded.or(earlier.is_degraded);
         }
-        self.reports.insert(key, report);
+        self.report(report);
     }
 
     pub(crate) fn end(&mut self, cause: Cause, voice: &Voice, text: &str) {

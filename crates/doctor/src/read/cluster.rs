@@ -1,6 +1,7 @@
 //! A live cluster. Only reads are made, all at once, and one that fails just leaves a note.
 
-use super::objects::{self, items, text};
+use super::fields::{items, text};
+use super::objects;
 use super::{probes, text::Source};
 use crate::cause::Cause;
 use crate::evidence::{Evidence, Party, Voice, Weight};
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const DEADLINE: Duration = Duration::from_secs(6);
+const TOO_SLOW: &str = "no answer in time";
 const MOST_ITEMS: usize = 1000;
 const MOST_LOGS: usize = 6;
 /// The lease lasts this long.
@@ -50,7 +52,7 @@ async fn get(client: &kube::Client, path: &str) -> Result<String, Failure> {
         Ok(Ok(body)) => Ok(body),
         Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused(status.code, status.message)),
         Ok(Err(error)) => Err(Failure::Transport(explain(&error))),
-        Err(_) => Err(Failure::Transport("no answer in time".to_owned())),
+        Err(_) => Err(Failure::Transport(TOO_SLOW.to_owned())),
     }
 }
 
@@ -82,18 +84,28 @@ pub async fn read_cluster(config: kube::Config, evidence: &mut Evidence) -> Resu
         } else {
             format!("{}/{name}", kind.path(namespace))
         };
-        (kind, namespace, get(&client, &path).await)
+        (kind, get(&client, &path).await)
     };
     let (readiness, document, answers) = tokio::join!(
         get(&client, "/readyz?verbose"),
         get(&client, known::METADATA_PATH),
         join_all(wanted().into_iter().map(fetch))
     );
-    let is_reachable = answers.iter().any(|(.., answer)| !matches!(answer, Err(Failure::Transport(_))));
+    let is_reachable = answers.iter().any(|(_, answer)| !matches!(answer, Err(Failure::Transport(_))));
     weigh_readiness(&url, readiness, is_reachable, evidence);
+    let hangs = |kind| {
+        answers
+            .iter()
+            .any(|(asked, answer)| *asked == kind && matches!(answer, Err(Failure::Transport(why)) if why == TOO_SLOW))
+    };
+    if is_reachable && [kinds::NODE, kinds::API_SERVICE, kinds::LEASE].into_iter().all(hangs) {
+        let what =
+            "the API server answers at once for kinds that it does not have, and never for objects that it stores";
+        evidence.sight(Cause::Etcd, Weight::Blocking, &Voice::new(format!("GET {url}").into(), Party::Client), what, 0);
+    }
 
     let (mut found, mut missed) = (Found::default(), BTreeMap::<String, Vec<String>>::new());
-    for (kind, namespace, answer) in answers {
+    for (kind, answer) in answers {
         let why = match answer.map(|body| serde_json::from_str::<Value>(&body).unwrap_or_default()) {
             Ok(object) => {
                 let listed = object.get("items").map_or(std::slice::from_ref(&object), |_| items(&object, "/items"));
@@ -107,7 +119,7 @@ pub async fn read_cluster(config: kube::Config, evidence: &mut Evidence) -> Resu
             Err(Failure::Transport(error)) => error,
         };
         let names = missed.entry(why).or_default();
-        names.extend(Some(kind.plural.to_owned()).filter(|name| namespace.is_empty() || !names.contains(name)));
+        names.extend(Some(kind.plural.to_owned()).filter(|name| !names.contains(name)));
     }
     for (why, names) in missed {
         evidence.note(&format!("Some evidence is missing, because {why}: {}", names.join(", ")));

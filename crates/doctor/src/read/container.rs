@@ -3,6 +3,7 @@
 use super::layout::{self, Role};
 use super::{Unreadable, text};
 use crate::evidence::{Evidence, Party};
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::path::Path;
@@ -12,6 +13,7 @@ const HEAD_BYTES: u64 = 512;
 const BUFFER_BYTES: usize = 256 * 1024;
 /// Enough for a gzipped log in a compressed archive in a zip file.
 const MAX_WRAPPINGS: usize = 5;
+const MAX_TAR_HEADER_BYTES: u64 = 16 * 1024;
 const MAX_FOLDER_DEPTH: usize = 32;
 /// What `xz -9` needs, and a little more.
 const XZ_MEMORY_KIB: u32 = 72 * 1024;
@@ -29,6 +31,8 @@ struct Reading<'a> {
     /// The evidence as it was before any file that might be a paste, in case this turns out to be a dump.
     before_pastes: Option<Evidence>,
     files_read: usize,
+    /// A file in or beside a dump that looks as if somebody put it there to be read.
+    passed_over: Option<String>,
 }
 
 /// `progress` is told of each further stretch of bytes.
@@ -51,11 +55,16 @@ pub fn read_stream(
 
 impl<'a> Reading<'a> {
     fn new(evidence: &'a mut Evidence, progress: &'a dyn Fn(u64)) -> Self {
-        Self { evidence, progress, is_dump: false, before_pastes: None, files_read: 0 }
+        Self { evidence, progress, is_dump: false, before_pastes: None, files_read: 0, passed_over: None }
     }
 
     /// What was read before a fault still counts.
     fn conclude(self, name: &str, outcome: Result<(), Unreadable>) -> Result<(), Unreadable> {
+        if let Some(file) = self.passed_over.filter(|_| self.is_dump) {
+            self.evidence.note(&format!(
+                "Files that are not part of the dump, such as {file}, do not count; name them by themselves"
+            ));
+        }
         match outcome {
             Ok(()) if self.files_read == 0 => Err(Unreadable::NothingOfUse),
             Err(error) if self.files_read > 0 => {
@@ -92,6 +101,12 @@ impl<'a> Reading<'a> {
 
     /// One bad file among many is a warning.
     fn member(&mut self, name: &str, role: Role, read: impl FnOnce(&mut Self) -> Result<(), Unreadable>) {
+        let is_note = role == Role::Loose && name.ends_with(".txt");
+        let is_archive =
+            role == Role::Loose && [".tgz", ".tar", ".tar.gz", ".tar.xz", ".zip"].iter().any(|end| name.ends_with(end));
+        if is_note || (is_archive && self.is_dump) {
+            self.passed_over.get_or_insert_with(|| name.to_owned());
+        }
         match role {
             Role::Skipped => return,
             Role::Loose if self.is_dump => return,
@@ -154,12 +169,14 @@ impl<'a> Reading<'a> {
                 let source = |party, kind| text::Source { file: Arc::from(name), party, kind, first_line: 1 };
                 match role {
                     Some(Role::Log(party)) => {
-                        let (tail, first_line) = tail_of(&mut whole)?;
+                        let (mut tail, mut first_line) = (Vec::new(), 1);
+                        let ending = keep_tail(&mut whole, &mut tail, &mut first_line);
                         text::read(
                             &mut tail.as_slice(),
                             text::Source { first_line, ..source(party, "") },
                             self.evidence,
                         )?;
+                        ending?;
                     }
                     Some(Role::Objects(kind)) => text::read(&mut whole, source(Party::Unknown, kind), self.evidence)?,
                     Some(_) => {
@@ -182,11 +199,16 @@ impl<'a> Reading<'a> {
     }
 
     fn tar(&mut self, stream: &mut dyn Read, depth: usize) -> Result<(), Unreadable> {
-        for entry in tar::Archive::new(stream).entries()? {
+        // The library holds an entry's long name and attributes whole, so it may read only so much between entries.
+        let allowance = Cell::new(MAX_TAR_HEADER_BYTES);
+        for entry in tar::Archive::new(Rationed(stream, &allowance)).entries()? {
             let mut entry = entry?;
+            allowance.set(u64::MAX);
             let name = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
             let role = if entry.header().entry_type().is_file() { layout::role(&name) } else { Role::Skipped };
             self.member(&name, role, |reading| reading.stream(&mut entry, &name, Some(role), depth + 1));
+            io::copy(&mut entry, &mut io::sink())?;
+            allowance.set(MAX_TAR_HEADER_BYTES);
         }
         Ok(())
     }
@@ -198,21 +220,20 @@ fn head_of(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-/// The last whole lines, and the number of the first of them.
-fn tail_of(stream: &mut dyn Read) -> io::Result<(Vec<u8>, usize)> {
-    let (mut tail, mut first_line) = (Vec::with_capacity(2 * LOG_TAIL_BYTES), 1);
-    while stream.take(LOG_TAIL_BYTES as u64).read_to_end(&mut tail)? > 0 {
+/// Leaves the last whole lines in `tail`, and the number of the first of them in `first_line`, also if reading fails.
+fn keep_tail(stream: &mut dyn Read, tail: &mut Vec<u8>, first_line: &mut usize) -> io::Result<()> {
+    while stream.take(LOG_TAIL_BYTES as u64).read_to_end(tail)? > 0 {
         let surplus = tail.len().saturating_sub(LOG_TAIL_BYTES);
         if surplus > 0 {
             let end = tail
                 .get(surplus..)
                 .and_then(|rest| memchr::memchr(b'\n', rest))
                 .map_or(surplus, |offset| surplus + offset + 1);
-            first_line += memchr::memchr_iter(b'\n', tail.get(..end).unwrap_or_default()).count();
+            *first_line += memchr::memchr_iter(b'\n', tail.get(..end).unwrap_or_default()).count();
             tail.drain(..end);
         }
     }
-    Ok((tail, first_line))
+    Ok(())
 }
 
 struct Counted<'a, R>(R, &'a dyn Fn(u64));
@@ -220,5 +241,17 @@ struct Counted<'a, R>(R, &'a dyn Fn(u64));
 impl<R: Read> Read for Counted<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).inspect(|&count| (self.1)(count as u64))
+    }
+}
+
+struct Rationed<'a>(&'a mut dyn Read, &'a Cell<u64>);
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.set(
+            self.1.get().checked_sub(count as u64).ok_or_else(|| io::Error::other("an entry's header is too large"))?,
+        );
+        Ok(count)
     }
 }

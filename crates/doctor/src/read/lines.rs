@@ -15,14 +15,15 @@ pub(super) fn for_each(reader: &mut dyn BufRead, first: usize, mut visit: impl F
         if reader.take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
             return Ok(());
         }
-        visit(number, &clean(&String::from_utf8_lossy(&bytes)));
+        // A carriage return alone ends a line on old Macs, and in what a terminal redrew.
+        String::from_utf8_lossy(&bytes).trim_end().split('\r').for_each(|line| visit(number, &clean(line)));
         number += usize::from(bytes.ends_with(b"\n"));
     }
 }
 
 fn clean(line: &str) -> Cow<'_, str> {
     let line = line.trim_end();
-    let is_plain = line.is_ascii() && memchr::memchr3(0x1b, b'\t', b'\r', line.as_bytes()).is_none();
+    let is_plain = line.is_ascii() && memchr::memchr2(0x1b, b'\t', line.as_bytes()).is_none();
     if is_plain && !line.trim_start().starts_with('>') && !line.contains("[0m") && !line.contains("&quot;") {
         return Cow::Borrowed(line);
     }
@@ -32,9 +33,7 @@ fn clean(line: &str) -> Cow<'_, str> {
     let line = [("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&#39;", "'")]
         .iter()
         .fold(line.into_owned(), |line, (entity, plain)| line.replace(entity, plain));
-    Cow::Owned(
-        line.replace(['“', '”'], "\"").replace(['‘', '’'], "'").replace(['\u{a0}', '\r'], " ").replace('\t', "  "),
-    )
+    Cow::Owned(line.replace(['“', '”'], "\"").replace(['‘', '’'], "'").replace('\u{a0}', " ").replace('\t', "  "))
 }
 
 /// Undoes the escapes of JSON and Go, however many times they were applied.

@@ -1,9 +1,12 @@
 //! Turns files, archives, pasted text and a live cluster into evidence. Nothing is unpacked, and nothing is held whole.
 
 mod cluster;
+mod conditions;
 mod container;
+mod fields;
 mod layout;
 mod lines;
+mod members;
 mod objects;
 mod outline;
 mod probes;
@@ -27,6 +30,8 @@ pub enum Unreadable {
     TooDeep(usize),
     #[error("a zip archive can be read only from a file of its own")]
     ZipInStream,
+    #[error("it is neither YAML nor JSON")]
+    NoObjects,
     #[error("it holds nothing that concerns login")]
     NothingOfUse,
 }

@@ -27,7 +27,7 @@ const OPENERS: [&str; 12] = [
     "type",
 ];
 /// Bulky, or where secrets are kept.
-const SKIPPED: [&str; 12] = [
+const SKIPPED: [&str; 13] = [
     "managedFields",
     "annotations",
     "data",
@@ -38,6 +38,7 @@ const SKIPPED: [&str; 12] = [
     "volumes",
     "env",
     "args",
+    "command",
     "ownerReferences",
     "affinity",
 ];
@@ -163,7 +164,9 @@ impl Outline {
                         &format!("{}\\n{body}", " ".repeat(self.scalar.as_ref().map_or(0, |(from, _)| from + 1))),
                     );
                 }
-                if self.open.first().is_some_and(|root| indent <= root.indent) || body.starts_with(['$', '#']) {
+                if self.open.first().is_some_and(|root| indent <= root.indent)
+                    || (indent == 0 && body.starts_with(['$', '#']))
+                {
                     self.close();
                 }
                 return false;
@@ -172,9 +175,13 @@ impl Outline {
         true
     }
 
-    /// The name of the object that is being described.
-    pub fn subject(&self) -> &str {
-        self.open.first().and_then(|root| root.fields.get("name")?.as_str()).unwrap_or_default()
+    /// A field of the object that is being described, if it is no longer than a name may be.
+    pub fn described(&self, field: &str) -> &str {
+        self.open
+            .first()
+            .and_then(|root| root.fields.get(field)?.as_str())
+            .filter(|text| text.len() <= 253)
+            .unwrap_or_default()
     }
 
     pub fn finished(&mut self) -> impl Iterator<Item = Value> {

@@ -1,7 +1,7 @@
 //! Tries, from where doctor runs, what a person logging in would need. No credential is sent.
 
 use super::cluster::Found;
-use super::objects::{items, text};
+use super::fields::{items, text};
 use crate::cause::Cause;
 use crate::evidence::{Evidence, Party, Voice, Weight};
 use crate::rules;

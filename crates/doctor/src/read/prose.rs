@@ -1,7 +1,7 @@
 //! Lines that are not part of a document: logs, installer output, events, tables, prompts and bare messages.
 
 use super::lines::unescape;
-use super::{objects, tables};
+use super::{conditions, tables};
 use crate::evidence::{Evidence, Party, Quote, Report, Voice};
 use crate::pattern;
 use crate::rules::{self, split_before};
@@ -119,10 +119,10 @@ impl Prose {
             let (_, [name, json]) = found.extract();
             voice = Voice { party: Party::of_operator(name), is_status: true, ..voice };
             if let Some(Ok(diff)) = serde_json::Deserializer::from_str(json).into_iter::<Value>().next() {
-                return objects::operator(&diff, &voice, evidence);
+                return conditions::operator(&diff, &voice, evidence);
             }
         }
-        if objects::status_change(entry, &voice, evidence) {
+        if conditions::status_change(entry, &voice, evidence) {
             return;
         }
         let text = unescape(entry);
@@ -131,7 +131,7 @@ impl Prose {
         {
             let (_, [name, kind, status]) = found.extract();
             voice = Voice { party: Party::of_operator(name), is_status: true, ..voice };
-            objects::condition(kind, status, &voice, &text, evidence);
+            conditions::condition(kind, status, &voice, &text, evidence);
             self.continued = Some(voice.clone());
         } else if let Some(earlier) =
             self.continued.as_ref().filter(|_| pattern!(r"[A-Za-z](Degraded|Available|Progressing): ").is_match(&text))

@@ -1,6 +1,7 @@
 //! Rows of `oc get co`, `nodes` and `pods`. Each is known by its own shape, since headers get cut off.
 
-use super::objects::{self, Member};
+use super::members::{self, Member};
+use super::{conditions, fields};
 use crate::evidence::{Evidence, Party, Quote, Report, Voice};
 use crate::pattern;
 use crate::rules::split_before;
@@ -13,7 +14,7 @@ pub(super) fn read<'a>(text: &'a str, voice: &Voice, evidence: &mut Evidence) ->
     for (row, [_, status, cordon, roles]) in node_row.captures_iter(text).map(|found| found.extract()) {
         let (is_ready, voice) =
             (status == "Ready" && cordon.is_empty(), Voice { party: Party::Nodes, ..voice.clone() });
-        objects::node(roles, (!is_ready).then_some(row), &voice, evidence);
+        members::node(roles, (!is_ready).then_some(row), &voice, evidence);
     }
     let pod_row =
         pattern!(r"((?:openshift-[a-z-]+ +)?)(?:pod/)?([a-z][^ ]+) +([0-9]+)/([0-9]+) +([A-Z][A-Za-z0-9:/]+) +[0-9]+");
@@ -35,9 +36,9 @@ pub(super) fn read<'a>(text: &'a str, voice: &Voice, evidence: &mut Evidence) ->
         };
         let since = When::of_age(age).filter(|_| available != "True");
         let voice = Voice { party: Party::of_operator(name), is_status: true, since, ..voice.clone() };
-        objects::status_sign("Available", available, &voice, part, evidence);
-        objects::status_sign("Degraded", degraded, &voice, part, evidence);
-        let [is_available, is_degraded] = [available, degraded].map(objects::truth);
+        conditions::status_sign("Available", available, &voice, part, evidence);
+        conditions::status_sign("Degraded", degraded, &voice, part, evidence);
+        let [is_available, is_degraded] = [available, degraded].map(fields::truth);
         evidence.report(Report { quote: Quote::new(&voice, part, 0), is_available, is_degraded, is_whole: false });
         (part, voice)
     };

@@ -4,7 +4,7 @@ mod html;
 mod redaction;
 mod text;
 
-pub(crate) use redaction::redact;
+pub(crate) use redaction::{plain, redact};
 
 use crate::cause::Cause;
 use jiff::Timestamp;

@@ -262,6 +262,8 @@ pub(super) const WELL: &[(Cause, Party, &str)] = &[
 ];
 
 pub(super) const ROLLOUT: &str = r"nodes? (are|is) at revision|pods have been updated to the latest generation|pods are updated, and|Waiting for router deployment rollout";
+pub(super) const FAILED_LOGIN: &str =
+    r"unexpected response: 5\d\d|An authentication error occurred|Login failed \(5\d\d";
 pub(super) const GIVEN_UP: &str =
     r"failed to initialize the cluster|failed to wait for bootstrapping to complete|cluster operators were not stable";
 

@@ -27,6 +27,7 @@ struct Rules {
     targets: Vec<Regex>,
     rollout: Regex,
     given_up: Regex,
+    failed_login: Regex,
 }
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| {
@@ -48,7 +49,9 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
     let each = |sources: &[&str]| sources.iter().map(|source| ascii(source)).collect();
     Rules {
         any: ascii(
-            &[&signs[..], &endings, &well, &failures, &[messages::ROLLOUT, messages::GIVEN_UP]].concat().join("|"),
+            &[&signs[..], &endings, &well, &failures, &[messages::ROLLOUT, messages::GIVEN_UP, messages::FAILED_LOGIN]]
+                .concat()
+                .join("|"),
         ),
         signs: each(&signs),
         endings: each(&endings),
@@ -56,6 +59,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
         failures: each(&failures),
         targets: TARGETS.iter().map(|rule| ascii(rule.1)).collect(),
         rollout: ascii(messages::ROLLOUT),
+        failed_login: ascii(messages::FAILED_LOGIN),
         given_up: ascii(messages::GIVEN_UP),
     }
 });
@@ -158,6 +162,9 @@ pub(crate) fn apply(message: &str, voice: &Voice, evidence: &mut Evidence) -> Ve
         });
         evidence.has_a_well_member.extend(well.map(|((cause, ..), _)| *cause));
         note_rollout(clause, voice, evidence);
+        if voice.time.is_none() && RULES.failed_login.is_match(clause) {
+            evidence.failed_login = Some(Quote::new(voice, clause, 0));
+        }
         if RULES.given_up.is_match(clause) {
             evidence.given_up = Some(Quote::new(voice, clause, 0));
         }

@@ -23,6 +23,7 @@ fn dump() -> Vec<(&'static str, Vec<u8>)> {
         (OPERATORS, operator("authentication", DOWN, NO_DNS).into()),
         ("must-gather.local.1/image/cluster-scoped-resources/core/nodes/broken.yaml", vec![0; 600]),
         ("must-gather.local.1/image/namespaces/team-a/pods/p/c/c/logs/current.log", "etcdserver: no leader".into()),
+        ("must-gather.local.1/image/cluster-scoped-resources/core/nodes/garbage.yaml", "}{ garbage".into()),
         (LOG, gzip(log.as_bytes())),
     ]
 }
@@ -66,7 +67,13 @@ fn a_dump_reads_the_same_in_every_wrapping() {
         assert_eq!(names(&found), "ingress-dns identity-provider-config", "{name}");
         assert!(found.causes[0].evidence[0].source.ends_with(&format!("{OPERATORS}:8")), "{found:#?}");
         assert!(found.causes[1].evidence[0].source.ends_with(&format!("{LOG}:30001")), "{found:#?}");
-        assert!(found.warnings.len() == 1 && found.warnings[0].contains("broken.yaml could not be read"), "{found:#?}");
+        assert!(
+            found.warnings.len() == 3
+                && ["broken.yaml could not be read", "neither YAML nor JSON", "a-note.txt, do not count"]
+                    .iter()
+                    .all(|words| found.warnings.concat().contains(words)),
+            "{found:#?}"
+        );
     }
 }
 
@@ -94,6 +101,14 @@ fn what_was_read_before_an_archive_broke_off_still_counts() {
 }
 
 #[test]
+fn a_log_whose_compression_broke_off_still_counts() {
+    let (mut files, last) = (dump(), dump().len() - 1);
+    let length = files[last].1.len();
+    files[last].1.truncate(length - 4);
+    assert_eq!(answer(tar(&files)), "ingress-dns identity-provider-config");
+}
+
+#[test]
 fn useless_input_gets_a_clear_error() {
     let indented: String = (0..300).map(|depth| format!("{}status:\n", " ".repeat(depth))).collect();
     for (input, error) in [
@@ -102,6 +117,7 @@ fn useless_input_gets_a_clear_error() {
         (b"\x89PNG\r\n\x1a\n\0\0".to_vec(), "neither text nor"),
         (gzip(&tar(&dump()))[..20].to_vec(), "incomplete"),
         (tar(&[("namespaces/team-a/core/pods.yaml", b"a: b".to_vec())]), "nothing that concerns login"),
+        (tar(&[(&"n".repeat(100_000), NO_DNS.into())]), "header is too large"),
         (b"PK\x03\x04".to_vec(), "only from a file"),
         ("[".repeat(100_000).into(), "nested more than 128"),
         (indented.into(), "nested more than 128"),

@@ -34,7 +34,7 @@ fn forms() -> Vec<String> {
 #[test]
 fn a_paste_is_read_however_it_was_copied() {
     type Mangle = fn(&str) -> Vec<u8>;
-    let manglings: [(&str, Mangle); 9] = [
+    let manglings: [(&str, Mangle); 10] = [
         ("as it is", |text| text.into()),
         ("indented", |text| format!("    {}", text.replace('\n', "\n    ")).into()),
         ("quoted", |text| format!("> > {}", text.replace('\n', "\n> > ")).into()),
@@ -42,6 +42,7 @@ fn a_paste_is_read_however_it_was_copied() {
         ("escaped", |text| format!("{text:?}").into()),
         ("with prompts", |text| format!("```\n[me@host ~]$ oc get stuff\n{text}\n[me@host ~]$ \n```").into()),
         ("with CRLF and a mark", |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
+        ("with CR", |text| text.replace('\n', "\r").into()),
         ("in UTF-16", |text| {
             format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
         }),
@@ -75,7 +76,7 @@ fn evidence_has_its_line() {
 }
 
 #[test]
-fn a_described_pod_is_known_by_its_name() {
+fn described_pods_and_nodes_are_known_by_their_names_and_roles() {
     let described = "Name:         router-default-5f-x\nNamespace:    openshift-ingress\nEvents:\n  Type Reason Age From Message\n  \
                      Warning  FailedScheduling  4m  default-scheduler  0/3 nodes are available: 3 node(s) didn't match\n";
     assert_eq!(answer(described), "router-unscheduled");
@@ -84,6 +85,10 @@ fn a_described_pod_is_known_by_its_name() {
         "Name:  console-1\nContainers:\n  console:\n    Last State:  Terminated\n      Reason:  Error\n      Message:  {NO_DNS}\n      Exit Code:  1\n"
     );
     assert_eq!(answer(crashed), "ingress-dns");
+    let unready = "Name:  oauth-openshift-1\nStatus:  Running\nContainers:\n  main:\n    Command:\n      #!/bin/sh\n    Ready:  False\n";
+    assert_eq!(answer(unready), "oauth-pods-down");
+    let node = "Name:  m0\nRoles:  master\nConditions:\n  Type Status\n  Ready  Unknown  Tue, 06 May  NodeStatusUnknown  Kubelet stopped posting node status.\n";
+    assert_eq!(answer(node), "control-plane-node");
 }
 
 #[test]

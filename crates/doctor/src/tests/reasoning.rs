@@ -75,19 +75,40 @@ fn an_event_that_quotes_an_old_message_does_not_revive_it() {
 }
 
 #[test]
-fn a_log_that_goes_on_quietly_or_recovers_clears_its_error() {
-    let failure = "2031-05-06T08:00:00Z E0506 08:00:00.0 1 a.go:1] Error authenticating \"a\" with provider \"ad\": LDAP Result Code 200\n";
-    assert_eq!(
-        answer(failure.to_owned() + "2031-05-06T08:05:00Z I0506 08:05:00.0 1 a.go:1] tick\n"),
-        "identity-provider-config"
+fn silence_clears_an_error_that_would_be_repeated_and_only_a_login_clears_a_providers() {
+    let tick = |time: &str| format!("2031-05-06T{time}:00Z I0506 {time}:00.0 1 a.go:1] tick\n");
+    assert_eq!(answer(ROUTE_CLOSED.to_owned() + &tick("09:55")), "ingress-unreachable");
+    let found = report(ROUTE_CLOSED.to_owned() + &tick("11:00"));
+    assert_eq!((&*names(&found), cleared(&found)), ("unknown", vec!["ingress-unreachable"]));
+
+    let failure = "2031-05-06T08:00:00Z Error authenticating \"a\" with provider \"ad\": LDAP Result Code 200\n";
+    let found = report(failure.to_owned() + &operator("authentication", WELL, ""));
+    assert!(
+        names(&found) == "healthy"
+            && found.cleared.is_empty()
+            && found.warnings[0].starts_with("identity-provider-config")
     );
-    for later in [
-        "2031-05-06T10:00:00Z I0506 10:00:00.0 1 a.go:1] tick",
-        "2031-05-06T08:01:00Z Login with provider \"ad\" succeeded for a",
-    ] {
-        let found = report(format!("oc logs -n openshift-authentication pod\n{failure}{later}\n"));
-        assert_eq!((&*names(&found), cleared(&found)), ("unknown", vec!["identity-provider-config"]), "{later}");
+    let found = report(format!("{failure}2031-05-06T08:01:00Z Login with provider \"ad\" succeeded for a\n"));
+    assert_eq!((&*names(&found), cleared(&found)), ("unknown", vec!["identity-provider-config"]));
+}
+
+#[test]
+fn health_is_not_claimed_against_other_evidence() {
+    let (well, down) = ("authentication 4.30.1 True False False 3d\n", "authentication 4.30.1 False False True 3m\n");
+    assert_eq!(answer(format!("{down}{well}")), "healthy");
+    for files in [[down, well], [well, down], [&operator("authentication", WELL, ""), down]] {
+        let mut evidence = Evidence::default();
+        ["one", "two"]
+            .into_iter()
+            .zip(files)
+            .for_each(|(name, text)| read_stream(name, text.as_bytes(), &mut evidence, &drop).unwrap());
+        assert_eq!(names(&evidence.diagnose()), "unknown", "{files:?}");
     }
+    assert_eq!(answer(format!("{well}authentication Unknown Unknown Unknown 1m")), "unknown");
+    assert_eq!(answer(format!("{well}Error from server (InternalError): unexpected response: 500")), "unknown");
+    assert_eq!(answer(operator("authentication", ["True", "True"], "SomethingNewDegraded: it is odd")), "unknown");
+    assert_eq!(answer(format!("INFO Install complete!\n{ROUTE_CLOSED}")), "ingress-unreachable");
+    assert_eq!(answer(format!("{ROUTE_CLOSED}INFO Install complete!\n")), "healthy");
 }
 
 #[test]
@@ -140,6 +161,15 @@ fn secrets_are_never_repeated_and_text_stays_text() {
         "$2y$05$S3CRET",
         "oc login -p S3CRET",
         "curl -u me:S3CRET",
+        "password='two S3CRET'",
+        "token: S3CRET99",
+        r#""secret":"S3CRET""#,
+        "bindPassword: a,S3CRET",
+        "oc login -pS3CRET",
+        "me:S3CRET@proxy.example:3128",
+        "http://me:a/S3CRET@proxy.example",
+        r#""data":{"key":"S3CRET"}"#,
+        "secret=S3CRET",
         "S3CRE-TS3CR-ETS3C-RETS3 ",
         "-----BEGIN EC PRIVATE KEY----- S3CRET",
         "Ignoring malformed htpasswd line: a S3CRET",
