@@ -1,12 +1,14 @@
 mod background;
+mod browser;
 mod cluster;
 mod http;
 mod program;
 mod status;
 
 pub use background::{Daemon, LoginLoop};
+pub use browser::Browser;
 pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, scratch, shared};
-pub use http::{OAUTH_API, Send, USER_API, object_name, parameter};
+pub use http::{Answer, OAUTH_API, Send, USER_API, object_name, parameter};
 pub use program::{Outcome, Shell, run};
 pub use status::{AUTHENTICATION, CLUSTER_OPERATOR, INSTALLATION, OPERATOR};
 

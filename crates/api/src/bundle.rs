@@ -1,6 +1,8 @@
 //! The bundle: everything that a replica needs from configuration, validated by the operator.
 
 use crate::installation::PortcullisSpec;
+use crate::provider::{Egress, Provider};
+use crate::template::Templates;
 use crate::{Secret, is_default};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
@@ -52,41 +54,16 @@ pub struct Bundle {
     pub stood_down: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub verbose: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub egress: Egress,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub templates: Templates,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PublicCertificate {
     pub chain: String,
     pub key: Secret,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Provider {
-    pub name: String,
-    pub mapping_method: MappingMethod,
-    pub settings: ProviderSettings,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ProviderSettings {
-    /// The valid lines of the admin's file.
-    Htpasswd { file: Secret },
-}
-
-/// How an account without an Identity finds its User.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum MappingMethod {
-    /// Takes the user name unless another Identity has it.
-    Claim,
-    /// Needs a mapping made by an admin.
-    Lookup,
-    /// Joins the User of that name.
-    Add,
-    /// Takes the name, with a number if it is taken.
-    Generate,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

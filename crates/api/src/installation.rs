@@ -1,6 +1,7 @@
 //! `Portcullis/cluster`: where Portcullis runs and how it is reached, which OpenShift has no fields for.
 
 use crate::config::NameReference;
+use crate::provider_options::ProviderOptions;
 use crate::{is_default, names};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -48,6 +49,8 @@ pub struct PortcullisSpec {
     /// Whether to keep `ClusterVersion/version`. Other operators take that kind for a sign of OpenShift.
     #[serde(skip_serializing_if = "is_default")]
     pub cluster_version: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub providers: ProviderOptions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

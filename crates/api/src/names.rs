@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use std::borrow::Cow;
 
 pub type Check = Result<(), &'static str>;
 
@@ -92,6 +93,13 @@ pub fn encode_account(id: &str) -> String {
     format!("{ENCODED_PREFIX}{encoded}")
 }
 
+/// Undoes [`encode_account`].
+pub fn decode_account(name: &str) -> Cow<'_, str> {
+    let decode = |encoded| STANDARD_NO_PAD.decode(encoded).or_else(|_| URL_SAFE_NO_PAD.decode(encoded)).ok();
+    let decoded = name.strip_prefix(ENCODED_PREFIX).and_then(decode).and_then(|bytes| String::from_utf8(bytes).ok());
+    decoded.map_or(name.into(), Cow::Owned)
+}
+
 /// For commands that we suggest and people paste: whatever `text` holds, it stays one word in a shell.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|character| character.is_ascii_alphanumeric() || ":@./_-".contains(character));
@@ -134,6 +142,8 @@ mod tests {
         fn every_account_gets_a_valid_name_of_its_own(first in "(?s).{1,40}", second in "[a:/%?>~ ]{1,4}") {
             prop_assert_eq!(user(&encode_account(&first)), Ok(()));
             prop_assert_eq!(user(&encode_account(&second)), Ok(()));
+            let encoded = encode_account(&second);
+            prop_assert_eq!(decode_account(&encoded), second.as_str());
             prop_assert_eq!(first == second, encode_account(&first) == encode_account(&second));
         }
     }

@@ -1,5 +1,6 @@
 //! Commands and flags. These are public: add to them, and never change or remove one.
 
+use crate::{hosted, session, transfer, user};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use jiff::SignedDuration;
@@ -37,6 +38,20 @@ pub enum Command {
     Wait(WaitOptions),
     /// Say why login is down. Exit 0 if healthy, 1 if unhealthy, 3 if unknown, 2 if the input cannot be read
     Doctor(DoctorOptions),
+    /// Manage the users of an HTPasswd provider
+    User(user::UserOptions),
+    /// Log in to a cluster, and set kubectl up to use the session
+    Login(session::LoginOptions),
+    /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig
+    Credential(session::CredentialOptions),
+    /// End a session
+    Logout(session::LogoutOptions),
+    /// Write a backup of users, groups, clients, tokens and login settings
+    Export(transfer::ExportOptions),
+    /// Restore a backup, or move in from OpenShift
+    Import(transfer::ImportOptions),
+    /// Hosted control planes: their login, kubeconfigs and CA rotation
+    Hosted(hosted::HostedOptions),
 }
 
 #[derive(Args)]

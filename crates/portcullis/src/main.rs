@@ -2,13 +2,17 @@
 
 mod cli;
 mod doctor;
+mod hosted;
 mod htpasswd;
 mod install;
 mod kubeconfig;
 mod local;
 mod objects;
 mod roles;
+mod session;
 mod tools;
+mod transfer;
+mod user;
 mod wait;
 
 use anyhow::Result;
@@ -44,6 +48,13 @@ fn run(command: Command) -> Result<ExitCode> {
             Command::Install(options) => install::install(options).await,
             Command::Uninstall(options) => install::uninstall(options).await,
             Command::Wait(options) => wait::run(options).await,
+            Command::User(options) => user::run(options).await,
+            Command::Login(options) => session::login(options).await,
+            Command::Credential(options) => session::credential(options).await,
+            Command::Logout(options) => session::logout(options).await,
+            Command::Export(options) => transfer::export(options).await,
+            Command::Import(options) => transfer::import(options).await,
+            Command::Hosted(options) => hosted::run(options).await,
             Command::Doctor(options) => return Ok(doctor::run(options).await),
         }
         .map(|()| ExitCode::SUCCESS)

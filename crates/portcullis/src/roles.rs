@@ -24,7 +24,7 @@ pub async fn operator(options: OperatorOptions, stop: CancellationToken) -> Resu
     Ok(portcullis_operator::run(cluster, role, identity, stop).await?)
 }
 
-async fn prepare(options: RoleOptions) -> Result<(kube::Config, Role)> {
+pub async fn prepare(options: RoleOptions) -> Result<(kube::Config, Role)> {
     let role = Role { release: options.release, verbosity: Verbosity::default() };
     // Only our own events are logged, at any level: libraries log headers and bodies.
     let ours = Targets::new().with_target("portcullis", Level::TRACE);

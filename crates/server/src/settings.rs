@@ -1,14 +1,16 @@
 //! The bundle in force, ready for use, and its replacement while requests run.
 
+use crate::oauth::CustomPages;
 use crate::replica::{RETRY_PAUSE, Replica, config_map_data};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
-use portcullis_api::bundle::{self, Bundle, MappingMethod, ProviderSettings};
+use portcullis_api::bundle::{self, Bundle};
+use portcullis_api::provider::{MappingMethod, ProviderSettings};
 use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_USER, SERVER_NAMESPACE};
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::seal::Sealer;
 use portcullis_pki::tls::{self, Audience, ClientAuthority};
-use portcullis_providers::{HashPool, PasswordProvider, password_provider};
+use portcullis_providers::{HashPool, Provider};
 use portcullis_store::Policy;
 use rustls::ServerConfig;
 use std::pin::pin;
@@ -22,6 +24,7 @@ pub(crate) struct Settings {
     /// Without its providers, which have become `providers`.
     pub bundle: Bundle,
     pub providers: Vec<LoginProvider>,
+    pub custom_pages: CustomPages,
     pub sealer: Sealer,
     pub webhook_callers: Option<ClientAuthority>,
     issuer_tls: Arc<ServerConfig>,
@@ -31,7 +34,7 @@ pub(crate) struct Settings {
 
 pub(crate) struct LoginProvider {
     pub name: String,
-    pub passwords: Box<dyn PasswordProvider>,
+    pub source: Box<dyn Provider>,
     pub yields: Yields,
 }
 
@@ -43,7 +46,7 @@ pub(crate) enum Yields {
 impl Settings {
     fn new(name: String, mut bundle: Bundle, pool: &HashPool) -> Result<Self, portcullis_pki::Error> {
         let configured = std::mem::take(&mut bundle.providers).into_iter().map(|provider| LoginProvider {
-            passwords: password_provider(&provider.settings, pool),
+            source: portcullis_providers::provider(&provider.settings, &bundle.egress, pool),
             yields: Yields::Users(provider.mapping_method),
             name: provider.name,
         });
@@ -52,7 +55,7 @@ impl Settings {
             let file = format!("{KUBEADMIN}:{}", kubeadmin.password_hash.expose()).into();
             LoginProvider {
                 name: KUBEADMIN_USER.to_owned(),
-                passwords: password_provider(&ProviderSettings::Htpasswd { file }, pool),
+                source: portcullis_providers::provider(&ProviderSettings::Htpasswd { file }, &bundle.egress, pool),
                 yields: Yields::Kubeadmin { fingerprint: kubeadmin.fingerprint.clone() },
             }
         });
@@ -65,6 +68,7 @@ impl Settings {
         );
         Ok(Self {
             webhook_callers: ClientAuthority::from_pem(&bundle.webhook_authority).ok(),
+            custom_pages: CustomPages::new(&bundle.templates),
             sealer: Sealer::new(bundle.sealing_key.expose())?,
             issuer_tls: tls::server(&public, Audience::Browsers)?,
             api_tls: tls::server(&serving, Audience::CertifiedApiClients)?,

@@ -16,6 +16,7 @@ mod providers;
 mod services;
 mod stand_down;
 mod status;
+mod templates;
 mod webhooks;
 mod workload;
 

@@ -5,9 +5,10 @@ use super::pass::revision;
 use crate::object::{metadata, secret_text, secret_value};
 use crate::snapshot::{Input, Key};
 use jiff::{SignedDuration, Timestamp};
-use portcullis_api::bundle::{Bundle, Kubeadmin, MappingMethod, Provider, ProviderSettings};
+use portcullis_api::bundle::{Bundle, Kubeadmin};
 use portcullis_api::config::{IdentityProvider, OAuthSpec, TokenConfig, section};
 use portcullis_api::oauth::MIN_INACTIVITY_TIMEOUT;
+use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
 use portcullis_api::well_known::{CONFIG_NAMESPACE, HTPASSWD_KEY, KUBEADMIN, KUBEADMIN_NAMESPACE};
 use portcullis_api::{Secret, kinds, names};
 use portcullis_health::{Component, Finding, LINES_SKIPPED};
@@ -16,7 +17,6 @@ use portcullis_providers::htpasswd::{PasswordFile, PasswordHash};
 use serde_json::Value;
 use std::sync::Arc;
 
-pub(super) const TEMPLATES_UNSUPPORTED: &str = "TemplatesUnsupported";
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
 /// As in OpenShift: later than this, write access to `kube-system` Secrets must not yield a cluster-admin login.
 const KUBEADMIN_WINDOW: SignedDuration = SignedDuration::from_hours(1);
@@ -49,14 +49,8 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bo
     let providers_are_known = match spec {
         Ok(spec) => {
             configure_tokens(pass, &spec.token_config, bundle);
-            for (page, _) in spec.templates.iter().filter(|(_, secret)| !secret.name.is_empty()) {
-                invalid(
-                    pass,
-                    TEMPLATES_UNSUPPORTED,
-                    format!("{key}: spec.templates.{page} is not supported, and is ignored"),
-                );
-            }
-            configure_providers(pass, &spec.identity_providers, bundle)
+            let templates_are_known = super::templates::configure(pass, &spec.templates, &mut bundle.templates);
+            configure_providers(pass, &spec.identity_providers, bundle) && templates_are_known
         }
         Err(error) => {
             invalid(pass, "OAuthInvalid", format!("{key}: spec: {error}"));

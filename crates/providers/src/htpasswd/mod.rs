@@ -7,12 +7,14 @@ mod md5_crypt;
 pub use file::{LineFault, PasswordFile};
 pub use hash::{HashFault, PasswordHash, bcrypt_hash};
 
-use crate::{Account, HashPool, PasswordProvider, ProviderError};
-use futures::future::BoxFuture;
+use crate::{Account, Credentials, HashPool, PasswordProvider, Pending, Provider, Verdict};
 use hash::CostClass;
-use portcullis_api::Secret;
+use portcullis_api::{Secret, names};
+use portcullis_pki::token::sha256_base64url;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 /// SHA-crypt's work grows with the square of a password's length. Apache's `htpasswd` stops at 255.
 const MAX_PASSWORD_BYTES: usize = 256;
@@ -20,26 +22,66 @@ const MAX_PASSWORD_BYTES: usize = 256;
 pub(crate) struct Htpasswd {
     checker: Arc<Checker>,
     pool: HashPool,
+    /// How long the latest refusal hashed for.
+    refusal_micros: AtomicU64,
 }
 
 impl Htpasswd {
     pub(crate) fn new(file: &Secret, pool: HashPool) -> Self {
-        Self { checker: Arc::new(Checker::new(PasswordFile::parse(file.expose().as_bytes()))), pool }
+        let checker = Arc::new(Checker::new(PasswordFile::parse(file.expose().as_bytes())));
+        Self { checker, pool, refusal_micros: AtomicU64::new(0) }
+    }
+
+    /// Its renewal depends on the hash, so a session does not outlive a change of password.
+    fn account(&self, name: &str) -> Option<Account> {
+        let renewal = format!("{name}:{}", sha256_base64url(self.checker.hashes.get(name)?.text().as_bytes()));
+        Some(Account { id: name.to_owned(), renewal: Some(renewal.into()), ..Account::default() })
+    }
+}
+
+impl Provider for Htpasswd {
+    fn passwords(&self) -> Option<&dyn PasswordProvider> {
+        Some(self)
+    }
+
+    fn recheck<'a>(&'a self, renewal: &'a Secret) -> Pending<'a, Verdict> {
+        let account = renewal.expose().split_once(':').and_then(|(name, _)| self.account(name));
+        let unchanged = account.filter(|account| account.renewal.as_ref() == Some(renewal));
+        Box::pin(async { Ok(unchanged.map_or(Verdict::Refused, Verdict::Accepted)) })
+    }
+
+    fn lists(&self, provider_user_name: &str) -> Option<bool> {
+        Some(self.checker.hashes.contains_key(&*names::decode_account(provider_user_name)))
     }
 }
 
 impl PasswordProvider for Htpasswd {
-    fn check<'a>(
-        &'a self,
-        name: &'a str,
-        password: &'a Secret,
-    ) -> BoxFuture<'a, Result<Option<Account>, ProviderError>> {
-        let (checker, name, password) = (self.checker.clone(), name.to_owned(), password.clone());
-        Box::pin(self.pool.run(move || {
-            let accepted = checker.accepts(&name, password.expose().as_bytes(), PasswordHash::verify);
-            accepted.then(|| Account { id: name.clone(), preferred_username: name })
-        }))
+    fn check<'a>(&'a self, Credentials { name, password, suspicion }: Credentials<'a>) -> Pending<'a, Verdict> {
+        Box::pin(async move {
+            let (worker, account) = (self.pool.worker(suspicion).await?, self.account(name));
+            // While others wait, an unknown name takes as long as a known one, but not a worker.
+            let usual = Duration::from_micros(self.refusal_micros.load(Ordering::Relaxed));
+            if account.is_none() && !usual.is_zero() && self.pool.is_contended() {
+                drop(worker);
+                tokio::time::sleep(usual).await;
+                return Ok(Verdict::Refused);
+            }
+            let is_hashed = is_plausible(password.expose().as_bytes());
+            let (checker, name, password) = (self.checker.clone(), name.to_owned(), password.clone());
+            let started = Instant::now();
+            if worker.run(move || checker.accepts(&name, password.expose().as_bytes(), PasswordHash::verify)).await? {
+                return Ok(account.map_or(Verdict::Refused, Verdict::Accepted));
+            }
+            if is_hashed {
+                self.refusal_micros.store(started.elapsed().as_micros().try_into().unwrap_or(0), Ordering::Relaxed);
+            }
+            Ok(Verdict::Refused)
+        })
     }
+}
+
+fn is_plausible(password: &[u8]) -> bool {
+    (1..=MAX_PASSWORD_BYTES).contains(&password.len())
 }
 
 struct Checker {
@@ -57,7 +99,7 @@ impl Checker {
     /// Every refusal computes one hash of each cost, so its duration says nothing about the name, even in a file that
     /// mixes formats.
     fn accepts(&self, name: &str, password: &[u8], mut verify: impl FnMut(&PasswordHash, &[u8]) -> bool) -> bool {
-        if password.is_empty() || password.len() > MAX_PASSWORD_BYTES {
+        if !is_plausible(password) {
             return false;
         }
         let own = self.hashes.get(name);

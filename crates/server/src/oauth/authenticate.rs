@@ -70,7 +70,11 @@ impl Call {
             if matches!(provider.yields, Yields::Kubeadmin { .. }) && password.expose().len() < MIN_KUBEADMIN_PASSWORD {
                 continue;
             }
-            let Some(account) = provider.passwords.check(name, password).await? else { continue };
+            let Some(passwords) = provider.source.passwords() else { continue };
+            let credentials = portcullis_providers::Credentials { name, password, suspicion: 0 };
+            let portcullis_providers::Verdict::Accepted(account) = passwords.check(credentials).await? else {
+                continue;
+            };
             let mapped = match &provider.yields {
                 Yields::Kubeadmin { fingerprint } => {
                     Ok(Person { name: KUBEADMIN_USER.to_owned(), uid: fingerprint.clone() })

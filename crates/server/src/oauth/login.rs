@@ -23,7 +23,8 @@ pub(super) fn invite(call: &Call, chosen: Option<&LoginProvider>, then: &Resumpt
         (None, several) => {
             let link = |name: &str| Resumption(then.0.clone().with("idp", name)).url();
             let choices = several.iter().map(|provider| (provider.name.as_str(), link(&provider.name))).collect();
-            Ok(pages::render(&pages::Chooser { choices }))
+            let page = pages::Chooser { choices };
+            Ok(call.settings.custom_pages.chooser(&page, &call.headers).unwrap_or_else(|| pages::render(&page)))
         }
     }
 }
@@ -74,7 +75,9 @@ pub(super) async fn get(name: Option<Path<String>>, call: Call) -> Response {
         let (then, action) = (Resumption::parse(then)?.url(), form_path(&call, provider));
         let error = call.query.get("reason").map(explain);
         call.form_page(|csrf| {
-            pages::render(&pages::Login { provider: &provider.name, action: &action, then: &then, csrf, error })
+            let page = pages::Login { provider: &provider.name, action: &action, then: &then, csrf, error };
+            let custom = call.settings.custom_pages.login(&page, call.query.text("reason"), &call.headers);
+            custom.unwrap_or_else(|| pages::render(&page))
         })
     }))
 }

@@ -4,9 +4,9 @@
 //! another replica, leaves only what the next attempt recognises as its own.
 
 use super::authenticate::Person;
-use portcullis_api::bundle::MappingMethod;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
 use portcullis_api::names::{encode_account, shell_word};
+use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
 use portcullis_providers::Account;
 use portcullis_store::{Error as StoreError, Store};
@@ -91,7 +91,18 @@ impl Mapper {
             if let Some(person) = indexed(store, &name)? {
                 return Ok(person);
             }
-            match provision(store, &identity, method, &encode_account(&account.preferred_username)).await {
+            match provision(
+                store,
+                &identity,
+                method,
+                &encode_account(if account.preferred_username.is_empty() {
+                    &account.id
+                } else {
+                    &account.preferred_username
+                }),
+            )
+            .await
+            {
                 Err(MappingError::Store(error)) if error.is_lost_race() => {}
                 settled => return settled,
             }

@@ -4,6 +4,7 @@ mod authenticate;
 mod authorize;
 mod browser;
 mod consent;
+mod custom_pages;
 mod grant;
 mod login;
 mod mapping;
@@ -11,6 +12,8 @@ mod pages;
 mod problem;
 mod token;
 mod token_pages;
+
+pub(crate) use custom_pages::CustomPages;
 
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};
@@ -85,9 +88,10 @@ pub(crate) fn router(replica: Arc<Replica>) -> Router {
         .layer(map_response(add_headers))
 }
 
+/// A page may have set a policy of its own.
 async fn add_headers(mut response: Response) -> Response {
     for (name, value) in RESPONSE_HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -127,8 +131,8 @@ impl Call {
     /// Problems are JSON for programs, and a page for a browser.
     fn answer(&self, outcome: Result<Response, Problem>) -> Response {
         let accepted = accept(&self.headers);
-        outcome.unwrap_or_else(
-            |problem| if accepted.contains("text/html") { problem.page() } else { problem.into_response() },
-        )
+        outcome.unwrap_or_else(|problem| {
+            if accepted.contains("text/html") { problem.page(self) } else { problem.into_response() }
+        })
     }
 }

@@ -40,8 +40,10 @@ impl Problem {
         Self::invalid_request(format!("{parameter} is given more than once"))
     }
 
-    pub fn page(&self) -> Response {
-        (self.status, pages::render(&pages::Failure { description: &self.description })).into_response()
+    pub fn page(&self, call: &super::Call) -> Response {
+        let page = pages::Failure { description: &self.description };
+        let custom = call.settings.custom_pages.failure(&page, self.code, &call.headers);
+        (self.status, custom.unwrap_or_else(|| pages::render(&page))).into_response()
     }
 }
 

@@ -7,7 +7,7 @@ mod route;
 pub(super) mod service_ca;
 
 use super::evidence::Health;
-use super::providers::TEMPLATES_UNSUPPORTED;
+use super::templates::TEMPLATE_INVALID;
 use super::webhooks::Access;
 use super::{Duty, Pass};
 use crate::object::{is_ours, number};
@@ -23,7 +23,7 @@ pub(super) use route::key as route_key;
 /// The built-in stack works meanwhile, so it is replaced only by something that lets the same people in.
 pub(super) fn can_take_over(pass: &Pass<'_>, bundle: &Bundle, health: Health) -> bool {
     let stands_in_the_way = |finding: &Finding| match finding.component {
-        Component::Providers => ![LINES_SKIPPED, TEMPLATES_UNSUPPORTED].contains(&finding.reason),
+        Component::Providers => ![LINES_SKIPPED, TEMPLATE_INVALID].contains(&finding.reason),
         other => other == Component::Bundle,
     };
     pass.is_informed

@@ -1,0 +1,123 @@
+//! What every provider offers the server. To add one, implement [`Provider`] and one or more ways in.
+
+use futures::future::BoxFuture;
+use http::HeaderMap;
+use portcullis_api::Secret;
+use rustls::pki_types::CertificateDer;
+use url::Url;
+
+pub type Pending<'a, T> = BoxFuture<'a, Result<T, ProviderError>>;
+
+/// An account, as its provider describes it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Account {
+    /// Stable, and unique within the provider.
+    pub id: String,
+    /// The user name to ask for. Empty means the ID.
+    pub preferred_username: String,
+    pub name: String,
+    pub email: String,
+    /// Every group, as the provider spells it. `None` if it is not set to give groups.
+    pub groups: Option<Vec<String>>,
+    /// What [`Provider::recheck`] needs. `None` if the account cannot be checked again without its owner.
+    pub renewal: Option<Secret>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Accepted(Account),
+    /// An unknown name and a wrong password alike.
+    Refused,
+    /// The provider knows the person, who still may not log in this way. They are shown why.
+    Denied(String),
+}
+
+/// There is no verdict. This is never a reason to say that a password was wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProviderError {
+    #[error("too many passwords are waiting to be checked")]
+    Busy,
+    #[error("the password check was interrupted")]
+    Interrupted,
+    /// For the log and for status: it holds no secret, and is worded the same for as long as the fault lasts.
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub trait Provider: Send + Sync {
+    /// It can change after a [`Provider::probe`], which is how a password grant is discovered.
+    fn passwords(&self) -> Option<&dyn PasswordProvider> {
+        None
+    }
+
+    /// Browsers take this way if there is one.
+    fn redirects(&self) -> Option<&dyn RedirectProvider> {
+        None
+    }
+
+    fn front_proxy(&self) -> Option<&dyn FrontProxy> {
+        None
+    }
+
+    /// Whether a login could work now, found out without anybody's account.
+    fn probe(&self) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// The account as it is now, from its [`Account::renewal`].
+    fn recheck<'a>(&'a self, _renewal: &'a Secret) -> Pending<'a, Verdict> {
+        Box::pin(async { Ok(Verdict::Refused) })
+    }
+
+    /// Whether the account with this ID, as an Identity spells it, exists. Only a provider that holds them all knows.
+    fn lists(&self, _provider_user_name: &str) -> Option<bool> {
+        None
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Credentials<'a> {
+    pub name: &'a str,
+    pub password: &'a Secret,
+    /// Of checks that wait their turn, the least suspect goes first.
+    pub suspicion: u32,
+}
+
+pub trait PasswordProvider: Send + Sync {
+    fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict>;
+}
+
+/// One browser's trip to a provider and back. The server makes these values, and keeps them meanwhile.
+#[derive(Clone, Copy)]
+pub struct Errand<'a> {
+    pub redirect_uri: &'a str,
+    pub state: &'a str,
+    pub nonce: &'a str,
+    /// PKCE's code verifier.
+    pub verifier: &'a Secret,
+    /// The session is to be renewable, so an [`Account::renewal`] is worth asking for.
+    pub wants_renewal: bool,
+}
+
+pub trait RedirectProvider: Send + Sync {
+    /// Where to send the browser.
+    fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url>;
+
+    /// `issuer` is the callback's `iss` parameter (RFC 9207). The server has checked `state`.
+    fn finish<'a>(&'a self, errand: Errand<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict>;
+}
+
+/// A proxy that has authenticated the person, and says so in headers.
+pub trait FrontProxy: Send + Sync {
+    /// In PEM, so that the listener can ask for its certificates.
+    fn authority(&self) -> &str;
+
+    /// `chain` is from a finished handshake, and has not been checked against any authority.
+    fn identify(&self, chain: &[CertificateDer<'static>], headers: &HeaderMap) -> Option<Account>;
+
+    /// Where to send a browser that made the request `authorize` directly.
+    fn login_url(&self, authorize: &Url) -> Option<Url>;
+
+    /// The same for a client that expects a challenge.
+    fn challenge_url(&self, authorize: &Url) -> Option<Url>;
+}

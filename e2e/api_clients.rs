@@ -1,0 +1,1 @@
+//! Protobuf bodies and server-side apply.
