@@ -134,7 +134,7 @@ items:
   kind: Role
   metadata: {name: "portcullis:operator", namespace: openshift-config}
   rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [list, watch]}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: Role
   metadata: {name: "portcullis:operator", namespace: kube-system}

@@ -37,7 +37,6 @@ items:
   kind: Role
   metadata: {name: "portcullis:openshift", namespace: openshift-config}
   rules:
-  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [webhook-authentication-integrated-oauth], verbs: [update, delete]}
 - apiVersion: rbac.authorization.k8s.io/v1

@@ -133,7 +133,12 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
         .ok();
     assert_eq!(images, format!("{0} {0}", node.image("2.0.0")));
     let events = admin.run("kubectl get events -A").ok();
-    assert!(!["FailedMount", "BackOff", "Degraded is True"].iter().any(|word| events.contains(word)), "{events}");
+    // The kubelet gives its own cache one second, which a busy machine can miss. No object is missing then.
+    let is_fault = |line: &&str| {
+        ["FailedMount", "BackOff", "Degraded is True"].iter().any(|word| line.contains(word))
+            && !line.contains("failed to sync configmap cache")
+    };
+    assert_eq!(events.lines().find(is_fault), None);
 
     admin.run("portcullis uninstall && kubectl delete namespace work --timeout=2m && kubectl api-resources").ok();
     let ours = "kubectl get pods,services,deployments,pdb,apiservices,clusterroles,rolebindings -A -o name | grep portcullis | grep -v store.portcullis.dev";

@@ -11,7 +11,7 @@ mod verdict;
 
 pub use graph::{Component, Finding};
 pub use summary::{headline, unmanaged, why_not_converged};
-pub use verdict::{LINES_SKIPPED, Onsets, Survey, Verdict};
+pub use verdict::{LINES_SKIPPED, Onsets, PROVIDER_DOWN, SETTING_TIDIED, Survey, TOLERATED, Verdict};
 
 #[cfg(test)]
 mod tests;

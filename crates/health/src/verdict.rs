@@ -15,8 +15,11 @@ const OUTAGE_CONFIRMATION: SignedDuration = SignedDuration::from_secs(3);
 
 const MAX_LINES: usize = 20;
 
-/// The one fault that leaves the configuration wholly in force, and so does not keep a cluster from converging.
 pub const LINES_SKIPPED: &str = "HTPasswdLinesSkipped";
+pub const SETTING_TIDIED: &str = "IdentityProviderSettingTidied";
+pub const PROVIDER_DOWN: &str = "IdentityProviderDown";
+/// Faults that leave the configuration wholly in force, and so do not keep a cluster from converging.
+pub const TOLERATED: [&str; 3] = [PROVIDER_DOWN, LINES_SKIPPED, SETTING_TIDIED];
 
 /// Since when each component has been awaited for its own sake, and since when login has been blocked.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -83,7 +86,7 @@ impl<'a> Survey<'a> {
         ranked.sort_by_key(|&Weighed { finding, is_symptom, .. }| {
             (
                 is_symptom,
-                finding.reason == LINES_SKIPPED,
+                TOLERATED.iter().position(|&reason| reason == finding.reason && !finding.blocks_login),
                 !finding.blocks_login,
                 finding.component,
                 !finding.needs_person,

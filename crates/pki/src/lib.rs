@@ -3,6 +3,7 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 pub mod certificate;
+pub mod first_contact;
 pub mod inspect;
 pub mod kubeconfig;
 pub mod outbound;

@@ -5,7 +5,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use jiff::SignedDuration;
 use portcullis_api::installation::{Endpoint, MAX_REPLICAS};
-use portcullis_api::well_known::VERSION;
+use portcullis_api::well_known::{SERVER_NAMESPACE, VERSION};
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -148,6 +148,12 @@ pub struct ServeOptions {
     /// Where the gateway listens
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8445")]
     pub gateway_listen: SocketAddr,
+    /// The cluster that holds the bundle, or `in-cluster` for the pod's own [default: the one that is served]
+    #[arg(long, value_name = "FILE")]
+    pub bundle_kubeconfig: Option<PathBuf>,
+    /// The namespace that holds the bundle
+    #[arg(long, value_name = "NAME", default_value = SERVER_NAMESPACE)]
+    pub bundle_namespace: String,
 }
 
 #[derive(Args)]

@@ -1,9 +1,9 @@
 //! The two long-running roles.
 
-use crate::cli::{OperatorOptions, RoleOptions, ServeOptions};
+use crate::cli::{ClusterOptions, OperatorOptions, RoleOptions, ServeOptions};
 use anyhow::Result;
 use portcullis_api::role::{Role, Verbosity};
-use portcullis_server::Addresses;
+use portcullis_server::{Addresses, BundleShelf};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -15,7 +15,13 @@ pub async fn serve(options: ServeOptions, stop: CancellationToken) -> Result<()>
     let addresses =
         Addresses { issuer: options.issuer_listen, api: options.api_listen, gateway: options.gateway_listen };
     let (cluster, role) = prepare(options.role).await?;
-    Ok(portcullis_server::serve(cluster, role, addresses, stop).await?)
+    let holder = match options.bundle_kubeconfig {
+        None => None,
+        Some(path) if path.as_os_str() == "in-cluster" => Some(kube::Config::incluster()?),
+        kubeconfig => Some(crate::kubeconfig::load(&ClusterOptions { kubeconfig, context: None }).await?),
+    };
+    let shelf = BundleShelf { cluster: holder, namespace: options.bundle_namespace };
+    Ok(portcullis_server::serve(cluster, shelf, role, addresses, stop).await?)
 }
 
 pub async fn operator(options: OperatorOptions, stop: CancellationToken) -> Result<()> {

@@ -33,6 +33,13 @@ pub struct Addresses {
     pub gateway: SocketAddr,
 }
 
+/// Where the operator publishes bundles.
+pub struct BundleShelf {
+    /// `None` for the cluster that is served.
+    pub cluster: Option<kube::Config>,
+    pub namespace: String,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot listen on {0}")]
@@ -48,6 +55,7 @@ pub enum Error {
 /// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
 pub async fn serve(
     cluster: kube::Config,
+    shelf: BundleShelf,
     role: Role,
     addresses: Addresses,
     stop: CancellationToken,
@@ -67,6 +75,8 @@ pub async fn serve(
         let listener = Listener { replica: replica.clone(), audience, limits, router, stop: stop.clone() };
         tasks.spawn(listener.accept(socket, connections.clone()));
     }
+    let holder = shelf.cluster.map_or_else(|| Ok(replica.client.clone()), kube::Client::try_from)?;
+    tasks.spawn(settings::follow(replica.clone(), holder, shelf.namespace));
     tasks.spawn(replica.clone().run());
     tasks.spawn(gateway.run());
     tracing::info!(issuer = %addresses.issuer, api = %addresses.api, gateway = %addresses.gateway, "listening");

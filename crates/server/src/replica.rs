@@ -1,7 +1,7 @@
 //! What the three listeners share, and whether it is ready.
 
 use crate::apiserver::Delegation;
-use crate::settings::{self, Settings};
+use crate::settings::Settings;
 use arc_swap::ArcSwapOption;
 use axum::extract::State;
 use axum::routing::get;
@@ -82,7 +82,6 @@ impl Replica {
     pub async fn run(self: Arc<Self>) {
         tokio::select! {
             () = self.store.run() => {}
-            () = settings::follow(&self) => {}
             () = self.delegation.follow(&self.client) => {}
         }
     }

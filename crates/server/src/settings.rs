@@ -6,7 +6,7 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use portcullis_api::bundle::{self, Bundle};
 use portcullis_api::provider::{MappingMethod, ProviderSettings};
-use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_USER, SERVER_NAMESPACE};
+use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_USER};
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::seal::Sealer;
 use portcullis_pki::tls::{self, Audience, ClientAuthority};
@@ -100,8 +100,9 @@ impl Settings {
 }
 
 /// Swaps in each bundle that the pointer names. One that cannot be used leaves the previous one in force.
-pub(crate) async fn follow(replica: &Replica) {
-    let mut pointers = pin!(config_map_data(&replica.client, SERVER_NAMESPACE, bundle::POINTER));
+pub(crate) async fn follow(replica: Arc<Replica>, holder: kube::Client, namespace: String) {
+    let secrets = kube::Api::<Secret>::namespaced(holder.clone(), &namespace);
+    let mut pointers = pin!(config_map_data(&holder, &namespace, bundle::POINTER));
     let mut wanted: Option<String> = None;
     loop {
         tokio::select! {
@@ -113,7 +114,7 @@ pub(crate) async fn follow(replica: &Replica) {
         }
         let is_new = |name: &String| !replica.settings().is_ok_and(|settings| settings.name == *name);
         let Some(name) = wanted.take().filter(is_new) else { continue };
-        match load(replica, &name).await {
+        match load(&replica, &secrets, &name).await {
             Ok(settings) => {
                 tracing::info!(bundle = ?name, "a new bundle is in force");
                 replica.role.verbosity.raise(settings.bundle.verbose);
@@ -127,8 +128,11 @@ pub(crate) async fn follow(replica: &Replica) {
     }
 }
 
-async fn load(replica: &Replica, name: &str) -> Result<Settings, Box<dyn std::error::Error + Send + Sync>> {
-    let secrets = kube::Api::<Secret>::namespaced(replica.client.clone(), SERVER_NAMESPACE);
+async fn load(
+    replica: &Replica,
+    secrets: &kube::Api<Secret>,
+    name: &str,
+) -> Result<Settings, Box<dyn std::error::Error + Send + Sync>> {
     let secret = tokio::time::timeout(FETCH_DEADLINE, secrets.get(name)).await??;
     let packed = secret.data.and_then(|mut data| data.remove(bundle::DATA_KEY)).ok_or("its Secret holds no bundle")?;
     Ok(Settings::new(name.to_owned(), Bundle::unpack(&packed.0)?, &replica.hash_pool)?)

@@ -13,6 +13,7 @@ mod index;
 mod prune;
 mod record;
 mod review;
+pub mod transfer;
 mod write;
 
 pub use index::{Change, Index};

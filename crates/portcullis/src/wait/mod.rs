@@ -17,7 +17,7 @@ use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
 use portcullis_api::status::ClusterOperatorStatus;
 use portcullis_api::well_known::{CLUSTER_OPERATOR, OPERATOR, OPERATOR_NAMESPACE, STATUS_AS_OF, STOOD_DOWN};
-use portcullis_health::{LINES_SKIPPED, why_not_converged};
+use portcullis_health::{TOLERATED, why_not_converged};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
@@ -127,7 +127,8 @@ fn describe(error: kube::Error) -> String {
 }
 
 fn warnings(conditions: &[Condition]) -> Vec<String> {
-    let tolerated =
-        conditions.iter().filter(|condition| [LINES_SKIPPED, STOOD_DOWN].contains(&condition.reason.as_str()));
+    let tolerated = conditions
+        .iter()
+        .filter(|condition| condition.reason == STOOD_DOWN || TOLERATED.contains(&condition.reason.as_str()));
     tolerated.flat_map(|condition| condition.message.lines()).map(str::to_owned).collect()
 }

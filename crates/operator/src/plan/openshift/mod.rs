@@ -15,7 +15,7 @@ use crate::snapshot::Key;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::kinds;
 use portcullis_api::well_known::{OPENSHIFT_OAUTH, SERVER_NAMESPACE};
-use portcullis_health::{Component, Finding, LINES_SKIPPED};
+use portcullis_health::{Component, Finding, LINES_SKIPPED, SETTING_TIDIED};
 use serde_json::json;
 
 pub(super) use route::key as route_key;
@@ -23,7 +23,7 @@ pub(super) use route::key as route_key;
 /// The built-in stack works meanwhile, so it is replaced only by something that lets the same people in.
 pub(super) fn can_take_over(pass: &Pass<'_>, bundle: &Bundle, health: Health) -> bool {
     let stands_in_the_way = |finding: &Finding| match finding.component {
-        Component::Providers => ![LINES_SKIPPED, TEMPLATE_INVALID].contains(&finding.reason),
+        Component::Providers => ![LINES_SKIPPED, SETTING_TIDIED, TEMPLATE_INVALID].contains(&finding.reason),
         other => other == Component::Bundle,
     };
     pass.is_informed

@@ -1,0 +1,3 @@
+//! Hosted control planes.
+
+fn main() {}

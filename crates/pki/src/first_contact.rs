@@ -1,0 +1,1 @@
+//! What a server presents before it is trusted.
