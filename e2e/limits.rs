@@ -107,7 +107,7 @@ async fn malformed_api_requests_get_a_status_that_names_the_fault() {
         (Method::POST, "users", "application/json", &huge, 413, "1 MiB"),
         (Method::GET, "users?watch=1", "application/json", &deep, 413, "4096 bytes"),
         (Method::POST, "users", "text/plain", "{}", 415, "application/json"),
-        (Method::PATCH, "users/new", "application/apply-patch+yaml", "{}", 415, "server-side apply"),
+        (Method::PATCH, "users/new", "application/apply-patch+cbor", "{}", 415, "a patch must be one of"),
         (Method::PUT, "users", "application/json", "{}", 405, "does not allow"),
         (Method::GET, "useridentitymappings", "", "", 405, "does not allow"),
         (Method::GET, "users/a/status", "", "", 404, "could not find"),

@@ -4,7 +4,9 @@ use crate::is_default;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Standard object metadata.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +17,7 @@ pub struct ObjectMeta {
     pub name: String,
     /// A prefix from which the server makes a name when none is given.
     #[serde(skip_serializing_if = "is_default")]
-    pub generate_name: String,
+    pub generate_name: Box<str>,
     /// Set by the server; never reused.
     #[serde(skip_serializing_if = "is_default")]
     pub uid: String,
@@ -39,11 +41,15 @@ pub struct ObjectMeta {
     /// Objects that this one depends on.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-patch-strategy" = "merge", "x-kubernetes-patch-merge-key" = "uid"))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["uid"]))]
     pub owner_references: Vec<OwnerReference>,
     /// Must be empty before the object goes away.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(extend("x-kubernetes-patch-strategy" = "merge"))]
+    #[schemars(extend("x-kubernetes-patch-strategy" = "merge", "x-kubernetes-list-type" = "set"))]
     pub finalizers: Vec<String>,
+    /// Who set which fields. Kept from an object's first server-side apply on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub managed_fields: Option<Arc<Vec<ManagedFieldsEntry>>>,
 }
 
 impl ObjectMeta {
@@ -60,11 +66,39 @@ impl ObjectMeta {
     pub fn is_live(&self) -> bool {
         self.deletion_timestamp.is_none()
     }
+
+    /// For an object from elsewhere. OpenShift records managers for every object, which would double a token's size.
+    pub fn forget_managers_unless_applied(&mut self) {
+        self.managed_fields.take_if(|entries| entries.iter().all(|entry| entry.operation != "Apply"));
+    }
+}
+
+/// The fields that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ManagedFieldsEntry {
+    pub manager: String,
+    /// `Apply` or `Update`.
+    pub operation: String,
+    pub api_version: String,
+    /// When the manager last changed something.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub time: Option<Timestamp>,
+    /// Always `FieldsV1`.
+    pub fields_type: String,
+    #[schemars(schema_with = "any_object")]
+    pub fields_v1: Map<String, Value>,
+}
+
+fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object"})
 }
 
 /// An object that owns another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct OwnerReference {
     pub api_version: String,
     pub kind: String,
@@ -79,6 +113,7 @@ pub struct OwnerReference {
 /// Names one object.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct ObjectReference {
     #[serde(skip_serializing_if = "is_default")]
     pub api_version: String,
@@ -132,4 +167,14 @@ impl Condition {
 /// Kubernetes stores times to the second.
 pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn metadata_stays_small_because_every_token_in_memory_has_one() {
+        assert!(size_of::<ObjectMeta>() <= 240, "{}", size_of::<ObjectMeta>());
+    }
 }

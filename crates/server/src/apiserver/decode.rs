@@ -2,7 +2,7 @@
 
 use super::Call;
 use super::catalog::Verb;
-use super::{patch, render};
+use super::{patch, protobuf, render};
 use crate::status::Status;
 use axum::Json;
 use axum::response::{AppendHeaders, IntoResponse, Response};
@@ -14,8 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// Standard metadata that clients send back and that is not kept here.
-const UNKEPT_METADATA: [&str; 5] =
-    ["deletionGracePeriodSeconds", "generation", "managedFields", "namespace", "selfLink"];
+const UNKEPT_METADATA: [&str; 4] = ["deletionGracePeriodSeconds", "generation", "namespace", "selfLink"];
 const MAX_UNKNOWN_NAMED: usize = 10;
 const MAX_PATH_CHARACTERS: usize = 100;
 
@@ -97,8 +96,18 @@ fn typed<S: DeserializeSeed<'static>>(
 impl Call {
     /// The object in a create or an update.
     pub(super) fn sent<S: DeserializeSeed<'static>>(&self, seed: S) -> Result<Decoded<S::Value>, Status> {
-        require_json(&self.media_type)?;
-        self.decode(parse_json(&self.body)?, seed)
+        self.decode(self.parse_body(self.resource.kind)?, seed)
+    }
+
+    fn parse_body(&self, kind: &str) -> Result<Value, Status> {
+        match self.media_type.as_str() {
+            protobuf::MEDIA_TYPE => protobuf::decode(&self.body, kind),
+            "application/json" | "" => parse_json(&self.body),
+            _ => Err(Status::unsupported_media_type(format!(
+                "the body must be application/json or {}",
+                protobuf::MEDIA_TYPE
+            ))),
+        }
     }
 
     /// What an update or a patch makes of `current`.
@@ -116,7 +125,24 @@ impl Call {
         }
     }
 
-    fn decode<S: DeserializeSeed<'static>>(&self, mut value: Value, seed: S) -> Result<Decoded<S::Value>, Status> {
+    pub(super) fn decode<S: DeserializeSeed<'static>>(
+        &self,
+        value: Value,
+        seed: S,
+    ) -> Result<Decoded<S::Value>, Status> {
+        self.decode_with(self.query.text("fieldValidation"), value, seed)
+    }
+
+    pub(super) fn decode_strictly<S: DeserializeSeed<'static>>(&self, value: Value, seed: S) -> Result<(), Status> {
+        self.decode_with("Strict", value, seed).map(drop)
+    }
+
+    fn decode_with<S: DeserializeSeed<'static>>(
+        &self,
+        validation: &str,
+        mut value: Value,
+        seed: S,
+    ) -> Result<Decoded<S::Value>, Status> {
         for (field, wanted) in [("apiVersion", self.resource.api_version().as_str()), ("kind", self.resource.kind)] {
             let given = value.as_object_mut().and_then(|fields| fields.remove(field));
             if given.is_some_and(|given| given != wanted && given != "" && !given.is_null()) {
@@ -128,7 +154,7 @@ impl Call {
         }
         let mut warnings = Vec::new();
         let object = typed(value, seed, &mut warnings)?;
-        match self.query.text("fieldValidation") {
+        match validation {
             "Strict" if !warnings.is_empty() => {
                 Err(Status::bad_request(format!("strict decoding error: {}", warnings.join(", "))))
             }
@@ -143,8 +169,7 @@ impl Call {
         if self.body.is_empty() {
             return Ok(DeleteOptions::default());
         }
-        require_json(&self.media_type)?;
-        typed(parse_json(&self.body)?, std::marker::PhantomData, &mut Vec::new())
+        typed(self.parse_body("DeleteOptions")?, std::marker::PhantomData, &mut Vec::new())
     }
 
     pub(super) fn is_dry_run(&self, options: Option<&DeleteOptions>) -> Result<bool, Status> {

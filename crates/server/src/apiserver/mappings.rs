@@ -5,6 +5,7 @@
 
 use super::Call;
 use super::catalog::Verb;
+use super::decode::Decoded;
 use super::write::{ATTEMPTS, check_preconditions, inherit_metadata, success};
 use crate::status::Status;
 use axum::Json;
@@ -12,22 +13,23 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
 use portcullis_api::user::{Identity, User, UserIdentityMapping as Mapping};
+use serde_json::Value;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub(super) async fn handle(call: &Call, verb: Verb) -> Result<Response, Status> {
     if verb == Verb::Create {
-        return create(call).await;
+        return create(call, call.sent(PhantomData)?).await;
+    }
+    if call.is_apply(verb) {
+        return apply(call).await;
     }
     let identity = call.store().fetch::<Identity>(&call.name).await?;
     let identity = identity.ok_or_else(|| call.resource.not_found(&call.name))?;
     let mapping = existing(call, &identity).await?.ok_or_else(|| call.resource.not_found(&call.name))?;
     match verb {
         Verb::Update | Verb::Patch => {
-            let mut new = call.edited(verb, &mapping, PhantomData::<Mapping>)?;
-            inherit_metadata(call, &mut new.object.metadata, &mapping.metadata)?;
-            new.object = link(call, &identity, &new.object).await?;
-            Ok(new.respond(call, StatusCode::OK))
+            update(call, &identity, &mapping, call.edited(verb, &mapping, PhantomData)?).await
         }
         Verb::Delete => {
             let options = call.delete_options()?;
@@ -41,8 +43,31 @@ pub(super) async fn handle(call: &Call, verb: Verb) -> Result<Response, Status> 
     }
 }
 
-async fn create(call: &Call) -> Result<Response, Status> {
-    let mut sent = call.sent(PhantomData::<Mapping>)?;
+/// A mapping has nowhere to keep managers, so the last apply wins.
+async fn apply(call: &Call) -> Result<Response, Status> {
+    let applied = call.applied(PhantomData::<Mapping>)?;
+    if let Some(identity) = call.store().fetch::<Identity>(&call.name).await?
+        && let Some(mapping) = existing(call, &identity).await?
+    {
+        let new = call.decode(applied.merged_into(&call.public(Some(&mapping))), PhantomData)?;
+        return update(call, &identity, &mapping, new).await;
+    }
+    call.may_create_by(&applied).await?;
+    create(call, call.decode(applied.merged_into(&Value::Null), PhantomData)?).await
+}
+
+async fn update(
+    call: &Call,
+    identity: &Identity,
+    old: &Mapping,
+    mut new: Decoded<Mapping>,
+) -> Result<Response, Status> {
+    inherit_metadata(call, &mut new.object.metadata, &old.metadata)?;
+    new.object = link(call, identity, &new.object).await?;
+    Ok(new.respond(call, StatusCode::OK))
+}
+
+async fn create(call: &Call, mut sent: Decoded<Mapping>) -> Result<Response, Status> {
     let name = sent.object.identity.name.clone();
     let identity = call.store().fetch::<Identity>(&name).await?;
     let identity = identity

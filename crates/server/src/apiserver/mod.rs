@@ -1,5 +1,6 @@
 //! The `api` listener: the two aggregated API groups, and the webhooks that kube-apiserver calls.
 
+mod apply;
 mod authn;
 mod authz;
 mod catalog;
@@ -8,6 +9,7 @@ mod discovery;
 mod mappings;
 mod openapi;
 mod patch;
+mod protobuf;
 mod read;
 mod recent;
 mod render;
@@ -34,10 +36,12 @@ use catalog::{ApiResource, Backing, Verb};
 use http::{HeaderValue, Method, header};
 use portcullis_api::well_known::{SCOPE_WEBHOOK_PATH, TOKEN_WEBHOOK_PATH};
 use portcullis_store::Error as StoreError;
+use render::Encoding;
 use std::sync::Arc;
 
 const MAX_BODY_BYTES: usize = 3 * 1024 * 1024;
 const MAX_OPTIONS_BYTES: usize = 4096;
+const MAX_PROTOBUF_REVIEW_BYTES: usize = 64 * 1024;
 
 /// An authorized request for a resource.
 struct Call {
@@ -48,8 +52,11 @@ struct Call {
     name: String,
     query: Params,
     media_type: String,
+    /// What sent the request, by its own account.
+    program: String,
     body: Bytes,
     view: render::View,
+    encoding: Encoding,
 }
 
 pub(crate) fn router(replica: Arc<Replica>) -> Router {
@@ -57,13 +64,17 @@ pub(crate) fn router(replica: Arc<Replica>) -> Router {
 }
 
 async fn handle(State(replica): State<Arc<Replica>>, request: Request) -> Response {
-    let mut response = dispatch(replica, request).await.into_response();
+    let encoding = Encoding::negotiate(accept(request.headers()));
+    let mut response = dispatch(replica, request, encoding).await.into_response();
+    if encoding == Encoding::Protobuf {
+        response = protobuf::translate(response).await;
+    }
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
     response
 }
 
-async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, Status> {
-    let (parts, body) = request.into_parts();
+async fn dispatch(replica: Arc<Replica>, request: Request, encoding: Encoding) -> Result<Response, Status> {
+    let (mut parts, mut body) = request.into_parts();
     let path = parts.uri.path().trim_end_matches('/');
     let is_webhook = parts.method == Method::POST && matches!(path, TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH);
     let caller = match is_webhook.then(|| authn::webhook_caller(&replica, &parts)).flatten() {
@@ -71,6 +82,11 @@ async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, S
         None => authn::identify(&replica, &parts).await?.ok_or_else(Status::unauthorized)?,
     };
     if is_webhook {
+        if path == TOKEN_WEBHOOK_PATH && media_type(&parts.headers) == protobuf::MEDIA_TYPE {
+            let review = protobuf::decode(&body::read(body, MAX_PROTOBUF_REVIEW_BYTES).await?, "TokenReview")?;
+            body = review.to_string().into();
+            parts.headers.remove(header::CONTENT_TYPE);
+        }
         return webhooks::handle(&replica, &caller, path, &parts.headers, body).await;
     }
     if let Some(document) = discovery::document(path).or_else(|| openapi::document(path)) {
@@ -86,16 +102,16 @@ async fn dispatch(replica: Arc<Replica>, request: Request) -> Result<Response, S
     let subject = if matches!(verb, Verb::List | Verb::Watch) && name.is_empty() { selected_name() } else { None };
     authz::require(&replica, &caller, Action { verb, resource, name: subject.as_deref().unwrap_or(&name) }).await?;
 
-    let view = render::View::negotiate(accept(&parts.headers), &query)?;
+    let view = render::View::negotiate(accept(&parts.headers), encoding, &query)?;
     // Everyone may watch and delete something, and a watch holds on to its request.
     let carries_object = matches!(verb, Verb::Create | Verb::Update | Verb::Patch);
     let body = body::read(body, if carries_object { MAX_BODY_BYTES } else { MAX_OPTIONS_BYTES }).await?;
     let media_type = media_type(&parts.headers);
-    // Before the object is looked up, or a server-side apply of a new one would be told "not found".
     if verb == Verb::Patch && !patch::MEDIA_TYPES.contains(&media_type.as_str()) {
         return Err(patch::unsupported());
     }
-    Call { replica, caller, resource, name, query, media_type, body, view }.run(verb).await
+    let program = apply::program(&parts.headers);
+    Call { replica, caller, resource, name, query, media_type, program, body, view, encoding }.run(verb).await
 }
 
 /// As Kubernetes reads a boolean parameter: anything but `0` and `false`, even an empty value.
@@ -116,6 +132,7 @@ impl Call {
             Verb::List => read::list(&self, kind).await,
             Verb::Watch => watch::start(self, kind).await,
             Verb::Create => write::create(&self, kind).await,
+            Verb::Patch if self.is_apply(verb) => write::apply(&self, kind).await,
             Verb::Update | Verb::Patch => write::update(&self, kind, verb).await,
             Verb::Delete => write::delete(&self, kind).await,
             Verb::DeleteCollection => write::delete_collection(&self, kind).await,

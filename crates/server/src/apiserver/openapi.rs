@@ -1,7 +1,7 @@
 //! OpenAPI 2 and 3, which kubectl needs to explain, validate and patch.
 
 use super::catalog::{self, ApiResource, Backing, Verb};
-use super::patch;
+use super::{patch, protobuf};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use portcullis_api::well_known::{API_GROUPS, VERSION};
@@ -10,7 +10,9 @@ use serde_json::{Map, Value, json};
 
 const LIST_PARAMETERS: [&str; 6] = ["continue", "fieldSelector", "labelSelector", "limit", "resourceVersion", "watch"];
 /// kubectl leaves validation to a server whose patch operation lists `fieldValidation`.
-const WRITE_PARAMETERS: [&str; 2] = ["dryRun", "fieldValidation"];
+const WRITE_PARAMETERS: [&str; 3] = ["dryRun", "fieldManager", "fieldValidation"];
+const PATCH_PARAMETERS: [&str; 4] = ["dryRun", "fieldManager", "fieldValidation", "force"];
+const OBJECT_MEDIA_TYPES: [&str; 2] = ["application/json", protobuf::MEDIA_TYPE];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -81,6 +83,9 @@ fn typed(resource: &ApiResource, suffix: &str, mut schema: Value) -> Value {
         },
     });
     json_patch::merge(&mut schema, &additions);
+    if let Some(addresses) = schema.pointer_mut("/properties/redirectURIs") {
+        json_patch::merge(addresses, &json!({"x-kubernetes-list-type": "set"}));
+    }
     schema
 }
 
@@ -103,9 +108,9 @@ impl Dialect {
             Verb::Watch => return None,
             Verb::List => ("get", false, &LIST_PARAMETERS, &[]),
             Verb::Get => ("get", true, &[], &[]),
-            Verb::Create => ("post", false, &WRITE_PARAMETERS, &["application/json"]),
-            Verb::Update => ("put", true, &WRITE_PARAMETERS, &["application/json"]),
-            Verb::Patch => ("patch", true, &WRITE_PARAMETERS, &patch::MEDIA_TYPES),
+            Verb::Create => ("post", false, &WRITE_PARAMETERS, &OBJECT_MEDIA_TYPES),
+            Verb::Update => ("put", true, &WRITE_PARAMETERS, &OBJECT_MEDIA_TYPES),
+            Verb::Patch => ("patch", true, &PATCH_PARAMETERS, &patch::MEDIA_TYPES),
             Verb::Delete => ("delete", true, &["dryRun"], &[]),
             Verb::DeleteCollection => ("delete", false, &["dryRun", "fieldSelector", "labelSelector"], &[]),
         };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 const JSON: &str = "application/json-patch+json";
 const MERGE: &str = "application/merge-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
-pub(super) const MEDIA_TYPES: [&str; 3] = [JSON, MERGE, STRATEGIC];
+pub(super) const MEDIA_TYPES: [&str; 4] = [JSON, MERGE, STRATEGIC, super::apply::MEDIA_TYPE];
 
 /// Operations times bytes, since each operation may shift a whole list.
 const MAX_WORK: usize = 100_000_000;
@@ -20,10 +20,7 @@ const MAX_DEPTH: usize = 16;
 const MAX_MERGED_ITEMS: usize = 1000;
 
 pub(super) fn unsupported() -> Status {
-    Status::unsupported_media_type(format!(
-        "a patch must be one of {}; server-side apply is not supported",
-        MEDIA_TYPES.join(", ")
-    ))
+    Status::unsupported_media_type(format!("a patch must be one of {}", MEDIA_TYPES.join(", ")))
 }
 
 pub(super) fn apply(media_type: &str, body: &[u8], mut target: Value) -> Result<Value, Status> {
@@ -76,12 +73,12 @@ fn apply_operations(target: &mut Value, body: &[u8]) -> Result<(), Status> {
     Ok(())
 }
 
-/// In these groups every list is replaced whole, except two in the metadata.
+/// In these groups every list is replaced whole, except two in the metadata, and `redirectURIs` on request.
 #[derive(Clone, Copy)]
 enum Place {
     Root,
     Metadata,
-    Finalizers,
+    Set,
     Owners,
     Elsewhere,
 }
@@ -90,7 +87,7 @@ impl Place {
     fn enter(self, key: &str) -> Self {
         match (self, key) {
             (Self::Root, "metadata") => Self::Metadata,
-            (Self::Metadata, "finalizers") => Self::Finalizers,
+            (Self::Metadata, "finalizers") => Self::Set,
             (Self::Metadata, "ownerReferences") => Self::Owners,
             _ => Self::Elsewhere,
         }
@@ -100,7 +97,7 @@ impl Place {
 fn merge_strategically(target: &mut Value, patch: Value, place: Place) -> Result<(), Status> {
     match (patch, place) {
         (Value::Object(patch), _) => merge_fields(target, patch, place)?,
-        (Value::Array(items), Place::Finalizers) => merge_items(target, items, |item| Some(item))?,
+        (Value::Array(items), Place::Set) => merge_items(target, items, |item| Some(item))?,
         (Value::Array(items), Place::Owners) => merge_items(target, items, |item| item.get("uid"))?,
         (replacement, _) => *target = replacement,
     }
@@ -118,14 +115,16 @@ fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, place: Place)
         let kept: std::collections::HashSet<&str> = kept.iter().filter_map(Value::as_str).collect();
         fields.retain(|key, _| kept.contains(key.as_str()));
     }
+    // A patch computed from OpenShift's Go types lists only the added addresses, and is known by this directive.
+    let merges_addresses = patch.contains_key("$setElementOrder/redirectURIs");
     for (key, value) in patch {
         if let Some(list) = key.strip_prefix("$deleteFromPrimitiveList/") {
             if let (Some(Value::Array(items)), Value::Array(unwanted)) = (fields.get_mut(list), bounded(value)?) {
                 items.retain(|item| !unwanted.contains(item));
             }
         } else if !key.starts_with("$setElementOrder/") {
-            // Order carries no meaning in either merged list. A field set to null is dropped by the decoder.
-            let inner = place.enter(&key);
+            // Merged lists keep their stored order. A field set to null is dropped by the decoder.
+            let inner = if merges_addresses && key == "redirectURIs" { Place::Set } else { place.enter(&key) };
             merge_strategically(fields.entry(key).or_insert(Value::Null), value, inner)?;
         }
     }
@@ -187,6 +186,15 @@ mod tests {
     }
 
     #[test]
+    fn redirect_addresses_are_merged_only_by_a_patch_that_expects_it() {
+        let patched =
+            |patch: Value| apply(STRATEGIC, patch.to_string().as_bytes(), json!({"redirectURIs": ["a", "b"]})).unwrap();
+        assert_eq!(patched(json!({"redirectURIs": ["c"]})), json!({"redirectURIs": ["c"]}));
+        let computed = json!({"$setElementOrder/redirectURIs": ["a", "c"], "$deleteFromPrimitiveList/redirectURIs": ["b"], "redirectURIs": ["c"]});
+        assert_eq!(patched(computed), json!({"redirectURIs": ["a", "c"]}));
+    }
+
+    #[test]
     fn a_json_patch_cannot_grow_or_nest_without_bound() {
         let doubling = (0..40).map(|n| json!({"op": "copy", "from": "/metadata", "path": format!("/metadata/{n}")}));
         assert_eq!(patched(JSON, doubling.collect()), Err(StatusCode::PAYLOAD_TOO_LARGE));
@@ -205,6 +213,6 @@ mod tests {
         let test = json!([{"op": "test", "path": "/users/0", "value": "b"}]);
         assert_eq!(patched(JSON, test), Err(StatusCode::UNPROCESSABLE_ENTITY));
         assert_eq!(patched(JSON, json!({})), Err(StatusCode::BAD_REQUEST));
-        assert_eq!(patched("application/apply-patch+yaml", json!({})), Err(StatusCode::UNSUPPORTED_MEDIA_TYPE));
+        assert_eq!(patched("application/apply-patch+cbor", json!({})), Err(StatusCode::UNSUPPORTED_MEDIA_TYPE));
     }
 }

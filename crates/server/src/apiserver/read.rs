@@ -7,7 +7,7 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use http::{StatusCode, header};
+use http::StatusCode;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::user::User;
 use portcullis_api::{Kind, Object};
@@ -80,8 +80,7 @@ pub(super) async fn list(call: &Call, kind: Kind) -> Result<Response, Status> {
         }
         None => json!({"resourceVersion": revision.to_string()}),
     };
-    Ok(([(header::CONTENT_TYPE, "application/json")], call.view.list(call.resource, &objects, metadata))
-        .into_response())
+    Ok(call.view.list(call.resource, call.encoding, &objects, metadata))
 }
 
 fn read_continuation(encoded: &str) -> Result<(u64, String), Status> {

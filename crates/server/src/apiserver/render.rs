@@ -1,10 +1,11 @@
 //! Objects as a client asked to see them: whole, as a table, or as metadata alone.
 
 use super::catalog::ApiResource;
-use super::table;
+use super::{protobuf, table};
 use crate::net::params::Params;
 use crate::status::Status;
-use http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,6 +16,28 @@ pub(super) enum View {
     Whole,
     Metadata,
     Table(RowObject),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Encoding {
+    Json,
+    Protobuf,
+}
+
+impl Encoding {
+    /// Protobuf only for a client that takes nothing else: Go's clients read whichever comes, and JSON holds every field.
+    pub fn negotiate(accept: &str) -> Self {
+        let is_offered = |encoding: Self| accept.split(',').any(|offer| encoding.suits(offer));
+        if is_offered(Self::Protobuf) && !is_offered(Self::Json) { Self::Protobuf } else { Self::Json }
+    }
+
+    fn suits(self, offer: &str) -> bool {
+        let media = offer.split(';').next().unwrap_or_default().trim();
+        match self {
+            Self::Json => matches!(media, "application/json" | "application/*" | "*/*" | ""),
+            Self::Protobuf => media == protobuf::MEDIA_TYPE,
+        }
+    }
 }
 
 /// What a table's rows carry beside their cells.
@@ -47,28 +70,27 @@ fn metadata_only(whole: &Value) -> Value {
 
 impl View {
     /// The first form in `accept` that can be served.
-    pub fn negotiate(accept: &str, query: &Params) -> Result<Self, Status> {
+    pub fn negotiate(accept: &str, encoding: Encoding, query: &Params) -> Result<Self, Status> {
         let rows = match query.text("includeObject") {
             "None" => RowObject::None,
             "Object" => RowObject::Whole,
             "Metadata" | "" => RowObject::Metadata,
             _ => return Err(Status::bad_request("includeObject must be None, Metadata or Object")),
         };
-        let view = accept.split(',').find_map(|offer| {
+        let view = accept.split(',').filter(|offer| encoding.suits(offer)).find_map(|offer| {
             let parts: Vec<&str> = offer.split(';').map(str::trim).collect();
-            let is_json =
-                parts.first().is_some_and(|media| matches!(*media, "application/json" | "application/*" | "*/*" | ""));
             match parts.iter().find_map(|part| part.strip_prefix("as=")) {
-                _ if !is_json => None,
                 None => Some(Self::Whole),
                 Some(_) if !parts.contains(&"v=v1") => None,
-                Some("Table") => Some(Self::Table(rows)),
+                Some("Table") if encoding == Encoding::Json => Some(Self::Table(rows)),
                 Some("PartialObjectMetadata" | "PartialObjectMetadataList") => Some(Self::Metadata),
                 Some(_) => None,
             }
         });
         view.ok_or_else(|| {
-            Status::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", "only application/json can be served")
+            let message =
+                format!("only application/json and, except for tables, {} can be served", protobuf::MEDIA_TYPE);
+            Status::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", message)
         })
     }
 
@@ -84,15 +106,26 @@ impl View {
     }
 
     /// Encodes one object at a time, so that a long list is never held as a tree.
-    pub fn list(self, resource: &ApiResource, objects: &[impl Serialize], metadata: Value) -> String {
-        let mut text = self.envelope(resource, metadata).to_string();
+    pub fn list(
+        self,
+        resource: &ApiResource,
+        encoding: Encoding,
+        objects: &[impl Serialize],
+        metadata: Value,
+    ) -> Response {
+        let envelope = self.envelope(resource, metadata);
+        if encoding == Encoding::Protobuf {
+            let list = protobuf::encode_list(&envelope, objects.iter().map(|object| self.item(resource, object)));
+            return ([(header::CONTENT_TYPE, protobuf::MEDIA_TYPE)], list).into_response();
+        }
+        let mut text = envelope.to_string();
         text.pop();
         text.push_str(if matches!(self, Self::Table(_)) { r#","rows":["# } else { r#","items":["# });
         for (position, object) in objects.iter().enumerate() {
             text.push_str(if position == 0 { "" } else { "," });
             text.push_str(&self.item(resource, object).to_string());
         }
-        text + "]}"
+        ([(header::CONTENT_TYPE, "application/json")], text + "]}").into_response()
     }
 
     pub fn bookmark(self, resource: &ApiResource, metadata: Value) -> Value {

@@ -1,8 +1,9 @@
 //! Watches, served from the index's recent history. A slow watcher holds no queue: it falls behind, and gets a 410.
 
 use super::read::{await_version, number};
+use super::render::Encoding;
 use super::selector::Selector;
-use super::{Call, is_set};
+use super::{Call, is_set, protobuf};
 use crate::status::Status;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -65,16 +66,20 @@ pub(super) async fn start(call: Call, kind: Kind) -> Result<Response, Status> {
     let now = Instant::now();
     let bookmarks = tokio::time::interval_at(now + BOOKMARK_INTERVAL, BOOKMARK_INTERVAL);
     let end = now + Duration::from_secs(seconds.min(LONGEST_SECONDS));
+    let (media_type, frame): (_, fn(&Value) -> Vec<u8>) = match call.encoding {
+        Encoding::Json => ("application/json", |event| format!("{event}\n").into_bytes()),
+        Encoding::Protobuf => (protobuf::WATCH_MEDIA_TYPE, protobuf::frame),
+    };
     let watch = Watch { call, kind, selector, revision, ready, changes, bookmarks, end };
-    let lines = futures::stream::unfold(Some(watch), async |watch| {
+    let frames = futures::stream::unfold(Some(watch), move |watch| async move {
         let mut watch = watch?;
         let (event, rest) = match watch.next().await? {
             Ok(event) => (event, Some(watch)),
             Err(status) => (json!({"type": "ERROR", "object": status.to_json()}), None),
         };
-        Some((Ok::<_, Infallible>(format!("{event}\n")), rest))
+        Some((Ok::<_, Infallible>(frame(&event)), rest))
     });
-    Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(lines)).into_response())
+    Ok(([(header::CONTENT_TYPE, media_type)], Body::from_stream(frames)).into_response())
 }
 
 impl Watch {

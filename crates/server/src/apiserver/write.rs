@@ -1,4 +1,4 @@
-//! Create, update, patch and delete of stored objects.
+//! Create, update, patch, apply and delete of stored objects.
 
 use super::authz::{self, Action};
 use super::catalog::{Backing, Verb};
@@ -33,16 +33,22 @@ pub(super) async fn create(call: &Call, kind: Kind) -> Result<Response, Status> 
         meta.name = meta.generate_name.chars().chain(random.chars().take(GENERATED_SUFFIX_LENGTH)).collect();
     }
     admit(call, &mut sent.object, None).await?;
+    call.track(None, None, &mut sent.object)?;
     let name = sent.object.name().to_owned();
-    if !dry_run {
-        sent.object = call.store().create(sent.object).await.map_err(|error| call.failure(error, &name))?;
-        call.store().settle(&sent.object).await;
-    } else if call.store().fetch_object(kind, &name).await?.is_some() {
-        return Err(call.resource.already_exists(&name));
-    } else {
-        stamp_new(&mut sent.object, Timestamp::now());
-    }
+    sent.object = insert(call, sent.object, dry_run).await.map_err(|error| call.failure(error, &name))?;
     Ok(sent.respond(call, StatusCode::CREATED))
+}
+
+async fn insert(call: &Call, mut object: Object, dry_run: bool) -> Result<Object, StoreError> {
+    if !dry_run {
+        object = call.store().create(object).await?;
+        call.store().settle(&object).await;
+    } else if call.store().fetch_object(object.kind(), object.name()).await?.is_some() {
+        return Err(StoreError::AlreadyExists);
+    } else {
+        stamp_new(&mut object, Timestamp::now());
+    }
+    Ok(object)
 }
 
 pub(super) async fn update(call: &Call, kind: Kind, verb: Verb) -> Result<Response, Status> {
@@ -50,9 +56,8 @@ pub(super) async fn update(call: &Call, kind: Kind, verb: Verb) -> Result<Respon
     for _ in 0..ATTEMPTS {
         let old = read::current(call, kind).await?;
         let mut new = call.edited(verb, &old, OfKind(kind))?;
-        inherit_metadata(call, new.object.meta_mut(), old.meta())?;
-        new.object.bind_to_client(old.client_uid());
-        admit(call, &mut new.object, Some(&old)).await?;
+        admit_change(call, &mut new.object, &old).await?;
+        call.track(None, Some(&old), &mut new.object)?;
         if !dry_run && new.object != old {
             match save(call, new.object).await {
                 Ok(saved) => new.object = saved,
@@ -61,6 +66,33 @@ pub(super) async fn update(call: &Call, kind: Kind, verb: Verb) -> Result<Respon
             }
         }
         return Ok(new.respond(call, StatusCode::OK));
+    }
+    Err(call.resource.modified(&call.name))
+}
+
+pub(super) async fn apply(call: &Call, kind: Kind) -> Result<Response, Status> {
+    let dry_run = call.is_dry_run(None)?;
+    let applied = call.applied(OfKind(kind))?;
+    for _ in 0..ATTEMPTS {
+        let old = call.store().fetch_object(kind, &call.name).await?;
+        let mut new = call.decode(applied.merged_into(&call.public(old.as_ref())), OfKind(kind))?;
+        if let Some(old) = &old {
+            admit_change(call, &mut new.object, old).await?;
+        } else {
+            call.may_create_by(&applied).await?;
+            admit(call, &mut new.object, None).await?;
+        }
+        call.track(Some(&applied), old.as_ref(), &mut new.object)?;
+        let written = match &old {
+            None => insert(call, new.object, dry_run).await,
+            Some(old) if dry_run || new.object == *old => Ok(new.object),
+            Some(_) => save(call, new.object).await,
+        };
+        new.object = match written {
+            Err(error) if error.is_lost_race() => continue,
+            settled => settled?,
+        };
+        return Ok(new.respond(call, if old.is_some() { StatusCode::OK } else { StatusCode::CREATED }));
     }
     Err(call.resource.modified(&call.name))
 }
@@ -160,6 +192,13 @@ pub(super) fn inherit_metadata(call: &Call, new: &mut ObjectMeta, old: &ObjectMe
     new.creation_timestamp = old.creation_timestamp;
     new.deletion_timestamp = old.deletion_timestamp;
     Ok(())
+}
+
+/// Readies `new` to replace `old`, by update, patch or apply.
+async fn admit_change(call: &Call, new: &mut Object, old: &Object) -> Result<(), Status> {
+    inherit_metadata(call, new.meta_mut(), old.meta())?;
+    new.bind_to_client(old.client_uid());
+    admit(call, new, Some(old)).await
 }
 
 /// Normalises and validates an object that is about to be stored.
