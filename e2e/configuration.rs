@@ -84,7 +84,7 @@ async fn a_broken_provider_is_named_and_spares_the_others(cluster: &Cluster) {
         cluster.condition("Degraded").await["message"]
             .as_str()
             .unwrap()
-            .contains(r#""corp": type "LDAP" is not supported"#)
+            .contains(r#""corp": ldap.attributes.id must name an attribute"#)
     );
     eventually("the removed provider goes", async || cluster.attempt("sha1", "&idp=claim").await.status == 400).await;
     assert_eq!(

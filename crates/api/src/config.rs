@@ -1,5 +1,9 @@
 //! OpenShift's configuration resources.
 
+mod providers;
+
+pub use providers::*;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,7 +16,7 @@ pub struct OAuthSpec {
     /// Tried in this order.
     pub identity_providers: Vec<IdentityProvider>,
     pub token_config: TokenConfig,
-    /// Custom pages. This release reports them as unsupported.
+    /// Custom pages: under `login`, `providerSelection` and `error`, each a Secret in `openshift-config`.
     pub templates: BTreeMap<String, NameReference>,
 }
 
@@ -25,9 +29,25 @@ pub struct IdentityProvider {
     pub name: String,
     /// How an account finds its User: `claim` (the default), `lookup` or `add`.
     pub mapping_method: String,
-    /// This release supports `HTPasswd`.
+    /// `HTPasswd`, `LDAP`, `OpenID`, `GitHub`, `GitLab`, `Google`, `Keystone`, `BasicAuth` or `RequestHeader`.
     pub r#type: String,
     pub htpasswd: Option<HtpasswdSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ldap: Option<LdapConfig>,
+    #[serde(rename = "openID", skip_serializing_if = "Option::is_none")]
+    pub open_id: Option<OpenIdConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub github: Option<GitHubConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gitlab: Option<GitLabConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub google: Option<GoogleConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keystone: Option<KeystoneConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub basic_auth: Option<RemoteConfig>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_header: Option<RequestHeaderConfig>,
 }
 
 /// Accounts from a password file.

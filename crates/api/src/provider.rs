@@ -1,6 +1,8 @@
 //! An identity provider's settings, as a bundle holds them.
 
 use crate::Secret;
+use crate::config::IdentityProvider;
+use crate::provider_options::Extras;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +18,22 @@ pub struct Provider {
 pub enum ProviderSettings {
     /// The valid lines of the admin's file.
     Htpasswd { file: Secret },
+    /// Any other type.
+    External(Box<External>),
+}
+
+/// A provider as the admin wrote it, with the contents of the Secrets and ConfigMaps that it names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct External {
+    pub config: IdentityProvider,
+    pub extras: Extras,
+    /// The client secret, or the bind password.
+    pub secret: Secret,
+    /// In PEM. Empty means the system's authorities.
+    pub ca: String,
+    pub client_certificate: String,
+    pub client_key: Secret,
 }
 
 /// How an account without an Identity finds its User.
@@ -35,4 +53,11 @@ pub enum MappingMethod {
 /// How providers are reached.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Egress {}
+pub struct Egress {
+    /// Empty means the replica's own `HTTPS_PROXY` and `NO_PROXY`.
+    pub proxy: Secret,
+    pub no_proxy: String,
+    /// In PEM: trusted beside the system's authorities.
+    #[serde(rename = "trustedCA")]
+    pub trusted_ca: String,
+}

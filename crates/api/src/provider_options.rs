@@ -1,9 +1,114 @@
 //! What `OAuth/cluster` has no field for.
 
+use crate::Secret;
+use crate::config::NameReference;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// More settings for the identity providers in `OAuth/cluster`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct ProviderOptions {}
+pub struct ProviderOptions {
+    /// By the name of the provider.
+    pub by_name: BTreeMap<String, Extras>,
+    /// How providers are reached. On OpenShift, `Proxy/cluster` comes first. Absent means the replicas' `HTTPS_PROXY`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<ProxyOptions>,
+}
+
+/// An outbound proxy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ProxyOptions {
+    /// An http or https URL.
+    pub url: Secret,
+    /// Hosts, domains and networks that are reached directly, separated by commas.
+    pub no_proxy: String,
+    /// A ConfigMap in `openshift-config` whose `ca-bundle.crt` is trusted beside the system's authorities.
+    #[serde(rename = "trustedCA")]
+    pub trusted_ca: NameReference,
+}
+
+/// More settings for one provider.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Extras {
+    /// `Lower` puts the names of new Users, and of groups, in lower case. `Preserve` is what OpenShift does.
+    pub letter_case: LetterCase,
+    /// LDAP: read groups at each login.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ldap_groups: Option<LdapGroups>,
+    /// OpenID: where to read the groups of an Entra ID user who has too many for a token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graph: Option<Graph>,
+    /// OpenID, GitLab and Google: the issuer that the provider calls itself, if that is on another host than its address.
+    pub token_issuer: String,
+    /// OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password_grant: Option<bool>,
+    /// Google: an address in place of `https://accounts.google.com`.
+    #[serde(rename = "googleURL")]
+    pub google_url: String,
+}
+
+impl Extras {
+    /// The fields that are set, and mean nothing to this type of provider.
+    pub fn idle_for(&self, kind: &str) -> impl Iterator<Item = &'static str> {
+        let is_discovered = matches!(kind, "OpenID" | "GitLab");
+        let fields = [
+            ("letterCase", self.letter_case != LetterCase::Preserve, kind != "HTPasswd"),
+            ("ldapGroups", self.ldap_groups.is_some(), kind == "LDAP"),
+            ("graph", self.graph.is_some(), kind == "OpenID"),
+            ("tokenIssuer", !self.token_issuer.is_empty(), is_discovered || kind == "Google"),
+            ("passwordGrant", self.password_grant.is_some(), is_discovered),
+            ("googleURL", !self.google_url.is_empty(), kind == "Google"),
+        ];
+        fields.into_iter().filter(|&(_, is_set, applies)| is_set && !applies).map(|(field, ..)| field)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LetterCase {
+    #[default]
+    Preserve,
+    Lower,
+}
+
+/// Groups in a directory.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LdapGroups {
+    /// `MemberOf` (the default) follows that attribute of the user. `Search` looks for groups that list the user.
+    pub from: GroupSource,
+    /// Only groups under this entry count. Absent means the base in the provider's URL.
+    #[serde(rename = "baseDN")]
+    pub base_dn: String,
+    /// Only groups that match count.
+    pub filter: String,
+    /// Holds a group's name. Absent means `cn`.
+    pub name_attribute: String,
+    /// For `Search`: holds a group's members. Absent means `member`.
+    pub member_attribute: String,
+    /// For `Search`: the user's attribute by which groups list it. Absent means `dn`.
+    pub user_attribute: String,
+    /// Groups of groups count too.
+    pub nested: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum GroupSource {
+    #[default]
+    MemberOf,
+    Search,
+}
+
+/// Microsoft Graph.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Graph {
+    /// Such as `https://graph.microsoft.com/v1.0`.
+    pub url: String,
+    /// The property of a group that tokens carry. Absent means `id`.
+    pub name_property: String,
+}

@@ -1,7 +1,7 @@
 //! The policy for outbound HTTP: explicit trust, deadlines, and a cap on what is read.
 
 use crate::certificate::KeyedCertificate;
-use crate::proxy::Proxy;
+use crate::proxy::{Detour, Proxy};
 use crate::tls;
 use crate::{Error, Trust};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -40,6 +40,18 @@ pub fn newcomer(trust: &Trust, proxy: Option<&Proxy>, deadline: Duration) -> Res
         Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.0.clone())?).build()?,
         None => builder.build()?,
     })
+}
+
+/// For an identity provider: as [`direct`], but by way of a proxy for the hosts that `detour` covers.
+pub fn provider(
+    trust: &Trust,
+    identity: Option<&KeyedCertificate>,
+    detour: Option<Detour>,
+    deadline: Duration,
+) -> Result<Client, Error> {
+    let builder = strict(trust, identity, deadline)?;
+    let Some(detour) = detour else { return Ok(builder.build()?) };
+    Ok(builder.proxy(reqwest::Proxy::custom(move |url| detour.proxy_for(url).map(|proxy| proxy.0.clone()))).build()?)
 }
 
 struct OneHost(String);

@@ -29,6 +29,28 @@ impl fmt::Debug for Proxy {
     }
 }
 
+/// A proxy, and the hosts that go around it.
+#[derive(Clone, Debug)]
+pub struct Detour {
+    pub proxy: Proxy,
+    pub no_proxy: String,
+}
+
+impl Detour {
+    /// From `HTTPS_PROXY` and `NO_PROXY`, in either letter case.
+    pub fn from_environment() -> Result<Option<Self>, Error> {
+        let read =
+            |names: [&str; 2]| names.iter().filter_map(|name| std::env::var(name).ok()).find(|text| !text.is_empty());
+        let Some(url) = read(["HTTPS_PROXY", "https_proxy"]) else { return Ok(None) };
+        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: read(["NO_PROXY", "no_proxy"]).unwrap_or_default() }))
+    }
+
+    pub fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
+        let host = url.host_str()?.trim_matches(['[', ']']);
+        (!is_bypassed(&self.no_proxy, host, url.port_or_known_default()?)).then_some(&self.proxy)
+    }
+}
+
 /// `host` is in lower case, and without brackets.
 pub fn is_bypassed(no_proxy: &str, host: &str, port: u16) -> bool {
     let address = host.parse::<IpAddr>().ok();

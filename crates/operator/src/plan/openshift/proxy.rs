@@ -4,7 +4,9 @@ use crate::object::{config_map_text, text};
 use crate::plan::Pass;
 use crate::probes::ProxyRoute;
 use crate::snapshot::Key;
+use portcullis_api::config::NameReference;
 use portcullis_api::installation::Origin;
+use portcullis_api::provider_options::ProxyOptions;
 use portcullis_api::well_known::CONFIG_NAMESPACE;
 use portcullis_api::{kinds, names};
 use portcullis_health::{Component, Finding};
@@ -12,7 +14,7 @@ use portcullis_pki::Trust;
 use portcullis_pki::inspect::Fault;
 use portcullis_pki::proxy::{Proxy, is_bypassed};
 
-const CA_KEY: &str = "ca-bundle.crt";
+pub(in crate::plan) const CA_KEY: &str = "ca-bundle.crt";
 
 /// How to reach `issuer`, and whom else to trust on the way.
 pub(in crate::plan) fn read(pass: &mut Pass<'_>, issuer: &str) -> (Option<ProxyRoute>, Trust) {
@@ -29,6 +31,16 @@ pub(in crate::plan) fn read(pass: &mut Pass<'_>, issuer: &str) -> (Option<ProxyR
     });
     let system = route.as_ref().map(|_| pass.surroundings().system_trust.clone()).unwrap_or_default();
     (route, trust.unwrap_or_default().and(&system))
+}
+
+/// What `Proxy/cluster` says of the way out, with the name of its trusted CA. `None` while that is not known.
+pub(in crate::plan) fn for_providers(pass: &mut Pass<'_>) -> Option<ProxyOptions> {
+    let config = pass.read_if_served(&Key::singleton(kinds::PROXY), Component::Proxy).known()?;
+    Some(config.map_or_else(ProxyOptions::default, |config| ProxyOptions {
+        url: text(config, "/status/httpsProxy").into(),
+        no_proxy: text(config, "/status/noProxy").to_owned(),
+        trusted_ca: NameReference { name: text(config, "/spec/trustedCA/name").to_owned() },
+    }))
 }
 
 fn trusted_ca(pass: &mut Pass<'_>, name: &str) -> Result<Trust, String> {

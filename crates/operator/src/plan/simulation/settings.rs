@@ -143,7 +143,7 @@ fn one_full_size_password_file_fits_beside_everything_else_and_a_second_holds_up
     assert!((1_040_000..=1024 * 1024).contains(&file.len()), "{}", file.len());
     world.set_file("staff", &file);
     world.settle();
-    let ProviderSettings::Htpasswd { file } = &world.bundle().providers[0].settings;
+    let ProviderSettings::Htpasswd { file } = &world.bundle().providers[0].settings else { panic!("not htpasswd") };
     assert_eq!(file.expose().lines().count(), 9280);
 
     world.set_providers(&[("staff", "staff"), ("again", "staff")]);

@@ -1,30 +1,25 @@
 //! Turns `OAuth/cluster`, its Secrets and kubeadmin's into settings. What is broken keeps its last good value.
 
+mod egress;
+mod external;
+mod htpasswd;
+mod inputs;
+mod kubeadmin;
+
+pub(crate) use htpasswd::CheckedFile;
+
 use super::Pass;
-use super::pass::revision;
-use crate::object::{metadata, secret_text, secret_value};
 use crate::snapshot::{Input, Key};
-use jiff::{SignedDuration, Timestamp};
-use portcullis_api::bundle::{Bundle, Kubeadmin};
+use jiff::SignedDuration;
+use portcullis_api::bundle::Bundle;
 use portcullis_api::config::{IdentityProvider, OAuthSpec, TokenConfig, section};
 use portcullis_api::oauth::MIN_INACTIVITY_TIMEOUT;
 use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
-use portcullis_api::well_known::{CONFIG_NAMESPACE, HTPASSWD_KEY, KUBEADMIN, KUBEADMIN_NAMESPACE};
-use portcullis_api::{Secret, kinds, names};
-use portcullis_health::{Component, Finding, LINES_SKIPPED};
-use portcullis_pki::token::sha256_base64url;
-use portcullis_providers::htpasswd::{PasswordFile, PasswordHash};
-use serde_json::Value;
-use std::sync::Arc;
+use portcullis_api::provider_options::{Extras, ProviderOptions};
+use portcullis_api::{kinds, names};
+use portcullis_health::{Component, Finding, SETTING_TIDIED};
 
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
-/// As in OpenShift: later than this, write access to `kube-system` Secrets must not yield a cluster-admin login.
-const KUBEADMIN_WINDOW: SignedDuration = SignedDuration::from_hours(1);
-
-pub(crate) struct CheckedFile {
-    cleaned: Secret,
-    faults: Option<String>,
-}
 
 enum Unusable {
     NotYetKnown,
@@ -39,7 +34,7 @@ impl<T: Into<String>> From<T> for Unusable {
 
 /// Updates the login settings of `bundle`, which starts as the one in force. False if an input is not yet known.
 pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bool) -> bool {
-    let kubeadmin_is_known = configure_kubeadmin(pass, bundle);
+    let kubeadmin_is_known = kubeadmin::configure(pass, bundle);
     let key = Key::singleton(kinds::OAUTH);
     let spec = match pass.read(&key, Component::Providers) {
         Input::Unknown => return false,
@@ -57,8 +52,11 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bo
             true
         }
     };
-    let is_known = kubeadmin_is_known && providers_are_known;
-    let has_accounts = |Provider { settings: ProviderSettings::Htpasswd { file }, .. }: &Provider| !file.is_empty();
+    let is_known = egress::configure(pass, bundle) && kubeadmin_is_known && providers_are_known;
+    let has_accounts = |provider: &Provider| match &provider.settings {
+        ProviderSettings::Htpasswd { file } => !file.is_empty(),
+        ProviderSettings::External(_) => true,
+    };
     if is_known && bundle.kubeadmin.is_none() && !bundle.providers.iter().any(has_accounts) {
         // If a provider's fault explains this, that fault is the cause to lead with.
         match pass.findings.iter_mut().find(|finding| finding.reason == "IdentityProviderInvalid") {
@@ -107,6 +105,8 @@ fn configure_tokens(pass: &mut Pass<'_>, config: &TokenConfig, bundle: &mut Bund
 
 fn configure_providers(pass: &mut Pass<'_>, configured: &[IdentityProvider], bundle: &mut Bundle) -> bool {
     let last_good = std::mem::take(&mut bundle.providers);
+    let options = bundle.configured.as_ref().map(|spec| spec.providers.clone()).unwrap_or_default();
+    report_idle_options(pass, &options, configured);
     let mut all_known = true;
     for (position, config) in configured.iter().enumerate() {
         let label = format!("identity provider {:?}", config.name);
@@ -114,7 +114,7 @@ fn configure_providers(pass: &mut Pass<'_>, configured: &[IdentityProvider], bun
             invalid(pass, "IdentityProviderInvalid", format!("{label} is listed twice; the second is ignored"));
             continue;
         }
-        match provider(pass, config, &label) {
+        match provider(pass, config, options.by_name.get(&config.name).cloned().unwrap_or_default(), &label) {
             Ok(provider) => bundle.providers.push(provider),
             Err(Unusable::NotYetKnown) => all_known = false,
             Err(Unusable::Invalid(fault)) => {
@@ -129,7 +129,22 @@ fn configure_providers(pass: &mut Pass<'_>, configured: &[IdentityProvider], bun
     all_known
 }
 
-fn provider(pass: &mut Pass<'_>, config: &IdentityProvider, label: &str) -> Result<Provider, Unusable> {
+fn report_idle_options(pass: &mut Pass<'_>, options: &ProviderOptions, configured: &[IdentityProvider]) {
+    for (name, extras) in &options.by_name {
+        let faults = match configured.iter().find(|config| config.name == *name) {
+            Some(IdentityProvider { r#type, .. }) => {
+                extras.idle_for(r#type).map(|field| format!("{field} is not for the type {type:?}")).collect()
+            }
+            None => vec!["OAuth cluster has no provider of that name".to_owned()],
+        };
+        for fault in faults {
+            let message = format!("Portcullis cluster: spec.providers.byName[{name:?}]: {fault}; it has no effect");
+            invalid(pass, SETTING_TIDIED, message);
+        }
+    }
+}
+
+fn provider(pass: &mut Pass<'_>, config: &IdentityProvider, extras: Extras, label: &str) -> Result<Provider, Unusable> {
     names::colon_free(&config.name).map_err(|rule| format!("its name {rule}"))?;
     let mapping_method = match config.mapping_method.as_str() {
         "" | "claim" => MappingMethod::Claim,
@@ -139,63 +154,8 @@ fn provider(pass: &mut Pass<'_>, config: &IdentityProvider, label: &str) -> Resu
         _ => return Err("mappingMethod must be claim, lookup, add or generate".into()),
     };
     let settings = match config.r#type.as_str() {
-        "HTPasswd" => htpasswd(pass, config, label)?,
-        other => return Err(format!("type {other:?} is not supported; this release has HTPasswd").into()),
+        "HTPasswd" => htpasswd::settings(pass, config, label)?,
+        _ => ProviderSettings::External(Box::new(external::settings(pass, config, extras, label)?)),
     };
     Ok(Provider { name: config.name.clone(), mapping_method, settings })
-}
-
-fn htpasswd(pass: &mut Pass<'_>, config: &IdentityProvider, label: &str) -> Result<ProviderSettings, Unusable> {
-    let name = config.htpasswd.as_ref().map_or("", |settings| &settings.file_data.name);
-    names::dns_subdomain(name)
-        .map_err(|_| format!("htpasswd.fileData.name must name a Secret in {CONFIG_NAMESPACE}"))?;
-    let key = Key::secret(CONFIG_NAMESPACE, name);
-    let secret = pass.read(&key, Component::Providers).known().ok_or(Unusable::NotYetKnown)?;
-    let secret = secret.ok_or_else(|| format!("{key} does not exist"))?;
-    let file = match pass.memory.password_files.get(&revision(secret)) {
-        Some(file) => file.clone(),
-        None => {
-            let saved = secret_value(secret, HTPASSWD_KEY).ok_or_else(|| format!("{key} has no key {HTPASSWD_KEY}"))?;
-            let file = PasswordFile::parse(&saved);
-            Arc::new(CheckedFile { cleaned: file.cleaned(), faults: file.describe_faults() })
-        }
-    };
-    pass.plan.memory.password_files.insert(revision(secret), file.clone());
-    // Even a file without one good line takes effect: otherwise a removed person's password would live on.
-    if let Some(faults) = &file.faults {
-        invalid(pass, LINES_SKIPPED, format!("{label}: {key}, key {HTPASSWD_KEY}: {faults}"));
-    }
-    Ok(ProviderSettings::Htpasswd { file: file.cleaned.clone() })
-}
-
-/// A broken kubeadmin Secret keeps nothing: it turns that login off.
-fn configure_kubeadmin(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
-    let key = Key::secret(KUBEADMIN_NAMESPACE, KUBEADMIN);
-    let namespace = pass.read(&Key::new(kinds::NAMESPACE, "", KUBEADMIN_NAMESPACE), Component::Providers);
-    bundle.kubeadmin = match (pass.read(&key, Component::Providers), namespace) {
-        (Input::Absent, _) => None,
-        (Input::Present(secret), _) if !metadata(secret, "deletionTimestamp").is_empty() => None,
-        (Input::Present(secret), Input::Present(namespace)) => kubeadmin(secret, namespace)
-            .inspect_err(|fault| invalid(pass, "KubeadminInvalid", format!("{key} is ignored: {fault}")))
-            .ok(),
-        _ => return false,
-    };
-    true
-}
-
-fn kubeadmin(secret: &Value, namespace: &Value) -> Result<Kubeadmin, &'static str> {
-    let created = |object| metadata(object, "creationTimestamp").parse::<Timestamp>().ok();
-    if created(secret)
-        .zip(created(namespace))
-        .is_none_or(|(secret, cluster)| secret.duration_since(cluster) > KUBEADMIN_WINDOW)
-    {
-        return Err("it was created more than an hour after the cluster");
-    }
-    let text = secret_text(secret, KUBEADMIN).unwrap_or_default();
-    let hash = text.trim();
-    if !PasswordHash::parse(hash).is_ok_and(|parsed| parsed.is_bcrypt()) {
-        return Err("its key kubeadmin holds no bcrypt hash");
-    }
-    let identifying = format!("{} {} {hash}", metadata(secret, "uid"), metadata(secret, "resourceVersion"));
-    Ok(Kubeadmin { password_hash: hash.into(), fingerprint: sha256_base64url(identifying.as_bytes()) })
 }

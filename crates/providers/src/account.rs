@@ -1,0 +1,64 @@
+//! Rules that hold for every provider's accounts.
+
+use crate::{Account, Credentials, Verdict};
+use portcullis_api::Secret;
+use portcullis_api::provider_options::LetterCase;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) const MAX_GROUPS: usize = 2000;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_PASSWORD_BYTES: usize = 4096;
+/// Sealed and encoded, it must fit in a cookie.
+const MAX_RENEWAL_BYTES: usize = 2400;
+
+/// Whether to send these to a server at all. To many directories an empty password is an anonymous bind that succeeds,
+/// and one written in C may end a password at its first NUL.
+pub(crate) fn is_plausible(Credentials { name, password, .. }: Credentials<'_>) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len())
+        && (1..=MAX_PASSWORD_BYTES).contains(&password.expose().len())
+        && !name.contains(char::is_control)
+        && !password.expose().contains('\0')
+}
+
+pub(crate) fn accept(mut account: Account, case: LetterCase) -> Verdict {
+    if case == LetterCase::Lower {
+        for name in account.groups.iter_mut().flatten().chain([&mut account.preferred_username]) {
+            *name = name.to_lowercase();
+        }
+    }
+    if let Some(groups) = &mut account.groups {
+        groups.retain(|group| !group.is_empty());
+        groups.sort();
+        groups.dedup();
+        if groups.len() > MAX_GROUPS {
+            return Verdict::Denied(format!("your account is in more than {MAX_GROUPS} groups, which is the limit"));
+        }
+    }
+    Verdict::Accepted(account)
+}
+
+/// For a provider whose ID, where it gives no user name, is one as somebody typed it. Other IDs are opaque, and two
+/// that differ only in case are two people.
+pub(crate) fn with_typed_id(mut account: Account, case: LetterCase) -> Account {
+    if case == LetterCase::Lower {
+        let name =
+            if account.preferred_username.is_empty() { &mut account.id } else { &mut account.preferred_username };
+        *name = name.to_lowercase();
+    }
+    account
+}
+
+pub(crate) fn pack_renewal(renewal: &impl Serialize) -> Option<Secret> {
+    let packed = Secret::from(serde_json::to_string(renewal).ok()?);
+    if packed.expose().len() > MAX_RENEWAL_BYTES {
+        tracing::warn!("a provider's token is larger than {MAX_RENEWAL_BYTES} bytes, so the session cannot be renewed");
+        return None;
+    }
+    Some(packed)
+}
+
+/// `None` for what another type of provider packed, under the same name.
+pub(crate) fn unpack_renewal<T: DeserializeOwned>(renewal: &Secret) -> Option<T> {
+    serde_json::from_str(renewal.expose()).ok()
+}

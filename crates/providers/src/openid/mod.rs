@@ -1,0 +1,171 @@
+//! OpenID Connect, which GitLab and Google speak too.
+
+mod claims;
+mod dialect;
+mod discovery;
+mod id_token;
+mod password;
+
+pub(crate) use dialect::{generic, gitlab, google};
+
+use crate::account::{accept, pack_renewal, unpack_renewal};
+use crate::gate::Gate;
+use crate::oauth::{Client, Tokens};
+use crate::remote::Remote;
+use crate::{Account, Errand, PasswordProvider, Pending, Provider, RedirectProvider, Verdict};
+use claims::{Claims, Graph, Groups};
+use dialect::Dialect;
+use discovery::{Discovery, Metadata};
+use password::PasswordGrant;
+use portcullis_api::Secret;
+use portcullis_api::config::OpenIdClaims;
+use portcullis_api::provider_options::LetterCase;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use url::Url;
+
+const OFFLINE_SCOPE: &str = "offline_access";
+
+pub(crate) struct OpenId {
+    dialect: Dialect,
+    client: Client,
+    scopes: BTreeSet<String>,
+    parameters: BTreeMap<String, String>,
+    claims: OpenIdClaims,
+    graph: Option<Graph>,
+    case: LetterCase,
+    discovery: Discovery,
+    password_grant: PasswordGrant,
+    remote: Remote,
+    gate: Gate,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Renewal {
+    sub: String,
+    token: Secret,
+}
+
+impl OpenId {
+    fn scope(&self, extra: Option<&str>) -> String {
+        Vec::from_iter(self.scopes.iter().map(String::as_str).chain(extra).collect::<BTreeSet<_>>()).join(" ")
+    }
+
+    /// The claims of a token that is the provider's, for us, and current.
+    async fn verified(&self, metadata: &Metadata, token: &Secret, nonce: Option<&str>) -> Result<Claims, String> {
+        let mut signed = id_token::read(token.expose(), &self.discovery.keys(&self.remote, metadata).await?)?;
+        if signed.is_none() {
+            // The keys may have been rotated. Only the provider can cause this request, since tokens come from it.
+            signed = id_token::read(token.expose(), &self.discovery.fetch_keys(&self.remote, metadata).await?)?;
+        }
+        let claims = signed.ok_or("the ID token's signature is not from any key that the provider publishes")?;
+        let issuer = self.dialect.expected_issuer(&metadata.issuer, &claims);
+        let expected = id_token::Expected { issuer: &issuer, client: &self.client.id, nonce };
+        id_token::check(&claims, &expected, jiff::Timestamp::now()).map_err(|fault| format!("the ID token {fault}"))?;
+        Ok(claims)
+    }
+
+    async fn admit(&self, metadata: &Metadata, tokens: Tokens, claims: Claims) -> Result<Verdict, String> {
+        match self.dialect.objection(&claims)? {
+            Some(reason) => Ok(Verdict::Denied(reason)),
+            None => self.describe(metadata, tokens, claims).await,
+        }
+    }
+
+    async fn describe(&self, metadata: &Metadata, tokens: Tokens, mut claims: Claims) -> Result<Verdict, String> {
+        let (sub, access_token) = (claims.text("sub").to_owned(), tokens.access_token.expose());
+        if let Some(url) = &metadata.userinfo {
+            let answer = self.remote.get_as(url, access_token).await?;
+            let more: Claims = answer.json()?;
+            if more.text("sub") != sub {
+                return Err(answer.fault("its sub is not the ID token's"));
+            }
+            claims.overlay(more);
+        }
+        let groups = match (claims.groups(&self.claims.groups), &self.graph) {
+            (Groups::Listed(groups), _) => Some(groups),
+            // A refresh need not yield an ID token, and then its silence says nothing.
+            (Groups::Absent, _) => (!self.claims.groups.is_empty() && tokens.id_token.is_some()).then(Vec::new),
+            (Groups::Elsewhere, Some(graph)) => Some(graph.groups(&self.remote, access_token).await?),
+            (Groups::Elsewhere, None) => return Ok(Verdict::Denied(claims::OVERAGE.to_owned())),
+        };
+        let token = tokens.refresh_token.filter(|token| !token.is_empty());
+        let account = Account {
+            preferred_username: claims.first(&self.claims.preferred_username),
+            name: claims.first(&self.claims.name),
+            email: claims.first(&self.claims.email),
+            groups,
+            renewal: token.and_then(|token| pack_renewal(&Renewal { sub: sub.clone(), token })),
+            id: sub,
+        };
+        Ok(accept(account, self.case))
+    }
+
+    async fn refresh(&self, renewal: &Secret) -> Result<Verdict, String> {
+        let Some(Renewal { sub, token }) = unpack_renewal(renewal) else { return Ok(Verdict::Refused) };
+        let metadata = self.discovery.metadata(&self.remote).await?;
+        let mut tokens = match self.client.refresh(&self.remote, &metadata.token, &token).await? {
+            Ok(tokens) => tokens,
+            Err(rejection) if rejection.code == "invalid_grant" => return Ok(Verdict::Refused),
+            Err(rejection) => return Err(rejection.message),
+        };
+        tokens.refresh_token = tokens.refresh_token.filter(|rotated| !rotated.is_empty()).or(Some(token));
+        let Some(id_token) = &tokens.id_token else {
+            return self.describe(&metadata, tokens, Claims::of_subject(sub)).await;
+        };
+        match self.verified(&metadata, id_token, None).await? {
+            claims if claims.text("sub") == sub => self.admit(&metadata, tokens, claims).await,
+            _ => Ok(Verdict::Refused),
+        }
+    }
+}
+
+impl Provider for OpenId {
+    fn passwords(&self) -> Option<&dyn PasswordProvider> {
+        self.password_grant.is_offered().then_some(self)
+    }
+
+    fn redirects(&self) -> Option<&dyn RedirectProvider> {
+        Some(self)
+    }
+
+    fn probe(&self) -> Pending<'_, ()> {
+        self.gate.probe(async {
+            let metadata = self.discovery.fetch_metadata(&self.remote).await?;
+            self.discovery.keys(&self.remote, &metadata).await?;
+            self.try_password_grant(&metadata).await;
+            Ok(())
+        })
+    }
+
+    fn recheck<'a>(&'a self, renewal: &'a Secret) -> Pending<'a, Verdict> {
+        self.gate.login(0, self.refresh(renewal))
+    }
+}
+
+impl RedirectProvider for OpenId {
+    fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url> {
+        self.gate.login(0, async move {
+            let metadata = self.discovery.metadata(&self.remote).await?;
+            let scope = self.scope((errand.wants_renewal && metadata.offers_offline_access).then_some(OFFLINE_SCOPE));
+            let offline = if errand.wants_renewal { self.dialect.offline_parameters() } else { &[] };
+            let mut parameters = vec![("scope", scope.as_str())];
+            parameters.extend(self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+            parameters.extend_from_slice(offline);
+            parameters.push(("nonce", errand.nonce));
+            Ok(self.client.authorization_url(&metadata.authorization, errand, parameters))
+        })
+    }
+
+    fn finish<'a>(&'a self, errand: Errand<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
+        self.gate.login(0, async move {
+            let metadata = self.discovery.metadata(&self.remote).await?;
+            metadata.check_callback(issuer)?;
+            let mut tokens = self.client.redeem(&self.remote, &metadata.token, errand, code).await?;
+            tokens.refresh_token.take_if(|_| !errand.wants_renewal);
+            let id_token = tokens.id_token.as_ref().ok_or("the provider returned no id_token for the code")?;
+            let claims = self.verified(&metadata, id_token, Some(errand.nonce)).await?;
+            self.admit(&metadata, tokens, claims).await
+        })
+    }
+}
