@@ -1,1 +1,3 @@
-//! `login`, `credential` and `logout`.
+//! `portcullis login`, `credential` and `logout`, with real kubectl.
+
+pub mod terminal;

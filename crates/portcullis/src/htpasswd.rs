@@ -12,7 +12,7 @@ use std::path::Path;
 /// The name of the provider and of its Secret.
 pub const PROVIDER: &str = "htpasswd";
 /// The most that a Secret can hold.
-const MAX_FILE_BYTES: usize = 1024 * 1024;
+pub const MAX_FILE_BYTES: usize = 1024 * 1024;
 
 pub struct PasswordList {
     pub saved: Vec<u8>,
@@ -49,9 +49,14 @@ impl PasswordList {
 }
 
 pub fn add_provider(oauth: &mut Value) {
+    add_named_provider(oauth, PROVIDER);
+}
+
+/// It reads the Secret of the same name.
+pub fn add_named_provider(oauth: &mut Value, name: &str) {
     let mut providers = oauth.pointer("/spec/identityProviders").and_then(Value::as_array).cloned().unwrap_or_default();
-    if !providers.iter().any(|provider| provider["name"] == PROVIDER) {
-        providers.push(json!({"name": PROVIDER, "type": "HTPasswd", "mappingMethod": "claim", "htpasswd": {"fileData": {"name": PROVIDER}}}));
+    if !providers.iter().any(|provider| provider["name"] == name) {
+        providers.push(json!({"name": name, "type": "HTPasswd", "mappingMethod": "claim", "htpasswd": {"fileData": {"name": name}}}));
         json_patch::merge(oauth, &json!({"spec": {"identityProviders": providers}}));
     }
 }

@@ -4,11 +4,26 @@ use crate::cli::ClusterOptions;
 use anyhow::{Context, Result};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use std::net::IpAddr;
+use std::path::PathBuf;
+
+/// The files of `$KUBECONFIG`, or else `~/.kube/config`. They need not exist.
+pub fn default_paths() -> Vec<PathBuf> {
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let paths: Vec<_> = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
+    if paths.is_empty() { std::env::home_dir().iter().map(|home| home.join(".kube/config")).collect() } else { paths }
+}
+
+/// As in kubectl, a file that is missing from a list is no fault.
+fn merged() -> Result<Kubeconfig, KubeconfigError> {
+    let mut present = default_paths().into_iter().filter(|path| path.exists()).map(Kubeconfig::read_from);
+    let first = present.next().unwrap_or_else(Kubeconfig::read)?;
+    present.try_fold(first, |merged, next| merged.merge(next?))
+}
 
 pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {
     let file = match &options.kubeconfig {
         Some(path) => Kubeconfig::read_from(path),
-        None => Kubeconfig::read(),
+        None => merged(),
     };
     let may_be_a_pod =
         options.kubeconfig.is_none() && options.context.is_none() && std::env::var_os("KUBECONFIG").is_none();

@@ -1,5 +1,7 @@
 //! Reads a password file as people save it.
 
+mod edit;
+
 use super::hash::{HashFault, PasswordHash};
 use portcullis_api::Secret;
 use std::borrow::Cow;
@@ -36,12 +38,7 @@ impl PasswordFile {
         let mut file = Self::default();
         let text = to_utf8(saved);
         for (position, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-            // Concatenated files leave byte order marks in the middle.
-            let line = line.trim_start_matches('\u{feff}').trim();
-            if !line.is_empty()
-                && !line.starts_with('#')
-                && let Err(fault) = file.add(line)
-            {
+            if let Some(Err(fault)) = entry(line).map(|entry| file.add(entry)) {
                 file.faults.push((position + 1, fault));
             }
         }
@@ -71,6 +68,14 @@ impl PasswordFile {
         self.hashes.keys().map(String::as_str)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.hashes.contains_key(name)
+    }
+
+    pub fn has_hash(&self, name: &str, hash: &Secret) -> bool {
+        self.hashes.get(name).is_some_and(|held| held.text() == hash.expose())
+    }
+
     /// The valid entries alone, which parse to the same accounts.
     pub fn cleaned(&self) -> Secret {
         self.hashes.iter().map(|(name, hash)| format!("{name}:{}\n", hash.text())).collect::<String>().into()
@@ -85,6 +90,12 @@ impl PasswordFile {
         }
         (!parts.is_empty()).then(|| parts.join("; "))
     }
+}
+
+/// `None` for a blank line or a comment.
+fn entry(line: &str) -> Option<&str> {
+    // Concatenated files leave byte order marks in the middle.
+    Some(line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, which is what `>` writes in Windows PowerShell.

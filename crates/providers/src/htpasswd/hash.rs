@@ -10,6 +10,7 @@ use std::ops::RangeInclusive;
 use subtle::ConstantTimeEq;
 
 const BCRYPT_COSTS: RangeInclusive<u32> = 4..=17;
+const MAX_BCRYPT_BYTES: usize = 72;
 const SHA_CRYPT_ROUNDS: RangeInclusive<u32> = 1_000..=1_000_000;
 /// Above this cost (about a second), one account's hash is not allowed to slow every refusal.
 const MAX_DECOY_BCRYPT_COST: u32 = 14;
@@ -101,9 +102,13 @@ impl PasswordHash {
     }
 }
 
-/// A new bcrypt hash at cost 10.
+/// A new bcrypt hash at cost 10. Fails if bcrypt would not read the whole password.
 pub fn bcrypt_hash(password: &Secret) -> Result<Secret, bcrypt::BcryptError> {
-    bcrypt::non_truncating_hash(password.expose(), 10).map(Secret::from)
+    // The crate's own check counts a final NUL, and so refuses a password that just fits.
+    match password.expose().len() {
+        ..=MAX_BCRYPT_BYTES => bcrypt::hash(password.expose(), 10).map(Secret::from),
+        length => Err(bcrypt::BcryptError::Truncation(length)),
+    }
 }
 
 fn scheme(text: &str) -> Result<Scheme, HashFault> {
