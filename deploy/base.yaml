@@ -34,6 +34,11 @@ items:
   metadata: {name: "portcullis:cluster-admins"}
   roleRef: {kind: ClusterRole, name: cluster-admin, apiGroup: rbac.authorization.k8s.io}
   subjects: [{kind: Group, name: "system:cluster-admins"}]
+# For an admin to bind to Prometheus.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:metrics"}
+  rules: [{nonResourceURLs: [/metrics], verbs: [get]}]
 
 # The replicas.
 - apiVersion: rbac.authorization.k8s.io/v1
@@ -45,6 +50,11 @@ items:
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # To learn what a `role:` scope covers.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [get]}
+  # Service accounts as clients, and the Routes that their annotations name.
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [get]}
+  # So that the console can say that login is down.
+  - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [authentication], verbs: [get]}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
   metadata: {name: "portcullis:server"}
@@ -85,7 +95,7 @@ items:
     verbs: [list, watch]
   - {apiGroups: [operator.openshift.io], resources: [authentications/status], resourceNames: [cluster], verbs: [update]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators], verbs: [create]}
-  - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [authentication], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [authentication, console], verbs: [list, watch]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators/status], resourceNames: [authentication], verbs: [update]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [create]}
   - apiGroups: [apiregistration.k8s.io]
@@ -95,7 +105,7 @@ items:
   - {apiGroups: [oauth.openshift.io], resources: [oauthclients], verbs: [create]}
   - apiGroups: [oauth.openshift.io]
     resources: [oauthclients]
-    resourceNames: [openshift-browser-client, openshift-challenging-client, openshift-cli-client]
+    resourceNames: [openshift-browser-client, openshift-challenging-client, openshift-cli-client, portcullis-cli]
     verbs: [list, watch, update]
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding

@@ -5,8 +5,11 @@ use std::path::Path;
 use std::process::Command;
 
 /// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
-const PROGRAMS: [(&str, &str); 14] = [
+const PROGRAMS: &[(&str, &str)] = &[
+    ("/usr/lib/apache2/modules/mod_auth_openidc.so", "libapache2-mod-auth-openidc"),
+    ("/usr/lib/python3/dist-packages/oauth2_provider/__init__.py", "python3-django-oauth-toolkit"),
     ("/usr/lib/cni/ptp", "containernetworking-plugins"),
+    ("apache2", "apache2-bin"),
     ("chromium", "chromium"),
     ("chromedriver", "chromium-driver"),
     ("containerd", "containerd"),
@@ -16,8 +19,13 @@ const PROGRAMS: [(&str, &str); 14] = [
     ("haproxy", "haproxy"),
     ("htpasswd", "apache2-utils"),
     ("ip", "iproute2"),
+    ("keystone-manage", "python3-keystone"),
+    ("ldapmodify", "ldap-utils"),
+    ("nginx", "nginx-light"),
     ("openssl", "openssl"),
+    ("promtool", "prometheus"),
     ("python3", "python3"),
+    ("slapd", "slapd"),
     ("time", "time"),
     ("tinyproxy", "tinyproxy-bin"),
 ];
@@ -58,7 +66,7 @@ fn install_missing() -> Result<()> {
         command
     };
     run(apt().arg("update"))?;
-    run(apt().args(["install", "--yes"]).args(packages))
+    run(apt().args(["install", "--yes", "--no-install-recommends"]).args(packages))
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -58,6 +58,17 @@ pub struct Bundle {
     pub egress: Egress,
     #[serde(default, skip_serializing_if = "is_default")]
     pub templates: Templates,
+    /// For ID tokens, oldest first. All are published.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signing_keys: Vec<SigningKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SigningKey {
+    /// When it takes over, in seconds since the epoch.
+    pub signs_from: i64,
+    pub pem: Secret,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

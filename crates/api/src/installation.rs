@@ -11,6 +11,7 @@ use url::{Host, Url};
 
 pub const MAX_REPLICAS: u8 = 50;
 const DEFAULT_REPLICAS: u8 = 2;
+const DEFAULT_SESSION_SECONDS: i64 = 7 * 24 * 60 * 60;
 const DEFAULT_PORT: u16 = 443;
 const DEFAULT_GATEWAY_PORT: u16 = 6443;
 
@@ -51,6 +52,8 @@ pub struct PortcullisSpec {
     pub cluster_version: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub providers: ProviderOptions,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sessions: Sessions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +62,21 @@ pub enum Attachment {
     #[default]
     Webhook,
     OpenShift,
+    Impersonate,
+}
+
+/// Sessions that renew by a refresh token.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Sessions {
+    /// How long after its login a session ends. Absent or 0 means seven days.
+    pub max_age_seconds: u32,
+}
+
+impl Sessions {
+    pub fn max_age(&self) -> i64 {
+        if self.max_age_seconds == 0 { DEFAULT_SESSION_SECONDS } else { self.max_age_seconds.into() }
+    }
 }
 
 /// The replicas' Deployment.
@@ -161,7 +179,7 @@ impl PortcullisSpec {
 
     /// How the operator exposes the issuer and the gateway, where that is its job.
     pub fn exposure(&self) -> Option<Exposure> {
-        self.workload().filter(|_| self.attachment == Attachment::Webhook).map(|workload| workload.exposure)
+        self.workload().filter(|_| self.attachment != Attachment::OpenShift).map(|workload| workload.exposure)
     }
 
     pub fn has_managed_services(&self) -> bool {

@@ -8,6 +8,7 @@ pub type Check = Result<(), &'static str>;
 
 pub const TOKEN_PREFIX: &str = "sha256~";
 const ENCODED_PREFIX: &str = "b64:";
+const ENCODED_GROUP_PREFIX: &str = "b64-";
 const MAX_NAME_BYTES: usize = 1024;
 
 pub(crate) fn require(holds: bool, rule: &'static str) -> Check {
@@ -57,6 +58,18 @@ pub fn dns_subdomain(name: &str) -> Check {
     )
 }
 
+/// The namespace and name in a service account's user name.
+pub fn service_account(user: &str) -> Option<(&str, &str)> {
+    let (namespace, name) = user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+    let is_label = namespace.len() <= 63 && !namespace.contains('.');
+    (is_label && dns_subdomain(namespace).and(dns_subdomain(name)).is_ok()).then_some((namespace, name))
+}
+
+/// An OAuthClient, or a service account that acts as one.
+pub fn client(name: &str) -> Check {
+    service_account(name).map_or_else(|| dns_subdomain(name), |_| Ok(()))
+}
+
 /// Label keys, annotation keys and finalizers.
 pub fn qualified(key: &str) -> Check {
     let (prefix_is_valid, name) = key.split_once('/').map_or((true, key), |(p, name)| (dns_subdomain(p).is_ok(), name));
@@ -91,6 +104,14 @@ pub fn encode_account(id: &str) -> String {
     let standard = STANDARD_NO_PAD.encode(id);
     let encoded = if standard.contains('/') { URL_SAFE_NO_PAD.encode(id) } else { standard };
     format!("{ENCODED_PREFIX}{encoded}")
+}
+
+/// A provider's group, in a form that is a valid Group name unless it is too long. No two yield the same.
+pub fn encode_group(name: &str) -> String {
+    if colon_free(name).is_ok() && !name.starts_with(ENCODED_GROUP_PREFIX) {
+        return name.to_owned();
+    }
+    format!("{ENCODED_GROUP_PREFIX}{}", URL_SAFE_NO_PAD.encode(name))
 }
 
 /// Undoes [`encode_account`].
@@ -133,6 +154,13 @@ mod tests {
         assert_eq!(encode_account("a/b"), "b64:YS9i");
         assert_eq!(encode_account("50%"), "b64:NTAl");
         assert_eq!(encode_account("a/?"), "b64:YS8_");
+    }
+
+    #[test]
+    fn no_group_can_pose_as_a_reserved_or_an_encoded_one() {
+        assert_eq!(encode_group("Site Reliability"), "Site Reliability");
+        assert_eq!(encode_group("system:masters"), "b64-c3lzdGVtOm1hc3RlcnM");
+        assert_ne!(encode_group(&encode_group("/admins")), encode_group("/admins"));
     }
 
     proptest! {

@@ -46,6 +46,10 @@ impl OAuthClient {
         if offered.is_empty() { secrets.next().is_none() } else { secrets.any(|secret| secret == offered) }
     }
 
+    pub fn is_public(&self) -> bool {
+        self.accepts_secret(&Secret::default())
+    }
+
     /// Seconds of disuse after which this client's tokens end; 0 for never.
     pub fn inactivity_timeout(&self, cluster_default: i32) -> i32 {
         self.access_token_inactivity_timeout_seconds.unwrap_or(cluster_default)
@@ -101,12 +105,47 @@ pub struct OAuthAccessToken {
     /// Seconds from creation until the token times out unless it is used. Use moves this forward. 0 means never.
     #[serde(skip_serializing_if = "is_default")]
     pub inactivity_timeout_seconds: i32,
+    /// The Identity that logged in. The token ends when that account leaves its password file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub identity: String,
+    /// Set by the server for a session with a refresh token. This one object then stands for all of its tokens.
+    #[serde(skip_serializing_if = "is_default")]
+    pub renewal: Option<Box<Renewal>>,
     /// Stored beside the object and never served. A client made again under the same name gets no old tokens.
     #[serde(skip)]
     pub client_uid: String,
 }
 
+/// The state of a session that renews.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Renewal {
+    /// How many times it has been renewed.
+    pub generation: i64,
+    /// When it was last renewed, in seconds since the epoch.
+    pub renewed_at: i64,
+    /// Its latest access token, and the one before.
+    pub access_tokens: Vec<SessionToken>,
+    /// Sealed: what the identity provider needs in order to check the account again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub account: String,
+}
+
+/// One access token of a session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SessionToken {
+    /// A hash of the token. The session can be read and deleted under this name too.
+    pub name: String,
+    /// Seconds since the epoch.
+    pub expires_at: i64,
+}
+
 impl OAuthAccessToken {
+    pub fn session_token(&self, name: &str) -> Option<&SessionToken> {
+        self.renewal.as_ref()?.access_tokens.iter().find(|token| token.name == name)
+    }
+
     /// Seconds since the epoch.
     pub fn expires_at(&self) -> Option<i64> {
         deadline(&self.metadata, self.expires_in)

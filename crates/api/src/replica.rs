@@ -1,6 +1,7 @@
 //! What a replica says about itself.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 pub const STATUS_PATH: &str = "/statusz";
 
@@ -12,4 +13,7 @@ pub struct ReplicaStatus {
     pub bundle: String,
     /// Empty when the replica is ready.
     pub waiting_for: Vec<String>,
+    /// Why each provider that is down is down. It names inner hosts, so only the operator's canary is told.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub providers_down: BTreeMap<String, String>,
 }

@@ -4,10 +4,17 @@ use crate::oauth::{OAuthClient, ScopeRestriction};
 
 pub const FULL: &str = "user:full";
 pub const INFO: &str = "user:info";
-const CHECK_ACCESS: &str = "user:check-access";
-const LIST_PROJECTS: &str = "user:list-projects";
-const LIST_SCOPED_PROJECTS: &str = "user:list-scoped-projects";
+pub const CHECK_ACCESS: &str = "user:check-access";
+pub const LIST_PROJECTS: &str = "user:list-projects";
+pub const LIST_SCOPED_PROJECTS: &str = "user:list-scoped-projects";
 pub const USER_SCOPES: [&str; 5] = [CHECK_ACCESS, FULL, INFO, LIST_PROJECTS, LIST_SCOPED_PROJECTS];
+
+pub const OPENID: &str = "openid";
+pub const PROFILE: &str = "profile";
+pub const EMAIL: &str = "email";
+pub const OFFLINE_ACCESS: &str = "offline_access";
+/// OpenID Connect's scopes, which cover nothing on the cluster.
+pub const OPENID_SCOPES: [&str; 5] = [OPENID, PROFILE, EMAIL, "groups", OFFLINE_ACCESS];
 
 /// The most scopes that one token may carry.
 pub const MAX_SCOPES: usize = 32;
@@ -20,6 +27,7 @@ pub enum Scope<'a> {
     CheckAccess,
     ListProjects,
     ListScopedProjects,
+    OpenId(&'a str),
     /// `role:<cluster role>:<namespace or *>`, with `:!` if escalating.
     Role {
         role: &'a str,
@@ -36,6 +44,7 @@ impl<'a> Scope<'a> {
             CHECK_ACCESS => Some(Self::CheckAccess),
             LIST_PROJECTS => Some(Self::ListProjects),
             LIST_SCOPED_PROJECTS => Some(Self::ListScopedProjects),
+            _ if OPENID_SCOPES.contains(&text) => Some(Self::OpenId(text)),
             _ => Self::parse_role(text),
         }
     }
@@ -51,7 +60,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Splits a `scope` parameter. None means `user:full`; repeats are dropped.
+/// Splits a `scope` parameter. None, or `offline_access` alone, means `user:full`; repeats are dropped.
 pub fn parse_list(parameter: &str) -> Result<Vec<String>, &'static str> {
     let mut scopes: Vec<String> = Vec::new();
     for scope in parameter.split(' ').filter(|scope| !scope.is_empty()) {
@@ -61,15 +70,24 @@ pub fn parse_list(parameter: &str) -> Result<Vec<String>, &'static str> {
         }
         crate::names::require(scopes.len() <= MAX_SCOPES, "at most 32 scopes may be requested")?;
     }
-    if scopes.is_empty() {
-        scopes.push(FULL.to_owned());
+    if scopes.iter().all(|scope| scope == OFFLINE_ACCESS) {
+        scopes.insert(0, FULL.to_owned());
     }
     Ok(scopes)
 }
 
 /// Whether a token with these scopes carries less than its user's rights.
 pub fn is_restricted(scopes: &[String]) -> bool {
-    !scopes.iter().any(|scope| scope == FULL)
+    !includes(scopes, FULL)
+}
+
+pub fn includes(scopes: &[String], wanted: &str) -> bool {
+    scopes.iter().any(|scope| scope == wanted)
+}
+
+/// Those that the cluster understands. A token without any is no credential there.
+pub fn for_cluster(scopes: &[String]) -> impl Iterator<Item = &String> {
+    scopes.iter().filter(|scope| !OPENID_SCOPES.contains(&scope.as_str()))
 }
 
 pub fn client_allows(client: &OAuthClient, scopes: &[String]) -> bool {
@@ -114,6 +132,8 @@ mod tests {
     #[test]
     fn no_scope_means_full_and_repeats_count_once() {
         assert_eq!(parse_list("").unwrap(), ["user:full"]);
+        assert_eq!(parse_list("offline_access").unwrap(), ["user:full", "offline_access"]);
+        assert_eq!(for_cluster(&parse_list("openid offline_access").unwrap()).count(), 0);
         assert_eq!(parse_list("user:info  user:info").unwrap(), ["user:info"]);
     }
 

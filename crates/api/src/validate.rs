@@ -148,7 +148,7 @@ fn client(errors: &mut Errors, client: &OAuthClient) {
 }
 
 fn grant(errors: &mut Errors, Parties { client, user, user_uid, scopes }: Parties<'_>) {
-    errors.check("clientName", names::dns_subdomain(client));
+    errors.check("clientName", names::client(client));
     if user != well_known::KUBEADMIN_USER {
         errors.check("userName", names::user(user));
     }

@@ -24,6 +24,8 @@ pub const OPERATOR_NAMESPACE: &str = "openshift-authentication-operator";
 pub const SERVER: &str = "portcullis";
 /// The operator's Deployment, account and Lease.
 pub const OPERATOR: &str = "portcullis-operator";
+/// The account under which the gateway impersonates.
+pub const GATEWAY_ACCOUNT: &str = "portcullis-gateway";
 /// OpenShift's own operator, which would fight ours.
 pub const BUILT_IN_OPERATOR: &str = "authentication-operator";
 /// Marks what Portcullis made, and so may change or remove.
@@ -47,6 +49,9 @@ pub const HTPASSWD_KEY: &str = "htpasswd";
 pub const CHALLENGING_CLIENT: &str = "openshift-challenging-client";
 pub const BROWSER_CLIENT: &str = "openshift-browser-client";
 pub const CLI_CLIENT: &str = "openshift-cli-client";
+pub const KUBECTL_CLIENT: &str = "portcullis-cli";
+/// The console's client and its ClusterOperator.
+pub const CONSOLE: &str = "console";
 
 /// The bootstrap administrator's login name, and the name and key of its Secret.
 pub const KUBEADMIN: &str = "kubeadmin";
@@ -67,7 +72,11 @@ pub const SCOPE_REFUSAL: &str = "the token's scopes do not cover this request";
 
 /// The user of the operator's short-lived probe tokens. Nothing is bound to it.
 pub const CANARY_USER: &str = "system:portcullis:canary";
+/// Tells the gateway through which API server to send a canary.
+pub const CANARY_VIA: &str = "portcullis-via";
 
+pub const AUTHORITY_PATH: &str = "/.well-known/portcullis-ca.crt";
+pub const OPENID_PATH: &str = "/.well-known/openid-configuration";
 pub const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 pub const AUTHORIZE_PATH: &str = "/oauth/authorize";
 pub const TOKEN_PATH: &str = "/oauth/token";
@@ -75,6 +84,7 @@ pub const TOKEN_REQUEST_PATH: &str = "/oauth/token/request";
 pub const TOKEN_DISPLAY_PATH: &str = "/oauth/token/display";
 pub const TOKEN_IMPLICIT_PATH: &str = "/oauth/token/implicit";
 pub const CONSOLE_PATH: &str = "/console";
+pub const CONSOLE_CALLBACK_PATH: &str = "/console/callback";
 
 /// The RFC 8414 document through which `oc` finds the issuer.
 pub fn oauth_metadata(issuer: &str) -> Value {

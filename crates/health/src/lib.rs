@@ -3,14 +3,16 @@
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+mod chart;
 mod graph;
 mod nodes;
 pub mod pods;
 mod summary;
 mod verdict;
 
+pub use chart::{ChartNode, chart};
 pub use graph::{Component, Finding};
-pub use summary::{headline, unmanaged, why_not_converged};
+pub use summary::{condition, headline, unmanaged, why_not_converged};
 pub use verdict::{LINES_SKIPPED, Onsets, PROVIDER_DOWN, SETTING_TIDIED, Survey, TOLERATED, Verdict};
 
 #[cfg(test)]

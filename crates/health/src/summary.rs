@@ -35,7 +35,7 @@ impl Verdict<'_> {
 }
 
 /// `healthy` is the status that a condition of this kind has without trouble.
-pub(crate) fn condition(kind: &str, healthy: bool, trouble: Option<(&str, String)>) -> Condition {
+pub fn condition(kind: &str, healthy: bool, trouble: Option<(&str, String)>) -> Condition {
     let status = if healthy == trouble.is_none() { "True" } else { "False" };
     let (reason, message) = trouble.unwrap_or_else(|| ("AsExpected", "All is well".to_owned()));
     Condition::new(kind, status, reason, message)

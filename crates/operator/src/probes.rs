@@ -15,6 +15,8 @@ pub(crate) struct ProbePlan {
     pub issuer: String,
     /// Empty where the API servers serve the well-known document themselves.
     pub gateway: String,
+    /// Canaries go through the gateway, since the API servers know nothing of our tokens.
+    pub through_gateway: bool,
     pub public_trust: Trust,
     pub proxy: Option<ProxyRoute>,
     pub api_servers: Vec<Endpoint>,

@@ -9,6 +9,7 @@ pub mod kubeconfig;
 pub mod outbound;
 pub mod proxy;
 pub mod seal;
+pub mod signing;
 #[cfg(test)]
 mod specimens;
 pub mod tls;
@@ -34,6 +35,8 @@ pub enum Error {
     MalformedSealingKey,
     #[error("it is not an http or https URL")]
     MalformedProxy,
+    #[error("the token could not be signed")]
+    Sign,
     #[error("the value could not be sealed")]
     Seal,
     #[error("the system's random number generator failed")]

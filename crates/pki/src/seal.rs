@@ -3,6 +3,7 @@
 
 use crate::Error;
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::{hkdf, hmac};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
@@ -18,27 +19,54 @@ pub enum Purpose {
     Code,
     Session,
     Canary,
+    /// A browser's trip to an identity provider.
+    Errand,
+    Refresh,
+    /// What a provider needs in order to check an account again.
+    Account,
+    Device,
+    Console,
 }
 
 impl Purpose {
-    fn label(self) -> Aad<&'static str> {
-        Aad::from(match self {
+    fn label(self) -> &'static str {
+        match self {
             Self::Code => "code/1",
             Self::Session => "session/1",
             Self::Canary => "canary/1",
-        })
+            Self::Errand => "errand/1",
+            Self::Refresh => "refresh/1",
+            Self::Account => "account/1",
+            Self::Device => "device/1",
+            Self::Console => "console/1",
+        }
     }
 }
 
 /// Uses AES-GCM-SIV, which stays safe with random nonces however long one key is shared by replicas.
-pub struct Sealer(LessSafeKey);
+pub struct Sealer {
+    cipher: LessSafeKey,
+    deriver: hmac::Key,
+}
 
 impl Sealer {
     /// `key` comes from [`crate::token::random_text`].
     pub fn new(key: &str) -> Result<Self, Error> {
         let bytes = Zeroizing::new(URL_SAFE_NO_PAD.decode(key).map_err(|_| Error::MalformedSealingKey)?);
         let key = UnboundKey::new(&AES_256_GCM_SIV, &bytes).map_err(|_| Error::MalformedSealingKey)?;
-        Ok(Self(LessSafeKey::new(key)))
+        let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"derive/1").extract(&bytes);
+        let deriver = root.expand(&[], hmac::HMAC_SHA256).map_err(|_| Error::MalformedSealingKey)?.into();
+        Ok(Self { cipher: LessSafeKey::new(key), deriver })
+    }
+
+    /// 43 base64url characters that every replica can work out from `parts`, and nobody else.
+    pub fn derive(&self, purpose: Purpose, parts: &[&str]) -> String {
+        let mut context = hmac::Context::with_key(&self.deriver);
+        for part in [&purpose.label()].into_iter().chain(parts) {
+            context.update(&(part.len() as u64).to_be_bytes());
+            context.update(part.as_bytes());
+        }
+        URL_SAFE_NO_PAD.encode(context.sign())
     }
 
     /// `expires_at` is in seconds since the epoch. The result is base64url.
@@ -46,8 +74,8 @@ impl Sealer {
         let mut nonce = [0; NONCE_LEN];
         aws_lc_rs::rand::fill(&mut nonce).map_err(|_| Error::Random)?;
         let mut sealed = serde_json::to_vec(&(expires_at, value)).map_err(|_| Error::Seal)?;
-        self.0
-            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), purpose.label(), &mut sealed)
+        self.cipher
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(purpose.label()), &mut sealed)
             .map_err(|_| Error::Seal)?;
         sealed.extend(nonce);
         Ok(URL_SAFE_NO_PAD.encode(sealed))
@@ -57,7 +85,8 @@ impl Sealer {
     pub fn open<T: DeserializeOwned>(&self, purpose: Purpose, text: &str, now: Timestamp) -> Option<T> {
         let mut bytes = Zeroizing::new(URL_SAFE_NO_PAD.decode(text).ok()?);
         let (sealed, nonce) = bytes.split_last_chunk_mut::<NONCE_LEN>()?;
-        let plain = self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), purpose.label(), sealed).ok()?;
+        let plain =
+            self.cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(purpose.label()), sealed).ok()?;
         let (expires_at, value): (i64, T) = serde_json::from_slice(plain).ok()?;
         (now.as_second() < expires_at).then_some(value)
     }
@@ -83,6 +112,16 @@ mod tests {
         assert_eq!(ours.open::<String>(Purpose::Code, &text, at(100)), None);
         assert_eq!(ours.open::<String>(Purpose::Session, &text, at(99)), None);
         assert_eq!(sealer().open::<String>(Purpose::Code, &text, at(99)), None);
+    }
+
+    #[test]
+    fn a_derived_value_depends_on_the_key_the_purpose_and_each_part() {
+        let ours = sealer();
+        let derived = ours.derive(Purpose::Device, &["a", "bc"]);
+        assert_eq!(derived, ours.derive(Purpose::Device, &["a", "bc"]));
+        assert_ne!(derived, ours.derive(Purpose::Device, &["ab", "c"]));
+        assert_ne!(derived, ours.derive(Purpose::Refresh, &["a", "bc"]));
+        assert_ne!(derived, sealer().derive(Purpose::Device, &["a", "bc"]));
     }
 
     #[test]

@@ -36,10 +36,15 @@ pub enum Audience {
 }
 
 pub fn server(pair: &KeyedCertificate, audience: Audience) -> Result<Arc<ServerConfig>, Error> {
+    server_behind(pair, audience, &Trust::default())
+}
+
+/// Also asks for a certificate from one of `proxies`. Their names are sent, so that browsers ask nobody to pick one.
+pub fn server_behind(pair: &KeyedCertificate, audience: Audience, proxies: &Trust) -> Result<Arc<ServerConfig>, Error> {
     let builder = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
     let builder = match audience {
-        Audience::CertifiedApiClients => builder.with_client_cert_verifier(Arc::new(ProofOfKeyOnly)),
-        Audience::Browsers | Audience::ApiClients => builder.with_no_client_auth(),
+        Audience::Browsers | Audience::ApiClients if proxies.0.is_empty() => builder.with_no_client_auth(),
+        _ => builder.with_client_cert_verifier(Arc::new(ProofOfKeyOnly(proxies.roots().subjects()))),
     };
     let mut config = builder.with_single_cert(certificate::from_pem(&pair.certificate)?, private_key(pair)?)?;
     config.alpn_protocols = match audience {
@@ -47,6 +52,12 @@ pub fn server(pair: &KeyedCertificate, audience: Audience) -> Result<Arc<ServerC
         Audience::ApiClients | Audience::CertifiedApiClients => vec![b"h2".to_vec(), b"http/1.1".to_vec()],
     };
     Ok(Arc::new(config))
+}
+
+/// Seconds since the epoch.
+pub fn expires_at(pair: &KeyedCertificate) -> Result<i64, Error> {
+    let chain = certificate::from_pem(&pair.certificate)?;
+    Ok(certificate::parse(chain.first().ok_or(Error::MalformedCertificate)?)?.validity().not_after.timestamp())
 }
 
 pub(crate) fn private_key(pair: &KeyedCertificate) -> Result<PrivateKeyDer<'static>, Error> {
@@ -75,7 +86,7 @@ impl ClientAuthority {
 /// Checks that the client holds its certificate's key, and leaves the issuer to be checked later: two authorities with
 /// different powers share the listener, and either may change while a connection lives.
 #[derive(Debug)]
-struct ProofOfKeyOnly;
+struct ProofOfKeyOnly(Vec<DistinguishedName>);
 
 impl ClientCertVerifier for ProofOfKeyOnly {
     fn client_auth_mandatory(&self) -> bool {
@@ -83,7 +94,7 @@ impl ClientCertVerifier for ProofOfKeyOnly {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        &[]
+        &self.0
     }
 
     fn verify_client_cert(

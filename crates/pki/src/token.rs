@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 const PREFIX: &str = "sha256~";
+pub const RANDOM_LENGTH: usize = 43;
 
 /// 256 random bits as 43 base64url characters, never starting with `-`, which shells would take for a flag.
 pub fn random_text() -> Result<String, Error> {
@@ -26,6 +27,17 @@ pub fn new_token() -> Result<String, Error> {
 /// The name of the object that stands for a token or code; `None` if it is not in our form.
 pub fn object_name(token: &str) -> Option<String> {
     token.strip_prefix(PREFIX).map(|secret| format!("{PREFIX}{}", sha256_base64url(secret.as_bytes())))
+}
+
+/// A session's access token starts with its object's name, so that any replica can find that at once.
+pub fn session_token(session: &str, secret: &str) -> String {
+    format!("{session}.{secret}")
+}
+
+/// The name of the session's object, if this is one of a session's access tokens.
+pub fn session_of(token: &str) -> Option<&str> {
+    let (session, secret) = token.split_once('.')?;
+    (session.strip_prefix(PREFIX)?.len() == RANDOM_LENGTH && secret.len() == RANDOM_LENGTH).then_some(session)
 }
 
 pub fn sha256_base64url(data: &[u8]) -> String {

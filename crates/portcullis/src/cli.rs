@@ -71,9 +71,9 @@ pub struct UpOptions {
     /// How many Portcullis replicas to run [default: as last time, or 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=9))]
     pub replicas: Option<u8>,
-    /// How Portcullis attaches to kube-apiserver
-    #[arg(long, value_enum, default_value = "webhook")]
-    pub attach: Attachment,
+    /// How Portcullis attaches to kube-apiserver [default: as last time, or webhook]
+    #[arg(long, value_enum)]
+    pub attach: Option<Attachment>,
     /// A password file to serve as provider `htpasswd`. Without one, a new cluster gets `kubeadmin`
     #[arg(long, value_name = "FILE")]
     pub htpasswd: Option<PathBuf>,
@@ -86,6 +86,8 @@ pub struct UpOptions {
 pub enum Attachment {
     /// kube-apiserver calls the token and scope webhooks
     Webhook,
+    /// kube-apiserver knows nothing of Portcullis, and the gateway impersonates
+    Impersonate,
 }
 
 #[derive(Subcommand)]
@@ -214,6 +216,8 @@ pub struct InstallOptions {
 pub enum ClusterAttachment {
     /// You give kube-apiserver the flags that `install` prints
     Webhook,
+    /// No kube-apiserver flag: the gateway impersonates. For EKS, GKE and AKS
+    Impersonate,
     /// In place of OpenShift's own login
     Openshift,
 }

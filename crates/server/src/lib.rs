@@ -3,9 +3,15 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod apiserver;
+mod audit;
+mod clients;
+mod console;
 mod gateway;
+mod login_provider;
+mod metrics;
 mod net;
 mod oauth;
+mod removal;
 mod replica;
 mod review;
 mod settings;
@@ -48,6 +54,8 @@ pub enum Error {
     Kubeconfig(#[from] kube::Error),
     #[error(transparent)]
     Pki(#[from] portcullis_pki::Error),
+    #[error("cannot set up metrics")]
+    Metrics(#[from] prometheus::Error),
     #[error("a background task died")]
     TaskDied,
 }
@@ -61,13 +69,13 @@ pub async fn serve(
     stop: CancellationToken,
 ) -> Result<(), Error> {
     let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
-    let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?, role));
+    let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?, role, metrics::Metrics::new()?));
     let gateway = Arc::new(gateway::Gateway::new(replica.clone(), &cluster_trust)?);
 
     let connections = TaskTracker::new();
     let mut tasks = JoinSet::new();
     for (address, audience, limits, router) in [
-        (addresses.issuer, Audience::Browsers, Limits::ISSUER, oauth::router(replica.clone())),
+        (addresses.issuer, Audience::Browsers, Limits::ISSUER, oauth::router(replica.clone(), gateway.clone())),
         (addresses.api, Audience::CertifiedApiClients, Limits::API, apiserver::router(replica.clone())),
         (addresses.gateway, Audience::ApiClients, Limits::GATEWAY, gateway.clone().router()),
     ] {

@@ -1,22 +1,29 @@
 //! What the three listeners share, and whether it is ready.
 
 use crate::apiserver::Delegation;
+use crate::clients::AccountClients;
+use crate::metrics::{self, Metrics};
+use crate::net::credentials;
 use crate::settings::Settings;
+use crate::{login_provider, removal};
 use arc_swap::ArcSwapOption;
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
 use futures::{Stream, StreamExt};
-use http::StatusCode;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher;
+use portcullis_api::installation::Attachment;
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
 use portcullis_api::role::Role;
 use portcullis_providers::{HashPool, ProviderError};
 use portcullis_store::Store;
+use serde_json::Value;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::watch;
 
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// Short, so that a watch on an API server that has hung is soon replaced.
@@ -29,6 +36,12 @@ pub(crate) struct Replica {
     pub settings: ArcSwapOption<Settings>,
     pub delegation: Delegation,
     pub hash_pool: HashPool,
+    /// Signals each new bundle, and holds whether it is still the one that the pointer names.
+    pub swaps: watch::Sender<bool>,
+    pub account_clients: AccountClients,
+    /// The `Authorization` header of the account that impersonates.
+    pub impersonator: ArcSwapOption<HeaderValue>,
+    pub metrics: Metrics,
 }
 
 /// There is no answer right now. Every listener turns this into a retryable 503, never into a refusal.
@@ -40,6 +53,10 @@ pub(crate) enum Outage {
     Store(#[from] portcullis_store::Error),
     #[error(transparent)]
     Provider(#[from] ProviderError),
+    #[error("identity provider {0:?} cannot be used just now")]
+    ProviderDown(String),
+    #[error("too many requests of this kind are being made")]
+    Crowded,
     #[error(transparent)]
     Pki(#[from] portcullis_pki::Error),
     #[error("kube-apiserver could not be asked: {0}")]
@@ -56,7 +73,11 @@ impl Outage {
         use portcullis_store::Error::{LookupsExhausted, Stale, TooManyTokens};
         match self {
             // Not logged: these come in floods, and their start is logged where it is noticed.
-            Self::Unconfigured | Self::Provider(_) | Self::Store(Stale | LookupsExhausted | TooManyTokens) => {
+            Self::Unconfigured
+            | Self::Provider(_)
+            | Self::ProviderDown(_)
+            | Self::Crowded
+            | Self::Store(Stale | LookupsExhausted | TooManyTokens) => {
                 format!("{self}; try again")
             }
             _ => {
@@ -68,12 +89,16 @@ impl Outage {
 }
 
 impl Replica {
-    pub fn new(client: kube::Client, role: Role) -> Self {
+    pub fn new(client: kube::Client, role: Role, metrics: Metrics) -> Self {
         Self {
             store: Store::new(client.clone()),
             settings: ArcSwapOption::empty(),
             delegation: Delegation::default(),
             hash_pool: HashPool::for_this_machine(),
+            swaps: watch::Sender::new(false),
+            account_clients: AccountClients::default(),
+            impersonator: ArcSwapOption::empty(),
+            metrics,
             client,
             role,
         }
@@ -82,6 +107,8 @@ impl Replica {
     pub async fn run(self: Arc<Self>) {
         tokio::select! {
             () = self.store.run() => {}
+            () = login_provider::probe_all(&self) => {}
+            () = removal::sweep(&self) => {}
             () = self.delegation.follow(&self.client) => {}
         }
     }
@@ -90,21 +117,48 @@ impl Replica {
         self.settings.load_full().ok_or(Outage::Unconfigured)
     }
 
-    fn status(&self) -> ReplicaStatus {
-        let bundle = self.settings().map(|settings| settings.name.clone());
+    /// One object, with the replica's own rights. `None` also if the cluster has no such kind.
+    pub async fn read(&self, path: &str, deadline: Duration) -> Result<Option<Value>, Outage> {
+        let request = http::Request::get(path).body(Vec::new()).map_err(Outage::cluster)?;
+        match tokio::time::timeout(deadline, self.client.request(request)).await.map_err(Outage::cluster)? {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            other => other.map(Some).map_err(Outage::cluster),
+        }
+    }
+
+    /// Empty once the replica is ready.
+    pub fn awaited(&self) -> Vec<String> {
+        let settings = self.settings();
+        let impersonates = settings.as_ref().is_ok_and(|settings| settings.attachment() == Attachment::Impersonate);
         let needs = [
-            (bundle.is_ok(), "its configuration bundle"),
+            (settings.is_ok(), "its configuration bundle"),
             (self.store.index().is_ok(), "a current copy of users and tokens"),
             (self.delegation.is_ready(), "ConfigMap kube-system/extension-apiserver-authentication"),
+            (!impersonates || self.impersonator.load().is_some(), "a token of service account portcullis-gateway"),
         ];
-        let waiting_for = needs.iter().filter(|(met, _)| !met).map(|(_, need)| (*need).to_owned()).collect();
-        ReplicaStatus { version: self.role.release.clone(), bundle: bundle.unwrap_or_default(), waiting_for }
+        needs.iter().filter(|(met, _)| !met).map(|(_, need)| (*need).to_owned()).collect()
     }
 }
 
-/// Open to anyone, as probes need.
+async fn status(State(replica): State<Arc<Replica>>, headers: HeaderMap) -> Json<ReplicaStatus> {
+    let mut status = ReplicaStatus {
+        version: replica.role.release.clone(),
+        waiting_for: replica.awaited(),
+        ..ReplicaStatus::default()
+    };
+    if let Ok(settings) = replica.settings() {
+        status.bundle.clone_from(&settings.name);
+        if credentials(&headers, "Bearer").is_some_and(|token| settings.is_canary(token)) {
+            status.providers_down =
+                settings.providers.iter().filter_map(|it| Some((it.name.clone(), it.fault()?))).collect();
+        }
+    }
+    Json(status)
+}
+
+/// Open to anyone, as probes need, except for the metrics.
 pub(crate) fn health_routes(replica: Arc<Replica>) -> Router {
-    let ready = async |State(replica): State<Arc<Replica>>| match replica.status().waiting_for.join(", ") {
+    let ready = async |State(replica): State<Arc<Replica>>| match replica.awaited().join(", ") {
         missing if missing.is_empty() => (StatusCode::OK, "ok".to_owned()),
         missing => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {missing}")),
     };
@@ -112,7 +166,8 @@ pub(crate) fn health_routes(replica: Arc<Replica>) -> Router {
         .route("/livez", get("ok"))
         .route("/healthz", get(ready))
         .route("/readyz", get(ready))
-        .route(STATUS_PATH, get(async |State(replica): State<Arc<Replica>>| Json(replica.status())))
+        .route(STATUS_PATH, get(status))
+        .route("/metrics", get(metrics::serve))
         .with_state(replica)
 }
 

@@ -3,11 +3,11 @@
 use crate::replica::{Outage, Replica};
 use crate::settings::Settings;
 use jiff::Timestamp;
+use portcullis_api::installation::Attachment;
 use portcullis_api::scope;
 use portcullis_api::well_known::{CANARY_USER, KUBEADMIN_USER, SCOPES_EXTRA};
 use portcullis_pki::seal::{CANARY_PREFIX, Purpose};
-use portcullis_pki::token::object_name;
-use portcullis_store::{Refusal, Session};
+use portcullis_store::{Claim, Refusal, Session};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -30,50 +30,101 @@ pub(crate) enum Rejection {
     Token(#[from] Refusal),
     #[error("scoped tokens are refused until every API server is shown to enforce scopes")]
     ScopesUnenforced,
+    #[error("it was revoked, or has expired")]
+    Revoked,
+    #[error("the token's account has been removed")]
+    AccountGone,
+    #[error("the token was given to an application, and is not meant for the cluster")]
+    NotForCluster,
     #[error("{STOOD_DOWN}")]
     StoodDown,
 }
 
+/// Who will hold a request to the token's scopes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Enforcer {
+    ApiServer,
+    ThisReplica,
+}
+
+impl Settings {
+    pub fn is_canary(&self, token: &str) -> bool {
+        let sealed = token.strip_prefix(CANARY_PREFIX);
+        sealed.and_then(|sealed| self.sealer.open::<()>(Purpose::Canary, sealed, Timestamp::now())).is_some()
+    }
+
+    /// For what passes through the gateway.
+    pub fn enforcer(&self) -> Enforcer {
+        if self.attachment() == Attachment::Impersonate { Enforcer::ThisReplica } else { Enforcer::ApiServer }
+    }
+
+    fn admit(&self, verdict: Result<Session, Refusal>) -> Result<Session, Rejection> {
+        match verdict? {
+            _ if self.bundle.stood_down => Err(Rejection::StoodDown),
+            session if self.account_is_gone(&session.token) => Err(Rejection::AccountGone),
+            session => Ok(session),
+        }
+    }
+
+    fn admit_to_cluster(&self, session: Session, enforcer: Enforcer) -> Result<Session, Rejection> {
+        let scopes = &session.token.scopes;
+        scope::for_cluster(scopes).next().ok_or(Rejection::NotForCluster)?;
+        // An API server without the scope webhook would give a scoped token all of its user's rights.
+        if scope::is_restricted(scopes) && enforcer == Enforcer::ApiServer && !self.bundle.scopes_enforced {
+            return Err(Rejection::ScopesUnenforced);
+        }
+        Ok(session)
+    }
+}
+
 impl Replica {
-    pub async fn review(&self, token: &str) -> Result<Result<UserInfo, Rejection>, Outage> {
+    /// As a credential for the cluster.
+    pub async fn review(&self, token: &str, enforcer: Enforcer) -> Result<Result<UserInfo, Rejection>, Outage> {
         let settings = self.settings()?;
         if settings.bundle.stood_down {
             return Ok(Err(Rejection::StoodDown));
         }
-        if let Some(sealed) = token.strip_prefix(CANARY_PREFIX) {
+        if settings.is_canary(token) {
             // A canary proves that real tokens would work, so it fails when they would.
             drop(self.store.index()?);
-            let opened = settings.sealer.open::<()>(Purpose::Canary, sealed, Timestamp::now());
-            return Ok(opened.map(|()| canary()).ok_or(Refusal::Unknown.into()));
+            return Ok(Ok(canary()));
         }
-        let Some(name) = object_name(token) else { return Ok(Err(Refusal::Unknown.into())) };
-        let verdict = self.store.review(&name, settings.policy()).await?;
-        Ok(admit(&settings, verdict).map(user_of))
+        let outcome = self.session(&settings, Claim::of(token)).await;
+        let outcome = outcome.map(|verdict| Ok(user_of(settings.admit_to_cluster(verdict?, enforcer)?)));
+        self.metrics.count_review(&outcome);
+        outcome
+    }
+
+    /// For the issuer, whatever the token is meant for.
+    pub async fn session(
+        &self,
+        settings: &Settings,
+        claim: Option<Claim>,
+    ) -> Result<Result<Session, Rejection>, Outage> {
+        let Some(claim) = claim else { return Ok(Err(Refusal::Unknown.into())) };
+        Ok(settings.admit(self.store.review(&claim, settings.policy()).await?))
     }
 
     /// Whether a token that was good still is, by its object's name. When that cannot be known, it is not.
     pub fn is_still_good(&self, name: &str) -> bool {
         self.settings().is_ok_and(|settings| {
-            self.store.review_known(name, settings.policy()).is_ok_and(|verdict| admit(&settings, verdict).is_ok())
+            let verdict = self.store.review_known(&Claim::established(name), settings.policy());
+            let admitted = verdict.ok().and_then(|verdict| settings.admit(verdict).ok());
+            admitted.is_some_and(|session| settings.admit_to_cluster(session, settings.enforcer()).is_ok())
         })
     }
 }
 
-fn admit(settings: &Settings, verdict: Result<Session, Refusal>) -> Result<Session, Rejection> {
-    let session = verdict?;
-    if settings.bundle.stood_down {
-        return Err(Rejection::StoodDown);
+impl UserInfo {
+    /// `None` unless the user came with a token that carries less than their rights.
+    pub fn restricting_scopes(&self) -> Option<&[String]> {
+        self.extra.get(SCOPES_EXTRA).map(Vec::as_slice).filter(|scopes| scope::is_restricted(scopes))
     }
-    // An API server without the scope webhook would give a scoped token all of its user's rights.
-    if scope::is_restricted(&session.token.scopes) && !settings.bundle.scopes_enforced {
-        return Err(Rejection::ScopesUnenforced);
-    }
-    Ok(session)
 }
 
-fn user_of(Session { token, groups }: Session) -> UserInfo {
+fn user_of(Session { token, groups, .. }: Session) -> UserInfo {
     let uid = if token.user_name == KUBEADMIN_USER { String::new() } else { token.user_uid.clone() };
-    let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), token.scopes.clone())]);
+    let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), scope::for_cluster(&token.scopes).cloned().collect())]);
     UserInfo { username: token.user_name.clone(), uid, groups, extra }
 }
 

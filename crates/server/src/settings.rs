@@ -1,16 +1,20 @@
 //! The bundle in force, ready for use, and its replacement while requests run.
 
+use crate::login_provider::{LoginProvider, Yields};
 use crate::oauth::CustomPages;
+use crate::removal::Departed;
 use crate::replica::{RETRY_PAUSE, Replica, config_map_data};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use portcullis_api::bundle::{self, Bundle};
-use portcullis_api::provider::{MappingMethod, ProviderSettings};
+use portcullis_api::installation::Attachment;
+use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
 use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_USER};
-use portcullis_pki::certificate::KeyedCertificate;
+use portcullis_pki::Trust;
+use portcullis_pki::certificate::{KeyedCertificate, from_pem, to_pem};
 use portcullis_pki::seal::Sealer;
+use portcullis_pki::signing::Signer;
 use portcullis_pki::tls::{self, Audience, ClientAuthority};
-use portcullis_providers::{HashPool, Provider};
 use portcullis_store::Policy;
 use rustls::ServerConfig;
 use std::pin::pin;
@@ -23,7 +27,14 @@ pub(crate) struct Settings {
     pub name: String,
     /// Without its providers, which have become `providers`.
     pub bundle: Bundle,
-    pub providers: Vec<LoginProvider>,
+    pub providers: Vec<Arc<LoginProvider>>,
+    pub departed: Departed,
+    /// Each with the second from which it signs, oldest first.
+    pub signers: Vec<(i64, Signer)>,
+    /// What a client must trust in order to reach the issuer and the gateway, in PEM.
+    pub public_authority: String,
+    /// Seconds since the epoch.
+    pub certificate_expires_at: i64,
     pub custom_pages: CustomPages,
     pub sealer: Sealer,
     pub webhook_callers: Option<ClientAuthority>,
@@ -32,34 +43,34 @@ pub(crate) struct Settings {
     gateway_tls: Arc<ServerConfig>,
 }
 
-pub(crate) struct LoginProvider {
-    pub name: String,
-    pub source: Box<dyn Provider>,
-    pub yields: Yields,
-}
-
-pub(crate) enum Yields {
-    Users(MappingMethod),
-    Kubeadmin { fingerprint: String },
+fn login_providers(bundle: &mut Bundle, replica: &Replica) -> Vec<Arc<LoginProvider>> {
+    let configured = std::mem::take(&mut bundle.providers).into_iter().map(|it| (Yields::Users(it.mapping_method), it));
+    let kubeadmin = bundle.kubeadmin.iter().map(|kubeadmin| {
+        let file = format!("{KUBEADMIN}:{}", kubeadmin.password_hash.expose()).into();
+        let (name, settings) = (KUBEADMIN_USER.to_owned(), ProviderSettings::Htpasswd { file });
+        let provider = Provider { name, mapping_method: MappingMethod::Lookup, settings };
+        (Yields::Kubeadmin { fingerprint: kubeadmin.fingerprint.clone() }, provider)
+    });
+    let earlier = replica.settings().map(|settings| settings.providers.clone()).unwrap_or_default();
+    let make = |(yields, config)| LoginProvider::among(&earlier, config, yields, &bundle.egress, &replica.hash_pool);
+    configured.chain(kubeadmin).map(make).collect()
 }
 
 impl Settings {
-    fn new(name: String, mut bundle: Bundle, pool: &HashPool) -> Result<Self, portcullis_pki::Error> {
-        let configured = std::mem::take(&mut bundle.providers).into_iter().map(|provider| LoginProvider {
-            source: portcullis_providers::provider(&provider.settings, &bundle.egress, pool),
-            yields: Yields::Users(provider.mapping_method),
-            name: provider.name,
-        });
-        // Last, so that other people's logins do not pay for its hash.
-        let kubeadmin = bundle.kubeadmin.iter().map(|kubeadmin| {
-            let file = format!("{KUBEADMIN}:{}", kubeadmin.password_hash.expose()).into();
-            LoginProvider {
-                name: KUBEADMIN_USER.to_owned(),
-                source: portcullis_providers::provider(&ProviderSettings::Htpasswd { file }, &bundle.egress, pool),
-                yields: Yields::Kubeadmin { fingerprint: kubeadmin.fingerprint.clone() },
-            }
-        });
-        let providers = configured.chain(kubeadmin).collect();
+    fn new(name: String, mut bundle: Bundle, replica: &Replica) -> Result<Self, portcullis_pki::Error> {
+        let providers = login_providers(&mut bundle, replica);
+        let front_proxies =
+            providers.iter().filter_map(|it| Trust::from_pem(it.source.front_proxy()?.authority()).ok());
+        let front_proxies = front_proxies.fold(Trust::default(), |all, one| all.and(&one));
+        let departed = match (replica.settings(), replica.store.index()) {
+            (Ok(earlier), Ok(index)) => Departed::between(&earlier, &providers, &index),
+            _ => Departed::default(),
+        };
+        let signers = bundle.signing_keys.iter().map(|key| Ok((key.signs_from, Signer::load(key.pem.expose())?)));
+        let public_authority = match &bundle.public_certificate {
+            Some(public) => to_pem(from_pem(&public.chain)?.pop().as_slice()),
+            None => bundle.authority.clone(),
+        };
         let key = bundle.serving_key.expose().to_owned();
         let serving = KeyedCertificate { certificate: bundle.serving_certificate.clone(), key };
         let public = bundle.public_certificate.as_ref().map_or_else(
@@ -70,12 +81,16 @@ impl Settings {
             webhook_callers: ClientAuthority::from_pem(&bundle.webhook_authority).ok(),
             custom_pages: CustomPages::new(&bundle.templates),
             sealer: Sealer::new(bundle.sealing_key.expose())?,
-            issuer_tls: tls::server(&public, Audience::Browsers)?,
+            signers: signers.collect::<Result<_, portcullis_pki::Error>>()?,
+            certificate_expires_at: tls::expires_at(&public)?,
+            issuer_tls: tls::server_behind(&public, Audience::Browsers, &front_proxies)?,
             api_tls: tls::server(&serving, Audience::CertifiedApiClients)?,
             gateway_tls: tls::server(&public, Audience::ApiClients)?,
             name,
             bundle,
             providers,
+            departed,
+            public_authority,
         })
     }
 
@@ -95,7 +110,15 @@ impl Settings {
     }
 
     pub fn provider(&self, name: &str) -> Option<&LoginProvider> {
-        self.providers.iter().find(|provider| provider.name == name)
+        self.providers.iter().find(|provider| provider.name == name).map(Arc::as_ref)
+    }
+
+    pub fn issuer(&self) -> &str {
+        &self.bundle.installation.issuer
+    }
+
+    pub fn attachment(&self) -> Attachment {
+        self.bundle.installation.attachment
     }
 }
 
@@ -113,12 +136,20 @@ pub(crate) async fn follow(replica: Arc<Replica>, holder: kube::Client, namespac
             () = tokio::time::sleep(RETRY_PAUSE), if wanted.is_some() => {}
         }
         let is_new = |name: &String| !replica.settings().is_ok_and(|settings| settings.name == *name);
-        let Some(name) = wanted.take().filter(is_new) else { continue };
+        let Some(name) = wanted.take().filter(is_new) else {
+            replica.swaps.send_if_modified(|is_current| !std::mem::replace(is_current, true));
+            continue;
+        };
+        replica.swaps.send_if_modified(|is_current| {
+            *is_current = false;
+            false
+        });
         match load(&replica, &secrets, &name).await {
             Ok(settings) => {
                 tracing::info!(bundle = ?name, "a new bundle is in force");
                 replica.role.verbosity.raise(settings.bundle.verbose);
                 replica.settings.store(Some(Arc::new(settings)));
+                replica.swaps.send_replace(true);
             }
             Err(error) => {
                 tracing::warn!(bundle = ?name, error = portcullis_pki::explain(&*error), "a bundle cannot be used");
@@ -135,5 +166,5 @@ async fn load(
 ) -> Result<Settings, Box<dyn std::error::Error + Send + Sync>> {
     let secret = tokio::time::timeout(FETCH_DEADLINE, secrets.get(name)).await??;
     let packed = secret.data.and_then(|mut data| data.remove(bundle::DATA_KEY)).ok_or("its Secret holds no bundle")?;
-    Ok(Settings::new(name.to_owned(), Bundle::unpack(&packed.0)?, &replica.hash_pool)?)
+    Ok(Settings::new(name.to_owned(), Bundle::unpack(&packed.0)?, replica)?)
 }

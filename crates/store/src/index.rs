@@ -48,6 +48,10 @@ impl Index {
         self.revision
     }
 
+    pub fn count(&self, kind: Kind) -> usize {
+        self.tables.get(&kind).map_or(0, |table| table.by_name.len())
+    }
+
     pub fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
         self.tables.get(&kind)?.by_name.get(name)
     }
@@ -63,7 +67,7 @@ impl Index {
         self.tables.get(&kind).into_iter().flat_map(tail).map(|(_, object)| object)
     }
 
-    pub(crate) fn groups_of(&self, user: &str) -> Vec<String> {
+    pub fn groups_of(&self, user: &str) -> Vec<String> {
         self.groups_by_user.get(user).into_iter().flatten().cloned().collect()
     }
 

@@ -17,7 +17,7 @@ pub mod transfer;
 mod write;
 
 pub use index::{Change, Index};
-pub use review::{Policy, Refusal, Session};
+pub use review::{Claim, Policy, Refusal, Session};
 pub use write::stamp_new;
 
 use governor::DefaultDirectRateLimiter;

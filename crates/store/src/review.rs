@@ -3,10 +3,11 @@
 use crate::{Error, Index, Store, record};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
-use portcullis_api::Kind;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::User;
 use portcullis_api::well_known::{CLUSTER_ADMINS_GROUP, KUBEADMIN_USER, OAUTH_GROUP};
+use portcullis_api::{Kind, Object, Resource, names};
+use portcullis_pki::token::{object_name, session_of};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,11 +26,47 @@ pub struct Policy<'a> {
     pub kubeadmin: Option<&'a str>,
 }
 
+/// What a caller holds.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// The name of the OAuthAccessToken.
+    pub object: String,
+    proof: Proof,
+}
+
+#[derive(Clone, Debug)]
+enum Proof {
+    /// The token that the object is named after.
+    Own,
+    /// One of a session's access tokens, by its hash.
+    OfSession(String),
+    /// It was shown earlier, or in another way.
+    Established,
+}
+
+impl Claim {
+    /// `None` if the token is not in our form.
+    pub fn of(token: &str) -> Option<Self> {
+        let name = object_name(token)?;
+        Some(match session_of(token) {
+            Some(session) => Self { object: session.to_owned(), proof: Proof::OfSession(name) },
+            None => Self { object: name, proof: Proof::Own },
+        })
+    }
+
+    /// For an open stream or a refresh token, which outlast any one access token of their session.
+    pub fn established(object: &str) -> Self {
+        Self { object: object.to_owned(), proof: Proof::Established }
+    }
+}
+
 /// A good token, and its user's groups.
 #[derive(Clone, Debug)]
 pub struct Session {
     pub token: Arc<OAuthAccessToken>,
     pub groups: Vec<String>,
+    /// Of the token that was presented, in seconds since the epoch.
+    pub expires_at: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,11 +88,12 @@ pub(crate) fn lookup_budget() -> DefaultDirectRateLimiter {
 }
 
 impl Store {
-    /// Judges the token whose object is `name`. An `Err` means that there is no answer, and must not be read as "no".
+    /// Judges a token. An `Err` means that there is no answer, and must not be read as "no".
     ///
     /// Only a token that the index lacks causes a request, because another replica may have just issued it.
-    pub async fn review(&self, name: &str, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
-        match self.review_known(name, policy)? {
+    pub async fn review(&self, claim: &Claim, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
+        let name = &claim.object;
+        match self.review_known(claim, policy)? {
             Err(Refusal::Unknown) => {}
             verdict => return Ok(verdict),
         }
@@ -70,29 +108,37 @@ impl Store {
         } else {
             // A sleep, not a subscription: a flood of these must not wake on every change to the index.
             tokio::time::sleep(WATCH_PATIENCE).await;
-            self.index()?.object(Kind::OAuthAccessToken, name).ok_or(Error::LookupsExhausted)?;
+            if let Err(Refusal::Unknown) = self.review_known(claim, policy)? {
+                return Err(Error::LookupsExhausted);
+            }
         }
-        self.review_known(name, policy)
+        self.review_known(claim, policy)
     }
 
     /// The same for a token that this replica has already seen. Counts as use.
-    pub fn review_known(&self, name: &str, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
+    pub fn review_known(&self, claim: &Claim, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
         let now = Timestamp::now().as_second();
         let index = self.index()?;
-        let verdict = judge(&index, name, policy, now);
+        let verdict = judge(&index, claim, policy, now);
         if let Ok(Session { token, .. }) = &verdict
             && token.times_out_at().is_some()
             && let Some(client) = index.live::<OAuthClient>(&token.client_name)
         {
-            self.activity.note_use(name, now, client.inactivity_timeout(policy.inactivity_timeout));
+            self.activity.note_use(&claim.object, now, client.inactivity_timeout(policy.inactivity_timeout));
         }
         Ok(verdict)
     }
 }
 
-fn judge(index: &Index, name: &str, policy: Policy<'_>, now: i64) -> Result<Session, Refusal> {
-    let token = index.live::<OAuthAccessToken>(name).ok_or(Refusal::Unknown)?;
-    if token.expires_at().is_some_and(|end| now >= end) {
+fn judge(index: &Index, claim: &Claim, policy: Policy<'_>, now: i64) -> Result<Session, Refusal> {
+    let token = index.live::<OAuthAccessToken>(&claim.object).ok_or(Refusal::Unknown)?;
+    let own_end = match &claim.proof {
+        Proof::Own if token.renewal.is_some() => return Err(Refusal::Unknown),
+        Proof::Own | Proof::Established => None,
+        Proof::OfSession(name) => Some(token.session_token(name).ok_or(Refusal::Unknown)?.expires_at),
+    };
+    let expires_at = own_end.into_iter().chain(token.expires_at()).min();
+    if expires_at.is_some_and(|end| now >= end) {
         return Err(Refusal::Expired);
     }
     if token.times_out_at().is_some_and(|end| now >= end) {
@@ -110,7 +156,7 @@ fn judge(index: &Index, name: &str, policy: Policy<'_>, now: i64) -> Result<Sess
         }
         _ => return Err(Refusal::UserGone),
     };
-    Ok(Session { token: token.clone(), groups })
+    Ok(Session { token: token.clone(), groups, expires_at })
 }
 
 impl Index {
@@ -124,8 +170,17 @@ impl Index {
         self.tombstones.contains_key(&record::name(Kind::OAuthAccessToken, token_name))
     }
 
+    /// The session that has an access token of this name. This searches every token.
+    pub fn session_with(&self, token_name: &str) -> Option<&Object> {
+        let has_it =
+            |object: &&Object| OAuthAccessToken::within(object).and_then(|it| it.session_token(token_name)).is_some();
+        self.objects(Kind::OAuthAccessToken, "").find(has_it)
+    }
+
+    /// Service accounts are not in the index. The server deletes the tokens of one that has gone.
     pub(crate) fn has_client(&self, name: &str, uid: &str) -> bool {
-        self.live::<OAuthClient>(name).is_some_and(|client| client.metadata.uid == uid)
+        names::service_account(name).is_some()
+            || self.live::<OAuthClient>(name).is_some_and(|client| client.metadata.uid == uid)
     }
 }
 
@@ -142,7 +197,8 @@ mod tests {
     }
 
     fn verdict(index: &Index, now: i64) -> Result<Vec<String>, Refusal> {
-        judge(index, "t", Policy { kubeadmin: Some("print"), ..Policy::default() }, now).map(|session| session.groups)
+        judge(index, &Claim::established("t"), Policy { kubeadmin: Some("print"), ..Policy::default() }, now)
+            .map(|session| session.groups)
     }
 
     #[test]
@@ -154,6 +210,24 @@ mod tests {
         }
         assert!(verdict(&with_token(json!({})), i64::MAX).is_ok());
         assert!(verdict(&with_token(json!({"expiresIn": i64::MAX})), 2000).is_ok());
+    }
+
+    #[test]
+    fn a_session_takes_only_its_current_access_tokens() {
+        let own = portcullis_pki::token::new_token().unwrap();
+        let session = object_name(&own).unwrap();
+        let [current, other] = ["a", "b"].map(|letter| format!("{session}.{}", letter.repeat(43)));
+        let renewal = json!({"accessTokens": [{"name": object_name(&current), "expiresAt": 1100}]});
+        let mut index = Index::seeded();
+        index.put(Kind::OAuthAccessToken, token(&session, 1000, json!({"expiresIn": 500, "renewal": renewal})));
+        let refusal = |claim: Option<Claim>, now| judge(&index, &claim.unwrap(), Policy::default(), now).err();
+        assert_eq!(refusal(Claim::of(&current), 1099), None);
+        assert_eq!(refusal(Claim::of(&current), 1100), Some(Refusal::Expired));
+        for wrong in [&own, &other, &session] {
+            assert_eq!(refusal(Claim::of(wrong), 1000), Some(Refusal::Unknown));
+        }
+        assert_eq!(refusal(Some(Claim::established(&session)), 1499), None);
+        assert_eq!(refusal(Some(Claim::established(&session)), 1500), Some(Refusal::Expired));
     }
 
     #[test]
@@ -174,6 +248,9 @@ mod tests {
         let kubeadmin = |uid| with_token(json!({"userName": KUBEADMIN_USER, "userUID": uid}));
         assert_eq!(verdict(&kubeadmin("print"), 1000).unwrap(), [CLUSTER_ADMINS_GROUP]);
         assert_eq!(verdict(&kubeadmin("older"), 1000), Err(Refusal::UserGone));
-        assert_eq!(judge(&kubeadmin(""), "t", Policy::default(), 1000).err(), Some(Refusal::UserGone));
+        assert_eq!(
+            judge(&kubeadmin(""), &Claim::established("t"), Policy::default(), 1000).err(),
+            Some(Refusal::UserGone)
+        );
     }
 }

@@ -9,6 +9,8 @@ use portcullis_api::meta::whole_seconds;
 /// Allowance, in seconds, for replicas whose clocks differ and for an exchange that is slow to write.
 const CLOCK_MARGIN: i64 = 120;
 
+const REVOKE_ATTEMPTS: usize = 10;
+
 /// Pruning trims a user's tokens, but takes time. This bounds what one person can pile up meanwhile.
 const MAX_TOKEN_RECORDS_PER_USER: usize = 5000;
 
@@ -53,6 +55,22 @@ impl Store {
             return self.cluster.replace(&Record::new(object, true)?).await.map(drop);
         }
         self.cluster.delete(&record::name(object.kind(), object.name()), &object.meta().resource_version).await
+    }
+
+    /// Deletes `object`, however it is changed meanwhile. False if it had gone already.
+    pub async fn revoke(&self, object: &Object) -> Result<bool, Error> {
+        let mut current = object.clone();
+        for _ in 0..REVOKE_ATTEMPTS {
+            match self.delete(&current).await {
+                Err(error) if error.is_lost_race() => {}
+                settled => return settled.map(|()| true),
+            }
+            match self.fetch_object(object.kind(), object.name()).await? {
+                Some(newer) if newer.meta().uid == object.meta().uid => current = newer,
+                _ => return Ok(false),
+            }
+        }
+        Err(Error::Conflict)
     }
 
     /// Gives this replica's index a moment to show `written`, so that the writer's next list does.

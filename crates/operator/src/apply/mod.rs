@@ -16,6 +16,7 @@ use lease::Leadership;
 use portcullis_api::well_known::WEBHOOK_CALLER;
 use portcullis_health::Finding;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
+use portcullis_pki::signing::Signer;
 use portcullis_pki::token::random_text;
 use serde_json::{Value, json};
 
@@ -119,6 +120,9 @@ pub(crate) fn generate(object: &Value, material: &Material, now: Timestamp) -> R
             tls(Authority::load(authority)?.issue(Subject::LastingClient(WEBHOOK_CALLER), now)?)
         }
         Material::SealingKey => json!({"data": {SEALING_KEY: STANDARD.encode(random_text()?)}}),
+        Material::SigningKey { signs_from } => {
+            json!({"data": {signs_from.to_string(): STANDARD.encode(Signer::generate()?)}})
+        }
         Material::ClientSecret => json!({"secret": random_text()?}),
     };
     let mut object = object.clone();

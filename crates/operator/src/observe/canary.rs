@@ -8,7 +8,7 @@ use crate::object::text;
 use crate::probes::Canary;
 use jiff::Timestamp;
 use portcullis_api::Secret;
-use portcullis_api::well_known::{CANARY_USER, SCOPE_REFUSAL};
+use portcullis_api::well_known::{CANARY_USER, CANARY_VIA, SCOPE_REFUSAL};
 use portcullis_pki::explain;
 use portcullis_pki::seal::{CANARY_PREFIX, Purpose, Sealer};
 use reqwest::{Method, StatusCode};
@@ -18,18 +18,24 @@ const LIFE_SECONDS: i64 = 60;
 /// The words of the scope authorizer in OpenShift's kube-apiserver, which refuses the first review too.
 const OPENSHIFT_SCOPE_REFUSAL: &str = "scopes [user:info] prevent this action";
 
-pub(super) async fn send(server: &Target, sealing_key: &Secret) -> Canary {
-    attempt(server, sealing_key)
+pub(super) fn token(sealing_key: &Secret) -> Result<String, String> {
+    let sealed = Sealer::new(sealing_key.expose())
+        .and_then(|sealer| sealer.seal(Purpose::Canary, &(), Timestamp::now().as_second() + LIFE_SECONDS));
+    Ok(format!("{CANARY_PREFIX}{}", sealed.map_err(|error| explain(&error))?))
+}
+
+/// `door` is the API server called `name`, or a gateway that leads to it.
+pub(super) async fn send(door: &Target, name: &str, sealing_key: &Secret) -> Canary {
+    attempt(door, name, sealing_key)
         .await
         .map_or_else(Canary::Refused, |enforces_scopes| Canary::Accepted { enforces_scopes })
 }
 
-async fn attempt(server: &Target, sealing_key: &Secret) -> Result<bool, String> {
-    let sealed = Sealer::new(sealing_key.expose())
-        .and_then(|sealer| sealer.seal(Purpose::Canary, &(), Timestamp::now().as_second() + LIFE_SECONDS));
-    let canary = format!("{CANARY_PREFIX}{}", sealed.map_err(|error| explain(&error))?);
+async fn attempt(door: &Target, name: &str, sealing_key: &Secret) -> Result<bool, String> {
+    let canary = token(sealing_key)?;
     let post = async |path: &str, body: Value| {
-        target::send(server.request(Method::POST, path).map(|request| request.bearer_auth(&canary).json(&body))).await
+        let request = door.request(Method::POST, path);
+        target::send(request.map(|request| request.bearer_auth(&canary).header(CANARY_VIA, name).json(&body))).await
     };
     match post("/apis/authentication.k8s.io/v1/selfsubjectreviews", json!({})).await? {
         (status, answer) if is_scope_refusal(status, &answer) => return Ok(true),

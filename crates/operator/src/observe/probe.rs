@@ -2,13 +2,16 @@
 
 use super::canary;
 use super::target::{Target, fetch, send};
+use crate::object::has_fields;
 use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
 use crate::snapshot::Snapshot;
 use futures::future::{join_all, select_ok};
 use jiff::Timestamp;
+use portcullis_api::installation::Endpoint;
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
 use portcullis_api::well_known::{METADATA_PATH, oauth_metadata};
 use portcullis_pki::Trust;
+use reqwest::RequestBuilder;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch::{Receiver, Sender};
@@ -68,17 +71,17 @@ impl Prober {
     }
 
     async fn round(&self) -> Probes {
-        let started = Timestamp::now();
-        let prove = async |server| {
-            timeout(ROUND_DEADLINE, self.prove(server))
+        let (started, canary) = (Timestamp::now(), canary::token(&self.plan.sealing_key).ok());
+        let prove = async |(server, endpoint): (_, &Endpoint)| {
+            timeout(ROUND_DEADLINE, self.prove(server, &endpoint.name))
                 .await
                 .unwrap_or_else(|_| Proof::Down("no answer in time".into()))
         };
         let ((issuer, issuer_answers_otherwise), gateway, api_servers, replicas) = tokio::join!(
             self.try_issuer(),
             self.try_gateway(),
-            join_all(self.api_servers.iter().map(prove)),
-            join_all(self.replicas.iter().map(replica_status)),
+            join_all(self.api_servers.iter().zip(&self.plan.api_servers).map(prove)),
+            join_all(self.replicas.iter().map(|replica| replica_status(replica, canary.as_deref()))),
         );
         Probes { plan: self.plan.clone(), started, issuer, issuer_answers_otherwise, gateway, api_servers, replicas }
     }
@@ -122,19 +125,20 @@ impl Prober {
 
     async fn document(&self, target: &Target) -> Document {
         match fetch(target.get(METADATA_PATH)).await {
-            Ok(served) if served == oauth_metadata(&self.plan.issuer) => Document::Current,
+            Ok(served) if has_fields(&served, &oauth_metadata(&self.plan.issuer)) => Document::Current,
             Ok(_) => Document::Other,
             Err(why) => Document::Missing(why),
         }
     }
 
-    async fn prove(&self, server: &Target) -> Proof {
+    async fn prove(&self, server: &Target, name: &str) -> Proof {
         match send(server.get("/readyz")).await {
             Err(error) => Proof::Down(error),
             Ok((status, _)) if status.is_server_error() => Proof::Down("it is not ready".to_owned()),
             Ok(_) => {
+                let door = if self.plan.through_gateway { &self.gateway } else { server };
                 let (document, canary) =
-                    tokio::join!(self.document(server), canary::send(server, &self.plan.sealing_key));
+                    tokio::join!(self.document(server), canary::send(door, name, &self.plan.sealing_key));
                 Proof::Up { document, canary }
             }
         }
@@ -152,8 +156,9 @@ async fn first_success<F: Future<Output = Result<(), String>>>(attempt: impl Fn(
     select_ok(attempts).await.map(drop)
 }
 
-async fn replica_status(target: &Target) -> Result<ReplicaStatus, String> {
-    let status = serde_json::from_value::<ReplicaStatus>(fetch(target.get(STATUS_PATH)).await?);
+async fn replica_status(target: &Target, canary: Option<&str>) -> Result<ReplicaStatus, String> {
+    let request = target.get(STATUS_PATH).map(|request| canary.into_iter().fold(request, RequestBuilder::bearer_auth));
+    let status = serde_json::from_value::<ReplicaStatus>(fetch(request).await?);
     status
         .ok()
         .filter(|status| !status.version.is_empty())
@@ -161,7 +166,7 @@ async fn replica_status(target: &Target) -> Result<ReplicaStatus, String> {
 }
 
 async fn is_ready_replica(target: &Target) -> Result<(), String> {
-    let status = replica_status(target).await?;
+    let status = replica_status(target, None).await?;
     status.waiting_for.is_empty().then_some(()).ok_or_else(|| "the replica that answers is not ready".to_owned())
 }
 

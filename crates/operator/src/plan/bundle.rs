@@ -6,7 +6,7 @@ use super::installation::Installation;
 use super::keys::{self, Keys};
 use super::management::Orders;
 use super::pass::revision;
-use super::{Action, Pass, evidence, providers};
+use super::{Action, Pass, evidence, providers, signing_keys, templates};
 use crate::object::{config_map_text, metadata, secret_value};
 use crate::snapshot::{Key, Objects};
 use base64::Engine;
@@ -77,6 +77,7 @@ pub(super) fn plan(
         ..current.cloned().unwrap_or_default()
     };
     let providers_are_known = providers::configure(pass, &mut bundle, installation.status.proven_at.is_some());
+    let signing_keys = signing_keys::plan(pass);
     let (Some(Front { issuer, gateway, certificate }), Some(sealing_key)) = (front, &keys.sealing) else { return };
     let api_servers = installation.api_servers.clone();
     let api_audiences = audiences(pass, orders, &installation.spec);
@@ -101,6 +102,9 @@ pub(super) fn plan(
     let enforcers = evidence::scope_enforcers(pass, installation);
     bundle.scopes_enforced = enforcers == installation.api_servers && enforcers == bundle.installation.api_servers;
     bundle.sealing_key = sealing_key.clone();
+    if let Some(keys) = signing_keys {
+        bundle.signing_keys = keys;
+    }
     if providers_are_known && !bundle.serving_key.is_empty() {
         publish(pass, shelf, bundle);
     }
@@ -134,6 +138,14 @@ pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
         return;
     }
     let Some(packed) = wanted.pack().ok().filter(|packed| packed.len() <= MAX_PACKED_BYTES) else {
+        // Big pages must not keep other changes, such as kubeadmin's removal, from being published.
+        if wanted.templates != Default::default() {
+            let message = "the custom pages and the password files are larger than 1 MiB together when compressed";
+            pass.report(Finding::invalid(Component::Providers, templates::TEMPLATE_INVALID, message));
+            let in_force = shelf.published.as_ref().map(|published| published.bundle.templates.clone());
+            let templates = in_force.filter(|in_force| *in_force != wanted.templates).unwrap_or_default();
+            return publish(pass, shelf, Bundle { templates, ..wanted });
+        }
         let message = "the password files are larger than 1 MiB together when compressed; the providers in force stay as they are";
         let providers =
             shelf.published.as_ref().map(|published| published.bundle.providers.clone()).unwrap_or_default();

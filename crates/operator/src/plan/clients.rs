@@ -1,4 +1,4 @@
-//! Registers the two API groups, and keeps the three default OAuthClients through them.
+//! Registers the two API groups, and keeps the default OAuthClients through them.
 
 use super::{Action, Material, Pass};
 use crate::object::{condition, text};
@@ -8,11 +8,12 @@ use base64::engine::general_purpose::STANDARD;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::{kinds, well_known as known};
-use portcullis_health::Component::{ApiServices, Clients};
+use portcullis_health::Component::{self, ApiServices, Clients};
 use portcullis_health::Finding;
 use serde_json::{Value, json};
 
 const MIN_SECRET_LENGTH: usize = 43;
+const LOOPBACK: [&str; 2] = ["http://127.0.0.1/callback", "http://[::1]/callback"];
 const BUILT_IN_NAMESPACE: &str = "openshift-oauth-apiserver";
 
 fn api_service_key(group: &str) -> Key {
@@ -30,21 +31,32 @@ pub(super) fn unregister(pass: &mut Pass<'_>) -> bool {
 
 /// Groups are registered only once a replica is ready: an APIService that does not answer breaks discovery for every
 /// client of the cluster.
-pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, replica_is_ready: bool) {
+///
+/// True once they are served.
+pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, replica_is_ready: bool) -> bool {
     if known::API_GROUPS.map(|group| register(pass, bundle, group, replica_is_ready)) != [true; 2] {
         pass.components.insert(Clients, false);
-        return;
+        return false;
     }
     let issuer = &bundle.installation.issuer;
     for (name, challenges, redirects) in [
         (known::CHALLENGING_CLIENT, Some(true), json!([format!("{issuer}{}", known::TOKEN_IMPLICIT_PATH)])),
         (known::BROWSER_CLIENT, None, json!([format!("{issuer}{}", known::TOKEN_DISPLAY_PATH)])),
-        (known::CLI_CLIENT, None, json!(["http://127.0.0.1/callback", "http://[::1]/callback"])),
+        (known::CLI_CLIENT, None, json!(LOOPBACK)),
+        (known::KUBECTL_CLIENT, None, json!(LOOPBACK)),
     ] {
         // Other edits, such as a token lifetime, are the admin's and survive.
-        let fields = json!({"grantMethod": "auto", "respondWithChallenges": challenges, "redirectURIs": redirects, "scopeRestrictions": null});
-        keep_client(pass, &Key::new(kinds::OAUTH_CLIENT, "", name), fields);
+        let mut fields = json!({"grantMethod": "auto", "respondWithChallenges": challenges, "redirectURIs": redirects, "scopeRestrictions": null});
+        let key = Key::new(kinds::OAUTH_CLIENT, "", name);
+        if name == known::BROWSER_CLIENT {
+            keep_confidential(pass, &key, Clients, &fields);
+        } else if let Some(entries) = fields.as_object_mut() {
+            // A command line has no secret to send.
+            entries.extend(["secret", "additionalSecrets"].map(|field| (field.to_owned(), Value::Null)));
+            pass.ensure(&key, Clients, &fields);
+        }
     }
+    true
 }
 
 /// True if the group is ours, and kube-apiserver says that it is available.
@@ -89,20 +101,15 @@ fn register(pass: &mut Pass<'_>, bundle: &Bundle, group: &str, replica_is_ready:
     false
 }
 
-fn keep_client(pass: &mut Pass<'_>, key: &Key, mut fields: Value) {
-    let needs_secret = key.name() == known::BROWSER_CLIENT;
-    if let Some(fields) = fields.as_object_mut().filter(|_| !needs_secret) {
-        // `oc` has no secret to send.
-        fields.extend(["secret", "additionalSecrets"].map(|field| (field.to_owned(), Value::Null)));
-    }
-    let client = match pass.read(key, Clients) {
-        Input::Absent if needs_secret => key.object(&fields),
-        Input::Present(client) if needs_secret && text(client, "/secret").len() < MIN_SECRET_LENGTH => client.clone(),
+pub(super) fn keep_confidential(pass: &mut Pass<'_>, key: &Key, component: Component, fields: &Value) {
+    let client = match pass.read(key, component) {
+        Input::Absent => key.object(fields),
+        Input::Present(client) if text(client, "/secret").len() < MIN_SECRET_LENGTH => client.clone(),
         _ => {
-            pass.ensure(key, Clients, &fields);
+            pass.ensure(key, component, fields);
             return;
         }
     };
-    pass.write(key, Clients, Action::Generate(client, Material::ClientSecret));
-    pass.report(Finding::waiting(Clients, "ClientNotReady", format!("{key} is being written")));
+    pass.write(key, component, Action::Generate(client, Material::ClientSecret));
+    pass.report(Finding::waiting(component, "ClientNotReady", format!("{key} is being written")));
 }

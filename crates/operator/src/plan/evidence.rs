@@ -8,8 +8,9 @@ use super::{Duty, Pass, openshift};
 use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
 use jiff::SignedDuration;
 use portcullis_api::installation::{Attachment, Endpoint};
+use portcullis_api::provider::{Provider, ProviderSettings};
 use portcullis_api::replica::ReplicaStatus;
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, PROVIDER_DOWN};
 use portcullis_pki::Trust;
 
 const EVIDENCE_LIFETIME: SignedDuration = SignedDuration::from_secs(20);
@@ -41,7 +42,12 @@ pub(super) fn status_of<'a>(pass: &Pass<'a>, replica: &Endpoint) -> Option<&'a R
 /// An API server that cannot be reached keeps its standing, or one reboot would end every scoped session. OpenShift's
 /// all have the same authorizer built in, so there a new one has the standing of its peers.
 pub(super) fn scope_enforcers(pass: &Pass<'_>, installation: &Installation<'_>) -> Vec<Endpoint> {
-    let shown = |server: &Endpoint| match proof_for(pass, server) {
+    // The gateway enforces scopes by itself then, and its answers say nothing about the API servers.
+    if installation.spec.attachment == Attachment::Impersonate {
+        return Vec::new();
+    }
+    let is_direct = fresh(pass).is_some_and(|probes| !probes.plan.through_gateway);
+    let shown = |server: &Endpoint| match proof_for(pass, server).filter(|_| is_direct) {
         Some(Proof::Up { canary: Canary::Accepted { enforces_scopes }, .. }) => Some(*enforces_scopes),
         _ => installation.status.scopes_enforced_by.contains(server).then_some(true),
     };
@@ -86,6 +92,7 @@ pub(super) fn weigh(
         bundle: published.name.clone(),
         issuer: spec.issuer.clone(),
         gateway: if is_openshift { String::new() } else { spec.gateway.clone() },
+        through_gateway: spec.attachment == Attachment::Impersonate,
         public_trust: public.unwrap_or_else(|| replica_trust.clone()).and(&proxy_trust),
         proxy,
         api_servers: spec.api_servers.clone(),
@@ -97,6 +104,7 @@ pub(super) fn weigh(
     let probes = fresh(pass).filter(|probes| probes.plan.issuer == plan.issuer && probes.plan.gateway == plan.gateway);
     let issuer_answers = probes.is_some_and(|probes| probes.issuer.is_ok() || probes.issuer_answers_otherwise);
     let replica_is_ready = weigh_replicas(pass, fleet, &published.name, issuer_answers);
+    weigh_providers(pass, fleet, published);
     weigh_public_addresses(pass, &plan, probes, replica_is_ready);
     if duty == Duty::Serving {
         weigh_api_servers(pass, orders, &plan, probes.is_some());
@@ -174,9 +182,28 @@ fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan,
                 pass.report(Finding::invalid(Component::Webhooks, "ScopesNotEnforced", message));
             }
             Canary::Refused(error) => {
-                let message = format!("waiting for {name} to accept a canary token through the webhook: {error}");
+                let way = if plan.through_gateway { "gateway" } else { "webhook" };
+                let message = format!("waiting for {name} to accept a canary token through the {way}: {error}");
                 pass.report(Finding::waiting(Component::Webhooks, "LoginNotProven", message).blocking(none_accepts));
             }
+        }
+    }
+}
+
+/// Replicas probe the providers, since it is their way to each that matters.
+fn weigh_providers(pass: &mut Pass<'_>, fleet: &Fleet, published: &Published) {
+    let statuses = fleet.running.iter().filter_map(|(replica, _)| status_of(pass, replica)?.as_ref().ok());
+    let statuses: Vec<_> = statuses.filter(|status| status.bundle == published.name).collect();
+    let providers = &published.bundle.providers;
+    let is_useless = |provider: &Provider| {
+        matches!(&provider.settings, ProviderSettings::Htpasswd { file } if file.is_empty())
+            || statuses.iter().all(|status| status.providers_down.contains_key(&provider.name))
+    };
+    let leaves_nobody = published.bundle.kubeadmin.is_none() && providers.iter().all(is_useless);
+    for Provider { name, .. } in providers {
+        if let Some(why) = statuses.iter().find_map(|status| status.providers_down.get(name)) {
+            let message = format!("identity provider {name:?} is down: {why}");
+            pass.report(Finding::invalid(Component::Providers, PROVIDER_DOWN, message).blocking(leaves_nobody));
         }
     }
 }

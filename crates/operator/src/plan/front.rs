@@ -38,7 +38,7 @@ pub(super) fn choose(
         certificate: bundle.public_certificate.clone(),
     });
     match installation.spec.attachment {
-        Attachment::Webhook => plain(pass, installation, load_balancer, in_force.as_ref()),
+        Attachment::Webhook | Attachment::Impersonate => plain(pass, installation, load_balancer, in_force.as_ref()),
         Attachment::OpenShift => openshift::ingress::front(pass, &installation.spec, in_force.as_ref()),
     }
     .or(in_force)

@@ -4,6 +4,7 @@
 mod api_servers;
 mod bundle;
 mod clients;
+mod console;
 mod evidence;
 mod front;
 mod installation;
@@ -14,6 +15,7 @@ mod pass;
 pub(crate) mod pods;
 mod providers;
 mod services;
+mod signing_keys;
 mod stand_down;
 mod status;
 mod templates;
@@ -30,6 +32,7 @@ use installation::Installation;
 use jiff::Timestamp;
 use management::Orders;
 use pass::Pass;
+use portcullis_api::bundle::SigningKey;
 use portcullis_api::installation::Attachment;
 use portcullis_health::{Component, Finding, Onsets};
 use portcullis_pki::certificate::KeyedCertificate;
@@ -45,6 +48,7 @@ pub(crate) struct Memory {
     /// Writes that the cluster accepted, and that changed nothing.
     pub futile: BTreeMap<Key, Value>,
     /// What is slow to work out, by the UID and version of the Secret that it came from.
+    pub signing_keys: BTreeMap<String, Vec<SigningKey>>,
     pub bundles: BTreeMap<String, Arc<Published>>,
     pub password_files: BTreeMap<String, Arc<providers::CheckedFile>>,
 }
@@ -89,6 +93,7 @@ pub(crate) enum Material {
     Serving { authority: KeyedCertificate, hosts: BTreeSet<String> },
     WebhookCaller { authority: KeyedCertificate },
     SealingKey,
+    SigningKey { signs_from: i64 },
     ClientSecret,
 }
 
@@ -154,10 +159,13 @@ fn serve<'a>(pass: &mut Pass<'a>, orders: &Orders<'a>, installation: &Installati
     let health = evidence::weigh(pass, orders, published, &replicas, duty);
     pass.may_adopt =
         spec.attachment != Attachment::OpenShift || openshift::can_take_over(pass, &published.bundle, health);
-    clients::plan(pass, &published.bundle, health.replica_is_ready);
+    if clients::plan(pass, &published.bundle, health.replica_is_ready) && console::is_ours_to_run(pass, spec) {
+        console::plan(pass, &published.bundle);
+    }
     let access = webhooks::Access::new(&published.bundle, addresses.cluster_ip, keys.webhook_caller.as_ref());
     match spec.attachment {
         Attachment::Webhook => webhooks::publish(pass, access),
+        Attachment::Impersonate => {}
         Attachment::OpenShift => openshift::attach(pass, &published.bundle, access, health, duty),
     }
 }

@@ -3,7 +3,7 @@
 use super::bundle::{self, Published, Shelf};
 use super::installation::Installation;
 use super::management::Orders;
-use super::{Duty, Pass, clients, evidence, openshift, services, workload};
+use super::{Duty, Pass, clients, console, evidence, openshift, services, workload};
 use crate::probes::{Canary, ProbePlan, Proof};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
@@ -40,6 +40,9 @@ pub(super) fn plan(pass: &mut Pass<'_>, orders: &Orders<'_>, installation: &Inst
     let is_openshift = installation.spec.attachment == Attachment::OpenShift;
     if is_openshift {
         openshift::detach(pass);
+    }
+    if console::is_ours_to_run(pass, &installation.spec) {
+        pass.remove(&console::address_key(), Component::Console);
     }
     if let Some(published) = &shelf.published {
         let (verbose, current) = (orders.replicas_are_verbose, published.bundle.clone());

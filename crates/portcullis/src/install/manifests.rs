@@ -4,12 +4,17 @@ use crate::note;
 use crate::objects::{self, object, owned};
 use anyhow::{Context, Result};
 use portcullis_api::installation::{Attachment, PortcullisSpec, Workload};
-use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
+use portcullis_api::well_known::{
+    CLUSTER, CONFIG_NAMESPACE, MANAGED_NAMESPACE, OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
+};
 use portcullis_api::{crd, kinds};
 use serde_json::{Value, json};
 
 const BASE: &str = include_str!("../../../../deploy/base.yaml");
 const OPENSHIFT: &str = include_str!("../../../../deploy/openshift.yaml");
+const CONSOLE: &str = include_str!("../../../../deploy/console.yaml");
+const IMPERSONATE: &str = include_str!("../../../../deploy/impersonate.yaml");
+const IMPERSONATION_BINDING: &str = "portcullis:gateway";
 const CLUSTER_VERSION: &str = include_str!("../../../../deploy/cluster-version.yaml");
 /// One stands by, so that status stays true when the other's node is lost.
 const MOST_OPERATORS: u8 = 2;
@@ -27,9 +32,11 @@ impl Foundation {
         if spec.attachment == Attachment::OpenShift {
             files.push(OPENSHIFT);
         } else {
+            files.push(CONSOLE);
+            files.extend((spec.attachment == Attachment::Impersonate).then_some(IMPERSONATE));
             definitions.extend(crd::openshift_definitions());
             let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-            let namespaces = [CONFIG_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE];
+            let namespaces = [CONFIG_NAMESPACE, MANAGED_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE];
             seeds.extend(namespaces.map(|name| owned(object(kinds::NAMESPACE, "", name, &restricted))));
             seeds.push(object(kinds::OAUTH, "", CLUSTER, &json!({"spec": {}})));
         }
@@ -64,6 +71,10 @@ impl Foundation {
         }
         for object in &self.access {
             objects::apply(client, object).await?;
+        }
+        // The right to be anyone must not outlast the attachment that needs it.
+        if !self.access.iter().any(|object| objects::text(object, "/metadata/name") == IMPERSONATION_BINDING) {
+            objects::delete(client, kinds::CLUSTER_ROLE_BINDING, "", IMPERSONATION_BINDING).await?;
         }
         Ok(())
     }

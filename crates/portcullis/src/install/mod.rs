@@ -92,6 +92,7 @@ fn settings(options: &InstallOptions, mut spec: PortcullisSpec) -> Result<(Portc
         &mut spec.attachment,
         options.attach.map(|attachment| match attachment {
             cli::ClusterAttachment::Webhook => Attachment::Webhook,
+            cli::ClusterAttachment::Impersonate => Attachment::Impersonate,
             cli::ClusterAttachment::Openshift => Attachment::OpenShift,
         }),
     );
@@ -104,7 +105,7 @@ fn settings(options: &InstallOptions, mut spec: PortcullisSpec) -> Result<(Portc
     );
     set(&mut spec.api_servers, Some(options.api_servers.clone()).filter(|servers| !servers.is_empty()));
     anyhow::ensure!(
-        spec.attachment == Attachment::Webhook || (options.expose.is_none() && options.ingress_class.is_none()),
+        spec.attachment != Attachment::OpenShift || (options.expose.is_none() && options.ingress_class.is_none()),
         "--expose and --ingress-class are not for OpenShift, where a Route leads to the issuer"
     );
     spec.deployment = Some(workload.clone());

@@ -37,6 +37,11 @@ pub(super) fn text(spec: &PortcullisSpec) -> String {
                 portcullis wait --timeout 30m"
             .to_owned();
     }
+    if spec.attachment == Attachment::Impersonate {
+        return "kube-apiserver needs no change. Add someone, and send them the login line that this prints:\n\n  \
+                portcullis user add NAME --role view"
+            .to_owned();
+    }
     let authority = if spec.serving_certificate.is_some() {
         ["", ""]
     } else {

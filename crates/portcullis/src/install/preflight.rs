@@ -15,9 +15,10 @@ use portcullis_api::well_known::{
 };
 use serde_json::json;
 
-/// For `--authorization-config` at `v1`, and for a pod's `sleep` hook.
+/// For `--authorization-config` at `v1`.
 const OLDEST_FOR_WEBHOOK: u32 = 32;
-const OLDEST_FOR_OPENSHIFT: u32 = 30;
+/// For a pod's `sleep` hook.
+const OLDEST: u32 = 30;
 
 /// A client with every right: granting the operator its own takes that.
 pub(super) async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
@@ -42,7 +43,7 @@ pub(super) async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
 pub(super) async fn check(client: &kube::Client, spec: &PortcullisSpec) -> Result<()> {
     let is_openshift = spec.attachment == Attachment::OpenShift;
     let version = objects::persist("read the cluster's version", async || client.apiserver_version().await).await?;
-    let oldest = if is_openshift { OLDEST_FOR_OPENSHIFT } else { OLDEST_FOR_WEBHOOK };
+    let oldest = if spec.attachment == Attachment::Webhook { OLDEST_FOR_WEBHOOK } else { OLDEST };
     ensure!(
         version.minor.trim_end_matches('+').parse().ok().is_none_or(|minor: u32| minor >= oldest),
         "the cluster runs Kubernetes {}, and this needs 1.{oldest} or later",

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 /// The operator loses its rights first, so that it makes nothing again. APIServices go before their server: one that
 /// does not answer keeps every namespace from being deleted.
-const LABELLED: [ApiKind; 14] = [
+const LABELLED: [ApiKind; 15] = [
     kinds::CLUSTER_ROLE_BINDING,
     kinds::ROLE_BINDING,
     kinds::API_SERVICE,
@@ -28,6 +28,7 @@ const LABELLED: [ApiKind; 14] = [
     kinds::SERVICE_ACCOUNT,
     kinds::ROLE,
     kinds::CLUSTER_ROLE,
+    kinds::CLUSTER_OPERATOR,
 ];
 const NAMESPACES: [&str; 6] = [
     known::CONFIG_NAMESPACE,
@@ -122,7 +123,7 @@ async fn survey(client: &kube::Client, purge: bool) -> Result<Vec<Doomed>> {
     );
     let definitions = [kinds::PORTCULLIS, kinds::OPERATOR, kinds::CLUSTER_VERSION].into_iter();
     for kind in definitions
-        .chain(others.is_empty().then_some(kinds::CLUSTER_OPERATOR))
+        .chain(others.iter().all(is_ours).then_some(kinds::CLUSTER_OPERATOR))
         .chain(KEPT_KINDS.into_iter().filter(|_| purge))
     {
         let definition = objects::get(client, kinds::CRD, "", &kind.resource()).await?;

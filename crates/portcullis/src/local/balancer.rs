@@ -81,7 +81,12 @@ async fn accept(listener: TcpListener, mut backends: Vec<Backend>) {
 
 async fn relay(mut client: TcpStream, order: Vec<Backend>) -> std::io::Result<()> {
     for backend in order {
-        if let Ok(Ok(mut server)) = tokio::time::timeout(DEADLINE, TcpStream::connect(backend.address)).await {
+        // The client keeps its loopback address, since replicas tell guessers apart by it.
+        let (socket, source) = (TcpSocket::new_v4()?, client.peer_addr()?.ip());
+        if source != backend.address.ip() {
+            socket.bind((source, 0).into())?;
+        }
+        if let Ok(Ok(mut server)) = tokio::time::timeout(DEADLINE, socket.connect(backend.address)).await {
             client.set_nodelay(true)?;
             server.set_nodelay(true)?;
             return tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop);

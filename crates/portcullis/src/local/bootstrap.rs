@@ -5,7 +5,7 @@ use super::layout::{API, GATEWAY, ISSUER, Layout, listener};
 use crate::install::manifests::{self, Foundation};
 use crate::objects::{self, REQUEST_DEADLINE, RETRY_PAUSE, object, secret};
 use anyhow::Result;
-use portcullis_api::installation::{Endpoint, PortcullisSpec};
+use portcullis_api::installation::{Attachment, Endpoint, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{
     API_GROUPS, API_SERVICE, CA_SECRET, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
@@ -56,6 +56,7 @@ pub async fn unregister_groups(client: &kube::Client) -> Result<()> {
 fn installation(layout: &Layout) -> PortcullisSpec {
     let endpoint = |url: String, name: String| Endpoint { name, url, ..Endpoint::default() };
     PortcullisSpec {
+        attachment: if layout.impersonates { Attachment::Impersonate } else { Attachment::Webhook },
         issuer: layout.url(ISSUER),
         gateway: layout.url(GATEWAY),
         api_service_port: layout.address(API).port(),

@@ -31,6 +31,8 @@ pub struct Layout {
     format: u32,
     apiservers: u8,
     replicas: u8,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub impersonates: bool,
     ports: BTreeMap<String, u16>,
 }
 
@@ -43,7 +45,7 @@ impl Layout {
     pub fn load(folder: &Folder, apiservers: Option<u8>, replicas: Option<u8>) -> Result<Self> {
         let mut layout = match folder.read(FILE)? {
             Some(saved) => serde_json::from_str(&saved).with_context(|| format!("{} is damaged", folder.path(FILE)))?,
-            None => Self { format: FORMAT, apiservers: 1, replicas: 1, ports: BTreeMap::new() },
+            None => Self { format: FORMAT, apiservers: 1, replicas: 1, impersonates: false, ports: BTreeMap::new() },
         };
         ensure!(layout.format == FORMAT, "{} was written by a later release", folder.path(FILE));
         layout.apiservers = apiservers.unwrap_or(layout.apiservers);

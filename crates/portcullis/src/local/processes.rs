@@ -99,6 +99,11 @@ fn etcd(layout: &Layout) -> Vec<String> {
 }
 
 fn apiserver(folder: &Folder, layout: &Layout, name: &str) -> Vec<String> {
+    let [token_webhook, authorization] = [TOKEN_WEBHOOK_KUBECONFIG, AUTHORIZATION_CONFIG].map(|file| folder.path(file));
+    let attachment = match layout.impersonates {
+        true => vec![("authorization-mode", "Node,RBAC")],
+        false => webhook::flags(&token_webhook, &authorization).into(),
+    };
     flags(
         [
             ("bind-address", "127.0.0.1"),
@@ -132,6 +137,6 @@ fn apiserver(folder: &Folder, layout: &Layout, name: &str) -> Vec<String> {
             ("proxy-client-key-file", "pki/front-proxy.key"),
         ]
         .into_iter()
-        .chain(webhook::flags(&folder.path(TOKEN_WEBHOOK_KUBECONFIG), &folder.path(AUTHORIZATION_CONFIG))),
+        .chain(attachment),
     )
 }

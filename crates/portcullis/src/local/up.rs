@@ -34,11 +34,12 @@ struct Cluster {
 }
 
 pub async fn up(options: UpOptions, stop: CancellationToken) -> Result<()> {
-    let UpOptions { folder, apiservers, replicas, attach: Attachment::Webhook, htpasswd, without } = options;
+    let UpOptions { folder, apiservers, replicas, attach, htpasswd, without } = options;
     let passwords = htpasswd.as_deref().map(htpasswd::read).transpose()?;
     let (folder, _lock) = Folder::claim(&Folder::choose(folder.dir)?)?;
     folder.remove(CLUSTER_JSON);
     let mut layout = Layout::load(&folder, apiservers, replicas)?;
+    layout.impersonates = attach.map_or(layout.impersonates, |attach| matches!(attach, Attachment::Impersonate));
     if let Some(unknown) = without.iter().find(|name| !layout.processes().contains(name)) {
         bail!("--without: there is no process {unknown:?}; there are {}", layout.processes().join(", "));
     }
@@ -86,7 +87,7 @@ impl Cluster {
             "console": self.console(),
             "ca": self.folder.path(CA),
             "adminKubeconfig": self.folder.path(ADMIN_KUBECONFIG),
-            "webhookKubeconfig": self.folder.path(TOKEN_WEBHOOK_KUBECONFIG),
+            "webhookKubeconfig": (!self.layout.impersonates).then(|| self.folder.path(TOKEN_WEBHOOK_KUBECONFIG)),
             "binDir": self.folder.path(BIN),
         }));
         tokio::join!(self.announce(&client), aggregation::maintain(client.clone()));

@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
-const AUTHENTICATED: &str = "system:authenticated";
+pub(crate) const AUTHENTICATED: &str = "system:authenticated";
 /// How long one check of a connection's certificate stands, unless the authorities change first.
 const RECHECK_AFTER: Duration = Duration::from_secs(60);
 /// Anyone can send a bearer token, so only this many are put to kube-apiserver at once.
@@ -144,6 +144,10 @@ impl Peer {
         Self { chain, checked: Mutex::default(), calls_webhooks: Mutex::default() }
     }
 
+    pub fn chain(&self) -> &[CertificateDer<'static>] {
+        &self.chain
+    }
+
     fn standing(&self, authorities: &Arc<Authorities>) -> Standing {
         let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
         checked.take_if(|(by, at, _)| !Arc::ptr_eq(by, authorities) || at.elapsed() > RECHECK_AFTER);
@@ -179,8 +183,10 @@ pub(super) async fn identify(replica: &Replica, parts: &Parts) -> Result<Option<
         (Standing::Client(user), _) => {
             Some(UserInfo { username: user.name, groups: user.groups, ..UserInfo::default() })
         }
-        (Standing::Stranger, Some(token)) if token.starts_with(TOKEN_PREFIX) => replica.review(token).await?.ok(),
-        (Standing::Stranger, Some(token)) if !token.is_empty() => return review_by_cluster(replica, token).await,
+        (Standing::Stranger, Some(token)) if token.starts_with(TOKEN_PREFIX) => {
+            replica.review(token, replica.settings()?.enforcer()).await?.ok()
+        }
+        (Standing::Stranger, Some(token)) if !token.is_empty() => return review_by_cluster(replica, token, &[]).await,
         (Standing::Stranger, _) => None,
     };
     Ok(user.map(|mut user| {
@@ -189,7 +195,12 @@ pub(super) async fn identify(replica: &Replica, parts: &Parts) -> Result<Option<
     }))
 }
 
-async fn review_by_cluster(replica: &Replica, token: &str) -> Result<Option<UserInfo>, Outage> {
+/// No `audiences` means the API server's own.
+pub(crate) async fn review_by_cluster(
+    replica: &Replica,
+    token: &str,
+    audiences: &[String],
+) -> Result<Option<UserInfo>, Outage> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Verdict {
@@ -198,7 +209,7 @@ async fn review_by_cluster(replica: &Replica, token: &str) -> Result<Option<User
     }
     let _turn = replica.delegation.token_reviews.acquire().await;
     let path = "/apis/authentication.k8s.io/v1/tokenreviews";
-    let verdict: Verdict = ask_cluster(replica, path, &json!({"token": token})).await?;
+    let verdict: Verdict = ask_cluster(replica, path, &json!({"token": token, "audiences": audiences})).await?;
     Ok(verdict.authenticated.then_some(verdict.user))
 }
 

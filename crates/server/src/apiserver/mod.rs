@@ -13,14 +13,16 @@ mod protobuf;
 mod read;
 mod recent;
 mod render;
-mod scopes;
+pub(crate) mod scopes;
 mod selector;
 mod table;
 mod watch;
 mod webhooks;
 mod write;
 
-pub(crate) use authn::{Delegation, Peer};
+pub(crate) use authn::{AUTHENTICATED, Delegation, Peer, review_by_cluster};
+pub(crate) use authz::{CLUSTER_DEADLINE, allows, ask_cluster, require_path};
+pub(crate) use recent::Recent;
 
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};

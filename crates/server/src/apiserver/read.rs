@@ -24,7 +24,14 @@ pub(super) async fn get(call: &Call, kind: Kind) -> Result<Response, Status> {
 
 /// From the cluster and not the index, so that a read after a write is right on any replica.
 pub(super) async fn current(call: &Call, kind: Kind) -> Result<Object, Status> {
-    let object = call.store().fetch_object(kind, &call.name).await?;
+    let mut object = call.store().fetch_object(kind, &call.name).await?;
+    // `oc logout` knows a session only by the hash of its access token.
+    if object.is_none() && kind == Kind::OAuthAccessToken {
+        let session = call.store().index()?.session_with(&call.name).map(|session| session.name().to_owned());
+        if let Some(session) = session {
+            object = call.store().fetch_object(kind, &session).await?;
+        }
+    }
     object.filter(|object| call.can_see(object)).ok_or_else(|| call.resource.not_found(&call.name))
 }
 

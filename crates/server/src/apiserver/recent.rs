@@ -7,8 +7,13 @@ use std::time::{Duration, Instant};
 const LIFETIME: Duration = Duration::from_secs(5);
 const MAX_ENTRIES: usize = 4096;
 
-#[derive(Default)]
-pub(super) struct Recent<T>(Mutex<HashMap<String, (Instant, T)>>);
+pub(crate) struct Recent<T>(Mutex<HashMap<String, (Instant, T)>>);
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
 
 impl<T: Clone> Recent<T> {
     pub fn get(&self, key: &str) -> Option<T> {

@@ -12,32 +12,32 @@ use std::sync::Arc;
 const DISCOVERY_ROOTS: [&str; 5] = [".well-known", "api", "apis", "openapi", "version"];
 const ESCALATING_VERBS: [&str; 3] = ["bind", "escalate", "impersonate"];
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Request {
-    resource_attributes: Option<ResourceRequest>,
-    non_resource_attributes: Option<PathRequest>,
+pub(crate) struct Request {
+    pub resource_attributes: Option<ResourceRequest>,
+    pub non_resource_attributes: Option<PathRequest>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct ResourceRequest {
-    verb: String,
-    group: String,
-    resource: String,
-    subresource: String,
-    name: String,
-    namespace: String,
+pub(crate) struct ResourceRequest {
+    pub verb: String,
+    pub group: String,
+    pub resource: String,
+    pub subresource: String,
+    pub name: String,
+    pub namespace: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct PathRequest {
-    verb: String,
-    path: String,
+pub(crate) struct PathRequest {
+    pub verb: String,
+    pub path: String,
 }
 
-pub(super) async fn cover(replica: &Replica, scopes: &[String], request: &Request) -> Result<bool, Outage> {
+pub(crate) async fn cover(replica: &Replica, scopes: &[String], request: &Request) -> Result<bool, Outage> {
     let scopes: Vec<Scope<'_>> = scopes.iter().take(MAX_SCOPES).filter_map(|scope| Scope::parse(scope)).collect();
     if covered_without_roles(&scopes, request) {
         return Ok(true);

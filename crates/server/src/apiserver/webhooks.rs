@@ -5,7 +5,7 @@ use super::catalog::{TOKEN_REVIEWS, Verb};
 use super::{decode, scopes};
 use crate::net::{body, media_type};
 use crate::replica::Replica;
-use crate::review::UserInfo;
+use crate::review::{Enforcer, UserInfo};
 use crate::status::Status;
 use axum::Json;
 use axum::body::Body;
@@ -78,7 +78,7 @@ async fn review_token(replica: &Replica, question: TokenQuestion) -> Result<Resp
     let status = if audiences.is_empty() {
         json!({"user": {}, "error": "the token is not meant for any of the requested audiences"})
     } else {
-        match replica.review(question.token.expose()).await? {
+        match replica.review(question.token.expose(), Enforcer::ApiServer).await? {
             Ok(user) => json!({"authenticated": true, "user": user, "audiences": audiences}),
             Err(rejection) => json!({"user": {}, "error": rejection.to_string()}),
         }

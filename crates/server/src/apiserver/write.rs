@@ -5,6 +5,8 @@ use super::catalog::{Backing, Verb};
 use super::decode::OfKind;
 use super::selector::{self, Selector};
 use super::{Call, read};
+use crate::audit::{Decision, Event, Facts};
+use crate::clients;
 use crate::replica::Outage;
 use crate::status::Status;
 use axum::Json;
@@ -14,7 +16,7 @@ use jiff::Timestamp;
 use portcullis_api::meta::{ObjectMeta, whole_seconds};
 use portcullis_api::oauth::{OAuthClient, OAuthClientAuthorization};
 use portcullis_api::user::Identity;
-use portcullis_api::{Kind, Object, scope, validate};
+use portcullis_api::{Kind, Object, names, scope, validate};
 use portcullis_pki::token::{random_text, sha256_hex};
 use portcullis_store::{Error as StoreError, stamp_new};
 use serde_json::json;
@@ -43,6 +45,9 @@ async fn insert(call: &Call, mut object: Object, dry_run: bool) -> Result<Object
     if !dry_run {
         object = call.store().create(object).await?;
         call.store().settle(&object).await;
+        if let Object::OAuthAccessToken(token) = &object {
+            call.replica.audit(Event::TokenIssued, Decision::Allow, Facts { method: "api", ..Facts::of(token) });
+        }
     } else if call.store().fetch_object(object.kind(), object.name()).await?.is_some() {
         return Err(StoreError::AlreadyExists);
     } else {
@@ -165,13 +170,18 @@ fn marked_deleted(mut object: Object) -> Object {
 
 /// Writes a changed object. One that is marked deleted goes as soon as it has no finalizers.
 async fn save(call: &Call, object: Object) -> Result<Object, StoreError> {
-    if !object.meta().is_live() && object.meta().finalizers.is_empty() {
+    let saved = if !object.meta().is_live() && object.meta().finalizers.is_empty() {
         call.store().delete(&object).await?;
         call.store().settle_deletion(&object).await;
-        return Ok(object);
+        object
+    } else {
+        let saved = call.store().update(object).await?;
+        call.store().settle(&saved).await;
+        saved
+    };
+    if let (Object::OAuthAccessToken(token), false) = (&saved, saved.meta().is_live()) {
+        call.replica.audit_revocation(token, "deleted", None);
     }
-    let saved = call.store().update(object).await?;
-    call.store().settle(&saved).await;
     Ok(saved)
 }
 
@@ -198,6 +208,11 @@ pub(super) fn inherit_metadata(call: &Call, new: &mut ObjectMeta, old: &ObjectMe
 async fn admit_change(call: &Call, new: &mut Object, old: &Object) -> Result<(), Status> {
     inherit_metadata(call, new.meta_mut(), old.meta())?;
     new.bind_to_client(old.client_uid());
+    // Go's typed clients drop the fields that they do not know.
+    if let (Object::OAuthAccessToken(new), Object::OAuthAccessToken(old)) = (&mut *new, old) {
+        let new = Arc::make_mut(new);
+        (new.identity, new.renewal) = (old.identity.clone(), old.renewal.clone());
+    }
     admit(call, new, Some(old)).await
 }
 
@@ -221,7 +236,10 @@ async fn admit(call: &Call, object: &mut Object, old: Option<&Object>) -> Result
     }
     let Some(parties) = object.parties().filter(|_| old.is_none()) else { return Ok(()) };
     let invalid = |field, rule| call.resource.invalid_field(object.name(), field, rule);
-    let client = call.store().fetch::<OAuthClient>(parties.client).await?;
+    let client = match names::service_account(parties.client) {
+        Some(_) => clients::find(&call.replica, parties.client).await?,
+        None => call.store().fetch::<OAuthClient>(parties.client).await?,
+    };
     let client = client.ok_or_else(|| invalid("clientName", "must name an existing OAuthClient"))?;
     if !scope::client_allows(&client, parties.scopes) {
         return Err(invalid("scopes", "must be within the client's scopeRestrictions"));

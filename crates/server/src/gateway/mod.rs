@@ -1,22 +1,27 @@
 //! The address that people log in to: the well-known document, a check of our tokens, and a proxy for the rest.
 //!
-//! The gateway adds no authority. It presents no credential of its own upstream and passes the caller's on unchanged,
-//! so a request that slips past its check is still judged by kube-apiserver, only with that server's cache delay.
+//! Unless it impersonates, the gateway adds no authority. It passes the caller's credential on unchanged, so a request
+//! that slips past its check is still judged by kube-apiserver, only with that server's cache delay.
 
+mod attributes;
+mod impersonation;
+mod impersonator;
 mod proxy;
 mod streams;
 mod tokens;
 mod upstream;
 
+use crate::oauth::{authority, extend_metadata};
 use crate::replica::Replica;
 use crate::status::Status;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
-use portcullis_api::well_known::{METADATA_PATH, oauth_metadata};
+use portcullis_api::installation::Attachment;
+use portcullis_api::well_known::{AUTHORITY_PATH, CANARY_USER, CANARY_VIA, METADATA_PATH};
 use portcullis_pki::Trust;
-use portcullis_pki::token::object_name;
+use portcullis_store::Claim;
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -36,25 +41,45 @@ impl Gateway {
     }
 
     pub fn router(self: Arc<Self>) -> Router {
-        Router::new().route(METADATA_PATH, get(metadata)).fallback(forward).with_state(self)
+        let authority =
+            async |State(gateway): State<Arc<Self>>| Ok::<_, Status>(authority(&*gateway.replica.settings()?));
+        let forward = async |State(gateway): State<Arc<Self>>, request: Request| gateway.forward(request).await;
+        Router::new()
+            .route(METADATA_PATH, get(metadata))
+            .route(AUTHORITY_PATH, get(authority))
+            .fallback(forward)
+            .with_state(self)
     }
 
     pub async fn run(self: Arc<Self>) {
-        tokio::join!(self.upstream.check_health(&self.replica), self.streams.close_revoked(&self.replica));
+        tokio::join!(
+            self.upstream.check_health(&self.replica),
+            self.streams.close_revoked(&self.replica),
+            impersonator::keep_token(&self.replica)
+        );
+    }
+
+    pub async fn forward(&self, request: Request) -> Result<Response, Status> {
+        let (settings, (parts, body)) = (self.replica.settings()?, request.into_parts());
+        let impersonates = settings.attachment() == Attachment::Impersonate;
+        let token = tokens::ours(&parts.headers, impersonates)?;
+        let (mut servers, mut identity) = (settings.bundle.installation.api_servers.as_slice(), None);
+        if let Some(token) = &token {
+            let caller = self.replica.review(token, settings.enforcer()).await?.map_err(|_| Status::unauthorized())?;
+            if let Some(via) = parts.headers.get(CANARY_VIA).filter(|_| caller.username == CANARY_USER) {
+                servers = servers.iter().find(|server| *via == server.name).map_or(&[], std::slice::from_ref);
+            }
+            if impersonates {
+                identity = Some(impersonation::identity(&self.replica, caller, &parts).await?);
+            }
+        }
+        let revoked =
+            self.streams.clone().revocation_of(token.as_deref().and_then(Claim::of).map(|claim| claim.object));
+        proxy::forward(&self.upstream, servers, Request::from_parts(parts, body), identity, revoked).await
     }
 }
 
 async fn metadata(State(gateway): State<Arc<Gateway>>) -> Result<Json<Value>, Status> {
     let bundle = &gateway.replica.settings()?.bundle;
-    (!bundle.stood_down).then(|| Json(oauth_metadata(&bundle.installation.issuer))).ok_or_else(Status::no_such_path)
-}
-
-async fn forward(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<Response, Status> {
-    let token = tokens::ours(request.headers())?;
-    if let Some(token) = &token {
-        gateway.replica.review(token).await?.map_err(|_| Status::unauthorized())?;
-    }
-    let revoked = gateway.streams.clone().revocation_of(token.as_deref().and_then(object_name));
-    let settings = gateway.replica.settings()?;
-    proxy::forward(&gateway.upstream, &settings.bundle.installation.api_servers, request, revoked).await
+    (!bundle.stood_down).then(|| Json(extend_metadata(&bundle.installation.issuer))).ok_or_else(Status::no_such_path)
 }

@@ -1,5 +1,6 @@
 //! Relays one request and its response, including upgrades to WebSocket and SPDY.
 
+use super::impersonation::Identity;
 use super::upstream::Upstream;
 use crate::net::body;
 use crate::net::listener::Seat;
@@ -39,6 +40,7 @@ pub(super) async fn forward(
     upstream: &Upstream,
     servers: &[Endpoint],
     request: Request,
+    identity: Option<Identity>,
     revoked: impl Future<Output = ()> + Send + 'static,
 ) -> Result<Response, Status> {
     let (mut parts, body) = request.into_parts();
@@ -49,6 +51,10 @@ pub(super) async fn forward(
     let client_side = parts.extensions.remove::<OnUpgrade>().filter(|_| protocol.is_some());
     drop_hop_by_hop(&mut parts.headers);
     claim_origin(&mut parts.headers, parts.extensions.get());
+    // After the caller's `Connection` header has had its say, or it could strip these.
+    if let Some(identity) = identity {
+        identity.replace_that_in(&mut parts.headers);
+    }
     if let (Some(protocol), Some(_)) = (protocol, &client_side) {
         parts.headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
         parts.headers.insert(header::UPGRADE, protocol);

@@ -1,27 +1,36 @@
-//! Finds out who is at the issuer: by password, or by the session that a password earned.
+//! Finds out who is at the issuer: by a front proxy's word, by password, or by the session that a login earned.
 
-use super::Call;
-use super::mapping::{MappingError, MappingFault};
+use super::mapping::{MappingError, MappingFault, identity_name};
 use super::problem::Problem;
+use super::{Call, groups};
+use crate::audit::{Decision, Event, Facts};
+use crate::login_provider::{LoginProvider, Yields};
 use crate::net::credentials;
-use crate::replica::Outage;
-use crate::settings::{LoginProvider, Yields};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::HeaderMap;
+use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
+use portcullis_providers::{Account, Verdict};
 use serde::{Deserialize, Serialize};
 
-/// As in OpenShift: the one account that is always cluster-admin cannot have a short password.
-const MIN_KUBEADMIN_PASSWORD: usize = 23;
+/// It travels in a cookie, and those end at 4 KB.
+const MAX_RENEWAL_BYTES: usize = 2400;
 
 /// A User, or the bootstrap administrator with its fingerprint as UID.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Person {
     pub name: String,
     pub uid: String,
+    pub identity: String,
+    /// What lets the provider check the account again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renewal: Option<Secret>,
+    /// When they logged in, in seconds since the epoch.
+    pub at: i64,
 }
 
 impl Person {
@@ -33,8 +42,29 @@ impl Person {
 pub(super) enum Attempt {
     Known(Person),
     Anonymous,
-    /// The password was right, but no User can be given.
+    /// The provider accepted them, but no User can be given.
     Unmapped(MappingFault),
+    /// The provider knows them, and says why they may not come in.
+    Denied(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    Basic,
+    Form,
+    Redirect,
+    Header,
+}
+
+impl Method {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Basic => "basic",
+            Self::Form => "form",
+            Self::Redirect => "redirect",
+            Self::Header => "header",
+        }
+    }
 }
 
 /// The name and password in an HTTP Basic header, if there is one.
@@ -48,11 +78,14 @@ pub(super) fn basic_credentials(headers: &HeaderMap) -> Result<Option<(String, S
 }
 
 impl Call {
-    /// Basic credentials, when present, decide alone: a wrong password never falls back on a session.
+    /// Credentials, when present, decide alone: a wrong password never falls back on a session.
     pub(super) async fn authenticate(&self, only: Option<&LoginProvider>) -> Result<Attempt, Problem> {
+        // First, since a proxy that takes passwords passes them on, and they are meant for nobody else.
+        if let Some((provider, account)) = self.vouched_for() {
+            return self.conclude(provider, Method::Header, Verdict::Accepted(account)).await;
+        }
         if let Some((name, password)) = basic_credentials(&self.headers)? {
-            let providers = only.map_or(self.settings.providers.as_slice(), std::slice::from_ref);
-            return Ok(self.check_password(providers, &name, &password).await?);
+            return self.check_password(only, Method::Basic, &name, &password).await;
         }
         Ok(match self.session() {
             Some(person) if self.still_exists(&person).await? => Attempt::Known(person),
@@ -60,47 +93,74 @@ impl Call {
         })
     }
 
-    pub(super) async fn check_password(
+    /// The account that a front proxy names, if this request comes from one.
+    pub(super) fn vouched_for(&self) -> Option<(&LoginProvider, Account)> {
+        let chain = self.peer.as_ref()?.chain();
+        let mut providers = self.settings.providers.iter();
+        providers
+            .find_map(|provider| Some((&**provider, provider.source.front_proxy()?.identify(chain, &self.headers)?)))
+    }
+
+    /// Acts on a provider's verdict, and records the decision.
+    pub(super) async fn conclude(
         &self,
-        providers: &[LoginProvider],
-        name: &str,
-        password: &Secret,
-    ) -> Result<Attempt, Outage> {
-        for provider in providers {
-            if matches!(provider.yields, Yields::Kubeadmin { .. }) && password.expose().len() < MIN_KUBEADMIN_PASSWORD {
-                continue;
+        provider: &LoginProvider,
+        method: Method,
+        verdict: Verdict,
+    ) -> Result<Attempt, Problem> {
+        let identity = match (&verdict, &provider.yields) {
+            (Verdict::Accepted(account), Yields::Users(_)) => identity_name(&provider.name, account),
+            _ => String::new(),
+        };
+        let attempt = match verdict {
+            Verdict::Accepted(account) => self.admit(provider, account).await,
+            Verdict::Refused => Ok(Attempt::Anonymous),
+            Verdict::Denied(why) => Ok(Attempt::Denied(why)),
+        };
+        let (decision, user) = match &attempt {
+            Ok(Attempt::Known(person)) => (Decision::Allow, person.name.as_str()),
+            Ok(Attempt::Anonymous | Attempt::Denied(_)) => (Decision::Deny("provider_denied"), ""),
+            Ok(Attempt::Unmapped(fault)) => {
+                tracing::warn!(fault = ?fault.to_string(), "a login was refused after its provider accepted it");
+                (Decision::Deny(fault.reason()), "")
             }
-            let Some(passwords) = provider.source.passwords() else { continue };
-            let credentials = portcullis_providers::Credentials { name, password, suspicion: 0 };
-            let portcullis_providers::Verdict::Accepted(account) = passwords.check(credentials).await? else {
-                continue;
-            };
-            let mapped = match &provider.yields {
-                Yields::Kubeadmin { fingerprint } => {
-                    Ok(Person { name: KUBEADMIN_USER.to_owned(), uid: fingerprint.clone() })
-                }
-                Yields::Users(method) => {
-                    self.issuer.mapper.person_for(self.store(), &provider.name, *method, &account).await
-                }
-            };
-            return match mapped {
-                Ok(person) => Ok(Attempt::Known(person)),
-                Err(MappingError::Store(error)) => Err(error.into()),
-                Err(MappingError::Fault(fault)) => {
-                    tracing::warn!(fault = ?fault.to_string(), "a login was refused after the right password");
-                    Ok(Attempt::Unmapped(fault))
-                }
-            };
+            Err(problem) => (Decision::Error(problem.code), ""),
+        };
+        let facts =
+            Facts { user, identity: &identity, provider: &provider.name, method: method.word(), ..Facts::default() };
+        self.audit(Event::Login, decision, facts);
+        attempt.map_err(Problem::audited)
+    }
+
+    async fn admit(&self, provider: &LoginProvider, account: Account) -> Result<Attempt, Problem> {
+        let at = Timestamp::now().as_second();
+        let method = match &provider.yields {
+            Yields::Users(method) => *method,
+            Yields::Kubeadmin { fingerprint } => {
+                let (name, uid) = (KUBEADMIN_USER.to_owned(), fingerprint.clone());
+                return Ok(Attempt::Known(Person { name, uid, at, ..Person::default() }));
+            }
+        };
+        if let Some(fault) = groups::too_many(&account) {
+            return Ok(Attempt::Denied(fault));
         }
-        // The name is not logged: people type passwords into the wrong field.
-        tracing::debug!("a password was refused");
-        Ok(Attempt::Anonymous)
+        let person = match self.issuer.mapper.person_for(self.store(), &provider.name, method, &account).await {
+            Ok(person) => person,
+            Err(MappingError::Store(error)) => return Err(error.into()),
+            Err(MappingError::Fault(fault)) => return Ok(Attempt::Unmapped(fault)),
+        };
+        groups::record(self, &provider.name, &person.name, &account).await?;
+        let renewal = account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES);
+        Ok(Attempt::Known(Person { renewal, at, ..person }))
     }
 
     /// For someone who has already authenticated. Another replica may have made their User a moment ago.
     pub(super) async fn still_exists(&self, person: &Person) -> Result<bool, portcullis_store::Error> {
         if person.is_kubeadmin() {
             return Ok(self.settings.policy().kubeadmin == Some(&person.uid));
+        }
+        if self.settings.has_seen_leave(&person.identity) {
+            return Ok(false);
         }
         if self.store().index()?.has_user(&person.name, &person.uid) {
             return Ok(true);

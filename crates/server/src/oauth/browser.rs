@@ -9,11 +9,10 @@ use http::header;
 use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_pki::seal::Purpose;
-use portcullis_pki::token::random_text;
+use portcullis_pki::token::{RANDOM_LENGTH, random_text};
 
 const SESSION: &str = "ssn";
 const CSRF: &str = "csrf";
-const CSRF_LENGTH: usize = 43;
 const SESSION_SECONDS: i64 = 300;
 const KUBEADMIN_SESSION_SECONDS: i64 = 3600;
 
@@ -24,14 +23,14 @@ impl Call {
         if self.headers.contains_key("sec-fetch-mode") { format!("__Host-{name}") } else { name.to_owned() }
     }
 
-    fn cookie(&self, name: &str) -> Option<String> {
+    pub(crate) fn cookie(&self, name: &str) -> Option<String> {
         let (name, lines) = (self.cookie_name(name), self.headers.get_all(header::COOKIE).into_iter());
         let mut cookies =
             lines.flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes()))).flatten();
         cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
     }
 
-    fn with_cookie(&self, name: &str, value: &str, response: Response) -> Response {
+    pub(crate) fn with_cookie(&self, name: &str, value: &str, response: Response) -> Response {
         let cookie = Cookie::build((self.cookie_name(name), value))
             .path("/")
             .http_only(true)
@@ -41,7 +40,7 @@ impl Call {
         (AppendHeaders([(header::SET_COOKIE, cookie.to_string())]), response).into_response()
     }
 
-    pub(super) fn end_session(&self, response: Response) -> Response {
+    pub(crate) fn end_session(&self, response: Response) -> Response {
         self.with_cookie(SESSION, "", response)
     }
 
@@ -55,15 +54,24 @@ impl Call {
         Ok(self.with_cookie(SESSION, &sealed, response))
     }
 
-    /// A page with a form, given the value for its `csrf` field. An existing value is kept, for the sake of other tabs.
-    pub(super) fn form_page(&self, page: impl FnOnce(&str) -> Response) -> Result<Response, Problem> {
-        let value = self.csrf_cookie().map_or_else(random_text, Ok)?;
-        Ok(self.with_cookie(CSRF, &value, page(&value)))
+    /// An existing value is kept, for the sake of other tabs.
+    pub(crate) fn csrf_value(&self) -> Result<String, Problem> {
+        Ok(self.csrf_cookie().map_or_else(random_text, Ok)?)
     }
 
-    fn csrf_cookie(&self) -> Option<String> {
+    pub(crate) fn with_csrf(&self, value: &str, response: Response) -> Response {
+        self.with_cookie(CSRF, value, response)
+    }
+
+    /// A page with a form, given the value for its `csrf` field.
+    pub(crate) fn form_page(&self, page: impl FnOnce(&str) -> Response) -> Result<Response, Problem> {
+        let value = self.csrf_value()?;
+        Ok(self.with_csrf(&value, page(&value)))
+    }
+
+    pub(crate) fn csrf_cookie(&self) -> Option<String> {
         let is_ours = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
-        self.cookie(CSRF).filter(|value| value.len() == CSRF_LENGTH && value.bytes().all(is_ours))
+        self.cookie(CSRF).filter(|value| value.len() == RANDOM_LENGTH && value.bytes().all(is_ours))
     }
 
     /// Whether the form came from one of our pages.
@@ -74,10 +82,12 @@ impl Call {
                 .strip_prefix(b"https://")
                 .is_some_and(|host| self.headers.get(header::HOST).is_some_and(|own| own == host))
         });
-        same_origin && self.csrf_cookie().is_some_and(|value| Secret::from(value) == self.form.text("csrf").into())
+        // A front proxy serves our pages under a host of its own.
+        (same_origin || self.vouched_for().is_some())
+            && self.csrf_cookie().is_some_and(|value| Secret::from(value) == self.form.text("csrf").into())
     }
 
-    pub(super) fn require_our_form(&self) -> Result<(), Problem> {
+    pub(crate) fn require_our_form(&self) -> Result<(), Problem> {
         let refusal =
             || Problem::invalid_request("the form has expired or came from another site; go back and reload it");
         self.form_is_ours().then_some(()).ok_or_else(refusal)

@@ -4,11 +4,12 @@ use super::authenticate::{Attempt, Person};
 use super::authorize::{Authorization, Resumption, Terms, chosen_provider};
 use super::problem::Problem;
 use super::{Call, found, pages};
+use crate::audit::{Decision, Event, Facts};
 use crate::net::params::Params;
 use axum::response::Response;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::oauth::{OAuthClient, OAuthClientAuthorization as Consent};
-use portcullis_api::scope::{MAX_SCOPES, Scope};
+use portcullis_api::scope::{EMAIL, MAX_SCOPES, OFFLINE_ACCESS, OPENID, PROFILE, Scope};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
 
@@ -58,11 +59,11 @@ pub(super) async fn post(call: Call) -> Response {
 
 /// Client, address and scopes all come from `then`, so the page cannot show one thing and grant another.
 async fn resume(call: &Call, then: &str) -> Result<(Authorization, Terms, Option<Person>), Problem> {
-    let request = Authorization::new(call, Resumption::parse(then)?.0)?;
+    let request = Authorization::new(call, Resumption::parse(then)?.0).await?;
     let terms = request.terms()?;
-    let person = match call.authenticate(chosen_provider(call, &request)?).await? {
+    let person = match call.authenticate(chosen_provider(call, &request.params)?).await? {
         Attempt::Known(person) => Some(person),
-        Attempt::Anonymous | Attempt::Unmapped(_) => None,
+        _ => None,
     };
     Ok((request, terms, person))
 }
@@ -70,9 +71,10 @@ async fn resume(call: &Call, then: &str) -> Result<(Authorization, Terms, Option
 async fn show(call: &Call) -> Result<Response, Problem> {
     let (request, terms, person) = resume(call, call.query.text("then")).await?;
     let then = request.resumption().url();
-    let Some(person) = person else { return Ok(found(&then)) };
+    let Some(person) = person else { return Ok(back_to(call, &request.resumption())) };
     call.form_page(|csrf| {
         pages::render(&pages::Consent {
+            action: if call.vouched_for().is_some() { "approve" } else { "/oauth/authorize/approve" },
             client: &request.client.metadata.name,
             user: &person.name,
             redirect_uri: request.redirect_uri.as_str(),
@@ -88,15 +90,24 @@ async fn decide(call: &Call) -> Result<Response, Problem> {
     let (request, terms, person) = resume(call, call.form.text("then")).await?;
     // If someone else has logged in since the page was shown, they are asked afresh.
     let Some(person) = person.filter(|person| person.name == call.form.text("user_name")) else {
-        return Ok(found(&request.resumption().url()));
+        return Ok(back_to(call, &request.resumption()));
     };
-    let mut scopes = terms.scopes;
+    let mut scopes = terms.scopes.clone();
     scopes.retain(|scope| call.form.all("scope").any(|ticked| ticked == scope));
-    if call.form.all("approve").next().is_none() || scopes.is_empty() {
-        return Ok(found(&Resumption(request.params.with("error", "access_denied")).url()));
+    let facts = Facts { user: &person.name, client: &request.client.metadata.name, ..Facts::default() };
+    // Alone, `offline_access` would be read as a request for everything.
+    if call.form.all("approve").next().is_none() || scopes.iter().all(|scope| scope == OFFLINE_ACCESS) {
+        call.audit(Event::Consent, Decision::Deny("access_denied"), Facts { scopes: &terms.scopes, ..facts });
+        return Ok(back_to(call, &Resumption(request.params.with("error", "access_denied"))));
     }
     remember(call, &request.client, &person, &scopes).await?;
-    Ok(found(&Resumption(request.params.with("scope", &scopes.join(" "))).url()))
+    call.audit(Event::Consent, Decision::Allow, Facts { scopes: &scopes, ..facts });
+    Ok(back_to(call, &Resumption(request.params.with("scope", &scopes.join(" ")))))
+}
+
+/// A front proxy may serve us under a path of its own.
+fn back_to(call: &Call, then: &Resumption) -> Response {
+    found(&if call.vouched_for().is_some() { format!("../authorize?{}", then.0.encode()) } else { then.url() })
 }
 
 async fn remember(call: &Call, client: &OAuthClient, person: &Person, scopes: &[String]) -> Result<(), StoreError> {
@@ -121,7 +132,7 @@ async fn remember(call: &Call, client: &OAuthClient, person: &Person, scopes: &[
     Err(StoreError::Conflict)
 }
 
-fn describe(scope: &str) -> String {
+pub(super) fn describe(scope: &str) -> String {
     match Scope::parse(scope) {
         Some(Scope::Full) => "Do everything that you can do, including reading Secrets".to_owned(),
         Some(Scope::Info) => "Read your user name, identities and groups".to_owned(),
@@ -133,6 +144,14 @@ fn describe(scope: &str) -> String {
             let secrets = if escalating { "including" } else { "but not" };
             format!("Use your rights within role {role} in {place}, {secrets} Secrets and access control")
         }
+        Some(Scope::OpenId(scope)) => match scope {
+            OPENID => "Know your user name and groups",
+            PROFILE => "Know your full name",
+            EMAIL => "Know your email address",
+            OFFLINE_ACCESS => "Stay logged in without asking you again",
+            _ => "Know your groups",
+        }
+        .to_owned(),
         None => String::new(),
     }
 }

@@ -6,6 +6,8 @@
 use super::Call;
 use super::authenticate::Person;
 use super::problem::Problem;
+use super::{openid, refresh};
+use crate::audit::{Decision, Event, Facts};
 use crate::settings::Settings;
 use jiff::Timestamp;
 use portcullis_api::meta::ObjectMeta;
@@ -14,7 +16,7 @@ use portcullis_api::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient};
 use portcullis_api::{Kind, Object, Secret, redirect, scope};
 use portcullis_pki::seal::Purpose;
 use portcullis_pki::token::{new_token, object_name, sha256_base64url};
-use portcullis_store::{CODE_LIFETIME, Error as StoreError};
+use portcullis_store::{CODE_LIFETIME, Claim, Error as StoreError, Session};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -24,28 +26,42 @@ pub(super) enum Pkce {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Grant {
+pub(crate) struct Grant {
     client: String,
     person: Person,
     scopes: Vec<String>,
     redirect: String,
     pkce: Option<Pkce>,
-    token: Secret,
+    pub(super) token: Secret,
+    /// For the ID token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) nonce: Option<String>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Issued {
+pub(crate) struct Issued {
     pub access_token: Secret,
-    pub expires_in: i32,
+    pub expires_in: i64,
     pub scope: String,
     pub token_type: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_token: Option<Secret>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id_token: Option<String>,
     #[serde(skip)]
     pub user: String,
 }
 
+impl Issued {
+    pub(super) fn new(token: &OAuthAccessToken, access_token: Secret, expires_in: i64) -> Self {
+        let (scope, user) = (token.scopes.join(" "), token.user_name.clone());
+        Self { access_token, expires_in, scope, token_type: "Bearer", refresh_token: None, id_token: None, user }
+    }
+}
+
 /// What a client presents with a code.
 #[derive(Default)]
-pub(super) struct Proof<'a> {
+pub(crate) struct Proof<'a> {
     pub redirect_uri: Option<&'a str>,
     pub verifier: Option<&'a str>,
 }
@@ -64,19 +80,25 @@ impl Pkce {
     }
 }
 
+const ANOTHERS_CODE: &str = "the code was issued to another client";
+
+pub(super) const DEAD_CODE: &str = "the code is unknown, expired or already used";
+
 fn dead_code() -> Problem {
-    Problem::unauthorized_client("the code is unknown, expired or already used")
+    Problem::unauthorized_client(DEAD_CODE)
 }
 
 impl Grant {
-    pub fn new(
+    pub(super) fn new(
         client: &OAuthClient,
-        person: Person,
+        mut person: Person,
         scopes: Vec<String>,
         redirect: String,
         pkce: Option<Pkce>,
     ) -> Result<Self, Problem> {
-        Ok(Self { client: client.metadata.uid.clone(), person, scopes, redirect, pkce, token: new_token()?.into() })
+        person.renewal.take_if(|_| !scope::includes(&scopes, scope::OFFLINE_ACCESS));
+        let (client, token) = (client.metadata.uid.clone(), new_token()?.into());
+        Ok(Self { client, person, scopes, redirect, pkce, token, nonce: None })
     }
 
     pub fn seal(&self, settings: &Settings) -> Result<String, Problem> {
@@ -89,12 +111,9 @@ impl Grant {
         let (sealed, name) = code.strip_prefix(TOKEN_PREFIX).zip(object_name(code)).ok_or_else(dead_code)?;
         let (grant, stored) = match call.settings.sealer.open::<Self>(Purpose::Code, sealed, Timestamp::now()) {
             Some(grant) => (grant, None),
-            None => Self::from_stored(call, &name).map(|(grant, stored)| (grant, Some(stored)))?,
+            None => Self::from_stored(call, client, &name).map(|(grant, stored)| (grant, Some(stored)))?,
         };
         grant.check(client, &proof)?;
-        if !call.still_exists(&grant.person).await? {
-            return Err(Problem::invalid_grant("the code's user no longer exists"));
-        }
         if let Some(stored) = stored {
             call.store().delete(&stored).await.map_err(|error| match error {
                 StoreError::NotFound | StoreError::Conflict => dead_code(),
@@ -105,13 +124,15 @@ impl Grant {
     }
 
     /// A code that was made through the API. Deleting its record is what spends it.
-    fn from_stored(call: &Call, name: &str) -> Result<(Self, Object), Problem> {
+    fn from_stored(call: &Call, client: &OAuthClient, name: &str) -> Result<(Self, Object), Problem> {
         let index = call.store().index()?;
         let is_current =
             |code: &&std::sync::Arc<OAuthAuthorizeToken>| code.expires_at() > Some(Timestamp::now().as_second());
         let code = index.live::<OAuthAuthorizeToken>(name).filter(is_current).ok_or_else(dead_code)?;
-        let client = index.live::<OAuthClient>(&code.client_name).ok_or_else(dead_code)?;
-        let person = Person { name: code.user_name.clone(), uid: code.user_uid.clone() };
+        if code.client_name != client.metadata.name {
+            return Err(Problem::invalid_grant(ANOTHERS_CODE));
+        }
+        let person = Person { name: code.user_name.clone(), uid: code.user_uid.clone(), ..Person::default() };
         let pkce = Pkce::new(&code.code_challenge, &code.code_challenge_method);
         let redirect =
             redirect::resolve(&client.redirect_uris, Some(code.redirect_uri.as_str()).filter(|uri| !uri.is_empty()));
@@ -121,7 +142,7 @@ impl Grant {
 
     fn check(&self, client: &OAuthClient, proof: &Proof<'_>) -> Result<(), Problem> {
         if self.client != client.metadata.uid {
-            return Err(Problem::invalid_grant("the code was issued to another client"));
+            return Err(Problem::invalid_grant(ANOTHERS_CODE));
         }
         if !redirect::resolve(&client.redirect_uris, proof.redirect_uri).is_ok_and(|uri| uri.as_str() == self.redirect)
         {
@@ -139,8 +160,24 @@ impl Grant {
         }
     }
 
+    /// Another token for the holder of `token`, which ends no later than that one.
+    pub async fn duplicate(call: &Call, client: &OAuthClient, token: &Secret) -> Result<Secret, Problem> {
+        let session = call.issuer.replica.session(&call.settings, Claim::of(token.expose())).await?;
+        let Session { token, expires_at, .. } = session.map_err(|why| Problem::access_denied(why.to_string()))?;
+        let (name, uid, identity) = (token.user_name.clone(), token.user_uid.clone(), token.identity.clone());
+        let person = Person { name, uid, identity, ..Person::default() };
+        let left = expires_at.map_or(0, |end| (end - Timestamp::now().as_second()).max(1));
+        let client =
+            OAuthClient { access_token_max_age_seconds: Some(left.try_into().unwrap_or(i32::MAX)), ..client.clone() };
+        let grant = Self::new(&client, person, token.scopes.clone(), String::new(), None)?;
+        Ok(grant.issue(call, &client, None).await?.access_token)
+    }
+
     /// The one write of a returning user's login.
     pub async fn issue(self, call: &Call, client: &OAuthClient, code_name: Option<String>) -> Result<Issued, Problem> {
+        if !call.still_exists(&self.person).await? {
+            return Err(Problem::invalid_grant("the code's user no longer exists"));
+        }
         let bundle = &call.settings.bundle;
         let name = object_name(self.token.expose()).ok_or_else(dead_code)?;
         // Spares the cluster a write that would fail anyway.
@@ -151,25 +188,38 @@ impl Grant {
         if is_spent {
             return Err(dead_code());
         }
-        let expires_in = client.access_token_max_age_seconds.unwrap_or(bundle.token_max_age_seconds);
-        let scope = self.scopes.join(" ");
-        let token = OAuthAccessToken {
+        let mut token = OAuthAccessToken {
             metadata: ObjectMeta::named(name),
             client_name: client.metadata.name.clone(),
             client_uid: self.client,
-            expires_in: expires_in.into(),
+            expires_in: token_life(&call.settings, client),
             inactivity_timeout_seconds: client.inactivity_timeout(bundle.inactivity_timeout_seconds),
             scopes: self.scopes,
             redirect_uri: self.redirect,
-            user_name: self.person.name.clone(),
+            user_name: self.person.name,
             user_uid: self.person.uid,
+            identity: self.person.identity,
             authorize_token: code_name.unwrap_or_default(),
+            renewal: None,
         };
-        match call.store().create(token).await {
-            Ok(_) => tracing::info!(user = ?self.person.name, client = client.metadata.name, "issued a token"),
+        let mut issued = if scope::includes(&token.scopes, scope::OFFLINE_ACCESS) {
+            refresh::begin(call, client, &mut token, self.person.renewal)?
+        } else {
+            Issued::new(&token, self.token, token.expires_in)
+        };
+        if !token.authorize_token.is_empty() {
+            issued.id_token = openid::id_token(call, &token, self.person.at, self.nonce.as_deref())?;
+        }
+        match call.store().create(token.clone()).await {
+            Ok(_) => call.audit(Event::TokenIssued, Decision::Allow, Facts::of(&token)),
             Err(StoreError::AlreadyExists) => return Err(dead_code()),
             Err(other) => return Err(other.into()),
         }
-        Ok(Issued { access_token: self.token, expires_in, scope, token_type: "Bearer", user: self.person.name })
+        Ok(issued)
     }
+}
+
+/// In seconds; 0 for no end.
+pub(super) fn token_life(settings: &Settings, client: &OAuthClient) -> i64 {
+    client.access_token_max_age_seconds.unwrap_or(settings.bundle.token_max_age_seconds).into()
 }

@@ -1,26 +1,52 @@
 //! The provider chooser, the login form, and logout.
 
-use super::authenticate::Attempt;
+use super::authenticate::{Attempt, Method};
 use super::authorize::Resumption;
 use super::problem::Problem;
-use super::{Call, found, pages};
+use super::{Call, callback, found, pages};
+use crate::login_provider::LoginProvider;
 use crate::net::params::Params;
-use crate::settings::LoginProvider;
 use axum::extract::Path;
 use axum::response::Response;
+use http::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use portcullis_api::well_known::TOKEN_REQUEST_PATH;
 
 pub(super) const NO_PROVIDERS: &str =
     "No identity provider is configured. An administrator can add one to OAuth/cluster.";
-const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+/// As Go escapes a path, since providers hold OpenShift's spelling of our callback.
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b':')
+    .remove(b'~')
+    .remove(b'@')
+    .remove(b'&')
+    .remove(b'+')
+    .remove(b'=')
+    .remove(b'$');
 
-/// Sends someone who is not logged in to the form, or lets them choose among several.
-pub(super) fn invite(call: &Call, chosen: Option<&LoginProvider>, then: &Resumption) -> Result<Response, Problem> {
-    match (chosen, call.settings.providers.as_slice()) {
-        (_, []) => Err(Problem::access_denied(NO_PROVIDERS)),
-        (Some(provider), _) | (None, [provider]) => Ok(to_form(call, provider, then, None)),
-        (None, several) => {
+const NO_WAY_IN: &str = "No identity provider has a login page. Log in with oc login.";
+
+/// Sends someone who is not logged in to their provider, or lets them choose among several.
+pub(super) async fn invite(
+    call: &Call,
+    chosen: Option<&LoginProvider>,
+    then: &Resumption,
+) -> Result<Response, Problem> {
+    let at_proxy = |provider: &LoginProvider| provider.source.front_proxy()?.login_url(&then.absolute(call)?);
+    let all = call.settings.providers.iter().map(AsRef::as_ref);
+    let mut candidates: Vec<&LoginProvider> = chosen.map_or_else(|| all.collect(), |provider| vec![provider]);
+    candidates.retain(|it| it.has_form() || it.source.redirects().is_some() || at_proxy(it).is_some());
+    match candidates.as_slice() {
+        [] => Err(Problem::access_denied(if call.settings.providers.is_empty() { NO_PROVIDERS } else { NO_WAY_IN })),
+        [provider] => match (provider.source.redirects(), at_proxy(provider)) {
+            (Some(redirects), _) => callback::depart(call, provider, redirects, then).await,
+            (None, Some(url)) => Ok(found(url.as_str())),
+            (None, None) => Ok(to_form(call, provider, then, None)),
+        },
+        several => {
             let link = |name: &str| Resumption(then.0.clone().with("idp", name)).url();
             let choices = several.iter().map(|provider| (provider.name.as_str(), link(&provider.name))).collect();
             let page = pages::Chooser { choices };
@@ -29,11 +55,17 @@ pub(super) fn invite(call: &Call, chosen: Option<&LoginProvider>, then: &Resumpt
     }
 }
 
+pub(super) fn path_segment(provider: &LoginProvider) -> String {
+    utf8_percent_encode(&provider.name, ESCAPED_IN_PATH).to_string()
+}
+
+fn only_form(call: &Call) -> Option<&LoginProvider> {
+    let mut forms = call.settings.providers.iter().filter(|provider| provider.has_form());
+    forms.next().filter(|_| forms.next().is_none()).map(AsRef::as_ref)
+}
+
 fn form_path(call: &Call, provider: &LoginProvider) -> String {
-    match call.settings.providers.len() {
-        1 => "/login".to_owned(),
-        _ => format!("/login/{}", utf8_percent_encode(&provider.name, ESCAPED_IN_PATH)),
-    }
+    if only_form(call).is_some() { "/login".to_owned() } else { format!("/login/{}", path_segment(provider)) }
 }
 
 fn to_form(call: &Call, provider: &LoginProvider, then: &Resumption, reason: Option<&str>) -> Response {
@@ -42,11 +74,8 @@ fn to_form(call: &Call, provider: &LoginProvider, then: &Resumption, reason: Opt
 }
 
 fn provider_at(call: &Call, name: Option<Path<String>>) -> Result<&LoginProvider, Problem> {
-    let provider = match (name, call.settings.providers.as_slice()) {
-        (Some(Path(name)), _) => call.settings.provider(&name),
-        (None, [only]) => Some(only),
-        (None, _) => None,
-    };
+    let provider =
+        name.map_or_else(|| only_form(call), |Path(name)| call.settings.provider(&name).filter(|it| it.has_form()));
     provider.ok_or_else(|| Problem::invalid_request("this address names no identity provider"))
 }
 
@@ -54,6 +83,7 @@ fn provider_at(call: &Call, name: Option<Path<String>>) -> Result<&LoginProvider
 fn explain(reason: &str) -> &'static str {
     match reason {
         "access_denied" => "That user name and password do not match.",
+        "too_many_attempts" => "Too many wrong passwords have been tried. Wait ten seconds, and try again.",
         "user_required" => "Enter your user name.",
         "token_expired" => "The form has expired, or cookies are blocked. Try again.",
         "mapping_claim_error" => {
@@ -98,13 +128,18 @@ async fn submit(call: &Call, name: Option<Path<String>>) -> Result<Response, Pro
     if user.is_empty() {
         return retry("user_required");
     }
-    match call.check_password(std::slice::from_ref(provider), user, &password).await {
+    match call.check_password(Some(provider), Method::Form, user, &password).await {
         Ok(Attempt::Known(person)) => call.start_session(&person, found(&then.url())),
         Ok(Attempt::Anonymous) => retry("access_denied"),
         Ok(Attempt::Unmapped(fault)) => retry(fault.reason()),
-        Err(outage) => {
-            outage.report();
-            retry("authentication_error")
+        Ok(Attempt::Denied(why)) => Err(Problem::forbidden("access_denied", why).audited()),
+        Err(problem) => {
+            call.audit_problem(&problem);
+            retry(if problem.status == StatusCode::TOO_MANY_REQUESTS {
+                "too_many_attempts"
+            } else {
+                "authentication_error"
+            })
         }
     }
 }

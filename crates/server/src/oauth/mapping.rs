@@ -4,19 +4,19 @@
 //! another replica, leaves only what the next attempt recognises as its own.
 
 use super::authenticate::Person;
+use super::lanes::Lanes;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
-use portcullis_api::names::{encode_account, shell_word};
+use portcullis_api::names::{self, encode_account, shell_word};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
 use portcullis_providers::Account;
 use portcullis_store::{Error as StoreError, Store};
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use tokio::sync::Mutex;
 
 const ATTEMPTS: usize = 5;
 const MAX_GENERATED_NAMES: usize = 100;
-const LANES: usize = 32;
+/// For what a provider says of an account, such as its owner's name.
+const MAX_DETAIL_CHARACTERS: usize = 256;
 
 /// Shown to someone who gave the right password, so it may name their Identity.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +42,8 @@ pub(super) enum MappingFault {
         shell_word(.identity), shell_word(.user)
     )]
     Taken { identity: String, user: String },
+    #[error("The provider gives this account an ID or a user name that is empty or longer than 1,024 bytes.")]
+    Unnameable,
 }
 
 impl MappingFault {
@@ -62,8 +64,20 @@ pub(super) enum MappingError {
 /// Lets one login per Identity provision at a time, so that a burst costs the cluster no more than one does.
 #[derive(Default)]
 pub(super) struct Mapper {
-    lanes: [Mutex<()>; LANES],
-    hasher: RandomState,
+    lanes: Lanes,
+}
+
+pub(super) fn identity_name(provider: &str, account: &Account) -> String {
+    Identity::name_for(provider, &encode_account(&account.id))
+}
+
+fn details(account: &Account) -> impl Iterator<Item = (String, String)> {
+    let tidy =
+        |text: &str| text.chars().filter(|character| !character.is_control()).take(MAX_DETAIL_CHARACTERS).collect();
+    [("name", &account.name), ("email", &account.email), ("preferred_username", &account.preferred_username)]
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(move |(key, value)| (key.to_owned(), tidy(value)))
 }
 
 impl Mapper {
@@ -74,35 +88,31 @@ impl Mapper {
         method: MappingMethod,
         account: &Account,
     ) -> Result<Person, MappingError> {
-        let provider_user_name = encode_account(&account.id);
-        let name = Identity::name_for(provider, &provider_user_name);
+        let name = identity_name(provider, account);
         if let Some(person) = indexed(store, &name)? {
             return Ok(person);
         }
-        let lane = self.lanes.get(self.hasher.hash_one(&name) as usize % LANES);
-        let _turn = futures::future::OptionFuture::from(lane.map(Mutex::lock)).await;
+        let wanted = encode_account(if account.preferred_username.is_empty() {
+            &account.id
+        } else {
+            &account.preferred_username
+        });
+        if account.id.is_empty() || names::path_segment(&name).and(names::user(&wanted)).is_err() {
+            return Err(MappingFault::Unnameable.into());
+        }
+        let _turn = self.lanes.turn(&name).await;
         let identity = Identity {
             metadata: ObjectMeta::named(&name),
             provider_name: provider.to_owned(),
-            provider_user_name,
+            provider_user_name: encode_account(&account.id),
+            extra: details(account).collect(),
             ..Identity::default()
         };
         for _ in 0..ATTEMPTS {
             if let Some(person) = indexed(store, &name)? {
                 return Ok(person);
             }
-            match provision(
-                store,
-                &identity,
-                method,
-                &encode_account(if account.preferred_username.is_empty() {
-                    &account.id
-                } else {
-                    &account.preferred_username
-                }),
-            )
-            .await
-            {
+            match provision(store, &identity, method, &wanted).await {
                 Err(MappingError::Store(error)) if error.is_lost_race() => {}
                 settled => return settled,
             }
@@ -111,7 +121,7 @@ impl Mapper {
     }
 }
 
-fn indexed(store: &Store, name: &str) -> Result<Option<Person>, StoreError> {
+pub(super) fn indexed(store: &Store, name: &str) -> Result<Option<Person>, StoreError> {
     let index = store.index()?;
     Ok(index.live::<Identity>(name).and_then(|identity| follow(identity, index.live(&identity.user.name)).ok()))
 }
@@ -127,7 +137,12 @@ fn follow(identity: &Identity, user: Option<&Arc<User>>) -> Result<Person, Mappi
         Some(user) if !user.identities.contains(&identity.metadata.name) => {
             Err(MappingFault::Unmapped { identity: name() })
         }
-        Some(user) => Ok(Person { name: user.metadata.name.clone(), uid: user.metadata.uid.clone() }),
+        Some(user) => Ok(Person {
+            name: user.metadata.name.clone(),
+            uid: user.metadata.uid.clone(),
+            identity: name(),
+            ..Person::default()
+        }),
     }
 }
 
@@ -143,8 +158,9 @@ async fn provision(store: &Store, new: &Identity, method: MappingMethod, wanted:
     };
     for number in 1..=candidates {
         let candidate = if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") };
-        if let Some(user) = attach(store, &candidate, name, method).await? {
-            let person = Person { name: user.name.clone(), uid: user.uid.clone() };
+        if let Some(user) = attach(store, &candidate, new, method).await? {
+            let person =
+                Person { name: user.name.clone(), uid: user.uid.clone(), identity: name.clone(), ..Person::default() };
             store.settle(&store.create(Identity { user, ..new.clone() }).await?).await;
             return Ok(person);
         }
@@ -156,13 +172,14 @@ async fn provision(store: &Store, new: &Identity, method: MappingMethod, wanted:
 async fn attach(
     store: &Store,
     name: &str,
-    identity: &str,
+    identity: &Identity,
     method: MappingMethod,
 ) -> Result<Option<ObjectReference>, StoreError> {
+    let (full_name, identity) = (identity.extra.get("name").cloned().unwrap_or_default(), &identity.metadata.name);
     let written = match store.fetch::<User>(name).await? {
         None => {
             let identities = vec![identity.to_owned()];
-            store.create(User { metadata: ObjectMeta::named(name), identities, ..User::default() }).await?
+            store.create(User { metadata: ObjectMeta::named(name), full_name, identities, ..User::default() }).await?
         }
         Some(user) if !user.metadata.is_live() => return Ok(None),
         Some(user) if user.identities.iter().any(|listed| listed == identity) => portcullis_api::Object::User(user),

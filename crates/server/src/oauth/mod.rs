@@ -3,18 +3,35 @@
 mod authenticate;
 mod authorize;
 mod browser;
+mod callback;
 mod consent;
 mod custom_pages;
+mod device;
 mod grant;
+mod groups;
+mod lanes;
 mod login;
 mod mapping;
+mod openid;
 mod pages;
+mod password;
 mod problem;
+mod refresh;
+mod revocation;
+mod throttle;
 mod token;
 mod token_pages;
+mod user_code;
 
 pub(crate) use custom_pages::CustomPages;
+pub(crate) use grant::{Grant, Proof};
+pub(crate) use openid::{authority, extend_metadata};
+pub(crate) use pages::render;
+pub(crate) use problem::Problem;
 
+use crate::apiserver::Peer;
+use crate::audit::{Decision, Event, Facts};
+use crate::gateway::Gateway;
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};
 use crate::replica::{Replica, health_routes};
@@ -22,13 +39,13 @@ use crate::review::STOOD_DOWN;
 use crate::settings::Settings;
 use crate::status::Status;
 use axum::Router;
-use axum::extract::{FromRequest, Request};
+use axum::extract::{ConnectInfo, FromRequest, Request};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use portcullis_api::well_known as paths;
-use problem::Problem;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 const MAX_FORM_BYTES: usize = 32 * 1024;
@@ -49,22 +66,51 @@ const RESPONSE_HEADERS: [(&str, &str); 9] = [
     ("x-xss-protection", "1; mode=block"),
 ];
 
-struct Issuer {
-    replica: Arc<Replica>,
+pub(crate) struct Issuer {
+    pub replica: Arc<Replica>,
+    pub gateway: Arc<Gateway>,
+    pub login_watch: crate::console::LoginWatch,
     mapper: mapping::Mapper,
+    group_lanes: lanes::Lanes,
+    session_lanes: lanes::Lanes,
+    throttle: throttle::Throttle,
+    devices: device::Devices,
 }
 
 /// One request to the issuer, with the settings that were in force when it arrived.
-struct Call {
-    issuer: Arc<Issuer>,
-    settings: Arc<Settings>,
+pub(crate) struct Call {
+    pub issuer: Arc<Issuer>,
+    pub settings: Arc<Settings>,
+    pub source: IpAddr,
+    peer: Option<Arc<Peer>>,
     headers: HeaderMap,
-    query: Params,
-    form: Params,
+    pub query: Params,
+    pub form: Params,
 }
 
-pub(crate) fn router(replica: Arc<Replica>) -> Router {
+pub(crate) fn router(replica: Arc<Replica>, gateway: Arc<Gateway>) -> Router {
+    let (login_watch, mapper, group_lanes, session_lanes, throttle, devices) = Default::default();
+    let issuer = Issuer {
+        replica: replica.clone(),
+        gateway,
+        login_watch,
+        mapper,
+        group_lanes,
+        session_lanes,
+        throttle,
+        devices,
+    };
     Router::new()
+        .route(paths::OPENID_PATH, get(openid::configuration))
+        .route(paths::METADATA_PATH, get(openid::configuration))
+        .route(paths::AUTHORITY_PATH, get(async |call: Call| authority(&call.settings)))
+        .route(openid::KEYS_PATH, get(openid::keys))
+        .route(openid::USERINFO_PATH, get(openid::userinfo).post(openid::userinfo))
+        .route(revocation::REVOKE_PATH, post(revocation::revoke))
+        .route(revocation::INTROSPECT_PATH, post(revocation::introspect))
+        .route(device::START_PATH, post(device::start))
+        .route(device::PAGE_PATH, get(device::enter))
+        .route("/oauth2callback/{provider}", get(callback::get))
         .route(paths::AUTHORIZE_PATH, get(authorize::handle).post(authorize::handle))
         .route("/oauth/authorize/approve", get(consent::get).post(consent::post))
         .route(paths::TOKEN_PATH, post(token::post))
@@ -75,7 +121,7 @@ pub(crate) fn router(replica: Arc<Replica>) -> Router {
         .route("/login", get(login::get).post(login::post))
         .route("/login/{provider}", get(login::get).post(login::post))
         .route("/logout", post(login::logout))
-        .route(paths::CONSOLE_PATH, get(token_pages::start))
+        .merge(crate::console::routes())
         .route("/assets/style.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], pages::STYLE)))
         .route("/assets/icon.svg", get(([(header::CONTENT_TYPE, "image/svg+xml")], pages::ICON)))
         .route(
@@ -83,7 +129,7 @@ pub(crate) fn router(replica: Arc<Replica>) -> Router {
             get(async || Status::forbidden(format!("nothing is served here; start at {}", paths::CONSOLE_PATH))),
         )
         .fallback(async || Status::no_such_path())
-        .with_state(Arc::new(Issuer { replica: replica.clone(), mapper: mapping::Mapper::default() }))
+        .with_state(Arc::new(issuer))
         .merge(health_routes(replica))
         .layer(map_response(add_headers))
 }
@@ -97,7 +143,7 @@ async fn add_headers(mut response: Response) -> Response {
 }
 
 /// `oc` follows no other redirect status.
-fn found(location: &str) -> Response {
+pub(crate) fn found(location: &str) -> Response {
     (StatusCode::FOUND, [(header::LOCATION, location)]).into_response()
 }
 
@@ -119,20 +165,44 @@ impl FromRequest<Arc<Issuer>> for Call {
             form = Params::parse(bytes);
         }
         let query = Params::parse(parts.uri.query().unwrap_or_default());
-        Ok(Self { issuer: issuer.clone(), settings, headers: parts.headers, query, form })
+        let source =
+            parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or(Ipv6Addr::UNSPECIFIED.into(), |it| it.ip());
+        let (source, peer) = (source.to_canonical(), parts.extensions.get().cloned());
+        Ok(Self { issuer: issuer.clone(), settings, source, peer, headers: parts.headers, query, form })
     }
 }
 
 impl Call {
-    fn store(&self) -> &portcullis_store::Store {
+    pub fn store(&self) -> &portcullis_store::Store {
         &self.issuer.replica.store
     }
 
+    fn audit(&self, event: Event, decision: Decision, facts: Facts<'_>) {
+        self.issuer.replica.audit(event, decision, Facts { source: Some(self.source), ..facts });
+    }
+
+    fn audit_problem(&self, problem: &Problem) {
+        if !problem.is_audited {
+            let decision = if problem.status.is_server_error() { Decision::Error } else { Decision::Deny };
+            let named = self.form.get("client_id").or(self.query.get("client_id"));
+            let client = named.filter(|name| portcullis_api::names::client(name).is_ok()).unwrap_or_default();
+            self.audit(Event::Request, decision(problem.code), Facts { client, ..Facts::default() });
+        }
+    }
+
+    /// For an endpoint that only programs call.
+    fn answer_in_json(&self, outcome: Result<impl IntoResponse, Problem>) -> Response {
+        outcome.inspect_err(|problem| self.audit_problem(problem)).into_response()
+    }
+
     /// Problems are JSON for programs, and a page for a browser.
-    fn answer(&self, outcome: Result<Response, Problem>) -> Response {
-        let accepted = accept(&self.headers);
-        outcome.unwrap_or_else(|problem| {
-            if accepted.contains("text/html") { problem.page(self) } else { problem.into_response() }
-        })
+    pub fn answer(&self, outcome: Result<Response, Problem>) -> Response {
+        match outcome {
+            Err(problem) if accept(&self.headers).contains("text/html") => {
+                self.audit_problem(&problem);
+                problem.page(self)
+            }
+            other => self.answer_in_json(other),
+        }
     }
 }

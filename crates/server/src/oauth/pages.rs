@@ -7,7 +7,7 @@ use http::StatusCode;
 pub(super) const STYLE: &str = include_str!("../../templates/style.css");
 pub(super) const ICON: &str = include_str!("../../templates/icon.svg");
 
-pub(super) fn render(page: &impl Template) -> Response {
+pub(crate) fn render(page: &impl Template) -> Response {
     page.render().map(Html).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
 }
 
@@ -31,6 +31,7 @@ pub(super) struct Chooser<'a> {
 #[derive(Template)]
 #[template(path = "consent.html")]
 pub(super) struct Consent<'a> {
+    pub action: &'a str,
     pub client: &'a str,
     pub user: &'a str,
     pub redirect_uri: &'a str,
@@ -56,9 +57,25 @@ pub(super) struct TokenDisplay<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "start.html")]
-pub(super) struct Start<'a> {
-    pub server: &'a str,
+#[template(path = "device_code.html")]
+pub(super) struct DeviceCode<'a> {
+    pub error: Option<&'a str>,
+}
+
+#[derive(Template)]
+#[template(path = "device_approval.html")]
+pub(super) struct DeviceApproval<'a> {
+    pub client: &'a str,
+    pub user: &'a str,
+    pub user_code: &'a str,
+    pub scopes: Vec<String>,
+    pub csrf: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "device_done.html")]
+pub(super) struct DeviceDone {
+    pub is_approved: bool,
 }
 
 #[derive(Template)]

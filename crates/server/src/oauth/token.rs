@@ -1,66 +1,101 @@
 //! `/oauth/token` and `/oauth/info`.
 
-use super::Call;
 use super::authenticate::basic_credentials;
 use super::grant::{Grant, Issued, Proof};
 use super::problem::Problem;
+use super::{Call, device, refresh};
+use crate::clients;
 use crate::net::credentials;
 use axum::Json;
+use axum::response::Response;
 use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_api::oauth::OAuthClient;
-use portcullis_pki::token::object_name;
+use portcullis_store::Claim;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-const PARAMETERS: [&str; 6] = ["grant_type", "code", "redirect_uri", "client_id", "client_secret", "code_verifier"];
+const PARAMETERS: [&str; 10] = [
+    "grant_type",
+    "code",
+    "redirect_uri",
+    "client_id",
+    "client_secret",
+    "code_verifier",
+    "refresh_token",
+    "device_code",
+    "scope",
+    "token",
+];
 
-pub(super) async fn post(call: Call) -> Result<Json<Issued>, Problem> {
+pub(super) async fn post(call: Call) -> Response {
+    call.answer_in_json(exchange(&call).await.map(Json))
+}
+
+async fn exchange(call: &Call) -> Result<Issued, Problem> {
+    match call.form.text("grant_type") {
+        "authorization_code" => {
+            let client = authenticated_client(call).await?;
+            let code = call.form.get("code").ok_or_else(|| Problem::invalid_grant("code is missing"))?;
+            let proof = Proof { redirect_uri: call.form.get("redirect_uri"), verifier: call.form.get("code_verifier") };
+            Grant::redeem(call, &client, code, proof).await
+        }
+        "refresh_token" => refresh::renew(call).await,
+        device::GRANT_TYPE => device::poll(call, &*authenticated_client(call).await?).await,
+        "password" | "client_credentials" => Err(Problem::access_denied("this grant type is not allowed")),
+        _ => Err(Problem::new(
+            "unsupported_grant_type",
+            "grant_type must be authorization_code, refresh_token or that of a device",
+        )),
+    }
+}
+
+pub(super) async fn authenticated_client(call: &Call) -> Result<Arc<OAuthClient>, Problem> {
     if let Some(name) = call.form.repeated(&PARAMETERS) {
         return Err(Problem::repeated(name));
     }
-    match call.form.text("grant_type") {
-        "authorization_code" => {}
-        "refresh_token" => return Err(Problem::invalid_grant("no refresh tokens are issued")),
-        "password" | "client_credentials" => return Err(Problem::access_denied("this grant type is not allowed")),
-        _ => return Err(Problem::new("unsupported_grant_type", "grant_type must be authorization_code")),
-    }
-    let client = authenticated_client(&call)?;
-    let code = call.form.get("code").ok_or_else(|| Problem::invalid_grant("code is missing"))?;
-    let proof = Proof { redirect_uri: call.form.get("redirect_uri"), verifier: call.form.get("code_verifier") };
-    Grant::redeem(&call, &client, code, proof).await.map(Json)
-}
-
-fn authenticated_client(call: &Call) -> Result<Arc<OAuthClient>, Problem> {
-    let (name, secrets): (String, Vec<Secret>) = match (basic_credentials(&call.headers)?, call.form.get("client_id")) {
-        (Some((name, _)), Some(other)) if name != other => {
+    let (name, secrets): (String, Vec<Secret>) = match (client_credentials(call)?, call.form.get("client_id")) {
+        (Some((name, _)), Some(other)) if form_decoded(&name) != other => {
             return Err(Problem::invalid_request("client_id differs from the name in the Authorization header"));
         }
-        // RFC 6749 has the secret form-encoded inside Basic. Go's clients do that; curl's users do not.
-        (Some((name, secret)), _) => {
-            let decoded = percent_encoding::percent_decode_str(&secret.expose().replace('+', " "))
-                .decode_utf8_lossy()
-                .into_owned();
-            (name, vec![secret, decoded.into()])
-        }
+        // RFC 6749 has both form-encoded inside Basic. Go's clients do that; curl's users do not.
+        (Some((name, secret)), _) => (form_decoded(&name), vec![form_decoded(secret.expose()).into(), secret]),
         (None, Some(name)) => (name.to_owned(), vec![call.form.text("client_secret").into()]),
         (None, None) => return Err(Problem::invalid_request("the client must be named, by HTTP Basic or client_id")),
     };
-    let client = call.store().index()?.live::<OAuthClient>(&name).cloned();
-    client
-        .filter(|client| secrets.iter().any(|secret| client.accepts_secret(secret)))
-        .ok_or_else(|| Problem::unauthorized_client("the client is unknown or its secret is wrong"))
+    if let Some(client) = clients::find(&call.issuer.replica, &name).await? {
+        for secret in &secrets {
+            if clients::accepts_secret(&call.issuer.replica, &client, secret).await? {
+                return Ok(client);
+            }
+        }
+    }
+    Err(Problem::unauthorized_client("the client is unknown or its secret is wrong"))
+}
+
+/// A service account's name has colons, at the first of which HTTP Basic would end it.
+fn client_credentials(call: &Call) -> Result<Option<(String, Secret)>, Problem> {
+    Ok(basic_credentials(&call.headers)?.map(|(name, rest)| match rest.expose().rsplit_once(':') {
+        Some((tail, secret)) if name == "system" && tail.starts_with("serviceaccount:") => {
+            (format!("{name}:{tail}"), secret.into())
+        }
+        _ => (name, rest),
+    }))
+}
+
+fn form_decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
 pub(super) async fn info(call: Call) -> Result<Json<Value>, Problem> {
     let refusal = || Problem::invalid_request("the token is missing or not valid");
     let presented = credentials(&call.headers, "Bearer").or(call.query.get("code")).ok_or_else(refusal)?;
-    let name = object_name(presented).ok_or_else(refusal)?;
-    let token = call.store().review(&name, call.settings.policy()).await?.map_err(|_| refusal())?.token;
+    let session = call.issuer.replica.session(&call.settings, Claim::of(presented)).await?.map_err(|_| refusal())?;
+    let token = &session.token;
     Ok(Json(json!({
         "access_token": presented,
         "client_id": token.client_name,
-        "expires_in": token.expires_at().map_or(0, |end| end - Timestamp::now().as_second()),
+        "expires_in": session.expires_at.map_or(0, |end| end - Timestamp::now().as_second()),
         "scope": token.scopes.join(" "),
         "token_type": "Bearer",
     })))

@@ -11,10 +11,6 @@ use portcullis_api::well_known::{AUTHORIZE_PATH, BROWSER_CLIENT, TOKEN_DISPLAY_P
 pub(super) const IMPLICIT_LANDING: &str =
     "This address receives command-line logins. To get a token in a browser, open /oauth/token/request.\n";
 
-pub(super) async fn start(call: Call) -> Response {
-    pages::render(&pages::Start { server: &call.settings.bundle.installation.gateway })
-}
-
 pub(super) async fn request(call: Call) -> Response {
     let params = Params::default()
         .with("client_id", BROWSER_CLIENT)

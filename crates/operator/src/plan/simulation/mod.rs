@@ -9,18 +9,21 @@ mod properties;
 mod settings;
 mod status;
 
-use super::{Action, Memory, Write, plan};
+use super::{Action, Material, Memory, Write, plan};
 use crate::object::{condition, metadata, number, secret_value, text};
 use crate::snapshot::{Key, Observed, Snapshot, Surroundings, Which};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use inputs::Shape;
 use jiff::{SignedDuration, Timestamp};
 use neighbours::Neighbours;
 use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CLUSTER_OPERATOR, SERVER_NAMESPACE};
+use portcullis_pki::signing::Signer;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 struct World {
     shape: Shape,
@@ -130,6 +133,13 @@ impl World {
                 return;
             }
             Action::Put(new) | Action::PutStatus(new) => self.store(key, new.clone()),
+            // Making a key for each of thousands of runs would take minutes.
+            Action::Generate(new, Material::SigningKey { signs_from }) => {
+                static KEY: LazyLock<String> = LazyLock::new(|| STANDARD.encode(Signer::generate().unwrap()));
+                let mut new = new.clone();
+                json_patch::merge(&mut new, &json!({"data": {signs_from.to_string(): *KEY}}));
+                self.store(key, new)
+            }
             Action::Generate(new, material) => {
                 self.store(key, crate::apply::generate(new, material, self.now).unwrap())
             }

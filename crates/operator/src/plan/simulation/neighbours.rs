@@ -178,7 +178,7 @@ impl World {
         let ask = |endpoint: &Endpoint| {
             let found = self.replicas().into_iter().find(|(name, _)| endpoint.name.trim_start_matches("pod ") == name);
             let (_, version) = found.filter(|_| self.replica_serves()).ok_or("refused")?;
-            Ok(ReplicaStatus { version, bundle: self.neighbours.loaded.clone(), waiting_for: vec![] })
+            Ok(ReplicaStatus { version, bundle: self.neighbours.loaded.clone(), ..ReplicaStatus::default() })
         };
         let public = self.issuer_answers().then_some(()).ok_or("closed".to_owned());
         Probes {

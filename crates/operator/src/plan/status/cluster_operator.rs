@@ -27,6 +27,12 @@ pub(super) fn extension(conditions: &[Condition], proven_at: Option<Timestamp>) 
     Some(Extension { headline: portcullis_health::headline(conditions).unwrap_or_default().to_owned(), proven_at })
 }
 
+pub(super) fn related(key: &Key) -> RelatedObject {
+    let [group, resource, namespace, name] =
+        [key.kind.group, key.kind.plural, key.namespace, key.name()].map(str::to_owned);
+    RelatedObject { group, resource, namespace, name }
+}
+
 pub(super) fn status(
     conditions: Vec<Condition>,
     versions: Vec<OperandVersion>,
@@ -43,16 +49,11 @@ pub(super) fn status(
         namespaces.extend([known::MANAGED_NAMESPACE, "openshift-ingress"]);
     }
     related.extend(namespaces.into_iter().map(|name| Key::new(kinds::NAMESPACE, "", name)));
-    let related_objects = related.iter().map(|key| {
-        let [group, resource, namespace, name] =
-            [key.kind.group, key.kind.plural, key.namespace, key.name()].map(str::to_owned);
-        RelatedObject { group, resource, namespace, name }
-    });
     ClusterOperatorStatus {
         extension: extension(&conditions, proven_at),
         conditions,
         versions,
-        related_objects: related_objects.collect(),
+        related_objects: related.iter().map(self::related).collect(),
     }
 }
 

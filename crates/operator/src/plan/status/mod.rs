@@ -2,11 +2,12 @@
 
 mod cluster_operator;
 mod cluster_version;
+mod console_operator;
 
 use super::bundle::Published;
 use super::installation::{self, Installation};
 use super::management::Orders;
-use super::{Duty, Pass, evidence};
+use super::{Duty, Pass, console, evidence};
 use crate::object::number;
 use crate::snapshot::Key;
 use jiff::Timestamp;
@@ -16,7 +17,7 @@ use portcullis_api::kinds;
 use portcullis_api::meta::whole_seconds;
 use portcullis_api::status::{ClusterOperatorStatus, OperandVersion, OperatorStatus};
 use portcullis_api::well_known::STOOD_DOWN;
-use portcullis_health::{Component, Survey};
+use portcullis_health::{Component, Finding, Survey};
 use serde_json::json;
 
 const OPERANDS: [&str; 3] = ["operator", "oauth-apiserver", "oauth-openshift"];
@@ -31,13 +32,18 @@ pub(super) fn plan(
     if let Some(installation) = installation.filter(|installation| installation.spec.cluster_version) {
         cluster_version::plan(pass, &installation.spec);
     }
+    let runs_console = installation.is_some_and(|installation| console::is_ours_to_run(pass, &installation.spec));
+    let console = runs_console.then(|| console_operator::read(pass, true)).flatten();
     let Some((object, previous)) = cluster_operator::read(pass) else { return };
     let previous_nodes = operator_status(orders);
     // Kept in two objects, so that deleting either does not make an outage of one missing API server.
     let proven_at = previous.extension.as_ref().and_then(|extension| extension.proven_at);
     let proven_at = installation.and_then(|installation| installation.status.proven_at).or(proven_at);
 
-    let mut findings = std::mem::take(&mut pass.findings);
+    let is_consoles = |finding: &Finding| finding.component == Component::Console;
+    let (of_console, mut findings): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut pass.findings).into_iter().partition(is_consoles);
+    pass.components.remove(&Component::Console);
     findings.iter_mut().for_each(|finding| finding.blocks_login &= duty == Duty::Serving);
     let probed = evidence::fresh(pass).filter(|_| pass.plan.probes.is_some()).map_or(pass.now, |probes| probes.started);
     let survey = Survey {
@@ -76,6 +82,9 @@ pub(super) fn plan(
     let version = status.version_of(OPERANDS[0]).unwrap_or_default().to_owned();
     let (conditions, ready_replicas) = (verdict.nodes(&pass.components), pass.ready_replicas);
     write_operator(pass, orders, OperatorStatus { conditions, ready_replicas, version, ..OperatorStatus::default() });
+    if let Some(console) = console {
+        console_operator::write(pass, console, &of_console, &status);
+    }
     cluster_operator::write(pass, object, &previous, &status);
     pass.plan.memory.onsets = verdict.onsets;
     pass.plan.status_as_of = Some(probed);
@@ -84,6 +93,7 @@ pub(super) fn plan(
 pub(super) fn plan_unmanaged(pass: &mut Pass<'_>, orders: &Orders<'_>) {
     pass.plan.writes.clear();
     pass.plan.memory.onsets = Default::default();
+    let console = console_operator::read(pass, false);
     let Some((object, previous)) = cluster_operator::read(pass) else { return };
     let nodes = operator_status(orders);
     let conditions = portcullis_health::unmanaged(&nodes.conditions, pass.now);
@@ -91,12 +101,11 @@ pub(super) fn plan_unmanaged(pass: &mut Pass<'_>, orders: &Orders<'_>) {
     let conditions = portcullis_health::unmanaged(&previous.conditions, pass.now);
     let extension =
         cluster_operator::extension(&conditions, previous.extension.as_ref().and_then(|kept| kept.proven_at));
-    cluster_operator::write(
-        pass,
-        object,
-        &previous,
-        &ClusterOperatorStatus { conditions, extension, ..previous.clone() },
-    );
+    let status = ClusterOperatorStatus { conditions, extension, ..previous.clone() };
+    if let Some(console) = console {
+        console_operator::write(pass, console, &[], &status);
+    }
+    cluster_operator::write(pass, object, &previous, &status);
     pass.plan.status_as_of = Some(pass.now);
 }
 

@@ -1,0 +1,89 @@
+//! What a request asks for, as kube-apiserver's authorizers would be told.
+
+use crate::apiserver::scopes::{PathRequest, Request, ResourceRequest};
+use crate::net::params::Params;
+use http::{Method, Uri};
+
+/// Each way in which kube-apiserver might read it; a scope must cover them all. None, for a path that is odd at all.
+pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Request> {
+    let Ok(path) = percent_encoding::percent_decode_str(uri.path()).decode_utf8() else { return Vec::new() };
+    let parts: Vec<&str> = path.strip_suffix('/').unwrap_or(&path).split('/').skip(1).collect();
+    if parts.iter().any(|part| matches!(*part, "" | "." | "..")) {
+        return Vec::new();
+    }
+    let (group, rest) = match parts.as_slice() {
+        ["api", _, rest @ ..] if !rest.is_empty() => ("", rest),
+        ["apis", group, _, rest @ ..] if !rest.is_empty() => (*group, rest),
+        _ => {
+            let request = PathRequest { verb: method.as_str().to_ascii_lowercase(), path: path.to_string() };
+            return vec![Request { non_resource_attributes: Some(request), resource_attributes: None }];
+        }
+    };
+    let (verb, rest) = match (rest, method.as_str()) {
+        (["proxy", ..] | ["watch"], _) => return Vec::new(),
+        (["watch", rest @ ..], _) => ("watch", rest),
+        (_, "GET" | "HEAD") => ("get", rest),
+        (_, "POST") => ("create", rest),
+        (_, "PUT") => ("update", rest),
+        (_, "PATCH") => ("patch", rest),
+        (_, "DELETE") => ("delete", rest),
+        _ => return Vec::new(),
+    };
+    let (namespace, rest) = match rest {
+        ["namespaces", namespace] | ["namespaces", namespace, "status" | "finalize", ..] => (*namespace, rest),
+        ["namespaces", namespace, rest @ ..] => (*namespace, rest),
+        _ => ("", rest),
+    };
+    let [resource, name, subresource] = [0, 1, 2].map(|place| rest.get(place).copied().unwrap_or_default());
+    let query = Params::parse(uri.query().unwrap_or_default());
+    let verbs = match (verb, name, query.all("watch").collect::<Vec<_>>().as_slice()) {
+        ("get", "", [] | ["false" | "0"]) => vec!["list"],
+        ("get", "", ["true" | "1"]) => vec!["watch"],
+        ("get", "", _) => vec!["list", "watch"],
+        ("delete", "", _) => vec!["deletecollection"],
+        _ => vec![verb],
+    };
+    let reading = |verb| {
+        let [verb, group, resource, subresource, name, namespace] =
+            [verb, group, resource, subresource, name, namespace].map(str::to_owned);
+        let request = ResourceRequest { verb, group, resource, subresource, name, namespace };
+        Request { resource_attributes: Some(request), non_resource_attributes: None }
+    };
+    verbs.into_iter().map(reading).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_are_read_as_kube_apiserver_reads_them() {
+        for (line, expected) in [
+            ("GET /apis/apps/v1", "get /apis/apps/v1"),
+            ("GET /api/v1/pods/", "list |pods|||"),
+            ("GET /api/v1/namespaces/web/pods?watch=1", "watch |pods|||web"),
+            ("GET /api/v1/pods?watch=no", "list |pods|||, watch |pods|||"),
+            ("GET /api/v1/watch/namespaces/web/secrets/a", "watch |secrets||a|web"),
+            ("GET /api/v1/namespaces/web", "get |namespaces||web|web"),
+            ("PUT /api/v1/namespaces/web/finalize", "update |namespaces|finalize|web|web"),
+            ("POST /api/v1/namespaces/web/pods/a%2Fexec", "create |pods|exec|a|web"),
+            ("DELETE /apis/apps/v1/namespaces/web/deployments", "deletecollection apps|deployments|||web"),
+            ("GET /api/v1/namespaces/web/pods/../secrets", ""),
+            ("GET /api/v1/namespaces/web/pods/%2e%2e/secrets", ""),
+            ("GET //api/v1/secrets", ""),
+            ("GET /api/v1/proxy/nodes/a", ""),
+            ("OPTIONS /api/v1/secrets", ""),
+        ] {
+            let (method, uri) = line.split_once(' ').unwrap();
+            let show = |request: Request| match (request.resource_attributes, request.non_resource_attributes) {
+                (Some(it), _) => {
+                    format!("{} {}|{}|{}|{}|{}", it.verb, it.group, it.resource, it.subresource, it.name, it.namespace)
+                }
+                (None, path) => path.map(|it| format!("{} {}", it.verb, it.path)).unwrap(),
+            };
+            let read: Vec<_> =
+                readings(&method.parse().unwrap(), &uri.parse().unwrap()).into_iter().map(show).collect();
+            assert_eq!(read.join(", "), expected, "{line}");
+        }
+    }
+}
