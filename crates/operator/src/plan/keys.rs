@@ -65,7 +65,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, front: Option<&Fr
 /// The names that the serving certificate must cover.
 pub(super) fn hosts(spec: &PortcullisSpec, issuer: &str, gateway: &str) -> BTreeSet<String> {
     let urls = [issuer, gateway].into_iter().chain(spec.replicas.iter().map(|replica| replica.url.as_str()));
-    let others = urls.filter(|_| spec.attachment == Attachment::Webhook).map(host_of);
+    let others = urls.filter(|_| spec.attachment != Attachment::OpenShift).map(host_of);
     others.chain([API_SERVER_NAME.to_owned()]).collect()
 }
 
