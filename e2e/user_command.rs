@@ -52,12 +52,14 @@ async fn an_admin_manages_accounts_from_nothing() {
     let cluster = Cluster::start(&scratch("user-command"), &["--replicas=2"]);
     let admin = Admin { cluster: &cluster, shell: with_portcullis(cluster.admin_shell()) };
     refusals_write_nothing(&admin).await;
+    a_secret_that_no_provider_serves_is_not_taken_up_unasked(&admin);
     twenty_at_once_make_one_provider_and_lose_nothing(&admin).await;
     each_change_is_in_force_on_return(&admin).await;
     a_terminal_asks_twice_and_shows_nothing(&admin).await;
     roles_come_and_go_with_the_account(&admin).await;
     the_admins_own_file_keeps_its_form(&admin).await;
     a_role_never_reaches_a_namesake(&admin);
+    a_delegate_cannot_grant_more_than_they_have(&admin).await;
 
     cluster.local("stop", "operator").ok();
     let outcome = admin.user("add late --provider htpasswd -o json");
@@ -88,6 +90,17 @@ async fn refusals_write_nothing(admin: &Admin<'_>) {
     admin.cluster.get(&format!("{SECRETS}/htpasswd")).await.expect(404);
     assert!(!admin.may("a", "get pods"));
     admin.shell.run("KUBECONFIG=missing:$KUBECONFIG portcullis user list").ok();
+}
+
+fn a_secret_that_no_provider_serves_is_not_taken_up_unasked(admin: &Admin<'_>) {
+    for (key, fault) in
+        [("users", "has no key htpasswd, only: users"), ("htpasswd", "accounts that no provider serves")]
+    {
+        let create = format!("kubectl -n openshift-config create secret generic htpasswd --from-file={key}=/dev/stdin");
+        admin.shell.pipe(&htpasswd_line("-s", "former"), &create).ok();
+        admin.user("add a").fails_with(fault);
+        admin.shell.run("kubectl -n openshift-config delete secret htpasswd").ok();
+    }
 }
 
 async fn twenty_at_once_make_one_provider_and_lose_nothing(admin: &Admin<'_>) {
@@ -177,4 +190,15 @@ async fn the_admins_own_file_keeps_its_form(admin: &Admin<'_>) {
 fn a_role_never_reaches_a_namesake(admin: &Admin<'_>) {
     admin.user("add typist --provider staff --role cluster-admin").fails_with("belongs to Identity htpasswd:typist");
     assert!(!admin.may("typist", "get pods"));
+}
+
+async fn a_delegate_cannot_grant_more_than_they_have(admin: &Admin<'_>) {
+    let rules = "--verb=get,update --resource=secrets,oauths.config.openshift.io,clusterroles";
+    admin.shell.run(&format!("kubectl create clusterrole accounts {rules}")).ok();
+    admin.shell.run("kubectl create clusterrolebinding accounts --clusterrole=accounts --user=typist").ok();
+    let delegate = Admin { cluster: admin.cluster, shell: with_portcullis(admin.cluster.shell()) };
+    admin.cluster.oc_login(&delegate.shell, &format!("-u typist -p {PASSWORD}")).ok();
+    let before = admin.file("htpasswd").await;
+    delegate.user("add friend --provider htpasswd --role cluster-admin").fails_with("cannot grant cluster-admin");
+    assert_eq!(admin.file("htpasswd").await, before);
 }

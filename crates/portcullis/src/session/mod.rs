@@ -1,24 +1,24 @@
 //! `portcullis login`, `credential` and `logout`.
 
-use anyhow::{Result, bail};
+mod cache;
+mod credential;
+mod discovery;
+mod flows;
+mod issuer;
+mod kubeconfig;
+mod login;
+mod logout;
+mod options;
+mod trust;
 
-#[derive(clap::Args)]
-pub struct LoginOptions {}
+pub use credential::credential;
+pub use login::login;
+pub use logout::logout;
+pub use options::{CredentialOptions, LoginOptions, LogoutOptions};
 
-pub async fn login(_options: LoginOptions) -> Result<()> {
-    bail!("this command is not built yet")
-}
+const MAX_QUOTED_CHARACTERS: usize = 600;
 
-#[derive(clap::Args)]
-pub struct CredentialOptions {}
-
-pub async fn credential(_options: CredentialOptions) -> Result<()> {
-    bail!("this command is not built yet")
-}
-
-#[derive(clap::Args)]
-pub struct LogoutOptions {}
-
-pub async fn logout(_options: LogoutOptions) -> Result<()> {
-    bail!("this command is not built yet")
+/// A server's words, fit for one line of a terminal.
+fn one_line(text: &str) -> String {
+    crate::plain(text).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTED_CHARACTERS).collect()
 }

@@ -1,0 +1,127 @@
+use super::splice::{Edit, apply};
+use super::*;
+use serde_json::json;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+fn edits() -> [Edit; 2] {
+    [
+        Edit::Append { list: USERS, value: json!({"name": "me", "z": [1]}) },
+        Edit::Set { key: CURRENT, value: "me".into() },
+    ]
+}
+
+#[test]
+fn every_form_of_file_keeps_its_own_text() {
+    for (before, after) in [
+        ("", "apiVersion: v1\nkind: Config\nusers:\nNEW\ncurrent-context: NAME\n"),
+        ("# mine", "# mine\napiVersion: v1\nkind: Config\nusers:\nNEW\ncurrent-context: NAME\n"),
+        ("users: [] # none\ncurrent-context: \"\"  # é\n", "users: # none\nNEW\ncurrent-context: NAME  # é\n"),
+        ("current-context:\nusers:\n# end\n", "current-context: NAME\nusers:\nNEW\n# end\n"),
+        ("---\nusers: null\nx: ~\n...\n", "---\nusers:\nNEW\nx: ~\ncurrent-context: NAME\n...\n"),
+        (
+            "users:\n  # é - a\n  - &a\n    name: 'a' # one\n    user:\n\n# next\ncurrent-context: 'a' # two",
+            "users:\n  # é - a\n  - &a\n    name: 'a' # one\n    user:\n  - name: NAME\n    z:\n    - 1\n\n# next\ncurrent-context: NAME # two",
+        ),
+        (
+            "users:\n- name: a\n  note: |\n    # text\n\nx: &x {a: 1} # y\ny: *x\n",
+            "users:\n- name: a\n  note: |\n    # text\nNEW\n\nx: &x {a: 1} # y\ny: *x\ncurrent-context: NAME\n",
+        ),
+        ("users: [{name: a} ] # f\n", "users: [{name: a}, {\"name\":\"me\",\"z\":[1]} ] # f\ncurrent-context: NAME\n"),
+        ("{}", r#"{"users": [{"name":"me","z":[1]}], "current-context": "me"}"#),
+        (
+            "{\n\t\"z\": 1.50,\n\t\"users\": [\n\t\t{}\n\t]\n}\n",
+            "{\n\t\"z\": 1.50,\n\t\"users\": [\n\t\t{},\n\t\t{\n\t\t  \"name\": \"me\",\n\t\t  \"z\": [\n\t\t    1\n\t\t  ]\n\t\t}\n\t],\n\t\"current-context\": \"me\"\n}\n",
+        ),
+    ] {
+        let after = after.replace("NEW", "- name: NAME\n  z:\n  - 1").replace("NAME", "me");
+        assert_eq!(apply(before, &edits()).unwrap(), (after.clone(), true));
+        if before.contains('\n') {
+            assert_eq!(apply(&before.replace('\n', "\r\n"), &edits()).unwrap(), (after.replace('\n', "\r\n"), true));
+        }
+    }
+}
+
+#[test]
+fn a_list_that_is_shared_by_an_alias_is_written_afresh_with_its_meaning() {
+    let (text, kept_form) = apply("users: &all\n- name: a\ncopy: *all\n", &edits()).unwrap();
+    let meant = json!({"users": [{"name": "a"}, {"name": "me", "z": [1]}], "copy": [{"name": "a"}], CURRENT: "me"});
+    assert_eq!((file::parse(&text).unwrap(), kept_form), (meant, false));
+}
+
+#[test]
+fn what_is_no_kubeconfig_is_refused_and_never_quoted() {
+    for (text, fault) in [
+        ("users:\n- name: a\n  token: [hunter2\n", "at line"),
+        ("a: hunter2\n---\nb: 2\n", "not one valid"),
+        ("hunter2", "not of kind Config"),
+        ("kind: Secret", "not of kind Config"),
+        ("users: {a: hunter2}", "users are not a list"),
+        (&"[".repeat(100_000), "not one valid"),
+    ] {
+        let message = file::parse(text).unwrap_err().to_string();
+        assert!(message.contains(fault) && !message.contains("hunter2"), "{message}");
+    }
+}
+
+async fn record(paths: &[PathBuf], program: &str) -> Result<String> {
+    let (server, issuer) = ("https://c.example".to_owned(), "https://i.example".to_owned());
+    let key = CredentialOptions { server, issuer, user: "me".to_owned(), account: None };
+    Kubeconfig::from_files(paths)?
+        .record(&Login { key: &key, program, server_authority: None, issuer_authority: None })
+        .await
+}
+
+#[tokio::test]
+async fn namesakes_are_left_alone_and_a_second_login_changes_only_ours() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["missing", "link", "other"].map(|name| folder.path().join(name));
+    let theirs = "clusters:\n- name: c.example\n  cluster: {server: 'https://c.example'}\n\
+                  users:\n- {name: me@c.example, user: {token: t}}\ncontexts:\n- name: me@c.example\n";
+    fs::write(&paths[2], theirs).unwrap();
+    let real = folder.path().join("real");
+    fs::write(&real, "# mine\n").unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("real", &paths[1]).unwrap();
+
+    assert_eq!(record(&paths, "/old").await.unwrap(), "me@c.example-2");
+    assert_eq!(fs::read_to_string(&paths[2]).unwrap(), theirs);
+    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(paths[1].is_symlink() && fs::read_dir(&folder).unwrap().count() == 3);
+
+    // Its owner renames the context, picks a namespace, and puts another file first.
+    let edited = fs::read_to_string(&real).unwrap().replace("- context:\n", "- context:\n    namespace: work # here\n");
+    let edited = edited.replacen("name: me@c.example-2\nc", "name: work\nc", 1) + "# end\n";
+    fs::write(&real, &edited).unwrap();
+    fs::write(&paths[0], "current-context: elsewhere\n").unwrap();
+    assert_eq!(record(&paths, "/new").await.unwrap(), "work");
+    assert_eq!(fs::read_to_string(&real).unwrap(), edited.replace("/old", "/new"));
+    assert_eq!(fs::read_to_string(&paths[0]).unwrap(), "current-context: work\n");
+}
+
+#[tokio::test]
+async fn a_file_keeps_its_encoding() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = [folder.path().join("config")];
+    let text = "\u{feff}# é\r\nkind: Config\r\n";
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    for saved in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        fs::write(&paths[0], &saved).unwrap();
+        record(&paths, "/bin").await.unwrap();
+        assert!(fs::read(&paths[0]).unwrap().starts_with(&saved));
+        assert_eq!(Kubeconfig::from_files(&paths).unwrap().session_of(None).unwrap().user, "me");
+    }
+}
+
+#[tokio::test]
+async fn kubectls_lock_is_waited_for_and_what_it_wrote_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let (paths, lock) = ([folder.path().join("config.yaml")], folder.path().join("config.yaml.lock"));
+    fs::write(&lock, "").unwrap();
+    let kubectl = async {
+        fs::write(&paths[0], "users:\n- name: theirs\n").unwrap();
+        fs::remove_file(&lock).unwrap();
+    };
+    tokio::join!(biased; record(&paths, "/bin"), kubectl).0.unwrap();
+    assert_eq!(Kubeconfig::from_files(&paths).unwrap().entries(USERS).count(), 2);
+}
