@@ -1,12 +1,17 @@
-//! An admin's own pages.
+//! An admin's own pages. A broken one keeps its last good text.
 
 use super::Pass;
+use crate::object::secret_value;
+use crate::snapshot::Key;
 use portcullis_api::config::NameReference;
-use portcullis_api::template::Templates;
+use portcullis_api::names;
+use portcullis_api::template::{self, Page, Templates};
+use portcullis_api::well_known::CONFIG_NAMESPACE;
 use portcullis_health::{Component, Finding};
+use serde_json::Value;
 use std::collections::BTreeMap;
 
-pub(super) const TEMPLATE_INVALID: &str = "TemplatesUnsupported";
+pub(super) const TEMPLATE_INVALID: &str = "TemplateInvalid";
 
 /// Updates `in_force`. False if an input is not yet known.
 pub(super) fn configure(
@@ -14,10 +19,44 @@ pub(super) fn configure(
     named: &BTreeMap<String, NameReference>,
     in_force: &mut Templates,
 ) -> bool {
-    for (page, _) in named.iter().filter(|(_, secret)| !secret.name.is_empty()) {
-        let message = format!("OAuth cluster: spec.templates.{page} is not supported, and is ignored");
-        pass.report(Finding::invalid(Component::Providers, TEMPLATE_INVALID, message));
+    let mut all_known = true;
+    for page in Page::ALL {
+        let (name, text) = (named.get(page.field()).map_or("", |secret| &secret.name), in_force.of(page));
+        let key = Key::secret(CONFIG_NAMESPACE, name);
+        let outcome = if name.is_empty() {
+            Ok(String::new())
+        } else if names::dns_subdomain(name).is_err() {
+            Err(format!("it must name a Secret in {CONFIG_NAMESPACE}"))
+        } else if let Some(secret) = pass.read(&key, Component::Providers).known() {
+            read(page, &key, secret, text)
+        } else {
+            all_known = false;
+            continue;
+        };
+        match outcome {
+            Ok(good) => *text = good,
+            Err(fault) => {
+                let shown =
+                    if text.is_empty() { "the built-in page is shown" } else { "the last good page stays in force" };
+                invalid(pass, format!("spec.templates.{}: {fault}; {shown}", page.field()));
+            }
+        }
     }
-    *in_force = Templates::default();
-    true
+    for field in named.keys().filter(|field| Page::ALL.iter().all(|page| page.field() != *field)) {
+        invalid(pass, format!("spec.templates has {field:?}, which is not login, providerSelection or error"));
+    }
+    all_known
+}
+
+fn invalid(pass: &mut Pass<'_>, fault: String) {
+    pass.report(Finding::invalid(Component::Providers, TEMPLATE_INVALID, format!("OAuth cluster: {fault}")));
+}
+
+fn read(page: Page, key: &Key, secret: Option<&Value>, in_force: &str) -> Result<String, String> {
+    let (secret, file) = (secret.ok_or_else(|| format!("{key} does not exist"))?, page.secret_key());
+    let text = template::text_of(&secret_value(secret, file).ok_or_else(|| format!("{key} has no key {file}"))?);
+    if text.is_empty() || text != in_force {
+        page.check(&text).map_err(|fault| format!("{key}, key {file}: {fault}"))?;
+    }
+    Ok(text)
 }

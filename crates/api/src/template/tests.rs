@@ -1,0 +1,203 @@
+use super::value::Value;
+use super::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn render_with(source: &str, text: &str) -> Result<String, String> {
+    let list = Value::List(["a", "b", "c"].map(|name| Value::of([("Name", name.into())])).into());
+    let data = Value::of([("X", text.into()), ("List", list), ("Locale", Language::default().to_value())]);
+    Template::parse(source).and_then(|template| run::render(&template, &data)).map_err(|fault| fault.to_string())
+}
+
+fn render(source: &str) -> Result<String, String> {
+    render_with(source, "x")
+}
+
+#[test]
+fn the_language_is_gos() {
+    for (source, page) in [
+        ("a {{- /* note */ -}} \n b {{- 1 -}} c {{-1}}", "ab1c -1"),
+        (r#"{{if eq .X "y"}}1{{else if eq .X "z" "x"}}2{{else}}3{{end}}"#, "2"),
+        ("{{range $i, $p := .List}}{{if $i}},{{end}}{{$i}}{{$p.Name}}{{.Name}}{{$.X}}{{end}}", "0aax,1bbx,2ccx"),
+        ("{{range slice .List 3}}1{{else}}none{{end}}", "none"),
+        ("{{range 5}}{{if eq . 1}}{{continue}}{{else if gt . 2}}{{break}}{{end}}{{.}}{{end}}", "02"),
+        ("{{if eq (len .List) 3}}{{(index .List 1).Name}}{{end}}", "b"),
+        (r#"{{$n := 1}}{{if true}}{{$n = 2}}{{$n := 3}}{{end}}{{$n}}"#, "2"),
+        (r#"{{with .Locale.Absent}}1{{else with .X}}{{.}}{{end}}{{index .Locale "LogIn"}}"#, "xLog in"),
+        (r#"{{.X | printf "%s-%d%%%s" "a" 2 | len}} {{print 1 2 "a" 3}} {{`}}`}}{{"\u00e9"}}"#, "5 1 2a3 }}é"),
+        (r#"{{or "" .X .Absent}}{{and 0 .Absent}}{{not .X}}"#, "x0false"),
+        (r#"{{define "t"}}[{{.}}{{$}}]{{end}}{{template "t" .X}}{{block "b" 1}}{{.}}{{end}}"#, "[xx]1"),
+        (r#"{{"<" | html}}<a href="?q={{"a b&" | urlquery}}">"#, r#"&lt;<a href="?q=a&#43;b%26">"#),
+        ("1 < 2<!-- {{.X}} note -->, <<!---->b", "1 < 2, &lt;b"),
+    ] {
+        assert_eq!(render(source).as_deref(), Ok(page), "{source}");
+    }
+}
+
+#[test]
+fn a_value_stays_text_in_every_place() {
+    let in_script = r"a\u0020\u0022\u003c\u0027";
+    for (source, escaped) in [
+        ("<p>@</p>", "a &#34;&lt;&#39;"),
+        ("<title><a href=@></title>", "a &#34;&lt;&#39;"),
+        ("<p title='>@'>", "a &#34;&lt;&#39;"),
+        ("<p title=@>", "a&#32;&#34;&lt;&#39;"),
+        ("<p @>", "ZgotmplZ"),
+        ("<iframe srcdoc='@'>", "a &amp;#34;&amp;lt;&amp;#39;"),
+        ("<A HREF = \"/@\">", "a%20%22%3C%27"),
+        ("<script>f(@)</script>", &format!("\"{in_script}\"")),
+        ("<script>/* ' */ x = a / 2 + '@'</script>", in_script),
+        ("<script>x = /['/]/.test(`${ {a: 1}.a }@`)</script>", in_script),
+        ("<script>x = `${ @}`</script>", &format!("\"{in_script}\"")),
+        ("<script>// it's @\n</script>", ""),
+        ("<script>'</scripts>@'</SCRIPT >", in_script),
+        ("<script>'</script>@", "a &#34;&lt;&#39;"),
+        ("<p onclick='f(&quot;@&quot;)'>", in_script),
+        ("<p onclick=\"f(@)\">", &format!("&#34;{in_script}&#34;")),
+        ("<a href=\"javascript:f('@')\">", in_script),
+        ("<style>p { color: @ }</style>", "ZgotmplZ"),
+        ("<style>/* ' */ p::after { content: '@' }</style>", r"a \22 \3c \27 "),
+        ("<p style='background: URL(@)'>", "a%20%22%3C%27"),
+    ] {
+        assert_eq!(render_with(&source.replace('@', "{{.X}}"), "a \"<'"), Ok(source.replace('@', escaped)));
+    }
+    for (source, text, escaped) in [
+        ("<a href=' @'>", "JavaScript:f()", "#ZgotmplZ"),
+        ("<a href='java@'>", "script:f()", "#ZgotmplZ"),
+        ("<use xlink:href='@'>", "data:text/html,x", "#ZgotmplZ"),
+        ("<a href='@'>", "/a?b=c:d&e=%2F", "/a?b=c:d&amp;e=%2F"),
+        ("<a href='/a?b=@'>", "c&d=/", "c%26d%3D%2F"),
+        ("<input value=@ name=n>", "", "ZgotmplZ"),
+        ("<input @>", "disabled", "disabled"),
+        ("<script>/@/</script>", "", "(?:)"),
+        ("<p style='color: @'>", "#c00", "#c00"),
+    ] {
+        assert_eq!(render_with(&source.replace('@', "{{.X}}"), text), Ok(source.replace('@', escaped)));
+    }
+}
+
+#[test]
+fn a_fault_is_named_with_its_line() {
+    let doubling = r#"{{$x := "ab"}}{{range 99}}{{$x = print $x $x}}{{end}}"#;
+    for (source, fault) in [
+        ("{{/* \n */}}\r\n{{if .X}}\n", "line 3: this has no {{end}}"),
+        ("\n{{end}}", "line 2: this end or else belongs to nothing"),
+        ("{{.X", "line 1: {{ is never closed"),
+        ("{{if false}}\n{{upper .X}}{{end}}", "line 2: function \"upper\" is not defined"),
+        ("{{if $a := 1}}{{end}}{{$a}}", "line 1: variable \"$a\" is not defined"),
+        ("{{template \"t\"}}", "line 1: template \"t\" is not defined"),
+        ("\n\n{{.Y}}", "line 3: there is no field \"Y\"; there are List, Locale, X"),
+        ("{{index .List 3}}", "line 1: index cannot take these arguments"),
+        ("{{eq .X 1}}", "line 1: eq cannot take these arguments"),
+        ("<{{.X}}>", "line 1: a value cannot be part of a tag's or an attribute's name"),
+        ("<p on{{.X}}=1>", "line 1: a value cannot be part of a tag's or an attribute's name"),
+        ("<script><!-- <script></script>{{.X}}", "hides its end"),
+        ("<p title='{{.X}}", "the page ends inside"),
+        (&"{{if 1}}".repeat(1000), "nesting is deeper than 32"),
+        (&format!("{{{{{}}}}}", "(".repeat(1000)), "nesting is deeper than 32"),
+        (&"{{1}}".repeat(50_001), "more than 50000 parts"),
+        (r#"{{define "t"}}{{template "t"}}{{end}}{{template "t"}}"#, "nest deeper than 64"),
+        ("{{range 9999999999}}{{end}}", "too many steps"),
+        (doubling, "too many steps"),
+        (&format!("{{{{range 9999}}}}{}{{{{end}}}}", "a".repeat(1000)), "larger than 4 MiB"),
+    ] {
+        let found = render(source).unwrap_err();
+        assert!(found.contains(fault), "{found}, not {fault}");
+    }
+}
+
+const FORM: &str = "{{.Error}}<form action={{.Action}}>\r\n<input name={{.Names.Then}} value={{.Values.Then}}>\
+    <input name={{.Names.CSRF}} value={{.Values.CSRF}}><input name=\"username\"><input name={{.Names.Password}}>é";
+
+#[test]
+fn a_page_must_hold_what_people_need_to_log_in() {
+    let fault = |page: Page, source: &str| page.check(source).unwrap_err().to_string();
+    assert_eq!(Page::Login.check(FORM), Ok(()));
+    assert_eq!(
+        fault(Page::Login, &FORM.replace("{{.Values.CSRF}}", "''").replace("username", "u")),
+        "the page lacks {{ .Values.CSRF }}, {{ .Names.Username }}"
+    );
+    assert_eq!(fault(Page::Login, &FORM.replace("{{.Error}}", "<!-- {{.Error}} -->")), "the page lacks {{ .Error }}");
+    assert!(fault(Page::Login, &format!("{{{{if .Error}}}}{FORM}{{{{end}}}}")).contains(".Action"));
+    assert!(fault(Page::Chooser, "<a href={{(index .Providers 0).URL}}>").contains("must range over"));
+    assert!(fault(Page::Error, "{{.Providers}}").contains("no field"));
+    assert!(fault(Page::Error, " \n").contains("empty"));
+}
+
+#[test]
+fn a_file_with_a_byte_order_mark_reads_like_a_plain_one() {
+    let marked = format!("\u{feff}{FORM}");
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    for saved in [marked.as_bytes(), &utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes)] {
+        assert_eq!(text_of(saved), FORM);
+    }
+}
+
+#[test]
+fn the_browsers_language_is_used_and_a_link_puts_no_words_on_the_page() {
+    let template = Template::parse("{{.Locale.Password}}|{{.ErrorCode}}|{{.Error}}").unwrap();
+    let page = |header, reason| {
+        let form = LoginForm { error: "ours", reason, ..LoginForm::default() };
+        template.render(&Content::Login(form), Language::preferred_by(header)).unwrap()
+    };
+    assert_eq!(
+        page("de, en;q=0.5, FR-ca;q=0.8, es;q=0.8", "user_required"),
+        "Mot de passe|user_required|Saisissez votre identifiant."
+    );
+    assert_eq!(page("ja;q=0, zh;q=x", "user_required"), "Password|user_required|ours");
+    assert_eq!(page("", "call us"), "Password|authentication_error|ours");
+}
+
+const PARTS: [&str; 40] = [
+    "{{.X}}",
+    "{{.X}}",
+    "{{.X}}",
+    "{{.X}}",
+    "<p ",
+    "<script>",
+    "</script>",
+    "<style>",
+    "</style>",
+    "<!--",
+    "-->",
+    "<",
+    ">",
+    "</",
+    "href=",
+    "onclick=",
+    "style=",
+    "=",
+    "\"",
+    "'",
+    "`",
+    "${",
+    "}",
+    "/",
+    "/*",
+    "*/",
+    "\\",
+    "url(",
+    ")",
+    " ",
+    "\n",
+    "é",
+    "{{",
+    "}}",
+    "{{if .X}}",
+    "{{range .List}}",
+    "{{else}}",
+    "{{end}}",
+    "$",
+    "(",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_template_panics_or_lets_a_value_add_markup(parts in prop::collection::vec(prop::sample::select(&PARTS[..]), 0..10)) {
+        let source = parts.concat();
+        let markup = |page: String| page.matches(['<', '>', '"', '\'']).collect::<String>();
+        prop_assert_eq!(render_with(&source, "x\"'><x></script>-->").map(markup), render(&source).map(markup));
+    }
+}
