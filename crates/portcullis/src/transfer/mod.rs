@@ -1,17 +1,91 @@
 //! `portcullis export` and `import`.
+//!
+//! Import reads every source into one `Cargo`, plans against what the cluster holds, and only then writes.
 
-use anyhow::{Result, bail};
+mod backup;
+mod cargo;
+mod dump;
+mod export;
+mod import;
+mod plan;
+mod report;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use export::export;
+pub use import::import;
+
+use crate::cli::{ClusterOptions, Output};
+use crate::note;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-pub struct ExportOptions {}
-
-pub async fn export(_options: ExportOptions) -> Result<()> {
-    bail!("this command is not built yet")
+pub struct ExportOptions {
+    /// The file to write, or - for standard output. It holds secrets
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// The form of the summary
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
 }
 
 #[derive(clap::Args)]
-pub struct ImportOptions {}
+pub struct ImportOptions {
+    /// A backup, the output of `oc get -o json` or `-o yaml`, or - for standard input
+    #[arg(value_name = "FILE", required_unless_present_any = ["from_kubeconfig", "from_context"])]
+    files: Vec<PathBuf>,
+    /// Read from the OpenShift cluster in this kubeconfig
+    #[arg(long, value_name = "FILE")]
+    from_kubeconfig: Option<PathBuf>,
+    /// Read from the OpenShift cluster in this context
+    #[arg(long, value_name = "NAME")]
+    from_context: Option<String>,
+    /// Report what would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// On a conflict, replace what the cluster has
+    #[arg(long, conflicts_with = "keep_existing")]
+    overwrite: bool,
+    /// On a conflict, keep what the cluster has
+    #[arg(long)]
+    keep_existing: bool,
+    /// Leave out invalid objects, and import the rest
+    #[arg(long)]
+    skip_invalid: bool,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
 
-pub async fn import(_options: ImportOptions) -> Result<()> {
-    bail!("this command is not built yet")
+async fn connect(options: &ClusterOptions) -> anyhow::Result<kube::Client> {
+    Ok(kube::Client::try_from(crate::kubeconfig::load(options).await?)?)
+}
+
+/// Counts, and says how far it is every few seconds.
+struct Progress {
+    what: String,
+    count: usize,
+    shown: Instant,
+}
+
+impl Progress {
+    fn new(what: impl Into<String>) -> Self {
+        Self { what: what.into(), count: 0, shown: Instant::now() }
+    }
+
+    fn advance(&mut self) {
+        self.count += 1;
+        if self.shown.elapsed() >= PROGRESS_INTERVAL {
+            note(format!("... {} {}", self.count, self.what));
+            self.shown = Instant::now();
+        }
+    }
 }
