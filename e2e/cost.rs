@@ -60,6 +60,8 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
         let invitation = cluster.authorize("client_id=openshift-browser-client&response_type=code").answer().await;
         cluster.anonymous().get(format!("{issuer}{}", invitation.location())).answer().await.expect(200);
         cluster.exchange(&[("client_id", client), ("code", &new_token().unwrap())]).answer().await.expect(400);
+        let codes = crate::device::start(&cluster).await;
+        crate::device::poll(&cluster, "portcullis-cli", &codes).await.refuses_with("authorization_pending");
     }
     for _ in 0..100 {
         assert_eq!(cluster.review(0, &token).await["authenticated"], true);

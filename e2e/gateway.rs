@@ -6,7 +6,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reqwest::{Method, RequestBuilder, Upgraded};
 use serde_json::json;
 use std::time::Duration;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 const CLOSING: Duration = Duration::from_secs(5);
@@ -106,4 +106,30 @@ async fn the_gateway_lends_no_identity() {
         assert!(request.answer().await.expect(403)["message"].as_str().unwrap().contains("system:anonymous"));
     }
     assert_eq!(cluster.gateway_status("sha256~made-up").await, 401);
+}
+
+#[tokio::test]
+async fn a_request_that_is_held_back_cannot_finish_after_its_token_has_ended() {
+    let cluster = shared();
+    cluster.make_admin("user86").await;
+    let (token, path) = (cluster.token("user86").await, "/api/v1/namespaces/default/configmaps");
+    let (address, body) = (cluster.text("server").trim_start_matches("https://"), r#"{"metadata": {"name": "late"}}"#);
+    let config = std::sync::Arc::new(portcullis_pki::tls::client(&cluster.trust(), None).unwrap());
+    let socket = tokio::net::TcpStream::connect(address).await.unwrap();
+    let mut stream =
+        tokio_rustls::TlsConnector::from(config).connect("127.0.0.1".try_into().unwrap(), socket).await.unwrap();
+    let head = format!(
+        "POST {path} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json\r\n\
+         Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
+    stream.write_all(head.as_bytes()).await.unwrap();
+    let mut reply = [0; 25];
+    stream.read_exact(&mut reply).await.unwrap();
+    assert!(reply.starts_with(b"HTTP/1.1 100"));
+
+    revoke(&token).await;
+    timeout(CLOSING, stream.read(&mut reply)).await.expect("the request stayed open").ok();
+    stream.write_all(body.as_bytes()).await.ok();
+    cluster.get(&format!("{path}/late")).await.expect(404);
 }

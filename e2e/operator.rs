@@ -29,7 +29,8 @@ async fn it_publishes_what_openshift_admins_expect(cluster: &Cluster) {
     assert_eq!(
         table("co"),
         format!(
-            "NAME VERSION AVAILABLE PROGRESSING DEGRADED SINCE MESSAGE\nauthentication {version} True False False AGE"
+            "NAME VERSION AVAILABLE PROGRESSING DEGRADED SINCE MESSAGE\nauthentication {version} True False False AGE\n\
+             console {version} True False False AGE"
         )
     );
     assert_eq!(

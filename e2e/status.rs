@@ -96,7 +96,7 @@ async fn any_one_process_can_be_lost(cluster: &Cluster) {
 async fn a_version_is_published_once_every_replica_runs_it(cluster: &Cluster) -> Vec<Daemon> {
     let published = || cluster.admin_shell().run("oc get co,clusterversion --no-headers | awk 'NF { print $2 }'").ok();
     let (old, mut upgraded) = (published(), Vec::new());
-    assert_eq!(old, format!("{0}\n{0}", env!("CARGO_PKG_VERSION")));
+    assert_eq!(old, format!("{0}\n{0}\n{0}", env!("CARGO_PKG_VERSION")));
     for (process, awaited) in [("operator", Some("server-0")), ("server-0", Some("server-1")), ("server-1", None)] {
         let command = [cluster.command_of(process), vec!["--release=9.9.9".to_owned()]].concat();
         cluster.local("stop", process).ok();
@@ -107,6 +107,6 @@ async fn a_version_is_published_once_every_replica_runs_it(cluster: &Cluster) ->
         }
     }
     cluster.converge();
-    eventually("the version is complete", async || published() == "9.9.9\n9.9.9").await;
+    eventually("the version is complete", async || published() == "9.9.9\n9.9.9\n9.9.9").await;
     upgraded
 }

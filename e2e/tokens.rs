@@ -198,7 +198,7 @@ async fn no_password_token_or_secret_is_logged_stored_or_shown() {
         cluster.logs(),
     ]
     .concat();
-    assert!(shown.contains("issued a token") && shown.contains("discreet") && !shown.contains(secret));
+    assert!(shown.contains("token_issued") && shown.contains("discreet") && !shown.contains(secret));
     // Records do hold a client's secret, which the API must be able to return.
     shown += &admin.run("oc get records -o json").ok();
     for hidden in [PASSWORD, token.trim_start_matches("sha256~"), code.trim_start_matches("sha256~"), "$2y$"] {

@@ -1,6 +1,7 @@
 //! Real Chromium. Screenshots are left in `target/tmp/screenshots`.
 
 use super::eventually;
+use fantoccini::elements::Element;
 use fantoccini::key::Key;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -80,11 +81,18 @@ impl Browser {
     }
 
     pub async fn text(&self, selector: &str) -> String {
-        self.client.wait().for_element(Locator::Css(selector)).await.unwrap().text().await.unwrap()
+        self.element(selector).await.text().await.unwrap()
     }
 
     pub async fn click(&self, selector: &str) {
-        self.client.wait().for_element(Locator::Css(selector)).await.unwrap().click().await.unwrap();
+        self.element(selector).await.click().await.unwrap();
+    }
+
+    async fn element(&self, selector: &str) -> Element {
+        match self.client.wait().for_element(Locator::Css(selector)).await {
+            Ok(element) => element,
+            Err(error) => panic!("{selector}: {error} in\n{}", self.client.source().await.unwrap_or_default()),
+        }
     }
 
     /// Types into whatever has the focus, once `first` has it.

@@ -230,7 +230,8 @@ impl Cluster {
     pub async fn catch_up(&self) {
         let marker = self.token("user99").await;
         for replica in 0..2 {
-            assert_eq!(self.review(replica, &marker).await["authenticated"], true);
+            let info = self.anonymous().get(format!("{}/oauth/info", self.listener(replica, "issuer")));
+            info.bearer_auth(&marker).answer().await.expect(200);
         }
     }
 

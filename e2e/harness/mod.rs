@@ -2,6 +2,8 @@ mod background;
 mod browser;
 mod cluster;
 mod http;
+mod issuer;
+mod jar;
 mod program;
 mod status;
 
@@ -9,6 +11,8 @@ pub use background::{Daemon, LoginLoop};
 pub use browser::Browser;
 pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, scratch, shared};
 pub use http::{Answer, OAUTH_API, Send, USER_API, object_name, parameter};
+pub use issuer::access_token;
+pub use jar::Jar;
 pub use program::{Outcome, Shell, run};
 pub use status::{AUTHENTICATION, CLUSTER_OPERATOR, INSTALLATION, OPERATOR};
 

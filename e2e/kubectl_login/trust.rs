@@ -54,6 +54,12 @@ async fn a_terminal_asks_and_a_changed_authority_gets_a_louder_warning() {
     let outdated = trusting.replace(&data("portcullis-ca"), &data("cluster-ca"));
     fs::write(person.shell.kubeconfig(), &outdated).unwrap();
     person.with_password(&login("")).fails_with("HAS CHANGED");
+    let by_way_of_another_address = format!(
+        "portcullis login {} -u user73 --ca-fingerprint {}",
+        shared().listener(0, "issuer"),
+        fingerprint(&person, "portcullis-ca")
+    );
+    person.shell.pipe("wrong", &by_way_of_another_address).fails_with("HAS CHANGED");
     assert!(ask("y", 1).await.contains("HAS CHANGED"));
     assert_eq!(person.kubeconfig(), outdated);
     ask("yes", 0).await;

@@ -1,6 +1,7 @@
 //! The `openshift` attachment, from taking over to giving way.
 
 mod certificates;
+mod console;
 mod proxy;
 mod rig;
 
@@ -24,6 +25,7 @@ async fn bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven
     it_refuses_to_start_beside_the_built_in_operator(&rig).await;
     let pki = certificates::RouterPki::new(&rig);
     each_cause_leads_in_turn(&mut rig, &pki).await;
+    console::it_is_left_alone_and_gets_what_it_needs(&rig).await;
     our_authority_vouches_only_for_kube_apiserver_and_only_at_the_webhooks(&rig).await;
     certificates::each_fault_is_named_and_the_last_good_one_serves(&rig, &pki).await;
     proxy::the_probe_follows_the_clusters_proxy(&mut rig).await;

@@ -59,7 +59,7 @@ impl Rig {
         let cluster = Cluster::with_accounts("openshift", &["--apiservers=3", "--replicas=2", "--without=operator"]);
         let rig = Self { admin: cluster.admin_shell(), cluster, proxies: BTreeMap::new() };
         let replicas = rig.cluster.get(INSTALLATION).await.expect(200)["spec"]["replicas"].take();
-        rig.admin.run("oc delete clusterrolebinding portcullis:cluster-version && oc create namespace openshift-config-managed").ok();
+        rig.admin.run("oc delete clusterrolebinding portcullis:cluster-version portcullis:console").ok();
         rig.define_kinds();
         rig.admin.run("oc delete portcullis cluster && oc -n openshift-authentication-operator create configmap kube-root-ca.crt").ok();
         rig.apply(kinds::PORTCULLIS, "", "cluster", json!({"spec": {"replicas": replicas}}));

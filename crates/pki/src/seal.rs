@@ -26,6 +26,8 @@ pub enum Purpose {
     Account,
     Device,
     Console,
+    /// The account that a browser has logged in to before.
+    KnownBrowser,
 }
 
 impl Purpose {
@@ -39,6 +41,7 @@ impl Purpose {
             Self::Account => "account/1",
             Self::Device => "device/1",
             Self::Console => "console/1",
+            Self::KnownBrowser => "known-browser/1",
         }
     }
 }

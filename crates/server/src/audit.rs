@@ -14,6 +14,7 @@ pub(crate) enum Event {
     DeviceApproval,
     TokenIssued,
     TokenRefreshed,
+    RefreshRepeated,
     TokenRevoked,
     Impersonation,
     /// Any other request to the issuer that ends in an OAuth error.
@@ -75,6 +76,7 @@ impl Event {
             Self::DeviceApproval => "device_approval",
             Self::TokenIssued => "token_issued",
             Self::TokenRefreshed => "token_refreshed",
+            Self::RefreshRepeated => "refresh_repeated",
             Self::TokenRevoked => "token_revoked",
             Self::Impersonation => "impersonation",
             Self::Request => "request",

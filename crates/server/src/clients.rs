@@ -9,27 +9,52 @@ use portcullis_api::oauth::{ClusterRoleRestriction, OAuthClient, ScopeRestrictio
 use portcullis_api::{Secret, kinds, names, scope};
 use portcullis_pki::signing::unverified_claims;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use url::Url;
 
 pub(crate) const REDIRECT_URI: &str = "serviceaccounts.openshift.io/oauth-redirecturi.";
 const REDIRECT_REFERENCE: &str = "serviceaccounts.openshift.io/oauth-redirectreference.";
 const WANTS_CHALLENGES: &str = "serviceaccounts.openshift.io/oauth-want-challenges";
 const MAX_REDIRECTS: usize = 20;
+const MAX_REAL_NAMES: usize = 4096;
 /// Anyone can name a service account, and each name costs the cluster a read.
 const LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
 
 pub(crate) struct AccountClients {
     /// Only those that exist and have an address, so that a new one works at once.
     found: Recent<Arc<OAuthClient>>,
+    /// Those that were found last time. They have a budget of their own, which made-up names cannot drain.
+    real: Mutex<HashSet<String>>,
     lookups: DefaultDirectRateLimiter,
+    real_lookups: DefaultDirectRateLimiter,
+}
+
+impl AccountClients {
+    fn real(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.real.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn spend_lookup(&self, name: &str) -> Result<(), Outage> {
+        let budget = if self.real().contains(name) { &self.real_lookups } else { &self.lookups };
+        budget.check().map_err(|_| Outage::Crowded)
+    }
+
+    fn note(&self, name: &str, exists: bool) {
+        let mut real = self.real();
+        if !exists {
+            real.remove(name);
+        } else if real.len() < MAX_REAL_NAMES {
+            real.insert(name.to_owned());
+        }
+    }
 }
 
 impl Default for AccountClients {
     fn default() -> Self {
-        Self { found: Recent::default(), lookups: RateLimiter::direct(Quota::per_second(LOOKUPS_PER_SECOND)) }
+        let budget = || RateLimiter::direct(Quota::per_second(LOOKUPS_PER_SECOND));
+        Self { found: Recent::default(), real: Mutex::default(), lookups: budget(), real_lookups: budget() }
     }
 }
 
@@ -41,8 +66,11 @@ pub(crate) async fn find(replica: &Replica, name: &str) -> Result<Option<Arc<OAu
     if let Some(client) = known.found.get(name) {
         return Ok(Some(client));
     }
-    known.lookups.check().map_err(|_| Outage::Crowded)?;
-    let Some(account) = service_account(replica, name).await? else { return Ok(None) };
+    known.spend_lookup(name)?;
+    let Some(account) = service_account(replica, name).await? else {
+        known.note(name, false);
+        return Ok(None);
+    };
     let annotations = account.metadata.annotations.unwrap_or_default();
     let literals = [scope::INFO, scope::CHECK_ACCESS, scope::LIST_PROJECTS, scope::LIST_SCOPED_PROJECTS];
     let roles = ClusterRoleRestriction {
@@ -61,13 +89,14 @@ pub(crate) async fn find(replica: &Replica, name: &str) -> Result<Option<Arc<OAu
         ],
         ..OAuthClient::default()
     });
+    known.note(name, !client.redirect_uris.is_empty());
     if !client.redirect_uris.is_empty() {
         known.found.remember(name.to_owned(), client.clone());
     }
     Ok(Some(client))
 }
 
-/// A service account's secret is one of its tokens, of any audience. It is never a public client.
+/// A service account's secret is one of its tokens for the cluster or the issuer. It is never a public client.
 pub(crate) async fn accepts_secret(replica: &Replica, client: &OAuthClient, secret: &Secret) -> Result<bool, Outage> {
     let ObjectMeta { name, uid, .. } = &client.metadata;
     if names::service_account(name).is_none() {
@@ -75,10 +104,10 @@ pub(crate) async fn accepts_secret(replica: &Replica, client: &OAuthClient, secr
     }
     let token = secret.expose().trim_end();
     let Some(claims) = unverified_claims(token).filter(|claims| claims["sub"] == **name) else { return Ok(false) };
-    let audiences = match claims.get("aud") {
-        Some(Value::String(only)) => vec![only.clone()],
-        listed => listed.and_then(|listed| serde_json::from_value(listed.clone()).ok()).unwrap_or_default(),
-    };
+    let issuer = replica.settings()?.issuer().to_owned();
+    let is_for_us = claims.get("aud").and_then(Value::as_array).is_some_and(|all| all.iter().any(|it| *it == issuer));
+    // With none, kube-apiserver demands its own.
+    let audiences = if is_for_us { vec![issuer] } else { Vec::new() };
     let user = review_by_cluster(replica, token, &audiences).await?;
     Ok(user.is_some_and(|user| user.username == *name && user.uid == *uid))
 }
@@ -152,6 +181,14 @@ fn addresses(route: &Value, overrides: &str) -> Vec<String> {
 mod tests {
     use super::*;
     use serde_json::json;
+
+    #[test]
+    fn made_up_names_leave_a_real_one_its_lookups() {
+        let clients = AccountClients::default();
+        clients.note("real", true);
+        assert!((0..10_000).any(|_| clients.spend_lookup("made-up").is_err()));
+        assert!(clients.spend_lookup("real").is_ok());
+    }
 
     #[test]
     fn a_route_gives_its_admitted_hosts_with_the_parts_that_are_overridden() {

@@ -67,17 +67,26 @@ impl Settings {
 
 /// Never returns.
 pub(crate) async fn sweep(replica: &Replica) {
-    let mut swaps = replica.swaps.subscribe();
-    loop {
-        let is_routine = tokio::time::timeout(SWEEP_INTERVAL, swaps.changed()).await.is_err();
-        let mut outcome = sweep_people(replica).await;
-        if is_routine {
-            outcome = outcome.and(sweep_service_accounts(replica).await);
-        }
+    let report = |outcome: Result<(), Outage>| {
         if let Err(error) = outcome {
             tracing::debug!(%error, "the tokens of those who have left could not be swept");
         }
-    }
+    };
+    let people = async {
+        let mut swaps = replica.swaps.subscribe();
+        loop {
+            tokio::time::timeout(SWEEP_INTERVAL, swaps.changed()).await.ok();
+            report(sweep_people(replica).await);
+        }
+    };
+    // Apart, since anyone with a namespace can make this one slow.
+    let service_accounts = async {
+        loop {
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            report(sweep_service_accounts(replica).await);
+        }
+    };
+    tokio::join!(people, service_accounts);
 }
 
 async fn sweep_people(replica: &Replica) -> Result<(), Outage> {

@@ -4,6 +4,7 @@ use crate::replica::{Outage, Replica};
 use crate::settings::Settings;
 use jiff::Timestamp;
 use portcullis_api::installation::Attachment;
+use portcullis_api::oauth::{OAuthAccessToken, Renewal};
 use portcullis_api::scope;
 use portcullis_api::well_known::{CANARY_USER, KUBEADMIN_USER, SCOPES_EXTRA};
 use portcullis_pki::seal::{CANARY_PREFIX, Purpose};
@@ -110,9 +111,20 @@ impl Replica {
         self.settings().is_ok_and(|settings| {
             let verdict = self.store.review_known(&Claim::established(name), settings.policy());
             let admitted = verdict.ok().and_then(|verdict| settings.admit(verdict).ok());
+            let longest = settings.bundle.token_max_age_seconds.into();
+            let admitted =
+                admitted.filter(|session| !is_overdue(&session.token, longest, Timestamp::now().as_second()));
             admitted.is_some_and(|session| settings.admit_to_cluster(session, settings.enforcer()).is_ok())
         })
     }
+}
+
+/// An account is checked only at a refresh. Without one, a session's streams last no longer than a plain token's.
+fn is_overdue(token: &OAuthAccessToken, longest: i64, now: i64) -> bool {
+    let end = |renewal: &Renewal| {
+        renewal.access_tokens.iter().map(|it| it.expires_at).fold(renewal.renewed_at + longest, i64::max)
+    };
+    longest > 0 && token.renewal.as_deref().is_some_and(|renewal| now >= end(renewal))
 }
 
 impl UserInfo {
@@ -131,4 +143,21 @@ fn user_of(Session { token, groups, .. }: Session) -> UserInfo {
 fn canary() -> UserInfo {
     let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), vec![scope::INFO.to_owned()])]);
     UserInfo { username: CANARY_USER.to_owned(), extra, ..UserInfo::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use portcullis_api::oauth::SessionToken;
+
+    #[test]
+    fn a_session_that_stops_renewing_keeps_its_streams_only_as_long_as_a_plain_token_would() {
+        let access_tokens = vec![SessionToken { name: String::new(), expires_at: 1900 }];
+        let renewal = Some(Box::new(Renewal { renewed_at: 1000, access_tokens, ..Renewal::default() }));
+        let session = OAuthAccessToken { renewal, ..OAuthAccessToken::default() };
+        for (longest, now, expected) in [(3600, 4599, false), (3600, 4600, true), (60, 1899, false), (0, 9999, false)] {
+            assert_eq!(is_overdue(&session, longest, now), expected, "{longest} {now}");
+        }
+        assert!(!is_overdue(&OAuthAccessToken::default(), 3600, 9999));
+    }
 }

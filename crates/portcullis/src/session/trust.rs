@@ -64,13 +64,21 @@ pub(super) struct Judge<'a> {
     fingerprints: &'a [Fingerprint],
     kubeconfig: &'a Kubeconfig,
     accepted: Vec<Peer>,
+    /// Recorded authorities whose replacement the person has confirmed.
+    outdated: Vec<Option<String>>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(options: &'a LoginOptions, kubeconfig: &'a Kubeconfig) -> Result<Self> {
         let read = |path| read_certificates(path).with_context(|| format!("cannot use {}", path.display()));
         let given = options.certificate_authority.as_deref().map(read).transpose()?;
-        Ok(Self { given, fingerprints: &options.ca_fingerprint, kubeconfig, accepted: Vec::new() })
+        Ok(Self {
+            given,
+            fingerprints: &options.ca_fingerprint,
+            kubeconfig,
+            accepted: Vec::new(),
+            outdated: Vec::new(),
+        })
     }
 
     pub async fn meet(&self, origin: &Origin) -> Result<Stranger> {
@@ -96,11 +104,17 @@ impl<'a> Judge<'a> {
         let recorded = self.kubeconfig.authorities_of(origin);
         let given = self.given.clone().map(Some).into_iter();
         let just_accepted = self.accepted.iter().map(|peer| peer.authority.clone());
-        let mut known = given.chain(just_accepted).chain([None]).chain(recorded.iter().cloned());
+        // What was accepted for one server must not replace what the kubeconfig holds for another.
+        let others = just_accepted.chain([None]).filter(|_| recorded.iter().all(|it| self.outdated.contains(it)));
+        let mut known = given.chain(recorded.iter().cloned()).chain(others);
         let verifies = |pem: &Option<String>| trust(pem.as_deref()).is_ok_and(|trust| stranger.is_verified_by(&trust));
         let authority = match known.find(verifies) {
             Some(authority) => authority,
-            None => Some(self.confirm(&origin.url(), stranger, !recorded.is_empty())?.pem),
+            None => {
+                let confirmed = self.confirm(&origin.url(), stranger, !recorded.is_empty())?;
+                self.outdated.extend(recorded);
+                Some(confirmed.pem)
+            }
         };
         let peer = Peer { origin: origin.clone(), authority };
         self.accepted.push(peer.clone());

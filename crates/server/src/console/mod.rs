@@ -79,7 +79,6 @@ struct Forbidden<'a> {
     why: &'a str,
 }
 
-/// OpenShift has a console of its own, and its client of this name.
 #[derive(Template)]
 #[template(path = "start.html")]
 struct Start<'a> {
@@ -103,6 +102,10 @@ pub(crate) fn routes() -> Router<Arc<Issuer>> {
         }))
 }
 
+fn start_page(call: &Call) -> Response {
+    render(&Start { server: &call.settings.bundle.installation.gateway })
+}
+
 /// A 200, since the console itself works.
 fn down(why: &str) -> Response {
     ([("refresh", RELOAD_SECONDS)], render(&Down { why })).into_response()
@@ -113,8 +116,9 @@ async fn show(call: Result<Call, Problem>, page: Page) -> Response {
         Ok(call) => call,
         Err(problem) => return down(&problem.description),
     };
+    // OpenShift has a console of its own, and its client of this name.
     if call.settings.attachment() == Attachment::OpenShift {
-        return render(&Start { server: &call.settings.bundle.installation.gateway });
+        return start_page(&call);
     }
     let outage = call.issuer.login_watch.outage(&call).await;
     let shown = async {
@@ -138,6 +142,8 @@ async fn show(call: Result<Call, Problem>, page: Page) -> Response {
     };
     match (shown.await, outage) {
         (Ok(response), _) => response,
+        // Monitors and scripts ask whether the console is up, and cannot log in.
+        (Err(Trouble::SignedOut), None) if !call.wants_page() => start_page(&call),
         (Err(Trouble::SignedOut), None) => call.answer(sign_in::begin(&call, page)),
         (Err(Trouble::Down(why) | Trouble::Forbidden(why)), None) | (Err(_), Some(why)) => down(&why),
     }

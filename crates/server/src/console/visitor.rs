@@ -97,7 +97,8 @@ impl<'a> Visitor<'a> {
             (status, bytes) if status.is_success() => {
                 serde_json::from_slice(&bytes).map_err(|_| down("the cluster's answer could not be read"))
             }
-            (StatusCode::NOT_FOUND, _) => Ok(T::default()),
+            // One that names no object means that the whole API is missing, and a revocation has not happened.
+            (StatusCode::NOT_FOUND, bytes) if names_an_object(&bytes) => Ok(T::default()),
             (StatusCode::FORBIDDEN, bytes) => {
                 let status: Value = serde_json::from_slice(&bytes).unwrap_or_default();
                 Err(Trouble::Forbidden(status.get("message").and_then(Value::as_str).unwrap_or_default().to_owned()))
@@ -107,4 +108,8 @@ impl<'a> Visitor<'a> {
             (status, _) => Err(Trouble::Down(format!("the cluster's API answers {status}"))),
         }
     }
+}
+
+fn names_an_object(status: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(status).is_ok_and(|status| status.pointer("/details/name").is_some())
 }

@@ -11,24 +11,33 @@ mod streams;
 mod tokens;
 mod upstream;
 
-use crate::oauth::{authority, extend_metadata};
+use crate::oauth::authority;
 use crate::replica::Replica;
 use crate::status::Status;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
+use futures::FutureExt;
 use portcullis_api::installation::Attachment;
-use portcullis_api::well_known::{AUTHORITY_PATH, CANARY_USER, CANARY_VIA, METADATA_PATH};
+use portcullis_api::well_known::{AUTHORITY_PATH, CANARY_USER, CANARY_VIA, METADATA_PATH, oauth_metadata};
 use portcullis_pki::Trust;
 use portcullis_store::Claim;
 use serde_json::Value;
 use std::sync::Arc;
+use tokio::sync::Semaphore;
+
+/// Each request in progress holds a connection to an API server, and over HTTP/2 one client can have many.
+const PLACES: usize = 16_384;
+/// Apart from those, for requests that carry no token of ours, which anyone can send.
+const STRANGERS_PLACES: usize = 1024;
 
 pub(crate) struct Gateway {
     replica: Arc<Replica>,
     upstream: upstream::Upstream,
     streams: Arc<streams::OpenStreams>,
+    places: Arc<Semaphore>,
+    strangers_places: Arc<Semaphore>,
 }
 
 impl Gateway {
@@ -37,6 +46,8 @@ impl Gateway {
             upstream: upstream::Upstream::new(replica.clone(), cluster_trust)?,
             replica,
             streams: Arc::default(),
+            places: Arc::new(Semaphore::new(PLACES)),
+            strangers_places: Arc::new(Semaphore::new(STRANGERS_PLACES)),
         })
     }
 
@@ -73,13 +84,16 @@ impl Gateway {
                 identity = Some(impersonation::identity(&self.replica, caller, &parts).await?);
             }
         }
-        let revoked =
-            self.streams.clone().revocation_of(token.as_deref().and_then(Claim::of).map(|claim| claim.object));
-        proxy::forward(&self.upstream, servers, Request::from_parts(parts, body), identity, revoked).await
+        let places = if token.is_some() { &self.places } else { &self.strangers_places };
+        let place = places.clone().try_acquire_owned();
+        let place = place.map_err(|_| Status::unavailable("the gateway has too many requests in progress"))?;
+        let name = token.as_deref().and_then(Claim::of).map(|claim| claim.object);
+        let revoked = || self.streams.clone().revocation_of(name.clone()).boxed();
+        proxy::forward(&self.upstream, servers, Request::from_parts(parts, body), identity, place, revoked).await
     }
 }
 
 async fn metadata(State(gateway): State<Arc<Gateway>>) -> Result<Json<Value>, Status> {
     let bundle = &gateway.replica.settings()?.bundle;
-    (!bundle.stood_down).then(|| Json(extend_metadata(&bundle.installation.issuer))).ok_or_else(Status::no_such_path)
+    (!bundle.stood_down).then(|| Json(oauth_metadata(&bundle.installation.issuer))).ok_or_else(Status::no_such_path)
 }

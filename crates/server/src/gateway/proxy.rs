@@ -14,13 +14,13 @@ use futures::future::BoxFuture;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
 use http_body::{Body as HttpBody, Frame, SizeHint};
-use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use portcullis_api::installation::Endpoint;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use tokio::sync::OwnedSemaphorePermit;
 use tower_http::timeout::TimeoutBody;
 
 /// kube-apiserver takes 3 MiB for its own resources; the rest is room for what it proxies to services.
@@ -41,7 +41,8 @@ pub(super) async fn forward(
     servers: &[Endpoint],
     request: Request,
     identity: Option<Identity>,
-    revoked: impl Future<Output = ()> + Send + 'static,
+    place: OwnedSemaphorePermit,
+    revoked: impl Fn() -> BoxFuture<'static, ()>,
 ) -> Result<Response, Status> {
     let (mut parts, body) = request.into_parts();
     if parts.method == Method::CONNECT || !parts.uri.path().starts_with('/') {
@@ -62,22 +63,24 @@ pub(super) async fn forward(
     let body = if body.is_end_stream() {
         body
     } else {
-        Body::new(TimeoutBody::new(body::DEADLINE, body::limit(body, MAX_BODY_BYTES)?))
+        let body = Body::new(TimeoutBody::new(body::DEADLINE, body::limit(body, MAX_BODY_BYTES)?));
+        Body::new(UntilRevoked { body, revoked: Some(revoked()), _place: None })
     };
 
     let mut response = upstream.send(servers, &parts, body).await?;
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         drop_hop_by_hop(response.headers_mut());
-        return Ok(response.map(|body| Body::new(UntilRevoked { body, revoked: Some(Box::pin(revoked)) })));
+        return Ok(response.map(|body| Body::new(UntilRevoked { body, revoked: Some(revoked()), _place: Some(place) })));
     }
     let client_side = client_side.ok_or_else(|| Status::unavailable("the API server switched protocols unasked"))?;
     let (server_side, seat) = (hyper::upgrade::on(&mut response), parts.extensions.remove::<Seat>());
+    let revoked = revoked();
     tokio::spawn(async move {
         tokio::select! {
             outcome = splice(client_side, server_side) => tracing::debug!(?outcome, "an upgraded connection ended"),
             () = revoked => {}
         }
-        drop(seat);
+        drop((seat, place));
     });
     Ok(response.map(|_| Body::empty()))
 }
@@ -109,14 +112,15 @@ fn claim_origin(headers: &mut HeaderMap, peer: Option<&ConnectInfo<SocketAddr>>)
     }
 }
 
-/// Ends in an error rather than cleanly, so that a cut response cannot pass for a whole one.
-struct UntilRevoked {
-    body: Incoming,
+/// Ends in an error rather than cleanly, so that a cut body cannot pass for a whole one.
+struct UntilRevoked<B> {
+    body: B,
+    _place: Option<OwnedSemaphorePermit>,
     /// `None` once it has happened.
     revoked: Option<BoxFuture<'static, ()>>,
 }
 
-impl HttpBody for UntilRevoked {
+impl<B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Unpin> HttpBody for UntilRevoked<B> {
     type Data = Bytes;
     type Error = BoxError;
 
@@ -125,7 +129,7 @@ impl HttpBody for UntilRevoked {
             self.revoked = None;
             return Poll::Ready(Some(Err("the token is no longer good".into())));
         }
-        Pin::new(&mut self.body).poll_frame(context).map_err(BoxError::from)
+        Pin::new(&mut self.body).poll_frame(context).map_err(Into::into)
     }
 
     fn is_end_stream(&self) -> bool {

@@ -1,10 +1,13 @@
-//! Cookies: the short session between a login and its authorization, and the guard against forged forms.
+//! Cookies: the short session between a login and its authorization, the guard against forged forms, and the mark of a
+//! browser that has logged in before.
 
 use super::Call;
 use super::authenticate::Person;
 use super::problem::Problem;
+use crate::login_provider::LoginProvider;
 use axum::response::{AppendHeaders, IntoResponse, Response};
-use cookie::{Cookie, SameSite};
+use cookie::time::Duration;
+use cookie::{Cookie, CookieBuilder, SameSite};
 use http::header;
 use jiff::Timestamp;
 use portcullis_api::Secret;
@@ -13,8 +16,14 @@ use portcullis_pki::token::{RANDOM_LENGTH, random_text};
 
 const SESSION: &str = "ssn";
 const CSRF: &str = "csrf";
+const KNOWN: &str = "known";
+const KNOWN_DAYS: i64 = 90;
 const SESSION_SECONDS: i64 = 300;
 const KUBEADMIN_SESSION_SECONDS: i64 = 3600;
+
+fn set(cookie: &CookieBuilder<'_>, response: Response) -> Response {
+    (AppendHeaders([(header::SET_COOKIE, cookie.to_string())]), response).into_response()
+}
 
 impl Call {
     /// Browsers let no other host set a `__Host-` cookie, so a sibling under the apps domain cannot plant a session.
@@ -30,14 +39,34 @@ impl Call {
         cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
     }
 
+    fn new_cookie(&self, name: &str, value: &str) -> CookieBuilder<'static> {
+        let cookie = Cookie::build((self.cookie_name(name), value.to_owned()));
+        cookie.path("/").http_only(true).secure(true).same_site(SameSite::Lax)
+    }
+
     pub(crate) fn with_cookie(&self, name: &str, value: &str, response: Response) -> Response {
-        let cookie = Cookie::build((self.cookie_name(name), value))
-            .path("/")
-            .http_only(true)
-            .secure(true)
-            .same_site(SameSite::Lax);
-        let cookie = if value.is_empty() { cookie.removal() } else { cookie };
-        (AppendHeaders([(header::SET_COOKIE, cookie.to_string())]), response).into_response()
+        let cookie = self.new_cookie(name, value);
+        set(&if value.is_empty() { cookie.removal() } else { cookie }, response)
+    }
+
+    /// It grants nothing but a queue of its own for that account.
+    pub(super) fn mark_as_known(
+        &self,
+        provider: &LoginProvider,
+        account: &str,
+        response: Response,
+    ) -> Result<Response, Problem> {
+        let life = Duration::days(KNOWN_DAYS);
+        let end = Timestamp::now().as_second() + life.whole_seconds();
+        let sealed = self.settings.sealer.seal(Purpose::KnownBrowser, &(&provider.name, account), end)?;
+        Ok(set(&self.new_cookie(KNOWN, &sealed).max_age(life), response))
+    }
+
+    /// The account at `provider` with which this browser last logged in.
+    pub(super) fn known_account(&self, provider: &LoginProvider) -> Option<String> {
+        let (at, account): (String, String) =
+            self.settings.sealer.open(Purpose::KnownBrowser, &self.cookie(KNOWN)?, Timestamp::now())?;
+        (at == provider.name).then_some(account)
     }
 
     pub(crate) fn end_session(&self, response: Response) -> Response {

@@ -6,7 +6,7 @@
 use super::authenticate::{Attempt, Method};
 use super::authorize::Resumption;
 use super::problem::Problem;
-use super::{Call, found, login};
+use super::{Call, found, login, throttle};
 use crate::audit::{Decision, Event, Facts};
 use crate::login_provider::LoginProvider;
 use axum::extract::Path;
@@ -93,7 +93,9 @@ async fn arrive(call: &Call, name: &str) -> Result<Response, Problem> {
     let verdict = match (call.query.get("error"), call.query.get("code")) {
         (None, Some(code)) => {
             let papers = Papers::new(call, provider, state, &then);
-            redirects.finish(papers.errand(), code, call.query.get("iss")).await.map_err(|error| {
+            let party = call.known_account(provider).unwrap_or_else(|| throttle::network(call.source).to_string());
+            let check = redirects.finish(papers.errand(), code, call.query.get("iss"));
+            call.issuer.returns.in_turn(format!("{party} {name}"), check).await?.map_err(|error| {
                 let facts = Facts { provider: name, method: Method::Redirect.word(), ..Facts::default() };
                 call.audit(Event::Login, Decision::Error("provider_unavailable"), facts);
                 Problem::from(provider.failed(error)).audited()
@@ -110,7 +112,9 @@ async fn arrive(call: &Call, name: &str) -> Result<Response, Problem> {
         }
     };
     Err(match call.conclude(provider, Method::Redirect, verdict).await? {
-        Attempt::Known(person) => return call.start_session(&person, found(&then.url())),
+        Attempt::Known(person) => {
+            return call.mark_as_known(provider, &person.identity, call.start_session(&person, found(&then.url()))?);
+        }
         Attempt::Anonymous => {
             Problem::forbidden("access_denied", format!("{name} did not accept this login; start again"))
         }

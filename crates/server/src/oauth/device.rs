@@ -35,6 +35,8 @@ const POLL_SECONDS: u64 = 2;
 const TOO_SOON: Duration = Duration::from_secs(1);
 /// Wrong codes from one address, with under five seconds between them, before it is told to slow down.
 const WRONG_CODES: u32 = 10;
+/// Each is a record in the cluster for as long as a code lasts.
+const MAX_DECISIONS_PER_USER: usize = 20;
 const MISTYPED: &str = "that code is mistyped or has expired";
 
 #[derive(Default)]
@@ -144,6 +146,16 @@ pub(super) async fn enter(call: Call) -> Response {
     }
 }
 
+fn require_room(call: &Call, user: &str) -> Result<(), Problem> {
+    let index = call.store().index()?;
+    let decisions = index.objects(Kind::OAuthAuthorizeToken, "").filter_map(OAuthAuthorizeToken::within);
+    let has_room = decisions.filter(|decision| decision.user_name == user).count() < MAX_DECISIONS_PER_USER;
+    let refusal = || {
+        Problem::too_many("you have answered for too many devices", Duration::from_secs(CODE_LIFETIME.unsigned_abs()))
+    };
+    has_room.then_some(()).ok_or_else(refusal)
+}
+
 /// Always asks, whatever the client's `grantMethod`: a link must not be enough to hand over an account.
 pub(super) async fn approve(call: &Call, params: Params) -> Result<Response, Problem> {
     let (code, client) = recognise(call, params.text("user_code"))?;
@@ -162,6 +174,7 @@ pub(super) async fn approve(call: &Call, params: Params) -> Result<Response, Pro
         });
     }
     call.require_our_form()?;
+    require_room(call, user)?;
     let is_approved = call.form.all("approve").next().is_some();
     let expires_at = Timestamp::now().as_second() + CODE_LIFETIME;
     let decision = OAuthAuthorizeToken {

@@ -129,7 +129,9 @@ async fn submit(call: &Call, name: Option<Path<String>>) -> Result<Response, Pro
         return retry("user_required");
     }
     match call.check_password(Some(provider), Method::Form, user, &password).await {
-        Ok(Attempt::Known(person)) => call.start_session(&person, found(&then.url())),
+        Ok(Attempt::Known(person)) => {
+            call.mark_as_known(provider, user, call.start_session(&person, found(&then.url()))?)
+        }
         Ok(Attempt::Anonymous) => retry("access_denied"),
         Ok(Attempt::Unmapped(fault)) => retry(fault.reason()),
         Ok(Attempt::Denied(why)) => Err(Problem::forbidden("access_denied", why).audited()),

@@ -16,7 +16,9 @@ mod openid;
 mod pages;
 mod password;
 mod problem;
+mod recheck;
 mod refresh;
+mod returns;
 mod revocation;
 mod throttle;
 mod token;
@@ -25,7 +27,7 @@ mod user_code;
 
 pub(crate) use custom_pages::CustomPages;
 pub(crate) use grant::{Grant, Proof};
-pub(crate) use openid::{authority, extend_metadata};
+pub(crate) use openid::authority;
 pub(crate) use pages::render;
 pub(crate) use problem::Problem;
 
@@ -75,6 +77,8 @@ pub(crate) struct Issuer {
     session_lanes: lanes::Lanes,
     throttle: throttle::Throttle,
     devices: device::Devices,
+    returns: returns::Returns,
+    refreshes: refresh::Allowances,
 }
 
 /// One request to the issuer, with the settings that were in force when it arrived.
@@ -89,7 +93,7 @@ pub(crate) struct Call {
 }
 
 pub(crate) fn router(replica: Arc<Replica>, gateway: Arc<Gateway>) -> Router {
-    let (login_watch, mapper, group_lanes, session_lanes, throttle, devices) = Default::default();
+    let (login_watch, mapper, group_lanes, session_lanes, throttle, devices, returns, refreshes) = Default::default();
     let issuer = Issuer {
         replica: replica.clone(),
         gateway,
@@ -99,6 +103,8 @@ pub(crate) fn router(replica: Arc<Replica>, gateway: Arc<Gateway>) -> Router {
         session_lanes,
         throttle,
         devices,
+        returns,
+        refreshes,
     };
     Router::new()
         .route(paths::OPENID_PATH, get(openid::configuration))
@@ -195,10 +201,14 @@ impl Call {
         outcome.inspect_err(|problem| self.audit_problem(problem)).into_response()
     }
 
+    pub fn wants_page(&self) -> bool {
+        accept(&self.headers).contains("text/html")
+    }
+
     /// Problems are JSON for programs, and a page for a browser.
     pub fn answer(&self, outcome: Result<Response, Problem>) -> Response {
         match outcome {
-            Err(problem) if accept(&self.headers).contains("text/html") => {
+            Err(problem) if self.wants_page() => {
                 self.audit_problem(&problem);
                 problem.page(self)
             }

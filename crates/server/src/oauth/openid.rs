@@ -27,7 +27,7 @@ pub(crate) fn authority(settings: &Settings) -> Response {
 }
 
 /// The document that `oc` reads, with the endpoints that OpenShift lacks.
-pub(crate) fn extend_metadata(issuer: &str) -> Value {
+fn extend_metadata(issuer: &str) -> Value {
     let mut document = oauth_metadata(issuer);
     let endpoints = [
         ("jwks_uri", KEYS_PATH),
@@ -51,7 +51,7 @@ pub(super) async fn configuration(call: Call) -> Json<Value> {
         "subject_types_supported": ["public"],
         "id_token_signing_alg_values_supported": [ALGORITHM],
         "token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post", "none"],
-        "claims_supported": ["iss", "sub", "aud", "exp", "iat", "auth_time", "nonce", "preferred_username", "groups", "name", "email"],
+        "claims_supported": ["iss", "sub", "aud", "exp", "iat", "auth_time", "nonce", "preferred_username", "groups", "name", "email", "email_verified"],
         "request_uri_parameter_supported": false,
         "kubernetes_server": call.settings.bundle.installation.gateway,
     });
@@ -79,6 +79,9 @@ fn claims(call: &Call, token: &OAuthAccessToken) -> Result<Value, Problem> {
         "email": if_scoped(scope::EMAIL, index.live::<Identity>(&token.identity).and_then(|it| it.extra.get("email"))),
     });
     json_patch::merge(&mut claims, &optional);
+    // Many providers let people type any address, and kube-apiserver takes silence for a yes.
+    let email_verified = claims.get("email").map(|_| false);
+    json_patch::merge(&mut claims, &json!({"email_verified": email_verified}));
     Ok(claims)
 }
 

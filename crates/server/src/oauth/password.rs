@@ -47,7 +47,8 @@ impl Call {
             self.audit(Event::Login, decision, Facts { user, provider, method: method.word(), ..Facts::default() })
         };
 
-        let mut turn = self.issuer.throttle.turn(name, self.source).await.map_err(|wait| {
+        let known_at = only.filter(|it| self.known_account(it).is_some_and(|known| known == name)).map(|it| &*it.name);
+        let mut turn = self.issuer.throttle.turn(name, self.source, known_at).await.map_err(|wait| {
             count("failure");
             audit(Decision::Deny("throttled"));
             Problem::too_many("too many wrong passwords have been tried", wait).audited()
@@ -55,14 +56,14 @@ impl Call {
         let all = self.settings.providers.iter().map(AsRef::as_ref);
         let candidates = only.map_or_else(|| all.collect(), |provider| vec![provider]);
         let answers = ask_in_order(candidates, Credentials { name, password, suspicion: turn.suspicion }).await;
-        let is_from_a_sprayer = turn.is_from_a_sprayer;
         turn.outcome = match answers {
             Answers { known: Some(_), .. } => Outcome::Right,
             Answers { any_refused: true, .. } => Outcome::Wrong,
             _ => Outcome::Unchecked,
         };
+        let is_paused = turn.is_from_a_sprayer && turn.outcome == Outcome::Wrong;
         drop(turn);
-        match answers {
+        let attempt = match answers {
             Answers { known: Some((provider, verdict)), .. } => {
                 let attempt = self.conclude(provider, method, verdict).await;
                 count(if matches!(attempt, Ok(Attempt::Known(_))) { "success" } else { "error" });
@@ -77,12 +78,13 @@ impl Call {
             _ => {
                 count("failure");
                 audit(Decision::Deny("wrong_password"));
-                if is_from_a_sprayer {
-                    tokio::time::sleep(SPRAYERS_PAUSE).await;
-                }
                 Ok(Attempt::Anonymous)
             }
+        };
+        if is_paused {
+            tokio::time::sleep(SPRAYERS_PAUSE).await;
         }
+        attempt
     }
 }
 
@@ -110,7 +112,12 @@ async fn ask_in_order<'a>(mut providers: Vec<&'a LoginProvider>, credentials: Cr
             Ok(None) => return answers,
             Ok(Some((_, Some(Ok(Verdict::Refused))))) => answers.any_refused = true,
             Ok(Some((provider, Some(Ok(verdict))))) => return Answers { known: Some((provider, verdict)), ..answers },
-            Ok(Some((provider, Some(Err(error))))) => answers.outage = Some(provider.failed(error)),
+            Ok(Some((provider, Some(Err(error))))) => {
+                answers.outage = Some(provider.failed(error));
+                if is_kubeadmin(provider) {
+                    return answers;
+                }
+            }
             Ok(Some((_, None))) | Err(_) => {}
         }
     }

@@ -6,31 +6,54 @@
 
 use super::grant::{Issued, token_life};
 use super::problem::Problem;
-use super::{Call, groups, mapping, openid};
+use super::{Call, openid, recheck};
 use crate::audit::{Decision, Event, Facts};
 use crate::review::Rejection;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, Renewal, SessionToken};
 use portcullis_api::{Object, Secret, scope};
 use portcullis_pki::seal::Purpose;
 use portcullis_pki::token::{object_name, random_text, session_token};
-use portcullis_providers::Verdict;
-use portcullis_store::{Claim, Error as StoreError};
+use portcullis_store::{Claim, Error as StoreError, Refusal};
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 const PREFIX: &str = "portcullis-refresh~";
 /// The longest that an account goes unchecked.
 const ACCESS_SECONDS: i64 = 15 * 60;
 const GRACE_SECONDS: i64 = 30;
 /// A session ends by its object, so what is sealed for it need not.
-const NEVER: i64 = i64::MAX;
+pub(super) const NEVER: i64 = i64::MAX;
 const ATTEMPTS: usize = 5;
+const REFRESHES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
+const REFRESHES_IN_A_BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
+const MAX_IDLE_ALLOWANCES: usize = 1024;
 
 /// For the audit log, and for the client.
 type Ending = (&'static str, &'static str);
 const REUSED: Ending = ("refresh_token_reused", "this refresh token was used before, so someone else may hold it");
 const ACCOUNT_REFUSED: Ending = ("account_refused", "the identity provider no longer accepts the account");
+
+/// Each user's share of refreshes. One costs the cluster a read and a write, and the provider a call.
+pub(super) struct Allowances(DefaultKeyedRateLimiter<String>);
+
+impl Default for Allowances {
+    fn default() -> Self {
+        Self(RateLimiter::keyed(Quota::per_second(REFRESHES_PER_SECOND).allow_burst(REFRESHES_IN_A_BURST)))
+    }
+}
+
+impl Allowances {
+    fn spend(&self, user: &String) -> Result<(), Problem> {
+        if self.0.len() > MAX_IDLE_ALLOWANCES {
+            self.0.retain_recent();
+        }
+        self.0.check_key(user).map_err(|_| Problem::too_many("this user's sessions renew too often", Duration::ZERO))
+    }
+}
 
 /// What a refresh token holds.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,26 +74,14 @@ impl Ticket {
     }
 
     /// Moves the session to this ticket's generation. The access token before stays good, for requests in flight.
-    fn enter(
-        &self,
-        call: &Call,
-        client: &OAuthClient,
-        token: &mut OAuthAccessToken,
-        account: Option<&Secret>,
-    ) -> Result<(), Problem> {
+    fn enter(&self, call: &Call, client: &OAuthClient, token: &mut OAuthAccessToken) {
         let now = Timestamp::now().as_second();
         let life = Some(token_life(&call.settings, client)).filter(|&life| life > 0).unwrap_or(ACCESS_SECONDS);
         let name = object_name(self.access_token(call).expose()).unwrap_or_default();
         let newest = SessionToken { name, expires_at: now + life.min(ACCESS_SECONDS) };
-        let earlier = token.renewal.take().and_then(|mut renewal| renewal.access_tokens.pop());
-        let account = account.map(|account| call.settings.sealer.seal(Purpose::Account, account, NEVER)).transpose()?;
-        token.renewal = Some(Box::new(Renewal {
-            generation: self.generation,
-            renewed_at: now,
-            access_tokens: earlier.into_iter().chain([newest]).collect(),
-            account: account.unwrap_or_default(),
-        }));
-        Ok(())
+        let renewal = token.renewal.get_or_insert_default();
+        renewal.access_tokens = renewal.access_tokens.pop().into_iter().chain([newest]).collect();
+        (renewal.generation, renewal.renewed_at) = (self.generation, now);
     }
 
     fn issue(&self, call: &Call, token: &OAuthAccessToken) -> Result<Issued, Problem> {
@@ -98,7 +109,9 @@ pub(super) fn begin(
     token.expires_in = if is_unchecked { longest.min(token.expires_in) } else { longest };
     token.metadata.creation_timestamp = Some(Timestamp::now());
     let ticket = Ticket { session: token.metadata.name.clone(), generation: 0, seed: random_text()?.into() };
-    ticket.enter(call, client, token, account.as_ref())?;
+    let account = account.map(|account| call.settings.sealer.seal(Purpose::Account, &account, NEVER)).transpose()?;
+    token.renewal = Some(Box::new(Renewal { account: account.unwrap_or_default(), ..Renewal::default() }));
+    ticket.enter(call, client, token);
     ticket.issue(call, token)
 }
 
@@ -108,8 +121,7 @@ pub(super) async fn renew(call: &Call) -> Result<Issued, Problem> {
     let client = &*super::token::authenticated_client(call).await?;
     let next = Ticket { generation: ticket.generation + 1, ..ticket.clone() };
     let _turn = call.issuer.session_lanes.turn(&ticket.session).await;
-    // Kept over a lost race: the provider may have rotated its own token in giving it.
-    let mut rechecked = None;
+    let mut is_vouched_for = false;
     for _ in 0..ATTEMPTS {
         let stored = current(call, &ticket)
             .await?
@@ -118,20 +130,22 @@ pub(super) async fn renew(call: &Call) -> Result<Issued, Problem> {
         let renewal = stored.renewal.as_deref().ok_or_else(|| Problem::invalid_grant("the session does not renew"))?;
         let is_in_grace = Timestamp::now().as_second() - renewal.renewed_at <= GRACE_SECONDS;
         if renewal.generation == next.generation && is_in_grace {
+            call.audit(Event::RefreshRepeated, Decision::Allow, Facts::of(&stored));
             return reply(call, &next, &stored);
         }
         let is_latest = renewal.generation == ticket.generation;
-        if is_latest && rechecked.is_none() {
-            rechecked = recheck(call, &stored, renewal).await?;
-        }
-        let Some(account) = rechecked.as_ref().filter(|_| is_latest) else {
+        is_vouched_for = is_latest && (is_vouched_for || recheck::still_counts(call, &stored).await?);
+        if !is_vouched_for {
+            if is_latest {
+                require_newest_settings(call)?;
+            }
             match end(call, stored, if is_latest { ACCOUNT_REFUSED } else { REUSED }).await {
                 Some(problem) => return Err(problem),
                 None => continue,
             }
-        };
+        }
         let mut token = Arc::unwrap_or_clone(stored);
-        next.enter(call, client, &mut token, account.as_ref())?;
+        next.enter(call, client, &mut token);
         let issued = reply(call, &next, &token)?;
         match call.store().update(token.clone()).await {
             Ok(_) => call.audit(Event::TokenRefreshed, Decision::Allow, Facts::of(&token)),
@@ -145,11 +159,20 @@ pub(super) async fn renew(call: &Call) -> Result<Issued, Problem> {
 
 /// The session as the cluster has it this instant, if it is still good.
 pub(super) async fn current(call: &Call, ticket: &Ticket) -> Result<Result<Arc<OAuthAccessToken>, Rejection>, Problem> {
-    let Some(token) = call.store().fetch::<OAuthAccessToken>(&ticket.session).await? else {
-        return Ok(Err(Rejection::Revoked));
-    };
-    let verdict = call.issuer.replica.session(&call.settings, Some(Claim::established(&ticket.session))).await?;
-    Ok(verdict.and_then(|_| token.metadata.is_live().then_some(token).ok_or(Rejection::Revoked)))
+    match call.issuer.replica.session(&call.settings, Some(Claim::established(&ticket.session))).await? {
+        Ok(session) => call.issuer.refreshes.spend(&session.token.user_name)?,
+        Err(Rejection::Token(Refusal::Unknown)) => return Ok(Err(Rejection::Revoked)),
+        Err(Rejection::AccountGone) => return require_newest_settings(call).map(|()| Err(Rejection::AccountGone)),
+        Err(other) => return Ok(Err(other)),
+    }
+    let token = call.store().fetch::<OAuthAccessToken>(&ticket.session).await?;
+    Ok(token.filter(|token| token.metadata.is_live()).ok_or(Rejection::Revoked))
+}
+
+/// A replica that is behind may not know the account or its provider yet, and must not end a session for that.
+fn require_newest_settings(call: &Call) -> Result<(), Problem> {
+    let is_newest = *call.issuer.replica.swaps.borrow();
+    is_newest.then_some(()).ok_or_else(|| Problem::unavailable("this replica is loading new settings; try again"))
 }
 
 fn check_request(call: &Call, client: &OAuthClient, token: &OAuthAccessToken) -> Result<(), Problem> {
@@ -181,27 +204,4 @@ async fn end(call: &Call, token: Arc<OAuthAccessToken>, (reason, why): Ending) -
         Err(error) => return Some(error.into()),
     }
     Some(Problem::invalid_grant(&format!("the session is over: {why}")).audited())
-}
-
-/// `None` if the account no longer counts. Otherwise what the next check will need, if there can be one.
-async fn recheck(call: &Call, token: &OAuthAccessToken, renewal: &Renewal) -> Result<Option<Option<Secret>>, Problem> {
-    let Some((provider, _)) = token.identity.split_once(':') else { return Ok(Some(None)) };
-    let person = mapping::indexed(call.store(), &token.identity)?.filter(|person| person.uid == token.user_uid);
-    let Some((provider, person)) = call.settings.provider(provider).zip(person) else { return Ok(None) };
-    if renewal.account.is_empty() {
-        return Ok(Some(None));
-    }
-    let Some(known) = call.settings.sealer.open::<Secret>(Purpose::Account, &renewal.account, Timestamp::now()) else {
-        return Ok(None);
-    };
-    match provider.source.recheck(&known).await.map_err(|error| provider.failed(error))? {
-        Verdict::Accepted(account)
-            if mapping::identity_name(&provider.name, &account) == token.identity
-                && groups::too_many(&account).is_none() =>
-        {
-            groups::record(call, &provider.name, &person.name, &account).await?;
-            Ok(Some(Some(account.renewal.unwrap_or(known))))
-        }
-        _ => Ok(None),
-    }
 }

@@ -29,13 +29,11 @@ fn presented(call: &Call) -> Result<&str, Problem> {
 /// Any token of a session ends all of it, even an access token that has expired. An unknown token is no error.
 async fn end(call: &Call) -> Result<(), Problem> {
     let (client, presented) = (authenticated_client(call).await?, presented(call)?);
-    let token = match (Ticket::open(call, presented), Claim::of(presented)) {
-        (Some(ticket), _) => call.store().fetch::<OAuthAccessToken>(&ticket.session).await?,
-        (None, Some(claim)) => match call.store().review(&claim, call.settings.policy()).await? {
-            Err(Refusal::Unknown) => None,
-            _ => call.store().index()?.live::<OAuthAccessToken>(&claim.object).cloned(),
-        },
-        (None, None) => None,
+    let claim = Ticket::open(call, presented).map(|ticket| Claim::established(&ticket.session));
+    let Some(claim) = claim.or_else(|| Claim::of(presented)) else { return Ok(()) };
+    let token = match call.store().review(&claim, call.settings.policy()).await? {
+        Err(Refusal::Unknown) => None,
+        _ => call.store().index()?.live::<OAuthAccessToken>(&claim.object).cloned(),
     };
     let Some(token) = token else { return Ok(()) };
     if token.client_name != client.metadata.name {

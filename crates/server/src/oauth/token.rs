@@ -7,7 +7,7 @@ use super::{Call, device, refresh};
 use crate::clients;
 use crate::net::credentials;
 use axum::Json;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_api::oauth::OAuthClient;
@@ -29,7 +29,10 @@ const PARAMETERS: [&str; 10] = [
 ];
 
 pub(super) async fn post(call: Call) -> Response {
-    call.answer_in_json(exchange(&call).await.map(Json))
+    // A client that hangs up must not stop a refresh between the provider's rotation and our write.
+    tokio::spawn(async move { call.answer_in_json(exchange(&call).await.map(Json)) })
+        .await
+        .unwrap_or_else(|_| Problem::unavailable("the request was interrupted; try again").into_response())
 }
 
 async fn exchange(call: &Call) -> Result<Issued, Problem> {

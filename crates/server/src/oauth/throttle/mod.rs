@@ -35,7 +35,8 @@ const ACCOUNT: Rule = Rule { free: 30, step: PAIR.step, longest_gap: Duration::f
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    Pair(u64, IpAddr),
+    /// Without an address, every browser that has logged in to the account before.
+    Pair(u64, Option<IpAddr>),
     Account(u64),
     Source(IpAddr),
 }
@@ -56,8 +57,8 @@ struct Tally {
     last_failure: Instant,
     forgiven_until: Instant,
     checking: u32,
-    /// This account has logged in from this address.
-    is_familiar: bool,
+    /// The exact name that has logged in from this address. One that only looks like it may be someone else's.
+    familiar: Option<u64>,
 }
 
 enum Wait {
@@ -84,7 +85,7 @@ struct Tallies(HashMap<Key, Tally>);
 
 impl Tallies {
     fn get(&self, key: Key, now: Instant) -> Tally {
-        let new = Tally { failures: 0, last_failure: now, forgiven_until: now, checking: 0, is_familiar: false };
+        let new = Tally { failures: 0, last_failure: now, forgiven_until: now, checking: 0, familiar: None };
         let (mut tally, period) = (self.0.get(&key).copied().unwrap_or(new), key.memory().1);
         let forgiven = u32::try_from((now - tally.forgiven_until).as_secs() / period.as_secs()).unwrap_or(u32::MAX);
         tally.failures = tally.failures.saturating_sub(forgiven);
@@ -95,7 +96,7 @@ impl Tallies {
     fn edit(&mut self, key: Key, now: Instant, edit: impl FnOnce(&mut Tally)) {
         let mut tally = self.get(key, now);
         edit(&mut tally);
-        if tally.failures + tally.checking > 0 || tally.is_familiar {
+        if tally.failures + tally.checking > 0 || tally.familiar.is_some() {
             self.0.insert(key, tally);
         } else {
             self.0.remove(&key);
@@ -109,7 +110,7 @@ impl Tallies {
     fn make_room(&mut self, now: Instant) {
         let weigh = |&key: &Key| {
             let tally = self.get(key, now);
-            ((tally.checking > 0, tally.failures + 2 * u32::from(tally.is_familiar)), key)
+            ((tally.checking > 0, tally.failures + 2 * u32::from(tally.familiar.is_some())), key)
         };
         let mut ranked: Vec<_> = self.0.keys().map(weigh).collect();
         ranked.sort_unstable_by_key(|&(weight, _)| weight);
@@ -130,6 +131,7 @@ pub(super) struct Throttle {
 pub(super) struct Turn<'a> {
     throttle: &'a Throttle,
     keys: [Key; 3],
+    spelling: u64,
     pub suspicion: u32,
     pub is_from_a_sprayer: bool,
     pub outcome: Outcome,
@@ -143,7 +145,7 @@ pub(super) enum Outcome {
 }
 
 /// One subscriber holds a whole IPv6 /64.
-fn network(address: IpAddr) -> IpAddr {
+pub(super) fn network(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         other => other,
@@ -151,29 +153,36 @@ fn network(address: IpAddr) -> IpAddr {
 }
 
 impl Throttle {
-    /// Or how long to stay away.
-    pub async fn turn(&self, name: &str, source: IpAddr) -> Result<Turn<'_>, Duration> {
+    /// Or how long to stay away. `known_at` is the provider at which this browser has logged in under this very name.
+    pub async fn turn(&self, name: &str, source: IpAddr, known_at: Option<&str>) -> Result<Turn<'_>, Duration> {
         // Directories take many spellings for one name.
         let folded = ComposingNormalizerBorrowed::new_nfkc().normalize(name).to_uppercase().to_lowercase();
         let account = self.hasher.hash_one(folded.replace(|character: char| !character.is_alphanumeric(), ""));
-        let keys = [Key::Pair(account, network(source)), Key::Account(account), Key::Source(network(source))];
+        let spelling = self.hasher.hash_one(name);
+        let pair = match known_at {
+            Some(provider) => Key::Pair(self.hasher.hash_one((provider, name)), None),
+            None => Key::Pair(account, Some(network(source))),
+        };
+        let keys = [pair, Key::Account(account), Key::Source(network(source))];
         let arrived = Instant::now();
         loop {
             let (finished, now) = (self.finished.notified(), Instant::now());
             let (wait, has_failed) = {
                 let mut tallies = self.tallies();
                 let [pair, account, source] = keys.map(|key| tallies.get(key, now));
-                let is_from_a_sprayer = source.failures >= SPRAYING && !pair.is_familiar;
+                let is_familiar = known_at.is_some() || pair.familiar == Some(spelling);
+                let is_from_a_sprayer = source.failures >= SPRAYING && !is_familiar;
                 let wait = pair.wait(if is_from_a_sprayer { &PAIR_WHILE_SPRAYING } else { &PAIR }, now);
-                match wait.or_else(|| account.wait(&ACCOUNT, now).filter(|_| !pair.is_familiar)) {
+                match wait.or_else(|| account.wait(&ACCOUNT, now).filter(|_| !is_familiar)) {
                     Some(wait) => (wait, pair.failures > 0),
                     None => {
                         keys.into_iter().for_each(|key| tallies.edit(key, now, |tally| tally.checking += 1));
-                        let is_noisy = source.failures + source.checking >= NOISY && !pair.is_familiar;
+                        let is_noisy = source.failures + source.checking >= NOISY && !is_familiar;
                         let suspicion = pair.failures + NOISY * u32::from(is_noisy);
                         return Ok(Turn {
                             throttle: self,
                             keys,
+                            spelling,
                             suspicion,
                             is_from_a_sprayer,
                             outcome: Outcome::Wrong,
@@ -204,7 +213,9 @@ impl Drop for Turn<'_> {
             tallies.edit(key, now, |tally| {
                 tally.checking = tally.checking.saturating_sub(1);
                 // A success forgives nothing: a robot that logs in often would otherwise clear the way for a neighbour.
-                tally.is_familiar |= self.outcome == Outcome::Right && matches!(key, Key::Pair(..));
+                if self.outcome == Outcome::Right && matches!(key, Key::Pair(..)) {
+                    tally.familiar = Some(self.spelling);
+                }
                 if self.outcome == Outcome::Wrong {
                     (tally.failures, tally.last_failure) = ((tally.failures + 1).min(key.memory().0), now);
                 }
