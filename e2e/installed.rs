@@ -1,6 +1,7 @@
 //! The shipped image, manifests and access rules, on a whole single-node cluster in Docker.
 
 use crate::harness::*;
+use crate::kubectl_login::terminal::with_portcullis;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -50,9 +51,8 @@ impl Node {
     }
 
     fn admin(&self) -> Shell {
-        let shell = Shell::new(&self.bin);
+        let shell = with_portcullis(Shell::new(&self.bin));
         std::fs::copy(self.dir.join("kubeconfig"), shell.kubeconfig()).unwrap();
-        std::os::unix::fs::symlink(PORTCULLIS, shell.home.path().join("portcullis")).unwrap();
         shell
     }
 }
@@ -160,4 +160,35 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     alice.run(&login).ok();
     admin.run("portcullis uninstall --purge && kubectl wait --for=delete --timeout=2m namespace/openshift-config").ok();
     assert_eq!(admin.run("kubectl get crds -o name").ok(), "");
+    with_no_flags_four_commands_let_a_colleague_in(&node, &exposure).await;
+}
+
+async fn with_no_flags_four_commands_let_a_colleague_in(node: &Node, exposure: &str) {
+    node.act("restart-apiserver", &[]);
+    let (admin, colleague) = (node.admin(), with_portcullis(Shell::new(&node.bin)));
+    admin.run("kubectl wait --for=delete --timeout=2m namespace/openshift-authentication namespace/openshift-authentication-operator").ok();
+
+    admin.run(&format!("portcullis install --attach=impersonate --image={} {exposure}", node.image("2.0.0"))).ok();
+    let added = admin.pipe(PASSWORD, "portcullis user add colleague --role edit").ok();
+    colleague.pipe(PASSWORD, added.lines().last().unwrap()).ok();
+    colleague.run("kubectl get pods").ok();
+
+    colleague.run(&format!("kubectl run real --image=portcullis.test/pod:{} --restart=Never", node.name)).ok();
+    colleague.run("kubectl wait --for=condition=Ready --timeout=2m pod/real").ok();
+    for websockets in [true, false] {
+        let exec = format!("KUBECTL_REMOTE_COMMAND_WEBSOCKETS={websockets} kubectl exec -i real -- cat");
+        assert_eq!(colleague.pipe("there and back", &exec).ok(), "there and back");
+    }
+    colleague.run("kubectl get pods --as=system:admin").fails_with("cannot impersonate");
+
+    let forward =
+        "exec kubectl -n openshift-authentication port-forward --address=127.0.0.1 deploy/portcullis :8443 > forwarded";
+    let mut tunnel = colleague.command(forward).spawn().unwrap();
+    let printed = || std::fs::read_to_string(colleague.home.path().join("forwarded")).unwrap_or_default();
+    eventually("the tunnel opens", async || printed().contains(" -> ")).await;
+    let address = printed().split_whitespace().nth(2).unwrap().to_owned();
+    assert_eq!(colleague.run(&format!("curl --silent --insecure https://{address}/livez")).ok(), "ok");
+    colleague.run("portcullis logout").ok();
+    within(5, "the tunnel closes", async || tunnel.try_wait().unwrap().is_some()).await;
+    tunnel.wait().unwrap();
 }

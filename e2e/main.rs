@@ -32,6 +32,7 @@ mod kubectl_login;
 mod limits;
 mod local;
 mod login;
+mod manual;
 mod monitoring;
 mod oauth;
 mod openid;

@@ -1,13 +1,9 @@
 //! The audit log, the metrics and the alert rules.
 
 use crate::harness::*;
+use crate::manual::in_repository;
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
 use std::process::Command;
-
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 fn manual() -> String {
     std::fs::read_to_string(in_repository("docs/monitoring.md")).unwrap()
@@ -51,7 +47,8 @@ async fn each_decision_is_one_line_in_the_manuals_words() {
 async fn metrics_need_a_right_count_what_happens_and_suit_the_manual_and_the_alerts() {
     let cluster = shared();
     let url = format!("{}/metrics", cluster.url_of("server-1"));
-    cluster.anonymous().get(&url).answer().await.expect(401);
+    cluster.anonymous().get(&url).answer().await.expect(403);
+    cluster.anonymous().get(&url).bearer_auth("sha256~made-up").answer().await.expect(401);
     let token = cluster.token("user64").await;
     let scrape = async || cluster.anonymous().get(&url).bearer_auth(&token).answer().await;
     scrape().await.expect(403);

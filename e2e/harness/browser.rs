@@ -30,7 +30,7 @@ impl Drop for Driver {
 
 impl Browser {
     pub async fn desktop() -> Self {
-        Self::start("desktop", "--window-size=1100,800", json!({})).await
+        Self::start("desktop", "--window-size=1100,1040", json!({})).await
     }
 
     /// The narrowest screen in use, in the dark theme.

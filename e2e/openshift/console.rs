@@ -22,7 +22,8 @@ pub async fn it_is_left_alone_and_gets_what_it_needs(rig: &Rig) {
         .admin(reqwest::Method::GET, &format!("{OAUTH_API}/oauthclients?watch=1&fieldSelector=metadata.name=console"))
         .lines()
         .await;
-    cluster.add_client("console", json!({"secret": "their-secret", "redirectURIs": [CALLBACK]})).await;
+    let fields = json!({"metadata": {"name": "console"}, "grantMethod": "auto", "secret": "their-secret", "redirectURIs": [CALLBACK]});
+    cluster.post(&format!("{OAUTH_API}/oauthclients"), &fields).await.expect(201);
     let created = watch.event().await["object"].take();
     let published = format!("{MANAGED}/configmaps/oauth-serving-cert");
     let bundle = cluster.get(&published).await.expect(200);

@@ -32,8 +32,8 @@ pub(super) fn json(spec: &PortcullisSpec) -> Value {
 pub(super) fn text(spec: &PortcullisSpec) -> String {
     if spec.attachment == Attachment::OpenShift {
         return "The operator now takes over login, and OpenShift restarts its API servers one by one. The built-in\n\
-                server's users, groups, clients and tokens are not carried over, so keep a kubeconfig with a client\n\
-                certificate at hand. To follow the takeover:\n\n  \
+                server's users, groups, clients and tokens work again only after `portcullis import`, so keep a\n\
+                kubeconfig with a client certificate at hand. To follow the takeover:\n\n  \
                 portcullis wait --timeout 30m"
             .to_owned();
     }

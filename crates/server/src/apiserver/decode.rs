@@ -52,7 +52,7 @@ pub(super) fn parse_json(body: &[u8]) -> Result<Value, Status> {
 }
 
 /// Go clients send `null` for what is unset.
-fn drop_nulls(value: &mut Value) {
+pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => fields.retain(|_, field| {
             drop_nulls(field);

@@ -22,6 +22,7 @@ mod write;
 
 pub(crate) use authn::{AUTHENTICATED, Delegation, Peer, review_by_cluster};
 pub(crate) use authz::{CLUSTER_DEADLINE, allows, ask_cluster, require_path};
+pub(crate) use decode::drop_nulls;
 pub(crate) use recent::Recent;
 
 use crate::net::params::Params;

@@ -1,6 +1,7 @@
 //! Someone who is signed in to the console, and their requests to the cluster.
 
 use super::sign_in;
+use crate::apiserver::drop_nulls;
 use crate::net::body;
 use crate::oauth::{Call, Problem};
 use crate::replica::Outage;
@@ -95,7 +96,11 @@ impl<'a> Visitor<'a> {
             .map_err(|_| down("the cluster's API does not answer"))??
         {
             (status, bytes) if status.is_success() => {
-                serde_json::from_slice(&bytes).map_err(|_| down("the cluster's answer could not be read"))
+                let read = serde_json::from_slice(&bytes).and_then(|mut answer| {
+                    drop_nulls(&mut answer);
+                    serde_json::from_value(answer)
+                });
+                read.map_err(|_| down("the cluster's answer could not be read"))
             }
             // One that names no object means that the whole API is missing, and a revocation has not happened.
             (StatusCode::NOT_FOUND, bytes) if names_an_object(&bytes) => Ok(T::default()),

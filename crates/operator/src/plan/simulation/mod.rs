@@ -1,5 +1,6 @@
 //! Drives the planner against a model of a cluster. The invariants are checked at every write, in every test.
 
+mod console;
 mod exposure;
 mod inputs;
 mod invariants;
@@ -7,6 +8,7 @@ mod neighbours;
 mod openshift;
 mod properties;
 mod settings;
+mod signing_keys;
 mod status;
 
 use super::{Action, Material, Memory, Write, plan};

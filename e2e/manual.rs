@@ -1,0 +1,45 @@
+//! The manual points only at what exists.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+fn anchor(heading: &str) -> String {
+    let kept = heading.trim_start_matches('#').trim().chars().filter(|it| it.is_alphanumeric() || " -".contains(*it));
+    kept.collect::<String>().to_lowercase().replace(' ', "-")
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let pages = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.chain([in_repository("README.md")]).filter(|path| path.extension().is_some_and(|it| it == "md")) {
+        let text = fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|it| !it.contains("://"))
+        {
+            let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == fragment)
+            };
+            assert!(target.exists() && (fragment.is_empty() || has_heading()), "{link} in {}", page.display());
+        }
+    }
+}
+
+#[test]
+fn every_test_that_the_security_page_names_exists() {
+    let page = fs::read_to_string(in_repository("docs/security.md")).unwrap();
+    let named: Vec<_> = page.split('`').filter_map(|code| code.rsplit_once("::")).collect();
+    assert!(!named.is_empty());
+    for (module, test) in named {
+        let read = |end| fs::read_to_string(in_repository(&format!("e2e/{}{end}", module.replace("::", "/"))));
+        let source = read(".rs").or_else(|_| read("/mod.rs")).expect(module);
+        assert!(source.contains(&format!("fn {test}")), "{module}::{test}");
+    }
+}
