@@ -44,6 +44,7 @@ mod removal;
 mod scopes;
 mod service_accounts;
 mod sessions;
+mod shipping;
 mod status;
 mod templates;
 mod tokens;

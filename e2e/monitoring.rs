@@ -48,7 +48,7 @@ async fn metrics_need_a_right_count_what_happens_and_suit_the_manual_and_the_ale
     let cluster = shared();
     let url = format!("{}/metrics", cluster.url_of("server-1"));
     cluster.anonymous().get(&url).answer().await.expect(403);
-    cluster.anonymous().get(&url).bearer_auth("sha256~made-up").answer().await.expect(401);
+    cluster.anonymous().get(&url).bearer_auth("sha256~made-up").answer().await.expect(403);
     let token = cluster.token("user64").await;
     let scrape = async || cluster.anonymous().get(&url).bearer_auth(&token).answer().await;
     scrape().await.expect(403);

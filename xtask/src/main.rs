@@ -1,34 +1,11 @@
-//! `cargo xtask test`, `test-pods` and `bench`: each installs what it needs, and passes further arguments to cargo.
+//! `cargo xtask TASK`: each installs what it needs. The test and bench tasks pass further arguments to cargo.
+
+mod archive;
+mod programs;
 
 use anyhow::{Context, Result, bail, ensure};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-
-/// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
-const PROGRAMS: &[(&str, &str)] = &[
-    ("/usr/lib/apache2/modules/mod_auth_openidc.so", "libapache2-mod-auth-openidc"),
-    ("/usr/lib/python3/dist-packages/oauth2_provider/__init__.py", "python3-django-oauth-toolkit"),
-    ("/usr/lib/cni/ptp", "containernetworking-plugins"),
-    ("apache2", "apache2-bin"),
-    ("chromium", "chromium"),
-    ("chromedriver", "chromium-driver"),
-    ("containerd", "containerd"),
-    ("ctr", "containerd"),
-    ("curl", "curl"),
-    ("docker", "docker.io"),
-    ("haproxy", "haproxy"),
-    ("htpasswd", "apache2-utils"),
-    ("ip", "iproute2"),
-    ("keystone-manage", "python3-keystone"),
-    ("ldapmodify", "ldap-utils"),
-    ("nginx", "nginx-light"),
-    ("openssl", "openssl"),
-    ("promtool", "prometheus"),
-    ("python3", "python3"),
-    ("slapd", "slapd"),
-    ("time", "time"),
-    ("tinyproxy", "tinyproxy-bin"),
-];
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
@@ -36,37 +13,37 @@ fn main() -> Result<()> {
         Some("test") => "test --workspace --locked --tests",
         Some("test-pods") => "test --workspace --locked --test e2e -- --ignored --nocapture installed::",
         Some("bench") => "bench --locked",
-        _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo]"),
+        Some("deny") => return check_dependencies(),
+        Some("dist") => return archive::build(),
+        _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], or cargo xtask deny|dist"),
     };
-    install_missing()?;
-    let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-    run(Command::new(cargo).args(task.split(' ')).args(arguments))
+    programs::install_from_debian()?;
+    let path = programs::path_with("helm", "kubernetes-helm")?;
+    run(cargo().env("PATH", path).args(task.split(' ')).args(arguments))
 }
 
-fn is_installed(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).chain([Path::new("/usr/sbin").into()]).any(|folder| folder.join(program).is_file())
-}
-
-fn install_missing() -> Result<()> {
-    let packages: Vec<&str> =
-        PROGRAMS.iter().filter(|(program, _)| !is_installed(program)).map(|&(_, package)| package).collect();
-    if packages.is_empty() {
+fn check_dependencies() -> Result<()> {
+    let path = programs::path_with("cargo-deny", "cargo-deny")?;
+    let deny =
+        |line: &str| run(cargo().env("PATH", &path).args(["deny", "--workspace", "--locked"]).args(line.split(' ')));
+    deny("check licenses bans sources")?;
+    if deny("fetch db").is_err() {
+        eprintln!("warning: the advisory database cannot be fetched, so advisories were NOT checked");
         return Ok(());
     }
-    ensure!(
-        is_installed("apt-get"),
-        "install your system's equivalent of these Debian packages: {}",
-        packages.join(" ")
-    );
-    let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout.trim_ascii() == b"0");
-    let apt = || {
-        let mut command = Command::new(if is_root { "env" } else { "sudo" });
-        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
-        command
-    };
-    run(apt().arg("update"))?;
-    run(apt().args(["install", "--yes", "--no-install-recommends"]).args(packages))
+    deny("check advisories")
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
+}
+
+fn target() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+fn cargo() -> Command {
+    Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -52,6 +52,8 @@ pub enum Command {
     Import(transfer::ImportOptions),
     /// Hosted control planes: their login, kubeconfigs and CA rotation
     Hosted(hosted::HostedOptions),
+    /// Print a script that completes these commands, as for `source <(portcullis completion bash)`
+    Completion { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

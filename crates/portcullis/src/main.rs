@@ -16,7 +16,7 @@ mod user;
 mod wait;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
 use std::io::Write;
 use std::process::ExitCode;
@@ -55,12 +55,20 @@ fn run(command: Command) -> Result<ExitCode> {
             Command::Export(options) => transfer::export(options).await,
             Command::Import(options) => transfer::import(options).await,
             Command::Hosted(options) => hosted::run(options).await,
+            Command::Completion { shell } => print_completions(shell),
             Command::Doctor(options) => return Ok(doctor::run(options).await),
         }
         .map(|()| ExitCode::SUCCESS)
     });
     runtime.shutdown_background();
     outcome
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "portcullis", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// Cancelled by SIGINT or SIGTERM.

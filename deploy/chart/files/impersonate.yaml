@@ -1,0 +1,1 @@
+../../impersonate.yaml

@@ -1,0 +1,8 @@
+{{- $files := list "base" "console" }}
+{{- if eq .Values.spec.attachment "impersonate" }}{{ $files = append $files "impersonate" }}{{ end }}
+{{- range $files }}
+{{- range (printf "files/%s.yaml" . | $.Files.Get | fromYaml).items }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}

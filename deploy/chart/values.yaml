@@ -1,0 +1,7 @@
+# The spec of Portcullis/cluster. docs/operating.md lists its fields.
+spec:
+  attachment: impersonate # or webhook
+  deployment:
+    image: "" # required
+    replicas: 2
+    exposure: LoadBalancer

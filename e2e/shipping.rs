@@ -1,0 +1,69 @@
+//! The Helm chart and the shell completions.
+
+use crate::harness::*;
+use crate::manual::in_repository;
+use serde_json::{Value, json};
+use std::fs;
+use std::process::Command;
+
+fn helm(values: &str) -> Outcome {
+    let mut command = Command::new("helm");
+    run(command.args(["template", "--include-crds", "--set", values]).arg(in_repository("deploy/chart")), "")
+}
+
+/// In order, and without the marks of who made them.
+fn comparable(yaml: &str) -> Vec<Value> {
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    for object in objects.iter_mut().filter(|object| object["kind"] != "CustomResourceDefinition") {
+        let marks =
+            json!({"labels": {"app.kubernetes.io/managed-by": null}, "annotations": {"helm.sh/resource-policy": null}});
+        json_patch::merge(&mut object["metadata"], &marks);
+    }
+    objects.sort_by_key(|it| json!([it["kind"], it["metadata"]["namespace"], it["metadata"]["name"]]).to_string());
+    objects
+}
+
+#[test]
+fn the_chart_renders_what_install_applies() {
+    for (flags, values) in [
+        ("--attach=impersonate", "spec.attachment=impersonate"),
+        (
+            "--replicas=1 --expose=node-port --issuer=https://a.example:30443 --gateway=https://a.example:30444",
+            "spec.attachment=webhook,spec.deployment.replicas=1,spec.deployment.exposure=NodePort,\
+             spec.issuer=https://a.example:30443,spec.gateway=https://a.example:30444",
+        ),
+    ] {
+        let mut install = Command::new(PORTCULLIS);
+        let applied =
+            comparable(&run(install.args(["install", "--dry-run", "--image=i:1"]).args(flags.split(' ')), "").ok());
+        let fresh = scratch("chart-crds");
+        for definition in applied.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
+            let name = definition["metadata"]["name"].as_str().unwrap();
+            fs::write(fresh.join(format!("{name}.yaml")), serde_saphyr::to_string(definition).unwrap()).unwrap();
+        }
+        let rendered = comparable(&helm(&format!("spec.deployment.image=i:1,{values}")).ok());
+        let advice = format!("if a CRD has changed, copy {} to deploy/chart/crds", fresh.display());
+        assert_eq!(rendered.len(), applied.len(), "{advice}");
+        rendered.iter().zip(&applied).for_each(|(rendered, applied)| assert_eq!(rendered, applied, "{advice}"));
+    }
+    helm("spec.attachment=webhook").fails_with("spec.deployment.image is required");
+    helm("spec.deployment.image=i:1,spec.attachment=openshift").fails_with("portcullis install does the rest");
+    let chart = fs::read_to_string(in_repository("deploy/chart/Chart.yaml")).unwrap();
+    assert!(chart.contains(&format!("appVersion: {}\n", env!("CARGO_PKG_VERSION"))));
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let complete = |words: &str| {
+        let script = format!(
+            r#"source <("$0" completion bash); COMP_WORDS=(portcullis {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _portcullis portcullis "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[@]}}""#
+        );
+        run(Command::new("bash").args(["-c", &script, PORTCULLIS]), "").ok()
+    };
+    assert_eq!(
+        [complete("doc"), complete("up --att"), complete("up --attach imp")],
+        ["doctor", "--attach", "impersonate"]
+    );
+    run(Command::new(PORTCULLIS).args(["completion", "sh"]), "").fails_with("bash, elvish, fish");
+}

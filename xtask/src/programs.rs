@@ -1,0 +1,73 @@
+//! Installs the programs that tasks run.
+
+use crate::{run, target};
+use anyhow::{Context, Result, ensure};
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+/// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
+const PROGRAMS: &[(&str, &str)] = &[
+    ("/usr/lib/apache2/modules/mod_auth_openidc.so", "libapache2-mod-auth-openidc"),
+    ("/usr/lib/python3/dist-packages/oauth2_provider/__init__.py", "python3-django-oauth-toolkit"),
+    ("/usr/lib/cni/ptp", "containernetworking-plugins"),
+    ("apache2", "apache2-bin"),
+    ("chromium", "chromium"),
+    ("chromedriver", "chromium-driver"),
+    ("containerd", "containerd"),
+    ("ctr", "containerd"),
+    ("curl", "curl"),
+    ("docker", "docker.io"),
+    ("haproxy", "haproxy"),
+    ("htpasswd", "apache2-utils"),
+    ("ip", "iproute2"),
+    ("keystone-manage", "python3-keystone"),
+    ("ldapmodify", "ldap-utils"),
+    ("nginx", "nginx-light"),
+    ("openssl", "openssl"),
+    ("promtool", "prometheus"),
+    ("python3", "python3"),
+    ("slapd", "slapd"),
+    ("time", "time"),
+    ("tinyproxy", "tinyproxy-bin"),
+];
+
+fn is_installed(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).chain([Path::new("/usr/sbin").into()]).any(|folder| folder.join(program).is_file())
+}
+
+pub fn install_from_debian() -> Result<()> {
+    let packages: Vec<&str> =
+        PROGRAMS.iter().filter(|(program, _)| !is_installed(program)).map(|&(_, package)| package).collect();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    ensure!(
+        is_installed("apt-get"),
+        "install your system's equivalent of these Debian packages: {}",
+        packages.join(" ")
+    );
+    let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout.trim_ascii() == b"0");
+    let apt = || {
+        let mut command = Command::new(if is_root { "env" } else { "sudo" });
+        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
+        command
+    };
+    run(apt().arg("update"))?;
+    run(apt().args(["install", "--yes", "--no-install-recommends"]).args(packages))
+}
+
+/// A `PATH` that has `program`, which Debian lacks. If need be, conda-forge's `package` is installed under `target`.
+pub fn path_with(program: &str, package: &str) -> Result<OsString> {
+    let prefix = target().join("tools").join(program);
+    if !is_installed(program) && !prefix.join("bin").join(program).exists() {
+        let client = ["micromamba", "mamba", "conda"].into_iter().find(|client| is_installed(client));
+        let mut command =
+            Command::new(client.with_context(|| format!("install {program}, or micromamba to fetch it"))?);
+        command.args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+        run(command.arg(&prefix).arg(package))?;
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    Ok(std::env::join_paths(std::env::split_paths(&path).chain([prefix.join("bin")]))?)
+}
