@@ -47,6 +47,10 @@ pub struct Extras {
     /// OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_grant: Option<bool>,
+    /// OpenID, GitLab and Google: whether a login that is to renew asks the provider for offline access. Absent means
+    /// that it does if the provider offers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offline_access: Option<bool>,
     /// Google: an address in place of `https://accounts.google.com`.
     #[serde(rename = "googleURL")]
     pub google_url: String,
@@ -62,6 +66,7 @@ impl Extras {
             ("graph", self.graph.is_some(), kind == "OpenID"),
             ("tokenIssuer", !self.token_issuer.is_empty(), is_discovered || kind == "Google"),
             ("passwordGrant", self.password_grant.is_some(), is_discovered),
+            ("offlineAccess", self.offline_access.is_some(), is_discovered || kind == "Google"),
             ("googleURL", !self.google_url.is_empty(), kind == "Google"),
         ];
         fields.into_iter().filter(|&(_, is_set, applies)| is_set && !applies).map(|(field, ..)| field)

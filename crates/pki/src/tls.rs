@@ -1,6 +1,7 @@
 //! The TLS policy: rustls on AWS-LC, TLS 1.2 and 1.3 with AEAD ciphers only.
 
 use crate::certificate::{self, CertifiedUser, KeyedCertificate};
+use crate::trust::{check_trusted_leaf, is_for_clients};
 use crate::{Error, Trust};
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{self, CryptoProvider};
@@ -44,7 +45,7 @@ pub fn server_behind(pair: &KeyedCertificate, audience: Audience, proxies: &Trus
     let builder = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
     let builder = match audience {
         Audience::Browsers | Audience::ApiClients if proxies.0.is_empty() => builder.with_no_client_auth(),
-        _ => builder.with_client_cert_verifier(Arc::new(ProofOfKeyOnly(proxies.roots().subjects()))),
+        _ => builder.with_client_cert_verifier(Arc::new(ProofOfKeyOnly(proxies.issuer_names()))),
     };
     let mut config = builder.with_single_cert(certificate::from_pem(&pair.certificate)?, private_key(pair)?)?;
     config.alpn_protocols = match audience {
@@ -80,6 +81,31 @@ impl ClientAuthority {
         let (leaf, intermediates) = chain.split_first()?;
         self.0.verify_client_cert(leaf, intermediates, UnixTime::now()).ok()?;
         certificate::certified_user(leaf)
+    }
+}
+
+/// Vouches for front proxies. As in Go, a proxy's own certificate may stand in the bundle, and needs no common name.
+#[derive(Clone, Debug)]
+pub struct ProxyAuthority {
+    bundle: Trust,
+    /// `None` if the bundle holds no authority.
+    signers: Option<ClientAuthority>,
+}
+
+impl ProxyAuthority {
+    pub fn from_pem(pem: &str) -> Result<Self, Error> {
+        Ok(Self { bundle: Trust::from_pem(pem)?, signers: ClientAuthority::from_pem(pem).ok() })
+    }
+
+    /// `chain` is from a finished handshake. Unless `names` is empty, its common name must be one of them.
+    pub fn vouches_for(&self, chain: &[CertificateDer<'static>], names: &[String], now: UnixTime) -> bool {
+        let Some((leaf, intermediates)) = chain.split_first() else { return false };
+        let is_valid = match &self.signers {
+            _ if self.bundle.holds(leaf) => check_trusted_leaf(leaf, now, is_for_clients).is_ok(),
+            Some(signers) => signers.0.verify_client_cert(leaf, intermediates, now).is_ok(),
+            None => false,
+        };
+        is_valid && (names.is_empty() || certificate::certified_user(leaf).is_some_and(|it| names.contains(&it.name)))
     }
 }
 
@@ -133,7 +159,24 @@ impl ClientCertVerifier for ProofOfKeyOnly {
 mod tests {
     use super::*;
     use crate::certificate::{Authority, Subject};
+    use crate::specimens::{Specimen, days};
     use jiff::{SignedDuration, Timestamp};
+
+    #[test]
+    fn a_proxys_own_certificate_vouches_for_itself_within_its_dates_and_for_nothing_else() {
+        let vouches = |bundle: &str, proxy: &str, day| {
+            let now = UnixTime::since_unix_epoch(days(day).as_duration().unsigned_abs());
+            ProxyAuthority::from_pem(bundle).unwrap().vouches_for(&certificate::from_pem(proxy).unwrap(), &[], now)
+        };
+        let root = Specimen::authority("root", None);
+        let proxy = root.client(&[]);
+        assert!(vouches(&proxy.pem, &proxy.pem, 0) && vouches(&root.pem, &proxy.pem, 0));
+        assert!(!vouches(&proxy.pem, &proxy.pem, 31) && !vouches(&proxy.pem, &proxy.pem, -2));
+        assert!(!vouches(&proxy.pem, &root.client(&[]).pem, 0) && !vouches(&proxy.pem, &proxy.client(&[]).pem, 0));
+        let authority = Authority::load(&Authority::generate("ca", days(0)).unwrap()).unwrap();
+        let server = authority.issue(Subject::Server(&["host".to_owned()].into()), days(0)).unwrap().certificate;
+        assert!(!vouches(&server, &server, 0));
+    }
 
     #[test]
     fn only_a_current_client_certificate_from_the_authority_names_a_user() {

@@ -8,7 +8,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme, crypto};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, RootCertStore, SignatureScheme, crypto};
 use std::sync::Arc;
 use x509_parser::prelude::{X509Certificate, X509Version};
 
@@ -47,6 +47,12 @@ impl Trust {
         roots
     }
 
+    /// By which a client picks a certificate that this bundle vouches for.
+    pub(crate) fn issuer_names(&self) -> Vec<DistinguishedName> {
+        let name = |it: X509Certificate<'_>| if may_sign(&it) { it.subject() } else { it.issuer() }.as_raw().to_vec();
+        self.0.iter().filter_map(|der| parse(der).ok()).map(|parsed| name(parsed).into()).collect()
+    }
+
     pub(crate) fn verifier(&self) -> Arc<dyn ServerCertVerifier> {
         Arc::new(Verifier { roots: self.roots(), trust: self.clone() })
     }
@@ -61,6 +67,12 @@ pub(crate) fn is_for_servers(certificate: &X509Certificate<'_>) -> bool {
     certificate
         .extended_key_usage()
         .is_ok_and(|usage| usage.is_none_or(|usage| usage.value.server_auth || usage.value.any))
+}
+
+pub(crate) fn is_for_clients(certificate: &X509Certificate<'_>) -> bool {
+    certificate
+        .extended_key_usage()
+        .is_ok_and(|usage| usage.is_none_or(|usage| usage.value.client_auth || usage.value.any))
 }
 
 #[derive(Debug)]
@@ -80,7 +92,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(leaf)?;
         if self.trust.holds(leaf) {
-            check_trusted_leaf(leaf, now)?;
+            check_trusted_leaf(leaf, now, is_for_servers)?;
         } else {
             let algorithms = PROVIDER.signature_verification_algorithms.all;
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, algorithms)?;
@@ -112,12 +124,16 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn check_trusted_leaf(leaf: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {
+pub(crate) fn check_trusted_leaf(
+    leaf: &CertificateDer<'_>,
+    now: UnixTime,
+    has_purpose: fn(&X509Certificate<'_>) -> bool,
+) -> Result<(), CertificateError> {
     let leaf = parse(leaf).map_err(|_| CertificateError::BadEncoding)?;
     match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
         now if now < leaf.validity().not_before.timestamp() => Err(CertificateError::NotValidYet),
         now if now > leaf.validity().not_after.timestamp() => Err(CertificateError::Expired),
-        _ if !is_for_servers(&leaf) => Err(CertificateError::InvalidPurpose),
+        _ if !has_purpose(&leaf) => Err(CertificateError::InvalidPurpose),
         _ => Ok(()),
     }
 }

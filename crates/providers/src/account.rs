@@ -21,10 +21,18 @@ pub(crate) fn is_plausible(Credentials { name, password, .. }: Credentials<'_>) 
         && !password.expose().contains('\0')
 }
 
+/// A sign that only shares its lower case with a letter, as the Kelvin sign does with K, must not turn one person's name
+/// into another's. In a name with such a sign, only ASCII is changed.
+pub(crate) fn lower(name: &str) -> String {
+    let is_lookalike =
+        |sign: char| sign.to_lowercase().ne([sign]) && sign.to_lowercase().flat_map(char::to_uppercase).ne([sign]);
+    if name.contains(is_lookalike) { name.to_ascii_lowercase() } else { name.to_lowercase() }
+}
+
 pub(crate) fn accept(mut account: Account, case: LetterCase) -> Verdict {
     if case == LetterCase::Lower {
         for name in account.groups.iter_mut().flatten().chain([&mut account.preferred_username]) {
-            *name = name.to_lowercase();
+            *name = lower(name);
         }
     }
     if let Some(groups) = &mut account.groups {
@@ -44,7 +52,7 @@ pub(crate) fn with_typed_id(mut account: Account, case: LetterCase) -> Account {
     if case == LetterCase::Lower {
         let name =
             if account.preferred_username.is_empty() { &mut account.id } else { &mut account.preferred_username };
-        *name = name.to_lowercase();
+        *name = lower(name);
     }
     account
 }
@@ -61,4 +69,23 @@ pub(crate) fn pack_renewal(renewal: &impl Serialize) -> Option<Secret> {
 /// `None` for what another type of provider packed, under the same name.
 pub(crate) fn unpack_renewal<T: DeserializeOwned>(renewal: &Secret) -> Option<T> {
     serde_json::from_str(renewal.expose()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::HashMap;
+
+    #[test]
+    fn lower_case_joins_a_letter_with_its_capital_and_with_nothing_else() {
+        assert_eq!([lower("Kim"), lower("ZOË Å"), lower("\u{212a}IM")], ["kim", "zoë å", "\u{212a}im"]);
+        let mut capitals = HashMap::new();
+        for sign in '\0'..=char::MAX {
+            let lowered = lower(&sign.to_string());
+            assert!(sign.is_ascii() || !lowered.is_ascii(), "{sign:?}");
+            if lowered != sign.to_string() {
+                assert_eq!(capitals.insert(lowered, sign), None, "{sign:?}");
+            }
+        }
+    }
 }

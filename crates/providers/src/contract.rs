@@ -4,9 +4,13 @@ use futures::future::BoxFuture;
 use http::HeaderMap;
 use portcullis_api::Secret;
 use rustls::pki_types::CertificateDer;
+use std::sync::OnceLock;
 use url::Url;
 
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, ProviderError>>;
+
+/// The [`Account::renewal`] that replaces one which a provider has just spent. It must be kept even if the recheck fails.
+pub type Rotated = OnceLock<Secret>;
 
 /// An account, as its provider describes it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,7 +69,7 @@ pub trait Provider: Send + Sync {
     }
 
     /// The account as it is now, from its [`Account::renewal`].
-    fn recheck<'a>(&'a self, _renewal: &'a Secret) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, _renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
         Box::pin(async { Ok(Verdict::Refused) })
     }
 

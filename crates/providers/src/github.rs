@@ -4,7 +4,7 @@ use crate::account::{accept, pack_renewal, unpack_renewal};
 use crate::gate::Gate;
 use crate::oauth::{Client, TokenEndpoint, Tokens};
 use crate::remote::{Answer, Remote, origin, under};
-use crate::{Account, Errand, Pending, Provider, RedirectProvider, Verdict};
+use crate::{Account, Errand, Pending, Provider, RedirectProvider, Rotated, Verdict};
 use http::{StatusCode, header};
 use portcullis_api::Secret;
 use portcullis_api::config::GitHubConfig;
@@ -167,11 +167,11 @@ impl Provider for GitHub {
     fn probe(&self) -> Pending<'_, ()> {
         self.gate.probe(async {
             let answer = self.remote.get(&under(&self.api, "rate_limit")).await?;
-            if answer.status.is_server_error() { Err(answer.unexpected()) } else { Ok(()) }
+            if answer.status.is_server_error() { Err(answer.unexpected()) } else { self.client.standing() }
         })
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a Rotated) -> Pending<'a, Verdict> {
         self.gate.login(0, async {
             let Some(Renewal { id, token, refreshes }) = unpack_renewal(renewal) else { return Ok(Verdict::Refused) };
             let tokens = match refreshes {
@@ -182,6 +182,11 @@ impl Provider for GitHub {
                     Err(rejection) => return Err(rejection.message),
                 },
             };
+            if let Some(next) =
+                tokens.refresh_token.clone().and_then(|token| pack_renewal(&Renewal { id, token, refreshes }))
+            {
+                rotated.get_or_init(|| next);
+            }
             self.judge(tokens, Some(id), true).await
         })
     }
@@ -200,7 +205,9 @@ impl RedirectProvider for GitHub {
             {
                 return Err("the browser came back from another issuer".into());
             }
-            let tokens = self.client.redeem(&self.remote, &self.token, errand, code).await?;
+            let Some(tokens) = self.client.redeem(&self.remote, &self.token, errand, code).await? else {
+                return Ok(Verdict::Refused);
+            };
             self.judge(tokens, None, errand.wants_renewal).await
         })
     }

@@ -48,7 +48,9 @@ impl Keystone {
         let token: Value = answer.json()?;
         let id = token.pointer("/token/user/id").and_then(Value::as_str).filter(|id| !id.is_empty());
         let id = id.ok_or_else(|| answer.fault("its token names no user"))?.to_owned();
-        Ok(accept(Account { id, preferred_username: credentials.name.to_owned(), ..Account::default() }, self.case))
+        // On MySQL, Keystone finds an account whatever the case and the accents, so what was typed may be another's name.
+        let name = token.pointer("/token/user/name").and_then(Value::as_str).unwrap_or(credentials.name);
+        Ok(accept(Account { id, preferred_username: name.to_owned(), ..Account::default() }, self.case))
     }
 }
 

@@ -18,7 +18,7 @@ mod request_header;
 
 pub use contract::{
     Account, Credentials, Errand, FrontProxy, PasswordProvider, Pending, Provider, ProviderError, RedirectProvider,
-    Verdict,
+    Rotated, Verdict,
 };
 pub use pool::HashPool;
 
@@ -82,7 +82,7 @@ impl Provider for Unusable {
         Box::pin(async { Err(self.0.clone().into()) })
     }
 
-    fn recheck<'a>(&'a self, _renewal: &'a portcullis_api::Secret) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, _renewal: &'a portcullis_api::Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
         Box::pin(async { Err(self.0.clone().into()) })
     }
 }

@@ -7,11 +7,18 @@ use portcullis_api::Secret;
 use portcullis_pki::token::sha256_base64url;
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 use url::{Url, form_urlencoded};
+
+/// Only a login can show that our credentials work again, and the next one may go to another replica.
+const CLIENT_FAULT_MEMORY: Duration = Duration::from_secs(15 * 60);
 
 pub(crate) struct Client {
     pub id: String,
     secret: Secret,
+    /// The provider's refusal of our own credentials, unless it has taken them since.
+    fault: Mutex<Option<(Instant, String)>>,
 }
 
 pub(crate) struct TokenEndpoint {
@@ -31,6 +38,8 @@ pub(crate) struct Tokens {
 pub(crate) struct Rejection {
     pub code: String,
     pub message: String,
+    /// It is about our client ID or secret, and not about the grant.
+    pub is_of_client: bool,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +52,19 @@ impl Client {
         if id.is_empty() || secret.is_empty() {
             return Err(format!("{section}.clientID and {section}.clientSecret are required"));
         }
-        Ok(Self { id: id.to_owned(), secret: secret.clone() })
+        Ok(Self { id: id.to_owned(), secret: secret.clone(), fault: Mutex::default() })
+    }
+
+    fn fault(&self) -> MutexGuard<'_, Option<(Instant, String)>> {
+        self.fault.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For probes, which cannot try the credentials themselves: some providers look at a code first.
+    pub fn standing(&self) -> Result<(), String> {
+        match &*self.fault() {
+            Some((since, fault)) if since.elapsed() < CLIENT_FAULT_MEMORY => Err(fault.clone()),
+            _ => Ok(()),
+        }
     }
 
     /// Nothing in `parameters` can displace what protects the login.
@@ -72,20 +93,29 @@ impl Client {
         url
     }
 
+    /// `None` for a code that is spent, has expired or was made up, which says nothing about the provider's health.
     pub async fn redeem(
         &self,
         remote: &Remote,
         endpoint: &TokenEndpoint,
         errand: Errand<'_>,
         code: &str,
-    ) -> Result<Tokens, String> {
+    ) -> Result<Option<Tokens>, String> {
         let form = [
             ("grant_type", "authorization_code"),
             ("code", code),
             ("redirect_uri", errand.redirect_uri),
             ("code_verifier", errand.verifier.expose()),
         ];
-        self.grant(remote, endpoint, &form).await?.map_err(|rejection| rejection.message)
+        match self.grant(remote, endpoint, &form).await? {
+            Ok(tokens) => Ok(Some(tokens)),
+            // The second is GitHub's word.
+            Err(Rejection { code, message, .. }) if matches!(&*code, "invalid_grant" | "bad_verification_code") => {
+                tracing::info!("a code was refused: {message}");
+                Ok(None)
+            }
+            Err(rejection) => Err(rejection.message),
+        }
     }
 
     pub async fn refresh(
@@ -98,6 +128,24 @@ impl Client {
     }
 
     pub async fn grant(
+        &self,
+        remote: &Remote,
+        endpoint: &TokenEndpoint,
+        form: &[(&str, &str)],
+    ) -> Result<Result<Tokens, Rejection>, String> {
+        let outcome = self.trial(remote, endpoint, form).await?;
+        match &outcome {
+            Ok(_) => *self.fault() = None,
+            Err(rejection) if rejection.is_of_client => {
+                *self.fault() = Some((Instant::now(), rejection.message.clone()));
+            }
+            Err(_) => {}
+        }
+        Ok(outcome)
+    }
+
+    /// A grant whose answer leaves [`Self::standing`] as it is.
+    pub async fn trial(
         &self,
         remote: &Remote,
         endpoint: &TokenEndpoint,
@@ -116,14 +164,19 @@ impl Client {
         // GitHub sends its errors with status 200. Descriptions are left out: some repeat what was sent.
         match answer.parse::<ErrorBody>().filter(|body| !body.error.is_empty()) {
             Some(ErrorBody { error }) => {
+                let is_of_client = match error.as_str() {
+                    "invalid_client" | "incorrect_client_credentials" => true,
+                    // With 400 it means that the client may not use this grant.
+                    "unauthorized_client" => answer.status == StatusCode::UNAUTHORIZED,
+                    _ => false,
+                };
                 let hint = match error.as_str() {
-                    "invalid_client" | "unauthorized_client" | "incorrect_client_credentials" => {
-                        "; check clientID and clientSecret, and what the provider allows that client"
-                    }
+                    _ if is_of_client => "; check clientID and clientSecret",
+                    "unauthorized_client" => "; check what the provider allows this client",
                     _ => "",
                 };
                 let message = answer.fault(&format!("it refused with {}{hint}", quoted(&error)));
-                Ok(Err(Rejection { code: error, message }))
+                Ok(Err(Rejection { code: error, message, is_of_client }))
             }
             None => answer.json().map(Ok),
         }

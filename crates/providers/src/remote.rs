@@ -150,6 +150,12 @@ impl Answer {
         serde_json::from_slice(self.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.body)).ok()
     }
 
+    /// Where this answer to a request for `url` leads, if it is a redirect.
+    pub fn redirect_from(&self, url: &Url) -> Option<Url> {
+        let location = self.headers.get(header::LOCATION).filter(|_| self.status.is_redirection())?;
+        url.join(location.to_str().ok()?).ok()
+    }
+
     pub fn unexpected(&self) -> String {
         let hint = if self.status.is_redirection() { ", and redirects are not followed" } else { "" };
         format!("{} answered {}{hint}", self.place, self.status)

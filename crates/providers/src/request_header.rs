@@ -6,14 +6,14 @@ use http::{HeaderMap, HeaderName};
 use portcullis_api::config::RequestHeaderConfig;
 use portcullis_api::provider::External;
 use portcullis_api::provider_options::LetterCase;
-use portcullis_pki::tls::ClientAuthority;
-use rustls::pki_types::CertificateDer;
+use portcullis_pki::tls::ProxyAuthority;
+use rustls::pki_types::{CertificateDer, UnixTime};
 use url::{Position, Url, form_urlencoded};
 
 pub(crate) struct RequestHeader {
     config: RequestHeaderConfig,
     ca: String,
-    authority: ClientAuthority,
+    authority: ProxyAuthority,
     id: Vec<HeaderName>,
     preferred_username: Vec<HeaderName>,
     name: Vec<HeaderName>,
@@ -26,8 +26,7 @@ impl RequestHeader {
         if settings.ca.is_empty() {
             return Err("requestHeader.ca is required: without it, anybody could send the headers".into());
         }
-        let authority = ClientAuthority::from_pem(&settings.ca)
-            .map_err(|_| "requestHeader.ca holds no certificate of an authority")?;
+        let authority = ProxyAuthority::from_pem(&settings.ca).map_err(|_| "requestHeader.ca holds no certificate")?;
         let example = Url::parse("https://issuer.invalid/oauth/authorize").map_err(|error| error.to_string())?;
         for (field, template) in [("loginURL", &config.login_url), ("challengeURL", &config.challenge_url)] {
             if !template.is_empty() && expand(template, &example).is_none() {
@@ -98,8 +97,7 @@ impl FrontProxy for RequestHeader {
     }
 
     fn identify(&self, chain: &[CertificateDer<'static>], headers: &HeaderMap) -> Option<Account> {
-        let (proxy, allowed) = (self.authority.identify(chain)?, &self.config.client_common_names);
-        if !allowed.is_empty() && !allowed.contains(&proxy.name) {
+        if !self.authority.vouches_for(chain, &self.config.client_common_names, UnixTime::now()) {
             return None;
         }
         // Replacing bytes that are not UTF-8 could give two people one name.

@@ -291,6 +291,8 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
         IdentityProvider,
         &[
             "IdentityProviderInvalid",
+            "IdentityProviderDown",
+            "IdentityProviderSettingTidied",
             "NoIdentityProvider",
             "OAuthInvalid",
             "BundleTooLarge",

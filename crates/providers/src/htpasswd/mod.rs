@@ -7,7 +7,7 @@ mod md5_crypt;
 pub use file::{LineFault, PasswordFile};
 pub use hash::{HashFault, PasswordHash, bcrypt_hash};
 
-use crate::{Account, Credentials, HashPool, PasswordProvider, Pending, Provider, Verdict};
+use crate::{Account, Credentials, HashPool, PasswordProvider, Pending, Provider, Rotated, Verdict};
 use hash::CostClass;
 use portcullis_api::{Secret, names};
 use portcullis_pki::token::sha256_base64url;
@@ -44,7 +44,7 @@ impl Provider for Htpasswd {
         Some(self)
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
         let account = renewal.expose().split_once(':').and_then(|(name, _)| self.account(name));
         let unchanged = account.filter(|account| account.renewal.as_ref() == Some(renewal));
         Box::pin(async { Ok(unchanged.map_or(Verdict::Refused, Verdict::Accepted)) })

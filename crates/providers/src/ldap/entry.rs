@@ -10,6 +10,7 @@ pub(super) const SUCCESS: u32 = 0;
 pub(super) const SIZE_LIMIT_EXCEEDED: u32 = 4;
 pub(super) const REFERRAL: u32 = 10;
 pub(super) const NO_SUCH_OBJECT: u32 = 32;
+pub(super) const INVALID_CREDENTIALS: u32 = 49;
 
 const AD_FLAGS: &str = "userAccountControl";
 const AD_COMPUTED_FLAGS: &str = "msDS-User-Account-Control-Computed";
@@ -37,7 +38,7 @@ pub(super) fn describe(result: &LdapResult) -> String {
         REFERRAL => " (a referral, which is not followed; use the server that holds the base)",
         NO_SUCH_OBJECT => " (no such object)",
         34 => " (invalid DN)",
-        49 => " (invalid credentials)",
+        INVALID_CREDENTIALS => " (invalid credentials)",
         50 => " (insufficient access)",
         _ => "",
     };

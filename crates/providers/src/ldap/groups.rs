@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, NO_SUCH_OBJECT, REFERRAL, SUCCESS, broke_off, describe, entries};
 use super::url::{attribute, checked_filter, equals};
-use crate::account::MAX_GROUPS;
+use crate::account::{MAX_GROUPS, lower};
 use futures::future::try_join_all;
 use ldap3::controls::{Control, ControlType, PagedResults};
 use ldap3::{Ldap, Scope, SearchResult};
@@ -114,7 +114,7 @@ fn values(entry: &Entry, attribute: &str) -> Result<Vec<String>, String> {
 /// Compares whole components: whoever may name a group could end its name in `\,ou=trusted`.
 fn is_under(dn: &str, base: &str) -> bool {
     let components = |dn: &str| -> Vec<String> {
-        let plain = dn.to_lowercase().replace(r"\\", r"\5c").replace(r"\,", r"\2c");
+        let plain = lower(dn).replace(r"\\", r"\5c").replace(r"\,", r"\2c");
         let tidy = |component: &str| Vec::from_iter(component.split('=').map(str::trim)).join("=");
         plain.split(',').map(tidy).collect()
     };
@@ -134,6 +134,7 @@ mod tests {
             ("cn=a,dc=example", "", true),
             (r"cn=a\,ou=groups,dc=example", "ou=groups,dc=example", false),
             ("cn=a,xou=groups,dc=example", "ou=groups,dc=example", false),
+            ("cn=a,ou=\u{212a}ube,dc=example", "ou=kube,dc=example", false),
             ("dc=example", "ou=groups,dc=example", false),
         ] {
             assert_eq!(is_under(dn, base), expected, "{dn}");

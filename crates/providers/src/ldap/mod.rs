@@ -1,5 +1,6 @@
 //! A directory: search for exactly one entry, and then bind as it. Each login has a connection of its own.
 
+mod backoff;
 mod entry;
 mod groups;
 mod url;
@@ -8,8 +9,11 @@ mod wire;
 use crate::account::{accept, is_plausible, pack_renewal, unpack_renewal};
 use crate::gate::Gate;
 use crate::remote::{quoted, trust};
-use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
-use entry::{Entry, SIZE_LIMIT_EXCEEDED, SUCCESS, broke_off, describe, entries, status_attributes};
+use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Rotated, Verdict};
+use backoff::Backoff;
+use entry::{
+    Entry, INVALID_CREDENTIALS, SIZE_LIMIT_EXCEEDED, SUCCESS, broke_off, describe, entries, status_attributes,
+};
 use groups::Groups;
 use ldap3::{Ldap as Session, SearchOptions, SearchResult};
 use portcullis_api::Secret;
@@ -21,10 +25,11 @@ use rustls::ClientConfig;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 use url::LdapUrl;
 
 /// No password, and a wrong one; then 389 Directory Server's words for a locked and an inactive account.
-const REFUSALS: [u32; 4] = [48, 49, 19, 53];
+const REFUSALS: [u32; 4] = [48, INVALID_CREDENTIALS, 19, 53];
 /// Searched for by probes, and never bound as.
 const PROBE_NAME: &str = "portcullis-probe";
 
@@ -32,6 +37,7 @@ pub(crate) struct Ldap {
     url: LdapUrl,
     config: LdapConfig,
     bind_password: Secret,
+    backoff: Backoff,
     groups: Option<Groups>,
     case: LetterCase,
     ca: String,
@@ -62,6 +68,7 @@ impl Ldap {
         Ok(Self {
             config: config.clone(),
             bind_password: if config.bind_dn.is_empty() { Secret::default() } else { settings.secret.clone() },
+            backoff: Backoff::default(),
             groups: groups.transpose().map_err(|fault| format!("the option ldapGroups: {fault}"))?,
             case: settings.extras.letter_case,
             ca: settings.ca.clone(),
@@ -88,13 +95,16 @@ impl Ldap {
     /// Without a bindDN, this makes the session anonymous.
     async fn bind_as_searcher(&self, session: &mut Session) -> Result<(), String> {
         let (dn, password) = (&self.config.bind_dn, self.bind_password.expose());
+        self.backoff.claim(Instant::now())?;
         let result = session.simple_bind(dn, password).await.map_err(broke_off)?;
         if result.rc == SUCCESS {
+            self.backoff.accepted();
             return Ok(());
         }
         let hint =
             if password.ends_with('\n') { "; its bindPassword ends in a newline, which is sent too" } else { "" };
-        Err(format!("the bind as {} failed with {}{hint}", quoted(dn), describe(&result)))
+        let fault = format!("the bind as {} failed with {}{hint}", quoted(dn), describe(&result));
+        Err(if result.rc == INVALID_CREDENTIALS { self.backoff.refused(&fault, Instant::now()) } else { fault })
     }
 
     async fn find(&self, session: &mut Session, login: &str) -> Result<Option<Entry>, String> {
@@ -179,7 +189,7 @@ impl Provider for Ldap {
             .probe(self.converse(move |mut session| async move { self.find(&mut session, PROBE_NAME).await.map(drop) }))
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
         let Some(before) = unpack_renewal(renewal) else { return Box::pin(async { Ok(Verdict::Refused) }) };
         self.gate.login(0, self.converse(move |session| self.look_again(session, before)))
     }

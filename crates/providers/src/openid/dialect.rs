@@ -71,6 +71,7 @@ fn build(dialect: Dialect, config: &OpenIdConfig, settings: &External, egress: &
         parameters: config.extra_authorize_parameters.clone(),
         claims: config.claims.clone(),
         graph: extras.graph.as_ref().map(Graph::new).transpose()?,
+        offline_access: extras.offline_access,
         case: extras.letter_case,
         password_grant: PasswordGrant::new(extras.password_grant),
         remote: Remote::new(settings, egress),

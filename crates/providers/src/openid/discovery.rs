@@ -3,7 +3,7 @@
 use super::OFFLINE_SCOPE;
 use super::id_token::Key;
 use crate::oauth::TokenEndpoint;
-use crate::remote::{Remote, https_url, quoted, under};
+use crate::remote::{Remote, https_url, origin, quoted, under};
 use serde::Deserialize;
 use serde_json::Value;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,6 +15,14 @@ pub(super) const ANY_TENANT: &str = "{tenantid}";
 /// So a key that the provider has withdrawn stops counting.
 const MAX_AGE: Duration = Duration::from_secs(300);
 const MAX_KEYS: usize = 100;
+/// The version 1 endpoints of Entra ID call themselves by another host.
+const ENTRA_V1_ISSUERS: [(&str, &str); 5] = [
+    ("https://login.microsoftonline.com", "https://sts.windows.net"),
+    ("https://login.microsoftonline.us", "https://sts.windows.net"),
+    ("https://login.windows.net", "https://sts.windows.net"),
+    ("https://login.chinacloudapi.cn", "https://sts.chinacloudapi.cn"),
+    ("https://login.partner.microsoftonline.cn", "https://sts.chinacloudapi.cn"),
+];
 
 #[derive(Deserialize)]
 struct Document {
@@ -76,6 +84,12 @@ impl Metadata {
     }
 }
 
+/// The path may differ: Entra ID is often addressed by a tenant's name, and answers with its ID.
+fn may_call_itself(address: &Url, issuer: &str) -> bool {
+    let Ok(issuer) = Url::parse(issuer) else { return false };
+    issuer.origin() == address.origin() || ENTRA_V1_ISSUERS.contains(&(&origin(address), &origin(&issuer)))
+}
+
 struct Cached<T>(Mutex<Option<(Instant, Arc<T>)>>);
 
 impl<T> Cached<T> {
@@ -111,11 +125,16 @@ impl Discovery {
     }
 
     pub async fn fetch_metadata(&self, remote: &Remote) -> Result<Arc<Metadata>, String> {
-        let answer = remote.get(&under(&self.address, ".well-known/openid-configuration")).await?;
+        let url = under(&self.address, ".well-known/openid-configuration");
+        let mut answer = remote.get(&url).await?;
+        // Django, for one, redirects to the same path with a final slash.
+        let slashed = under(&url, "");
+        if answer.redirect_from(&url).as_ref() == Some(&slashed) {
+            answer = remote.get(&slashed).await?;
+        }
         let metadata = Metadata::new(answer.json()?).map_err(|fault| answer.fault(&fault))?;
-        // The path may differ: Entra ID is often addressed by a tenant's name, and answers with its ID.
         let is_expected = match self.token_issuer.as_str() {
-            "" => Url::parse(&metadata.issuer).is_ok_and(|issuer| issuer.origin() == self.address.origin()),
+            "" => may_call_itself(&self.address, &metadata.issuer),
             named => metadata.issuer == named,
         };
         if !is_expected {
@@ -139,5 +158,25 @@ impl Discovery {
             return Err(answer.fault(&format!("it must publish 1 to {MAX_KEYS} RSA, EC or Ed25519 signing keys")));
         }
         Ok(self.keys.set(keys))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_entra_id_may_call_itself_by_another_host() {
+        for (address, issuer, is_allowed) in [
+            ("https://login.microsoftonline.com/example.com/v2.0", "https://login.microsoftonline.com/1/v2.0", true),
+            ("https://login.microsoftonline.com/example.com", "https://sts.windows.net/1/", true),
+            ("https://login.microsoftonline.com/common", "https://sts.windows.net/{tenantid}/", true),
+            ("https://login.microsoftonline.com/1", "https://sts.windows.net.example/1/", false),
+            ("https://login.microsoftonline.com/1", "http://sts.windows.net/1/", false),
+            ("https://id.example", "https://sts.windows.net/1/", false),
+            ("https://id.example", "https://id.example:8443", false),
+        ] {
+            assert_eq!(may_call_itself(&Url::parse(address).unwrap(), issuer), is_allowed, "{address} as {issuer}");
+        }
     }
 }

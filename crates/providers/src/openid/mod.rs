@@ -12,7 +12,7 @@ use crate::account::{accept, pack_renewal, unpack_renewal};
 use crate::gate::Gate;
 use crate::oauth::{Client, Tokens};
 use crate::remote::Remote;
-use crate::{Account, Errand, PasswordProvider, Pending, Provider, RedirectProvider, Verdict};
+use crate::{Account, Errand, PasswordProvider, Pending, Provider, RedirectProvider, Rotated, Verdict};
 use claims::{Claims, Graph, Groups};
 use dialect::Dialect;
 use discovery::{Discovery, Metadata};
@@ -33,6 +33,7 @@ pub(crate) struct OpenId {
     parameters: BTreeMap<String, String>,
     claims: OpenIdClaims,
     graph: Option<Graph>,
+    offline_access: Option<bool>,
     case: LetterCase,
     discovery: Discovery,
     password_grant: PasswordGrant,
@@ -101,7 +102,7 @@ impl OpenId {
         Ok(accept(account, self.case))
     }
 
-    async fn refresh(&self, renewal: &Secret) -> Result<Verdict, String> {
+    async fn refresh(&self, renewal: &Secret, rotated: &Rotated) -> Result<Verdict, String> {
         let Some(Renewal { sub, token }) = unpack_renewal(renewal) else { return Ok(Verdict::Refused) };
         let metadata = self.discovery.metadata(&self.remote).await?;
         let mut tokens = match self.client.refresh(&self.remote, &metadata.token, &token).await? {
@@ -109,7 +110,13 @@ impl OpenId {
             Err(rejection) if rejection.code == "invalid_grant" => return Ok(Verdict::Refused),
             Err(rejection) => return Err(rejection.message),
         };
-        tokens.refresh_token = tokens.refresh_token.filter(|rotated| !rotated.is_empty()).or(Some(token));
+        tokens.refresh_token.take_if(|next| next.is_empty() || *next == token);
+        if let Some(next) =
+            tokens.refresh_token.clone().and_then(|token| pack_renewal(&Renewal { sub: sub.clone(), token }))
+        {
+            rotated.get_or_init(|| next);
+        }
+        tokens.refresh_token.get_or_insert(token);
         let Some(id_token) = &tokens.id_token else {
             return self.describe(&metadata, tokens, Claims::of_subject(sub)).await;
         };
@@ -134,12 +141,12 @@ impl Provider for OpenId {
             let metadata = self.discovery.fetch_metadata(&self.remote).await?;
             self.discovery.keys(&self.remote, &metadata).await?;
             self.try_password_grant(&metadata).await;
-            Ok(())
+            self.client.standing()
         })
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret) -> Pending<'a, Verdict> {
-        self.gate.login(0, self.refresh(renewal))
+    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a Rotated) -> Pending<'a, Verdict> {
+        self.gate.login(0, self.refresh(renewal, rotated))
     }
 }
 
@@ -147,8 +154,11 @@ impl RedirectProvider for OpenId {
     fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url> {
         self.gate.login(0, async move {
             let metadata = self.discovery.metadata(&self.remote).await?;
-            let scope = self.scope((errand.wants_renewal && metadata.offers_offline_access).then_some(OFFLINE_SCOPE));
-            let offline = if errand.wants_renewal { self.dialect.offline_parameters() } else { &[] };
+            let asks_offline = errand.wants_renewal && self.offline_access != Some(false);
+            let has_scope = self.dialect.offline_parameters().is_empty()
+                && self.offline_access.unwrap_or(metadata.offers_offline_access);
+            let scope = self.scope((asks_offline && has_scope).then_some(OFFLINE_SCOPE));
+            let offline = if asks_offline { self.dialect.offline_parameters() } else { &[] };
             let mut parameters = vec![("scope", scope.as_str())];
             parameters.extend(self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
             parameters.extend_from_slice(offline);
@@ -161,7 +171,9 @@ impl RedirectProvider for OpenId {
         self.gate.login(0, async move {
             let metadata = self.discovery.metadata(&self.remote).await?;
             metadata.check_callback(issuer)?;
-            let mut tokens = self.client.redeem(&self.remote, &metadata.token, errand, code).await?;
+            let Some(mut tokens) = self.client.redeem(&self.remote, &metadata.token, errand, code).await? else {
+                return Ok(Verdict::Refused);
+            };
             tokens.refresh_token.take_if(|_| !errand.wants_renewal);
             let id_token = tokens.id_token.as_ref().ok_or("the provider returned no id_token for the code")?;
             let claims = self.verified(&metadata, id_token, Some(errand.nonce)).await?;

@@ -3,7 +3,7 @@
 use super::OpenId;
 use super::discovery::Metadata;
 use crate::account::is_plausible;
-use crate::oauth::{Rejection, Tokens};
+use crate::oauth::Rejection;
 use crate::{Credentials, PasswordProvider, Pending, Verdict};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,75 +13,89 @@ const TRIAL_NAME: &str = "portcullis-password-grant-trial";
 const TRIAL_DEADLINE: Duration = Duration::from_secs(3);
 const AFTER_NO_ANSWER: Duration = Duration::from_secs(60);
 const AFTER_A_NO: Duration = Duration::from_secs(900);
-const NO_ID_TOKEN: &str = "the provider accepted the password, but its password grant returned no id_token; log in \
-    with `oc login --web` or `portcullis login --device`";
+const NO_ID_TOKEN: &str = "the provider accepted the password, but its password grant returned no id_token";
+const ADVICE: &str = "log in with `oc login --web` or `portcullis login --device`";
 
-pub(super) struct PasswordGrant(Mutex<Knowledge>);
+pub(super) struct PasswordGrant {
+    /// The admin's word, which no trial overrides.
+    configured: Option<bool>,
+    found: Mutex<Finding>,
+}
 
-#[derive(Clone, Copy, PartialEq)]
-enum Knowledge {
+#[derive(Clone, Copy)]
+enum Finding {
     Offered,
-    Forbidden,
-    Untried,
-    TryAgain(Instant),
+    NotOffered { next_trial: Instant },
 }
 
 impl PasswordGrant {
     pub fn new(configured: Option<bool>) -> Self {
-        Self(Mutex::new(match configured {
-            Some(true) => Knowledge::Offered,
-            Some(false) => Knowledge::Forbidden,
-            None => Knowledge::Untried,
-        }))
+        Self { configured, found: Mutex::new(Finding::NotOffered { next_trial: Instant::now() }) }
     }
 
-    fn knowledge(&self) -> MutexGuard<'_, Knowledge> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn found(&self) -> MutexGuard<'_, Finding> {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_offered(&self) -> bool {
-        *self.knowledge() == Knowledge::Offered
+        self.configured.unwrap_or_else(|| matches!(*self.found(), Finding::Offered))
     }
 
     fn claim_trial(&self) -> bool {
-        let mut knowledge = self.knowledge();
-        let is_due = match *knowledge {
-            Knowledge::Untried => true,
-            Knowledge::TryAgain(time) => time <= Instant::now(),
-            Knowledge::Offered | Knowledge::Forbidden => false,
-        };
+        let (mut found, now) = (self.found(), Instant::now());
+        let is_due =
+            self.configured.is_none() && matches!(*found, Finding::NotOffered { next_trial } if next_trial <= now);
         if is_due {
-            *knowledge = Knowledge::TryAgain(Instant::now() + AFTER_NO_ANSWER);
+            *found = Finding::NotOffered { next_trial: now + AFTER_NO_ANSWER };
         }
         is_due
     }
 }
 
-impl OpenId {
-    async fn send_password(
-        &self,
-        metadata: &Metadata,
-        name: &str,
-        password: &str,
-    ) -> Result<Result<Tokens, Rejection>, String> {
-        let form =
-            [("grant_type", "password"), ("username", name), ("password", password), ("scope", &self.scope(None))];
-        self.client.grant(&self.remote, &metadata.token, &form).await
-    }
+fn form<'a>(name: &'a str, password: &'a str, scope: &'a str) -> [(&'a str, &'a str); 4] {
+    [("grant_type", "password"), ("username", name), ("password", password), ("scope", scope)]
+}
 
+impl OpenId {
     /// Its failure is not the provider's: browsers can still log in.
     pub(super) async fn try_password_grant(&self, metadata: &Metadata) {
-        if !self.password_grant.claim_trial() {
-            return;
+        if self.password_grant.claim_trial() {
+            self.passes_trial(metadata).await;
         }
-        let trial = tokio::time::timeout(TRIAL_DEADLINE, self.send_password(metadata, TRIAL_NAME, TRIAL_NAME)).await;
-        match trial.unwrap_or_else(|_| Err("it timed out".into())) {
-            Ok(Err(Rejection { code, message })) if code != "invalid_grant" => {
+    }
+
+    /// Whether the provider looks at a made-up account's password. A clear answer is remembered.
+    async fn passes_trial(&self, metadata: &Metadata) -> bool {
+        let scope = self.scope(None);
+        let form = form(TRIAL_NAME, TRIAL_NAME, &scope);
+        let trial = tokio::time::timeout(TRIAL_DEADLINE, self.client.trial(&self.remote, &metadata.token, &form)).await;
+        let found = match trial.unwrap_or_else(|_| Err("it timed out".into())) {
+            Ok(Err(Rejection { code, message, .. })) if code != "invalid_grant" => {
                 tracing::info!("the password grant is not offered: {message}");
-                *self.password_grant.knowledge() = Knowledge::TryAgain(Instant::now() + AFTER_A_NO);
+                Finding::NotOffered { next_trial: Instant::now() + AFTER_A_NO }
             }
-            Ok(_) => *self.password_grant.knowledge() = Knowledge::Offered,
-            Err(fault) => tracing::info!("a trial of the password grant had no clear answer: {fault}"),
+            Ok(_) => Finding::Offered,
+            Err(fault) => {
+                tracing::info!("a trial of the password grant had no clear answer: {fault}");
+                return false;
+            }
+        };
+        *self.password_grant.found() = found;
+        matches!(found, Finding::Offered)
+    }
+
+    async fn judge_rejection(&self, metadata: &Metadata, rejection: Rejection) -> Result<Verdict, String> {
+        match rejection.code.as_str() {
+            // The second is Dex's word for a wrong password.
+            "invalid_grant" | "access_denied" => Ok(Verdict::Refused),
+            // A new trial tells a grant that was withdrawn from one that is refused only after a right password, as
+            // Django does. So what is said of one account cannot end the grant for everyone.
+            "unauthorized_client" | "unsupported_grant_type"
+                if !rejection.is_of_client && self.passes_trial(metadata).await =>
+            {
+                Ok(Verdict::Denied(format!("the provider does not let this cluster use a password; {ADVICE}")))
+            }
+            _ => Err(rejection.message),
         }
     }
 }
@@ -93,16 +107,14 @@ impl PasswordProvider for OpenId {
                 return Ok(Verdict::Refused);
             }
             let metadata = self.discovery.metadata(&self.remote).await?;
-            let tokens = match self.send_password(&metadata, credentials.name, credentials.password.expose()).await? {
+            let scope = self.scope(None);
+            let form = form(credentials.name, credentials.password.expose(), &scope);
+            let tokens = match self.client.grant(&self.remote, &metadata.token, &form).await? {
                 Ok(tokens) => tokens,
-                // The second is Dex's word for a wrong password.
-                Err(rejection) if matches!(&*rejection.code, "invalid_grant" | "access_denied") => {
-                    return Ok(Verdict::Refused);
-                }
-                Err(rejection) => return Err(rejection.message),
+                Err(rejection) => return self.judge_rejection(&metadata, rejection).await,
             };
             let Some(id_token) = tokens.id_token.as_ref().filter(|token| !token.is_empty()) else {
-                return Ok(Verdict::Denied(NO_ID_TOKEN.to_owned()));
+                return Ok(Verdict::Denied(format!("{NO_ID_TOKEN}; {ADVICE}")));
             };
             let claims = self.verified(&metadata, id_token, None).await?;
             self.admit(&metadata, tokens, claims).await

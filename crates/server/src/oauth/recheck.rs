@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_pki::seal::Purpose;
-use portcullis_providers::Verdict;
+use portcullis_providers::{Rotated, Verdict};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,18 +30,26 @@ pub(super) async fn still_counts(call: &Call, token: &OAuthAccessToken) -> Resul
     let Some(known) = call.settings.sealer.open::<Secret>(Purpose::Account, sealed, Timestamp::now()) else {
         return Ok(false);
     };
-    let Verdict::Accepted(account) = provider.source.recheck(&known).await.map_err(|error| provider.failed(error))?
-    else {
-        sleep(RIVALS_GRACE).await;
-        return Ok(false);
+    let rotated = Rotated::new();
+    let outcome = match provider.source.recheck(&known, &rotated).await {
+        Ok(Verdict::Accepted(account)) => {
+            let is_same = mapping::identity_name(&provider.name, &account) == token.identity;
+            if !is_same || groups::too_many(&account).is_some() {
+                return Ok(false);
+            }
+            Ok(account)
+        }
+        Ok(Verdict::Refused | Verdict::Denied(_)) => {
+            sleep(RIVALS_GRACE).await;
+            return Ok(false);
+        }
+        Err(error) => Err(provider.failed(error)),
     };
-    if mapping::identity_name(&provider.name, &account) != token.identity || groups::too_many(&account).is_some() {
-        return Ok(false);
-    }
-    if let Some(rotated) = account.renewal.as_ref().filter(|renewal| **renewal != known) {
+    // Even after an outage, but not after a refusal: this write would make the session's deletion lose.
+    if let Some(rotated) = rotated.get() {
         save(call, &token.metadata.name, &call.settings.sealer.seal(Purpose::Account, rotated, NEVER)?).await?;
     }
-    groups::record(call, &provider.name, &person.name, &account).await?;
+    groups::record(call, &provider.name, &person.name, &outcome?).await?;
     Ok(true)
 }
 
