@@ -1,0 +1,67 @@
+//! What the providers' own servers need: certificates, folders and ports.
+
+use crate::harness::*;
+use jiff::Timestamp;
+use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+/// ConfigMap `provider-ca` holds it.
+pub static CA: LazyLock<KeyedCertificate> = LazyLock::new(|| authority("providers"));
+
+pub fn authority(name: &str) -> KeyedCertificate {
+    Authority::generate(name, Timestamp::now()).unwrap()
+}
+
+pub fn server_pair() -> KeyedCertificate {
+    let hosts = ["127.0.0.1", "0.0.0.0"].map(str::to_owned).into();
+    Authority::load(&CA).unwrap().issue(Subject::Server(&hosts), Timestamp::now()).unwrap()
+}
+
+pub fn client_pair(signer: &KeyedCertificate, user: &str) -> KeyedCertificate {
+    Authority::load(signer).unwrap().issue(Subject::Client { user, group: None }, Timestamp::now()).unwrap()
+}
+
+pub fn save(folder: &Path, name: &str, pair: &KeyedCertificate) {
+    fs::write(folder.join(format!("{name}.crt")), &pair.certificate).unwrap();
+    fs::write(folder.join(format!("{name}.key")), &pair.key).unwrap();
+}
+
+/// With `ca.crt`, `server.crt` and `server.key` in it.
+pub fn folder(name: &str) -> PathBuf {
+    let folder = scratch(&format!("providers-{name}"));
+    save(&folder, "ca", &CA);
+    save(&folder, "server", &server_pair());
+    folder
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub async fn listens(daemon: &mut Daemon, port: u16) {
+    eventually("it listens", async || {
+        assert!(daemon.child.try_wait().unwrap().is_none(), "{}", daemon.log());
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    })
+    .await;
+}
+
+/// Runs a script in `peers/` on Debian's Python.
+pub fn python(folder: &Path, script: &str, arguments: &[&str]) -> Daemon {
+    let script = format!("{}/../../e2e/providers/peers/{script}.py", env!("CARGO_MANIFEST_DIR"));
+    Daemon::start(folder, "python", &[&["/usr/bin/python3", "-B", &script], arguments].concat())
+}
+
+/// The word that a daemon comes to print after `lead`.
+pub async fn announced(daemon: &mut Daemon, lead: &str) -> String {
+    let word = |log: String| Some(log.split_once(lead)?.1.split_once(' ')?.0.to_owned());
+    eventually(lead, async || {
+        assert!(daemon.child.try_wait().unwrap().is_none(), "{}", daemon.log());
+        word(daemon.log()).is_some()
+    })
+    .await;
+    word(daemon.log()).unwrap()
+}
