@@ -17,6 +17,9 @@ pub const KEYS: &str = "/oauth/discovery/keys";
 pub const GRAPH_GROUPS: &str = "/v1.0/me/transitiveMemberOf/microsoft.graph.group";
 const ACCESS_TOKEN: &str = "access-token";
 
+/// Changes an ID token after it is signed.
+pub type Tamper = fn(String) -> String;
+
 pub struct Issuer {
     /// A merge patch to the discovery document.
     pub document: Value,
@@ -26,8 +29,7 @@ pub struct Issuer {
     pub userinfo: Value,
     pub signer: Signer,
     pub published: Value,
-    /// Changes an ID token after it is signed.
-    pub tamper: fn(String) -> String,
+    pub tamper: Tamper,
     pub client_secret: &'static str,
     pub takes_passwords: bool,
     /// It gives a refresh token without being asked for offline access.

@@ -27,7 +27,7 @@ async fn keystone_checks_passwords_in_its_domain_for_a_caller_with_a_certificate
     let stage = Stage::take().await;
     stage.configure(&providers.map(|(name, domain, pair)| provider(name, domain, pair)).concat(), json!({})).await;
 
-    assert_eq!(stage.oc_whoami("kim").ok(), "kim");
+    assert_eq!(stage.oc_whoami("KIM").ok(), "kim");
     stage.password("guests", "kim", PASSWORD).await.asks_again();
     stage.password("guests", "kim", &format!("guest-{PASSWORD}")).await.location();
     for (domain, user) in [("staff", "kim"), ("guests", "kim2")] {

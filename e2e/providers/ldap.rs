@@ -142,7 +142,8 @@ async fn groups_are_read_at_login_and_again_at_each_refresh() {
         for name in expected {
             stage.delete(&format!("{USER_API}/groups/{name}")).await.expect(200);
         }
-        stage.token("user0").await;
+        // Changes reach a replica in order, so one that knows this token has seen those groups go.
+        assert_eq!(stage.review(0, &stage.token("user0").await).await["authenticated"], true);
     }
     // More than slapd gives in one answer.
     assert_eq!(stage.log_in("search", "many").await.groups.len(), 210);

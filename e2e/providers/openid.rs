@@ -1,6 +1,6 @@
 //! OpenID, against a stand-in that gives the answers which a real provider cannot be made to give.
 
-use super::issuer::{AUTHORIZE, Issuer, KEYS, TOKEN, USERINFO, merged, new_signer, openid_provider};
+use super::issuer::{AUTHORIZE, Issuer, KEYS, TOKEN, Tamper, USERINFO, merged, new_signer, openid_provider};
 use super::stage::{CLIENT_SECRET, Stage};
 use super::stand_in::{Reply, StandIn};
 use crate::harness::*;
@@ -66,7 +66,7 @@ async fn each_wrong_claim_is_refused(stage: &Stage, issuer: &StandIn<Issuer>) {
 }
 
 async fn each_wrong_signature_is_refused(stage: &Stage, issuer: &StandIn<Issuer>) {
-    let tampers: [(fn(String) -> String, &str); 5] = [
+    let tampers: [(Tamper, &str); 5] = [
         (|token| format!("{}.", with_header(&token, &json!({"alg": "none"})).rsplit_once('.').unwrap().0), "none"),
         (|token| with_header(&token, &json!({"alg": "HS256"})), "HS256"),
         (|token| with_header(&token, &json!({"alg": "RS256"})), "is not from any key"),
@@ -228,6 +228,7 @@ async fn a_refresh_rechecks_the_account_and_never_loses_a_rotated_token() {
         answer = stage.refresh(&session) => panic!("{answer:#?}"),
         () = eventually("the client hangs up midway", async || issuer.requests(USERINFO).len() > asked) => {}
     }
+    // Time for the replica to notice.
     stage.token("user0").await;
     issuer.recovers();
     session = stage.renewed(&session).await;

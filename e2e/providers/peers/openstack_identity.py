@@ -30,6 +30,8 @@ from keystone.common import provider_api, sql
 from keystone.server import wsgi
 
 application = wsgi.initialize_public_application()
+# As on MySQL.
+sql.ModelBase.metadata.tables["local_user"].c.name.type.collation = "NOCASE"
 with sql.session_for_write() as session:
     sql.ModelBase.metadata.create_all(session.get_bind())
 apis = provider_api.ProviderAPIs
