@@ -82,7 +82,7 @@ async fn a_refused_refresh_names_its_fault_and_spends_nothing() {
     for secret in ["", "wrong"] {
         cluster.refresh(["careful", secret], &session).await.refuses_with("unauthorized_client");
     }
-    for other in ["", &token[..token.len() - 2], access_token(&session)] {
+    for other in ["", token.split_at(token.len() - 2).0, access_token(&session)] {
         cluster.refresh(app, &json!({"refresh_token": other})).await.refuses_with("invalid_grant");
     }
     let form =
