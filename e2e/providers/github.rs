@@ -30,6 +30,8 @@ impl GitHub {
             if request.get("refresh_token") != format!("ghr_{}", self.serial) {
                 return Reply::error(200, "bad_refresh_token");
             }
+        } else if request.get("code") == "unverified" {
+            return Reply::error(200, "unverified_user_email");
         } else {
             let authorization = self.authorization.take().filter(|it| it.is_redeemed_by(request));
             let Some(authorization) = authorization.filter(|_| request.get("code") == "code") else {
@@ -113,8 +115,10 @@ async fn github_admits_members_on_any_page_and_rechecks_them() {
     assert_eq!(stage.identity("open:583").await, (json!("Hub"), details));
     github.service().serial += 1;
     stage.ends_at_refresh(&session).await;
-    let spoil = |url: &mut url::Url| url.set_query(url.query().map(|it| it.replace("code=code", "code=x")).as_deref());
-    stage.browse_editing("open", spoil).await.says(403, "did not accept this login");
+    for code in ["code=x", "code=unverified"] {
+        let spoil = |url: &mut url::Url| url.set_query(url.query().map(|it| it.replace("code=code", code)).as_deref());
+        stage.browse_editing("open", spoil).await.says(403, "did not accept this login");
+    }
 
     stage.browse("orgs").await.says(403, "not in any organization");
     stage.browse("teams").await.says(403, "not in any team");

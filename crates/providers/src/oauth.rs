@@ -93,7 +93,7 @@ impl Client {
         url
     }
 
-    /// `None` for a code that is spent, has expired or was made up, which says nothing about the provider's health.
+    /// `None` for a code that is spent, made up or of an unfit account, which says nothing about the provider's health.
     pub async fn redeem(
         &self,
         remote: &Remote,
@@ -109,8 +109,10 @@ impl Client {
         ];
         match self.grant(remote, endpoint, &form).await? {
             Ok(tokens) => Ok(Some(tokens)),
-            // The second is GitHub's word.
-            Err(Rejection { code, message, .. }) if matches!(&*code, "invalid_grant" | "bad_verification_code") => {
+            // The last two are GitHub's words.
+            Err(Rejection { code, message, .. })
+                if matches!(&*code, "invalid_grant" | "bad_verification_code" | "unverified_user_email") =>
+            {
                 tracing::info!("a code was refused: {message}");
                 Ok(None)
             }
