@@ -1,5 +1,9 @@
 //! Issuing and inspecting certificates. Keys are ECDSA P-256.
 
+mod succession;
+
+pub use succession::{Particulars, is_issued_by};
+
 use crate::Error;
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
@@ -152,7 +156,7 @@ pub(crate) fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'
 
 fn matched(pair: &KeyedCertificate) -> Result<(CertificateDer<'static>, KeyPair), Error> {
     let certificate = from_pem(&pair.certificate)?.into_iter().next().ok_or(Error::MalformedCertificate)?;
-    let key = KeyPair::from_pem(&pair.key).map_err(|_| Error::MalformedKey)?;
+    let key = KeyPair::try_from(&crate::tls::private_key(pair)?).map_err(|_| Error::MalformedKey)?;
     if parse(&certificate)?.public_key().raw != key.subject_public_key_info() {
         return Err(Error::KeyMismatch);
     }

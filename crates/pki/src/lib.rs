@@ -3,6 +3,7 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 pub mod certificate;
+pub mod embedded;
 pub mod first_contact;
 pub mod inspect;
 pub mod kubeconfig;
@@ -31,6 +32,8 @@ pub enum Error {
     NotAnAuthority,
     #[error("the authority's name repeats an attribute, which is not supported")]
     UnusableAuthorityName,
+    #[error("the certificate has three of one attribute in its subject, or a name or purpose that TLS does not use")]
+    NotReissuable,
     #[error("the sealing key is not 32 bytes in base64url")]
     MalformedSealingKey,
     #[error("it is not an http or https URL")]
