@@ -1,4 +1,4 @@
-//! The kinds of object that Portcullis reads and writes through kube-apiserver. All are at version `v1`.
+//! The kinds of object that Portcullis reads and writes through kube-apiserver. All but HyperShift's are at `v1`.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ApiKind {
@@ -44,12 +44,14 @@ pub const OPERATOR: ApiKind = kind("operator.openshift.io", "Authentication", "a
 pub const KUBE_API_SERVER: ApiKind = kind("operator.openshift.io", "KubeAPIServer", "kubeapiservers");
 pub const ROUTE: ApiKind = kind("route.openshift.io", "Route", "routes");
 pub const OAUTH_CLIENT: ApiKind = kind("oauth.openshift.io", "OAuthClient", "oauthclients");
+pub const HOSTED_CONTROL_PLANE: ApiKind = kind("hypershift.openshift.io", "HostedControlPlane", "hostedcontrolplanes");
 pub const PORTCULLIS: ApiKind = kind("portcullis.dev", "Portcullis", "portcullises");
 pub const RECORD: ApiKind = kind("store.portcullis.dev", "Record", "records");
 
 impl ApiKind {
     pub fn api_version(&self) -> String {
-        if self.group.is_empty() { "v1".to_owned() } else { format!("{}/v1", self.group) }
+        let version = if *self == HOSTED_CONTROL_PLANE { "v1beta1" } else { "v1" };
+        if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
     }
 
     /// As kubectl and a CRD's name spell it.

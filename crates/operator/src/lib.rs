@@ -3,6 +3,7 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod apply;
+pub mod hosted;
 mod object;
 mod observe;
 mod plan;

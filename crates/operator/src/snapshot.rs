@@ -132,6 +132,8 @@ pub(crate) struct Surroundings {
     pub audiences: Vec<String>,
     pub cluster_trust: Trust,
     pub system_trust: Trust,
+    /// The cluster is a hosted control plane's guest.
+    pub is_guest: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::api::{Api, PostParams, ResourceExt};
-use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE, STATUS_AS_OF};
+use portcullis_api::well_known::STATUS_AS_OF;
 use std::time::{Duration, Instant};
 
 const RENEW_EVERY: Duration = Duration::from_millis(2500);
@@ -16,6 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Leadership {
     leases: Api<Lease>,
+    name: &'static str,
     identity: String,
     renewed: Option<Instant>,
     vouched: Option<Timestamp>,
@@ -24,14 +25,8 @@ pub(crate) struct Leadership {
 }
 
 impl Leadership {
-    pub fn new(client: kube::Client, identity: String) -> Self {
-        Self {
-            leases: Api::namespaced(client, OPERATOR_NAMESPACE),
-            identity,
-            renewed: None,
-            vouched: None,
-            rival: None,
-        }
+    pub fn new(client: kube::Client, namespace: &str, name: &'static str, identity: String) -> Self {
+        Self { leases: Api::namespaced(client, namespace), name, identity, renewed: None, vouched: None, rival: None }
     }
 
     pub fn is_held(&self) -> bool {
@@ -49,7 +44,7 @@ impl Leadership {
 
     async fn take(&mut self, status_as_of: Option<Timestamp>) -> Result<(), kube::Error> {
         let started = Instant::now();
-        let existing = self.leases.get_opt(OPERATOR).await?;
+        let existing = self.leases.get_opt(self.name).await?;
         let spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         if spec.holder_identity.as_ref().is_some_and(|holder| *holder != self.identity) {
             self.renewed = None;
@@ -67,13 +62,13 @@ impl Leadership {
             renew_time: Some(now),
             ..LeaseSpec::default()
         });
-        let named = || ObjectMeta { name: Some(OPERATOR.to_owned()), ..ObjectMeta::default() };
+        let named = || ObjectMeta { name: Some(self.name.to_owned()), ..ObjectMeta::default() };
         let mut lease = Lease { metadata: existing.map_or_else(named, |lease| lease.metadata), spec };
         lease
             .annotations_mut()
             .insert(STATUS_AS_OF.to_owned(), status_as_of.map(|at| at.to_string()).unwrap_or_default());
         match lease.resource_version() {
-            Some(_) => self.leases.replace(OPERATOR, &PostParams::default(), &lease).await?,
+            Some(_) => self.leases.replace(self.name, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
         if !self.is_held() {
@@ -87,9 +82,9 @@ impl Leadership {
     /// Lets a successor start at once. If this fails, the lease just runs out.
     pub async fn resign(self) {
         let release = async {
-            let lease = self.leases.get(OPERATOR).await.ok()?;
+            let lease = self.leases.get(self.name).await.ok()?;
             lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| **holder == self.identity)?;
-            self.leases.replace(OPERATOR, &PostParams::default(), &Lease { spec: None, ..lease }).await.ok()
+            self.leases.replace(self.name, &PostParams::default(), &Lease { spec: None, ..lease }).await.ok()
         };
         tokio::time::timeout(DEADLINE, release).await.ok();
     }

@@ -1,7 +1,7 @@
 //! Carries out a plan. Every write is conditional on what the planner saw, so a stale view changes nothing.
 
 mod events;
-mod lease;
+pub(crate) mod lease;
 pub(crate) mod request;
 
 use crate::object::{items, metadata};
@@ -13,7 +13,7 @@ use http::Method;
 use jiff::Timestamp;
 use kube::core::params::ListParams;
 use lease::Leadership;
-use portcullis_api::well_known::WEBHOOK_CALLER;
+use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE, WEBHOOK_CALLER};
 use portcullis_health::Finding;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use portcullis_pki::signing::Signer;
@@ -38,7 +38,7 @@ pub(crate) struct Outcome {
 impl Executor {
     pub fn new(client: kube::Client, identity: String) -> Self {
         Self {
-            leadership: Leadership::new(client.clone(), identity),
+            leadership: Leadership::new(client.clone(), OPERATOR_NAMESPACE, OPERATOR, identity),
             events: events::Recorder::new(client.clone()),
             client,
         }

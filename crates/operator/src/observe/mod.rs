@@ -5,6 +5,8 @@ mod probe;
 mod target;
 mod watch;
 
+pub(crate) use probe::once as probe_once;
+
 use crate::Error;
 use crate::probes::ProbePlan;
 use crate::snapshot::{Key, Snapshot, Surroundings};
@@ -37,6 +39,7 @@ pub(crate) fn surroundings(cluster: &kube::Config, release: &str) -> Surrounding
         audiences: token.as_deref().and_then(audiences).unwrap_or_default(),
         cluster_trust: Trust::of_cluster(cluster.root_cert.clone()),
         system_trust: Trust::system(),
+        is_guest: false,
     }
 }
 

@@ -54,6 +54,11 @@ pub(super) async fn run(cluster_trust: Trust, mut plans: Receiver<Option<ProbePl
     }
 }
 
+/// One round, which leaves no connection open.
+pub(crate) async fn once(plan: ProbePlan, cluster_trust: &Trust) -> Probes {
+    Prober::new(plan, cluster_trust).round().await
+}
+
 impl Prober {
     fn new(plan: ProbePlan, cluster_trust: &Trust) -> Self {
         let issuer_by = |uses_proxy: bool| {

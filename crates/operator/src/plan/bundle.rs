@@ -24,8 +24,8 @@ const NAME_HASH_LENGTH: usize = 20;
 
 /// The bundles in the cluster.
 pub(super) struct Shelf<'a> {
-    pointer: Option<&'a Value>,
-    stored: &'a Objects,
+    pub pointer: Option<&'a Value>,
+    pub stored: &'a Objects,
     /// The one that the pointer names.
     pub published: Option<Arc<Published>>,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Published {
     pub bundle: Bundle,
 }
 
-fn pointer_key() -> Key {
+pub(super) fn pointer_key() -> Key {
     Key::config_map(SERVER_NAMESPACE, POINTER)
 }
 
@@ -95,7 +95,7 @@ pub(super) fn plan(
     }
     match &keys.webhook_caller {
         Some(caller) => bundle.webhook_authority.clone_from(&caller.authority),
-        None if !installation.spec.has_managed_services() => bundle.webhook_authority.clear(),
+        None if !keys::has_webhook_caller(pass, &installation.spec) => bundle.webhook_authority.clear(),
         None => {}
     }
     // The gateway may be left with its old API servers, and only the new list has been judged.

@@ -11,9 +11,9 @@ use portcullis_health::Component::Console;
 use portcullis_health::Finding;
 use serde_json::json;
 
-/// OpenShift has a console of its own under the same names.
-pub(super) fn is_ours_to_run(_pass: &Pass<'_>, spec: &PortcullisSpec) -> bool {
-    spec.attachment != Attachment::OpenShift
+/// OpenShift has a console of its own under the same names, and so has a guest.
+pub(super) fn is_ours_to_run(pass: &Pass<'_>, spec: &PortcullisSpec) -> bool {
+    spec.attachment != Attachment::OpenShift && !pass.surroundings().is_guest
 }
 
 pub(super) fn client_key() -> Key {

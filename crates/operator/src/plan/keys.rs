@@ -35,6 +35,7 @@ pub(super) struct Signed {
 pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, front: Option<&Front>) -> Keys {
     let [serving_key, caller_key] = [SERVING_SECRET, CALLER_SECRET].map(|name| Key::secret(OPERATOR_NAMESPACE, name));
     let is_openshift = spec.attachment == Attachment::OpenShift;
+    let has_caller = has_webhook_caller(pass, spec);
     let authority = authority(pass, if is_openshift { &caller_key } else { &serving_key });
     let mut issue = |key: &Key, hosts: Option<BTreeSet<String>>| {
         let current = pass.read(key, Certificates);
@@ -53,13 +54,18 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, front: Option<&Fr
         generate(pass, key, current, material);
         None
     };
-    let webhook_caller = if spec.has_managed_services() { issue(&caller_key, None) } else { None };
+    let webhook_caller = if has_caller { issue(&caller_key, None) } else { None };
     let serving = if is_openshift {
         openshift::service_ca::serving(pass)
     } else {
         front.and_then(|front| issue(&serving_key, Some(hosts(spec, &front.issuer, &front.gateway))))
     };
     Keys { serving, webhook_caller, sealing: sealing_key(pass) }
+}
+
+/// Otherwise the admin gives kube-apiserver a certificate from the cluster's own authority.
+pub(super) fn has_webhook_caller(pass: &Pass<'_>, spec: &PortcullisSpec) -> bool {
+    spec.has_managed_services() || pass.surroundings().is_guest
 }
 
 /// The names that the serving certificate must cover.

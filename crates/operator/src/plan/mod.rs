@@ -7,6 +7,7 @@ mod clients;
 mod console;
 mod evidence;
 mod front;
+pub(crate) mod guest;
 mod installation;
 mod keys;
 mod management;
@@ -153,7 +154,7 @@ fn serve<'a>(pass: &mut Pass<'a>, orders: &Orders<'a>, installation: &Installati
     let front = front::choose(pass, installation, addresses.load_balancer, current);
     let keys = keys::plan(pass, spec, front.as_ref());
     bundle::plan(pass, shelf, orders, installation, front, &keys);
-    let replicas = workload::plan(pass, spec, published.is_some());
+    let replicas = workload::plan(pass, spec, published.is_some(), pods::server);
     let Some(published) = published else { return evidence::report_unprobed(pass) };
 
     let health = evidence::weigh(pass, orders, published, &replicas, duty);

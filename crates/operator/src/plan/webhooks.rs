@@ -25,9 +25,12 @@ pub(super) struct Access<'a> {
 impl<'a> Access<'a> {
     /// `None` until the published bundle accepts the caller.
     pub fn new(bundle: &'a Bundle, cluster_ip: Option<&str>, caller: Option<&'a Signed>) -> Option<Self> {
-        let address = cluster_ip?.parse::<std::net::IpAddr>().ok()?;
+        Self::at(bundle, cluster_ip?.parse::<std::net::IpAddr>().ok()?.to_string(), caller)
+    }
+
+    pub fn at(bundle: &'a Bundle, host: String, caller: Option<&'a Signed>) -> Option<Self> {
         Some(Self {
-            url: Origin { host: address.to_string(), port: bundle.installation.api_service_port }.url(),
+            url: Origin { host, port: bundle.installation.api_service_port }.url(),
             authority: &bundle.authority,
             caller: caller.filter(|caller| caller.authority == bundle.webhook_authority)?,
         })

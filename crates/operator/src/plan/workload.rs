@@ -1,7 +1,7 @@
 //! The replicas' Deployment and disruption budget, and which replicas there are to probe.
 
 use super::Pass;
-use super::pods::{self, API_PORT, APP_LABEL, SERVER_SELECTOR};
+use super::pods::{API_PORT, APP_LABEL, SERVER_SELECTOR};
 use crate::object::{condition, metadata, number, text};
 use crate::snapshot::{Input, Key};
 use jiff::Timestamp;
@@ -38,7 +38,12 @@ pub(super) fn remove(pass: &mut Pass<'_>) {
     pass.remove(&budget_key(), Replicas);
 }
 
-pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, has_bundle: bool) -> Fleet {
+pub(super) fn plan(
+    pass: &mut Pass<'_>,
+    spec: &PortcullisSpec,
+    has_bundle: bool,
+    render: impl Fn(&Workload, Attachment) -> Value,
+) -> Fleet {
     let Some(workload) = spec.workload() else {
         remove(pass);
         return Fleet { running: listed(spec).map(|replica| (replica, true)).collect(), awaited: Vec::new() };
@@ -52,7 +57,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, has_bundle: bool)
     } else if has_bundle {
         let budget = json!({"selector": {"matchLabels": {APP_LABEL: SERVER}}, "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"});
         pass.keep(&budget_key(), Replicas, json!({"spec": budget}));
-        let rendered = pods::server(workload, spec.attachment);
+        let rendered = render(workload, spec.attachment);
         let annotations = json!({SPEC_HASH: sha256_base64url(rendered.to_string().as_bytes())});
         let kept =
             pass.keep(&deployment_key(), Replicas, json!({"metadata": {"annotations": annotations}, "spec": rendered}));

@@ -80,6 +80,15 @@ impl Foundation {
     }
 }
 
+/// For a hosted control plane's guest. Its operator, its bundles and its kubeadmin are not there.
+pub fn for_guests() -> Result<Vec<Value>> {
+    let is_needed = |object: &Value| match objects::text(object, "/metadata/name") {
+        "portcullis:server" => objects::text(object, "/metadata/namespace") != SERVER_NAMESPACE,
+        name => ["portcullis", "portcullis:self", "portcullis:own-tokens", &kinds::RECORD.resource()].contains(&name),
+    };
+    Ok(Foundation::new(&PortcullisSpec::default())?.into_objects().into_iter().filter(is_needed).collect())
+}
+
 pub fn installation(spec: &PortcullisSpec) -> Value {
     object(kinds::PORTCULLIS, "", CLUSTER, &json!({"spec": spec}))
 }

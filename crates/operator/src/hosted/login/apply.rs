@@ -1,0 +1,94 @@
+//! Carries out a guest's plan, in its two clusters. Every write is conditional on what the planner saw.
+
+use super::view::View;
+use crate::apply::generate;
+use crate::hosted::fleet::Commons;
+use crate::object::metadata;
+use crate::plan::guest::{IN_CONTROL_PLANE, in_real_terms};
+use crate::plan::{Action, Write};
+use crate::snapshot::{Key, RequestError};
+use jiff::Timestamp;
+use portcullis_api::hosted::ControlPlane;
+use portcullis_health::Finding;
+use serde_json::{Value, json};
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// Also if someone else had written first: either way there is something new to plan from.
+    pub has_written: bool,
+    pub failures: Vec<Finding>,
+    /// Objects that were written, and stayed as they were.
+    pub futile: Vec<(Key, Value)>,
+}
+
+pub(super) async fn apply(
+    commons: &Commons,
+    control_plane: &ControlPlane,
+    view: &mut View,
+    writes: Vec<Write>,
+) -> Outcome {
+    let (mut outcome, namespace) = (Outcome::default(), &control_plane.namespace);
+    for write in writes {
+        let (key, component) = (write.key.clone(), write.component);
+        let told = write.events.first().map(|event| in_real_terms(&event.message, namespace)).unwrap_or_default();
+        let sent = if let Action::Put(object) = &write.action { Some(object.clone()) } else { None };
+        match perform(commons, control_plane, view, write).await {
+            Ok(stored) => {
+                let version = stored.as_ref().map(|stored| metadata(stored, "resourceVersion"));
+                match sent.filter(|sent| Some(metadata(sent, "resourceVersion")) == version) {
+                    Some(sent) => outcome.futile.push((key.clone(), sent)),
+                    None if stored.is_some() => tracing::info!(namespace, "{}", told.escape_debug()),
+                    None => {}
+                }
+                view.replace(&key, stored);
+                outcome.has_written = true;
+            }
+            Err(error) => {
+                view.note_failure(&key, &error);
+                let message = format!("{key} cannot be written: {}", error.message);
+                outcome.failures.push(match error.code {
+                    Some(400 | 413 | 422) => Finding::invalid(component, "WriteRefused", message),
+                    _ => Finding::waiting(component, "WriteFailed", message),
+                });
+            }
+        }
+    }
+    outcome
+}
+
+/// The object as it is stored now, if that is known.
+async fn perform(
+    commons: &Commons,
+    control_plane: &ControlPlane,
+    view: &mut View,
+    write: Write,
+) -> Result<Option<Value>, RequestError> {
+    let Write { key, action, provided, .. } = write;
+    if let Some((other, version)) = provided {
+        let present = view.read(commons, control_plane, &other).await?;
+        if present.get(other.name()).map_or("", |object| metadata(object, "resourceVersion")) != version {
+            view.replace(&other, None);
+            return Ok(None);
+        }
+    }
+    let (remote, collection) = view.locate(commons, control_plane, &key)?;
+    let mut object = match action {
+        Action::Put(object) => object,
+        Action::Generate(object, material) => {
+            // An RSA key takes long enough to hold up every other guest.
+            let _turn = commons.key_making.acquire().await;
+            let made = tokio::task::spawn_blocking(move || generate(&object, &material, Timestamp::now())).await;
+            made.map_err(|error| RequestError::other(&error))?.map_err(|error| RequestError::other(&error))?
+        }
+        Action::Delete { uid } => {
+            return remote.delete(&format!("{collection}/{}", key.name()), &uid).await.map(|()| None);
+        }
+        Action::PutStatus(_) => {
+            return Err(RequestError { code: None, message: "a guest has no status objects".to_owned() });
+        }
+    };
+    if IN_CONTROL_PLANE.contains(&key.namespace) && metadata(&object, "resourceVersion").is_empty() {
+        json_patch::merge(&mut object, &json!({"metadata": {"ownerReferences": [control_plane.owner_reference()]}}));
+    }
+    remote.put(&collection, &object).await
+}

@@ -1,0 +1,230 @@
+//! One guest's snapshot, filled from two clusters by reading what the planner asks for.
+//!
+//! A watch for each object would take thousands of connections. So what was read is kept until it is known to have
+//! changed, or has aged.
+
+use crate::hosted::access::{self, Access};
+use crate::hosted::changes::Change;
+use crate::hosted::fleet::Commons;
+use crate::hosted::remote::Remote;
+use crate::object::{metadata, text};
+use crate::observe::probe_once;
+use crate::plan::guest::{IN_CONTROL_PLANE, IN_GUEST, Token, account_key, admin_key};
+use crate::probes::ProbePlan;
+use crate::snapshot::{Key, Objects, Observed, RequestError, Snapshot, Surroundings, Which};
+use http::Method;
+use jiff::{SignedDuration, Timestamp};
+use portcullis_api::bundle::POINTER;
+use portcullis_api::hosted::ControlPlane;
+use portcullis_api::kinds;
+use portcullis_api::well_known::{CLUSTER, KUBEADMIN_NAMESPACE};
+use portcullis_pki::Trust;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const READ_AGAIN_AFTER: Duration = Duration::from_secs(300);
+const PROBE_AGAIN_AFTER: SignedDuration = SignedDuration::from_secs(10);
+const TOKEN_SECONDS: i64 = 7 * 24 * 3600;
+/// A token is renewed after this fraction of its life, so the operator can be down for the rest.
+const RENEWAL_DIVISOR: i32 = 7;
+
+#[derive(Default)]
+pub(super) struct View {
+    pub snapshot: Snapshot,
+    /// Kept only while there is work to do. After a failure to connect, it is that failure.
+    guest: Option<Result<Remote, RequestError>>,
+    /// The version of the admin's kubeconfig that `snapshot.surroundings` were made from.
+    trusting: Option<String>,
+    filled: Option<Instant>,
+    probes_are_due: bool,
+}
+
+fn is_in_guest(key: &Key) -> bool {
+    key.namespace.is_empty() || key.namespace.starts_with(IN_GUEST)
+}
+
+fn is_watched(key: &Key) -> bool {
+    [kinds::SECRET, kinds::CONFIG_MAP].contains(&key.kind)
+}
+
+fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
+    objects.into_iter().map(|object| (metadata(&object, "name").to_owned(), Arc::new(object))).collect()
+}
+
+impl View {
+    fn object(&self, key: &Key) -> Option<&Value> {
+        self.snapshot.observed.get(key)?.objects.as_ref()?.get(key.name()).map(Arc::as_ref)
+    }
+
+    pub fn configure(&mut self, control_plane: &ControlPlane) {
+        let oauth = json!({"metadata": {"name": CLUSTER}, "spec": control_plane.oauth});
+        // A guest has no kubeadmin of ours.
+        let kubeadmin = [
+            Key::new(kinds::NAMESPACE, "", KUBEADMIN_NAMESPACE),
+            Key::secret(KUBEADMIN_NAMESPACE, portcullis_api::well_known::KUBEADMIN),
+        ];
+        for (key, object) in
+            kubeadmin.map(|key| (key, None)).into_iter().chain([(Key::singleton(kinds::OAUTH), Some(oauth))])
+        {
+            self.snapshot.observed.insert(key, Observed { objects: Some(by_name(object)), error: None });
+        }
+    }
+
+    pub fn set_surroundings(&mut self, commons: &Commons) {
+        let admin = self.object(&admin_key());
+        let version = admin.map_or("", |secret| metadata(secret, "resourceVersion"));
+        if self.trusting.as_deref() == Some(version) {
+            return;
+        }
+        let access = admin.and_then(|secret| Access::in_secret(secret).ok());
+        let surroundings = Surroundings {
+            release: commons.release.clone(),
+            cluster_trust: access.and_then(|access| Trust::from_pem(&access.authority).ok()).unwrap_or_default(),
+            system_trust: commons.system_trust.clone(),
+            is_guest: true,
+            ..Surroundings::default()
+        };
+        (self.trusting, self.snapshot.surroundings) = (Some(version.to_owned()), Arc::new(surroundings));
+        self.hang_up();
+    }
+
+    pub fn hang_up(&mut self) {
+        self.guest = None;
+    }
+
+    fn connect(&self, control_plane: &ControlPlane) -> Result<Remote, String> {
+        let key = admin_key();
+        let secret = self.object(&key).ok_or_else(|| format!("{key} is missing or unreadable"))?;
+        let access = Access::in_secret(secret).map_err(|why| format!("{key}: {why}"))?;
+        access::connect(&control_plane.endpoint()?, &access.authority, Some(&access.client)).map(Remote::new)
+    }
+
+    /// The cluster that holds the object, and its collection there.
+    pub fn locate(
+        &mut self,
+        commons: &Commons,
+        control_plane: &ControlPlane,
+        key: &Key,
+    ) -> Result<(Remote, String), RequestError> {
+        if !is_in_guest(key) {
+            return Ok((commons.management.clone(), key.kind.path(&control_plane.namespace)));
+        }
+        let connect = || self.connect(control_plane).map_err(|message| RequestError { code: None, message });
+        let guest = self.guest.clone().unwrap_or_else(connect);
+        self.guest = Some(guest.clone());
+        Ok((guest?, key.kind.path(key.namespace.trim_start_matches(IN_GUEST))))
+    }
+
+    /// A guest that does not answer costs one deadline, and not one for each object.
+    pub fn note_failure(&mut self, key: &Key, error: &RequestError) {
+        if is_in_guest(key) && error.code.is_none() {
+            self.guest = Some(Err(error.clone()));
+        }
+    }
+
+    pub async fn read(
+        &mut self,
+        commons: &Commons,
+        control_plane: &ControlPlane,
+        key: &Key,
+    ) -> Result<Objects, RequestError> {
+        let (remote, collection) = self.locate(commons, control_plane, key)?;
+        let found = match &key.which {
+            Which::Named(name) => remote.get(&format!("{collection}/{name}")).await.map(by_name),
+            Which::Selected(labels) => remote.list(&collection, labels).await.map(by_name),
+        };
+        found.inspect_err(|error| self.note_failure(key, error))
+    }
+
+    /// True if there was anything to read. The guest comes last, since its credentials are among the rest.
+    pub async fn read_missing(
+        &mut self,
+        commons: &Commons,
+        control_plane: &ControlPlane,
+        keys: &BTreeSet<Key>,
+    ) -> bool {
+        let mut missing: Vec<_> = keys.iter().filter(|key| !self.snapshot.observed.contains_key(key)).collect();
+        missing.sort_by_key(|key| is_in_guest(key));
+        for &key in &missing {
+            let observed = match self.read(commons, control_plane, key).await {
+                Ok(objects) => Observed { objects: Some(objects), error: None },
+                Err(error) => Observed { objects: None, error: Some(error) },
+            };
+            self.snapshot.observed.insert(key.clone(), observed);
+        }
+        self.filled.get_or_insert_with(Instant::now);
+        !missing.is_empty()
+    }
+
+    pub fn retain(&mut self, keys: &BTreeSet<Key>) {
+        self.snapshot.observed.retain(|key, _| keys.contains(key));
+    }
+
+    /// After a write. Without the stored object, it is read again.
+    pub fn replace(&mut self, key: &Key, stored: Option<Value>) {
+        self.snapshot.observed.retain(|held, _| held != key && !(held.kind == key.kind && selects(held, key.name())));
+        if let Some(stored) = stored {
+            self.snapshot.observed.insert(key.clone(), Observed { objects: Some(by_name([stored])), error: None });
+        }
+    }
+
+    /// True if anything was forgotten.
+    pub fn forget_changed(&mut self, change: &Change) -> bool {
+        let before = self.snapshot.observed.len();
+        self.snapshot.observed.retain(|key, observed| match change {
+            Change::Any => !is_watched(key),
+            Change::One { kind, name, version } => {
+                let held = observed.objects.as_ref().and_then(|objects| objects.get(name));
+                let concerns = key.kind == *kind
+                    && IN_CONTROL_PLANE.contains(&key.namespace)
+                    && (key.name() == name || selects(key, name));
+                !concerns || held.map_or("", |object| metadata(object, "resourceVersion")) == version
+            }
+        });
+        self.snapshot.observed.len() < before
+    }
+
+    pub fn forget_aged(&mut self, is_proven: bool) {
+        use kinds::{API_SERVICE, DEPLOYMENT, OAUTH_CLIENT, POD, SERVICE};
+        let is_old = self.filled.take_if(|filled| filled.elapsed() > READ_AGAIN_AFTER).is_some();
+        // Pods come and go even while all is well, and it is they that are probed.
+        let moving: &[_] = if is_proven { &[POD] } else { &[POD, DEPLOYMENT, SERVICE, API_SERVICE, OAUTH_CLIENT] };
+        self.snapshot
+            .observed
+            .retain(|key, observed| observed.error.is_none() && !is_old && !moving.contains(&key.kind));
+        self.probes_are_due = true;
+    }
+
+    /// True if there are new results.
+    pub async fn probe(&mut self, wanted: Option<&ProbePlan>) -> bool {
+        let Some(plan) = wanted else { return self.snapshot.probes.take().is_some() };
+        let latest = self.snapshot.probes.as_ref().filter(|probes| probes.plan == *plan && !self.probes_are_due);
+        if latest.is_some_and(|probes| Timestamp::now().duration_since(probes.started) < PROBE_AGAIN_AFTER) {
+            return false;
+        }
+        let probes = probe_once(plan.clone(), &self.snapshot.surroundings.cluster_trust).await;
+        (self.snapshot.probes, self.probes_are_due) = (Some(Arc::new(probes)), false);
+        true
+    }
+
+    pub async fn request_token(&mut self, commons: &Commons, control_plane: &ControlPlane) -> Result<Token, String> {
+        let (key, now) = (account_key(), Timestamp::now());
+        let (guest, collection) = self.locate(commons, control_plane, &key).map_err(|error| error.message)?;
+        let (path, request) =
+            (format!("{collection}/{}/token", key.name()), json!({"spec": {"expirationSeconds": TOKEN_SECONDS}}));
+        let answer = guest.send(Method::POST, &path, &request).await.map_err(|error| error.message)?;
+        let expires: Timestamp =
+            text(&answer, "/status/expirationTimestamp").parse().map_err(|_| "the answer is not a token")?;
+        // The guest's word must not make us ask without end.
+        let life =
+            expires.duration_since(now).clamp(SignedDuration::from_mins(10), SignedDuration::from_secs(TOKEN_SECONDS));
+        Ok(Token { text: text(&answer, "/status/token").to_owned(), renew_at: now + life / RENEWAL_DIVISOR })
+    }
+}
+
+/// The only Secrets that are read by label are the bundles.
+fn selects(key: &Key, name: &str) -> bool {
+    matches!(key.which, Which::Selected(_)) && name.starts_with(POINTER)
+}

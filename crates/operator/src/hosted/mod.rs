@@ -1,0 +1,17 @@
+//! Hosted control planes, from their management cluster: kubeconfigs, login, and the rotation of authorities.
+//!
+//! Each control plane has two loops of its own, so none waits for another, and its kubeconfigs never wait for its guest.
+
+pub(crate) mod access;
+mod changes;
+mod fleet;
+mod inbox;
+mod kubeconfigs;
+mod login;
+pub(crate) mod ownership;
+mod remote;
+mod rotation;
+
+pub use fleet::{Settings, run};
+pub use kubeconfigs::{Issuance, Issued, issue_kubeconfigs};
+pub use rotation::{Ca, Progress, Rotation, Step, rotate};
