@@ -8,6 +8,11 @@ use portcullis_health::Component;
 pub(crate) enum Cause {
     ClockSkew,
     ClusterCertificate,
+    HostedAuthority,
+    HostedMismatch,
+    HostedKubeconfig,
+    HostedWriters,
+    HostedLogin,
     Etcd,
     NetworkPlugin,
     PendingCsrs,
@@ -45,9 +50,14 @@ struct Description {
 
 use Cause::*;
 
-pub(crate) const ALL: [Cause; 26] = [
+pub(crate) const ALL: [Cause; 31] = [
     ClockSkew,
     ClusterCertificate,
+    HostedAuthority,
+    HostedMismatch,
+    HostedKubeconfig,
+    HostedWriters,
+    HostedLogin,
     Etcd,
     NetworkPlugin,
     PendingCsrs,
@@ -76,6 +86,8 @@ pub(crate) const ALL: [Cause; 26] = [
 
 const ISSUER_HOST: &str = "HOST=$(oc -n openshift-authentication get route oauth-openshift -o jsonpath='{.spec.host}')";
 const SHOW_CERTIFICATE: &str = "openssl s_client -connect $HOST:443 -servername $HOST -showcerts </dev/null | openssl x509 -noout -issuer -dates -ext subjectAltName";
+const HOSTED_STATUS: &str = "oc -n NAMESPACE get hostedcontrolplane -o yaml    # its conditions, and whether it has the annotation disable-pki-reconciliation";
+const ISSUE_KUBECONFIGS: &str = "portcullis hosted kubeconfigs -n NAMESPACE    # if the provider owns the PKI";
 const APPROVE: &str =
     "oc adm certificate approve NAME    # for each Pending request from a node of yours, and again for its second";
 
@@ -101,6 +113,50 @@ impl Cause {
                     "One of the cluster's own certificates has expired.",
                 ],
                 &["oc get csr", APPROVE, "date -u    # an expired certificate can also be a wrong clock"],
+            ),
+            HostedAuthority => (
+                "hosted-pki",
+                "hosted-authority-invalid",
+                Component::Management,
+                ["A hosted control plane's root-ca or cluster-signer-ca is missing, damaged or expired."; 2],
+                &[
+                    "oc -n NAMESPACE describe secret root-ca cluster-signer-ca    # restore it: a new one locks out every node",
+                ],
+            ),
+            HostedMismatch => (
+                "hosted-pki",
+                "hosted-ca-mismatch",
+                Component::Management,
+                ["A kubeconfig and its hosted API server are on different sides of a CA rotation."; 2],
+                &[
+                    HOSTED_STATUS,
+                    "portcullis hosted kubeconfigs -n NAMESPACE    # then restart the pods that mount them",
+                    "portcullis hosted rotate-ca -n NAMESPACE --dry-run    # the safe order, for next time",
+                ],
+            ),
+            HostedKubeconfig => (
+                "hosted-pki",
+                "hosted-kubeconfig-unusable",
+                Component::Management,
+                [
+                    "The kubeconfig of a hosted cluster's DNS or Ingress operator is missing, damaged or expired.",
+                    "The kubeconfig of a hosted cluster's DNS or Ingress operator expires soon.",
+                ],
+                &[HOSTED_STATUS, ISSUE_KUBECONFIGS],
+            ),
+            HostedWriters => (
+                "hosted-pki",
+                "hosted-two-writers",
+                Component::Management,
+                ["Two controllers want to write a hosted control plane's kubeconfig."; 2],
+                &["oc -n NAMESPACE get secret NAME --show-managed-fields -o jsonpath='{.metadata}'", HOSTED_STATUS],
+            ),
+            HostedLogin => (
+                "hosted-login",
+                "hosted-login",
+                Component::Management,
+                ["Login to a hosted cluster is down.", "A hosted cluster's login needs attention."],
+                &[HOSTED_STATUS, "oc -n NAMESPACE logs deployment/portcullis --tail=50"],
             ),
             Etcd => (
                 "etcd",

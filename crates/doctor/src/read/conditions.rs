@@ -5,10 +5,37 @@ use super::lines::unescape;
 use crate::cause::Cause;
 use crate::evidence::{Evidence, Party, Quote, Report, Voice, Weight};
 use crate::{pattern, rules};
+use portcullis_api::hosted::{KUBECONFIGS_CONDITION, LOGIN_CONDITION};
 use serde_json::Value;
 
 /// An operator's own resource has dozens of conditions. Fewer than this is an excerpt.
 const WHOLE_OPERATOR_CONDITIONS: usize = 8;
+
+/// Whoever depends on that provider cannot log in, although others can.
+const LOCKS_SOME_OUT: [&str; 2] = ["IdentityProviderInvalid", portcullis_health::PROVIDER_DOWN];
+
+/// Our own conditions on a HostedControlPlane.
+pub(super) fn hosted(object: &Value, voice: &Voice, evidence: &mut Evidence) {
+    for entry in items(object, "/status/conditions") {
+        let [kind, status, reason, message] =
+            ["/type", "/status", "/reason", "/message"].map(|field| text(entry, field));
+        let voice = &Voice { party: Party::Unknown, is_status: true, ..at_line(voice, entry) };
+        let weight = match (kind.strip_prefix(LOGIN_CONDITION), truth(status)) {
+            (None, Some(false)) if kind == KUBECONFIGS_CONDITION => {
+                if rules::apply(message, voice, evidence).is_empty() {
+                    evidence.sight(Cause::HostedKubeconfig, Weight::Blocking, voice, message, 0);
+                }
+                continue;
+            }
+            (Some("Available"), Some(false)) => Weight::Blocking,
+            (Some("Degraded"), Some(true)) if LOCKS_SOME_OUT.contains(&reason) => Weight::Blocking,
+            (Some("Degraded"), Some(true)) => Weight::Aside,
+            _ => continue,
+        };
+        let line = format!("{}: {}", text(object, "/metadata/namespace"), message.lines().next().unwrap_or(reason));
+        evidence.sight(Cause::HostedLogin, weight, voice, &line, 0);
+    }
+}
 
 /// Anything with conditions, or just with a message.
 pub(super) fn operator(object: &Value, voice: &Voice, evidence: &mut Evidence) {
@@ -73,7 +100,7 @@ fn portcullis_condition(kind: &str, is_bad: bool, reason: &str, message: &str, v
         evidence.sight(Cause::Portcullis, Weight::Aside, voice, first_line, 0);
     } else if is_bad && matches!(kind, "Available" | "Progressing" | "Degraded") {
         let weight =
-            if kind == "Available" || reason == "IdentityProviderInvalid" { Weight::Blocking } else { Weight::Aside };
+            if kind == "Available" || LOCKS_SOME_OUT.contains(&reason) { Weight::Blocking } else { Weight::Aside };
         let line = first_line.trim_start_matches("symptom: ");
         evidence.sight(rules::cause_of_portcullis(reason, line), weight, voice, line, 0);
         rules::note_rollout(message, voice, evidence);

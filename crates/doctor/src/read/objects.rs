@@ -1,6 +1,6 @@
 //! What Kubernetes objects show, whether they come from a cluster, a dump or a paste that holds only part of one.
 
-use super::conditions::{operator, status_change};
+use super::conditions::{hosted, operator, status_change};
 use super::fields::{at_line, either, items, text, time};
 use super::members::{node_object, pod};
 use crate::cause::Cause;
@@ -36,6 +36,7 @@ pub(super) fn read(object: &Value, usual_kind: &str, voice: &Voice, evidence: &m
     };
     let party = if namespace.is_empty() { voice.party } else { Party::of_namespace(namespace) };
     let voice = &Voice { party, ..at_line(voice, object) };
+    let is_ours = |condition: &Value| text(condition, "/type").starts_with("Portcullis");
     match kind {
         "Event" => event(object, voice, evidence),
         "Node" => node_object(object, name, voice, evidence),
@@ -51,6 +52,9 @@ pub(super) fn read(object: &Value, usual_kind: &str, voice: &Voice, evidence: &m
             );
         }
         "Ingress" if name == "cluster" => apps_domain(text(object, "/spec/domain"), voice, evidence),
+        "HostedControlPlane" if items(object, "/status/conditions").iter().any(is_ours) => {
+            hosted(object, voice, evidence)
+        }
         "Portcullis" => evidence.is_portcullis = true,
         "Secret" | "ConfigMap" | "OAuthClient" | "Deployment" | "ReplicaSet" | "DaemonSet" => {}
         _ => {

@@ -22,6 +22,24 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         Blocking,
         r"bootstrap client certificate .*is expired|Unable to authenticate the request.*certificate has expired",
     ),
+    (HostedAuthority, Blocking, r"(root-ca|cluster-signer-ca): the authority is (missing|unusable)"),
+    (
+        HostedMismatch,
+        Blocking,
+        r"kubeconfig does not trust the present root-ca|is not from a signer that is still trusted|https://kube-apiserver(\.[a-z0-9.-]+)?:(6443|2040)\S* .*signed by unknown authority|unknown authority.*candidate authority certificate .{1,2}(root-ca|kube-csr-signer)",
+    ),
+    (
+        HostedKubeconfig,
+        Blocking,
+        r"(dns|ingress)-operator(-service-account)?-kubeconfig(\W* not found|: the kubeconfig is missing|: its kubeconfig|: it has no key|: the kubeconfig's certificate (expired|is unusable|is not for))",
+    ),
+    (HostedKubeconfig, Aside, r"the kubeconfig's certificate expires at"),
+    (HostedWriters, Aside, r"the kubeconfig belongs to .*, and is left alone"),
+    (
+        HostedWriters,
+        Partial,
+        r"Operation cannot be fulfilled on secrets \W*(dns|ingress)-operator(-service-account)?-kubeconfig",
+    ),
     (
         Etcd,
         Blocking,
@@ -242,6 +260,8 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         Partial,
         r"cannot be claimed by identity|lookup of user for .* failed|is not a member of any allowed|Could not create user|Error authenticating .*with provider|AuthenticationError: \S",
     ),
+    (IdentityProvider, Blocking, r#"identity provider "[^"]*" is down: "#),
+    (IdentityProvider, Aside, r"OAuth cluster: spec\.templates|it ends in a newline, which is|spec\.providers\.byName"),
     (IdentityProvider, Aside, r"Ignoring malformed htpasswd line|line \d+ is skipped|IdPEndpointUnreachable"),
 ];
 
@@ -300,6 +320,9 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
             "TokenConfigInvalid",
             "TemplatesUnsupported",
             "HTPasswdLinesSkipped",
+            "TemplateInvalid",
+            "IdentityProviderDown",
+            "IdentityProviderSettingTidied",
         ],
     ),
     (
@@ -319,5 +342,5 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
     ),
     (Route, &["RouteNotAdmitted", "NotTakenOver"]),
     (AppsDomain, &["NoIngressDomain", "NoIngressConfig"]),
-    (Proxy, &["ProxyUnusable", "ProxyConfigInvalid"]),
+    (Proxy, &["ProxyUnusable", "ProxyConfigInvalid", "ProviderProxyInvalid"]),
 ];

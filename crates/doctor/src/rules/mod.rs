@@ -115,6 +115,13 @@ fn signs(clause: &str, party: Party) -> Vec<Sign> {
     signs.retain(|sign| {
         (sign.cause == Cause::NetworkPlugin || !lacks_plugin) && !(is_master && sign.cause == Cause::WorkerNode)
     });
+    // These say exactly what is wrong, in words that wider rules match too.
+    if has(&signs, Cause::HostedMismatch) {
+        signs.retain(|sign| sign.cause != Cause::CertificateUntrusted);
+    }
+    if clause.contains("spec.providers.byName") {
+        signs.retain(|sign| sign.cause != Cause::Portcullis);
+    }
     match party {
         // `oc login` often names no host. Of the two that it calls, the route fails far more often.
         Party::Client

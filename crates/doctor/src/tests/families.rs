@@ -2,14 +2,59 @@
 
 use super::{answer, report};
 use crate::cause::ALL;
+use serde_json::json;
 
 const ROUTE: &str = r#"Get "https://oauth-openshift.apps.c.example/healthz": "#;
+
+fn control_plane(kind: &str, status: &str, reason: &str, message: &str) -> String {
+    let condition = json!({"type": kind, "status": status, "reason": reason, "message": message});
+    let metadata = json!({"name": "a", "namespace": "c-a"});
+    format!("{:#}", json!({"kind": "HostedControlPlane", "metadata": metadata, "status": {"conditions": [condition]}}))
+}
+
+#[test]
+fn what_leaves_a_hosted_cluster_working_is_only_a_warning() {
+    for (reason, what) in [
+        ("KubeconfigExpiring", "the kubeconfig's certificate expires at 2031-01-01T00:00:00Z"),
+        ("OwnedByAnother", "the kubeconfig belongs to vault, and is left alone"),
+    ] {
+        let message = format!("Secret c-a/dns-operator-kubeconfig: {what}");
+        let report = report(control_plane("PortcullisKubeconfigsValid", "False", reason, &message));
+        assert!(report.causes.is_empty() && report.warnings[0].starts_with("hosted-pki: "), "{report:#?}");
+    }
+}
+
+#[test]
+fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_installation() {
+    for (reason, is_cause) in
+        [("IdentityProviderDown", true), ("TemplateInvalid", false), ("IdentityProviderSettingTidied", false)]
+    {
+        let conditions = [
+            json!({"type": "Available", "status": "True"}),
+            json!({"type": "Degraded", "status": "True", "reason": reason, "message": "why"}),
+        ];
+        let status = json!({"conditions": conditions, "extension": {"headline": "why"}});
+        let report = report(format!(
+            "{:#}",
+            json!({"kind": "ClusterOperator", "metadata": {"name": "authentication"}, "status": status})
+        ));
+        assert_eq!(super::names(&report), if is_cause { "identity-provider-config" } else { "healthy" }, "{reason}");
+        assert!(is_cause || report.warnings[0].starts_with("identity-provider-config: "), "{report:#?}");
+    }
+}
 
 #[test]
 fn each_cause_is_named_from_one_message() {
     let cases = [
         ("clock-skew", format!("{ROUTE}x509: certificate has expired or is not yet valid: current time 2031-01-01T00:00:00Z is before 2031-01-02T00:00:00Z")),
         ("cluster-certificate-expired", "Unable to connect to the server: x509: certificate has expired or is not yet valid".into()),
+        ("hosted-authority-invalid", "Secret c-a/cluster-signer-ca: the authority is unusable: it expired at 2031-01-01T00:00:00Z".into()),
+        ("hosted-ca-mismatch", r#"failed to create operator: Get "https://kube-apiserver:2040/api?timeout=32s": tls: failed to verify certificate: x509: certificate signed by unknown authority"#.into()),
+        ("hosted-ca-mismatch", r#""Unable to authenticate the request" err="x509: certificate signed by unknown authority (possibly because of \"crypto/rsa: verification error\" while trying to verify candidate authority certificate \"kube-csr-signer\")""#.into()),
+        ("hosted-kubeconfig-unusable", r#"MountVolume.SetUp failed for volume "kubeconfig" : secret "dns-operator-kubeconfig" not found"#.into()),
+        ("hosted-two-writers", r#"failed to reconcile: Operation cannot be fulfilled on secrets "ingress-operator-kubeconfig": the object has been modified"#.into()),
+        ("hosted-login", control_plane("PortcullisLoginAvailable", "False", "APIServerDown", "waiting for kube-apiserver: no answer in time")),
+        ("identity-provider-config", r#"authentication True False True 5m identity provider "ad" is down: it answers 500"#.into()),
         ("etcd", "APIServicesAvailable: rpc error: code = Unavailable desc = etcdserver: no leader".into()),
         ("etcd", "EtcdMembersAvailable: 1 of 3 members are available, m1 is unhealthy, m2 is unhealthy".into()),
         ("network-plugin", r#"The master nodes not ready: node "m0" not ready because KubeletNotReady (NetworkPluginNotReady)"#.into()),
