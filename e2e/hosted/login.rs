@@ -148,6 +148,13 @@ async fn each_guest_has_a_login_of_its_own() {
     assert_eq!(blue.plane.operators_writes().len(), written, "a guest at rest was written to");
     assert_eq!(blue.plane.operators_writes_to_pki(), 0);
 
+    // A replica reads the guest's root only when it starts, and this one is not ours to restart.
+    within(3 * PATIENCE, "a rotation of the root stops for it", async || {
+        blue.plane.mount().await;
+        blue.plane.rotate("--ca root --settle 0 --timeout 1").stderr.contains("restart the replicas that you run")
+    })
+    .await;
+
     blue.replica = None;
     hand_over_to_pods(blue.plane).await;
     red.plane.patch(HCP, "guest", json!({"spec": {"configuration": {"authentication": {"type": "None"}}}})).await;

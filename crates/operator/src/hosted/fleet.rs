@@ -30,7 +30,8 @@ const CAMPAIGN_PAUSE: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_secs(3);
 const PAGE_SIZE: u32 = 50;
 /// A loop that falls further behind reads everything again.
-const CHANGES_KEPT: usize = 32;
+const CHANGES_KEPT: usize = 64;
+const GUESTS_AT_ONCE: usize = 24;
 const KEYS_MADE_AT_ONCE: usize = 2;
 
 pub struct Settings {
@@ -51,6 +52,7 @@ pub(super) struct Commons {
     pub image: String,
     pub foundation: Foundation,
     pub system_trust: Trust,
+    pub turns: Arc<Semaphore>,
     pub key_making: Semaphore,
 }
 
@@ -65,6 +67,7 @@ pub async fn run(cluster: kube::Config, settings: Settings, stop: CancellationTo
         image,
         foundation: Foundation::new(guest_objects),
         system_trust: Trust::system(),
+        turns: Arc::new(Semaphore::new(GUESTS_AT_ONCE)),
         key_making: Semaphore::new(KEYS_MADE_AT_ONCE),
     });
     let work = async {

@@ -65,6 +65,9 @@ impl Inbox {
         while !self.changes.is_empty() {
             matters(&self.changes.try_recv().unwrap_or(Change::Any));
         }
+        if self.sightings.has_changed().unwrap_or(false) {
+            self.take_sighting();
+        }
         has_passed
     }
 

@@ -1,11 +1,11 @@
 //! Carries out a guest's plan, in its two clusters. Every write is conditional on what the planner saw.
 
-use super::view::View;
+use super::view::{View, is_in_guest};
 use crate::apply::generate;
 use crate::hosted::fleet::Commons;
 use crate::object::metadata;
 use crate::plan::guest::{IN_CONTROL_PLANE, in_real_terms};
-use crate::plan::{Action, Write};
+use crate::plan::{Action, Material, Write};
 use crate::snapshot::{Key, RequestError};
 use jiff::Timestamp;
 use portcullis_api::hosted::ControlPlane;
@@ -74,14 +74,18 @@ async fn perform(
     let (remote, collection) = view.locate(commons, control_plane, &key)?;
     let mut object = match action {
         Action::Put(object) => object,
-        Action::Generate(object, material) => {
-            // An RSA key takes long enough to hold up every other guest.
+        // An RSA key takes long enough to hold up every other guest.
+        Action::Generate(object, material @ Material::SigningKey { .. }) => {
             let _turn = commons.key_making.acquire().await;
             let made = tokio::task::spawn_blocking(move || generate(&object, &material, Timestamp::now())).await;
             made.map_err(|error| RequestError::other(&error))?.map_err(|error| RequestError::other(&error))?
         }
+        Action::Generate(object, material) => {
+            generate(&object, &material, Timestamp::now()).map_err(|error| RequestError::other(&error))?
+        }
         Action::Delete { uid } => {
-            return remote.delete(&format!("{collection}/{}", key.name()), &uid).await.map(|()| None);
+            let path = format!("{collection}/{}", key.name());
+            return view.patiently(is_in_guest(&key), remote.delete(&path, &uid)).await.map(|()| None);
         }
         Action::PutStatus(_) => {
             return Err(RequestError { code: None, message: "a guest has no status objects".to_owned() });
@@ -90,5 +94,5 @@ async fn perform(
     if IN_CONTROL_PLANE.contains(&key.namespace) && metadata(&object, "resourceVersion").is_empty() {
         json_patch::merge(&mut object, &json!({"metadata": {"ownerReferences": [control_plane.owner_reference()]}}));
     }
-    remote.put(&collection, &object).await
+    view.patiently(is_in_guest(&key), remote.put(&collection, &object)).await
 }

@@ -1,6 +1,7 @@
 //! One guest's login: observe, plan, apply, and rest.
 
 mod apply;
+mod kept;
 mod view;
 
 use super::fleet::Commons;
@@ -8,6 +9,7 @@ use super::inbox::Inbox;
 use crate::plan::Memory;
 use crate::plan::guest::{self, Guest, GuestPlan};
 use jiff::Timestamp;
+use kept::Kept;
 use std::time::Duration;
 use view::View;
 
@@ -15,33 +17,37 @@ use view::View;
 const REST: Duration = Duration::from_secs(30);
 /// While something is awaited the pause starts at this, and doubles for as long as nothing changes.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// Bounds the rate of writes, should anything undo ours.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+/// These bound the rate of writes, should anything undo ours.
 const PASSES_AT_FULL_SPEED: u32 = 30;
+const PAUSE_IN_A_FIGHT: Duration = Duration::from_secs(2);
 
 pub(super) async fn maintain(commons: &Commons, mut inbox: Inbox) {
-    let (mut view, mut memory) = (View::default(), Memory::default());
+    let (mut view, mut kept, mut memory) = (View::default(), Kept::default(), Memory::default());
     let (mut pause, mut busy_passes) = (FIRST_PAUSE, 0);
     loop {
+        if busy_passes == 0 || busy_passes > PASSES_AT_FULL_SPEED {
+            view.turn = commons.turns.clone().acquire_owned().await.ok();
+        }
+        // Whatever has come in meanwhile.
+        inbox.wait(Duration::ZERO, |change| kept.forget_changed(change)).await;
         let before = inbox.reported.clone();
+        view.snapshot.observed = kept.unpack();
         // Boxed, so that a guest at rest does not hold a pass's memory.
         let (has_written, is_proven) =
             Box::pin(pass(commons, &mut inbox, &mut view, &mut memory, busy_passes > 0)).await;
+        kept.pack(std::mem::take(&mut view.snapshot.observed));
         busy_passes = if has_written { busy_passes + 1 } else { 0 };
         pause = if has_written || inbox.reported != before { FIRST_PAUSE } else { REST.min(pause * 2) };
-        tokio::time::sleep(if busy_passes > PASSES_AT_FULL_SPEED { FIRST_PAUSE * 4 } else { SHORTEST_PAUSE }).await;
-        if !has_written {
-            view.hang_up();
+        if (1..=PASSES_AT_FULL_SPEED).contains(&busy_passes) {
+            continue;
         }
-        let longest = if has_written {
-            Duration::ZERO
-        } else if is_proven {
-            REST
-        } else {
-            pause
-        };
-        if inbox.wait(longest, |change| view.forget_changed(change)).await && !has_written {
-            view.forget_aged(is_proven);
+        view.turn = None;
+        view.hang_up();
+        if has_written {
+            tokio::time::sleep(PAUSE_IN_A_FIGHT).await;
+        } else if inbox.wait(if is_proven { REST } else { pause }, |change| kept.forget_changed(change)).await {
+            kept.forget_aged(is_proven);
+            view.probes_are_due = true;
         }
     }
 }

@@ -1,20 +1,18 @@
 //! One guest's snapshot, filled from two clusters by reading what the planner asks for.
 //!
-//! A watch for each object would take thousands of connections. So what was read is kept until it is known to have
-//! changed, or has aged.
+//! A watch for each object would take thousands of connections.
 
+use super::kept::covers;
 use crate::hosted::access::{self, Access};
-use crate::hosted::changes::Change;
 use crate::hosted::fleet::Commons;
 use crate::hosted::remote::Remote;
 use crate::object::{metadata, text};
 use crate::observe::probe_once;
-use crate::plan::guest::{IN_CONTROL_PLANE, IN_GUEST, Token, account_key, admin_key};
+use crate::plan::guest::{IN_GUEST, Token, account_key, admin_key};
 use crate::probes::ProbePlan;
 use crate::snapshot::{Key, Objects, Observed, RequestError, Snapshot, Surroundings, Which};
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
-use portcullis_api::bundle::POINTER;
 use portcullis_api::hosted::ControlPlane;
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CLUSTER, KUBEADMIN_NAMESPACE};
@@ -22,9 +20,11 @@ use portcullis_pki::Trust;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use tokio::sync::OwnedSemaphorePermit;
 
-const READ_AGAIN_AFTER: Duration = Duration::from_secs(300);
+/// How long a guest may keep a turn waiting.
+const PATIENCE: Duration = Duration::from_secs(1);
 const PROBE_AGAIN_AFTER: SignedDuration = SignedDuration::from_secs(10);
 const TOKEN_SECONDS: i64 = 7 * 24 * 3600;
 /// A token is renewed after this fraction of its life, so the operator can be down for the rest.
@@ -37,16 +37,13 @@ pub(super) struct View {
     guest: Option<Result<Remote, RequestError>>,
     /// The version of the admin's kubeconfig that `snapshot.surroundings` were made from.
     trusting: Option<String>,
-    filled: Option<Instant>,
-    probes_are_due: bool,
+    /// Only so many guests are worked on at once, which bounds memory.
+    pub turn: Option<OwnedSemaphorePermit>,
+    pub probes_are_due: bool,
 }
 
-fn is_in_guest(key: &Key) -> bool {
+pub(super) fn is_in_guest(key: &Key) -> bool {
     key.namespace.is_empty() || key.namespace.starts_with(IN_GUEST)
-}
-
-fn is_watched(key: &Key) -> bool {
-    [kinds::SECRET, kinds::CONFIG_MAP].contains(&key.kind)
 }
 
 fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
@@ -94,6 +91,18 @@ impl View {
         self.guest = None;
     }
 
+    /// A guest that is slow goes on without its turn, so that it holds up no other.
+    pub async fn patiently<T>(&mut self, is_guests: bool, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        if is_guests {
+            match tokio::time::timeout(PATIENCE, &mut work).await {
+                Ok(outcome) => return outcome,
+                Err(_) => self.turn = None,
+            }
+        }
+        work.await
+    }
+
     fn connect(&self, control_plane: &ControlPlane) -> Result<Remote, String> {
         let key = admin_key();
         let secret = self.object(&key).ok_or_else(|| format!("{key} is missing or unreadable"))?;
@@ -131,10 +140,13 @@ impl View {
         key: &Key,
     ) -> Result<Objects, RequestError> {
         let (remote, collection) = self.locate(commons, control_plane, key)?;
-        let found = match &key.which {
-            Which::Named(name) => remote.get(&format!("{collection}/{name}")).await.map(by_name),
-            Which::Selected(labels) => remote.list(&collection, labels).await.map(by_name),
+        let request = async {
+            match &key.which {
+                Which::Named(name) => remote.get(&format!("{collection}/{name}")).await.map(by_name),
+                Which::Selected(labels) => remote.list(&collection, labels).await.map(by_name),
+            }
         };
+        let found = self.patiently(is_in_guest(key), request).await;
         found.inspect_err(|error| self.note_failure(key, error))
     }
 
@@ -154,7 +166,6 @@ impl View {
             };
             self.snapshot.observed.insert(key.clone(), observed);
         }
-        self.filled.get_or_insert_with(Instant::now);
         !missing.is_empty()
     }
 
@@ -164,37 +175,12 @@ impl View {
 
     /// After a write. Without the stored object, it is read again.
     pub fn replace(&mut self, key: &Key, stored: Option<Value>) {
-        self.snapshot.observed.retain(|held, _| held != key && !(held.kind == key.kind && selects(held, key.name())));
+        self.snapshot
+            .observed
+            .retain(|held, _| !(held.kind == key.kind && held.namespace == key.namespace && covers(held, key.name())));
         if let Some(stored) = stored {
             self.snapshot.observed.insert(key.clone(), Observed { objects: Some(by_name([stored])), error: None });
         }
-    }
-
-    /// True if anything was forgotten.
-    pub fn forget_changed(&mut self, change: &Change) -> bool {
-        let before = self.snapshot.observed.len();
-        self.snapshot.observed.retain(|key, observed| match change {
-            Change::Any => !is_watched(key),
-            Change::One { kind, name, version } => {
-                let held = observed.objects.as_ref().and_then(|objects| objects.get(name));
-                let concerns = key.kind == *kind
-                    && IN_CONTROL_PLANE.contains(&key.namespace)
-                    && (key.name() == name || selects(key, name));
-                !concerns || held.map_or("", |object| metadata(object, "resourceVersion")) == version
-            }
-        });
-        self.snapshot.observed.len() < before
-    }
-
-    pub fn forget_aged(&mut self, is_proven: bool) {
-        use kinds::{API_SERVICE, DEPLOYMENT, OAUTH_CLIENT, POD, SERVICE};
-        let is_old = self.filled.take_if(|filled| filled.elapsed() > READ_AGAIN_AFTER).is_some();
-        // Pods come and go even while all is well, and it is they that are probed.
-        let moving: &[_] = if is_proven { &[POD] } else { &[POD, DEPLOYMENT, SERVICE, API_SERVICE, OAUTH_CLIENT] };
-        self.snapshot
-            .observed
-            .retain(|key, observed| observed.error.is_none() && !is_old && !moving.contains(&key.kind));
-        self.probes_are_due = true;
     }
 
     /// True if there are new results.
@@ -204,7 +190,8 @@ impl View {
         if latest.is_some_and(|probes| Timestamp::now().duration_since(probes.started) < PROBE_AGAIN_AFTER) {
             return false;
         }
-        let probes = probe_once(plan.clone(), &self.snapshot.surroundings.cluster_trust).await;
+        let surroundings = self.snapshot.surroundings.clone();
+        let probes = self.patiently(true, Box::pin(probe_once(plan.clone(), &surroundings.cluster_trust))).await;
         (self.snapshot.probes, self.probes_are_due) = (Some(Arc::new(probes)), false);
         true
     }
@@ -214,7 +201,8 @@ impl View {
         let (guest, collection) = self.locate(commons, control_plane, &key).map_err(|error| error.message)?;
         let (path, request) =
             (format!("{collection}/{}/token", key.name()), json!({"spec": {"expirationSeconds": TOKEN_SECONDS}}));
-        let answer = guest.send(Method::POST, &path, &request).await.map_err(|error| error.message)?;
+        let answer =
+            self.patiently(true, guest.send(Method::POST, &path, &request)).await.map_err(|error| error.message)?;
         let expires: Timestamp =
             text(&answer, "/status/expirationTimestamp").parse().map_err(|_| "the answer is not a token")?;
         // The guest's word must not make us ask without end.
@@ -222,9 +210,4 @@ impl View {
             expires.duration_since(now).clamp(SignedDuration::from_mins(10), SignedDuration::from_secs(TOKEN_SECONDS));
         Ok(Token { text: text(&answer, "/status/token").to_owned(), renew_at: now + life / RENEWAL_DIVISOR })
     }
-}
-
-/// The only Secrets that are read by label are the bundles.
-fn selects(key: &Key, name: &str) -> bool {
-    matches!(key.which, Which::Selected(_)) && name.starts_with(POINTER)
 }
