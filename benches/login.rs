@@ -21,9 +21,7 @@ const FLOOD_SOURCE: &str = "127.0.0.2";
 async fn main() -> ExitCode {
     let cluster = Cluster::with_accounts("bench-login", &[]);
     tokio::time::sleep(Duration::from_secs(30)).await;
-    let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.process("server-0")["pid"])).unwrap();
-    let idle =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
+    let idle = cluster.memory_mib("server-0", "VmRSS");
 
     let line = htpasswd_line("-B -C 10", "NAME");
     cluster.set_htpasswd(
@@ -34,7 +32,7 @@ async fn main() -> ExitCode {
     cluster.make_admin("user0").await;
     let shell = cluster.shell();
     let rows = [
-        ("An idle replica, MiB", idle.unwrap() / 1024.0, 24.0),
+        ("An idle replica, MiB", idle, 24.0),
         ("A cached credential, ms", 1000.0 * cached_credential(&cluster, &shell), 20.0),
         ("kubectl get -w ends after a revocation in the console, s", watch_ends(&cluster, &shell).await, 1.0),
         ("A login beside a flood at one account, s", beside_a_flood(&cluster, 10, "127.0.0.3", false).await, 1.0),

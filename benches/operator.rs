@@ -139,8 +139,5 @@ async fn resident_mib(cluster: &Cluster) -> f64 {
     ["stop", "start"].iter().for_each(|action| drop(cluster.local(action, "operator").ok()));
     cluster.converge();
     tokio::time::sleep(Duration::from_secs(30)).await;
-    let status = std::fs::read_to_string(format!("/proc/{}/status", cluster.process("operator")["pid"])).unwrap();
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    peak.unwrap() / 1024.0
+    cluster.memory_mib("operator", "VmHWM")
 }

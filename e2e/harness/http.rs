@@ -103,6 +103,17 @@ pub fn object_name(token: &str) -> String {
     portcullis_pki::token::object_name(token).unwrap()
 }
 
+/// With the server of this kubeconfig, which is JSON with a client certificate inside.
+pub fn client_from(kubeconfig: &std::path::Path, trust: &Trust) -> (Client, String) {
+    let config: Value = serde_json::from_slice(&std::fs::read(kubeconfig).unwrap()).unwrap();
+    let pem = |key: &str| {
+        String::from_utf8(STANDARD.decode(config["users"][0]["user"][key].as_str().unwrap()).unwrap()).unwrap()
+    };
+    let identity = KeyedCertificate { certificate: pem("client-certificate-data"), key: pem("client-key-data") };
+    let client = outbound::direct(trust, Some(&identity), Duration::from_secs(PATIENCE)).unwrap();
+    (client, config["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned())
+}
+
 impl Cluster {
     pub fn trust(&self) -> Trust {
         Trust::from_pem(&std::fs::read_to_string(self.text("ca")).unwrap()).unwrap()
@@ -118,12 +129,7 @@ impl Cluster {
 
     /// The client and the server of a kubeconfig that `cluster.json` names.
     pub fn client_in(&self, field: &str) -> (Client, String) {
-        let config: Value = serde_json::from_str(&std::fs::read_to_string(self.text(field)).unwrap()).unwrap();
-        let pem = |key: &str| {
-            String::from_utf8(STANDARD.decode(config["users"][0]["user"][key].as_str().unwrap()).unwrap()).unwrap()
-        };
-        let identity = KeyedCertificate { certificate: pem("client-certificate-data"), key: pem("client-key-data") };
-        (self.client_as(Some(&identity)), config["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned())
+        client_from(self.text(field).as_ref(), &self.trust())
     }
 
     /// A request to kube-apiserver with the admin's certificate.

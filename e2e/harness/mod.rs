@@ -10,6 +10,8 @@ mod status;
 pub use background::{Daemon, LoginLoop};
 pub use browser::Browser;
 pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, scratch, shared};
+#[allow(unused_imports, reason = "a benchmark uses it")]
+pub use http::client_from;
 pub use http::{Answer, OAUTH_API, Send, USER_API, object_name, parameter};
 pub use issuer::access_token;
 pub use jar::Jar;

@@ -161,6 +161,43 @@ async fn each_guest_has_a_login_of_its_own() {
     red.plane.comes_to(AVAILABLE, "True", "StoodDown").await;
     red.plane.comes_to(PROGRESSING, "False", "AsExpected").await;
     eventually("no token works", async || red.statuses(&red_token).await[0] == 401).await;
+    red.plane.rotate("--ca portcullis").fails_with("login has stood down");
+    let roots = format!("{}{}", red.plane.entry("root-ca", "ca.crt").await, Pki::new().root.certificate);
+    let mut admin: Value =
+        serde_saphyr::from_str(&red.plane.entry("service-network-admin-kubeconfig", "kubeconfig").await).unwrap();
+    let encoded = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, roots);
+    admin["clusters"][0]["cluster"]["certificate-authority-data"] = encoded.into();
+    let before = red.plane.entry("portcullis-guest-kubeconfig", "kubeconfig").await;
+    red.plane
+        .patch(
+            kinds::SECRET,
+            "service-network-admin-kubeconfig",
+            json!({"stringData": {"kubeconfig": admin.to_string()}}),
+        )
+        .await;
+    eventually("a new root still reaches the replicas' Secret", async || {
+        red.plane.entry("portcullis-guest-kubeconfig", "kubeconfig").await != before
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_tenants_providers_are_rationed() {
+    let provider = |number| json!({"name": format!("p{number}"), "type": "HTPasswd", "htpasswd": {"fileData": {"name": "accounts"}}});
+    let plane = Plane::without_guest("greedy", &Pki::new(), json!({})).await;
+    management().create(kinds::SECRET, plane.0, "accounts", json!({})).await;
+    for (accounts, first_left_out) in [(1, "p32"), (7000, "p3")] {
+        plane
+            .patch(kinds::SECRET, "accounts", json!({"stringData": {"htpasswd": incompressible_accounts(accounts)}}))
+            .await;
+        let oauth = json!({"identityProviders": (0..2000).map(provider).collect::<Value>()});
+        plane.patch(HCP, "guest", json!({"spec": {"configuration": {"oauth": oauth}}})).await;
+        let cause = format!("\"{first_left_out}\" and those after it are left out");
+        let says = async || {
+            plane.condition("PortcullisLoginDegraded").await["message"].as_str().is_some_and(|it| it.contains(&cause))
+        };
+        eventually(&cause, says).await;
+    }
 }
 
 async fn rotate_our_authority(guest: &mut Guest, token: &str) {

@@ -168,14 +168,29 @@ async fn no_request_fails_while_the_authorities_rotate_whoever_owns_them() {
 async fn a_rotation_that_could_not_end_well_is_refused_before_it_starts() {
     let (lab, pki) = (management(), Pki::new());
     let plane = Plane::without_guest("unrotatable", &pki, json!({"metadata": {"labels": null}})).await;
+    let recoded = lab.shell().pipe(&pki.root.key, "openssl pkcs8 -topk8 -nocrypt").ok();
+    let template = json!({"oauth": {"templates": {"login": {"name": "other"}}}});
+    plane.patch(HCP, "guest", json!({"spec": {"configuration": template}})).await;
     for (secret, why) in [
         (json!({"immutable": true, "stringData": {"ca.crt": pki.root.certificate}}), "Secret other is immutable"),
         (json!({"stringData": {"key": pki.signer.key}}), "has a copy of the key of Secret cluster-signer-ca"),
+        (
+            json!({"stringData": {"both": format!("{}{recoded}", pki.root.certificate)}}),
+            "has a copy of the key of Secret root-ca",
+        ),
+        (
+            json!({"stringData": {"login.html": format!("<!--\n{}-->", lab::admin_of(&pki.signer).certificate)}}),
+            "never reissued",
+        ),
     ] {
         lab.create(kinds::SECRET, plane.0, "other", secret).await;
         plane.rotate("--settle 0").fails_with(why);
         plane.delete(kinds::SECRET, "other").await;
     }
+    let empty = json!({"format": 1, "step": "drop", "successions": []}).to_string();
+    lab.create(kinds::SECRET, plane.0, RECORD, json!({"stringData": {"rotation.json": empty}})).await;
+    plane.rotate("--settle 0").fails_with("is damaged, not ours");
+    plane.delete(kinds::SECRET, RECORD).await;
     plane.rotate("--ca root --ca portcullis").fails_with("apart from");
     plane.rotate("--ca portcullis").fails_with("there is no Secret unrotatable/portcullis-ca");
     assert!(!plane.has(kinds::SECRET, RECORD).await);
@@ -184,9 +199,24 @@ async fn a_rotation_that_could_not_end_well_is_refused_before_it_starts() {
         (lab.shell(), lab.file("unrotatable/root.pem", &format!("{}{}", pki.root.certificate, pki.root.key)));
     let request =
         format!("openssl req -x509 -newkey ed25519 -nodes -keyout key -subj /CN=middle -CA '{root}' -CAkey '{root}'");
-    lab.create(kinds::SECRET, plane.0, "middle", json!({"stringData": {"ca.crt": shell.run(&request).ok()}})).await;
+    let signer = |certificate: &str, key: &str| json!({"stringData": {"ca.crt": certificate, "ca.key": key}});
+    let middle = shell.run(&request).ok();
+    plane.patch(kinds::SECRET, "cluster-signer-ca", signer(&middle, &shell.run("cat key").ok())).await;
+    plane.rotate("--settle 0").fails_with("holds an intermediate authority");
+    plane.patch(kinds::SECRET, "cluster-signer-ca", signer(&pki.signer.certificate, &pki.signer.key)).await;
+    lab.create(kinds::SECRET, plane.0, "middle", json!({"stringData": {"ca.crt": middle}})).await;
     assert!(plane.rotate("--dry-run").ok().contains("drop: would wait for Secret middle to give up an intermediate"));
     plane.rotate("--timeout 0").fails_with("timed out in step trust");
+    let only_the_old = json!({"data": {"ca.crt": pki.root.certificate}});
+    lab.create(kinds::CONFIG_MAP, plane.0, "stubborn", only_the_old.clone()).await;
+    let mut command = lab.command(&format!("hosted rotate-ca -n {} --timeout {PATIENCE}", plane.0));
+    let rotation = std::thread::spawn(move || run(&mut command, ""));
+    within(2 * PATIENCE, "it gives up", async || {
+        plane.patch(kinds::CONFIG_MAP, "stubborn", only_the_old.clone()).await;
+        rotation.is_finished()
+    })
+    .await;
+    rotation.join().unwrap().fails_with("someone keeps undoing the change to ConfigMap stubborn");
     let other = Pki::new().root;
     plane
         .patch(kinds::SECRET, "root-ca", json!({"stringData": {"ca.crt": other.certificate, "ca.key": other.key}}))

@@ -88,8 +88,11 @@ pub struct Kubeadmin {
 impl Bundle {
     /// Equal bundles pack to equal bytes.
     pub fn pack(&self) -> io::Result<Vec<u8>> {
-        let mut packed = Vec::new();
-        GzEncoder::new(serde_json::to_vec(self)?.as_slice(), Compression::default()).read_to_end(&mut packed)?;
+        let (json, mut packed) = (serde_json::to_vec(self)?, Vec::new());
+        if json.len() as u64 > MAX_UNPACKED_BYTES {
+            return Err(io::Error::other("it is too large to be read back"));
+        }
+        GzEncoder::new(json.as_slice(), Compression::default()).read_to_end(&mut packed)?;
         Ok(packed)
     }
 

@@ -154,6 +154,11 @@ spec:
                           - Preserve
                           - Lower
                           type: string
+                        offlineAccess:
+                          description: |-
+                            OpenID, GitLab and Google: whether a login that is to renew asks the provider for offline access. Absent means
+                            that it does if the provider offers it.
+                          type: boolean
                         passwordGrant:
                           description: "OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out."
                           type: boolean

@@ -2,6 +2,7 @@
 
 use crate::snapshot::RequestError;
 use http::{Method, Request, header};
+use http_body_util::{BodyExt, Limited};
 use portcullis_pki::explain;
 use serde_json::Value;
 use std::error::Error;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 /// With the lease's own figures, this ends a write before another operator may begin.
 const DEADLINE: Duration = Duration::from_secs(5);
+const MOST_ERROR_CHARACTERS: usize = 2000;
 
 impl RequestError {
     pub fn other(error: &(dyn Error + 'static)) -> Self {
@@ -31,10 +33,30 @@ pub(crate) async fn within(
     client: &kube::Client,
     request: Result<Request<Vec<u8>>, impl Error + 'static>,
 ) -> Result<Value, RequestError> {
-    let answer = client.request_text(request.map_err(|error| RequestError::other(&error))?);
+    within_limit(client, request, usize::MAX).await
+}
+
+/// For a server whose answers someone else controls.
+pub(crate) async fn within_limit(
+    client: &kube::Client,
+    request: Result<Request<Vec<u8>>, impl Error + 'static>,
+    most_bytes: usize,
+) -> Result<Value, RequestError> {
+    let request = request.map_err(|error| RequestError::other(&error))?;
+    let exchange = async {
+        let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+        let body = Limited::new(body, most_bytes).collect().await.map_err(|error| RequestError::other(&*error))?;
+        Ok::<_, RequestError>((head.status, body.to_bytes()))
+    };
     let too_slow = |_| RequestError { code: None, message: "no answer in time".to_owned() };
-    let text = tokio::time::timeout(DEADLINE, answer).await.map_err(too_slow)??;
-    serde_json::from_str(&text).map_err(|error| RequestError::other(&error))
+    let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(too_slow)??;
+    let answer = serde_json::from_slice::<Value>(&body);
+    if status.is_success() {
+        return answer.map_err(|error| RequestError::other(&error));
+    }
+    let (code, raw) = (status.as_u16(), String::from_utf8_lossy(&body));
+    let why = answer.as_ref().ok().and_then(|status| status.get("message")?.as_str()).unwrap_or(&raw).trim();
+    Err(RequestError { code: Some(code), message: format!("{code} {why:.MOST_ERROR_CHARACTERS$}") })
 }
 
 pub(super) async fn send(
@@ -45,4 +67,29 @@ pub(super) async fn send(
 ) -> Result<Value, RequestError> {
     let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, "application/json");
     within(client, request.body(body.to_string().into_bytes())).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn ask(status: u16, body: String) -> Result<Value, RequestError> {
+        let answer = move |_| {
+            std::future::ready(
+                http::Response::builder().status(status).body(kube::client::Body::from(body.clone().into_bytes())),
+            )
+        };
+        let client = kube::Client::new(tower::service_fn(answer), "default");
+        within_limit(&client, Request::get("/").body(Vec::new()), 10_000).await
+    }
+
+    #[tokio::test]
+    async fn neither_an_answer_nor_an_error_can_be_of_any_size() {
+        assert_eq!(ask(200, "7".into()).await.unwrap(), 7);
+        assert_eq!(ask(409, r#"{"message": "taken"}"#.into()).await.unwrap_err().message, "409 taken");
+        assert_eq!(ask(500, "x".repeat(9000)).await.unwrap_err().message.len(), "500 ".len() + MOST_ERROR_CHARACTERS);
+        for status in [200, 500] {
+            assert!(ask(status, " ".repeat(10_001)).await.unwrap_err().message.contains("limit"));
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Requests to one cluster, only so many at a time.
 
-use crate::apply::request::within;
+use crate::apply::request::within_limit;
 use crate::object::{items, metadata};
 use crate::snapshot::RequestError;
 use http::{Method, Request, header};
@@ -14,21 +14,28 @@ use tokio::sync::Semaphore;
 
 /// Hundreds of control planes starting at once must not flood the API server, or open a connection each.
 const MOST_IN_FLIGHT: usize = 16;
+/// A guest's admin decides what its API answers.
+const MOST_GUEST_BYTES: usize = 512 * 1024;
 
 #[derive(Clone)]
 pub(super) struct Remote {
     pub client: kube::Client,
     pub turns: Arc<Semaphore>,
+    most_bytes: usize,
 }
 
 impl Remote {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, turns: Arc::new(Semaphore::new(MOST_IN_FLIGHT)) }
+        Self { client, turns: Arc::new(Semaphore::new(MOST_IN_FLIGHT)), most_bytes: usize::MAX }
+    }
+
+    pub fn guest(client: kube::Client) -> Self {
+        Self { most_bytes: MOST_GUEST_BYTES, ..Self::new(client) }
     }
 
     pub async fn ask(&self, request: Result<Request<Vec<u8>>, impl Error + 'static>) -> Result<Value, RequestError> {
         let _turn = self.turns.acquire().await;
-        within(&self.client, request).await.map(slim)
+        within_limit(&self.client, request, self.most_bytes).await.map(slim)
     }
 
     pub async fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value, RequestError> {

@@ -21,6 +21,8 @@ pub(super) struct Pass<'a> {
     pub ready_replicas: i32,
     /// Whether `keep` may take an object that another server left.
     pub may_adopt: bool,
+    /// The configuration is a tenant's, and must not keep the operator from other tenants.
+    pub is_rationed: bool,
     pub plan: Plan,
 }
 
@@ -37,6 +39,7 @@ impl<'a> Pass<'a> {
             is_informed: true,
             ready_replicas: 0,
             may_adopt: true,
+            is_rationed: false,
             plan,
         }
     }

@@ -118,10 +118,21 @@ impl Survey<'_> {
         let accepted = accepted.flat_map(|map| CLIENT_CA_KEYS.map(|key| config_map_text(map, key))).flatten();
         signers.extend(accepted.flat_map(|pem| from_pem(pem).unwrap_or_default()));
         let trusted = from_pem(&access.authority).unwrap_or_default();
-        if self.server_trust(slot)?.first().is_none_or(|root| !trusted.contains(root)) {
-            return Err(fault("KubeconfigUntrusted", "the kubeconfig does not trust the present root-ca"));
+        let root = self.server_trust(slot)?.into_iter().next().filter(|root| trusted.contains(root));
+        let root =
+            root.ok_or_else(|| fault("KubeconfigUntrusted", "the kubeconfig does not trust the present root-ca"))?;
+        self.judge_client(slot, &access.client, &signers)?;
+        let end = |authority: &Certificate| Particulars::of(authority).ok().map(|it| it.expires);
+        let issuers = signers.iter().filter(|it| access.client.leaf().is_ok_and(|leaf| is_issued_by(&leaf, it)));
+        match issuers.filter_map(end).max().into_iter().chain(end(&root)).min() {
+            Some(end) if end < self.now => {
+                Err(fault("KubeconfigExpired", &format!("the kubeconfig's signer or root expired at {end}")))
+            }
+            Some(end) if end.duration_since(self.now) < RENEW_WITHIN => {
+                Err(fault("KubeconfigExpiring", &format!("the kubeconfig's signer or root expires at {end}")))
+            }
+            _ => Ok(()),
         }
-        self.judge_client(slot, &access.client, &signers)
     }
 
     fn judge_client(&self, slot: Slot, pair: &KeyedCertificate, signers: &[Certificate]) -> Result<(), Fault> {
@@ -256,5 +267,25 @@ mod tests {
         let (survey, ingress) =
             (Survey { control_plane, authorities: &first, now }, Slot { operator: "ingress-operator", ..SLOT });
         assert_eq!(survey.judge(ingress, Some(&secret)).unwrap_err().reason, "KubeconfigInvalid");
+    }
+
+    #[test]
+    fn a_young_kubeconfig_ends_with_its_authorities() {
+        let (made, control_plane) = (Timestamp::now(), &ControlPlane::default());
+        let (authorities, day) =
+            (&Authorities { root: authority(made), signer: authority(made), ..Default::default() }, |day: i64| {
+                made + SignedDuration::from_hours(24 * day)
+            });
+        let Verdict::Write(draft) = (Survey { control_plane, authorities, now: day(3600) }).plan(SLOT, None, None)
+        else {
+            panic!()
+        };
+        let secret = draft.fields(control_plane, &draft.signer.issue_to(&SLOT.user(), LIFETIME, day(3600)).unwrap());
+        let reason =
+            |now| Survey { control_plane, authorities, now }.judge(SLOT, Some(&secret)).err().map(|it| it.reason);
+        assert_eq!(
+            [3600, 3640, 3660].map(day).map(reason),
+            [None, Some("KubeconfigExpiring"), Some("KubeconfigExpired")]
+        );
     }
 }

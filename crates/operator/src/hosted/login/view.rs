@@ -107,7 +107,7 @@ impl View {
         let key = admin_key();
         let secret = self.object(&key).ok_or_else(|| format!("{key} is missing or unreadable"))?;
         let access = Access::in_secret(secret).map_err(|why| format!("{key}: {why}"))?;
-        access::connect(&control_plane.endpoint()?, &access.authority, Some(&access.client)).map(Remote::new)
+        access::connect(&control_plane.endpoint()?, &access.authority, Some(&access.client)).map(Remote::guest)
     }
 
     /// The cluster that holds the object, and its collection there.

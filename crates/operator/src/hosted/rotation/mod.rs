@@ -19,10 +19,14 @@ use portcullis_api::kinds;
 use record::{RECORD, Record};
 use serde_json::Value;
 use site::Site;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use wire::Wire;
 
 const PAUSE: Duration = Duration::from_secs(1);
+/// Of one object in one step. More means that somebody undoes them.
+const MOST_WRITES: u32 = 3;
 
 pub struct Rotation {
     /// A hosted control plane's namespace, or `None` for the cluster's own Portcullis.
@@ -56,10 +60,11 @@ struct Run<'a> {
     remote: Remote,
     options: &'a Rotation,
     tell: &'a dyn Fn(&Progress),
+    writes: RefCell<BTreeMap<(Step, String), u32>>,
 }
 
 pub async fn rotate(cluster: kube::Config, options: &Rotation, tell: &dyn Fn(&Progress)) -> Result<(), Error> {
-    let run = Run { remote: Remote::new(kube::Client::try_from(cluster)?), options, tell };
+    let run = Run { remote: Remote::new(kube::Client::try_from(cluster)?), options, tell, writes: RefCell::default() };
     run.finish().await.map_err(Error::Refused)
 }
 
@@ -175,7 +180,8 @@ impl Run<'_> {
             }
         }
         if self.save(site, &record).await?.is_some() && record.step > step {
-            self.say(step, "confirmed", "on the wire");
+            let asked = Wire { site, record: &record, given: &self.options.servers }.asks_servers_in(step);
+            self.say(step, "confirmed", if asked { "on the wire" } else { "by the operator's status" });
         }
         Ok(Turn::Moved)
     }
@@ -185,8 +191,15 @@ impl Run<'_> {
             return Ok(Turn::Awaits(step, what.clone()));
         }
         for holder in &work.writes {
+            let key = (step, holder.to_string());
+            if self.writes.borrow().get(&key) == Some(&MOST_WRITES) {
+                return Err(format!("someone keeps undoing the change to {holder}; stop them, and run this again"));
+            }
             match self.remote.put(&holder.kind.path(&site.namespace), &holder.object).await {
-                Ok(Some(_)) => self.say(step, "wrote", holder),
+                Ok(Some(_)) => {
+                    *self.writes.borrow_mut().entry(key).or_default() += 1;
+                    self.say(step, "wrote", holder);
+                }
                 Ok(None) => return Ok(Turn::Awaits(step, format!("someone else to stop writing {holder}"))),
                 Err(error) => return Err(format!("cannot write {holder}: {}; run this again to go on", error.message)),
             }

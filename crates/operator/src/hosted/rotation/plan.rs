@@ -24,16 +24,24 @@ pub(super) struct Work {
 
 /// New authorities for `wanted`, none of which is stored yet.
 pub(super) fn begin(site: &Site, wanted: &[Ca], now: Timestamp) -> Result<Record, String> {
+    if wanted.contains(&Ca::Portcullis) && site.bundle.as_ref().is_some_and(|bundle| bundle.stood_down) {
+        return Err("login has stood down, so nothing would take up a new authority; turn it on first".to_owned());
+    }
     let succeed = |&ca: &Ca| {
         let holder = authority_secret(site, ca)?;
         let (pair, fault) =
             (ca.pair_in(&holder.object), |error| format!("{holder} holds no usable authority: {error}"));
         let old = Authority::load(&pair).map_err(fault)?;
+        if !is_issued_by(old.certificate(), old.certificate()) {
+            return Err(format!(
+                "{holder} holds an intermediate authority, and only one that signed itself can be rotated"
+            ));
+        }
         let holds_key = |other: &&Holder| {
-            let mut entries =
-                other.object.get("data").and_then(Value::as_object).into_iter().flat_map(|data| data.keys());
-            !other.is_secret(ca.secret())
-                && entries.any(|entry| secret_text(&other.object, entry).as_ref() == Some(&pair.key))
+            let entries = other.object.get("data").and_then(Value::as_object).into_iter().flat_map(|data| data.keys());
+            let mut elsewhere =
+                entries.filter(|entry| !(other.is_secret(ca.secret()) && ca.entries().contains(&entry.as_str())));
+            elsewhere.any(|entry| secret_text(&other.object, entry).is_some_and(|text| has_key_of(&pair, &text)))
         };
         if let Some(other) = site.holders.iter().find(holds_key) {
             return Err(format!("{other} has a copy of the key of {holder}, and would go on signing with it"));
@@ -46,6 +54,14 @@ pub(super) fn begin(site: &Site, wanted: &[Ca], now: Timestamp) -> Result<Record
         })
     };
     wanted.iter().map(succeed).collect::<Result<_, _>>().map(Record::new)
+}
+
+/// In any encoding, and among any other blocks.
+fn has_key_of(pair: &KeyedCertificate, text: &str) -> bool {
+    let mut keys = text.split("-----BEGIN ").filter(|block| block.contains("PRIVATE KEY-----"));
+    keys.any(|block| {
+        KeyedCertificate { certificate: pair.certificate.clone(), key: format!("-----BEGIN {block}") }.leaf().is_ok()
+    })
 }
 
 fn authority_secret(site: &Site, ca: Ca) -> Result<&Holder, String> {
@@ -66,6 +82,12 @@ pub(super) fn plan(site: &Site, record: &Record, now: Timestamp) -> Result<Work,
         let (mut wanted, mut is_in_use) = (holder.clone(), false);
         for handover in &handovers {
             handover.apply(&mut wanted, &mut is_in_use).map_err(|error| format!("{holder}: {error}"))?;
+        }
+        if is_in_use && holder.is_tenants {
+            return Err(format!(
+                "{holder} has a certificate from the old authority, and spec.configuration names it; \
+                 what a tenant may have put there is never reissued, so take that certificate out"
+            ));
         }
         work.in_use.extend(is_in_use.then(|| holder.to_string()));
         match &holder.writer {
@@ -110,12 +132,15 @@ impl<'a> Handover<'a> {
     }
 
     fn apply(&self, holder: &mut Holder, is_in_use: &mut bool) -> Result<(), portcullis_pki::Error> {
-        if holder.is_secret(self.succession.ca.secret()) {
-            return self.apply_to_authority(&mut holder.object);
+        let (ca, is_secret) = (self.succession.ca, holder.kind == kinds::SECRET);
+        // Beside a kubeconfig, `ca.crt` only notes who signed, and whoever keeps it would put that back.
+        let notes_signer = (holder.writer.is_some() && holder.is_operators_kubeconfig())
+            || (ca == Ca::Signer && self.step == Step::Trust && holder.object.pointer("/data/kubeconfig").is_some());
+        let mut skipped = notes_signer.then_some("ca.crt");
+        if holder.is_secret(ca.secret()) {
+            self.apply_to_authority(&mut holder.object)?;
+            skipped = ca.entries().into_iter().next();
         }
-        let is_secret = holder.kind == kinds::SECRET;
-        // There the operator only notes who signed.
-        let noted = (holder.writer.is_some() && holder.is_operators_kubeconfig()).then_some("ca.crt");
         let change = &mut |certificate: &Certificate, bundle: &[Certificate]| {
             if *certificate == self.old {
                 return Ok(self.in_place_of_old(bundle));
@@ -132,7 +157,7 @@ impl<'a> Handover<'a> {
         };
         for (section, is_encoded) in [("data", is_secret), ("binaryData", true)] {
             let entries = holder.object.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten();
-            for (_, value) in entries.filter(|(name, _)| Some(name.as_str()) != noted) {
+            for (_, value) in entries.filter(|(name, _)| Some(name.as_str()) != skipped) {
                 rewrite(value, is_encoded, change)?;
             }
         }

@@ -1,6 +1,6 @@
 //! A rotation's memory: one Secret, written before anything else is, and deleted last.
 
-use crate::object::{secret_text, secret_value};
+use crate::object::{is_ours, secret_text, secret_value};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
@@ -100,8 +100,8 @@ impl Record {
     pub fn in_secret(secret: &Value) -> Result<Self, String> {
         let record = secret_value(secret, RECORD_KEY).and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         record
-            .filter(|it| it.format == FORMAT)
-            .ok_or_else(|| format!("Secret {RECORD} is damaged, or from a later release"))
+            .filter(|it| it.format == FORMAT && !it.successions.is_empty() && is_ours(secret))
+            .ok_or_else(|| format!("Secret {RECORD} is damaged, not ours, or from a later release"))
     }
 
     /// In place of `stored`, if that is still there.

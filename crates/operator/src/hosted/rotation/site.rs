@@ -21,6 +21,8 @@ pub(super) struct Holder {
     pub object: Value,
     /// Who writes it, if we must not.
     pub writer: Option<String>,
+    /// `spec.configuration` names it, so a tenant may have chosen its content, and may get to read it back.
+    pub is_tenants: bool,
 }
 
 impl Holder {
@@ -72,14 +74,21 @@ impl Site {
         let rolling = list(kinds::DEPLOYMENT).await?.into_iter().filter(is_rolling);
         let rolling = rolling.map(|deployment| metadata(&deployment, "name").to_owned()).collect();
         // Last: conditions are then at least as new as the objects, and so is the choice of their writer.
-        let (control_plane, conditions) = read_status(remote, hosted_in).await?;
+        let (control_plane, conditions, configuration) = read_status(remote, hosted_in).await?;
 
         let record = secrets.extract_if(.., |secret| metadata(secret, "name") == RECORD).next();
         let objects = secrets
             .into_iter()
             .map(|it| (kinds::SECRET, it))
             .chain(config_maps.into_iter().map(|it| (kinds::CONFIG_MAP, it)));
-        let mut holders: Vec<_> = objects.map(|(kind, object)| Holder { kind, object, writer: None }).collect();
+        let mut holders: Vec<_> = objects
+            .map(|(kind, object)| Holder {
+                is_tenants: names(&configuration, metadata(&object, "name")),
+                kind,
+                object,
+                writer: None,
+            })
+            .collect();
         holders.iter_mut().for_each(|holder| holder.writer = writer_of(holder, control_plane.as_ref()));
         holders.extend(bundle.as_ref().map(as_holder));
         let login_trouble = portcullis_health::why_not_converged(&conditions);
@@ -88,6 +97,16 @@ impl Site {
 
     pub fn secret(&self, name: &str) -> Option<&Holder> {
         self.holders.iter().find(|holder| holder.is_secret(name))
+    }
+}
+
+/// A reference is an object with nothing but a name.
+fn names(configuration: &Value, name: &str) -> bool {
+    match configuration {
+        Value::Object(fields) if fields.len() == 1 && fields.get("name").is_some_and(|it| it == name) => true,
+        Value::Object(fields) => fields.values().any(|field| names(field, name)),
+        Value::Array(entries) => entries.iter().any(|entry| names(entry, name)),
+        _ => false,
     }
 }
 
@@ -114,7 +133,7 @@ fn as_holder(bundle: &Bundle) -> Holder {
     ];
     let data: Value = entries.into_iter().map(|(name, pem)| (name, STANDARD.encode(pem))).collect();
     let object = json!({"metadata": {"name": format!("{POINTER}-*")}, "data": data});
-    Holder { kind: kinds::SECRET, object, writer: Some(OPERATOR.to_owned()) }
+    Holder { kind: kinds::SECRET, object, writer: Some(OPERATOR.to_owned()), is_tenants: false }
 }
 
 fn is_rolling(deployment: &Value) -> bool {
@@ -136,19 +155,24 @@ async fn read_bundle(remote: &Remote, namespace: &str) -> Result<Option<Bundle>,
     bundle.map(Some).ok_or_else(|| format!("cannot read the bundle in force, Secret {namespace}/{name}"))
 }
 
+/// With a control plane's `spec.configuration`.
 async fn read_status(
     remote: &Remote,
     hosted_in: Option<&str>,
-) -> Result<(Option<ControlPlane>, Vec<Condition>), String> {
+) -> Result<(Option<ControlPlane>, Vec<Condition>, Value), String> {
     let Some(namespace) = hosted_in else {
         let found = remote.get(&format!("{}/{CLUSTER_OPERATOR}", kinds::CLUSTER_OPERATOR.path(""))).await;
         let found =
             found.map_err(|error| format!("cannot read ClusterOperator {CLUSTER_OPERATOR}: {}", error.message))?;
         let conditions = found.iter().flat_map(|object| items(object, "/status/conditions"));
-        return Ok((None, conditions.filter_map(|condition| serde_json::from_value(condition.clone()).ok()).collect()));
+        return Ok((
+            None,
+            conditions.filter_map(|condition| serde_json::from_value(condition.clone()).ok()).collect(),
+            Value::Null,
+        ));
     };
     let (control_plane, object) = remote.control_plane_in(namespace).await?;
     let mut conditions = hosted::conditions(&object);
     conditions.iter_mut().for_each(|it| it.r#type = it.r#type.trim_start_matches(LOGIN_CONDITION).to_owned());
-    Ok((Some(control_plane), conditions))
+    Ok((Some(control_plane), conditions, object.pointer("/spec/configuration").cloned().unwrap_or_default()))
 }

@@ -44,6 +44,11 @@ impl Wire<'_> {
         Ok(())
     }
 
+    pub fn asks_servers_in(&self, step: Step) -> bool {
+        !self.record.has(Ca::Portcullis)
+            || (step == Step::Reissue && self.servers(Ca::Portcullis).is_ok_and(|servers| !servers.is_empty()))
+    }
+
     fn servers(&self, ca: Ca) -> Result<Vec<Endpoint>, String> {
         match (&self.site.control_plane, ca) {
             _ if !self.given.is_empty() => Ok(self.given.to_vec()),

@@ -53,7 +53,7 @@ pub(crate) struct GuestPlan {
 }
 
 pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, guest: &Guest<'_>, now: Timestamp) -> GuestPlan {
-    let mut pass = Pass::new(snapshot, memory, now);
+    let mut pass = Pass { is_rationed: true, ..Pass::new(snapshot, memory, now) };
     let authentication =
         AuthenticationSpec { r#type: guest.control_plane.authentication_type.clone(), ..Default::default() };
     let orders = Orders {
@@ -68,7 +68,9 @@ pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, guest: &Guest<'_>, now:
     let (shelf, mut wants_token) = (bundle::read(&mut pass), false);
     match shelf.as_ref().and_then(|shelf| Some((installation(&mut pass, guest, shelf)?, shelf))) {
         Some((installation, shelf)) if orders.stand_down() => {
-            stand_down::plan(&mut pass, &orders, &installation, shelf)
+            stand_down::plan(&mut pass, &orders, &installation, shelf);
+            // Their kubeconfig follows the guest's root even now, or its rotation would wait for ever.
+            replicas::credentials(&mut pass, guest, false);
         }
         Some((installation, shelf)) => wants_token = serve(&mut pass, guest, &orders, &installation, shelf),
         None => evidence::report_unprobed(&mut pass),

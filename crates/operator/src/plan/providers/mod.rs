@@ -20,6 +20,8 @@ use portcullis_api::{kinds, names};
 use portcullis_health::{Component, Finding, SETTING_TIDIED};
 
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
+const RATIONED_PROVIDERS: usize = 32;
+const RATIONED_BYTES: usize = 2 * 1024 * 1024;
 
 enum Unusable {
     NotYetKnown,
@@ -107,15 +109,29 @@ fn configure_providers(pass: &mut Pass<'_>, configured: &[IdentityProvider], bun
     let last_good = std::mem::take(&mut bundle.providers);
     let options = bundle.configured.as_ref().map(|spec| spec.providers.clone()).unwrap_or_default();
     report_idle_options(pass, &options, configured);
-    let mut all_known = true;
+    let (mut all_known, mut gathered) = (true, 0);
     for (position, config) in configured.iter().enumerate() {
+        if pass.is_rationed && (position == RATIONED_PROVIDERS || gathered > RATIONED_BYTES) {
+            let rule = format!("a guest may have {RATIONED_PROVIDERS} identity providers, with 2 MiB of settings");
+            invalid(
+                pass,
+                "IdentityProviderInvalid",
+                format!("{rule}; {:?} and those after it are left out", config.name),
+            );
+            break;
+        }
         let label = format!("identity provider {:?}", config.name);
         if configured.iter().take(position).any(|earlier| earlier.name == config.name) {
             invalid(pass, "IdentityProviderInvalid", format!("{label} is listed twice; the second is ignored"));
             continue;
         }
         match provider(pass, config, options.by_name.get(&config.name).cloned().unwrap_or_default(), &label) {
-            Ok(provider) => bundle.providers.push(provider),
+            Ok(provider) => {
+                if pass.is_rationed {
+                    gathered += serde_json::to_vec(&provider).map_or(0, |json| json.len());
+                }
+                bundle.providers.push(provider);
+            }
             Err(Unusable::NotYetKnown) => all_known = false,
             Err(Unusable::Invalid(fault)) => {
                 let kept = last_good.iter().find(|provider| provider.name == config.name);

@@ -1,0 +1,61 @@
+//! What a login, a review and the gateway cost, beside a running Go stack if `PORTCULLIS_PEER` describes one.
+//! docs/performance.md has the method and the figures.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, reason = "as in tests")]
+
+mod gateway;
+mod growth;
+#[path = "../../e2e/harness/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod harness;
+mod load;
+mod stack;
+
+use harness::*;
+use load::median;
+use stack::{Stack, USERS};
+
+const ROUNDS: usize = 3;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
+    if wants("peer") {
+        compare(&start()).await;
+    }
+    if wants("gateway") {
+        gateway::measure(&start()).await;
+    }
+    if wants("growth") {
+        growth::measure(&start()).await;
+    }
+}
+
+fn start() -> Cluster {
+    let (dir, line) = (scratch("bench-cost"), htpasswd_line("-s", "NAME"));
+    let accounts: String = (0..USERS).map(|number| line.replacen("NAME", &format!("user{number}"), 1)).collect();
+    std::fs::write(dir.join("accounts"), accounts).unwrap();
+    Cluster::start(&dir, &[&format!("--htpasswd={}", dir.join("accounts").display())])
+}
+
+/// The stacks take turns, since a machine's speed drifts.
+async fn compare(cluster: &Cluster) {
+    let mut stacks = Vec::new();
+    for stack in [Stack::ours(cluster)].into_iter().chain(Stack::peer()) {
+        stacks.push((stack.first_logins().await, stack, Vec::new(), Vec::new()));
+    }
+    let mut empty = Vec::new();
+    for _ in 0..ROUNDS {
+        for (tokens, stack, logins, reviews) in &mut stacks {
+            logins.push(stack.logins().await);
+            reviews.push(stack.reviews(tokens).await);
+        }
+        empty.push(stacks[0].1.empty_requests(&format!("{}/livez", cluster.url_of("server-0"))).await);
+    }
+    for (_, stack, logins, reviews) in stacks {
+        println!("{}: login  {}", stack.name, median(logins));
+        println!("{}: review {}", stack.name, median(reviews));
+    }
+    println!("Portcullis: /livez {}", median(empty));
+}
