@@ -55,7 +55,8 @@ impl Stack {
             [&issuer, &reviews].iter().all(|url| url.starts_with("https://127.0.0.1:")),
             "the peer must be on loopback"
         );
-        Some(Self { name: "The Go stack", issuer, reviews, person: api_server.clone(), api_server, processes })
+        let person = portcullis_pki::outbound::direct(&trust, None, std::time::Duration::from_secs(PATIENCE)).unwrap();
+        Some(Self { name: "The Go stack", issuer, reviews, person, api_server, processes })
     }
 
     /// The three requests that `oc login -u` makes.
