@@ -25,7 +25,8 @@ async fn set(cluster: &Cluster, path: &str, spec: Value) {
 
 async fn it_publishes_what_openshift_admins_expect(cluster: &Cluster) {
     let (admin, version) = (cluster.admin_shell(), env!("CARGO_PKG_VERSION"));
-    let table = |kind: &str| admin.run(&format!("oc get {kind} | sed -E 's/ +/ /g; s/ [0-9hms]+s( |$)/ AGE\\1/'")).ok();
+    let table =
+        |kind: &str| admin.run(&format!("oc get {kind} | sed -E 's/ +/ /g; s/ [0-9hms]+s( |$)/ AGE\\1/; s/ $//'")).ok();
     assert_eq!(
         table("co"),
         format!(

@@ -321,8 +321,6 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
             "TemplatesUnsupported",
             "HTPasswdLinesSkipped",
             "TemplateInvalid",
-            "IdentityProviderDown",
-            "IdentityProviderSettingTidied",
         ],
     ),
     (
