@@ -159,7 +159,7 @@ async fn log_levels_change_live_and_a_lapsed_leader_writes_nothing(cluster: &Clu
         Daemon::start(&cluster.dir, "second-operator", &[&operate[..3], &["--identity=second".to_owned()]].concat());
     cluster.converge();
     let refuse = async || {
-        cluster.attempt_at(0, "user1", "wrong").await.expect(401);
+        cluster.anonymous().post(format!("{}/oauth/token", cluster.listener(0, "issuer"))).answer().await.expect(400);
         [replica.log().contains("DEBUG"), second.log().contains("DEBUG")]
     };
     assert_eq!(refuse().await, [false, false]);

@@ -189,6 +189,7 @@ impl Call {
 
     fn audit_problem(&self, problem: &Problem) {
         if !problem.is_audited {
+            tracing::debug!(error = problem.code, why = ?problem.description, "a request was refused");
             let decision = if problem.status.is_server_error() { Decision::Error } else { Decision::Deny };
             let named = self.form.get("client_id").or(self.query.get("client_id"));
             let client = named.filter(|name| portcullis_api::names::client(name).is_ok()).unwrap_or_default();
