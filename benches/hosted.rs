@@ -12,6 +12,7 @@ mod harness;
 #[path = "../e2e/hosted/lab.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod lab;
+mod targets;
 
 use futures::StreamExt;
 use harness::*;
@@ -43,10 +44,7 @@ async fn main() -> ExitCode {
         // 1 is linear, and 4 quadratic. The rest allows for noise.
         ("Time for each, against that with a quarter as many".to_owned(), runs[1].0 / runs[0].0, 1.25),
     ];
-    for (what, figure, target) in &rows {
-        println!("{what:<56} {figure:>6.2}  target {target:>6.2}  {}", if figure < target { "met" } else { "MISSED" });
-    }
-    ExitCode::from(u8::from(rows.iter().any(|(_, figure, target)| figure >= target)))
+    targets::judge(&rows)
 }
 
 /// From the operator's start.
@@ -80,10 +78,7 @@ async fn measure(bin: &str, count: u32) -> (f64, f64) {
     }
     let seconds = started.elapsed().as_secs_f64();
     tokio::time::sleep(AFTERWARDS).await;
-    let status = std::fs::read_to_string(format!("/proc/{}/status", operator.child.id())).unwrap();
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    (seconds, peak.unwrap() / 1024.0)
+    (seconds, machine::memory_mib(operator.child.id().into(), "VmHWM"))
 }
 
 async fn has_converged(lab: &Lab, count: u32) -> bool {

@@ -6,6 +6,7 @@
 #[path = "../e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
+mod targets;
 
 use futures::future::join_all;
 use harness::*;
@@ -40,10 +41,7 @@ async fn main() -> ExitCode {
         ("A login beside a flood at ever new names, s", beside_a_flood(&cluster, 30, "127.0.0.3", true).await, 1.0),
         ("The same from the flood's own address, s", beside_a_flood(&cluster, 40, FLOOD_SOURCE, true).await, 1.0),
     ];
-    for (what, figure, target) in &rows {
-        println!("{what:<60} {figure:>6.2}  target {target:>5.1}  {}", if figure < target { "met" } else { "MISSED" });
-    }
-    ExitCode::from(u8::from(rows.iter().any(|(_, figure, target)| figure >= target)))
+    targets::judge(&rows)
 }
 
 fn log_in(cluster: &Cluster, shell: &Shell) {

@@ -6,6 +6,7 @@
 #[path = "../e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
+mod targets;
 
 use futures::StreamExt;
 use harness::*;
@@ -52,10 +53,7 @@ async fn main() -> ExitCode {
         idle + 1.0,
     ));
 
-    for (what, figure, target) in &rows {
-        println!("{what:<56} {figure:>6.2}  target {target:>5.1}  {}", if figure < target { "met" } else { "MISSED" });
-    }
-    ExitCode::from(u8::from(rows.iter().any(|(_, figure, target)| figure >= target)))
+    targets::judge(&rows)
 }
 
 async fn worst(measure: impl AsyncFn(usize) -> Duration) -> f64 {

@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 use crate::kubectl_login::terminal::with_portcullis;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 const OPERATOR_NAMESPACE: &str = "-n openshift-authentication-operator";
@@ -15,7 +15,7 @@ struct Node {
 
 fn script(path: &str) -> Command {
     let mut command = Command::new("sh");
-    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path));
+    command.arg(in_repository(path));
     command
 }
 

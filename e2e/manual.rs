@@ -1,11 +1,7 @@
 //! The manual points only at what exists.
 
+use crate::harness::in_repository;
 use std::fs;
-use std::path::{Path, PathBuf};
-
-pub fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 fn anchor(heading: &str) -> String {
     let kept = heading.trim_start_matches('#').trim().chars().filter(|it| it.is_alphanumeric() || " -".contains(*it));

@@ -1,7 +1,6 @@
 //! The audit log, the metrics and the alert rules.
 
 use crate::harness::*;
-use crate::manual::in_repository;
 use serde_json::{Value, json};
 use std::process::Command;
 

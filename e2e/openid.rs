@@ -39,7 +39,7 @@ fn apache_config(address: &str, issuer: &str, folder: &str) -> String {
 #[tokio::test]
 async fn apache_lets_in_a_group_and_its_token_is_worthless_on_the_cluster() {
     let cluster = shared();
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let address = format!("127.0.0.1:{}", free_port());
     cluster
         .add_client("wiki", json!({"secret": "wiki-secret", "redirectURIs": [format!("http://{address}/callback")]}))
         .await;

@@ -4,7 +4,6 @@ use crate::harness::*;
 use serde_json::json;
 use std::fs;
 use std::io::Write;
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -19,8 +18,8 @@ impl Node {
         assert!(kubelet.exists(), "{} is missing; conda-forge's kubernetes-server brings it", kubelet.display());
         let (folder, node) = (scratch("node"), Self { name: format!("portcullis-test-{}", std::process::id()) });
         fs::copy(cluster.text("adminKubeconfig"), folder.join("kubeconfig")).unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../e2e/node/start.sh").canonicalize().unwrap();
+        let port = free_port();
+        let script = in_repository("e2e/node/start.sh").canonicalize().unwrap();
         run(Command::new("sh").arg(script).arg(&node.name).arg(kubelet).arg(port.to_string()).current_dir(folder), "")
             .ok();
         node

@@ -1,7 +1,6 @@
 //! The Helm chart and the shell completions.
 
 use crate::harness::*;
-use crate::manual::in_repository;
 use serde_json::{Value, json};
 use std::fs;
 use std::process::Command;

@@ -145,12 +145,9 @@ impl Cluster {
         command.split_terminator('\0').map(str::to_owned).collect()
     }
 
-    /// `field` is `VmRSS` for the present, or `VmHWM` for the peak.
     #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn memory_mib(&self, process: &str, field: &str) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process(process)["pid"])).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        super::machine::memory_mib(self.process(process)["pid"].as_u64().unwrap(), field)
     }
 
     /// Runs one of our commands as the admin.

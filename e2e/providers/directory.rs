@@ -1,6 +1,6 @@
 //! A real slapd for `dc=example`.
 
-use super::peer::{folder, free_port, listens};
+use super::peer::{folder, listens};
 use crate::harness::*;
 use std::fs;
 use std::process::Command;

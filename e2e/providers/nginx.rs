@@ -1,6 +1,6 @@
 //! BasicAuth and RequestHeader, with real nginx.
 
-use super::peer::{CA, authority, client_pair, folder, free_port, listens, save};
+use super::peer::{CA, authority, client_pair, folder, listens, save};
 use super::stage::Stage;
 use crate::harness::*;
 use portcullis_pki::certificate::KeyedCertificate;

@@ -1,7 +1,7 @@
 //! The one policy for calls to providers, and what their faults cost everyone else.
 
 use super::issuer::{DISCOVERY, Issuer, openid_provider};
-use super::peer::{folder, free_port, listens};
+use super::peer::{folder, listens};
 use super::stage::Stage;
 use super::stand_in::Reply;
 use crate::harness::*;

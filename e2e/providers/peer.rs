@@ -4,7 +4,7 @@ use crate::harness::*;
 use jiff::Timestamp;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -35,10 +35,6 @@ pub fn folder(name: &str) -> PathBuf {
     save(&folder, "ca", &CA);
     save(&folder, "server", &server_pair());
     folder
-}
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub async fn listens(daemon: &mut Daemon, port: u16) {

@@ -1,0 +1,20 @@
+//! Files, ports and processes of the machine that the tests run on.
+
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// `field` is `VmRSS` for the present, or `VmHWM` for the peak.
+#[allow(dead_code, reason = "the benchmarks use it")]
+pub fn memory_mib(pid: u64, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
