@@ -2,7 +2,10 @@
 
 import os
 import sys
+import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import https
 from cryptography.fernet import Fernet
@@ -52,4 +55,13 @@ for domain, name, fields in [
         {"name": name, "domain_id": domain, "password": password, "enabled": True, **fields}
     )
     print(f"{domain}/{name} has the ID {user['id']} here")
-https.serve(application, client_authority="ca.crt")
+turn = threading.Lock()
+
+
+def one_at_a_time(environ: dict[str, Any], start_response: Callable[..., Any]) -> list[bytes]:
+    """SQLite fails one of two logins that overlap."""
+    with turn:
+        return list(application(environ, start_response))
+
+
+https.serve(one_at_a_time, client_authority="ca.crt")
