@@ -60,7 +60,7 @@ impl Default for AccountClients {
 
 pub(crate) async fn find(replica: &Replica, name: &str) -> Result<Option<Arc<OAuthClient>>, Outage> {
     let Some((namespace, _)) = names::service_account(name) else {
-        return Ok(replica.store.index()?.live::<OAuthClient>(name).cloned());
+        return Ok(replica.store.index()?.live::<OAuthClient>(name));
     };
     let known = &replica.account_clients;
     if let Some(client) = known.found.get(name) {

@@ -18,6 +18,7 @@ use std::time::Duration;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// A token younger than this may come from a replica with a newer file, which lists its account.
 const ROLLOUT_SECONDS: i64 = 15;
+const GRANTS: [Kind; 2] = [Kind::OAuthAccessToken, Kind::OAuthClientAuthorization];
 
 /// Those whom this replica has seen leave.
 #[derive(Default)]
@@ -39,7 +40,7 @@ impl Departed {
                 && (lists(&earlier.providers, identity) == Some(true) || earlier.departed.identities.contains(identity))
         };
         let mut departed = Self::default();
-        for user in index.objects(Kind::User, "").filter_map(User::within) {
+        for user in index.objects(Kind::User, "").filter_map(|object| User::within(&object).cloned()) {
             let left: Vec<&String> = user.identities.iter().filter(|identity| has_left(identity)).collect();
             if !left.is_empty() && left.len() == user.identities.len() {
                 departed.users.insert(user.metadata.uid.clone());
@@ -104,7 +105,10 @@ async fn sweep_service_accounts(replica: &Replica) -> Result<(), Outage> {
         let client = object.parties()?.client;
         names::service_account(client).map(|_| (client.to_owned(), object.client_uid().to_owned()))
     };
-    let clients: BTreeSet<_> = grants(&*replica.store.index()?).filter_map(client_of).collect();
+    let clients: BTreeSet<_> = {
+        let index = replica.store.index()?;
+        GRANTS.into_iter().flat_map(|kind| index.outlines(kind)).filter_map(|outline| client_of(&outline)).collect()
+    };
     for client in clients {
         let account = clients::service_account(replica, &client.0).await?;
         // An imported token does not know its client's UID.
@@ -115,16 +119,17 @@ async fn sweep_service_accounts(replica: &Replica) -> Result<(), Outage> {
     Ok(())
 }
 
-fn grants(index: &Index) -> impl Iterator<Item = &Object> {
-    index.objects(Kind::OAuthAccessToken, "").chain(index.objects(Kind::OAuthClientAuthorization, ""))
-}
-
+/// `is_doomed` must also hold for the outline of each grant for which it holds.
 async fn revoke_where(
     replica: &Replica,
     reason: &'static str,
     is_doomed: impl Fn(&Object) -> bool,
 ) -> Result<(), Outage> {
-    let doomed: Vec<Object> = grants(&*replica.store.index()?).filter(|object| is_doomed(object)).cloned().collect();
+    let doomed: Vec<Object> = {
+        let index = replica.store.index()?;
+        let kinds = GRANTS.into_iter().filter(|&kind| index.outlines(kind).any(|outline| is_doomed(&outline)));
+        kinds.flat_map(|kind| index.objects_like(kind, "", &is_doomed)).filter(&is_doomed).collect()
+    };
     for object in doomed {
         if let (true, Object::OAuthAccessToken(token)) = (replica.store.revoke(&object).await?, &object) {
             replica.audit_revocation(token, reason, None);

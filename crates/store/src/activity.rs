@@ -90,7 +90,7 @@ impl Store {
                 }
                 _ => return true,
             };
-            extended.push(OAuthAccessToken { inactivity_timeout_seconds: seconds, ..(**token).clone() });
+            extended.push(OAuthAccessToken { inactivity_timeout_seconds: seconds, ..(*token).clone() });
             true
         });
         extended

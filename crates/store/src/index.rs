@@ -1,6 +1,7 @@
 //! The in-memory copy of every record, with enough recent history to serve watches.
 
 use crate::record::{self, Record, Stored};
+use crate::tokens::{Packed, Tokens};
 use portcullis_api::{Kind, Object, Resource};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ops::Bound;
@@ -19,6 +20,7 @@ pub struct Change {
 
 #[derive(Default)]
 struct Table {
+    /// Empty for access tokens, which are kept packed.
     by_name: BTreeMap<String, Object>,
     history: VecDeque<Change>,
     /// The revision of the last change that fell out of `history`.
@@ -28,6 +30,7 @@ struct Table {
 #[derive(Default)]
 pub struct Index {
     tables: BTreeMap<Kind, Table>,
+    pub(crate) tokens: Tokens,
     groups_by_user: HashMap<String, BTreeSet<String>>,
     pub(crate) tombstones: BTreeMap<String, Object>,
     pub(crate) unreadable: BTreeSet<String>,
@@ -39,8 +42,7 @@ pub struct Index {
     expected: VecDeque<(u64, Instant)>,
     /// Changes strictly between these revisions cancelled out unseen, so no watch may resume there.
     skipped: (u64, u64),
-    /// Tombstones count: they cost the cluster as much.
-    token_records_by_user: HashMap<String, usize>,
+    tombstones_by_user: HashMap<String, usize>,
 }
 
 impl Index {
@@ -49,22 +51,49 @@ impl Index {
     }
 
     pub fn count(&self, kind: Kind) -> usize {
-        self.tables.get(&kind).map_or(0, |table| table.by_name.len())
+        self.tokens_if(kind).map_or(0, Tokens::len) + self.tables.get(&kind).map_or(0, |table| table.by_name.len())
     }
 
-    pub fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
-        self.tables.get(&kind)?.by_name.get(name)
+    pub fn object(&self, kind: Kind, name: &str) -> Option<Object> {
+        match self.tokens_if(kind) {
+            Some(tokens) => tokens.get(name).map(Packed::unpack),
+            None => self.tables.get(&kind)?.by_name.get(name).cloned(),
+        }
     }
 
     /// The object, unless it is absent or being deleted.
-    pub fn live<R: Resource>(&self, name: &str) -> Option<&Arc<R>> {
-        self.object(R::KIND, name).filter(|object| object.meta().is_live()).and_then(R::within)
+    pub fn live<R: Resource>(&self, name: &str) -> Option<Arc<R>> {
+        self.object(R::KIND, name).filter(|object| object.meta().is_live()).as_ref().and_then(R::within).cloned()
     }
 
     /// In order of name, starting after the one given.
-    pub fn objects<'a>(&'a self, kind: Kind, after: &'a str) -> impl Iterator<Item = &'a Object> {
+    pub fn objects<'a>(&'a self, kind: Kind, after: &'a str) -> impl Iterator<Item = Object> {
+        self.objects_like(kind, after, |_| true)
+    }
+
+    /// The same for those whose [outline](Self::outlines) is wanted. The rest cost next to nothing.
+    pub fn objects_like<'a>(
+        &'a self,
+        kind: Kind,
+        after: &'a str,
+        is_wanted: impl Fn(&Object) -> bool + Copy,
+    ) -> impl Iterator<Item = Object> {
         let tail = move |table: &'a Table| table.by_name.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
-        self.tables.get(&kind).into_iter().flat_map(tail).map(|(_, object)| object)
+        let whole = self.tables.get(&kind).into_iter().flat_map(tail).map(|(_, object)| object);
+        let packed = self.tokens_if(kind).into_iter().flat_map(move |tokens| tokens.after(after));
+        let packed = packed.filter(move |token| is_wanted(&Object::OAuthAccessToken(token.common.clone())));
+        whole.filter(move |object| is_wanted(object)).cloned().chain(packed.map(Packed::unpack))
+    }
+
+    /// A token's outline lacks its name, UID, version, code, renewal, creation time and inactivity deadline, so one
+    /// stands for many tokens. Any other object is its own outline.
+    pub fn outlines(&self, kind: Kind) -> impl Iterator<Item = Object> {
+        let whole = self.tables.get(&kind).into_iter().flat_map(|table| table.by_name.values()).cloned();
+        whole.chain(self.tokens_if(kind).into_iter().flat_map(Tokens::commons).cloned().map(Object::OAuthAccessToken))
+    }
+
+    fn tokens_if(&self, kind: Kind) -> Option<&Tokens> {
+        (kind == Kind::OAuthAccessToken).then_some(&self.tokens)
     }
 
     pub fn groups_of(&self, user: &str) -> Vec<String> {
@@ -81,8 +110,9 @@ impl Index {
         (revision >= self.listed_at.max(table.forgotten)).then(|| table.history.range(start..).cloned().collect())
     }
 
+    /// Tombstones count: they cost the cluster as much.
     pub(crate) fn token_records_of(&self, user: &str) -> usize {
-        self.token_records_by_user.get(user).copied().unwrap_or(0)
+        self.tokens.count_of(user) + self.tombstones_by_user.get(user).copied().unwrap_or(0)
     }
 
     /// Notes that the cluster was at `revision` at the time `at`.
@@ -117,7 +147,8 @@ impl Index {
 
     fn versions(&self) -> impl Iterator<Item = (&str, &str)> {
         let objects = self.tables.values().flat_map(|table| table.by_name.values()).chain(self.tombstones.values());
-        objects.map(|object| (object.meta().uid.as_str(), object.meta().resource_version.as_str()))
+        let whole = objects.map(|object| (object.meta().uid.as_str(), object.meta().resource_version.as_str()));
+        whole.chain(self.tokens.after("").map(Packed::uid_and_version))
     }
 
     /// Takes in a record that was listed, written, or (with `deleted`) removed.
@@ -125,11 +156,11 @@ impl Index {
         let (record_name, revision) = (&record.metadata.name, record.revision());
         let was_unreadable = self.unreadable.remove(record_name);
         let buried = self.tombstones.remove(record_name);
-        self.count_token(buried.as_ref(), -1);
+        self.count_tombstone(buried.as_ref(), -1);
         match record.open() {
             Ok(Stored { object, tombstone }) => {
                 if tombstone && !deleted {
-                    self.count_token(Some(&object), 1);
+                    self.count_tombstone(Some(&object), 1);
                     self.tombstones.insert(record_name.clone(), object.clone());
                 }
                 self.set(object.kind(), object.name(), (!deleted && !tombstone).then(|| object.clone()), revision);
@@ -152,26 +183,26 @@ impl Index {
     }
 
     fn held_by(&self, record_name: &str) -> Option<Object> {
-        let (&kind, table) = self.tables.iter().find(|&(&kind, _)| record_name.starts_with(&record::prefix(kind)))?;
-        table.by_name.values().find(|object| record::name(kind, object.name()) == record_name).cloned()
+        let &kind = self.tables.keys().find(|&&kind| record_name.starts_with(&record::prefix(kind)))?;
+        self.objects(kind, "").find(|object| record::name(kind, object.name()) == record_name)
     }
 
-    fn count_token(&mut self, object: Option<&Object>, change: isize) {
+    fn count_tombstone(&mut self, object: Option<&Object>, change: isize) {
         let Some(Object::OAuthAccessToken(token)) = object else { return };
-        match self.token_records_of(&token.user_name).saturating_add_signed(change) {
-            0 => self.token_records_by_user.remove(&token.user_name),
-            count => self.token_records_by_user.insert(token.user_name.clone(), count),
+        match self.tombstones_by_user.get(&token.user_name).unwrap_or(&0).saturating_add_signed(change) {
+            0 => self.tombstones_by_user.remove(&token.user_name),
+            count => self.tombstones_by_user.insert(token.user_name.clone(), count),
         };
     }
 
     fn set(&mut self, kind: Kind, name: &str, after: Option<Object>, revision: u64) {
         let table = self.tables.entry(kind).or_default();
         let before = match &after {
+            Some(Object::OAuthAccessToken(token)) => self.tokens.insert(token),
+            None if kind == Kind::OAuthAccessToken => self.tokens.remove(name),
             Some(object) => table.by_name.insert(name.to_owned(), object.clone()),
             None => table.by_name.remove(name),
         };
-        self.count_token(before.as_ref(), -1);
-        self.count_token(after.as_ref(), 1);
         for member in members(before.as_ref()) {
             if self.groups_by_user.get_mut(member).is_some_and(|groups| groups.remove(name) && groups.is_empty()) {
                 self.groups_by_user.remove(member);
@@ -261,6 +292,14 @@ pub(crate) mod tests {
     }
 
     #[test]
+    fn a_token_whose_record_is_damaged_is_gone() {
+        let mut index = Index::seeded();
+        index.put(Kind::OAuthAccessToken, token("t", 0, json!({})));
+        index.damage(Kind::OAuthAccessToken, "t");
+        assert_eq!((index.object(Kind::OAuthAccessToken, "t"), index.count(Kind::OAuthAccessToken)), (None, 0));
+    }
+
+    #[test]
     fn history_is_complete_or_absent() {
         let mut index = Index { listed_at: 10, revision: 10, ..Index::default() };
         assert!(index.changes_since(Kind::User, 9).is_none());
@@ -281,7 +320,7 @@ pub(crate) mod tests {
         assert_eq!(index.token_records_of("alice"), 1);
         index.take(Kind::OAuthAccessToken, "t");
         assert_eq!(index.changes_since(Kind::OAuthAccessToken, 1).unwrap().len(), 1);
-        assert!(index.tombstones.is_empty() && index.token_records_by_user.is_empty());
+        assert!(index.tombstones.is_empty() && index.tombstones_by_user.is_empty());
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod index;
 mod prune;
 mod record;
 mod review;
+mod tokens;
 pub mod transfer;
 mod write;
 

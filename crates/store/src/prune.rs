@@ -1,11 +1,13 @@
 //! Removes records that can never grant anything again. Every replica prunes; deletes are conditional, so that is safe.
 
+use crate::tokens::Packed;
 use crate::write::guards_a_code;
 use crate::{Error, Index, Store};
 use jiff::Timestamp;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_api::{Kind, Object};
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -36,21 +38,23 @@ impl Store {
 }
 
 fn doomed(index: &Index, now: i64) -> Vec<Object> {
-    let kinds = [Kind::OAuthAccessToken, Kind::OAuthAuthorizeToken, Kind::OAuthClientAuthorization];
-    let mut doomed: Vec<&Object> = index.tombstones.values().filter(|token| !guards_a_code(token, now)).collect();
-    let mut tokens_by_user: HashMap<&str, Vec<&Object>> = HashMap::new();
-    for object in kinds.into_iter().flat_map(|kind| index.objects(kind, "")) {
-        if is_dead(index, object, now) {
-            doomed.push(object);
-        } else if let Object::OAuthAccessToken(token) = object {
-            tokens_by_user.entry(&token.user_name).or_default().push(object);
-        }
-    }
-    for mut tokens in tokens_by_user.into_values().filter(|tokens| tokens.len() > MAX_TOKENS_PER_USER) {
-        tokens.sort_by_key(|token| std::cmp::Reverse(token.meta().created_second()));
-        doomed.extend(tokens.into_iter().skip(MAX_TOKENS_PER_USER));
-    }
-    doomed.into_iter().take(MAX_DELETES_PER_ROUND).cloned().collect()
+    let spent = index.tombstones.values().filter(|token| !guards_a_code(token, now)).cloned();
+    // An outline has no creation time, so it is an orphan whenever one of its tokens is.
+    let orphans = index.tokens.commons().filter(|&common| is_orphan(index, &Object::OAuthAccessToken(common.clone()), now));
+    let orphans: HashSet<_> = orphans.map(Arc::as_ptr).collect();
+    let is_suspect = |token: &&Packed| token.has_lapsed(now) || orphans.contains(&Arc::as_ptr(&token.common));
+    let suspects = index.tokens.after("").filter(is_suspect).map(Packed::unpack);
+    let others = [Kind::OAuthAuthorizeToken, Kind::OAuthClientAuthorization].map(|kind| index.objects(kind, ""));
+    let dead = suspects.chain(others.into_iter().flatten()).filter(|object| is_dead(index, object, now));
+    let surplus = index.tokens.users_with_more_than(MAX_TOKENS_PER_USER).flat_map(|user| surplus(index, user, now));
+    spent.chain(dead).chain(surplus).take(MAX_DELETES_PER_ROUND).collect()
+}
+
+fn surplus(index: &Index, user: &str, now: i64) -> Vec<Object> {
+    let own = index.tokens.after("").filter(|token| token.common.user_name == user).map(Packed::unpack);
+    let mut living: Vec<Object> = own.filter(|token| !is_dead(index, token, now)).collect();
+    living.sort_by_key(|token| std::cmp::Reverse(token.meta().created_second()));
+    living.into_iter().skip(MAX_TOKENS_PER_USER).collect()
 }
 
 fn is_dead(index: &Index, object: &Object, now: i64) -> bool {

@@ -1,12 +1,13 @@
 //! Decides whether a token is good, from the index alone.
 
+use crate::tokens::Packed;
 use crate::{Error, Index, Store, record};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::User;
 use portcullis_api::well_known::{CLUSTER_ADMINS_GROUP, KUBEADMIN_USER, OAUTH_GROUP};
-use portcullis_api::{Kind, Object, Resource, names};
+use portcullis_api::{Kind, Object, names};
 use portcullis_pki::token::{object_name, session_of};
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -156,7 +157,7 @@ fn judge(index: &Index, claim: &Claim, policy: Policy<'_>, now: i64) -> Result<S
         }
         _ => return Err(Refusal::UserGone),
     };
-    Ok(Session { token: token.clone(), groups, expires_at })
+    Ok(Session { token, groups, expires_at })
 }
 
 impl Index {
@@ -171,10 +172,8 @@ impl Index {
     }
 
     /// The session that has an access token of this name. This searches every token.
-    pub fn session_with(&self, token_name: &str) -> Option<&Object> {
-        let has_it =
-            |object: &&Object| OAuthAccessToken::within(object).and_then(|it| it.session_token(token_name)).is_some();
-        self.objects(Kind::OAuthAccessToken, "").find(has_it)
+    pub fn session_with(&self, token_name: &str) -> Option<Object> {
+        self.tokens.after("").find(|token| token.has_session_token(token_name)).map(Packed::unpack)
     }
 
     /// Service accounts are not in the index. The server deletes the tokens of one that has gone.

@@ -37,7 +37,7 @@ pub(super) async fn current(call: &Call, kind: Kind) -> Result<Object, Status> {
 
 fn caller_as_user(call: &Call) -> Result<Object, Status> {
     let name = &call.caller.username;
-    let stored = call.store().index()?.live::<User>(name).map(|user| User::clone(user));
+    let stored = call.store().index()?.live::<User>(name).map(|user| User::clone(&user));
     let mut user = stored.unwrap_or_else(|| User { metadata: ObjectMeta::named(name), ..User::default() });
     user.groups.clone_from(&call.caller.groups);
     user.groups.sort();
@@ -75,8 +75,8 @@ pub(super) async fn list(call: &Call, kind: Kind) -> Result<Response, Status> {
             return Err(Status::expired("that resource version can no longer be listed"));
         }
         let (revision, after) = resumed.unwrap_or((if is_exact { wanted } else { index.revision() }, String::new()));
-        let matching = index.objects(kind, &after).filter(|object| call.can_see(object) && selector.matches(object));
-        (matching.take(limit.saturating_add(1)).cloned().collect(), revision)
+        let matching = index.objects_like(kind, &after, |it| call.can_see(it)).filter(|it| selector.matches(it));
+        (matching.take(limit.saturating_add(1)).collect(), revision)
     };
     let has_more = objects.len() > limit;
     objects.truncate(limit);

@@ -56,8 +56,8 @@ pub(super) async fn start(call: Call, kind: Kind) -> Result<Response, Status> {
     let revision = {
         let index = call.store().index()?;
         if sends_initial {
-            let present = index.objects(kind, "").filter(|object| call.can_see(object) && selector.matches(object));
-            ready.extend(present.map(|object| Event::Object("ADDED", object.clone())));
+            let present = index.objects_like(kind, "", |it| call.can_see(it)).filter(|it| selector.matches(it));
+            ready.extend(present.map(|object| Event::Object("ADDED", object)));
         }
         if sends_initial || from == 0 { index.revision() } else { from }
     };

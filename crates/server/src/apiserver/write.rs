@@ -136,7 +136,7 @@ pub(super) async fn delete_collection(call: &Call, kind: Kind) -> Result<Respons
     let dry_run = call.is_dry_run(Some(&call.delete_options()?))?;
     let selector = Selector::parse(&call.query, call.resource)?;
     let matching: Vec<Object> =
-        call.store().index()?.objects(kind, "").filter(|object| selector.matches(object)).cloned().collect();
+        call.store().index()?.objects(kind, "").filter(|object| selector.matches(object)).collect();
     for object in matching.into_iter().filter(|_| !dry_run) {
         delete_while_matching(call, object, &selector).await?;
     }

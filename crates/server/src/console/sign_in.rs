@@ -29,7 +29,7 @@ pub(super) fn redirect_uri(call: &Call) -> String {
 }
 
 pub(super) fn client(call: &Call) -> Result<Arc<OAuthClient>, Problem> {
-    let client = call.store().index()?.live::<OAuthClient>(CONSOLE).cloned();
+    let client = call.store().index()?.live::<OAuthClient>(CONSOLE);
     let refusal = || Problem::unavailable("OAuthClient console is missing, or is another application's");
     client.filter(|client| client.redirect_uris.contains(&redirect_uri(call))).ok_or_else(refusal)
 }

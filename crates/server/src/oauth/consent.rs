@@ -35,7 +35,7 @@ pub(super) async fn is_given(
     let covers =
         |consent: Option<&Arc<Consent>>| scopes.iter().all(|scope| approved(consent, client, person).contains(scope));
     let name = Consent::name_for(&person.name, &client.metadata.name);
-    let indexed = call.store().index()?.live::<Consent>(&name).cloned();
+    let indexed = call.store().index()?.live::<Consent>(&name);
     // The approval may have gone through another replica a moment ago.
     Ok(covers(indexed.as_ref()) || covers(call.store().fetch(&name).await?.as_ref()))
 }

@@ -93,7 +93,7 @@ pub(super) async fn poll(call: &Call, client: &OAuthClient) -> Result<Issued, Pr
         return Err(Problem::new("expired_token", "the code was not entered in time"));
     }
     let name = decision_name(call, &waiting.user_code, &waiting.client_uid);
-    let decision = call.store().index()?.live::<OAuthAuthorizeToken>(&name).cloned();
+    let decision = call.store().index()?.live::<OAuthAuthorizeToken>(&name);
     let person = decision.and_then(|decision| sealer.open::<Option<Person>>(Purpose::Device, &decision.state, now));
     let Some(person) = person else {
         let polls = &call.issuer.devices.polls;
@@ -113,7 +113,7 @@ pub(super) async fn poll(call: &Call, client: &OAuthClient) -> Result<Issued, Pr
 fn recognise(call: &Call, typed: &str) -> Result<(UserCode, Arc<OAuthClient>), Problem> {
     let (index, now) = (call.store().index()?, Timestamp::now().as_second());
     let recognised = UserCode::parse(typed).and_then(|code| {
-        let mut clients = index.objects(Kind::OAuthClient, "").filter_map(OAuthClient::within);
+        let mut clients = index.objects(Kind::OAuthClient, "").filter_map(|it| OAuthClient::within(&it).cloned());
         let client =
             clients.find(|it| it.metadata.is_live() && code.is_for(&call.settings.sealer, &it.metadata.uid, now))?;
         Some((code, client.clone()))
@@ -148,8 +148,9 @@ pub(super) async fn enter(call: Call) -> Response {
 
 fn require_room(call: &Call, user: &str) -> Result<(), Problem> {
     let index = call.store().index()?;
-    let decisions = index.objects(Kind::OAuthAuthorizeToken, "").filter_map(OAuthAuthorizeToken::within);
-    let has_room = decisions.filter(|decision| decision.user_name == user).count() < MAX_DECISIONS_PER_USER;
+    let decisions = index.objects(Kind::OAuthAuthorizeToken, "");
+    let own = decisions.filter(|decision| decision.parties().is_some_and(|parties| parties.user == user));
+    let has_room = own.count() < MAX_DECISIONS_PER_USER;
     let refusal = || {
         Problem::too_many("you have answered for too many devices", Duration::from_secs(CODE_LIFETIME.unsigned_abs()))
     };

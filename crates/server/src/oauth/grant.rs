@@ -127,7 +127,7 @@ impl Grant {
     fn from_stored(call: &Call, client: &OAuthClient, name: &str) -> Result<(Self, Object), Problem> {
         let index = call.store().index()?;
         let is_current =
-            |code: &&std::sync::Arc<OAuthAuthorizeToken>| code.expires_at() > Some(Timestamp::now().as_second());
+            |code: &std::sync::Arc<OAuthAuthorizeToken>| code.expires_at() > Some(Timestamp::now().as_second());
         let code = index.live::<OAuthAuthorizeToken>(name).filter(is_current).ok_or_else(dead_code)?;
         if code.client_name != client.metadata.name {
             return Err(Problem::invalid_grant(ANOTHERS_CODE));

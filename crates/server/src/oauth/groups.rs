@@ -62,7 +62,7 @@ pub(super) async fn record(call: &Call, provider: &str, user: &str, account: &Ac
 }
 
 fn marked_groups_of(index: &Index, user: &str, mark: &str) -> BTreeSet<String> {
-    let is_ours = |name: &String| index.live::<Group>(name).is_some_and(|group| is_marked(group, mark));
+    let is_ours = |name: &String| index.live::<Group>(name).is_some_and(|group| is_marked(&group, mark));
     index.groups_of(user).into_iter().filter(is_ours).collect()
 }
 

@@ -75,8 +75,8 @@ fn claims(call: &Call, token: &OAuthAccessToken) -> Result<Value, Problem> {
     };
     let mut claims = json!({"sub": subject(token), "preferred_username": token.user_name, "groups": index.groups_of(&token.user_name)});
     let optional = json!({
-        "name": if_scoped(scope::PROFILE, index.live::<User>(&token.user_name).map(|user| &user.full_name)),
-        "email": if_scoped(scope::EMAIL, index.live::<Identity>(&token.identity).and_then(|it| it.extra.get("email"))),
+        "name": if_scoped(scope::PROFILE, index.live::<User>(&token.user_name).as_ref().map(|user| &user.full_name)),
+        "email": if_scoped(scope::EMAIL, index.live::<Identity>(&token.identity).as_ref().and_then(|it| it.extra.get("email"))),
     });
     json_patch::merge(&mut claims, &optional);
     // Many providers let people type any address, and kube-apiserver takes silence for a yes.

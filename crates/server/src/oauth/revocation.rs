@@ -33,7 +33,7 @@ async fn end(call: &Call) -> Result<(), Problem> {
     let Some(claim) = claim.or_else(|| Claim::of(presented)) else { return Ok(()) };
     let token = match call.store().review(&claim, call.settings.policy()).await? {
         Err(Refusal::Unknown) => None,
-        _ => call.store().index()?.live::<OAuthAccessToken>(&claim.object).cloned(),
+        _ => call.store().index()?.live::<OAuthAccessToken>(&claim.object),
     };
     let Some(token) = token else { return Ok(()) };
     if token.client_name != client.metadata.name {

@@ -31,7 +31,7 @@ pub(super) async fn display(call: Call) -> Response {
 
 async fn redeem(call: &Call) -> Result<Response, Problem> {
     call.require_our_form()?;
-    let client = call.store().index()?.live::<OAuthClient>(BROWSER_CLIENT).cloned();
+    let client = call.store().index()?.live::<OAuthClient>(BROWSER_CLIENT);
     let client =
         client.ok_or_else(|| Problem::unauthorized_client("OAuthClient openshift-browser-client is missing"))?;
     let redirect_uri = display_url(call);

@@ -1,0 +1,239 @@
+//! Tokens in memory. They outnumber everything else, so those of one user share the fields that they have in common.
+
+use portcullis_api::Object;
+use portcullis_api::oauth::{OAuthAccessToken, Renewal};
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::{BTreeSet, HashMap};
+use std::mem::take;
+use std::ops::Bound;
+use std::sync::Arc;
+
+/// What is one token's own. Ordered by name.
+pub(crate) struct Packed {
+    /// The name, the UID, the resource version and the code's hash, in one allocation.
+    text: Box<str>,
+    /// Where the first three of those end.
+    ends: [u32; 3],
+    inactivity_timeout_seconds: i32,
+    created: Option<jiff::Timestamp>,
+    renewal: Option<Box<Renewal>>,
+    /// A token with all of the above left empty.
+    pub common: Arc<OAuthAccessToken>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tokens {
+    by_name: BTreeSet<Box<Packed>>,
+    by_user: HashMap<String, Holdings>,
+}
+
+#[derive(Default)]
+struct Holdings {
+    count: usize,
+    /// With how many tokens share each.
+    commons: Vec<(Arc<OAuthAccessToken>, usize)>,
+}
+
+impl Packed {
+    fn new(mut token: OAuthAccessToken, holdings: &mut Holdings) -> Self {
+        let meta = &mut token.metadata;
+        let texts = [&mut meta.name, &mut meta.uid, &mut meta.resource_version, &mut token.authorize_token].map(take);
+        let [name, uid, version, _] = texts.each_ref().map(|text| u32::try_from(text.len()).unwrap_or(u32::MAX));
+        Self {
+            text: texts.concat().into(),
+            ends: [name, name.saturating_add(uid), name.saturating_add(uid).saturating_add(version)],
+            inactivity_timeout_seconds: take(&mut token.inactivity_timeout_seconds),
+            created: token.metadata.creation_timestamp.take(),
+            renewal: token.renewal.take(),
+            common: holdings.add(token),
+        }
+    }
+
+    fn texts(&self) -> [&str; 4] {
+        let [name, uid, version] = self.ends.map(|end| end as usize);
+        [0..name, name..uid, uid..version, version..self.text.len()].map(|part| self.text.get(part).unwrap_or_default())
+    }
+
+    fn name(&self) -> &str {
+        self.text.get(..self.ends[0] as usize).unwrap_or_default()
+    }
+
+    pub fn uid_and_version(&self) -> (&str, &str) {
+        let [_, uid, version, _] = self.texts();
+        (uid, version)
+    }
+
+    fn created_second(&self) -> i64 {
+        self.created.map_or(0, jiff::Timestamp::as_second)
+    }
+
+    /// Whether its expiry or its inactivity deadline has passed.
+    pub fn has_lapsed(&self, now: i64) -> bool {
+        let lives = [self.common.expires_in, self.inactivity_timeout_seconds.into()];
+        lives.into_iter().any(|life| life != 0 && now >= self.created_second().saturating_add(life))
+    }
+
+    pub fn has_session_token(&self, name: &str) -> bool {
+        self.renewal.iter().flat_map(|renewal| &renewal.access_tokens).any(|token| token.name == name)
+    }
+
+    pub fn unpack(&self) -> Object {
+        let mut token = OAuthAccessToken::clone(&self.common);
+        let meta = &mut token.metadata;
+        [meta.name, meta.uid, meta.resource_version, token.authorize_token] = self.texts().map(str::to_owned);
+        meta.creation_timestamp = self.created;
+        token.inactivity_timeout_seconds = self.inactivity_timeout_seconds;
+        token.renewal.clone_from(&self.renewal);
+        token.into()
+    }
+}
+
+impl Holdings {
+    fn add(&mut self, common: OAuthAccessToken) -> Arc<OAuthAccessToken> {
+        self.count += 1;
+        if let Some((known, count)) = self.commons.iter_mut().find(|(known, _)| **known == common) {
+            *count += 1;
+            return known.clone();
+        }
+        let common = Arc::new(common);
+        self.commons.push((common.clone(), 1));
+        common
+    }
+
+    fn remove(&mut self, common: &Arc<OAuthAccessToken>) {
+        self.count -= 1;
+        self.commons.retain_mut(|(known, count)| {
+            *count -= usize::from(Arc::ptr_eq(known, common));
+            *count > 0
+        });
+    }
+}
+
+impl Tokens {
+    pub fn len(&self) -> usize {
+        self.by_name.len()
+    }
+
+    pub fn count_of(&self, user: &str) -> usize {
+        self.by_user.get(user).map_or(0, |holdings| holdings.count)
+    }
+
+    pub fn users_with_more_than(&self, most: usize) -> impl Iterator<Item = &str> {
+        self.by_user.iter().filter(move |(_, holdings)| holdings.count > most).map(|(user, _)| user.as_str())
+    }
+
+    pub fn commons(&self) -> impl Iterator<Item = &Arc<OAuthAccessToken>> {
+        self.by_user.values().flat_map(|holdings| &holdings.commons).map(|(common, _)| common)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Packed> {
+        self.by_name.get(name).map(|packed| &**packed)
+    }
+
+    /// In order of name.
+    pub fn after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Packed> + use<'a> {
+        self.by_name.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).map(|packed| &**packed)
+    }
+
+    /// Returns the token that it replaces.
+    pub fn insert(&mut self, token: &OAuthAccessToken) -> Option<Object> {
+        let before = self.remove(&token.metadata.name);
+        let holdings = self.by_user.entry(token.user_name.clone()).or_default();
+        self.by_name.insert(Box::new(Packed::new(token.clone(), holdings)));
+        before
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Object> {
+        let packed = self.by_name.take(name)?;
+        let user = &packed.common.user_name;
+        if let Some(holdings) = self.by_user.get_mut(user) {
+            holdings.remove(&packed.common);
+        }
+        if self.count_of(user) == 0 {
+            self.by_user.remove(user);
+        }
+        Some(packed.unpack())
+    }
+}
+
+impl Borrow<str> for Box<Packed> {
+    fn borrow(&self) -> &str {
+        self.name()
+    }
+}
+
+impl Ord for Packed {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for Packed {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Packed {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Packed {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+    use std::collections::BTreeMap;
+
+    fn random_token(random: &mut fastrand::Rng) -> OAuthAccessToken {
+        let mut word = || random.choice(["", "a", "é", "bb"]).unwrap();
+        let metadata = json!({"name": format!("t{}{}", word(), word()), "uid": word(), "resourceVersion": word(), "labels": {"l": word()}});
+        let token = json!({"metadata": metadata, "userName": word(), "authorizeToken": word(), "scopes": [word()]});
+        let mut token: OAuthAccessToken = serde_json::from_value(token).unwrap();
+        token.client_uid = word().to_owned();
+        token.metadata.creation_timestamp = jiff::Timestamp::from_second(random.i64(0..5)).ok();
+        (token.expires_in, token.inactivity_timeout_seconds) = (random.i64(0..3), random.i32(0..3));
+        token.renewal = random.bool().then(|| Box::new(Renewal { generation: random.i64(..), ..Renewal::default() }));
+        token
+    }
+
+    #[test]
+    fn packed_tokens_behave_as_a_map_of_whole_ones() {
+        let (mut random, mut tokens) = (fastrand::Rng::with_seed(1), Tokens::default());
+        let mut model: BTreeMap<String, Object> = BTreeMap::new();
+        for _ in 0..3000 {
+            let token = random_token(&mut random);
+            let (name, user) = (token.metadata.name.clone(), token.user_name.clone());
+            if random.bool() {
+                assert_eq!(tokens.remove(&name), model.remove(&name));
+            } else {
+                assert_eq!(tokens.insert(&token), model.insert(name.clone(), token.clone().into()));
+                let has_lapsed = token.expires_at().into_iter().chain(token.times_out_at()).any(|end| end <= 3);
+                assert_eq!(tokens.get(&name).unwrap().has_lapsed(3), has_lapsed);
+            }
+            assert!(tokens.after("").map(Packed::unpack).eq(model.values().cloned()));
+            assert_eq!(tokens.count_of(&user), model.values().filter(|it| it.parties().unwrap().user == user).count());
+            assert!(tokens.commons().all(|common| Arc::strong_count(common) > 1));
+        }
+        model.keys().for_each(|name| drop(tokens.remove(name)));
+        assert!(tokens.by_user.is_empty());
+    }
+
+    #[test]
+    fn tokens_from_like_logins_keep_one_copy_of_what_they_have_in_common() {
+        let mut tokens = Tokens::default();
+        for number in 0..10 {
+            let created = jiff::Timestamp::from_second(number).unwrap();
+            let text = number.to_string();
+            let metadata = json!({"name": text, "uid": text, "resourceVersion": text, "creationTimestamp": created});
+            let token = json!({"metadata": metadata, "authorizeToken": text, "inactivityTimeoutSeconds": number, "renewal": {"generation": number}});
+            tokens.insert(&serde_json::from_value(token).unwrap());
+        }
+        assert_eq!((tokens.len(), tokens.commons().count()), (10, 1));
+        assert!(size_of::<Packed>() <= 72, "{}", size_of::<Packed>());
+    }
+}
