@@ -1,12 +1,12 @@
 //! Judges a serving certificate that somebody else issued, and names its fault exactly.
 
-use crate::certificate::{self, KeyedCertificate, host_names, parse};
+use crate::certificate::{self, KeyedCertificate, host_names, parse, timestamp};
 use crate::tls::{PROVIDER, private_key};
 use crate::trust::{Trust, is_for_servers, may_sign};
 use jiff::Timestamp;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::ParsedCertificate;
-use x509_parser::prelude::{ASN1Time, X509Certificate, X509Error};
+use x509_parser::prelude::{X509Certificate, X509Error};
 
 /// Bounds the signatures that one Secret can make us check.
 const MAX_CERTIFICATES: usize = 16;
@@ -68,8 +68,7 @@ fn read<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Fault> {
 }
 
 fn check_dates(certificate: &X509Certificate<'_>, now: Timestamp) -> Result<(), Fault> {
-    let time = |time: ASN1Time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX);
-    match (time(certificate.validity().not_before), time(certificate.validity().not_after)) {
+    match (timestamp(certificate.validity().not_before), timestamp(certificate.validity().not_after)) {
         (_, until) if now > until => Err(Fault::Expired(certificate.subject().to_string(), until)),
         (from, _) if now < from => Err(Fault::NotYetValid(certificate.subject().to_string(), from)),
         _ => Ok(()),

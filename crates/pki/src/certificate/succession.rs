@@ -1,7 +1,7 @@
 //! What rotating an authority takes: a successor, and the same certificates again under it.
 
 use super::{AUTHORITY_LIFETIME, Authority, CertifiedUser, KeyedCertificate};
-use super::{certified_user, matched, new_key, parameters, parse, to_pem};
+use super::{certified_user, ip_address, matched, new_key, parameters, parse, timestamp, to_pem};
 use crate::Error;
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
@@ -9,7 +9,6 @@ use rcgen::{
     KeyUsagePurpose, PublicKeyData, RsaKeySize, SanType, SubjectPublicKeyInfo,
 };
 use rustls::pki_types::CertificateDer;
-use std::net::IpAddr;
 use x509_parser::der_parser::parse_der;
 use x509_parser::prelude::{GeneralName, X509Certificate};
 use x509_parser::public_key::PublicKey;
@@ -26,7 +25,7 @@ pub struct Particulars {
 impl Particulars {
     pub fn of(der: &CertificateDer<'_>) -> Result<Self, Error> {
         let parsed = parse(der)?;
-        let expires = Timestamp::from_second(parsed.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX);
+        let expires = timestamp(parsed.validity().not_after);
         Ok(Self { is_authority: parsed.is_ca(), expires, user: certified_user(der) })
     }
 }
@@ -130,11 +129,7 @@ fn alternative_names(certificate: &X509Certificate<'_>) -> Option<Vec<SanType>> 
         GeneralName::DNSName(name) => name.try_into().ok().map(SanType::DnsName),
         GeneralName::URI(name) => name.try_into().ok().map(SanType::URI),
         GeneralName::RFC822Name(name) => name.try_into().ok().map(SanType::Rfc822Name),
-        GeneralName::IPAddress(bytes) => {
-            let address =
-                <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
-            address.ok().map(SanType::IpAddress)
-        }
+        GeneralName::IPAddress(bytes) => ip_address(bytes).map(SanType::IpAddress),
         _ => None,
     };
     extension.value.general_names.iter().map(convert).collect()
