@@ -35,6 +35,8 @@ pub const OWNER: &str = "portcullis";
 /// An annotation on that Lease: when the probes behind the published status began. Empty if status is not up to date.
 pub const STATUS_AS_OF: &str = "portcullis.dev/status-as-of";
 pub const CA_SECRET: &str = "portcullis-ca";
+/// The operator makes it, and a backup carries it.
+pub const SEALING_SECRET: &str = "portcullis-sealing-key";
 /// What kube-apiserver needs in order to call the webhooks.
 pub const WEBHOOK_SECRET: &str = "portcullis-webhook";
 /// The same as OpenShift's kube-apiserver operator takes it, and the ConfigMap from which it takes the document.

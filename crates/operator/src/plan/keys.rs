@@ -6,7 +6,9 @@ use crate::object::{key_pair, secret_text};
 use crate::snapshot::{Input, Key};
 use portcullis_api::Secret;
 use portcullis_api::installation::{Attachment, PortcullisSpec};
-use portcullis_api::well_known::{API_SERVER_NAME, CA_SECRET, OPERATOR_NAMESPACE, OWNER, OWNER_LABEL, WEBHOOK_CALLER};
+use portcullis_api::well_known::{
+    API_SERVER_NAME, CA_SECRET, OPERATOR_NAMESPACE, OWNER, OWNER_LABEL, SEALING_SECRET, WEBHOOK_CALLER,
+};
 use portcullis_health::Component::Certificates;
 use portcullis_health::Finding;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject, from_pem, to_pem};
@@ -16,7 +18,6 @@ use std::collections::BTreeSet;
 
 const SERVING_SECRET: &str = "portcullis-serving-certificate";
 const CALLER_SECRET: &str = "portcullis-webhook-client";
-const SEALING_SECRET: &str = "portcullis-sealing-key";
 pub(crate) const SEALING_KEY: &str = "key";
 
 /// Each is `None` while it is being made, or cannot be.

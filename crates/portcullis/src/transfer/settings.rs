@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use kube::api::{DynamicObject, PostParams};
 use portcullis_api::kinds::{ApiKind, CONFIG_MAP, OAUTH, PORTCULLIS, SECRET};
 use portcullis_api::names;
-use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, OPERATOR_NAMESPACE};
+use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SEALING_SECRET};
 use portcullis_pki::seal::Sealer;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,7 +33,7 @@ impl Address {
     }
 
     pub fn sealing_key() -> Self {
-        Self { kind: SECRET, namespace: OPERATOR_NAMESPACE, name: "portcullis-sealing-key".to_owned() }
+        Self { kind: SECRET, namespace: OPERATOR_NAMESPACE, name: SEALING_SECRET.to_owned() }
     }
 
     /// `None` for an object that import must not write.
