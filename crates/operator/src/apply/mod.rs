@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use kube::core::params::ListParams;
 use lease::Leadership;
 use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE, WEBHOOK_CALLER};
-use portcullis_health::Finding;
+use portcullis_health::{Component, Finding};
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use portcullis_pki::signing::Signer;
 use portcullis_pki::token::random_text;
@@ -59,11 +59,7 @@ impl Executor {
                 Ok(None) => {}
                 Err(error) => {
                     tracing::warn!(object = %write.key, error = ?error.message, "a write failed");
-                    let message = format!("{} cannot be written: {}", write.key, error.message);
-                    outcome.failures.push(match error.code {
-                        Some(400 | 413 | 422) => Finding::invalid(write.component, "WriteRefused", message),
-                        _ => Finding::waiting(write.component, "WriteFailed", message),
-                    });
+                    outcome.failures.push(failure(&write.key, write.component, &error));
                 }
             }
         }
@@ -107,6 +103,15 @@ impl Executor {
         let list =
             request::within(&self.client, kube::core::Request::new(key.collection_path()).list_metadata(&params));
         Ok(items(&list.await?, "/items").first().map_or("", |object| metadata(object, "resourceVersion")).to_owned())
+    }
+}
+
+/// A write that the cluster refuses for its content needs a person. Any other may yet succeed.
+pub(crate) fn failure(key: &Key, component: Component, error: &RequestError) -> Finding {
+    let message = format!("{key} cannot be written: {}", error.message);
+    match error.code {
+        Some(400 | 413 | 422) => Finding::invalid(component, "WriteRefused", message),
+        _ => Finding::waiting(component, "WriteFailed", message),
     }
 }
 

@@ -10,11 +10,9 @@ pub(crate) use probe::once as probe_once;
 use crate::Error;
 use crate::probes::ProbePlan;
 use crate::snapshot::{Key, Snapshot, Surroundings};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use portcullis_api::installation::Origin;
 use portcullis_pki::Trust;
-use serde_json::Value;
+use portcullis_pki::signing::unverified_claims;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use tokio::sync::watch::{Receiver, Sender};
@@ -45,8 +43,7 @@ pub(crate) fn surroundings(cluster: &kube::Config, release: &str) -> Surrounding
 
 /// A pod's token is issued for the API servers' own audiences, which they publish nowhere else.
 fn audiences(token: &str) -> Option<Vec<String>> {
-    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
-    serde_json::from_value(claims.get("aud")?.clone()).ok()
+    serde_json::from_value(unverified_claims(token)?.get("aud")?.clone()).ok()
 }
 
 impl Observer {

@@ -7,6 +7,8 @@ use super::{Duty, Pass, clients, console, evidence, openshift, services, workloa
 use crate::probes::{Canary, ProbePlan, Proof};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
+use portcullis_api::meta::Condition;
+use portcullis_api::well_known::STOOD_DOWN;
 use portcullis_health::{Component, Finding};
 use portcullis_pki::Trust;
 
@@ -64,6 +66,13 @@ pub(super) fn plan(pass: &mut Pass<'_>, orders: &Orders<'_>, installation: &Inst
     if !pods.running.is_empty() || !pods.awaited.is_empty() {
         pass.report(Finding::waiting(Component::Replicas, "StandingDown", "waiting for the replicas' pods to stop"));
     }
+}
+
+/// Makes the Available condition say why there is no login.
+pub(super) fn announce(orders: &Orders<'_>, available: &mut Condition) {
+    available.reason = STOOD_DOWN.to_owned();
+    available.message =
+        format!("Built-in login is off, since the authentication type is {:?}.", orders.authentication.r#type);
 }
 
 /// Replicas that the admin runs go on running. One that is down loads the new bundle before it serves again.

@@ -1,7 +1,7 @@
 //! Carries out a guest's plan, in its two clusters. Every write is conditional on what the planner saw.
 
 use super::view::{View, is_in_guest};
-use crate::apply::generate;
+use crate::apply::{failure, generate};
 use crate::hosted::fleet::Commons;
 use crate::object::metadata;
 use crate::plan::guest::{IN_CONTROL_PLANE, in_real_terms};
@@ -45,11 +45,7 @@ pub(super) async fn apply(
             }
             Err(error) => {
                 view.note_failure(&key, &error);
-                let message = format!("{key} cannot be written: {}", error.message);
-                outcome.failures.push(match error.code {
-                    Some(400 | 413 | 422) => Finding::invalid(component, "WriteRefused", message),
-                    _ => Finding::waiting(component, "WriteFailed", message),
-                });
+                outcome.failures.push(failure(&key, component, &error));
             }
         }
     }

@@ -25,7 +25,7 @@ use portcullis_api::hosted::{ControlPlane, LOGIN_ANNOTATION, LOGIN_CONDITION};
 use portcullis_api::installation::{Attachment, PortcullisSpec, PortcullisStatus};
 use portcullis_api::kinds;
 use portcullis_api::meta::{Condition, whole_seconds};
-use portcullis_api::well_known::{API_SERVICE, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE, STOOD_DOWN};
+use portcullis_api::well_known::{API_SERVICE, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
 use portcullis_health::{Component, Finding, Survey};
 use serde_json::{Value, json};
 
@@ -222,9 +222,7 @@ fn weigh(
     let (mut conditions, is_proven) = (verdict.summary(), verdict.is_proven() && pass.is_informed);
     conditions.retain(|condition| condition.r#type != "Upgradeable");
     if let Some(available) = conditions.first_mut().filter(|_| orders.stand_down()) {
-        available.reason = STOOD_DOWN.to_owned();
-        available.message =
-            format!("Built-in login is off, since the authentication type is {:?}.", orders.authentication.r#type);
+        stand_down::announce(orders, available);
     }
     conditions.iter_mut().for_each(|condition| condition.r#type.insert_str(0, LOGIN_CONDITION));
     if let Some(mut pointer) = pointer.filter(|_| is_proven && !survey.was_proven).cloned() {

@@ -91,9 +91,9 @@ fn conditions(findings: &[Finding]) -> [Condition; 2] {
     let first = |kind, causes: &[(Component, &str)]| {
         let found = causes.iter().find_map(|&(component, reason)| {
             let finding = findings.iter().find(|finding| finding.component == component)?;
-            Some(Condition::new(kind, "True", reason, finding.line()))
+            Some((reason, finding.line()))
         });
-        found.unwrap_or_else(|| Condition::new(kind, "False", "AsExpected", "All is well"))
+        portcullis_health::condition(kind, false, found)
     };
     [
         first(

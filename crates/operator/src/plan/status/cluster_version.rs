@@ -92,10 +92,11 @@ fn advance(
             None => Condition::new("Available", "False", "Installing", "No version is complete yet"),
         },
         Condition::new("Progressing", progress.0, progress.1, progress.2),
-        match failure {
-            Some((reason, what)) => Condition::new("Failing", "True", reason, format!("Operators are {what}")),
-            None => Condition::new("Failing", "False", "AsExpected", "All is well"),
-        },
+        portcullis_health::condition(
+            "Failing",
+            false,
+            failure.map(|(reason, what)| (reason, format!("Operators are {what}"))),
+        ),
     ];
     let conditions = conditions.map(|condition| condition.following(&previous.conditions, pass.now)).into();
     ClusterVersionStatus { conditions, desired, history, ..ClusterVersionStatus::default() }

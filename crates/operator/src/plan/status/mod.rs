@@ -7,7 +7,7 @@ mod console_operator;
 use super::bundle::Published;
 use super::installation::{self, Installation};
 use super::management::Orders;
-use super::{Duty, Pass, console, evidence};
+use super::{Duty, Pass, console, evidence, stand_down};
 use crate::object::number;
 use crate::snapshot::Key;
 use jiff::Timestamp;
@@ -16,7 +16,6 @@ use portcullis_api::installation::PortcullisStatus;
 use portcullis_api::kinds;
 use portcullis_api::meta::whole_seconds;
 use portcullis_api::status::{ClusterOperatorStatus, OperandVersion, OperatorStatus};
-use portcullis_api::well_known::STOOD_DOWN;
 use portcullis_health::{Component, Finding, Survey};
 use serde_json::json;
 
@@ -69,9 +68,7 @@ pub(super) fn plan(
     };
     let mut conditions = verdict.summary();
     if let Some(available) = conditions.first_mut().filter(|_| duty == Duty::StoodDown) {
-        available.reason = STOOD_DOWN.to_owned();
-        available.message =
-            format!("Built-in login is off, since the authentication type is {:?}.", orders.authentication.r#type);
+        stand_down::announce(orders, available);
     }
     let status = cluster_operator::status(conditions, versions, proven_at, installation, duty);
 
