@@ -20,6 +20,10 @@ fn merged() -> Result<Kubeconfig, KubeconfigError> {
     present.try_fold(first, |merged, next| merged.merge(next?))
 }
 
+pub async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
+    Ok(kube::Client::try_from(load(options).await?)?)
+}
+
 pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {
     let file = match &options.kubeconfig {
         Some(path) => Kubeconfig::read_from(path),

@@ -5,7 +5,7 @@ mod options;
 pub use options::HostedOptions;
 
 use crate::cli::Output;
-use crate::install::manifests;
+use crate::install::{DEFAULT_REPOSITORY, manifests};
 use crate::{kubeconfig, roles, say};
 use anyhow::{Result, ensure};
 use options::{Action, KubeconfigsOptions, OperatorOptions, RotateOptions};
@@ -24,7 +24,7 @@ async fn operator(OperatorOptions { operator, namespace, image }: OperatorOption
     roles::raise_open_file_limit();
     let identity = operator.identity.map_or_else(portcullis_pki::token::random_text, Ok)?;
     let (cluster, role) = roles::prepare(operator.role).await?;
-    let image = image.unwrap_or_else(|| format!("localhost/portcullis:{}", role.release));
+    let image = image.unwrap_or_else(|| format!("{DEFAULT_REPOSITORY}:{}", role.release));
     let settings =
         Settings { release: role.release, identity, namespace, image, guest_objects: manifests::for_guests()? };
     Ok(hosted::run(cluster, settings, crate::stop_signal()?).await?)

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 /// No registry serves this name, so nobody else's image can come to run under it.
-const DEFAULT_REPOSITORY: &str = "localhost/portcullis";
+pub const DEFAULT_REPOSITORY: &str = "localhost/portcullis";
 const ROOT_CA_PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn install(options: InstallOptions) -> Result<()> {

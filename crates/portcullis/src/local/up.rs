@@ -75,8 +75,7 @@ impl Cluster {
     /// Returns only if the cluster cannot be brought up.
     async fn run(&self) -> Result<()> {
         let kubeconfig = Some(self.folder.path(ADMIN_KUBECONFIG).into());
-        let client =
-            kube::Client::try_from(crate::kubeconfig::load(&ClusterOptions { kubeconfig, context: None }).await?)?;
+        let client = crate::kubeconfig::connect(&ClusterOptions { kubeconfig, context: None }).await?;
         tokio::select! {
             started = self.start(&client) => started?,
             crash = self.supervisor.crash() => bail!(crash),

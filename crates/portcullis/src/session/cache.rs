@@ -51,9 +51,8 @@ pub(super) struct Locked<'a> {
 }
 
 fn folder() -> Result<PathBuf> {
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let caches = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Ok(caches.context("there is nowhere to keep the session; set HOME")?.join("portcullis/sessions"))
+    let cache = crate::tools::user_folder("XDG_CACHE_HOME", ".cache");
+    Ok(cache.context("there is nowhere to keep the session; set HOME")?.join("sessions"))
 }
 
 /// Makes the folder, and makes sure that it is private and can be written to.

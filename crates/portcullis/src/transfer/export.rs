@@ -2,8 +2,9 @@
 
 use super::backup::Writer;
 use super::settings::{self, Address};
-use super::{ExportOptions, Progress, connect};
+use super::{ExportOptions, Progress};
 use crate::cli::Output;
+use crate::kubeconfig::connect;
 use crate::objects::text;
 use crate::{note, say};
 use anyhow::{Context, Result, ensure};

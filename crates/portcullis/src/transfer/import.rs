@@ -3,8 +3,9 @@
 use super::cargo::{self, Cargo, Entries};
 use super::report::{OnConflict, Outcome, Report};
 use super::settings::{self, Address};
-use super::{ImportOptions, Progress, connect, dump, plan};
+use super::{ImportOptions, Progress, dump, plan};
 use crate::cli::{ClusterOptions, Output};
+use crate::kubeconfig::connect;
 use crate::{note, objects, say, wait};
 use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;

@@ -65,10 +65,6 @@ pub struct ImportOptions {
     output: Output,
 }
 
-async fn connect(options: &ClusterOptions) -> anyhow::Result<kube::Client> {
-    Ok(kube::Client::try_from(crate::kubeconfig::load(options).await?)?)
-}
-
 /// Counts, and says how far it is every few seconds.
 struct Progress {
     what: String,

@@ -35,7 +35,7 @@ struct Change<'a> {
 }
 
 pub async fn run(options: UserOptions) -> Result<()> {
-    let client = kube::Client::try_from(crate::kubeconfig::load(&options.cluster).await?)?;
+    let client = crate::kubeconfig::connect(&options.cluster).await?;
     let call = Call { client, provider: options.provider.as_deref(), output: options.output };
     match &options.action {
         Action::Add(options) => call.add(options).await,

@@ -1,8 +1,7 @@
 //! The flags of `portcullis user`. These are public: add to them, and never change or remove one.
 
-use crate::cli::{ClusterOptions, Output};
+use crate::cli::{ClusterOptions, Output, duration};
 use clap::{Args, Subcommand};
-use jiff::SignedDuration;
 use std::time::Duration;
 
 #[derive(Args)]
@@ -63,11 +62,6 @@ pub(super) struct AddOptions {
     /// Grant the role in this namespace only [default: everywhere]
     #[arg(short, long, value_name = "NS", requires = "role", value_parser = namespace)]
     pub namespace: Option<String>,
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse()).ok();
-    parsed.and_then(|signed| signed.try_into().ok()).ok_or("expected a duration such as 90s, 5m or 1h30m")
 }
 
 /// An empty one, as from a variable that is not set, must not come to mean everywhere.

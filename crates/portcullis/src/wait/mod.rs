@@ -27,7 +27,7 @@ const NO_STATUS: &str = "clusteroperator/authentication does not exist";
 const NOT_REPORTING: &str = "the operator is not running, or cannot reach the cluster, so its status cannot be trusted";
 
 pub async fn run(options: WaitOptions) -> Result<()> {
-    let client = kube::Client::try_from(crate::kubeconfig::load(&options.cluster).await?)?;
+    let client = crate::kubeconfig::connect(&options.cluster).await?;
     let outcome = converge(&client, options.timeout, |cause| note(format!("... {cause}"))).await;
     match (&outcome, options.output) {
         (Ok(conditions), Output::Json) => {
