@@ -3,6 +3,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, reason = "as in tests")]
 
+mod targets;
+
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -50,11 +52,8 @@ fn main() -> ExitCode {
         ("Ten times the folder, MiB", tenfold.1, 1.1 * folder.1),
     ];
     println!("gzip -dc takes {gunzip:.2} s");
-    for (what, figure, target) in rows {
-        println!("{what:<28} {figure:>6.2}  target {target:>6.2}  {}", if figure <= target { "met" } else { "MISSED" });
-    }
     fs::remove_dir_all(&root).unwrap();
-    ExitCode::from(u8::from(rows.iter().any(|(_, figure, target)| figure > target)))
+    targets::judge(&rows)
 }
 
 /// The median of seconds, and the peak of resident MiB.
