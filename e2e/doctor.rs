@@ -3,7 +3,6 @@
 use crate::harness::*;
 use serde_json::Value;
 use std::io::Write;
-use std::path::Path;
 use std::process::Command;
 
 const NO_DNS: &str =
@@ -46,7 +45,7 @@ fn the_exit_code_is_the_verdict_and_the_answer_is_on_the_first_line() {
 
 #[test]
 fn the_reference_cases_are_all_right() {
-    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases");
+    let beside = in_repository("../shared/cases");
     let cases = std::env::var_os("PORTCULLIS_CASES").map_or(beside, Into::into);
     if !cases.is_dir() {
         let warning = b"warning: doctor's reference cases were not found, and were NOT checked; set PORTCULLIS_CASES\n";

@@ -11,7 +11,7 @@ use portcullis_pki::{Trust, kubeconfig, outbound};
 use reqwest::{Client, Method};
 use serde_json::{Value, json};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
@@ -19,7 +19,8 @@ use std::time::Duration;
 pub const AUDIENCE: &str = "https://issuer.test";
 pub const HCP: ApiKind = kinds::HOSTED_CONTROL_PLANE;
 
-/// Below the ports of `up`, and of outgoing connections.
+/// Below the ports of `up`, and of outgoing connections. These stay unbound for long, before a server starts and while
+/// it restarts, and one from the harness could be taken meanwhile.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     let first = 10_000 + u16::try_from(std::process::id() % 45).unwrap() * 100;
@@ -131,7 +132,7 @@ impl Lab {
         ));
         lab.await_ready(&lab.admin, &lab.server).await;
         lab.define_control_planes().await;
-        let manifests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/hosted.yaml");
+        let manifests = in_repository("deploy/hosted.yaml");
         lab.shell().run(&format!("kubectl apply --warnings-as-errors -f '{}'", manifests.display())).ok();
         lab
     }
@@ -171,7 +172,7 @@ impl Lab {
 
     /// HyperShift's own schema is not part of this repository.
     async fn define_control_planes(&self) {
-        let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/openshift-crds");
+        let beside = in_repository("../shared/openshift-crds");
         let folder = std::env::var_os("PORTCULLIS_OPENSHIFT_CRDS").map_or(beside, Into::into);
         if folder.is_dir() {
             self.shell().run(&format!("kubectl create -f '{}/{}.yaml'", folder.display(), HCP.resource())).ok();

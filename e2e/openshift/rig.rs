@@ -10,7 +10,6 @@ use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
 use std::process::Command;
 
 pub const HOST: &str = "oauth-openshift.apps.test";
@@ -86,7 +85,7 @@ impl Rig {
     /// OpenShift's own schemas replace ours. They are not part of this repository.
     fn define_kinds(&self) {
         self.admin.run("oc get crds -o name | grep openshift.io | xargs oc delete").ok();
-        let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/openshift-crds");
+        let beside = in_repository("../shared/openshift-crds");
         let folder = std::env::var_os("PORTCULLIS_OPENSHIFT_CRDS").map_or(beside, Into::into);
         if !folder.is_dir() {
             let warning = "warning: OpenShift's CRDs were not found, so schemas that accept anything stand in; set PORTCULLIS_OPENSHIFT_CRDS\n";
