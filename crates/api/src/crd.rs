@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 /// Private storage of Portcullis. Use the user.openshift.io and oauth.openshift.io resources instead.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+// An atomic object has no fields to own, so kube-apiserver keeps no `managedFields`, which are a third of its cost.
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct RecordBody {
     /// The version of this layout.
     pub format: u32,

@@ -7,6 +7,7 @@ use http::{Method, Request, header};
 use kube::core::WatchEvent;
 use kube::core::params::{ListParams, WatchParams};
 use portcullis_api::kinds::RECORD;
+use portcullis_api::{Kind, Object};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
@@ -16,7 +17,8 @@ const DEADLINE: Duration = Duration::from_secs(10);
 /// Enough to get past one API server that dies with a request in flight.
 const ATTEMPTS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-const PAGE_SIZE: u32 = 500;
+/// Each page costs the cluster a pass over all the records after it, and this replica a few MiB while it is read.
+const PAGE_SIZE: u32 = 2000;
 
 pub(crate) struct Cluster {
     client: kube::Client,
@@ -24,16 +26,16 @@ pub(crate) struct Cluster {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Page {
-    pub metadata: PageMeta,
-    pub items: Vec<Record>,
+struct Page {
+    metadata: PageMeta,
+    items: Vec<Record>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(crate) struct PageMeta {
-    pub resource_version: String,
-    pub r#continue: String,
+struct PageMeta {
+    resource_version: String,
+    r#continue: String,
 }
 
 impl Cluster {
@@ -41,7 +43,13 @@ impl Cluster {
         Self { client, urls: kube::core::Request::new(RECORD.path("")) }
     }
 
-    pub async fn get(&self, name: &str) -> Result<Option<Record>, Error> {
+    /// `None` also for a tombstone.
+    pub async fn object(&self, kind: Kind, name: &str) -> Result<Option<Object>, Error> {
+        let entry = self.get(&crate::record::name(kind, name)).await?.map(|record| record.open()).transpose()?;
+        Ok(entry.filter(|entry| !entry.tombstone).map(|entry| entry.object))
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Record>, Error> {
         match self.call(Method::GET, &self.url_of(name), None).await {
             Err(Error::NotFound) => Ok(None),
             other => other.map(Some),
@@ -62,9 +70,20 @@ impl Cluster {
         self.call::<IgnoredAny>(Method::DELETE, &self.url_of(name), Some(options.to_string())).await.map(drop)
     }
 
-    pub async fn page(&self, continue_from: &str) -> Result<Page, Error> {
-        let first = ListParams::default().limit(PAGE_SIZE);
-        self.list(&if continue_from.is_empty() { first } else { first.continue_token(continue_from) }).await
+    /// Gives `take` every record as of one revision, a page at a time, with that revision.
+    pub async fn pages<E: From<Error>>(
+        &self,
+        mut take: impl FnMut(u64, Vec<Record>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        loop {
+            let Page { metadata, items } = self.list(&params).await?;
+            take(crate::record::revision(&metadata.resource_version), items)?;
+            if metadata.r#continue.is_empty() {
+                return Ok(());
+            }
+            params.continue_token = Some(metadata.r#continue);
+        }
     }
 
     /// The cluster's revision, by a read that only an API server in touch with etcd can answer.

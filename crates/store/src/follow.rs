@@ -4,7 +4,7 @@
 //! consistent read of the cluster's revision, and the index counts as current as of that read only once it has reached
 //! that revision. At rest it gets there by the bookmark that kube-apiserver sends before it ends a watch.
 
-use crate::record::revision;
+use crate::record::{Record, revision};
 use crate::{Error, Index, Store, cluster};
 use futures::StreamExt;
 use kube::core::WatchEvent;
@@ -52,18 +52,16 @@ impl Store {
     }
 
     async fn list(&self) -> Result<(), Error> {
-        let (started, mut listed, mut continue_from) = (Instant::now(), Index::default(), String::new());
-        loop {
-            let page = self.cluster.page(&continue_from).await?;
-            listed.listed_at = revision(&page.metadata.resource_version);
-            page.items.iter().for_each(|record| listed.absorb(record, false));
-            continue_from = page.metadata.r#continue;
-            if continue_from.is_empty() {
-                tracing::debug!(revision = listed.listed_at, "listed all records");
-                self.edit_index(|index| index.adopt(listed, started));
-                return Ok(());
-            }
-        }
+        let (started, mut listed) = (Instant::now(), Index::default());
+        let absorb = |revision, records: Vec<Record>| {
+            listed.listed_at = revision;
+            records.into_iter().for_each(|record| listed.absorb(&record, false));
+            Ok::<_, Error>(())
+        };
+        self.cluster.pages(absorb).await?;
+        tracing::debug!(revision = listed.listed_at, "listed all records");
+        self.edit_index(|index| index.adopt(listed, started));
+        Ok(())
     }
 
     async fn watch_once(&self) -> Result<(), Error> {

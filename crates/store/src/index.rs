@@ -1,6 +1,6 @@
 //! The in-memory copy of every record, with enough recent history to serve watches.
 
-use crate::record::{self, Record, Stored};
+use crate::record::{self, Entry, Record};
 use crate::tokens::{Packed, Tokens};
 use portcullis_api::{Kind, Object, Resource};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -158,7 +158,7 @@ impl Index {
         let buried = self.tombstones.remove(record_name);
         self.count_tombstone(buried.as_ref(), -1);
         match record.open() {
-            Ok(Stored { object, tombstone }) => {
+            Ok(Entry { object, tombstone }) => {
                 if tombstone && !deleted {
                     self.count_tombstone(Some(&object), 1);
                     self.tombstones.insert(record_name.clone(), object.clone());

@@ -92,9 +92,14 @@ impl Store {
 
     /// The index, if it is known to be current. Do not hold it across an `await`.
     pub fn index(&self) -> Result<RwLockReadGuard<'_, Index>, Error> {
-        let index = self.index.read().unwrap_or_else(PoisonError::into_inner);
+        let index = self.last_known_index();
         let is_current = index.current_as_of.is_some_and(|at: Instant| at.elapsed() < STALENESS_BOUND);
         if is_current { Ok(index) } else { Err(Error::Stale) }
+    }
+
+    /// The index however old it is. Only for reasons to refuse.
+    pub fn last_known_index(&self) -> RwLockReadGuard<'_, Index> {
+        self.index.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Signals each time the index has taken in a change.
@@ -104,8 +109,7 @@ impl Store {
 
     /// Reads from the cluster, so it sees what any replica has just written.
     pub async fn fetch_object(&self, kind: Kind, name: &str) -> Result<Option<Object>, Error> {
-        let stored = self.cluster.get(&record::name(kind, name)).await?.map(|record| record.open()).transpose()?;
-        Ok(stored.filter(|stored| !stored.tombstone).map(|stored| stored.object))
+        self.cluster.object(kind, name).await
     }
 
     pub async fn fetch<R: Resource>(&self, name: &str) -> Result<Option<Arc<R>>, Error> {

@@ -40,7 +40,8 @@ impl Store {
 fn doomed(index: &Index, now: i64) -> Vec<Object> {
     let spent = index.tombstones.values().filter(|token| !guards_a_code(token, now)).cloned();
     // An outline has no creation time, so it is an orphan whenever one of its tokens is.
-    let orphans = index.tokens.commons().filter(|&common| is_orphan(index, &Object::OAuthAccessToken(common.clone()), now));
+    let orphans =
+        index.tokens.commons().filter(|&common| is_orphan(index, &Object::OAuthAccessToken(common.clone()), now));
     let orphans: HashSet<_> = orphans.map(Arc::as_ptr).collect();
     let is_suspect = |token: &&Packed| token.has_lapsed(now) || orphans.contains(&Arc::as_ptr(&token.common));
     let suspects = index.tokens.after("").filter(is_suspect).map(Packed::unpack);

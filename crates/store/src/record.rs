@@ -25,8 +25,11 @@ pub(crate) struct RecordMeta {
     pub resource_version: String,
 }
 
-pub(crate) struct Stored {
+/// What a record holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
     pub object: Object,
+    /// A deleted token whose code must stay spent.
     pub tombstone: bool,
 }
 
@@ -73,7 +76,7 @@ impl Record {
     }
 
     /// Parser messages are left out of errors, because they can quote a client's secret.
-    pub fn open(&self) -> Result<Stored, Error> {
+    pub fn open(&self) -> Result<Entry, Error> {
         let unreadable = |why: &str| Error::Unreadable { record: self.metadata.name.clone(), why: why.to_owned() };
         if self.body.get("format").and_then(Value::as_u64) != Some(FORMAT.into()) {
             return Err(unreadable("its format is not 1; a later release may have written it"));
@@ -86,7 +89,7 @@ impl Record {
         }
         object.meta_mut().resource_version.clone_from(&self.metadata.resource_version);
         object.bind_to_client(&body.client_uid);
-        Ok(Stored { object, tombstone: body.tombstone })
+        Ok(Entry { object, tombstone: body.tombstone })
     }
 }
 

@@ -1,25 +1,17 @@
-//! Records in bulk, for backups. Unlike the store's other writes, these keep an object's UID and times.
+//! Records for commands, which have no index. Unlike the store's other writes, these keep an object's UID and times.
 
 use crate::Error;
 use crate::cluster::Cluster;
+pub use crate::record::Entry;
 use crate::record::Record;
-use portcullis_api::Object;
+use portcullis_api::{Kind, Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-/// What a record holds.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub object: Object,
-    /// A deleted token whose code must stay spent.
-    pub tombstone: bool,
-}
 
 impl Entry {
     pub fn open(record: &Value) -> Result<Self, Error> {
         let nameless = |_| Error::Unreadable { record: "without a name".to_owned(), why: "it is damaged".to_owned() };
-        let stored = Record::deserialize(record).map_err(nameless)?.open()?;
-        Ok(Self { object: stored.object, tombstone: stored.tombstone })
+        Record::deserialize(record).map_err(nameless)?.open()
     }
 
     pub fn check_size(&self) -> Result<(), Error> {
@@ -34,17 +26,13 @@ impl Records {
         Self(Cluster::new(client))
     }
 
+    pub async fn object(&self, kind: Kind, name: &str) -> Result<Option<Object>, Error> {
+        self.0.object(kind, name).await
+    }
+
     /// Gives `take` every record as it is stored, readable or not, all as of one moment.
     pub async fn each<E: From<Error>>(&self, mut take: impl FnMut(Value) -> Result<(), E>) -> Result<(), E> {
-        let mut from = String::new();
-        loop {
-            let page = self.0.page(&from).await?;
-            page.items.iter().try_for_each(|record| take(json!(record)))?;
-            from = page.metadata.r#continue;
-            if from.is_empty() {
-                return Ok(());
-            }
-        }
+        self.0.pages(|_, records| records.iter().try_for_each(|record| take(json!(record)))).await
     }
 
     /// Replaces the record of the object's resource version, or creates one if it has none.

@@ -49,6 +49,7 @@ spec:
         - holds
         - data
         type: object
+        x-kubernetes-map-type: atomic
     served: true
     storage: true
     subresources: {}
