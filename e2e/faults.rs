@@ -35,6 +35,8 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     assert!(becomes(&cluster, "Available", "False").await.starts_with("waiting for server-0"));
     cluster.stalls_on("waiting for server-0").await;
     cluster.doctor_finds("oauth-pods-down").await;
+    let namesake = format!("{PORTCULLIS} user add user0 --provider staff --role cluster-admin");
+    cluster.admin_shell().pipe(PASSWORD, &namesake).fails_with("belongs to Identity htpasswd:user0");
 
     cluster.local("start", "server-0").ok();
     cluster.converge();

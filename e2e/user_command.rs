@@ -199,6 +199,10 @@ async fn a_delegate_cannot_grant_more_than_they_have(admin: &Admin<'_>) {
     let delegate = Admin { cluster: admin.cluster, shell: with_portcullis(admin.cluster.shell()) };
     admin.cluster.oc_login(&delegate.shell, &format!("-u typist -p {PASSWORD}")).ok();
     let before = admin.file("htpasswd").await;
-    delegate.user("add friend --provider htpasswd --role cluster-admin").fails_with("cannot grant cluster-admin");
+    let grant = || delegate.user("add friend --provider htpasswd --role cluster-admin");
+    grant().fails_with("cannot tell who would get it");
+    let rule = json!([{"op": "add", "path": "/rules/-", "value": {"verbs": ["get"], "apiGroups": ["user.openshift.io"], "resources": ["*"]}}]);
+    admin.shell.run(&format!("kubectl patch clusterrole accounts --type=json -p '{rule}'")).ok();
+    grant().fails_with("cannot grant cluster-admin");
     assert_eq!(admin.file("htpasswd").await, before);
 }

@@ -4,11 +4,13 @@ use super::provider::Provider;
 use crate::objects::{self, REQUEST_DEADLINE, text};
 use anyhow::{Result, anyhow, bail, ensure};
 use kube::api::{DeleteParams, DynamicObject, ListParams, PostParams, Preconditions};
+use portcullis_api::Kind;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::names::{self, encode_account};
 use portcullis_api::user::Identity;
 use portcullis_api::well_known::USER_API;
 use portcullis_pki::token::sha256_hex;
+use portcullis_store::transfer::Records;
 use serde_json::{Value, json};
 
 /// Its value is a digest of the Identity's name, which a label could not hold.
@@ -16,8 +18,8 @@ const LABEL: &str = "portcullis.dev/account";
 const LABEL_LENGTH: usize = 40;
 /// The User that the binding was made for, since an admin may add others to it.
 const USER_ANNOTATION: &str = "portcullis.dev/user";
-const USER: ApiKind = ApiKind { group: USER_API, kind: "User", plural: "users" };
-const IDENTITY: ApiKind = ApiKind { group: USER_API, kind: "Identity", plural: "identities" };
+const USER: (Kind, &str) = (Kind::User, "users");
+const IDENTITY: (Kind, &str) = (Kind::Identity, "identities");
 
 pub(super) struct Binding {
     kind: ApiKind,
@@ -32,17 +34,32 @@ fn label(provider: &Provider, account: &str) -> String {
     sha256_hex(identity(provider, account).as_bytes()).chars().take(LABEL_LENGTH).collect()
 }
 
+/// Null if there is no such object. Not knowing is an error.
+async fn read(client: &kube::Client, (kind, plural): (Kind, &'static str), name: &str) -> Result<Value> {
+    let api = objects::api(client, ApiKind { group: USER_API, kind: kind.name(), plural }, "");
+    let encoded: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+    let failure = match tokio::time::timeout(REQUEST_DEADLINE, api.get(&encoded.replace('+', "%20"))).await {
+        Ok(Ok(object)) => return Ok(object.data),
+        Ok(Err(kube::Error::Api(status)))
+            if status.code == 404 && status.details.as_ref().is_some_and(|it| it.name == name) =>
+        {
+            return Ok(Value::Null);
+        }
+        Ok(Err(kube::Error::Api(status))) => status.message,
+        Ok(Err(error)) => portcullis_pki::explain(&error),
+        Err(elapsed) => elapsed.to_string(),
+    };
+    // Just after `install`, or with the replicas down, only the records can be read.
+    let stored = Records::new(client.clone()).object(kind, name).await;
+    let doubt =
+        |_| anyhow!("--role: cannot tell who would get it, since {} {name} cannot be read: {failure}", kind.name());
+    stored.map(|object| json!(object)).map_err(doubt)
+}
+
 /// The User that the account will log in as. A binding names a User, and must not reach someone else's.
 async fn user_of(client: &kube::Client, provider: &Provider, account: &str) -> Result<String> {
-    // Just after `install`, nothing serves these yet.
-    let read = async |kind, name: &str| {
-        let api = objects::api(client, kind, "");
-        let name: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
-        let answer = tokio::time::timeout(REQUEST_DEADLINE, api.get(&name.replace('+', "%20"))).await;
-        answer.ok().and_then(Result::ok).map(|object| object.data).unwrap_or_default()
-    };
     let (identity, name) = (identity(provider, account), encode_account(account));
-    let mapped = read(IDENTITY, &identity).await;
+    let mapped = read(client, IDENTITY, &identity).await?;
     if !text(&mapped, "/user/name").is_empty() {
         return Ok(text(&mapped, "/user/name").to_owned());
     }
@@ -50,7 +67,7 @@ async fn user_of(client: &kube::Client, provider: &Provider, account: &str) -> R
         provider.mapping_method != "lookup",
         "--role: the provider's mappingMethod is lookup, and Identity {identity} is not mapped to a User yet"
     );
-    match text(&read(USER, &name).await, "/identities/0") {
+    match text(&read(client, USER, &name).await?, "/identities/0") {
         other if other.is_empty() || other == identity || provider.mapping_method == "add" => Ok(name),
         other => bail!("--role: User {name} belongs to Identity {other}, who would get the role; choose another name"),
     }
@@ -78,7 +95,7 @@ impl Binding {
         let fields = json!({
             "metadata": {"labels": {LABEL: label}, "annotations": {USER_ANNOTATION: user}},
             "roleRef": {"apiGroup": kind.group, "kind": kinds::CLUSTER_ROLE.kind, "name": role},
-            "subjects": [{"apiGroup": kind.group, "kind": USER.kind, "name": user}],
+            "subjects": [{"apiGroup": kind.group, "kind": Kind::User.name(), "name": user}],
         });
         let object = objects::object(kind, namespace, &name(&user, role, &label), &fields);
         let binding = Self { kind, object: serde_json::from_value(object)? };
@@ -122,7 +139,7 @@ impl Binding {
         let api = objects::api(client, self.kind, self.namespace());
         let user = self.object.metadata.annotations.as_ref().and_then(|all| all.get(USER_ANNOTATION));
         let is_ours =
-            |subject: &Value| subject["kind"] == USER.kind && user.is_some_and(|user| subject["name"] == *user);
+            |subject: &Value| subject["kind"] == Kind::User.name() && user.is_some_and(|user| subject["name"] == *user);
         let attempt = async || {
             let Some(mut object) = api.get_opt(self.name()).await? else { return Ok(()) };
             let subjects = object.data.get("subjects").and_then(Value::as_array).into_iter().flatten();
