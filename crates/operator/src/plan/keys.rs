@@ -106,7 +106,7 @@ fn authority(pass: &mut Pass<'_>, leaf: &Key) -> Option<(KeyedCertificate, Autho
     None
 }
 
-/// Losing this key costs only the logins in progress, so a damaged one is simply replaced.
+/// Losing this key only makes people log in again, so a damaged one is simply replaced.
 fn sealing_key(pass: &mut Pass<'_>) -> Option<Secret> {
     let key = Key::secret(OPERATOR_NAMESPACE, SEALING_SECRET);
     let current = pass.read(&key, Certificates);

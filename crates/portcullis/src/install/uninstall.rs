@@ -99,10 +99,11 @@ async fn survey(client: &kube::Client, purge: bool) -> Result<Vec<Doomed>> {
     let (mut found, label) = (Vec::new(), format!("{}={}", known::OWNER_LABEL, known::OWNER));
     for kind in LABELLED.into_iter().chain(purge.then_some(kinds::NAMESPACE)) {
         let labelled = list(client, kind, &label).await?;
-        // A copy elsewhere has our label, and is somebody else's. Clients trust the authority, so it outlasts us.
+        // A copy elsewhere has our label, and is somebody else's. Clients trust the authority and hold
+        // sealed refresh tokens, so those two keys outlast us.
         let is_doomed = |object: &&DynamicObject| {
             object.namespace().is_none_or(|namespace| NAMESPACES.contains(&namespace.as_str()))
-                && (purge || object.name_any() != known::CA_SECRET)
+                && (purge || ![known::CA_SECRET, known::SEALING_SECRET].contains(&object.name_any().as_str()))
         };
         found.extend(labelled.iter().filter(is_doomed).filter_map(|object| Doomed::new(kind, object)));
     }
