@@ -14,6 +14,7 @@ pub fn parse(text: &str) -> Result<Url, &'static str> {
         "must not contain a backslash or control characters",
     )?;
     let url = Url::parse(text).map_err(|_| "must be an absolute URL")?;
+    require(url.as_str().len() <= MAX_URI_BYTES, "must be at most 2048 bytes, with its escapes")?;
     require(!url.cannot_be_a_base() && !matches!(url.scheme(), "javascript" | "data"), "must be an absolute URL")?;
     require(url.username().is_empty() && url.password().is_none(), "must not hold a user name or password")?;
     // Some servers decode twice, or split on `;`, before they resolve `..`.
@@ -102,6 +103,13 @@ mod tests {
     }
 
     #[test]
+    fn the_size_limit_holds_for_the_form_that_is_sent_and_stored() {
+        let with_accents =
+            |count| allowed("https://app.example/", &format!("https://app.example/{}", "é".repeat(count)));
+        assert!(with_accents(338) && !with_accents(339));
+    }
+
+    #[test]
     fn a_portless_loopback_address_matches_any_loopback_port_but_no_name() {
         let registered = "http://127.0.0.1/callback";
         assert!(allowed(registered, "http://127.0.0.1:49152/callback"));
@@ -128,5 +136,37 @@ mod tests {
                 prop_assert!(url.as_str().starts_with("https://app.example/cb"), "{}", url);
             }
         }
+    }
+
+    #[test]
+    fn fuzzed_addresses_are_refused_or_stay_where_they_are_registered() {
+        let registered = ["https://app.example/cb", "http://127.0.0.1/cb", "app://host/cb"].map(str::to_owned);
+        let seeds = ["https://app.example/cb/x?y=1", "http://127.0.0.1:80/cb/", "http://[::1]:1/cb", "app://host/cb/a"];
+        portcullis_fuzz::fuzz_text(
+            5000,
+            &seeds,
+            "..|.|/../|%2f|%5c|%25|%3b|;|@|?|//|:443|evil.example|。|0x7f.1",
+            |text| {
+                let url = resolve(&registered, Some(text))?;
+                // The code's exchange presents the normalised address, and it goes into a header.
+                assert_eq!(resolve(&registered, Some(url.as_str())).as_ref(), Ok(&url));
+                assert!(url.as_str().bytes().all(|byte| byte.is_ascii_graphic()), "{url}");
+                let (origin, path) = url.as_str().split('?').next().unwrap().split_once("/cb").unwrap();
+                let loopback = origin
+                    .strip_prefix("http://")
+                    .map(|host| host.trim_start_matches("[::1]").trim_start_matches("127."));
+                let is_loopback = loopback.is_some_and(|rest| rest.bytes().all(|byte| b"0123456789.:".contains(&byte)));
+                assert!(is_loopback || ["https://app.example", "app://host"].contains(&origin), "{url}");
+                assert!(path.is_empty() || path.starts_with('/'), "{url}");
+                let decoded = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+                assert!(!decoded.split(['/', '\\']).any(|segment| segment == ".."), "{url}");
+                Ok::<_, &str>((
+                    url.scheme().to_owned(),
+                    path.matches('/').count().min(4),
+                    path.matches('%').count().min(4),
+                    url.query().is_some(),
+                ))
+            },
+        );
     }
 }

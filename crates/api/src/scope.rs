@@ -155,4 +155,23 @@ mod tests {
             assert!(!allowed(refused), "{refused}");
         }
     }
+
+    #[test]
+    fn fuzzed_scopes_mean_what_they_spell() {
+        let seeds = ["user:info role:view:web", "role:system:image-puller:*:! openid offline_access"];
+        portcullis_fuzz::fuzz_text(3000, &seeds, "role:|user:|full|:!|:*|..|a.b", |text| {
+            let scopes = parse_list(text)?;
+            assert_eq!(parse_list(&scopes.join(" ")).as_ref(), Ok(&scopes));
+            let asked: Vec<&str> = text.split(' ').filter(|word| !["", OFFLINE_ACCESS].contains(word)).collect();
+            assert_eq!(is_restricted(&scopes), !asked.is_empty() && !asked.contains(&FULL));
+            for scope in &scopes {
+                assert!(scope.len() <= MAX_SCOPE_BYTES && scope.bytes().all(|byte| byte.is_ascii_graphic()));
+                if let Some(Scope::Role { role, namespace, escalating }) = Scope::parse(scope) {
+                    assert_eq!(*scope, format!("role:{role}:{namespace}{}", if escalating { ":!" } else { "" }));
+                    assert!(!role.contains(['/', '%']) && !["", ".", ".."].contains(&role) && !namespace.is_empty());
+                }
+            }
+            Ok::<_, &str>(scopes.iter().map(|scope| scope.matches(':').count().min(5)).take(4).collect::<Vec<_>>())
+        });
+    }
 }

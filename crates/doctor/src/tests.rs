@@ -3,6 +3,7 @@
 mod containers;
 mod families;
 mod forms;
+mod fuzzing;
 mod reasoning;
 
 use crate::{Evidence, Report, read_stream};

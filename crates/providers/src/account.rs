@@ -40,7 +40,7 @@ pub(crate) fn accept(mut account: Account, case: LetterCase) -> Verdict {
         groups.sort();
         groups.dedup();
         if groups.len() > MAX_GROUPS {
-            return Verdict::Denied(format!("your account is in more than {MAX_GROUPS} groups, which is the limit"));
+            return Verdict::Denied(format!("your account is in more than {MAX_GROUPS} groups, which is too many"));
         }
     }
     Verdict::Accepted(account)

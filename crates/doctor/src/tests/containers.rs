@@ -6,10 +6,11 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use std::io::Write;
 
-const OPERATORS: &str = "must-gather.local.1/image/cluster-scoped-resources/config.openshift.io/clusteroperators.yaml";
+pub(super) const OPERATORS: &str =
+    "must-gather.local.1/image/cluster-scoped-resources/config.openshift.io/clusteroperators.yaml";
 const LOG: &str = "must-gather.local.1/image/namespaces/openshift-authentication/pods/p/c/c/logs/current.log.gz";
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -28,7 +29,7 @@ fn dump() -> Vec<(&'static str, Vec<u8>)> {
     ]
 }
 
-fn tar(files: &[(&str, Vec<u8>)]) -> Vec<u8> {
+pub(super) fn tar(files: &[(&str, Vec<u8>)]) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for (name, bytes) in files {
         let mut header = tar::Header::new_gnu();

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn forms() -> Vec<String> {
+pub(super) fn forms() -> Vec<String> {
     let message = format!("{NO_SUBSETS}\n{NO_DNS}");
     let conditions = serde_json::json!([
         {"lastTransitionTime": "2031-05-06T10:00:00Z", "message": message, "status": "True", "type": "Degraded"},

@@ -163,3 +163,27 @@ proptest! {
         prop_assert!(PasswordFile::parse(cleaned.expose().as_bytes()).cleaned() == cleaned);
     }
 }
+
+#[test]
+fn fuzzed_files_keep_their_accounts_through_cleaning_and_editing() {
+    let kinds = ["-B -C 4", "-m", "-2 -r 1000", "-5 -r 1000"];
+    let lines = kinds.map(|options| format!("# a comment\r\n{}:more\nalice:{SHA}\n", apache(options, "bob", "x")));
+    let wide = format!("\u{feff}alice:{SHA}\r\nbob:{SHA}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let seeds: Vec<Vec<u8>> = lines.into_iter().map(String::into_bytes).chain([wide]).collect();
+    let others = |file: &PasswordFile| -> Vec<String> {
+        file.cleaned().expose().lines().filter(|line| !line.starts_with("alice:")).map(str::to_owned).collect()
+    };
+    portcullis_fuzz::fuzz(3000, &seeds, "alice|alice:|bob|$|$2y$|$1$|$6$|rounds=|{SHA}", |saved| {
+        let file = PasswordFile::parse(saved);
+        let again = PasswordFile::parse(file.cleaned().expose().as_bytes());
+        assert!(again.faults.is_empty() && again.cleaned() == file.cleaned());
+        if let Ok(edited) = PasswordFile::without(saved, "alice").map(|edited| PasswordFile::parse(&edited)) {
+            assert!(!edited.has("alice") && others(&edited) == others(&file));
+        }
+        if let Ok(edited) = PasswordFile::with_hash(saved, "alice", &SHA.into()).map(|it| PasswordFile::parse(&it)) {
+            assert!(edited.has_hash("alice", &SHA.into()) && others(&edited) == others(&file));
+        }
+        let faults: Vec<_> = file.faults.iter().take(2).map(|(_, fault)| fault.to_string()).collect();
+        (faults, file.user_names().len().min(4), file.has("alice"))
+    });
+}

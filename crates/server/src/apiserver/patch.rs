@@ -215,4 +215,29 @@ mod tests {
         assert_eq!(patched(JSON, json!({})), Err(StatusCode::BAD_REQUEST));
         assert_eq!(patched("application/apply-patch+cbor", json!({})), Err(StatusCode::UNSUPPORTED_MEDIA_TYPE));
     }
+
+    #[test]
+    fn fuzzed_patches_are_refused_as_bad_requests_or_give_a_bounded_object() {
+        let seeds = [
+            r#"[{"op":"add","path":"/users/-","value":{"a":[1]}},{"op":"move","from":"/metadata/labels","path":"/users/0"}]"#,
+            r#"[{"op":"copy","from":"","path":"/a~1b"},{"op":"remove","path":"/users/0"},{"op":"replace","path":"","value":null}]"#,
+            r#"{"metadata":{"labels":{"$patch":"replace","b":null},"ownerReferences":[{"uid":"1","$patch":"delete"},{"uid":"3"}]}}"#,
+            r#"{"$retainKeys":["metadata"],"metadata":{"$deleteFromPrimitiveList/finalizers":["x"],"finalizers":["z"]}}"#,
+        ];
+        let words = r#"null|[]|{}|"a":{},|"$patch":"delete",|"$patch":"merge",|/0|/-|/metadata|~|move|copy|test"#;
+        let group = patched(MERGE, json!({})).unwrap();
+        portcullis_fuzz::fuzz(5000, &seeds, words, |body| {
+            [JSON, MERGE, STRATEGIC].map(|media_type| match apply(media_type, body, group.clone()) {
+                Ok(result) => {
+                    assert!(result.to_string().len() <= 2 * MAX_COPIED_BYTES && depth(&result) <= 128);
+                    assert!(media_type == JSON || apply(media_type, body, result.clone()).is_ok());
+                    (depth(&result), result.as_object().map(Map::len))
+                }
+                Err(status) => {
+                    assert!(status.code.is_client_error());
+                    (status.code.as_u16().into(), None)
+                }
+            })
+        });
+    }
 }

@@ -217,4 +217,25 @@ mod tests {
             prop_assert_ne!(matches("fieldSelector", &format!("metadata.name=x,{text}")), Some(true));
         }
     }
+
+    #[test]
+    fn fuzzed_selectors_match_when_all_their_terms_do() {
+        let seeds = [
+            "team in (db, web),gone notin (a),!x",
+            "example.com/rank>2,team==web,in",
+            r"metadata.name=Doe\, J\=,metadata.name!=x",
+        ];
+        portcullis_fuzz::fuzz_text(3000, &seeds, "team|web|metadata.name| in | notin |!=|!|<|>", |text| {
+            [("labelSelector", "team=web", "gone"), ("fieldSelector", "metadata.name!=x", "metadata.name=x")].map(
+                |(parameter, holds, fails)| {
+                    let alone = matches(parameter, text);
+                    if alone.is_some() && !text.trim().is_empty() && text.matches(',').count() < MAX_TERMS - 1 {
+                        assert_eq!(matches(parameter, &format!("{holds},{text}")), alone);
+                        assert_eq!(matches(parameter, &format!("{text},{fails}")), Some(false));
+                    }
+                    (alone, alone.map(|_| text.matches([',', '(', '!']).count().min(8)))
+                },
+            )
+        });
+    }
 }

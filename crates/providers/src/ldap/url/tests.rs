@@ -69,3 +69,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn fuzzed_urls_are_refused_or_search_for_the_name_within_their_filter() {
+    let seeds = [
+        "ldap://a.example:389/ou=a,o=b?uid?sub?(&(a=b)(!(c=*d*)))",
+        "ldaps://[fd00::1]/o=%C3%89?cn;x?one?(a:dn:2.5:=\\2a)?x",
+    ];
+    portcullis_fuzz::fuzz_text(5000, &seeds, "?|(&|(!|%7C|%29|%28|*|>=|~=|:=|\\2|@|+|ldap://|base", |text| {
+        // Messages quote the input after their first words.
+        let url = LdapUrl::parse(text).map_err(|fault| fault.rsplit('"').next().unwrap().to_owned())?;
+        let again = LdapUrl::parse(&url.place()).unwrap();
+        assert_eq!((again.is_ldaps, &again.host, again.port), (url.is_ldaps, &url.host, url.port));
+        let both = parse_filter(url.filter_for("*)(")).unwrap().into_structure();
+        const AND: u64 = 0;
+        assert_eq!(both.id, AND);
+        let [filter, test] = <[_; 2]>::try_from(children(both)).unwrap();
+        assert_eq!(children(test)[1].payload, PL::P(b"*)(".to_vec()));
+        Ok::<_, String>((filter.id, url.filter.matches('(').count().min(8), url.host.contains(':'), url.scope as u8))
+    });
+}

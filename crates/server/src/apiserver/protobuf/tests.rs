@@ -1,7 +1,5 @@
 use super::super::catalog::RESOURCES;
 use super::*;
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 fn client() -> Value {
@@ -44,16 +42,19 @@ fn another_kind_a_cut_body_and_a_mistyped_field_are_refused() {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn a_damaged_body_is_refused_or_read_as_an_object(edits in prop::collection::vec((4..200usize, any::<u8>()), 1..4)) {
-        let mut body = encode(&client()).unwrap();
-        for (position, byte) in edits {
-            let position = position % body.len();
-            body[position] = byte;
-        }
-        prop_assert!(decode(&body, "OAuthClient").map_or_else(|status| status.code == 400, |value| value.is_object()));
-    }
+#[test]
+fn fuzzed_bodies_are_refused_or_survive_a_round_trip() {
+    let mut content = Vec::new();
+    wire::write(&mut content, message_of(&client()).unwrap(), &client());
+    portcullis_fuzz::fuzz(2000, &[content], "\x0a\0|\x12\x02|\x08|\x7f|\x0b|\x0d", |content| {
+        let whole = decode(&[MAGIC, content].concat(), "OAuthClient").is_ok();
+        let as_each_kind = RESOURCES.iter().map(|resource| {
+            let decoded = decode(&enveloped(&json!({"kind": resource.kind}), content), resource.kind);
+            let object = decoded.inspect_err(|status| assert_eq!(status.code, 400)).ok()?;
+            let once = decode(&encode(&object).unwrap(), resource.kind).unwrap();
+            assert_eq!(decode(&encode(&once).unwrap(), resource.kind).unwrap(), once);
+            Some((object.as_object().unwrap().len(), object["metadata"].as_object().map(|fields| fields.len())))
+        });
+        (whole, as_each_kind.collect::<Vec<_>>())
+    });
 }
