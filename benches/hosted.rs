@@ -49,7 +49,7 @@ async fn main() -> ExitCode {
 
 /// From the operator's start.
 async fn measure(bin: &str, count: u32) -> (f64, f64) {
-    let (lab, pki, port) = (&Lab::start("bench-hosted", bin).await, &Pki::new(), lab::free_port());
+    let (lab, pki, port) = (&Lab::start("bench-hosted", bin).await, &Pki::new(), lasting_port());
     let serving = lab::for_loopback(&pki.root);
     for (file, text) in
         [("tls.crt", &serving.certificate), ("tls.key", &serving.key), ("ca.crt", &pki.signer.certificate)]

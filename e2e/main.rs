@@ -15,6 +15,7 @@ mod api;
 mod api_access;
 mod api_clients;
 mod browser;
+mod chaos;
 mod configuration;
 mod console;
 mod cost;

@@ -23,6 +23,15 @@ pub struct Answer {
 }
 
 impl Answer {
+    async fn to(request: RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send().await?;
+        Ok(Self {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            text: response.text().await?,
+        })
+    }
+
     /// Asserts the status, and returns the body if it is JSON.
     #[track_caller]
     pub fn expect(&self, status: u16) -> Value {
@@ -50,17 +59,18 @@ impl Answer {
 
 pub trait Send {
     async fn answer(self) -> Answer;
+    /// `None` if no whole answer came.
+    async fn try_answer(self) -> Option<Answer>;
     async fn lines(self) -> Lines;
 }
 
 impl Send for RequestBuilder {
     async fn answer(self) -> Answer {
-        let response = self.send().await.unwrap();
-        Answer {
-            status: response.status().as_u16(),
-            headers: response.headers().clone(),
-            text: response.text().await.unwrap(),
-        }
+        Answer::to(self).await.unwrap()
+    }
+
+    async fn try_answer(self) -> Option<Answer> {
+        Answer::to(self).await.ok()
     }
 
     async fn lines(self) -> Lines {

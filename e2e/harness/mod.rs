@@ -16,7 +16,7 @@ pub use http::client_from;
 pub use http::{Answer, OAUTH_API, Send, USER_API, object_name, parameter};
 pub use issuer::access_token;
 pub use jar::Jar;
-pub use machine::{free_port, in_repository};
+pub use machine::{free_port, in_repository, lasting_port};
 pub use program::{Outcome, Shell, run};
 pub use status::{AUTHENTICATION, CLUSTER_OPERATOR, INSTALLATION, OPERATOR};
 

@@ -13,20 +13,10 @@ use serde_json::{Value, json};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
 
 pub const AUDIENCE: &str = "https://issuer.test";
 pub const HCP: ApiKind = kinds::HOSTED_CONTROL_PLANE;
-
-/// Below the ports of `up`, and of outgoing connections. These stay unbound for long, before a server starts and while
-/// it restarts, and one from the harness could be taken meanwhile.
-pub fn free_port() -> u16 {
-    static TAKEN: AtomicU16 = AtomicU16::new(0);
-    let first = 10_000 + u16::try_from(std::process::id() % 45).unwrap() * 100;
-    let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
-    ports.find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
-}
 
 pub fn url(port: u16) -> String {
     format!("https://127.0.0.1:{port}")
@@ -88,8 +78,8 @@ pub struct Lab {
 
 impl Lab {
     pub async fn start(name: &str, bin: &str) -> Self {
-        let (dir, port) = (scratch(name), free_port());
-        let [etcd, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+        let (dir, port) = (scratch(name), lasting_port());
+        let [etcd, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", lasting_port()));
         let authority = Authority::generate("management", Timestamp::now()).unwrap();
         let admin = admin_of(&authority);
         let mut lab = Self {

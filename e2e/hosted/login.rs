@@ -1,6 +1,6 @@
 //! Login for two real guests, beside one that never answers.
 
-use super::lab::{client, free_port, login_at, url, with_htpasswd};
+use super::lab::{client, login_at, url, with_htpasswd};
 use super::*;
 use portcullis_api::hosted::{DISABLE_PKI, LOGIN_ANNOTATION};
 use portcullis_api::webhook;
@@ -22,7 +22,7 @@ struct Guest {
 impl Guest {
     async fn start(namespace: &'static str, mut annotations: Value) -> Self {
         let (lab, plane, pki, port, ports) =
-            (management(), Plane(namespace), Pki::new(), free_port(), [(); 3].map(|()| free_port()));
+            (management(), Plane(namespace), Pki::new(), lasting_port(), [(); 3].map(|()| lasting_port()));
         annotations[LOGIN_ANNOTATION] = login_at(ports).into();
         lab.add_control_plane(
             namespace,

@@ -1,6 +1,6 @@
 //! Rotating a guest's authorities under clients that must never fail.
 
-use super::lab::{client, free_port, url};
+use super::lab::{client, url};
 use super::*;
 use portcullis_api::hosted::DISABLE_PKI;
 use portcullis_pki::certificate::{KeyedCertificate, from_pem};
@@ -86,7 +86,7 @@ impl Activity {
 
 #[tokio::test]
 async fn no_request_fails_while_the_authorities_rotate_whoever_owns_them() {
-    let (lab, plane, pki, port) = (management(), Plane("rotated"), Pki::new(), free_port());
+    let (lab, plane, pki, port) = (management(), Plane("rotated"), Pki::new(), lasting_port());
     let (server, admin) = (url(port), client(&pki.root.certificate, Some(&lab::admin_of(&pki.signer))));
     lab.add_control_plane(plane.0, &pki, &server, json!({})).await;
     plane.mount().await;

@@ -1,0 +1,184 @@
+//! Logins, refreshes, reviews and revocations while replicas, API servers and etcd's members are killed, paused and
+//! cut off. `PORTCULLIS_FAULTS` and `PORTCULLIS_SEED` choose the length and the schedule.
+
+mod clients;
+mod etcd;
+mod history;
+mod network;
+mod rig;
+
+use crate::harness::*;
+use clients::Clients;
+use fastrand::Rng;
+use futures::future::join_all;
+use history::{Outcome, Request};
+use rig::{COPIES, Rig};
+use rustix::process::Signal;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+const PEOPLE: usize = 8;
+/// Longer than a replica may answer without proof that it is current.
+const LONG_FAULT: Duration = Duration::from_secs(18);
+const ROUNDS_PER_LONG_FAULT: usize = 8;
+const RECOVERY_SECONDS: u64 = 2 * PATIENCE;
+
+/// In the order in which a round applies them: etcd can be filled only while it works.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    FillEtcd,
+    Kill(String),
+    Pause(String),
+    Isolate(String),
+    CompactEtcd,
+}
+
+/// Rounds of up to four faults at once. Each eleven faults have one of every kind.
+fn schedule(random: &mut Rng, count: usize) -> Vec<Vec<Fault>> {
+    let mut rounds: Vec<Vec<Fault>> = Vec::new();
+    while rounds.iter().map(Vec::len).sum::<usize>() < count {
+        let mut deck = vec![Fault::FillEtcd, Fault::CompactEtcd];
+        for tier in ["server", "apiserver", "etcd"] {
+            let mut copies: [_; COPIES] = std::array::from_fn(|copy| format!("{tier}-{copy}"));
+            random.shuffle(&mut copies);
+            let [first, second, third] = copies;
+            deck.extend([Fault::Kill(first), Fault::Pause(second), Fault::Isolate(third)]);
+        }
+        random.shuffle(&mut deck);
+        while !deck.is_empty() {
+            let mut round: Vec<_> = deck.drain(..random.usize(3..=4).min(deck.len())).collect();
+            round.sort();
+            rounds.push(round);
+        }
+    }
+    rounds
+}
+
+async fn suffer(rig: &mut Rig<'_>, round: &[Fault], length: Duration) {
+    for fault in round {
+        match fault {
+            Fault::FillEtcd => rig.etcd.fill().await,
+            Fault::Kill(name) => rig.kill(name),
+            Fault::Pause(name) => rig.daemon(name).signal(Signal::STOP),
+            Fault::Isolate(name) => rig.network.set_isolated(name, true),
+            Fault::CompactEtcd => {}
+        }
+    }
+    tokio::time::sleep(length).await;
+    // etcd returns first, and is compacted while the others are still away, so that their watches expire.
+    for is_etcds_turn in [true, false] {
+        let is_due = |name: &str| name.starts_with("etcd") == is_etcds_turn;
+        for fault in round {
+            match fault {
+                Fault::Kill(name) if is_due(name) => rig.start(name),
+                Fault::Pause(name) if is_due(name) => rig.daemon(name).signal(Signal::CONT),
+                Fault::Isolate(name) if is_due(name) => rig.network.set_isolated(name, false),
+                Fault::CompactEtcd if is_etcds_turn => rig.etcd.compact().await,
+                _ => {}
+            }
+        }
+    }
+    if round.contains(&Fault::FillEtcd) {
+        rig.etcd.make_room().await;
+    }
+}
+
+/// Returns how long it took until a login worked at every replica.
+async fn recover(rig: &mut Rig<'_>, clients: &Clients) -> Duration {
+    let started = Instant::now();
+    let works_at = async |replica| {
+        within(RECOVERY_SECONDS, &format!("server-{replica} recovers"), async || clients.all_works_at(replica).await)
+            .await;
+    };
+    join_all((0..COPIES).map(works_at)).await;
+    // kube-apiserver gives up if it finds no etcd at its start, and counts on being run again.
+    for name in rig.exited() {
+        assert!(name.starts_with("apiserver"), "{name} exited:\n{}", rig.daemon(&name).log());
+        rig.start(&name);
+    }
+    started.elapsed()
+}
+
+fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults() {
+    let mut random = Rng::with_seed(setting("PORTCULLIS_SEED", 1));
+    let rounds = schedule(&mut random, setting("PORTCULLIS_FAULTS", 11).try_into().unwrap());
+    let cluster = rig::cluster();
+    let (mut rig, clients) = (Rig::take_over(&cluster).await, Clients::new(&cluster));
+    recover(&mut rig, &clients).await;
+
+    let (goes_on, mut recoveries) = (Cell::new(true), Vec::new());
+    let people = join_all((0..PEOPLE).map(|_| clients.be_a_person(random.fork(), &goes_on)));
+    let storm = async {
+        for (number, round) in rounds.iter().enumerate() {
+            let is_long = number % ROUNDS_PER_LONG_FAULT == 1;
+            let length = if is_long { LONG_FAULT } else { Duration::from_millis(random.u64(500..3000)) };
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            suffer(&mut rig, round, length).await;
+            recoveries.push(recover(&mut rig, &clients).await);
+            println!("{round:?} for {length:.1?}; recovered in {:.1?}", recoveries[number]);
+            let violations = history::violations(&clients.history.borrow());
+            assert!(violations.is_empty(), "{} violations, such as {}", violations.len(), violations[0]);
+        }
+        goes_on.set(false);
+    };
+    tokio::join!(people, storm);
+
+    assert_eq!(history::violations(&clients.history.borrow()), [""; 0]);
+    cluster.converge();
+    for replica in 0..COPIES {
+        // This login is newer than every other change, so a replica that knows it knows them all.
+        eventually("a login works", async || clients.all_works_at(replica).await).await;
+        holds_all_that_was_acknowledged(&cluster, replica, &clients).await;
+    }
+    report(&clients, rounds.iter().map(Vec::len).sum(), recoveries);
+}
+
+async fn holds_all_that_was_acknowledged(cluster: &Cluster, replica: usize, clients: &Clients) {
+    let list = async |path: String| -> BTreeMap<String, String> {
+        let url = format!("{}{path}", cluster.listener(replica, "api"));
+        let list = cluster.client_in("adminKubeconfig").0.get(url).answer().await.expect(200);
+        let field = |item: &serde_json::Value, name: &str| item["metadata"][name].as_str().unwrap().to_owned();
+        list["items"].as_array().unwrap().iter().map(|item| (field(item, "name"), field(item, "uid"))).collect()
+    };
+    let tokens = list(format!("{OAUTH_API}/oauthaccesstokens")).await;
+    let (users, groups) = (list(format!("{USER_API}/users")).await, list(format!("{USER_API}/groups")).await);
+    let history = clients.history.borrow();
+    let stories = history::stories(&history);
+    for (subject, name) in clients.tokens.borrow().iter() {
+        let is_right = stories[subject].must_survive().is_none_or(|must| must == tokens.contains_key(name));
+        assert!(is_right, "token {name} of login {subject} was lost, or came back, at server-{replica}");
+    }
+    assert_eq!(clients.users.borrow().difference(&users.into_iter().collect()).next(), None);
+    assert_eq!(clients.groups.borrow().difference(&groups.into_keys().collect::<BTreeSet<_>>()).next(), None);
+}
+
+fn report(clients: &Clients, faults: usize, mut recoveries: Vec<Duration>) {
+    let history = clients.history.borrow();
+    let mut counts: BTreeMap<(&str, String), usize> = BTreeMap::new();
+    for event in history.iter() {
+        let request = match event.request {
+            Request::Login => "logins",
+            Request::Redeem => "codes",
+            Request::Refresh(_) => "refreshes",
+            Request::Revoke => "revocations",
+            Request::Review(_) => "reviews",
+            Request::CreateGroup => "groups",
+        };
+        *counts.entry((request, format!("{:?}", event.outcome))).or_default() += 1;
+    }
+    let lag = history::stories(&history).values().map(|story| story.revocation_lag()).fold(0.0, f64::max);
+    recoveries.sort();
+    let (median, worst) = (recoveries[recoveries.len() / 2], recoveries[recoveries.len() - 1]);
+    println!("{faults} faults in {} rounds, {} requests: {counts:?}", recoveries.len(), history.len());
+    println!("Recovery: median {median:.1?}, worst {worst:.1?}. A revoked token was accepted for at most {lag:.1} s");
+    for request in ["codes", "refreshes", "revocations", "reviews"] {
+        assert!(counts.contains_key(&(request, "Done".to_owned())), "no {request} succeeded");
+    }
+    assert!(history.iter().any(|event| event.outcome == Outcome::Retry), "the faults were not felt");
+}
