@@ -11,6 +11,12 @@ use url::Url;
 pub struct Proxy(pub(crate) Url);
 
 impl Proxy {
+    /// The one that `HTTPS_PROXY` and `NO_PROXY` choose for this host.
+    pub fn from_environment(host: &str, port: u16) -> Result<Option<Self>, Error> {
+        let is_direct = is_bypassed(&variable("NO_PROXY").unwrap_or_default(), host, port);
+        variable("HTTPS_PROXY").filter(|_| !is_direct).map(|url| Self::parse(&url)).transpose()
+    }
+
     pub fn parse(text: &str) -> Result<Self, Error> {
         let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
         url.ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(Self).ok_or(Error::MalformedProxy)
@@ -29,6 +35,11 @@ impl fmt::Debug for Proxy {
     }
 }
 
+/// In either letter case. An empty one counts as unset, as it does for kubectl.
+fn variable(name: &str) -> Option<String> {
+    [name, &name.to_lowercase()].iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
 /// A proxy, and the hosts that go around it.
 #[derive(Clone, Debug)]
 pub struct Detour {
@@ -37,12 +48,9 @@ pub struct Detour {
 }
 
 impl Detour {
-    /// From `HTTPS_PROXY` and `NO_PROXY`, in either letter case.
     pub fn from_environment() -> Result<Option<Self>, Error> {
-        let read =
-            |names: [&str; 2]| names.iter().filter_map(|name| std::env::var(name).ok()).find(|text| !text.is_empty());
-        let Some(url) = read(["HTTPS_PROXY", "https_proxy"]) else { return Ok(None) };
-        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: read(["NO_PROXY", "no_proxy"]).unwrap_or_default() }))
+        let Some(url) = variable("HTTPS_PROXY") else { return Ok(None) };
+        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: variable("NO_PROXY").unwrap_or_default() }))
     }
 
     pub fn proxy_for(&self, url: &Url) -> Option<&Proxy> {

@@ -32,7 +32,8 @@ pub fn read(path: &Path) -> Result<PasswordList> {
     let first_user = file.user_names().next().map(str::to_owned);
     let first_user = first_user
         .with_context(|| format!("{} has no usable entry; add one with `htpasswd -B FILE NAME`", path.display()))?;
-    note(format!("Read {} accounts from {}", file.user_names().len(), path.display()));
+    let count = file.user_names().len();
+    note(format!("Read {count} account{} from {}", if count == 1 { "" } else { "s" }, path.display()));
     Ok(PasswordList { saved, first_user })
 }
 

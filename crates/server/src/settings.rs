@@ -62,10 +62,8 @@ impl Settings {
         let front_proxies =
             providers.iter().filter_map(|it| Trust::from_pem(it.source.front_proxy()?.authority()).ok());
         let front_proxies = front_proxies.fold(Trust::default(), |all, one| all.and(&one));
-        let departed = match (replica.settings(), replica.store.index()) {
-            (Ok(earlier), Ok(index)) => Departed::between(&earlier, &providers, &index),
-            _ => Departed::default(),
-        };
+        let since = |earlier: Arc<Self>| Departed::between(&earlier, &providers, &replica.store.last_known_index());
+        let departed = replica.settings().map(since).unwrap_or_default();
         let signers = bundle.signing_keys.iter().map(|key| Ok((key.signs_from, Signer::load(key.pem.expose())?)));
         let public_authority = match &bundle.public_certificate {
             Some(public) => to_pem(from_pem(&public.chain)?.pop().as_slice()),

@@ -10,7 +10,7 @@ use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, Endpoint, Origin, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::METADATA_PATH;
-use portcullis_pki::proxy::{Proxy, is_bypassed};
+use portcullis_pki::proxy::Proxy;
 use portcullis_pki::{Trust, explain, outbound};
 use reqwest::Client;
 use serde_json::Value;
@@ -79,11 +79,7 @@ async fn try_issuer(issuer: &Origin, trust: &Trust) -> Option<Finding> {
     let fail = |step: &str, cause, weight, why: String| {
         Some(Finding { probe: format!("{step} {}", issuer.url()), cause, fault: Some((weight, why)) })
     };
-    let variable =
-        |name: &str| std::env::var(name).or_else(|_| std::env::var(name.to_ascii_lowercase())).unwrap_or_default();
-    let proxy = Proxy::parse(&variable("HTTPS_PROXY"))
-        .ok()
-        .filter(|_| !is_bypassed(&variable("NO_PROXY"), &issuer.host, issuer.port));
+    let proxy = Proxy::from_environment(&issuer.host, issuer.port).unwrap_or_default();
     if proxy.is_none() {
         let addresses: Vec<_> = match settle(tokio::net::lookup_host((issuer.host.as_str(), issuer.port))).await {
             Ok(addresses) => addresses.collect(),

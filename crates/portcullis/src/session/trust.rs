@@ -7,7 +7,7 @@ use crate::note;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use portcullis_api::installation::Origin;
 use portcullis_pki::first_contact::{Candidate, Fingerprint, Stranger};
-use portcullis_pki::proxy::{Proxy, is_bypassed};
+use portcullis_pki::proxy::Proxy;
 use portcullis_pki::{Trust, explain, outbound};
 use std::io::{IsTerminal, Read, Write, stderr, stdin};
 use std::path::Path;
@@ -39,12 +39,7 @@ fn trust(authority: Option<&str>) -> Result<Trust, portcullis_pki::Error> {
 
 /// As kubectl finds it.
 fn proxy_for(origin: &Origin) -> Result<Option<Proxy>> {
-    let variable = |name: &str| {
-        [name, &name.to_lowercase()].iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
-    };
-    let is_direct = is_bypassed(&variable("NO_PROXY").unwrap_or_default(), &origin.host, origin.port);
-    let proxy = variable("HTTPS_PROXY").filter(|_| !is_direct);
-    proxy.map(|proxy| Proxy::parse(&proxy).context("cannot use $HTTPS_PROXY")).transpose()
+    Proxy::from_environment(&origin.host, origin.port).context("cannot use $HTTPS_PROXY")
 }
 
 /// The certificates in a file, and nothing else that it holds.

@@ -10,7 +10,8 @@ use crate::status::Status;
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use http::{HeaderMap, StatusCode};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use portcullis_api::Secret;
 use portcullis_api::well_known::{SCOPE_REFUSAL, SCOPES_EXTRA, TOKEN_WEBHOOK_PATH, WEBHOOK_CALLER};
 use serde::de::DeserializeOwned;
@@ -19,6 +20,7 @@ use serde_json::json;
 use std::collections::BTreeMap;
 
 const MAX_REVIEW_BYTES: usize = 256 * 1024;
+const USUAL_ANSWER_BYTES: usize = 768;
 
 #[derive(Deserialize)]
 struct Review<T> {
@@ -32,6 +34,27 @@ struct TokenQuestion {
     #[serde(skip_serializing_if = "Option::is_none")]
     audiences: Option<Vec<String>>,
 }
+
+/// Typed, since building a JSON tree would cost more than the review does.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TokenAnswer<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    metadata: Empty,
+    spec: &'a TokenQuestion,
+    status: TokenStatus<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum TokenStatus<'a> {
+    Good { authenticated: bool, user: UserInfo, audiences: Vec<&'a String> },
+    Refused { user: Empty, error: String },
+}
+
+#[derive(Serialize)]
+struct Empty {}
 
 #[derive(Deserialize)]
 struct ScopeQuestion {
@@ -71,20 +94,26 @@ async fn review_token(replica: &Replica, question: TokenQuestion) -> Result<Resp
     if question.token.is_empty() {
         return Err(Status::bad_request("spec.token is required"));
     }
-    let mut audiences = replica.settings()?.bundle.installation.api_audiences.clone();
+    let settings = replica.settings()?;
+    let mut audiences: Vec<&String> = settings.bundle.installation.api_audiences.iter().collect();
+    let refused = |error: String| TokenStatus::Refused { user: Empty {}, error };
     if let Some(wanted) = question.audiences.as_ref().filter(|wanted| !wanted.is_empty()) {
         audiences.retain(|audience| wanted.contains(audience));
     }
     let status = if audiences.is_empty() {
-        json!({"user": {}, "error": "the token is not meant for any of the requested audiences"})
+        refused("the token is not meant for any of the requested audiences".to_owned())
     } else {
         match replica.review(question.token.expose(), Enforcer::ApiServer).await? {
-            Ok(user) => json!({"authenticated": true, "user": user, "audiences": audiences}),
-            Err(rejection) => json!({"user": {}, "error": rejection.to_string()}),
+            Ok(user) => TokenStatus::Good { authenticated: true, user, audiences },
+            Err(rejection) => refused(rejection.to_string()),
         }
     };
-    let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "metadata": {}, "spec": question, "status": status});
-    Ok((StatusCode::CREATED, Json(review)).into_response())
+    let (api_version, kind) = ("authentication.k8s.io/v1", "TokenReview");
+    let answer = TokenAnswer { api_version, kind, metadata: Empty {}, spec: &question, status };
+    // axum's `Json` starts small and writes through a slower buffer.
+    let mut text = Vec::with_capacity(USUAL_ANSWER_BYTES);
+    serde_json::to_writer(&mut text, &answer).map_err(|error| Status::unavailable(error.to_string()))?;
+    Ok((StatusCode::CREATED, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], text).into_response())
 }
 
 /// Denies or abstains, and never allows: rights still come from RBAC.

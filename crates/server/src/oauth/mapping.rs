@@ -123,7 +123,9 @@ impl Mapper {
 
 pub(super) fn indexed(store: &Store, name: &str) -> Result<Option<Person>, StoreError> {
     let index = store.index()?;
-    Ok(index.live::<Identity>(name).and_then(|identity| follow(&identity, index.live(&identity.user.name).as_ref()).ok()))
+    Ok(index
+        .live::<Identity>(name)
+        .and_then(|identity| follow(&identity, index.live(&identity.user.name).as_ref()).ok()))
 }
 
 /// A link counts only if both ends agree on it.

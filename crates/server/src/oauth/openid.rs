@@ -26,8 +26,9 @@ pub(crate) fn authority(settings: &Settings) -> Response {
     ([(header::CONTENT_TYPE, "application/x-pem-file")], settings.public_authority.clone()).into_response()
 }
 
-/// The document that `oc` reads, with the endpoints that OpenShift lacks.
-fn extend_metadata(issuer: &str) -> Value {
+/// The document that `oc` reads, with what OpenShift lacks.
+pub(super) async fn configuration(call: Call) -> Json<Value> {
+    let issuer = call.settings.issuer();
     let mut document = oauth_metadata(issuer);
     let endpoints = [
         ("jwks_uri", KEYS_PATH),
@@ -40,11 +41,6 @@ fn extend_metadata(issuer: &str) -> Value {
         &mut document,
         &endpoints.iter().map(|(field, path)| (*field, format!("{issuer}{path}"))).collect(),
     );
-    document
-}
-
-pub(super) async fn configuration(call: Call) -> Json<Value> {
-    let mut document = extend_metadata(call.settings.issuer());
     let more = json!({
         "scopes_supported": ([OPENID_SCOPES, USER_SCOPES].concat()),
         "grant_types_supported": ["authorization_code", "implicit", "refresh_token", device::GRANT_TYPE],
