@@ -5,8 +5,10 @@
 mod apiserver;
 mod audit;
 mod clients;
+mod config_map;
 mod console;
 mod gateway;
+mod health;
 mod login_provider;
 mod metrics;
 mod net;

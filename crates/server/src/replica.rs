@@ -2,32 +2,21 @@
 
 use crate::apiserver::Delegation;
 use crate::clients::AccountClients;
-use crate::metrics::{self, Metrics};
-use crate::net::credentials;
+use crate::metrics::Metrics;
 use crate::settings::Settings;
 use crate::{login_provider, removal};
 use arc_swap::ArcSwapOption;
-use axum::extract::State;
-use axum::routing::get;
-use axum::{Json, Router};
-use futures::{Stream, StreamExt};
-use http::{HeaderMap, HeaderValue, StatusCode};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::runtime::watcher;
+use http::HeaderValue;
 use portcullis_api::installation::Attachment;
-use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
 use portcullis_api::role::Role;
 use portcullis_providers::{HashPool, ProviderError};
 use portcullis_store::Store;
 use serde_json::Value;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// Short, so that a watch on an API server that has hung is soon replaced.
-const WATCH_SECONDS: u32 = 10;
 
 pub(crate) struct Replica {
     pub client: kube::Client,
@@ -70,14 +59,14 @@ impl Outage {
 
     /// What an unknown caller may be told. The cause, which can name hosts and records, goes to the log.
     pub fn report(&self) -> String {
-        use portcullis_store::Error::{LookupsExhausted, Stale, TooManyTokens};
+        use portcullis_store::Error::{LookupsExhausted, Overloaded, Stale, TooManyTokens};
         match self {
             // Not logged: these come in floods, and their start is logged where it is noticed.
             Self::Unconfigured
             | Self::Provider(_)
             | Self::ProviderDown(_)
             | Self::Crowded
-            | Self::Store(Stale | LookupsExhausted | TooManyTokens) => {
+            | Self::Store(Stale | LookupsExhausted | Overloaded | TooManyTokens) => {
                 format!("{self}; try again")
             }
             _ => {
@@ -138,56 +127,4 @@ impl Replica {
         ];
         needs.iter().filter(|(met, _)| !met).map(|(_, need)| (*need).to_owned()).collect()
     }
-}
-
-async fn status(State(replica): State<Arc<Replica>>, headers: HeaderMap) -> Json<ReplicaStatus> {
-    let mut status = ReplicaStatus {
-        version: replica.role.release.clone(),
-        waiting_for: replica.awaited(),
-        ..ReplicaStatus::default()
-    };
-    if let Ok(settings) = replica.settings() {
-        status.bundle.clone_from(&settings.name);
-        if credentials(&headers, "Bearer").is_some_and(|token| settings.is_canary(token)) {
-            status.providers_down =
-                settings.providers.iter().filter_map(|it| Some((it.name.clone(), it.fault()?))).collect();
-        }
-    }
-    Json(status)
-}
-
-/// Open to anyone, as probes need, except for the metrics.
-pub(crate) fn health_routes(replica: Arc<Replica>) -> Router {
-    let ready = async |State(replica): State<Arc<Replica>>| match replica.awaited().join(", ") {
-        missing if missing.is_empty() => (StatusCode::OK, "ok".to_owned()),
-        missing => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {missing}")),
-    };
-    Router::new()
-        .route("/livez", get("ok"))
-        .route("/healthz", get(ready))
-        .route("/readyz", get(ready))
-        .route(STATUS_PATH, get(status))
-        .route("/metrics", get(metrics::serve))
-        .with_state(replica)
-}
-
-/// A ConfigMap's data, each time it is written. Deleting it yields nothing, so the last good value stays in force.
-pub(crate) fn config_map_data(
-    client: &kube::Client,
-    namespace: &str,
-    name: &'static str,
-) -> impl Stream<Item = BTreeMap<String, String>> + use<> {
-    let api = kube::Api::<ConfigMap>::namespaced(client.clone(), namespace);
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS);
-    watcher(api, config).filter_map(move |event| async move {
-        match event {
-            Ok(watcher::Event::Apply(found) | watcher::Event::InitApply(found)) => found.data,
-            Ok(_) => None,
-            Err(error) => {
-                tracing::debug!(%error, name, "a ConfigMap cannot be watched");
-                tokio::time::sleep(RETRY_PAUSE).await;
-                None
-            }
-        }
-    })
 }

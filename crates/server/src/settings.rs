@@ -3,7 +3,7 @@
 use crate::login_provider::{LoginProvider, Yields};
 use crate::oauth::CustomPages;
 use crate::removal::Departed;
-use crate::replica::{RETRY_PAUSE, Replica, config_map_data};
+use crate::replica::{RETRY_PAUSE, Replica};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use portcullis_api::bundle::{self, Bundle};
@@ -123,7 +123,7 @@ impl Settings {
 /// Swaps in each bundle that the pointer names. One that cannot be used leaves the previous one in force.
 pub(crate) async fn follow(replica: Arc<Replica>, holder: kube::Client, namespace: String) {
     let secrets = kube::Api::<Secret>::namespaced(holder.clone(), &namespace);
-    let mut pointers = pin!(config_map_data(&holder, &namespace, bundle::POINTER));
+    let mut pointers = pin!(crate::config_map::data(&holder, &namespace, bundle::POINTER));
     let mut wanted: Option<String> = None;
     loop {
         tokio::select! {

@@ -12,17 +12,23 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use std::time::Duration;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Enough to get past one API server that dies with a request in flight.
 const ATTEMPTS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// Each holds a connection. More at once would only slow a cluster that is already the bottleneck.
+const PARALLEL_REQUESTS: usize = 128;
+const TURN_PATIENCE: Duration = Duration::from_secs(2);
 /// Each page costs the cluster a pass over all the records after it, and this replica a few MiB while it is read.
 const PAGE_SIZE: u32 = 2000;
 
 pub(crate) struct Cluster {
     client: kube::Client,
     urls: kube::core::Request,
+    /// Lists and watches take no turn: the index must stay current under any load.
+    turns: Semaphore,
 }
 
 #[derive(Deserialize)]
@@ -40,11 +46,12 @@ struct PageMeta {
 
 impl Cluster {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, urls: kube::core::Request::new(RECORD.path("")) }
+        Self { client, urls: kube::core::Request::new(RECORD.path("")), turns: Semaphore::new(PARALLEL_REQUESTS) }
     }
 
     /// `None` also for a tombstone.
     pub async fn object(&self, kind: Kind, name: &str) -> Result<Option<Object>, Error> {
+        let _turn = self.turn().await?;
         let entry = self.get(&crate::record::name(kind, name)).await?.map(|record| record.open()).transpose()?;
         Ok(entry.filter(|entry| !entry.tombstone).map(|entry| entry.object))
     }
@@ -66,6 +73,7 @@ impl Cluster {
     }
 
     pub async fn delete(&self, name: &str, resource_version: &str) -> Result<(), Error> {
+        let _turn = self.turn().await?;
         let options = json!({"preconditions": {"resourceVersion": resource_version}});
         self.call::<IgnoredAny>(Method::DELETE, &self.url_of(name), Some(options.to_string())).await.map(drop)
     }
@@ -105,11 +113,17 @@ impl Cluster {
         self.call(Method::GET, &self.urls.list(params).map_err(failure)?.uri().to_string(), None).await
     }
 
+    async fn turn(&self) -> Result<SemaphorePermit<'_>, Error> {
+        let turn = tokio::time::timeout(TURN_PATIENCE, self.turns.acquire()).await;
+        turn.ok().and_then(Result::ok).ok_or(Error::Overloaded)
+    }
+
     fn url_of(&self, name: &str) -> String {
         format!("{}/{name}", self.urls.url_path)
     }
 
     async fn write(&self, method: Method, url: &str, record: &Record) -> Result<Record, Error> {
+        let _turn = self.turn().await?;
         let body = Some(serde_json::to_string(record).map_err(failure)?);
         match self.attempt(method.clone(), url, body.clone()).await {
             Err(Error::Cluster(_)) => {}
@@ -173,5 +187,23 @@ mod tests {
         assert!(matches!(answer(json!({"code": 404, "details": {"name": "user-1"}})), Error::NotFound));
         assert!(matches!(answer(json!({"code": 404, "details": {}})), Error::Cluster(_)));
         assert!(matches!(answer(json!({"code": 404})), Error::Cluster(_)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn requests_beyond_what_a_stalled_cluster_holds_are_shed_and_the_index_is_still_fed() {
+        let stalled = tower::service_fn(async |request: Request<kube::client::Body>| {
+            if request.uri().query().is_none() {
+                std::future::pending::<()>().await;
+            }
+            let page = json!({"metadata": {"resourceVersion": "7"}, "items": []}).to_string().into_bytes();
+            Ok::<_, std::convert::Infallible>(http::Response::new(kube::client::Body::from(page)))
+        });
+        let (cluster, started) = (Cluster::new(kube::Client::new(stalled, "")), tokio::time::Instant::now());
+        let read = async |_| (cluster.object(Kind::User, "alice").await, started.elapsed());
+        let proof = async { (cluster.current_revision().await.unwrap(), started.elapsed()) };
+        let (reads, proof) = tokio::join!(futures::future::join_all((0..PARALLEL_REQUESTS + 50).map(read)), proof);
+        let shed = reads.iter().filter(|(outcome, _)| matches!(outcome, Err(Error::Overloaded)));
+        assert_eq!(shed.map(|(_, after)| *after).collect::<Vec<_>>(), [TURN_PATIENCE; 50]);
+        assert_eq!(proof, (7, Duration::ZERO));
     }
 }

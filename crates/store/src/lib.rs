@@ -47,6 +47,8 @@ pub enum Error {
     Stale,
     #[error("too many unknown tokens are being looked up")]
     LookupsExhausted,
+    #[error("too many requests are waiting for the cluster")]
+    Overloaded,
     #[error("this user has been issued too many tokens in the last few minutes")]
     TooManyTokens,
     #[error("record {record} cannot be read: {why}")]

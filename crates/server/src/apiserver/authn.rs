@@ -3,7 +3,7 @@
 use super::authz::ask_cluster;
 use super::recent::Recent;
 use crate::net::credentials;
-use crate::replica::{Outage, Replica, config_map_data};
+use crate::replica::{Outage, Replica};
 use crate::review::UserInfo;
 use arc_swap::ArcSwapOption;
 use futures::StreamExt;
@@ -27,6 +27,7 @@ pub(crate) const AUTHENTICATED: &str = "system:authenticated";
 const RECHECK_AFTER: Duration = Duration::from_secs(60);
 /// Anyone can send a bearer token, so only this many are put to kube-apiserver at once.
 const PARALLEL_TOKEN_REVIEWS: usize = 8;
+const TURN_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Delegation {
     authorities: ArcSwapOption<Authorities>,
@@ -82,7 +83,7 @@ impl Delegation {
 
     pub async fn follow(&self, client: &kube::Client) {
         let store = async |data| self.authorities.store(Some(Arc::new(Authorities::new(&data))));
-        config_map_data(client, "kube-system", "extension-apiserver-authentication").for_each(store).await;
+        crate::config_map::data(client, "kube-system", "extension-apiserver-authentication").for_each(store).await;
     }
 }
 
@@ -207,7 +208,8 @@ pub(crate) async fn review_by_cluster(
         authenticated: bool,
         user: UserInfo,
     }
-    let _turn = replica.delegation.token_reviews.acquire().await;
+    let turn = tokio::time::timeout(TURN_PATIENCE, replica.delegation.token_reviews.acquire());
+    let _turn = turn.await.map_err(|_| Outage::Crowded)?;
     let path = "/apis/authentication.k8s.io/v1/tokenreviews";
     let verdict: Verdict = ask_cluster(replica, path, &json!({"token": token, "audiences": audiences})).await?;
     Ok(verdict.authenticated.then_some(verdict.user))

@@ -27,7 +27,7 @@ pub(crate) use recent::Recent;
 
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};
-use crate::replica::{Outage, Replica, health_routes};
+use crate::replica::{Outage, Replica};
 use crate::review::UserInfo;
 use crate::status::Status;
 use authz::Action;
@@ -63,7 +63,7 @@ struct Call {
 }
 
 pub(crate) fn router(replica: Arc<Replica>) -> Router {
-    Router::new().fallback(handle).with_state(replica.clone()).merge(health_routes(replica))
+    Router::new().fallback(handle).with_state(replica.clone()).merge(crate::health::routes(replica))
 }
 
 async fn handle(State(replica): State<Arc<Replica>>, request: Request) -> Response {

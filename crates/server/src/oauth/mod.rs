@@ -36,7 +36,7 @@ use crate::audit::{Decision, Event, Facts};
 use crate::gateway::Gateway;
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};
-use crate::replica::{Replica, health_routes};
+use crate::replica::Replica;
 use crate::review::STOOD_DOWN;
 use crate::settings::Settings;
 use crate::status::Status;
@@ -136,7 +136,7 @@ pub(crate) fn router(replica: Arc<Replica>, gateway: Arc<Gateway>) -> Router {
         )
         .fallback(async || Status::no_such_path())
         .with_state(Arc::new(issuer))
-        .merge(health_routes(replica))
+        .merge(crate::health::routes(replica))
         .layer(map_response(add_headers))
 }
 

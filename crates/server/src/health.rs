@@ -1,0 +1,42 @@
+//! What every listener but the gateway says about the replica itself.
+
+use crate::metrics;
+use crate::net::credentials;
+use crate::replica::Replica;
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use http::{HeaderMap, StatusCode};
+use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
+use std::sync::Arc;
+
+async fn status(State(replica): State<Arc<Replica>>, headers: HeaderMap) -> Json<ReplicaStatus> {
+    let mut status = ReplicaStatus {
+        version: replica.role.release.clone(),
+        waiting_for: replica.awaited(),
+        ..ReplicaStatus::default()
+    };
+    if let Ok(settings) = replica.settings() {
+        status.bundle.clone_from(&settings.name);
+        if credentials(&headers, "Bearer").is_some_and(|token| settings.is_canary(token)) {
+            status.providers_down =
+                settings.providers.iter().filter_map(|it| Some((it.name.clone(), it.fault()?))).collect();
+        }
+    }
+    Json(status)
+}
+
+/// Open to anyone, as probes need, except for the metrics.
+pub(crate) fn routes(replica: Arc<Replica>) -> Router {
+    let ready = async |State(replica): State<Arc<Replica>>| match replica.awaited().join(", ") {
+        missing if missing.is_empty() => (StatusCode::OK, "ok".to_owned()),
+        missing => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {missing}")),
+    };
+    Router::new()
+        .route("/livez", get("ok"))
+        .route("/healthz", get(ready))
+        .route("/readyz", get(ready))
+        .route(STATUS_PATH, get(status))
+        .route("/metrics", get(metrics::serve))
+        .with_state(replica)
+}
