@@ -96,4 +96,25 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
     // Beyond the budget there is no answer, rather than a guess.
     assert!(answers.iter().all(|answer| answer.status == 503 || answer.text.contains("token lookup failed")));
     assert!(answers.iter().filter(|answer| answer.status == 201).count() as u64 <= lookups);
+
+    strangers_cannot_fill_the_gateway(&cluster, &token).await;
+}
+
+async fn strangers_cannot_fill_the_gateway(cluster: &Cluster, token: &str) {
+    machine::allow_many_sockets();
+    let grant = "kubectl create rolebinding watchers --clusterrole=view --user=system:anonymous";
+    cluster.admin_shell().run(grant).ok();
+    let (client, gateway) = (cluster.anonymous(), cluster.listener(0, "gateway"));
+    let watch = || client.get(format!("{gateway}/api/v1/namespaces/default/pods?watch=1&resourceVersion=0"));
+    let direct = format!("{}/api/v1/namespaces/default/pods", cluster.url_of("apiserver-0"));
+    eventually("anyone may watch", async || client.get(&direct).answer().await.status == 200).await;
+    let mut open = Vec::new();
+    for _ in 0..1024 / 16 {
+        open.extend(join_all((0..16).map(|_| watch().timeout(Duration::from_secs(10 * PATIENCE)).lines())).await);
+    }
+    let version = || client.get(format!("{gateway}/version"));
+    assert!(version().answer().await.expect(503)["message"].to_string().contains("too many requests in progress"));
+    version().bearer_auth(token).answer().await.expect(200);
+    open.pop();
+    eventually("a place comes free", async || version().answer().await.status == 200).await;
 }

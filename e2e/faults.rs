@@ -41,6 +41,33 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     cluster.local("start", "server-0").ok();
     cluster.converge();
     assert_eq!(cluster.gateway_status(&scoped).await, 200);
+
+    a_good_token_is_never_refused_for_an_api_servers_trouble(&cluster).await;
+}
+
+async fn a_good_token_is_never_refused_for_an_api_servers_trouble(cluster: &Cluster) {
+    let (token, command) = (cluster.token("user0").await, cluster.command_of("apiserver-0"));
+    let client = cluster.anonymous();
+    let ask = || client.get(format!("{}/api/v1/secrets", cluster.listener(0, "gateway"))).bearer_auth(&token).answer();
+
+    cluster.local("kill", "apiserver-0").ok();
+    cluster.local("start", "apiserver-0").ok();
+    eventually("it is back, and forbade nothing as it started", async || {
+        let answer = ask().await;
+        assert!(matches!(answer.status, 200 | 429 | 503), "{answer:#?}");
+        answer.status == 200
+    })
+    .await;
+
+    cluster.local("kill", "apiserver-0").ok();
+    let without_webhook: Vec<_> = command.iter().filter(|word| !word.contains("token-webhook")).collect();
+    let _deaf = Daemon::start(&cluster.dir, "deaf", &without_webhook);
+    eventually("the gateway says why", async || {
+        let answer = ask().await;
+        assert_eq!(answer.status, 503, "{answer:#?}");
+        answer.text.contains("could not confirm")
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use crate::harness::*;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use futures::future::join_all;
 use reqwest::{Method, RequestBuilder, Upgraded};
 use serde_json::json;
 use std::time::Duration;
@@ -50,6 +51,25 @@ async fn revoking_a_token_ends_its_watch_and_no_other() {
     assert_eq!(timeout(CLOSING, ending.next()).await, Ok(None));
     cluster.delete(&format!("{path}/news")).await.expect(200);
     assert_eq!(lasting.event().await["type"], "DELETED");
+}
+
+#[tokio::test]
+async fn watches_that_are_never_read_hold_up_no_other() {
+    let cluster = shared();
+    cluster.make_admin("user87").await;
+    let (token, path) = (cluster.token("user87").await, "/api/v1/namespaces/kube-public/configmaps");
+    let url = format!("{}{path}?watch=1&fieldSelector=metadata.name=bulky", cluster.listener(0, "gateway"));
+    let watch = async |_| cluster.anonymous().get(&url).bearer_auth(&token).lines().await;
+    let (_unread, mut read) = (join_all((0..3).map(watch)).await, watch(3).await);
+    cluster.post(path, &json!({"metadata": {"name": "bulky"}})).await.expect(201);
+    assert_eq!(read.event().await["type"], "ADDED");
+    // More than the sockets' buffers and the shared connection's window together.
+    for round in 0..12 {
+        let data = json!({"data": {"round": round.to_string(), "filling": "a".repeat(1_000_000)}});
+        cluster.patch(&format!("{path}/bulky"), &data).await.expect(200);
+        assert_eq!(read.event().await["object"]["data"]["round"], round.to_string());
+    }
+    cluster.delete(&format!("{path}/bulky")).await.expect(200);
 }
 
 #[tokio::test]

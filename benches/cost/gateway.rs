@@ -1,4 +1,4 @@
-//! What the gateway adds to a request, and what open watches cost it.
+//! What the gateway adds to a request, what open watches cost it, and how soon it refuses a revoked token.
 
 use crate::harness::*;
 use crate::load::each;
@@ -7,6 +7,8 @@ use std::time::Instant;
 
 const REQUESTS: usize = 2000;
 const WATCHES: usize = 5000;
+const REVOCATIONS: usize = 200;
+pub const REPLICAS: usize = 3;
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
 pub async fn measure(cluster: &Cluster) {
@@ -39,4 +41,37 @@ pub async fn measure(cluster: &Cluster) {
         assert_eq!(watch.event().await["object"]["metadata"]["name"], "news");
     }
     println!("A replica with {WATCHES} open watches: {:.0} MiB", cluster.memory_mib("server-0", "VmRSS"));
+}
+
+/// From just before a token is deleted until each replica's gateway refuses it by itself.
+pub async fn revocation(cluster: &Cluster) {
+    let (client, mut times) = (cluster.anonymous(), Vec::new());
+    let (admin, server) = cluster.client_in("adminKubeconfig");
+    for _ in 0..REVOCATIONS {
+        let token = cluster.token("user0").await;
+        let ask = async |replica| {
+            client.get(format!("{}/api", cluster.listener(replica, "gateway"))).bearer_auth(&token).answer().await
+        };
+        for replica in 0..REPLICAS {
+            ask(replica).await.expect(200);
+        }
+        let started = Instant::now();
+        admin
+            .delete(format!("{server}{OAUTH_API}/oauthaccesstokens/{}", object_name(&token)))
+            .answer()
+            .await
+            .expect(200);
+        for replica in 0..REPLICAS {
+            // Only kube-apiserver's answers have an audit ID.
+            let is_own_refusal = |answer: Answer| answer.status == 401 && answer.header("audit-id").is_empty();
+            eventually("it is refused", async || is_own_refusal(ask(replica).await)).await;
+        }
+        times.push(started.elapsed());
+    }
+    times.sort();
+    println!(
+        "Revoked at all {REPLICAS} gateways: median {:.0?}, worst {:.0?}",
+        times[REVOCATIONS / 2],
+        times[REVOCATIONS - 1]
+    );
 }

@@ -9,6 +9,7 @@ mod growth;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
 mod load;
+mod overload;
 mod stack;
 
 use harness::*;
@@ -19,24 +20,32 @@ const ROUNDS: usize = 3;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    machine::allow_many_sockets();
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|word| word == part);
     if wants("peer") {
-        compare(&start()).await;
+        compare(&start(1)).await;
     }
     if wants("gateway") {
-        gateway::measure(&start()).await;
+        gateway::measure(&start(1)).await;
+        gateway::revocation(&start(gateway::REPLICAS)).await;
+    }
+    if wants("overload") {
+        overload::measure(&start(1)).await;
     }
     if wants("growth") {
-        growth::measure(&start()).await;
+        growth::measure(&start(1)).await;
     }
 }
 
-fn start() -> Cluster {
+fn start(replicas: usize) -> Cluster {
     let (dir, line) = (scratch("bench-cost"), htpasswd_line("-s", "NAME"));
     let accounts: String = (0..USERS).map(|number| line.replacen("NAME", &format!("user{number}"), 1)).collect();
     std::fs::write(dir.join("accounts"), accounts).unwrap();
-    Cluster::start(&dir, &[&format!("--htpasswd={}", dir.join("accounts").display())])
+    Cluster::start(
+        &dir,
+        &[&format!("--htpasswd={}", dir.join("accounts").display()), &format!("--replicas={replicas}")],
+    )
 }
 
 /// The stacks take turns, since a machine's speed drifts.

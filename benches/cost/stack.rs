@@ -61,17 +61,23 @@ impl Stack {
 
     /// The three requests that `oc login -u` makes.
     async fn log_in(&self, number: usize) -> String {
+        self.try_to_log_in(number).await.expect("the login was shed")
+    }
+
+    /// `None` if it is told to try again.
+    pub async fn try_to_log_in(&self, number: usize) -> Option<String> {
+        let unless_shed = |answer: Answer| (answer.status != 503).then_some(answer);
         let (verifier, issuer) = (random_text().unwrap(), &self.issuer);
         let challenge = sha256_base64url(verifier.as_bytes());
         let query =
             format!("client_id={CLIENT}&response_type=code&code_challenge={challenge}&code_challenge_method=S256");
         let ask = || self.person.get(format!("{issuer}/oauth/authorize?{query}")).header("x-csrf-token", "1");
-        ask().answer().await.expect(401);
+        unless_shed(ask().answer().await)?.expect(401);
         let reply = ask().basic_auth(format!("user{}", number % USERS), Some(PASSWORD)).answer().await;
-        let code = parameter(reply.location(), "code").unwrap();
+        let code = parameter(unless_shed(reply)?.location(), "code").unwrap();
         let form = [("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)];
         let exchange = self.person.post(format!("{issuer}/oauth/token")).basic_auth(CLIENT, Some("")).form(&form);
-        access_token(&exchange.answer().await.expect(200)).to_owned()
+        Some(access_token(&unless_shed(exchange.answer().await)?.expect(200)).to_owned())
     }
 
     /// Each user's token.

@@ -52,7 +52,8 @@ pub fn stories(history: &[Event]) -> BTreeMap<usize, Story<'_>> {
 
 impl Story<'_> {
     pub fn violations(&self) -> Vec<String> {
-        let describe = |event| Some(format!("{}: {event:?} in {:#?}", self.fault_in(event)?, self.0));
+        let whole = || self.0.iter().map(|event| format!("{event:?}")).collect::<Vec<_>>().join("\n");
+        let describe = |event| Some(format!("{}: {event:?} in\n{}", self.fault_in(event)?, whole()));
         self.0.iter().copied().filter_map(describe).collect()
     }
 

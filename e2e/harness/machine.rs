@@ -1,5 +1,6 @@
 //! Files, ports and processes of the machine that the tests run on.
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -18,6 +19,11 @@ pub fn lasting_port() -> u16 {
     let first = 10_000 + u16::try_from(std::process::id() % 45).unwrap() * 100;
     let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
     ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+pub fn allow_many_sockets() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
 }
 
 /// `field` is `VmRSS` for the present, or `VmHWM` for the peak.

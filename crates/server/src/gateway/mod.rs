@@ -7,9 +7,11 @@ mod attributes;
 mod impersonation;
 mod impersonator;
 mod proxy;
+mod readiness;
 mod streams;
 mod tokens;
 mod upstream;
+mod watch_pool;
 
 use crate::oauth::authority;
 use crate::replica::Replica;
@@ -19,18 +21,24 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use futures::FutureExt;
+use http::StatusCode;
 use portcullis_api::installation::Attachment;
 use portcullis_api::well_known::{AUTHORITY_PATH, CANARY_USER, CANARY_VIA, METADATA_PATH, oauth_metadata};
 use portcullis_pki::Trust;
 use portcullis_store::Claim;
 use serde_json::Value;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::Semaphore;
 
 /// Each request in progress holds a connection to an API server, and over HTTP/2 one client can have many.
 const PLACES: usize = 16_384;
 /// Apart from those, for requests that carry no token of ours, which anyone can send.
 const STRANGERS_PLACES: usize = 1024;
+/// Within this, a replica that is in touch with the cluster hears of a revocation.
+const REVOCATION_BOUND: Duration = Duration::from_secs(1);
+/// kube-apiserver adds this header once it has authenticated a request.
+const FLOW_SCHEMA: &str = "x-kubernetes-pf-flowschema-uid";
 
 pub(crate) struct Gateway {
     replica: Arc<Replica>,
@@ -89,7 +97,22 @@ impl Gateway {
         let place = place.map_err(|_| Status::unavailable("the gateway has too many requests in progress"))?;
         let name = token.as_deref().and_then(Claim::of).map(|claim| claim.object);
         let revoked = || self.streams.clone().revocation_of(name.clone()).boxed();
-        proxy::forward(&self.upstream, servers, Request::from_parts(parts, body), identity, place, revoked).await
+        let (is_logged_in, is_for_a_workload) = (name.is_some(), parts.uri.path().contains("/proxy"));
+        let (request, admission) =
+            (Request::from_parts(parts, body), proxy::Admission { is_logged_in, identity, place });
+        let response = proxy::forward(&self.upstream, servers, request, admission, &revoked).await?;
+
+        // kube-apiserver also says 401 when its webhook does not answer, and clients take that for the end of a token.
+        let is_own_refusal =
+            response.status() == StatusCode::UNAUTHORIZED && !response.headers().contains_key(FLOW_SCHEMA);
+        let Some(token) = token.filter(|_| is_logged_in && is_own_refusal && !is_for_a_workload) else {
+            return Ok(response);
+        };
+        tokio::time::timeout(REVOCATION_BOUND, revoked()).await.ok();
+        self.replica.review(&token, settings.enforcer()).await?.map_err(|_| Status::unauthorized())?;
+        Err(Status::unavailable(
+            "the token is good, but the API server could not confirm that; if this lasts, run `portcullis doctor`",
+        ))
     }
 }
 

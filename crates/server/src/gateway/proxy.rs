@@ -2,6 +2,7 @@
 
 use super::impersonation::Identity;
 use super::upstream::Upstream;
+use super::watch_pool::Share;
 use crate::net::body;
 use crate::net::listener::Seat;
 use crate::status::Status;
@@ -36,12 +37,19 @@ const HOP_BY_HOP: [&str; 8] = [
     "upgrade",
 ];
 
+/// What the gateway has found out about a request, and granted it.
+pub(super) struct Admission {
+    /// It carries a person's token, which this replica has accepted.
+    pub is_logged_in: bool,
+    pub identity: Option<Identity>,
+    pub place: OwnedSemaphorePermit,
+}
+
 pub(super) async fn forward(
     upstream: &Upstream,
     servers: &[Endpoint],
     request: Request,
-    identity: Option<Identity>,
-    place: OwnedSemaphorePermit,
+    Admission { is_logged_in, identity, place }: Admission,
     revoked: impl Fn() -> BoxFuture<'static, ()>,
 ) -> Result<Response, Status> {
     let (mut parts, body) = request.into_parts();
@@ -64,13 +72,14 @@ pub(super) async fn forward(
         body
     } else {
         let body = Body::new(TimeoutBody::new(body::DEADLINE, body::limit(body, MAX_BODY_BYTES)?));
-        Body::new(UntilRevoked { body, revoked: Some(revoked()), _place: None })
+        Body::new(UntilRevoked { body, revoked: Some(revoked()), _held: None })
     };
 
-    let mut response = upstream.send(servers, &parts, body).await?;
+    let mut response = upstream.send(servers, &parts, body, is_logged_in).await?;
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         drop_hop_by_hop(response.headers_mut());
-        return Ok(response.map(|body| Body::new(UntilRevoked { body, revoked: Some(revoked()), _place: Some(place) })));
+        let _held = Some((place, response.extensions_mut().remove::<Share>()));
+        return Ok(response.map(|body| Body::new(UntilRevoked { body, revoked: Some(revoked()), _held })));
     }
     let client_side = client_side.ok_or_else(|| Status::unavailable("the API server switched protocols unasked"))?;
     let (server_side, seat) = (hyper::upgrade::on(&mut response), parts.extensions.remove::<Seat>());
@@ -115,7 +124,7 @@ fn claim_origin(headers: &mut HeaderMap, peer: Option<&ConnectInfo<SocketAddr>>)
 /// Ends in an error rather than cleanly, so that a cut body cannot pass for a whole one.
 struct UntilRevoked<B> {
     body: B,
-    _place: Option<OwnedSemaphorePermit>,
+    _held: Option<(OwnedSemaphorePermit, Option<Share>)>,
     /// `None` once it has happened.
     revoked: Option<BoxFuture<'static, ()>>,
 }

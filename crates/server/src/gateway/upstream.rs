@@ -1,14 +1,16 @@
 //! Chooses a healthy API server for each request.
 //!
 //! Upstream connections are HTTP/1.1, one request at a time: upgrades need that, and callers then share no connection
-//! that one of them could stall or get closed.
+//! that one of them could stall or get closed. Only the watches of people who have logged in are pooled.
 
+use super::readiness::Readiness;
+use super::watch_pool::{WatchPool, is_watch};
 use crate::replica::Replica;
 use crate::status::Status;
 use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Request, Response, Uri};
+use http::{Request, Response, StatusCode, Uri};
 use http_body::{Body as HttpBody, Frame, SizeHint};
 use hyper::body::Incoming;
 use hyper_rustls::HttpsConnector;
@@ -18,12 +20,11 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use portcullis_api::installation::Endpoint;
 use portcullis_pki::{Trust, tls};
 use rustls::pki_types::{InvalidDnsNameError, ServerName};
-use std::collections::HashSet;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const CHECK_DEADLINE: Duration = Duration::from_secs(2);
@@ -33,7 +34,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Upstream {
     client: Client<HttpsConnector<HttpConnector>, Lent>,
-    unhealthy: Mutex<HashSet<String>>,
+    watches: WatchPool,
+    readiness: Readiness,
     turn: AtomicUsize,
 }
 
@@ -44,28 +46,56 @@ impl Upstream {
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
         tcp.set_connect_timeout(Some(CHECK_DEADLINE));
-        let https = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(tls::client(trust, None)?);
-        let https = https.https_only().with_server_name_resolver(move |uri: &Uri| server_name(&replica, uri));
+        let (config, names) = (tls::client(trust, None)?, Arc::new(move |uri: &Uri| server_name(&replica, uri)));
+        let connector = |protocols: &[&str]| {
+            let mut config = config.clone();
+            config.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
+            HttpsConnector::new(tcp.clone(), config, true, names.clone())
+        };
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(IDLE_CONNECTIONS)
-            .build(https.enable_http1().wrap_connector(tcp));
-        Ok(Self { client, unhealthy: Mutex::default(), turn: AtomicUsize::new(0) })
+            .build(connector(&[]));
+        let (readiness, turn) = Default::default();
+        Ok(Self { client, watches: WatchPool::new(connector(&["h2"])), readiness, turn })
     }
 
     /// Moves on to the next server only when that cannot make anything happen twice.
-    pub async fn send(&self, servers: &[Endpoint], parts: &Parts, body: Body) -> Result<Response<Incoming>, Status> {
+    pub async fn send(
+        &self,
+        servers: &[Endpoint],
+        parts: &Parts,
+        body: Body,
+        is_logged_in: bool,
+    ) -> Result<Response<Incoming>, Status> {
         let is_repeatable = parts.method.is_safe() && body.is_end_stream() && !parts.headers.contains_key("upgrade");
         let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
         let body = Lent(Arc::new(Mutex::new(body)));
         for server in self.in_order_of_promise(servers) {
-            let mut request = Request::new(body.clone());
+            let mut request = Request::new(());
             *request.method_mut() = parts.method.clone();
             *request.headers_mut() = parts.headers.clone();
             *request.uri_mut() =
                 format!("{}{target}", server.url).parse().map_err(|_| Status::bad_request("malformed URL"))?;
-            match self.client.request(request).await {
+            let is_pooled = is_logged_in && is_repeatable && is_watch(parts);
+            let pooled = if is_pooled {
+                Box::pin(self.watches.send(request.clone().map(|()| Body::empty()))).await
+            } else {
+                None
+            };
+            let outcome = match pooled {
+                Some(response) => Ok(response),
+                None => self.client.request(request.map(|()| body.clone())).await,
+            };
+            match outcome {
+                // An API server that is starting has not read its RBAC rules yet, and forbids everything.
+                Ok(response) if is_logged_in && response.status() == StatusCode::FORBIDDEN => {
+                    if Box::pin(self.is_ready(server)).await {
+                        return Ok(response);
+                    }
+                    return Err(Status::unavailable(format!("{} refused the request, but is not ready", server.name)));
+                }
                 Ok(response) => return Ok(response),
                 Err(error) if error.is_connect() || is_repeatable => {}
                 Err(error) if is_callers_fault(&error) => {
@@ -74,7 +104,7 @@ impl Upstream {
                 // Not a 503, which clients would repeat: the request may have taken effect.
                 Err(_) => {
                     let message = format!("the connection to {} broke before it answered", server.name);
-                    return Err(Status::new(http::StatusCode::BAD_GATEWAY, "InternalError", message));
+                    return Err(Status::new(StatusCode::BAD_GATEWAY, "InternalError", message));
                 }
             }
         }
@@ -83,9 +113,8 @@ impl Upstream {
 
     /// Healthy servers take turns. The others follow, since a check can be wrong.
     fn in_order_of_promise<'a>(&self, servers: &'a [Endpoint]) -> Vec<&'a Endpoint> {
-        let unhealthy = self.unhealthy();
         let (mut order, doubtful): (Vec<_>, Vec<_>) =
-            servers.iter().filter(|server| !server.url.is_empty()).partition(|server| !unhealthy.contains(&server.url));
+            servers.iter().filter(|server| !server.url.is_empty()).partition(|server| !self.is_doubtful(server));
         let first = self.turn.fetch_add(1, Ordering::Relaxed).checked_rem(order.len()).unwrap_or(0);
         order.rotate_left(first);
         order.extend(doubtful);
@@ -94,37 +123,39 @@ impl Upstream {
 
     pub async fn check_health(&self, replica: &Replica) {
         loop {
-            // With one server there is no choice to inform.
-            if let Some(settings) =
-                replica.settings().ok().filter(|settings| settings.bundle.installation.api_servers.len() > 1)
-            {
-                futures::future::join_all(
-                    settings.bundle.installation.api_servers.iter().map(|server| self.check(server)),
-                )
-                .await;
+            if let Ok(settings) = replica.settings() {
+                let servers = &settings.bundle.installation.api_servers;
+                // With one server there is no choice to inform, so only its usual answer is learnt.
+                let is_due =
+                    |server: &&Endpoint| servers.len() > 1 || self.readiness.of(&server.url, Duration::MAX).is_none();
+                futures::future::join_all(servers.iter().filter(is_due).map(|server| self.check(server))).await;
             }
             tokio::time::sleep(CHECK_INTERVAL).await;
         }
     }
 
-    async fn check(&self, server: &Endpoint) {
-        let ask = async {
-            let request = Request::get(format!("{}/readyz", server.url)).body(Lent::default()).ok()?;
-            self.client.request(request).await.ok()
-        };
-        let answer = tokio::time::timeout(CHECK_DEADLINE, ask).await.ok().flatten();
-        // Where anonymous requests are off, a 401 is the best sign of life to be had.
-        if answer.is_some_and(|answer| !answer.status().is_server_error()) {
-            if self.unhealthy().remove(&server.url) {
-                tracing::info!(server = server.name, "an API server is healthy again");
-            }
-        } else if self.unhealthy().insert(server.url.clone()) {
-            tracing::warn!(server = server.name, "an API server is unhealthy");
-        }
+    async fn is_ready(&self, server: &Endpoint) -> bool {
+        self.readiness.of(&server.url, CHECK_INTERVAL) == Some(true) || self.check(server).await
     }
 
-    fn unhealthy(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.unhealthy.lock().unwrap_or_else(PoisonError::into_inner)
+    fn is_doubtful(&self, server: &Endpoint) -> bool {
+        self.readiness.of(&server.url, Duration::MAX) == Some(false)
+    }
+
+    async fn check(&self, server: &Endpoint) -> bool {
+        let (started, was_doubtful) = (Instant::now(), self.is_doubtful(server));
+        let ask = async {
+            let request = Request::get(format!("{}/readyz", server.url)).body(Lent::default()).ok()?;
+            Some(self.client.request(request).await.ok()?.status())
+        };
+        let answer = tokio::time::timeout(CHECK_DEADLINE, ask).await.ok().flatten();
+        let is_ready = self.readiness.note(&server.url, answer, started);
+        match (was_doubtful, is_ready) {
+            (true, true) => tracing::info!(server = server.name, "an API server is healthy again"),
+            (false, false) => tracing::warn!(server = server.name, "an API server is unhealthy"),
+            _ => {}
+        }
+        is_ready
     }
 }
 
