@@ -15,11 +15,11 @@ pub type Processes = BTreeMap<String, u64>;
 
 pub struct Run {
     per_second: f64,
-    cpu_ms: BTreeMap<String, f64>,
+    pub cpu_ms: BTreeMap<String, f64>,
 }
 
 impl Run {
-    fn total(&self) -> f64 {
+    pub fn total(&self) -> f64 {
         self.cpu_ms.values().sum()
     }
 }

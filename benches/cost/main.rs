@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, reason = "as in tests")]
 
+mod chart;
 mod gateway;
 mod growth;
 #[path = "../../e2e/harness/mod.rs"]
@@ -62,9 +63,13 @@ async fn compare(cluster: &Cluster) {
         }
         empty.push(stacks[0].1.empty_requests(&format!("{}/livez", cluster.url_of("server-0"))).await);
     }
+    let mut panels = [("CPU for a login", Vec::new()), ("CPU for a token review", Vec::new())];
     for (_, stack, logins, reviews) in stacks {
-        println!("{}: login  {}", stack.name, median(logins));
-        println!("{}: review {}", stack.name, median(reviews));
+        for ((title, bars), run) in panels.iter_mut().zip([median(logins), median(reviews)]) {
+            println!("{}: {title}: {run}", stack.name);
+            bars.push((stack.name, run));
+        }
     }
+    std::fs::write(cluster.dir.join("performance.svg"), chart::svg(&panels)).unwrap();
     println!("Portcullis: /livez {}", median(empty));
 }

@@ -15,7 +15,7 @@ const CLIENT: &str = "openshift-challenging-client";
 const ACCOUNTS: usize = 100;
 const DEADLINE: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(60);
-/// Each person keeps working on this many of their latest logins.
+/// Each person keeps working on this many of their latest logins, and keeps trying as many that they revoked.
 const IN_USE: usize = 12;
 
 pub struct Clients {
@@ -32,12 +32,14 @@ pub struct Clients {
     pub groups: RefCell<BTreeSet<String>>,
 }
 
+#[derive(Clone)]
 struct Login {
     subject: usize,
+    account: usize,
     code: String,
     /// The answer for each generation, oldest first.
     answers: Vec<Value>,
-    /// After a refresh without an answer, its client may only repeat that one.
+    /// After a revocation, or a refresh without an answer, it moves on to no newer token.
     is_in_doubt: bool,
 }
 
@@ -59,7 +61,7 @@ impl Clients {
     }
 
     pub async fn be_a_person(&self, mut random: Rng, goes_on: &Cell<bool>) {
-        let mut logins: Vec<Login> = Vec::new();
+        let (mut logins, mut revoked): (Vec<Login>, Vec<Login>) = Default::default();
         while goes_on.get() {
             tokio::time::sleep(PAUSE).await;
             let (replica, chosen) = (random.usize(..COPIES), random.usize(..IN_USE));
@@ -72,10 +74,16 @@ impl Clients {
                 }
                 (10..12, _) => self.create_group(replica).await,
                 (12..16, Some(login)) => drop(self.redeem(replica, login.subject, &login.code).await),
-                (16..21, Some(login)) => self.revoke(replica, login).await,
+                (16..21, Some(login)) => {
+                    self.revoke(replica, login).await;
+                    login.is_in_doubt = true;
+                    revoked.insert(0, login.clone());
+                    revoked.truncate(IN_USE);
+                }
+                (85.., _) if chosen < revoked.len() => drop(self.review(replica, &revoked[chosen]).await),
                 (21..35, Some(login)) => self.renew(&pair, login).await,
                 (35..37, Some(login)) if login.answers.len() > 2 => drop(self.refresh(replica, login, 0).await),
-                (37..55, Some(login)) => drop(self.use_gateway(replica, login).await),
+                (37..50, Some(login)) => drop(self.use_gateway(replica, login).await),
                 (_, Some(login)) => drop(self.review(replica, login).await),
             }
         }
@@ -117,7 +125,7 @@ impl Clients {
             .split_once('.')
             .map_or_else(|| object_name(access_token(&answer)), |it| it.0.to_owned());
         self.tokens.borrow_mut().insert(subject, name);
-        Some(Login { subject, code, answers: vec![answer], is_in_doubt: false })
+        Some(Login { subject, account, code, answers: vec![answer], is_in_doubt: false })
     }
 
     async fn redeem(&self, replica: usize, subject: usize, code: &str) -> Option<Answer> {
@@ -151,6 +159,7 @@ impl Clients {
         let http = self.webhook.post(url).json(&json!({"spec": {"token": login.token()}}));
         let Some(answer) = self.ask(login.subject, Request::Review(Some(replica)), http).await else { return false };
         let user = answer.expect(201)["status"]["user"].take();
+        assert_eq!(user["username"], format!("user{}", login.account));
         self.users
             .borrow_mut()
             .insert(["username", "uid"].map(|field| user[field].as_str().unwrap().to_owned()).into());

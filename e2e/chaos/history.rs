@@ -124,12 +124,17 @@ impl Story<'_> {
         self.ended_at().is_some_and(|end| end < time)
     }
 
-    /// A refresh that was not answered may yet arrive, or be repeated, once its grace is over.
+    /// A refresh that was not answered may yet arrive once its grace is over.
     fn may_have_ended_by(&self, time: f64) -> bool {
         self.0.iter().any(|event| match (&event.request, &event.outcome) {
             (Request::Revoke, _) => event.start < time,
             (Request::Refresh(_), _) if self.is_reuse(event) => event.start < time,
-            (Request::Refresh(_), Outcome::Retry | Outcome::Silence) => event.start + GRACE.start < time,
+            (Request::Refresh(_), Outcome::Silence) => event.start + GRACE.start < time,
+            (Request::Refresh(_), _) => {
+                let may_have_spent_it =
+                    |other: &&Event| other.request == event.request && other.start + GRACE.start < event.end;
+                event.start < time && self.0.iter().any(may_have_spent_it)
+            }
             _ => false,
         })
     }
@@ -158,6 +163,8 @@ fn the_checker_names_each_kind_of_violation_and_allows_what_is_stated() {
         (vec![(Refresh(0), Done, 0), (Refresh(1), Done, 1), (Refresh(0), Refused, 2)], None),
         (vec![(Refresh(0), Silence, 0), (Refresh(0), Refused, 20)], Some("a good token was refused")),
         (vec![(Refresh(0), Silence, 0), (Refresh(0), Refused, 30)], None),
+        (vec![(Refresh(0), Retry, 0), (Refresh(0), Refused, 30)], None),
+        (vec![(Refresh(0), Retry, 0), (Review(None), Refused, 30)], Some("a good token was refused")),
         (vec![(Revoke, Done, 0), (Refresh(0), Done, 1)], Some("a revoked session was renewed")),
         (vec![(Review(None), Refused, 0), (Revoke, Done, 1)], Some("a good token was refused")),
         (vec![(Revoke, Done, 0), (at_0.clone(), Done, 15)], None),

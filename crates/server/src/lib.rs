@@ -9,6 +9,7 @@ mod config_map;
 mod console;
 mod gateway;
 mod health;
+mod lanes;
 mod login_provider;
 mod metrics;
 mod net;

@@ -18,6 +18,23 @@ pub struct Change {
     pub after: Option<Object>,
 }
 
+/// An object as it was, which shares its memory with the index.
+pub struct Handle(Held);
+
+enum Held {
+    Whole(Object),
+    Packed(Arc<Packed>),
+}
+
+impl Handle {
+    pub fn object(&self) -> Object {
+        match &self.0 {
+            Held::Whole(object) => object.clone(),
+            Held::Packed(token) => token.unpack(),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Table {
     /// Empty for access tokens, which are kept packed.
@@ -78,11 +95,21 @@ impl Index {
         after: &'a str,
         is_wanted: impl Fn(&Object) -> bool + Copy,
     ) -> impl Iterator<Item = Object> {
+        self.handles_like(kind, after, is_wanted).map(|handle| handle.object())
+    }
+
+    pub fn handles_like<'a>(
+        &'a self,
+        kind: Kind,
+        after: &'a str,
+        is_wanted: impl Fn(&Object) -> bool + Copy,
+    ) -> impl Iterator<Item = Handle> {
         let tail = move |table: &'a Table| table.by_name.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
         let whole = self.tables.get(&kind).into_iter().flat_map(tail).map(|(_, object)| object);
         let packed = self.tokens_if(kind).into_iter().flat_map(move |tokens| tokens.after(after));
         let packed = packed.filter(move |token| is_wanted(&Object::OAuthAccessToken(token.common.clone())));
-        whole.filter(move |object| is_wanted(object)).cloned().chain(packed.map(Packed::unpack))
+        let whole = whole.filter(move |object| is_wanted(object)).cloned().map(Held::Whole);
+        whole.chain(packed.cloned().map(Held::Packed)).map(Handle)
     }
 
     /// A token's outline lacks its name, UID, version, code, renewal, creation time and inactivity deadline, so one
@@ -148,7 +175,7 @@ impl Index {
     fn versions(&self) -> impl Iterator<Item = (&str, &str)> {
         let objects = self.tables.values().flat_map(|table| table.by_name.values()).chain(self.tombstones.values());
         let whole = objects.map(|object| (object.meta().uid.as_str(), object.meta().resource_version.as_str()));
-        whole.chain(self.tokens.after("").map(Packed::uid_and_version))
+        whole.chain(self.tokens.after("").map(|token| token.uid_and_version()))
     }
 
     /// Takes in a record that was listed, written, or (with `deleted`) removed.

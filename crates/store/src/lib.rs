@@ -17,7 +17,7 @@ mod tokens;
 pub mod transfer;
 mod write;
 
-pub use index::{Change, Index};
+pub use index::{Change, Handle, Index};
 pub use review::{Claim, Policy, Refusal, Session};
 pub use write::stamp_new;
 

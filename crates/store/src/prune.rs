@@ -43,8 +43,8 @@ fn doomed(index: &Index, now: i64) -> Vec<Object> {
     let orphans =
         index.tokens.commons().filter(|&common| is_orphan(index, &Object::OAuthAccessToken(common.clone()), now));
     let orphans: HashSet<_> = orphans.map(Arc::as_ptr).collect();
-    let is_suspect = |token: &&Packed| token.has_lapsed(now) || orphans.contains(&Arc::as_ptr(&token.common));
-    let suspects = index.tokens.after("").filter(is_suspect).map(Packed::unpack);
+    let is_suspect = |token: &&Arc<Packed>| token.has_lapsed(now) || orphans.contains(&Arc::as_ptr(&token.common));
+    let suspects = index.tokens.after("").filter(is_suspect).map(|token| token.unpack());
     let others = [Kind::OAuthAuthorizeToken, Kind::OAuthClientAuthorization].map(|kind| index.objects(kind, ""));
     let dead = suspects.chain(others.into_iter().flatten()).filter(|object| is_dead(index, object, now));
     let surplus = index.tokens.users_with_more_than(MAX_TOKENS_PER_USER).flat_map(|user| surplus(index, user, now));
@@ -52,7 +52,7 @@ fn doomed(index: &Index, now: i64) -> Vec<Object> {
 }
 
 fn surplus(index: &Index, user: &str, now: i64) -> Vec<Object> {
-    let own = index.tokens.after("").filter(|token| token.common.user_name == user).map(Packed::unpack);
+    let own = index.tokens.after("").filter(|token| token.common.user_name == user).map(|token| token.unpack());
     let mut living: Vec<Object> = own.filter(|token| !is_dead(index, token, now)).collect();
     living.sort_by_key(|token| std::cmp::Reverse(token.meta().created_second()));
     living.into_iter().skip(MAX_TOKENS_PER_USER).collect()

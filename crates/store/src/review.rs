@@ -1,6 +1,5 @@
 //! Decides whether a token is good, from the index alone.
 
-use crate::tokens::Packed;
 use crate::{Error, Index, Store, record};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
@@ -173,7 +172,7 @@ impl Index {
 
     /// The session that has an access token of this name. This searches every token.
     pub fn session_with(&self, token_name: &str) -> Option<Object> {
-        self.tokens.after("").find(|token| token.has_session_token(token_name)).map(Packed::unpack)
+        self.tokens.after("").find(|token| token.has_session_token(token_name)).map(|token| token.unpack())
     }
 
     /// Service accounts are not in the index. The server deletes the tokens of one that has gone.

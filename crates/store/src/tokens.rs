@@ -9,7 +9,7 @@ use std::mem::take;
 use std::ops::Bound;
 use std::sync::Arc;
 
-/// What is one token's own. Ordered by name.
+/// What is one token's own.
 pub(crate) struct Packed {
     /// The name, the UID, the resource version and the code's hash, in one allocation.
     text: Box<str>,
@@ -22,9 +22,12 @@ pub(crate) struct Packed {
     pub common: Arc<OAuthAccessToken>,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ByName(Arc<Packed>);
+
 #[derive(Default)]
 pub(crate) struct Tokens {
-    by_name: BTreeSet<Box<Packed>>,
+    by_name: BTreeSet<ByName>,
     by_user: HashMap<String, Holdings>,
 }
 
@@ -128,24 +131,24 @@ impl Tokens {
     }
 
     pub fn get(&self, name: &str) -> Option<&Packed> {
-        self.by_name.get(name).map(|packed| &**packed)
+        self.by_name.get(name).map(|entry| &*entry.0)
     }
 
     /// In order of name.
-    pub fn after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Packed> + use<'a> {
-        self.by_name.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).map(|packed| &**packed)
+    pub fn after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Packed>> + use<'a> {
+        self.by_name.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).map(|entry| &entry.0)
     }
 
     /// Returns the token that it replaces.
     pub fn insert(&mut self, token: &OAuthAccessToken) -> Option<Object> {
         let before = self.remove(&token.metadata.name);
         let holdings = self.by_user.entry(token.user_name.clone()).or_default();
-        self.by_name.insert(Box::new(Packed::new(token.clone(), holdings)));
+        self.by_name.insert(ByName(Arc::new(Packed::new(token.clone(), holdings))));
         before
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Object> {
-        let packed = self.by_name.take(name)?;
+        let ByName(packed) = self.by_name.take(name)?;
         let user = &packed.common.user_name;
         if let Some(holdings) = self.by_user.get_mut(user) {
             holdings.remove(&packed.common);
@@ -157,9 +160,9 @@ impl Tokens {
     }
 }
 
-impl Borrow<str> for Box<Packed> {
+impl Borrow<str> for ByName {
     fn borrow(&self) -> &str {
-        self.name()
+        self.0.name()
     }
 }
 
@@ -215,7 +218,7 @@ mod tests {
                 let has_lapsed = token.expires_at().into_iter().chain(token.times_out_at()).any(|end| end <= 3);
                 assert_eq!(tokens.get(&name).unwrap().has_lapsed(3), has_lapsed);
             }
-            assert!(tokens.after("").map(Packed::unpack).eq(model.values().cloned()));
+            assert!(tokens.after("").map(|token| token.unpack()).eq(model.values().cloned()));
             assert_eq!(tokens.count_of(&user), model.values().filter(|it| it.parties().unwrap().user == user).count());
             assert!(tokens.commons().all(|common| Arc::strong_count(common) > 1));
         }

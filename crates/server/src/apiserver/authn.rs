@@ -2,6 +2,7 @@
 
 use super::authz::ask_cluster;
 use super::recent::Recent;
+use crate::lanes::Lanes;
 use crate::net::credentials;
 use crate::replica::{Outage, Replica};
 use crate::review::UserInfo;
@@ -27,11 +28,14 @@ pub(crate) const AUTHENTICATED: &str = "system:authenticated";
 const RECHECK_AFTER: Duration = Duration::from_secs(60);
 /// Anyone can send a bearer token, so only this many are put to kube-apiserver at once.
 const PARALLEL_TOKEN_REVIEWS: usize = 8;
+const PARALLEL_CALLS_PER_USER: usize = 16;
 const TURN_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Delegation {
     authorities: ArcSwapOption<Authorities>,
     token_reviews: Semaphore,
+    /// Everyone may read something, and must not thereby take all of the store's turns.
+    pub(super) callers: Lanes<PARALLEL_CALLS_PER_USER>,
     /// By a hash of the question. Refusals are not kept, so a new binding works at once.
     pub(super) permitted: Recent<()>,
     /// By ClusterRole; empty for one that does not exist.
@@ -70,6 +74,7 @@ impl Default for Delegation {
         Self {
             authorities: ArcSwapOption::empty(),
             token_reviews,
+            callers: Lanes::default(),
             permitted: Recent::default(),
             rules: Recent::default(),
         }

@@ -113,6 +113,7 @@ async fn dispatch(replica: Arc<Replica>, request: Request, encoding: Encoding) -
     if verb == Verb::Patch && !patch::MEDIA_TYPES.contains(&media_type.as_str()) {
         return Err(patch::unsupported());
     }
+    let _turn = replica.delegation.callers.turn(&caller.username).await;
     let program = apply::program(&parts.headers);
     Call { replica, caller, resource, name, query, media_type, program, body, view, encoding }.run(verb).await
 }

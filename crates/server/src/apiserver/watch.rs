@@ -9,7 +9,7 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::header;
 use portcullis_api::{Kind, Object};
-use portcullis_store::Change;
+use portcullis_store::{Change, Handle};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -24,7 +24,11 @@ const BOOKMARK_INTERVAL: Duration = Duration::from_secs(10);
 
 enum Event {
     Object(&'static str, Object),
-    Bookmark { ends_initial_events: bool },
+    /// Still packed, since a watch that is not read holds all of these.
+    Initial(Handle),
+    Bookmark {
+        ends_initial_events: bool,
+    },
 }
 
 struct Watch {
@@ -56,8 +60,9 @@ pub(super) async fn start(call: Call, kind: Kind) -> Result<Response, Status> {
     let revision = {
         let index = call.store().index()?;
         if sends_initial {
-            let present = index.objects_like(kind, "", |it| call.can_see(it)).filter(|it| selector.matches(it));
-            ready.extend(present.map(|object| Event::Object("ADDED", object)));
+            let present =
+                index.handles_like(kind, "", |it| call.can_see(it)).filter(|it| selector.matches(&it.object()));
+            ready.extend(present.map(Event::Initial));
         }
         if sends_initial || from == 0 { index.revision() } else { from }
     };
@@ -133,6 +138,7 @@ impl Watch {
         let Call { view, resource, .. } = self.call;
         match event {
             Event::Object(change, object) => json!({"type": change, "object": view.one(resource, &object)}),
+            Event::Initial(handle) => self.encode(Event::Object("ADDED", handle.object())),
             Event::Bookmark { ends_initial_events } => {
                 let annotations =
                     if ends_initial_events { json!({"k8s.io/initial-events-end": "true"}) } else { json!({}) };

@@ -4,6 +4,28 @@ use crate::apiserver::scopes::{PathRequest, Request, ResourceRequest};
 use crate::net::params::Params;
 use http::{Method, Uri};
 
+/// Who answers a request, which decides what the gateway may make of the answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Traffic {
+    Watch,
+    /// Anything else that the API itself answers.
+    Api,
+    /// It may be a workload that answers.
+    Opaque,
+}
+
+impl Traffic {
+    pub fn of(method: &Method, uri: &Uri) -> Self {
+        let readings = readings(method, uri);
+        match readings.first().map(|reading| &reading.resource_attributes) {
+            None => Self::Opaque,
+            Some(Some(request)) if request.subresource == "proxy" => Self::Opaque,
+            Some(Some(request)) if request.verb == "watch" && request.subresource.is_empty() => Self::Watch,
+            Some(_) => Self::Api,
+        }
+    }
+}
+
 /// Each way in which kube-apiserver might read it; a scope must cover them all. None, for a path that is odd at all.
 pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Request> {
     let Ok(path) = percent_encoding::percent_decode_str(uri.path()).decode_utf8() else { return Vec::new() };
@@ -84,6 +106,22 @@ mod tests {
             let read: Vec<_> =
                 readings(&method.parse().unwrap(), &uri.parse().unwrap()).into_iter().map(show).collect();
             assert_eq!(read.join(", "), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn nothing_that_a_workload_answers_passes_for_a_watch_or_for_the_api() {
+        for (rest, expected) in [
+            ("pods?watch=1", Traffic::Watch),
+            ("pods?watch=1&watch=0", Traffic::Api),
+            ("pods/a/log?watch=1", Traffic::Api),
+            ("secrets/proxy", Traffic::Api),
+            ("services/a/proxy/b?watch=1", Traffic::Opaque),
+            ("pods/a/%70roxy", Traffic::Opaque),
+            ("pods/a//proxy", Traffic::Opaque),
+        ] {
+            let uri = format!("/api/v1/namespaces/proxy/{rest}").parse().unwrap();
+            assert_eq!(Traffic::of(&Method::GET, &uri), expected, "{rest}");
         }
     }
 }

@@ -16,6 +16,7 @@ mod watch_pool;
 use crate::oauth::authority;
 use crate::replica::Replica;
 use crate::status::Status;
+use attributes::Traffic;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::get;
@@ -97,15 +98,14 @@ impl Gateway {
         let place = place.map_err(|_| Status::unavailable("the gateway has too many requests in progress"))?;
         let name = token.as_deref().and_then(Claim::of).map(|claim| claim.object);
         let revoked = || self.streams.clone().revocation_of(name.clone()).boxed();
-        let (is_logged_in, is_for_a_workload) = (name.is_some(), parts.uri.path().contains("/proxy"));
-        let (request, admission) =
-            (Request::from_parts(parts, body), proxy::Admission { is_logged_in, identity, place });
+        let traffic = if name.is_some() { Traffic::of(&parts.method, &parts.uri) } else { Traffic::Opaque };
+        let (request, admission) = (Request::from_parts(parts, body), proxy::Admission { traffic, identity, place });
         let response = proxy::forward(&self.upstream, servers, request, admission, &revoked).await?;
 
         // kube-apiserver also says 401 when its webhook does not answer, and clients take that for the end of a token.
         let is_own_refusal =
             response.status() == StatusCode::UNAUTHORIZED && !response.headers().contains_key(FLOW_SCHEMA);
-        let Some(token) = token.filter(|_| is_logged_in && is_own_refusal && !is_for_a_workload) else {
+        let Some(token) = token.filter(|_| is_own_refusal && traffic != Traffic::Opaque) else {
             return Ok(response);
         };
         tokio::time::timeout(REVOCATION_BOUND, revoked()).await.ok();

@@ -1,5 +1,6 @@
 //! Relays one request and its response, including upgrades to WebSocket and SPDY.
 
+use super::attributes::Traffic;
 use super::impersonation::Identity;
 use super::upstream::Upstream;
 use super::watch_pool::Share;
@@ -39,8 +40,8 @@ const HOP_BY_HOP: [&str; 8] = [
 
 /// What the gateway has found out about a request, and granted it.
 pub(super) struct Admission {
-    /// It carries a person's token, which this replica has accepted.
-    pub is_logged_in: bool,
+    /// Opaque, unless this replica has accepted a person's token in it.
+    pub traffic: Traffic,
     pub identity: Option<Identity>,
     pub place: OwnedSemaphorePermit,
 }
@@ -49,7 +50,7 @@ pub(super) async fn forward(
     upstream: &Upstream,
     servers: &[Endpoint],
     request: Request,
-    Admission { is_logged_in, identity, place }: Admission,
+    Admission { traffic, identity, place }: Admission,
     revoked: impl Fn() -> BoxFuture<'static, ()>,
 ) -> Result<Response, Status> {
     let (mut parts, body) = request.into_parts();
@@ -75,7 +76,7 @@ pub(super) async fn forward(
         Body::new(UntilRevoked { body, revoked: Some(revoked()), _held: None })
     };
 
-    let mut response = upstream.send(servers, &parts, body, is_logged_in).await?;
+    let mut response = upstream.send(servers, &parts, body, traffic).await?;
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         drop_hop_by_hop(response.headers_mut());
         let _held = Some((place, response.extensions_mut().remove::<Share>()));

@@ -3,8 +3,9 @@
 //! Upstream connections are HTTP/1.1, one request at a time: upgrades need that, and callers then share no connection
 //! that one of them could stall or get closed. Only the watches of people who have logged in are pooled.
 
+use super::attributes::Traffic;
 use super::readiness::Readiness;
-use super::watch_pool::{WatchPool, is_watch};
+use super::watch_pool::WatchPool;
 use crate::replica::Replica;
 use crate::status::Status;
 use axum::body::Body;
@@ -67,7 +68,7 @@ impl Upstream {
         servers: &[Endpoint],
         parts: &Parts,
         body: Body,
-        is_logged_in: bool,
+        traffic: Traffic,
     ) -> Result<Response<Incoming>, Status> {
         let is_repeatable = parts.method.is_safe() && body.is_end_stream() && !parts.headers.contains_key("upgrade");
         let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
@@ -78,7 +79,7 @@ impl Upstream {
             *request.headers_mut() = parts.headers.clone();
             *request.uri_mut() =
                 format!("{}{target}", server.url).parse().map_err(|_| Status::bad_request("malformed URL"))?;
-            let is_pooled = is_logged_in && is_repeatable && is_watch(parts);
+            let is_pooled = traffic == Traffic::Watch && is_repeatable;
             let pooled = if is_pooled {
                 Box::pin(self.watches.send(request.clone().map(|()| Body::empty()))).await
             } else {
@@ -90,7 +91,7 @@ impl Upstream {
             };
             match outcome {
                 // An API server that is starting has not read its RBAC rules yet, and forbids everything.
-                Ok(response) if is_logged_in && response.status() == StatusCode::FORBIDDEN => {
+                Ok(response) if traffic != Traffic::Opaque && response.status() == StatusCode::FORBIDDEN => {
                     if Box::pin(self.is_ready(server)).await {
                         return Ok(response);
                     }
@@ -135,7 +136,10 @@ impl Upstream {
     }
 
     async fn is_ready(&self, server: &Endpoint) -> bool {
-        self.readiness.of(&server.url, CHECK_INTERVAL) == Some(true) || self.check(server).await
+        match self.readiness.of(&server.url, CHECK_INTERVAL) {
+            Some(is_ready) => is_ready,
+            None => self.check(server).await,
+        }
     }
 
     fn is_doubtful(&self, server: &Endpoint) -> bool {

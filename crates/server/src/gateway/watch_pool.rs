@@ -3,9 +3,8 @@
 //!
 //! A connection's window has room for the full windows of all its streams, so a watch that is not read stalls no other.
 
-use crate::net::params::Params;
 use axum::body::Body;
-use http::{Method, Request, Response, Version};
+use http::{Request, Response, Version};
 use hyper::body::Incoming;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
@@ -33,11 +32,6 @@ pub(super) struct WatchPool {
 /// A watch's share of its connection, in the response's extensions. Hold it until the body is dropped.
 #[derive(Clone)]
 pub(super) struct Share(#[expect(dead_code, reason = "held until it is dropped")] Arc<OwnedSemaphorePermit>);
-
-pub(super) fn is_watch(parts: &http::request::Parts) -> bool {
-    parts.method == Method::GET
-        && matches!(Params::parse(parts.uri.query().unwrap_or_default()).text("watch"), "true" | "1")
-}
 
 impl WatchPool {
     pub fn new(connector: HttpsConnector<HttpConnector>) -> Self {

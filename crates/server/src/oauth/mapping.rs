@@ -4,7 +4,7 @@
 //! another replica, leaves only what the next attempt recognises as its own.
 
 use super::authenticate::Person;
-use super::lanes::Lanes;
+use crate::lanes::Lanes;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
 use portcullis_api::names::{self, encode_account, shell_word};
 use portcullis_api::provider::MappingMethod;

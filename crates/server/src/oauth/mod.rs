@@ -9,7 +9,6 @@ mod custom_pages;
 mod device;
 mod grant;
 mod groups;
-mod lanes;
 mod login;
 mod mapping;
 mod openid;
@@ -34,6 +33,7 @@ pub(crate) use problem::Problem;
 use crate::apiserver::Peer;
 use crate::audit::{Decision, Event, Facts};
 use crate::gateway::Gateway;
+use crate::lanes::Lanes;
 use crate::net::params::Params;
 use crate::net::{accept, body, media_type};
 use crate::replica::Replica;
@@ -73,8 +73,8 @@ pub(crate) struct Issuer {
     pub gateway: Arc<Gateway>,
     pub login_watch: crate::console::LoginWatch,
     mapper: mapping::Mapper,
-    group_lanes: lanes::Lanes,
-    session_lanes: lanes::Lanes,
+    group_lanes: Lanes,
+    session_lanes: Lanes,
     throttle: throttle::Throttle,
     devices: device::Devices,
     returns: returns::Returns,

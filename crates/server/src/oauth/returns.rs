@@ -1,8 +1,8 @@
 //! Anyone can start a trip to a provider and come back with a made-up code, and each costs a call to that provider.
 
-use super::lanes::Lanes;
 use super::problem::Problem;
 use crate::apiserver::Recent;
+use crate::lanes::Lanes;
 use portcullis_providers::Verdict;
 use std::time::Duration;
 use tokio::time::timeout;
