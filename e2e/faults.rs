@@ -27,6 +27,9 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     };
     assert_eq!(ask("/api", &scoped).await, 200);
 
+    let namesake = json!({"metadata": {"name": "namesake"}, "identities": ["ldap:namesake"]});
+    cluster.post(&format!("{USER_API}/users"), &namesake).await.expect(201);
+
     cluster.local("kill", "server-0").ok();
     // kube-apiserver still remembers who this is, and cannot ask what the scope covers.
     assert!(matches!(ask("/api/v1/secrets", &scoped).await, 401 | 403 | 500));
@@ -35,8 +38,8 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     assert!(becomes(&cluster, "Available", "False").await.starts_with("waiting for server-0"));
     cluster.stalls_on("waiting for server-0").await;
     cluster.doctor_finds("oauth-pods-down").await;
-    let namesake = format!("{PORTCULLIS} user add user0 --provider staff --role cluster-admin");
-    cluster.admin_shell().pipe(PASSWORD, &namesake).fails_with("belongs to Identity htpasswd:user0");
+    let namesake = format!("{PORTCULLIS} user add namesake --role cluster-admin");
+    cluster.admin_shell().pipe(PASSWORD, &namesake).fails_with("belongs to Identity ldap:namesake");
 
     cluster.local("start", "server-0").ok();
     cluster.converge();

@@ -190,6 +190,12 @@ async fn the_admins_own_file_keeps_its_form(admin: &Admin<'_>) {
 fn a_role_never_reaches_a_namesake(admin: &Admin<'_>) {
     admin.user("add typist --provider staff --role cluster-admin").fails_with("belongs to Identity htpasswd:typist");
     assert!(!admin.may("typist", "get pods"));
+
+    let link = "oc create user 'Someone Else' && oc create identity staff:alias && oc create useridentitymapping staff:alias 'Someone Else'";
+    admin.shell.run(link).ok();
+    let binding = admin.json("add alias --provider staff --role view --no-wait")["bindings"][0]["name"].take();
+    let subject = format!("kubectl get clusterrolebinding {binding} -o jsonpath='{{.subjects[*].name}}'");
+    assert_eq!(admin.shell.run(&subject).ok(), "Someone Else");
 }
 
 async fn a_delegate_cannot_grant_more_than_they_have(admin: &Admin<'_>) {

@@ -35,11 +35,13 @@ fn label(provider: &Provider, account: &str) -> String {
 }
 
 /// Null if there is no such object. Not knowing is an error.
-async fn read(client: &kube::Client, (kind, plural): (Kind, &'static str), name: &str) -> Result<Value> {
-    let api = objects::api(client, ApiKind { group: USER_API, kind: kind.name(), plural }, "");
+async fn read(client: &kube::Client, (kind, plural): (Kind, &str), name: &str) -> Result<Value> {
+    // kube's own `get` takes no escaped name.
     let encoded: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
-    let failure = match tokio::time::timeout(REQUEST_DEADLINE, api.get(&encoded.replace('+', "%20"))).await {
-        Ok(Ok(object)) => return Ok(object.data),
+    let path = format!("/apis/{USER_API}/v1/{plural}/{}", encoded.replace('+', "%20"));
+    let request = hyper::Request::get(path).body(Vec::new())?;
+    let failure = match tokio::time::timeout(REQUEST_DEADLINE, client.request(request)).await {
+        Ok(Ok(object)) => return Ok(object),
         Ok(Err(kube::Error::Api(status)))
             if status.code == 404 && status.details.as_ref().is_some_and(|it| it.name == name) =>
         {
