@@ -38,11 +38,12 @@ pub async fn measure(cluster: &Cluster) {
     let logins = |wanted| attempts.iter().flatten().filter(|attempt| attempt.0 == wanted).map(|it| it.1).collect();
     for (what, mut times) in [("logins served", logins(true)), ("logins shed", logins(false)), ("reviews", reviews)] {
         times.sort();
+        let at = |place: usize| times.get(place).copied().unwrap_or_default();
         println!(
             "{CROWD} at once: {} {what}, median {:.1?}, worst {:.1?}",
             times.len(),
-            times.get(times.len() / 2),
-            times.last()
+            at(times.len() / 2),
+            at(times.len().saturating_sub(1))
         );
     }
     println!("The replica's peak: {:.0} MiB, in {:.0?}", cluster.memory_mib("server-0", "VmHWM"), started.elapsed());

@@ -142,18 +142,14 @@ pub struct SessionToken {
 }
 
 impl OAuthAccessToken {
-    pub fn session_token(&self, name: &str) -> Option<&SessionToken> {
-        self.renewal.as_ref()?.access_tokens.iter().find(|token| token.name == name)
-    }
-
     /// Seconds since the epoch.
     pub fn expires_at(&self) -> Option<i64> {
-        deadline(&self.metadata, self.expires_in)
+        deadline(self.metadata.created_second(), self.expires_in)
     }
 
     /// Seconds since the epoch.
     pub fn times_out_at(&self) -> Option<i64> {
-        deadline(&self.metadata, self.inactivity_timeout_seconds.into())
+        deadline(self.metadata.created_second(), self.inactivity_timeout_seconds.into())
     }
 }
 
@@ -190,7 +186,7 @@ pub struct OAuthAuthorizeToken {
 impl OAuthAuthorizeToken {
     /// Seconds since the epoch.
     pub fn expires_at(&self) -> Option<i64> {
-        deadline(&self.metadata, self.expires_in)
+        deadline(self.metadata.created_second(), self.expires_in)
     }
 }
 
@@ -219,8 +215,9 @@ impl OAuthClientAuthorization {
     }
 }
 
-fn deadline(meta: &ObjectMeta, seconds: i64) -> Option<i64> {
-    (seconds != 0).then(|| meta.created_second().saturating_add(seconds))
+/// The end of a life of `seconds`, where 0 means none.
+pub fn deadline(created: i64, seconds: i64) -> Option<i64> {
+    (seconds != 0).then(|| created.saturating_add(seconds))
 }
 
 #[cfg(test)]

@@ -56,13 +56,12 @@ impl Settings {
         self.departed.identities.contains(identity)
     }
 
-    pub fn account_is_gone(&self, token: &OAuthAccessToken) -> bool {
+    pub fn account_is_gone(&self, token: &OAuthAccessToken, created: i64) -> bool {
         if token.identity.is_empty() {
             return self.departed.users.contains(&token.user_uid);
         }
         lists(&self.providers, &token.identity) == Some(false)
-            && (self.has_seen_leave(&token.identity)
-                || Timestamp::now().as_second() - token.metadata.created_second() > ROLLOUT_SECONDS)
+            && (self.has_seen_leave(&token.identity) || Timestamp::now().as_second() - created > ROLLOUT_SECONDS)
     }
 }
 
@@ -96,7 +95,9 @@ async fn sweep_people(replica: &Replica) -> Result<(), Outage> {
         return Ok(());
     }
     let settings = replica.settings()?;
-    let is_doomed = |object: &Object| OAuthAccessToken::within(object).is_some_and(|it| settings.account_is_gone(it));
+    let is_doomed = |object: &Object| {
+        OAuthAccessToken::within(object).is_some_and(|it| settings.account_is_gone(it, it.metadata.created_second()))
+    };
     revoke_where(replica, "account_removed", is_doomed).await
 }
 

@@ -62,13 +62,13 @@ impl Settings {
     fn admit(&self, verdict: Result<Session, Refusal>) -> Result<Session, Rejection> {
         match verdict? {
             _ if self.bundle.stood_down => Err(Rejection::StoodDown),
-            session if self.account_is_gone(&session.token) => Err(Rejection::AccountGone),
+            session if self.account_is_gone(session.outline(), session.created_second()) => Err(Rejection::AccountGone),
             session => Ok(session),
         }
     }
 
     fn admit_to_cluster(&self, session: Session, enforcer: Enforcer) -> Result<Session, Rejection> {
-        let scopes = &session.token.scopes;
+        let scopes = &session.outline().scopes;
         scope::for_cluster(scopes).next().ok_or(Rejection::NotForCluster)?;
         // An API server without the scope webhook would give a scoped token all of its user's rights.
         if scope::is_restricted(scopes) && enforcer == Enforcer::ApiServer && !self.bundle.scopes_enforced {
@@ -113,7 +113,7 @@ impl Replica {
             let admitted = verdict.ok().and_then(|verdict| settings.admit(verdict).ok());
             let longest = settings.bundle.token_max_age_seconds.into();
             let admitted =
-                admitted.filter(|session| !is_overdue(&session.token, longest, Timestamp::now().as_second()));
+                admitted.filter(|session| !is_overdue(&session.token(), longest, Timestamp::now().as_second()));
             admitted.is_some_and(|session| settings.admit_to_cluster(session, settings.enforcer()).is_ok())
         })
     }
@@ -134,10 +134,11 @@ impl UserInfo {
     }
 }
 
-fn user_of(Session { token, groups, .. }: Session) -> UserInfo {
+fn user_of(session: Session) -> UserInfo {
+    let token = session.outline();
     let uid = if token.user_name == KUBEADMIN_USER { String::new() } else { token.user_uid.clone() };
     let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), scope::for_cluster(&token.scopes).cloned().collect())]);
-    UserInfo { username: token.user_name.clone(), uid, groups, extra }
+    UserInfo { username: token.user_name.clone(), uid, extra, groups: session.groups }
 }
 
 fn canary() -> UserInfo {

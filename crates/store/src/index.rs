@@ -73,7 +73,7 @@ impl Index {
 
     pub fn object(&self, kind: Kind, name: &str) -> Option<Object> {
         match self.tokens_if(kind) {
-            Some(tokens) => tokens.get(name).map(Packed::unpack),
+            Some(tokens) => tokens.get(name).map(|token| token.unpack()),
             None => self.tables.get(&kind)?.by_name.get(name).cloned(),
         }
     }

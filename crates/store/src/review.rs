@@ -1,5 +1,6 @@
 //! Decides whether a token is good, from the index alone.
 
+use crate::tokens::Packed;
 use crate::{Error, Index, Store, record};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
@@ -61,12 +62,26 @@ impl Claim {
 }
 
 /// A good token, and its user's groups.
-#[derive(Clone, Debug)]
 pub struct Session {
-    pub token: Arc<OAuthAccessToken>,
+    token: Arc<Packed>,
     pub groups: Vec<String>,
     /// Of the token that was presented, in seconds since the epoch.
     pub expires_at: Option<i64>,
+}
+
+impl Session {
+    /// Enough for a review, and free. See [`Index::outlines`] for what it lacks.
+    pub fn outline(&self) -> &OAuthAccessToken {
+        &self.token.common
+    }
+
+    pub fn created_second(&self) -> i64 {
+        self.token.created_second()
+    }
+
+    pub fn token(&self) -> OAuthAccessToken {
+        self.token.whole()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -92,11 +107,15 @@ impl Store {
     ///
     /// Only a token that the index lacks causes a request, because another replica may have just issued it.
     pub async fn review(&self, claim: &Claim, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
-        let name = &claim.object;
         match self.review_known(claim, policy)? {
-            Err(Refusal::Unknown) => {}
-            verdict => return Ok(verdict),
+            // Boxed, so that the usual review does not carry the state of a request to the cluster.
+            Err(Refusal::Unknown) => Box::pin(self.look_up(claim, policy)).await,
+            verdict => Ok(verdict),
         }
+    }
+
+    async fn look_up(&self, claim: &Claim, policy: Policy<'_>) -> Result<Result<Session, Refusal>, Error> {
+        let name = &claim.object;
         if self.index()?.is_tombstone(name) {
             return Ok(Err(Refusal::Unknown));
         }
@@ -122,7 +141,7 @@ impl Store {
         let verdict = judge(&index, claim, policy, now);
         if let Ok(Session { token, .. }) = &verdict
             && token.times_out_at().is_some()
-            && let Some(client) = index.live::<OAuthClient>(&token.client_name)
+            && let Some(client) = index.live::<OAuthClient>(&token.common.client_name)
         {
             self.activity.note_use(&claim.object, now, client.inactivity_timeout(policy.inactivity_timeout));
         }
@@ -131,7 +150,8 @@ impl Store {
 }
 
 fn judge(index: &Index, claim: &Claim, policy: Policy<'_>, now: i64) -> Result<Session, Refusal> {
-    let token = index.live::<OAuthAccessToken>(&claim.object).ok_or(Refusal::Unknown)?;
+    let token =
+        index.tokens.get(&claim.object).filter(|token| token.common.metadata.is_live()).ok_or(Refusal::Unknown)?;
     let own_end = match &claim.proof {
         Proof::Own if token.renewal.is_some() => return Err(Refusal::Unknown),
         Proof::Own | Proof::Established => None,
@@ -144,19 +164,20 @@ fn judge(index: &Index, claim: &Claim, policy: Policy<'_>, now: i64) -> Result<S
     if token.times_out_at().is_some_and(|end| now >= end) {
         return Err(Refusal::TimedOut);
     }
-    if !index.has_client(&token.client_name, &token.client_uid) {
+    let OAuthAccessToken { client_name, client_uid, user_name, user_uid, .. } = &*token.common;
+    if !index.has_client(client_name, client_uid) {
         return Err(Refusal::ClientGone);
     }
-    let groups = match token.user_name.as_str() {
-        KUBEADMIN_USER if policy.kubeadmin == Some(&token.user_uid) => vec![CLUSTER_ADMINS_GROUP.to_owned()],
-        user if user != KUBEADMIN_USER && index.has_user(user, &token.user_uid) => {
+    let groups = match user_name.as_str() {
+        KUBEADMIN_USER if policy.kubeadmin == Some(user_uid) => vec![CLUSTER_ADMINS_GROUP.to_owned()],
+        user if user != KUBEADMIN_USER && index.has_user(user, user_uid) => {
             let mut groups = index.groups_of(user);
             groups.push(OAUTH_GROUP.to_owned());
             groups
         }
         _ => return Err(Refusal::UserGone),
     };
-    Ok(Session { token, groups, expires_at })
+    Ok(Session { token: token.clone(), groups, expires_at })
 }
 
 impl Index {
@@ -172,7 +193,7 @@ impl Index {
 
     /// The session that has an access token of this name. This searches every token.
     pub fn session_with(&self, token_name: &str) -> Option<Object> {
-        self.tokens.after("").find(|token| token.has_session_token(token_name)).map(|token| token.unpack())
+        self.tokens.after("").find(|token| token.session_token(token_name).is_some()).map(|token| token.unpack())
     }
 
     /// Service accounts are not in the index. The server deletes the tokens of one that has gone.

@@ -1,10 +1,11 @@
 //! Tokens in memory. They outnumber everything else, so those of one user share the fields that they have in common.
 
 use portcullis_api::Object;
-use portcullis_api::oauth::{OAuthAccessToken, Renewal};
+use portcullis_api::oauth::{OAuthAccessToken, Renewal, SessionToken, deadline};
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::{Hash, Hasher};
 use std::mem::take;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -17,17 +18,19 @@ pub(crate) struct Packed {
     ends: [u32; 3],
     inactivity_timeout_seconds: i32,
     created: Option<jiff::Timestamp>,
-    renewal: Option<Box<Renewal>>,
+    pub renewal: Option<Box<Renewal>>,
     /// A token with all of the above left empty.
     pub common: Arc<OAuthAccessToken>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct ByName(Arc<Packed>);
 
 #[derive(Default)]
 pub(crate) struct Tokens {
-    by_name: BTreeSet<ByName>,
+    in_order: BTreeSet<ByName>,
+    /// The same again, since each step through the tree is a cache miss.
+    by_name: HashSet<ByName>,
     by_user: HashMap<String, Holdings>,
 }
 
@@ -67,28 +70,38 @@ impl Packed {
         (uid, version)
     }
 
-    fn created_second(&self) -> i64 {
+    pub fn created_second(&self) -> i64 {
         self.created.map_or(0, jiff::Timestamp::as_second)
     }
 
-    /// Whether its expiry or its inactivity deadline has passed.
-    pub fn has_lapsed(&self, now: i64) -> bool {
-        let lives = [self.common.expires_in, self.inactivity_timeout_seconds.into()];
-        lives.into_iter().any(|life| life != 0 && now >= self.created_second().saturating_add(life))
+    pub fn expires_at(&self) -> Option<i64> {
+        deadline(self.created_second(), self.common.expires_in)
     }
 
-    pub fn has_session_token(&self, name: &str) -> bool {
-        self.renewal.iter().flat_map(|renewal| &renewal.access_tokens).any(|token| token.name == name)
+    pub fn times_out_at(&self) -> Option<i64> {
+        deadline(self.created_second(), self.inactivity_timeout_seconds.into())
+    }
+
+    pub fn has_lapsed(&self, now: i64) -> bool {
+        self.expires_at().into_iter().chain(self.times_out_at()).any(|end| now >= end)
+    }
+
+    pub fn session_token(&self, name: &str) -> Option<&SessionToken> {
+        self.renewal.as_ref()?.access_tokens.iter().find(|token| token.name == name)
     }
 
     pub fn unpack(&self) -> Object {
+        self.whole().into()
+    }
+
+    pub fn whole(&self) -> OAuthAccessToken {
         let mut token = OAuthAccessToken::clone(&self.common);
         let meta = &mut token.metadata;
         [meta.name, meta.uid, meta.resource_version, token.authorize_token] = self.texts().map(str::to_owned);
         meta.creation_timestamp = self.created;
         token.inactivity_timeout_seconds = self.inactivity_timeout_seconds;
         token.renewal.clone_from(&self.renewal);
-        token.into()
+        token
     }
 }
 
@@ -130,25 +143,28 @@ impl Tokens {
         self.by_user.values().flat_map(|holdings| &holdings.commons).map(|(common, _)| common)
     }
 
-    pub fn get(&self, name: &str) -> Option<&Packed> {
-        self.by_name.get(name).map(|entry| &*entry.0)
+    pub fn get(&self, name: &str) -> Option<&Arc<Packed>> {
+        self.by_name.get(name).map(|entry| &entry.0)
     }
 
     /// In order of name.
     pub fn after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Packed>> + use<'a> {
-        self.by_name.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).map(|entry| &entry.0)
+        self.in_order.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).map(|entry| &entry.0)
     }
 
     /// Returns the token that it replaces.
     pub fn insert(&mut self, token: &OAuthAccessToken) -> Option<Object> {
         let before = self.remove(&token.metadata.name);
         let holdings = self.by_user.entry(token.user_name.clone()).or_default();
-        self.by_name.insert(ByName(Arc::new(Packed::new(token.clone(), holdings))));
+        let entry = ByName(Arc::new(Packed::new(token.clone(), holdings)));
+        self.in_order.insert(entry.clone());
+        self.by_name.insert(entry);
         before
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Object> {
         let ByName(packed) = self.by_name.take(name)?;
+        self.in_order.remove(name);
         let user = &packed.common.user_name;
         if let Some(holdings) = self.by_user.get_mut(user) {
             holdings.remove(&packed.common);
@@ -185,6 +201,12 @@ impl PartialEq for Packed {
 }
 
 impl Eq for Packed {}
+
+impl Hash for Packed {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
 
 #[cfg(test)]
 mod tests {

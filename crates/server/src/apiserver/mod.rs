@@ -32,10 +32,13 @@ use crate::review::UserInfo;
 use crate::status::Status;
 use authz::Action;
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
+use axum::routing::any;
 use bytes::Bytes;
 use catalog::{ApiResource, Backing, Verb};
+use http::request::Parts;
 use http::{HeaderValue, Method, header};
 use portcullis_api::well_known::{SCOPE_WEBHOOK_PATH, TOKEN_WEBHOOK_PATH};
 use portcullis_store::Error as StoreError;
@@ -63,7 +66,12 @@ struct Call {
 }
 
 pub(crate) fn router(replica: Arc<Replica>) -> Router {
-    Router::new().fallback(handle).with_state(replica.clone()).merge(crate::health::routes(replica))
+    // A fallback is slower to reach than a route, and every request to the cluster brings a review.
+    Router::new()
+        .route(TOKEN_WEBHOOK_PATH, any(handle))
+        .fallback(handle)
+        .with_state(replica.clone())
+        .merge(crate::health::routes(replica))
 }
 
 async fn handle(State(replica): State<Arc<Replica>>, request: Request) -> Response {
@@ -82,7 +90,7 @@ async fn dispatch(replica: Arc<Replica>, request: Request, encoding: Encoding) -
     let is_webhook = parts.method == Method::POST && matches!(path, TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH);
     let caller = match is_webhook.then(|| authn::webhook_caller(&replica, &parts)).flatten() {
         Some(caller) => caller,
-        None => authn::identify(&replica, &parts).await?.ok_or_else(Status::unauthorized)?,
+        None => Box::pin(authn::identify(&replica, &parts)).await?.ok_or_else(Status::unauthorized)?,
     };
     if is_webhook {
         if path == TOKEN_WEBHOOK_PATH && media_type(&parts.headers) == protobuf::MEDIA_TYPE {
@@ -92,6 +100,17 @@ async fn dispatch(replica: Arc<Replica>, request: Request, encoding: Encoding) -
         }
         return webhooks::handle(&replica, &caller, path, &parts.headers, body).await;
     }
+    Box::pin(serve_resource(replica, caller, parts, body, encoding)).await
+}
+
+async fn serve_resource(
+    replica: Arc<Replica>,
+    caller: UserInfo,
+    parts: Parts,
+    body: Body,
+    encoding: Encoding,
+) -> Result<Response, Status> {
+    let path = parts.uri.path().trim_end_matches('/');
     if let Some(document) = discovery::document(path).or_else(|| openapi::document(path)) {
         return if parts.method == Method::GET { Ok(document) } else { Err(Status::method_not_allowed()) };
     }

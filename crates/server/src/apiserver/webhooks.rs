@@ -73,14 +73,15 @@ pub(super) async fn handle(
 ) -> Result<Response, Status> {
     // kube-apiserver is not asked whether it may call its own webhooks: every review would cost another request.
     if caller.username != WEBHOOK_CALLER {
-        authz::require(replica, caller, Action { verb: Verb::Create, resource: &TOKEN_REVIEWS, name: "" }).await?;
+        Box::pin(authz::require(replica, caller, Action { verb: Verb::Create, resource: &TOKEN_REVIEWS, name: "" }))
+            .await?;
     }
     decode::require_json(&media_type(headers))?;
     let body = body::read(body, MAX_REVIEW_BYTES).await?;
     if path == TOKEN_WEBHOOK_PATH {
         review_token(replica, spec(&body)?).await
     } else {
-        check_scopes(replica, spec(&body)?).await
+        Box::pin(check_scopes(replica, spec(&body)?)).await
     }
 }
 

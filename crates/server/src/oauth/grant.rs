@@ -16,7 +16,7 @@ use portcullis_api::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient};
 use portcullis_api::{Kind, Object, Secret, redirect, scope};
 use portcullis_pki::seal::Purpose;
 use portcullis_pki::token::{new_token, object_name, sha256_base64url};
-use portcullis_store::{CODE_LIFETIME, Claim, Error as StoreError, Session};
+use portcullis_store::{CODE_LIFETIME, Claim, Error as StoreError};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -163,7 +163,8 @@ impl Grant {
     /// Another token for the holder of `token`, which ends no later than that one.
     pub async fn duplicate(call: &Call, client: &OAuthClient, token: &Secret) -> Result<Secret, Problem> {
         let session = call.issuer.replica.session(&call.settings, Claim::of(token.expose())).await?;
-        let Session { token, expires_at, .. } = session.map_err(|why| Problem::access_denied(why.to_string()))?;
+        let session = session.map_err(|why| Problem::access_denied(why.to_string()))?;
+        let (token, expires_at) = (session.outline(), session.expires_at);
         let (name, uid, identity) = (token.user_name.clone(), token.user_uid.clone(), token.identity.clone());
         let person = Person { name, uid, identity, ..Person::default() };
         let left = expires_at.map_or(0, |end| (end - Timestamp::now().as_second()).max(1));

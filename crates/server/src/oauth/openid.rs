@@ -110,8 +110,9 @@ pub(super) async fn userinfo(call: Call) -> Result<Response, Problem> {
     let Ok(session) = call.issuer.replica.session(&call.settings, presented.and_then(Claim::of)).await? else {
         return refuse(StatusCode::UNAUTHORIZED, "invalid_token");
     };
-    if ![scope::OPENID, scope::INFO, scope::FULL].iter().any(|scope| scope::includes(&session.token.scopes, scope)) {
+    if ![scope::OPENID, scope::INFO, scope::FULL].iter().any(|scope| scope::includes(&session.outline().scopes, scope))
+    {
         return refuse(StatusCode::FORBIDDEN, "insufficient_scope");
     }
-    Ok(Json(claims(&call, &session.token)?).into_response())
+    Ok(Json(claims(&call, &session.token())?).into_response())
 }

@@ -160,7 +160,7 @@ pub(super) async fn renew(call: &Call) -> Result<Issued, Problem> {
 /// The session as the cluster has it this instant, if it is still good.
 pub(super) async fn current(call: &Call, ticket: &Ticket) -> Result<Result<Arc<OAuthAccessToken>, Rejection>, Problem> {
     match call.issuer.replica.session(&call.settings, Some(Claim::established(&ticket.session))).await? {
-        Ok(session) => call.issuer.refreshes.spend(&session.token.user_name)?,
+        Ok(session) => call.issuer.refreshes.spend(&session.outline().user_name)?,
         Err(Rejection::Token(Refusal::Unknown)) => return Ok(Err(Rejection::Revoked)),
         Err(Rejection::AccountGone) => return require_newest_settings(call).map(|()| Err(Rejection::AccountGone)),
         Err(other) => return Ok(Err(other)),

@@ -67,7 +67,7 @@ async fn describe(call: &Call) -> Result<Value, Problem> {
         }
         None => {
             let session = call.issuer.replica.session(&call.settings, Claim::of(presented)).await?.ok();
-            session.map(|session| (session.expires_at, session.token, "Bearer"))
+            session.map(|session| (session.expires_at, session.token().into(), "Bearer"))
         }
     };
     let Some((expires_at, token, kind)) = found else { return Ok(json!({"active": false})) };

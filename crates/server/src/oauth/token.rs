@@ -94,7 +94,7 @@ pub(super) async fn info(call: Call) -> Result<Json<Value>, Problem> {
     let refusal = || Problem::invalid_request("the token is missing or not valid");
     let presented = credentials(&call.headers, "Bearer").or(call.query.get("code")).ok_or_else(refusal)?;
     let session = call.issuer.replica.session(&call.settings, Claim::of(presented)).await?.map_err(|_| refusal())?;
-    let token = &session.token;
+    let token = session.outline();
     Ok(Json(json!({
         "access_token": presented,
         "client_id": token.client_name,
