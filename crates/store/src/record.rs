@@ -98,16 +98,17 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    /// One record of each kind, with every field set. This file never changes: later releases must open it.
-    const FORMAT_1: &str = include_str!("../fixtures/format-1.jsonl");
+    /// Records of each kind, which set every field between them. These files never change: later releases must open them.
+    const FORMAT_1: [&str; 2] =
+        [include_str!("../fixtures/format-1.jsonl"), include_str!("../fixtures/format-1-session.jsonl")];
 
     fn fixture() -> impl Iterator<Item = Value> {
-        FORMAT_1.lines().map(|line| serde_json::from_str(line).unwrap())
+        FORMAT_1.into_iter().flat_map(str::lines).map(|line| serde_json::from_str(line).unwrap())
     }
 
     #[test]
     fn format_1_opens_whole() {
-        assert_eq!(fixture().count(), 8);
+        assert_eq!(fixture().count(), 9);
         for saved in fixture() {
             let stored = Record::deserialize(&saved).unwrap().open().unwrap();
             let mut written = json!(Record::new(&stored.object, stored.tombstone).unwrap());

@@ -175,7 +175,9 @@ fn report(options: &UninstallOptions, removed: &[Doomed]) {
         note("Nothing of Portcullis was left to remove.");
     }
     if !options.purge {
-        note("Users, tokens, provider settings and the certificate authority stay. --purge deletes those too.");
+        note(
+            "Users, tokens, provider settings, the certificate authority and the sealing key stay. --purge deletes those too.",
+        );
     }
     if removed.iter().any(|doomed| doomed.kind == kinds::NETWORK_POLICY) {
         note(
