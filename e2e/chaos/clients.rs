@@ -190,7 +190,8 @@ impl Login {
 
 fn outcome(request: &Request, answer: &Answer) -> Outcome {
     match (request, answer.status) {
-        (_, 503) => Outcome::Retry,
+        // The gateway passes on the 429 of an API server that is still starting.
+        (_, 503) | (Request::Review(None), 429) => Outcome::Retry,
         (Request::Login, 302) if parameter(answer.location(), "code").is_some() => Outcome::Done,
         (Request::Redeem | Request::Refresh(_) | Request::Revoke | Request::Review(None), 200) => Outcome::Done,
         (Request::Review(Some(_)), 201) if answer.text.contains(r#""authenticated":true"#) => Outcome::Done,
