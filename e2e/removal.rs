@@ -1,8 +1,15 @@
 //! Taking someone out of the password file.
 
 use crate::harness::*;
+use portcullis_pki::token::new_token;
 use reqwest::Method;
 use serde_json::json;
+
+fn remove_user7(cluster: &Cluster) {
+    let accounts = cluster.read("accounts");
+    let others: String = accounts.split_inclusive('\n').filter(|line| !line.starts_with("user7:")).collect();
+    cluster.set_htpasswd("htpasswd", others);
+}
 
 pub async fn it_ends_their_tokens_sessions_codes_and_watches_for_good(cluster: &Cluster) {
     let app = ["leaver", ""];
@@ -13,9 +20,7 @@ pub async fn it_ends_their_tokens_sessions_codes_and_watches_for_good(cluster: &
     let code = cluster.authorize_as("user7", "client_id=leaver&response_type=code").await;
     let mut watch = cluster.at_gateway(Method::GET, "/api/v1/pods?watch=1", &plain).lines().await;
 
-    let accounts = cluster.read("accounts");
-    let others: String = accounts.split_inclusive('\n').filter(|line| !line.starts_with("user7:")).collect();
-    cluster.set_htpasswd("htpasswd", others);
+    remove_user7(cluster);
     assert_eq!(watch.next().await, None);
     cluster.converge();
     cluster.refresh(app, &session).await.refuses_with("invalid_grant");
@@ -26,11 +31,38 @@ pub async fn it_ends_their_tokens_sessions_codes_and_watches_for_good(cluster: &
     assert!(cluster.audit_of("user7").iter().any(|line| line["reason"] == "account_removed"));
 
     // A namesake revives none of them.
-    cluster.set_htpasswd("htpasswd", accounts);
+    cluster.set_htpasswd("htpasswd", cluster.read("accounts"));
     cluster.converge();
     for (token, status) in
         [(&*plain, 401), (access_token(&session), 401), (&colleagues, 200), (&cluster.token("user7").await, 200)]
     {
         assert_eq!(cluster.gateway_status(token).await, status);
     }
+}
+
+/// A token that was made through the API names no Identity, so only a replica that saw its user leave refuses it.
+pub async fn it_is_remembered_if_it_comes_while_the_index_is_stale(cluster: &Cluster) {
+    let uid = cluster.review(0, &cluster.token("user7").await).await["user"]["uid"].take();
+    let token = new_token().unwrap();
+    let object = json!({"metadata": {"name": object_name(&token)}, "clientName": "openshift-challenging-client",
+        "userName": "user7", "userUID": uid, "scopes": ["user:full"]});
+    cluster.post(&format!("{OAUTH_API}/oauthaccesstokens"), &object).await.expect(201);
+    assert_eq!(cluster.review(0, &token).await["authenticated"], true);
+    let is_stale = async || cluster.review_at(0, &json!({"token": token})).await.status == 503;
+
+    // The replica loses its records, and still gets its bundles.
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/portcullis:server";
+    let rules = cluster.get(role).await.expect(200)["rules"].take();
+    let others: Vec<_> = rules.as_array().unwrap().iter().filter(|rule| rule["resources"][0] != "records").collect();
+    cluster.patch(role, &json!({"rules": others})).await.expect(200);
+    eventually("the index is stale", &is_stale).await;
+    let bundles_seen = || cluster.read("logs/server-0.log").matches("a new bundle is in force").count();
+    let before = bundles_seen();
+    remove_user7(cluster);
+    eventually("the new file is in force", async || bundles_seen() > before).await;
+
+    cluster.patch(role, &json!({"rules": rules})).await.expect(200);
+    eventually("the index is current", async || !is_stale().await).await;
+    eventually("it is refused", async || cluster.review(0, &token).await["error"].is_string()).await;
+    cluster.converge();
 }

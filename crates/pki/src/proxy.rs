@@ -13,8 +13,12 @@ pub struct Proxy(pub(crate) Url);
 impl Proxy {
     /// The one that `HTTPS_PROXY` and `NO_PROXY` choose for this host.
     pub fn from_environment(host: &str, port: u16) -> Result<Option<Self>, Error> {
-        let is_direct = is_bypassed(&variable("NO_PROXY").unwrap_or_default(), host, port);
-        variable("HTTPS_PROXY").filter(|_| !is_direct).map(|url| Self::parse(&url)).transpose()
+        Self::chosen_by(environment, host, port)
+    }
+
+    fn chosen_by(lookup: impl Fn(&str) -> Option<String>, host: &str, port: u16) -> Result<Option<Self>, Error> {
+        let is_direct = is_bypassed(&variable(&lookup, "NO_PROXY").unwrap_or_default(), host, port);
+        variable(&lookup, "HTTPS_PROXY").filter(|_| !is_direct).map(|url| Self::parse(&url)).transpose()
     }
 
     pub fn parse(text: &str) -> Result<Self, Error> {
@@ -36,8 +40,12 @@ impl fmt::Debug for Proxy {
 }
 
 /// In either letter case. An empty one counts as unset, as it does for kubectl.
-fn variable(name: &str) -> Option<String> {
-    [name, &name.to_lowercase()].iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+fn variable(lookup: impl Fn(&str) -> Option<String>, name: &str) -> Option<String> {
+    [name, &name.to_lowercase()].iter().find_map(|name| lookup(name).filter(|value| !value.is_empty()))
+}
+
+fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }
 
 /// A proxy, and the hosts that go around it.
@@ -49,8 +57,8 @@ pub struct Detour {
 
 impl Detour {
     pub fn from_environment() -> Result<Option<Self>, Error> {
-        let Some(url) = variable("HTTPS_PROXY") else { return Ok(None) };
-        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: variable("NO_PROXY").unwrap_or_default() }))
+        let Some(url) = variable(environment, "HTTPS_PROXY") else { return Ok(None) };
+        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: variable(environment, "NO_PROXY").unwrap_or_default() }))
     }
 
     pub fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
@@ -80,6 +88,24 @@ pub fn is_bypassed(no_proxy: &str, host: &str, port: u16) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn variables_count_in_either_case_and_an_empty_one_hides_nothing() {
+        for (variables, expected) in [
+            ("", None),
+            ("HTTPS_PROXY=", None),
+            ("HTTPS_PROXY=upper https_proxy=lower", Some("http://upper/")),
+            ("HTTPS_PROXY= https_proxy=lower", Some("http://lower/")),
+            ("HTTPS_PROXY=upper NO_PROXY= no_proxy=.example", None),
+            ("HTTPS_PROXY=socks5://unusable NO_PROXY=.example", None),
+        ] {
+            let lookup = |name: &str| {
+                variables.split(' ').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+            };
+            let chosen = Proxy::chosen_by(lookup, "login.example", 443).unwrap();
+            assert_eq!(chosen.as_ref().map(|proxy| proxy.0.as_str()), expected, "{variables}");
+        }
+    }
 
     #[test]
     fn no_proxy_is_read_as_go_reads_it() {
