@@ -16,6 +16,7 @@ mod pool;
 mod remote;
 mod request_header;
 
+pub use account::MAX_RENEWAL_BYTES;
 pub use contract::{
     Account, Credentials, Errand, FrontProxy, PasswordProvider, Pending, Provider, ProviderError, RedirectProvider,
     Rotated, Verdict,

@@ -13,11 +13,8 @@ use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
-use portcullis_providers::{Account, Verdict};
+use portcullis_providers::{Account, MAX_RENEWAL_BYTES, Verdict};
 use serde::{Deserialize, Serialize};
-
-/// It travels in a cookie, and those end at 4 KB.
-const MAX_RENEWAL_BYTES: usize = 2400;
 
 /// A User, or the bootstrap administrator with its fingerprint as UID.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
