@@ -77,11 +77,15 @@ pub async fn measure(cluster: &Cluster) {
         report_memory(cluster, &format!("{size} tokens")).await;
 
         let (stack, mut logins, mut reviews) = (Stack::ours(cluster), Vec::new(), Vec::new());
+        // An empty request does not depend on the size, so it shows how the machine's speed has drifted meanwhile.
+        let (mut empty, livez) = (Vec::new(), format!("{}/livez", cluster.url_of("server-0")));
         for _ in 0..crate::ROUNDS {
+            empty.push(stack.empty_requests(&livez).await);
             reviews.push(stack.reviews(&tokens).await);
             logins.push(stack.logins().await);
         }
         println!("{size} tokens: login  {}\n{size} tokens: review {}", median(logins), median(reviews));
+        println!("{size} tokens: /livez {}", median(empty));
     }
 }
 
