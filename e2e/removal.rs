@@ -1,7 +1,6 @@
 //! Taking someone out of the password file.
 
 use crate::harness::*;
-use portcullis_pki::token::new_token;
 use reqwest::Method;
 use serde_json::json;
 
@@ -42,11 +41,7 @@ pub async fn it_ends_their_tokens_sessions_codes_and_watches_for_good(cluster: &
 
 /// A token that was made through the API names no Identity, so only a replica that saw its user leave refuses it.
 pub async fn it_is_remembered_if_it_comes_while_the_index_is_stale(cluster: &Cluster) {
-    let uid = cluster.review(0, &cluster.token("user7").await).await["user"]["uid"].take();
-    let token = new_token().unwrap();
-    let object = json!({"metadata": {"name": object_name(&token)}, "clientName": "openshift-challenging-client",
-        "userName": "user7", "userUID": uid, "scopes": ["user:full"]});
-    cluster.post(&format!("{OAUTH_API}/oauthaccesstokens"), &object).await.expect(201);
+    let token = cluster.plant("oauthaccesstokens", "user7", "openshift-challenging-client", json!({})).await;
     assert_eq!(cluster.review(0, &token).await["authenticated"], true);
     let is_stale = async || cluster.review_at(0, &json!({"token": token})).await.status == 503;
 

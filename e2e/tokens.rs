@@ -3,20 +3,8 @@
 use crate::harness::*;
 use portcullis_pki::token::new_token;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::time::Duration;
-
-/// Makes a token or a code for `user` through the API, and returns its secret.
-async fn plant(resource: &str, user: &str, client: &str, fields: Value) -> String {
-    let cluster = shared();
-    cluster.token(user).await;
-    let uid = cluster.get(&format!("{USER_API}/users/{user}")).await.expect(200)["metadata"]["uid"].clone();
-    let secret = new_token().unwrap();
-    let mut object = json!({"metadata": {"name": object_name(&secret)}, "clientName": client, "userName": user, "userUID": uid, "scopes": ["user:full"]});
-    json_patch::merge(&mut object, &fields);
-    cluster.post(&format!("{OAUTH_API}/{resource}"), &object).await.expect(201);
-    secret
-}
 
 #[tokio::test]
 async fn a_review_has_openshifts_shape() {
@@ -91,8 +79,8 @@ async fn use_on_one_replica_postpones_the_inactivity_timeout_on_all() {
     assert_eq!(timeout_of(&issued).await, Some(300));
 
     // The shortest timeout is five minutes, so these two start with little of it left.
-    let idle = plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
-    let used = plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
+    let idle = cluster.plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
+    let used = cluster.plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
     assert_eq!(cluster.review(0, &used).await["authenticated"], true);
     tokio::time::sleep(Duration::from_secs(13)).await;
     assert_eq!(cluster.review(1, &used).await["authenticated"], true);
@@ -134,7 +122,7 @@ async fn deleting_a_client_ends_its_tokens_and_codes_for_good() {
 async fn a_code_made_through_the_api_is_exchanged_once() {
     let cluster = shared();
     cluster.add_client("planter", json!({})).await;
-    let code = plant("oauthauthorizetokens", "user25", "planter", json!({"expiresIn": 300})).await;
+    let code = cluster.plant("oauthauthorizetokens", "user25", "planter", json!({"expiresIn": 300})).await;
     let exchange = async || cluster.exchange(&[("client_id", "planter"), ("code", &code)]).answer().await.status;
     eventually("it is exchanged", async || exchange().await == 200).await;
     assert_eq!((exchange().await, exchange().await), (400, 400));

@@ -78,9 +78,9 @@ pub async fn measure(cluster: &Cluster) {
 
         let (stack, mut logins, mut reviews) = (Stack::ours(cluster), Vec::new(), Vec::new());
         // An empty request does not depend on the size, so it shows how the machine's speed has drifted meanwhile.
-        let (mut empty, livez) = (Vec::new(), format!("{}/livez", cluster.url_of("server-0")));
+        let mut empty = Vec::new();
         for _ in 0..crate::ROUNDS {
-            empty.push(stack.empty_requests(&livez).await);
+            empty.push(stack.empty_requests(cluster).await);
             reviews.push(stack.reviews(&tokens).await);
             logins.push(stack.logins().await);
         }

@@ -61,7 +61,7 @@ async fn compare(cluster: &Cluster) {
             logins.push(stack.logins().await);
             reviews.push(stack.reviews(tokens).await);
         }
-        empty.push(stacks[0].1.empty_requests(&format!("{}/livez", cluster.url_of("server-0"))).await);
+        empty.push(stacks[0].1.empty_requests(cluster).await);
     }
     let mut panels = [("CPU for a login", Vec::new()), ("CPU for a token review", Vec::new())];
     for (_, stack, logins, reviews) in stacks {

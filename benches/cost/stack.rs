@@ -112,7 +112,8 @@ impl Stack {
         .await
     }
 
-    pub async fn empty_requests(&self, url: &str) -> Run {
+    pub async fn empty_requests(&self, cluster: &Cluster) -> Run {
+        let url = &format!("{}/livez", cluster.url_of("server-0"));
         sustain(&self.processes, async |_| assert_eq!(self.api_server.get(url).answer().await.text, "ok")).await
     }
 }

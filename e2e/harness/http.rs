@@ -233,6 +233,17 @@ impl Cluster {
         self.token_with(user, "").await
     }
 
+    /// Makes a token or a code for `user` through the API, and returns its secret.
+    pub async fn plant(&self, resource: &str, user: &str, client: &str, fields: Value) -> String {
+        self.token(user).await;
+        let uid = self.get(&format!("{USER_API}/users/{user}")).await.expect(200)["metadata"]["uid"].clone();
+        let secret = portcullis_pki::token::new_token().unwrap();
+        let mut object = json!({"metadata": {"name": object_name(&secret)}, "clientName": client, "userName": user, "userUID": uid, "scopes": ["user:full"]});
+        json_patch::merge(&mut object, &fields);
+        self.post(&format!("{OAUTH_API}/{resource}"), &object).await.expect(201);
+        secret
+    }
+
     /// An `auto` client for `https://app.example/cb`, changed by `fields`, once both replicas know it.
     pub async fn add_client(&self, name: &str, fields: Value) {
         let mut client =
