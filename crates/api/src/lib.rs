@@ -12,6 +12,7 @@ pub mod meta;
 pub mod names;
 pub mod oauth;
 mod object;
+pub mod private;
 pub mod provider;
 pub mod provider_options;
 pub mod redirect;

@@ -105,15 +105,31 @@ pub struct OAuthAccessToken {
     /// Seconds from creation until the token times out unless it is used. Use moves this forward. 0 means never.
     #[serde(skip_serializing_if = "is_default")]
     pub inactivity_timeout_seconds: i32,
-    /// The Identity that logged in. The token ends when that account leaves its password file.
+    /// The Identity that logged in. The token lasts no longer than that account, its password and its provider.
     #[serde(skip_serializing_if = "is_default")]
     pub identity: String,
+    /// Stored and never served.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub source: TokenSource,
     /// Set by the server for a session with a refresh token. This one object then stands for all of its tokens.
     #[serde(skip_serializing_if = "is_default")]
     pub renewal: Option<Box<Renewal>>,
     /// Stored beside the object and never served. A client made again under the same name gets no old tokens.
     #[serde(skip)]
     pub client_uid: String,
+}
+
+/// What a token came from. It is empty in a token that no login made, such as an imported one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TokenSource {
+    /// A fingerprint that changes with the account's password, where the provider shows one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub password: Box<str>,
+    /// Sealed: the provider's own token, by which it is asked about the account. A session's is in its [`Renewal`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub account: Box<str>,
 }
 
 /// The state of a session that renews.

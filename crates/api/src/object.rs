@@ -2,6 +2,7 @@
 
 use crate::meta::ObjectMeta;
 use crate::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient, OAuthClientAuthorization};
+use crate::private::{RecheckRound, RemovedUser, RetiredPasswords};
 use crate::user::{Group, Identity, User};
 use serde::{Deserialize, Deserializer, Serialize};
 use std::sync::Arc;
@@ -83,7 +84,18 @@ macro_rules! stored_kinds {
     };
 }
 
-stored_kinds!(User, Identity, Group, OAuthClient, OAuthAccessToken, OAuthAuthorizeToken, OAuthClientAuthorization);
+stored_kinds!(
+    RemovedUser,
+    RetiredPasswords,
+    User,
+    Identity,
+    Group,
+    OAuthClient,
+    OAuthAccessToken,
+    OAuthAuthorizeToken,
+    OAuthClientAuthorization,
+    RecheckRound
+);
 
 /// Who granted what to whom, in a token, a code or a consent.
 #[derive(Clone, Copy, Debug)]

@@ -71,6 +71,9 @@ pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
             let name = OAuthClientAuthorization::name_for(&consent.user_name, &consent.client_name);
             errors.check("metadata.name", require(object.name() == name, "must be <userName>:<clientName>"));
         }
+        Object::RemovedUser(_) => errors.check("metadata.name", names::user(object.name())),
+        Object::RetiredPasswords(_) => errors.check("metadata.name", identity_name(object.name())),
+        Object::RecheckRound(_) => errors.check("metadata.name", names::colon_free(object.name())),
     }
     if let Some(parties) = object.parties() {
         grant(&mut errors, parties);

@@ -25,6 +25,8 @@ pub struct Account {
     pub groups: Option<Vec<String>>,
     /// What [`Provider::recheck`] needs. `None` if the account cannot be checked again without its owner.
     pub renewal: Option<Secret>,
+    /// A fingerprint that changes with its password. Empty if the provider shows none.
+    pub password: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +65,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Whether its accounts come with [`Account::groups`].
+    fn gives_groups(&self) -> bool {
+        false
+    }
+
     /// Whether a login could work now, found out without anybody's account.
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async { Ok(()) })
@@ -99,8 +106,6 @@ pub struct Errand<'a> {
     pub nonce: &'a str,
     /// PKCE's code verifier.
     pub verifier: &'a Secret,
-    /// The session is to be renewable, so an [`Account::renewal`] is worth asking for.
-    pub wants_renewal: bool,
 }
 
 pub trait RedirectProvider: Send + Sync {

@@ -99,7 +99,7 @@ impl GitHub {
         self.remote.list(&url, token, |page| Ok((page.json()?, next_link(page)))).await
     }
 
-    async fn judge(&self, tokens: Tokens, expected: Option<NonZeroU64>, renews: bool) -> Result<Verdict, String> {
+    async fn judge(&self, tokens: Tokens, expected: Option<NonZeroU64>) -> Result<Verdict, String> {
         let token = tokens.access_token.expose();
         let answer = self.remote.get_as(&under(&self.api, "user"), token).await?;
         if answer.status == StatusCode::UNAUTHORIZED && expected.is_some() {
@@ -127,8 +127,8 @@ impl GitHub {
             preferred_username: user.login,
             name: user.name.unwrap_or_default(),
             email,
-            groups: None,
-            renewal: renews.then(|| pack_renewal(&renewal)).flatten(),
+            renewal: pack_renewal(&renewal),
+            ..Account::default()
         };
         Ok(accept(account, self.case))
     }
@@ -187,7 +187,7 @@ impl Provider for GitHub {
             {
                 rotated.get_or_init(|| next);
             }
-            self.judge(tokens, Some(id), true).await
+            self.judge(tokens, Some(id)).await
         })
     }
 }
@@ -208,7 +208,7 @@ impl RedirectProvider for GitHub {
             let Some(tokens) = self.client.redeem(&self.remote, &self.token, errand, code).await? else {
                 return Ok(Verdict::Refused);
             };
-            self.judge(tokens, None, errand.wants_renewal).await
+            self.judge(tokens, None).await
         })
     }
 }

@@ -146,6 +146,7 @@ impl Ldap {
                 None => None,
             },
             renewal: pack_renewal(&renewal),
+            password: String::new(),
         };
         Ok(accept(account, self.case))
     }

@@ -52,6 +52,13 @@ impl OpenId {
         Vec::from_iter(self.scopes.iter().map(String::as_str).chain(extra).collect::<BTreeSet<_>>()).join(" ")
     }
 
+    /// Every login asks for offline access, since without a refresh token nobody learns that the account has gone.
+    fn login_scope(&self, metadata: &Metadata) -> String {
+        let has_scope = self.dialect.offline_parameters().is_empty()
+            && self.offline_access.unwrap_or(metadata.offers_offline_access);
+        self.scope(has_scope.then_some(OFFLINE_SCOPE))
+    }
+
     /// The claims of a token that is the provider's, for us, and current.
     async fn verified(&self, metadata: &Metadata, token: &Secret, nonce: Option<&str>) -> Result<Claims, String> {
         let mut signed = id_token::read(token.expose(), &self.discovery.keys(&self.remote, metadata).await?)?;
@@ -98,6 +105,7 @@ impl OpenId {
             groups,
             renewal: token.and_then(|token| pack_renewal(&Renewal { sub: sub.clone(), token })),
             id: sub,
+            ..Account::default()
         };
         Ok(accept(account, self.case))
     }
@@ -136,6 +144,10 @@ impl Provider for OpenId {
         Some(self)
     }
 
+    fn gives_groups(&self) -> bool {
+        !self.claims.groups.is_empty()
+    }
+
     fn probe(&self) -> Pending<'_, ()> {
         self.gate.probe(async {
             let metadata = self.discovery.fetch_metadata(&self.remote).await?;
@@ -154,11 +166,8 @@ impl RedirectProvider for OpenId {
     fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url> {
         self.gate.login(0, async move {
             let metadata = self.discovery.metadata(&self.remote).await?;
-            let asks_offline = errand.wants_renewal && self.offline_access != Some(false);
-            let has_scope = self.dialect.offline_parameters().is_empty()
-                && self.offline_access.unwrap_or(metadata.offers_offline_access);
-            let scope = self.scope((asks_offline && has_scope).then_some(OFFLINE_SCOPE));
-            let offline = if asks_offline { self.dialect.offline_parameters() } else { &[] };
+            let scope = self.login_scope(&metadata);
+            let offline = if self.offline_access == Some(false) { &[] } else { self.dialect.offline_parameters() };
             let mut parameters = vec![("scope", scope.as_str())];
             parameters.extend(self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
             parameters.extend_from_slice(offline);
@@ -171,10 +180,9 @@ impl RedirectProvider for OpenId {
         self.gate.login(0, async move {
             let metadata = self.discovery.metadata(&self.remote).await?;
             metadata.check_callback(issuer)?;
-            let Some(mut tokens) = self.client.redeem(&self.remote, &metadata.token, errand, code).await? else {
+            let Some(tokens) = self.client.redeem(&self.remote, &metadata.token, errand, code).await? else {
                 return Ok(Verdict::Refused);
             };
-            tokens.refresh_token.take_if(|_| !errand.wants_renewal);
             let id_token = tokens.id_token.as_ref().ok_or("the provider returned no id_token for the code")?;
             let claims = self.verified(&metadata, id_token, Some(errand.nonce)).await?;
             self.admit(&metadata, tokens, claims).await

@@ -107,9 +107,16 @@ impl PasswordProvider for OpenId {
                 return Ok(Verdict::Refused);
             }
             let metadata = self.discovery.metadata(&self.remote).await?;
-            let scope = self.scope(None);
-            let form = form(credentials.name, credentials.password.expose(), &scope);
-            let tokens = match self.client.grant(&self.remote, &metadata.token, &form).await? {
+            let grant = async |scope: &str| {
+                let form = form(credentials.name, credentials.password.expose(), scope);
+                self.client.grant(&self.remote, &metadata.token, &form).await
+            };
+            let answer = match grant(&self.login_scope(&metadata)).await? {
+                // A provider can offer offline access to some clients only.
+                Err(rejection) if rejection.code == "invalid_scope" => grant(&self.scope(None)).await?,
+                answer => answer,
+            };
+            let tokens = match answer {
                 Ok(tokens) => tokens,
                 Err(rejection) => return self.judge_rejection(&metadata, rejection).await,
             };

@@ -44,7 +44,7 @@ fn columns_of(resource: &ApiResource) -> &'static [Column] {
         }
         Backing::Stored(Kind::OAuthClientAuthorization) => &[NAME, USER, CLIENT, SCOPES],
         Backing::OwnTokens => &[NAME, CLIENT, CREATED, EXPIRES, REDIRECT, SCOPES],
-        Backing::Mappings | Backing::TokenReviews => &[NAME, ("Age", age)],
+        Backing::Stored(_) | Backing::Mappings | Backing::TokenReviews => &[NAME, ("Age", age)],
     }
 }
 

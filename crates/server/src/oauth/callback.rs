@@ -12,7 +12,7 @@ use crate::login_provider::LoginProvider;
 use axum::extract::Path;
 use axum::response::Response;
 use jiff::Timestamp;
-use portcullis_api::{Secret, scope};
+use portcullis_api::Secret;
 use portcullis_pki::seal::Purpose;
 use portcullis_providers::{Errand, RedirectProvider, Verdict};
 use serde::{Deserialize, Serialize};
@@ -33,24 +33,22 @@ struct Papers {
     state: String,
     nonce: String,
     verifier: Secret,
-    wants_renewal: bool,
 }
 
 impl Papers {
-    fn new(call: &Call, provider: &LoginProvider, state: &str, then: &Resumption) -> Self {
+    fn new(call: &Call, provider: &LoginProvider, state: &str) -> Self {
         let derive = |what| call.settings.sealer.derive(Purpose::Errand, &[what, state]);
         Self {
             redirect_uri: format!("{}/oauth2callback/{}", call.settings.issuer(), login::path_segment(provider)),
             state: state.to_owned(),
             nonce: derive("nonce"),
             verifier: derive("verifier").into(),
-            wants_renewal: then.0.text("scope").split(' ').any(|scope| scope == scope::OFFLINE_ACCESS),
         }
     }
 
     fn errand(&self) -> Errand<'_> {
-        let Self { redirect_uri, state, nonce, verifier, wants_renewal } = self;
-        Errand { redirect_uri, state, nonce, verifier, wants_renewal: *wants_renewal }
+        let Self { redirect_uri, state, nonce, verifier } = self;
+        Errand { redirect_uri, state, nonce, verifier }
     }
 }
 
@@ -67,7 +65,7 @@ pub(super) async fn depart(
     let csrf = call.csrf_value()?;
     let trip = Trip { binding: binding(call, provider, &csrf), then: then.url() };
     let state = call.settings.sealer.seal(Purpose::Errand, &trip, Timestamp::now().as_second() + TRIP_SECONDS)?;
-    let papers = Papers::new(call, provider, &state, then);
+    let papers = Papers::new(call, provider, &state);
     let url = redirects.begin(papers.errand()).await.map_err(|error| provider.failed(error))?;
     Ok(call.with_csrf(&csrf, found(url.as_str())))
 }
@@ -92,7 +90,7 @@ async fn arrive(call: &Call, name: &str) -> Result<Response, Problem> {
     let then = Resumption::parse(&trip.then)?;
     let verdict = match (call.query.get("error"), call.query.get("code")) {
         (None, Some(code)) => {
-            let papers = Papers::new(call, provider, state, &then);
+            let papers = Papers::new(call, provider, state);
             let party = call.known_account(provider).unwrap_or_else(|| throttle::network(call.source).to_string());
             let check = redirects.finish(papers.errand(), code, call.query.get("iss"));
             call.issuer.returns.in_turn(format!("{party} {name}"), check).await?.map_err(|error| {

@@ -202,6 +202,7 @@ impl Grant {
             identity: self.person.identity,
             authorize_token: code_name.unwrap_or_default(),
             renewal: None,
+            source: Default::default(),
         };
         let mut issued = if scope::includes(&token.scopes, scope::OFFLINE_ACCESS) {
             refresh::begin(call, client, &mut token, self.person.renewal)?
