@@ -16,4 +16,7 @@ pub struct ReplicaStatus {
     /// Why each provider that is down is down. It names inner hosts, so only the operator's canary is told.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub providers_down: BTreeMap<String, String>,
+    /// A whole sentence for each group claim that changed nothing. It names Groups, so only the canary is told.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored_claims: Vec<String>,
 }

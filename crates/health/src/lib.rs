@@ -13,7 +13,7 @@ mod verdict;
 pub use chart::{ChartNode, chart};
 pub use graph::{Component, Finding};
 pub use summary::{condition, headline, unmanaged, why_not_converged};
-pub use verdict::{LINES_SKIPPED, Onsets, PROVIDER_DOWN, SETTING_TIDIED, Survey, TOLERATED, Verdict};
+pub use verdict::{CLAIM_IGNORED, LINES_SKIPPED, Onsets, PROVIDER_DOWN, SETTING_TIDIED, Survey, TOLERATED, Verdict};
 
 #[cfg(test)]
 mod tests;

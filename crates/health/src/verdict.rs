@@ -18,8 +18,9 @@ const MAX_LINES: usize = 20;
 pub const LINES_SKIPPED: &str = "HTPasswdLinesSkipped";
 pub const SETTING_TIDIED: &str = "IdentityProviderSettingTidied";
 pub const PROVIDER_DOWN: &str = "IdentityProviderDown";
+pub const CLAIM_IGNORED: &str = "GroupClaimIgnored";
 /// Faults that leave the configuration wholly in force, and so do not keep a cluster from converging.
-pub const TOLERATED: [&str; 3] = [PROVIDER_DOWN, LINES_SKIPPED, SETTING_TIDIED];
+pub const TOLERATED: [&str; 4] = [PROVIDER_DOWN, LINES_SKIPPED, SETTING_TIDIED, CLAIM_IGNORED];
 
 /// Since when each component has been awaited for its own sake, and since when login has been blocked.
 #[derive(Clone, Debug, Default, PartialEq)]

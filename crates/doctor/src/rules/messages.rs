@@ -320,6 +320,7 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
             "TokenConfigInvalid",
             "TemplatesUnsupported",
             "HTPasswdLinesSkipped",
+            "GroupClaimIgnored",
             "TemplateInvalid",
         ],
     ),

@@ -10,11 +10,14 @@ use jiff::SignedDuration;
 use portcullis_api::installation::{Attachment, Endpoint};
 use portcullis_api::provider::{Provider, ProviderSettings};
 use portcullis_api::replica::ReplicaStatus;
-use portcullis_health::{Component, Finding, PROVIDER_DOWN};
+use portcullis_health::{CLAIM_IGNORED, Component, Finding, PROVIDER_DOWN};
 use portcullis_pki::Trust;
+use std::collections::BTreeSet;
 
 const EVIDENCE_LIFETIME: SignedDuration = SignedDuration::from_secs(20);
 const UNPROBED: &str = "it has not been probed lately";
+/// A condition has 20 lines, and other findings need theirs.
+const MAX_IGNORED_CLAIMS: usize = 10;
 const PROBED: [Component; 3] = [Component::Issuer, Component::WellKnown, Component::Webhooks];
 
 #[derive(Clone, Copy)]
@@ -105,6 +108,7 @@ pub(super) fn weigh(
     let issuer_answers = probes.is_some_and(|probes| probes.issuer.is_ok() || probes.issuer_answers_otherwise);
     let replica_is_ready = weigh_replicas(pass, fleet, &published.name, issuer_answers);
     weigh_providers(pass, fleet, published);
+    report_ignored_claims(pass, fleet);
     weigh_public_addresses(pass, &plan, probes, replica_is_ready);
     if duty == Duty::Serving {
         weigh_api_servers(pass, orders, &plan, probes.is_some());
@@ -190,10 +194,26 @@ fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan,
     }
 }
 
+/// The status of each replica that gave one.
+fn answering<'a>(pass: &Pass<'a>, fleet: &Fleet) -> Vec<&'a ReplicaStatus> {
+    fleet.running.iter().filter_map(|(replica, _)| status_of(pass, replica)?.as_ref().ok()).collect()
+}
+
+/// Sorted, so that status does not change with the replica that a login went to.
+fn report_ignored_claims(pass: &mut Pass<'_>, fleet: &Fleet) {
+    let claims: BTreeSet<&String> = answering(pass, fleet).iter().flat_map(|status| &status.ignored_claims).collect();
+    for claim in claims.iter().take(MAX_IGNORED_CLAIMS) {
+        pass.report(Finding::invalid(Component::Providers, CLAIM_IGNORED, *claim));
+    }
+    if claims.len() > MAX_IGNORED_CLAIMS {
+        pass.report(Finding::invalid(Component::Providers, CLAIM_IGNORED, "more group claims are ignored"));
+    }
+}
+
 /// Replicas probe the providers, since it is their way to each that matters.
 fn weigh_providers(pass: &mut Pass<'_>, fleet: &Fleet, published: &Published) {
-    let statuses = fleet.running.iter().filter_map(|(replica, _)| status_of(pass, replica)?.as_ref().ok());
-    let statuses: Vec<_> = statuses.filter(|status| status.bundle == published.name).collect();
+    let mut statuses = answering(pass, fleet);
+    statuses.retain(|status| status.bundle == published.name);
     let providers = &published.bundle.providers;
     let is_useless = |provider: &Provider| {
         matches!(&provider.settings, ProviderSettings::Htpasswd { file } if file.is_empty())

@@ -7,8 +7,42 @@ use crate::plan::{installation, plan};
 use crate::snapshot::{Key, Observed, RequestError};
 use jiff::SignedDuration;
 use portcullis_api::kinds;
+use portcullis_api::meta::Condition;
+use portcullis_api::replica::ReplicaStatus;
 use portcullis_api::well_known::*;
 use serde_json::json;
+use std::sync::Arc;
+
+impl World {
+    /// Runs for long enough to confirm an outage, while `edit` changes what each replica says, by its position.
+    fn hear(&mut self, edit: impl Fn(usize, &mut ReplicaStatus)) -> [&str; 3] {
+        for _ in 0..10 {
+            let probes = Arc::make_mut(self.snapshot.probes.as_mut().unwrap());
+            probes.replicas.iter_mut().flatten().enumerate().for_each(|(position, status)| edit(position, status));
+            self.pass(usize::MAX);
+        }
+        self.statuses()
+    }
+
+    fn conditions(&self) -> Vec<Condition> {
+        serde_json::from_value(self.status()["conditions"].clone()).unwrap()
+    }
+}
+
+#[test]
+fn ignored_claims_are_warnings_that_are_told_once_each_and_bounded() {
+    let mut world = World::settled(Shape::Pods);
+    let statuses = world.hear(|position, status| status.ignored_claims = vec![format!("of {position}"), "both".into()]);
+    assert_eq!(statuses, ["True", "False", "True"]);
+    let degraded = world.conditions().remove(2);
+    assert_eq!((&*degraded.reason, &*degraded.message), ("GroupClaimIgnored", "both\nof 0\nof 1"));
+    assert_eq!(portcullis_health::why_not_converged(&world.conditions()), None);
+
+    world.hear(|_, status| status.ignored_claims = (0..500).map(|number| format!("claim {number}")).collect());
+    let message = world.conditions().remove(2).message;
+    assert_eq!((message.lines().count(), message.lines().last()), (11, Some("more group claims are ignored")));
+    assert_eq!(world.settle(), ["True", "False", "False"]);
+}
 
 #[test]
 fn available_versions_and_scopes_wait_for_every_api_server_once() {
