@@ -1,5 +1,6 @@
 //! What every provider offers the server. To add one, implement [`Provider`] and one or more ways in.
 
+use crate::htpasswd::PasswordFile;
 use futures::future::BoxFuture;
 use http::HeaderMap;
 use portcullis_api::Secret;
@@ -80,8 +81,12 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Ok(Verdict::Refused) })
     }
 
-    /// Whether the account with this ID, as an Identity spells it, exists. Only a provider that holds them all knows.
-    fn lists(&self, _provider_user_name: &str) -> Option<bool> {
+    /// All of its accounts, if it holds them in memory.
+    fn password_file(&self) -> Option<&PasswordFile> {
+        None
+    }
+
+    fn directory(&self) -> Option<&dyn Directory> {
         None
     }
 }
@@ -96,6 +101,25 @@ pub struct Credentials<'a> {
 
 pub trait PasswordProvider: Send + Sync {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict>;
+}
+
+/// An account that has logged in before.
+#[derive(Clone, Debug)]
+pub struct KnownAccount {
+    pub id: String,
+    pub user_name: String,
+}
+
+/// An account as it is now, or `None` if it can no longer log in. An error says nothing about it.
+pub type Lookup = Result<Option<Account>, String>;
+
+/// A provider that can be asked about an account without its password.
+pub trait Directory: Send + Sync {
+    /// `None` if it has no such name. The password has then not been sent.
+    fn check_if_known<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Option<Verdict>>;
+
+    /// One answer for each account, in order.
+    fn look_up<'a>(&'a self, accounts: &'a [KnownAccount]) -> Pending<'a, Vec<Lookup>>;
 }
 
 /// One browser's trip to a provider and back. The server makes these values, and keeps them meanwhile.

@@ -18,8 +18,8 @@ mod request_header;
 
 pub use account::MAX_RENEWAL_BYTES;
 pub use contract::{
-    Account, Credentials, Errand, FrontProxy, PasswordProvider, Pending, Provider, ProviderError, RedirectProvider,
-    Rotated, Verdict,
+    Account, Credentials, Directory, Errand, FrontProxy, KnownAccount, Lookup, PasswordProvider, Pending, Provider,
+    ProviderError, RedirectProvider, Rotated, Verdict,
 };
 pub use pool::HashPool;
 

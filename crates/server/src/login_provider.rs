@@ -1,11 +1,14 @@
 //! A provider in force, and whether it is up.
 
+use crate::groups::IgnoredClaims;
 use crate::replica::Replica;
 use futures::future::join_all;
 use portcullis_api::provider::{self, Egress, MappingMethod};
 use portcullis_pki::token::sha256_base64url;
 use portcullis_providers::{HashPool, PasswordProvider, Provider, ProviderError};
+use portcullis_store::ProviderMark;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
@@ -21,6 +24,10 @@ pub(crate) struct LoginProvider {
     pub name: String,
     pub source: Box<dyn Provider>,
     pub yields: Yields,
+    pub mark: ProviderMark,
+    pub ignored_claims: IgnoredClaims,
+    /// How long it last took to refuse a password.
+    pub refusal_micros: AtomicU64,
     /// Of its settings. A new bundle keeps an unchanged provider, with all that it has learned.
     digest: String,
     /// `None` until it has been probed.
@@ -47,6 +54,9 @@ impl LoginProvider {
         unchanged.cloned().unwrap_or_else(|| {
             let source = portcullis_providers::provider(&config.settings, egress, pool);
             Arc::new(Self {
+                mark: ProviderMark::of(&config.name),
+                ignored_claims: IgnoredClaims::default(),
+                refusal_micros: AtomicU64::new(0),
                 name: config.name,
                 source,
                 yields,
@@ -63,7 +73,21 @@ impl LoginProvider {
 
     /// It answers from memory.
     pub fn is_local(&self) -> bool {
-        self.source.lists("").is_some()
+        self.source.password_file().is_some()
+    }
+
+    pub fn is_kubeadmin(&self) -> bool {
+        matches!(self.yields, Yields::Kubeadmin { .. })
+    }
+
+    /// Whether it is a password file with this account.
+    pub fn lists(&self, account: &str) -> bool {
+        self.source.password_file().is_some_and(|file| file.has(account))
+    }
+
+    /// Whether it is asked about an account by a token that it gave at the login.
+    pub fn is_asked_by_token(&self) -> bool {
+        self.source.redirects().is_some()
     }
 
     pub fn has_form(&self) -> bool {
@@ -118,5 +142,25 @@ pub(crate) async fn probe_all(replica: &Replica) {
             _ = join_all(providers.iter().map(|provider| provider.keep_probing())), if !providers.is_empty() => {}
             _ = swaps.changed() => {}
         }
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use portcullis_api::provider::ProviderSettings;
+
+    /// A line for a password file. Each `letter` gives another hash.
+    pub fn line(name: &str, letter: char) -> String {
+        format!("{name}:{{SHA}}{}A=\n", letter.to_string().repeat(26))
+    }
+
+    pub fn with_settings(name: &str, settings: ProviderSettings, yields: Yields) -> Arc<LoginProvider> {
+        let config = provider::Provider { name: name.to_owned(), mapping_method: MappingMethod::Claim, settings };
+        LoginProvider::among(&[], config, yields, &Egress::default(), &HashPool::for_this_machine())
+    }
+
+    pub fn file(name: &str, lines: &str) -> Arc<LoginProvider> {
+        with_settings(name, ProviderSettings::Htpasswd { file: lines.into() }, Yields::Users(MappingMethod::Claim))
     }
 }

@@ -1,69 +1,23 @@
-//! Ends the access of people who have left a password file, and of service accounts that were deleted.
+//! Deletes the tokens whose account, password or service account has gone.
 //!
-//! Their tokens are refused at once, and then deleted, so that a namesake who is added later revives none.
+//! Reviews refuse them at once. Deleting them too means that a name or a password that comes back revives none.
 
-use crate::clients;
-use crate::login_provider::LoginProvider;
+use crate::endings::{Ending, Login};
 use crate::replica::{Outage, Replica};
 use crate::settings::Settings;
+use crate::{clients, groups, reserved_names};
 use jiff::Timestamp;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::user::User;
 use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_store::Index;
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
+use tokio::time::{sleep, timeout};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
-/// A token younger than this may come from a replica with a newer file, which lists its account.
-const ROLLOUT_SECONDS: i64 = 15;
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const GRANTS: [Kind; 2] = [Kind::OAuthAccessToken, Kind::OAuthClientAuthorization];
-
-/// Those whom this replica has seen leave.
-#[derive(Default)]
-pub(crate) struct Departed {
-    identities: HashSet<String>,
-    /// The UIDs of Users who have no other Identity. This catches tokens that name none.
-    users: HashSet<String>,
-}
-
-fn lists(providers: &[Arc<LoginProvider>], identity: &str) -> Option<bool> {
-    let (provider, account) = identity.split_once(':')?;
-    providers.iter().find(|candidate| candidate.name == provider)?.source.lists(account)
-}
-
-impl Departed {
-    pub fn between(earlier: &Settings, providers: &[Arc<LoginProvider>], index: &Index) -> Self {
-        let has_left = |identity: &str| {
-            lists(providers, identity) == Some(false)
-                && (lists(&earlier.providers, identity) == Some(true) || earlier.departed.identities.contains(identity))
-        };
-        let mut departed = Self::default();
-        for user in index.objects(Kind::User, "").filter_map(|object| User::within(&object).cloned()) {
-            let left: Vec<&String> = user.identities.iter().filter(|identity| has_left(identity)).collect();
-            if !left.is_empty() && left.len() == user.identities.len() {
-                departed.users.insert(user.metadata.uid.clone());
-            }
-            departed.identities.extend(left.into_iter().cloned());
-        }
-        departed
-    }
-}
-
-impl Settings {
-    pub fn has_seen_leave(&self, identity: &str) -> bool {
-        self.departed.identities.contains(identity)
-    }
-
-    pub fn account_is_gone(&self, token: &OAuthAccessToken, created: i64) -> bool {
-        if token.identity.is_empty() {
-            return self.departed.users.contains(&token.user_uid);
-        }
-        lists(&self.providers, &token.identity) == Some(false)
-            && (self.has_seen_leave(&token.identity) || Timestamp::now().as_second() - created > ROLLOUT_SECONDS)
-    }
-}
 
 /// Never returns.
 pub(crate) async fn sweep(replica: &Replica) {
@@ -74,31 +28,75 @@ pub(crate) async fn sweep(replica: &Replica) {
     };
     let people = async {
         let mut swaps = replica.swaps.subscribe();
+        let mut reserved_until = Timestamp::MIN;
+        let mut swept_at_revision = 0;
         loop {
-            tokio::time::timeout(SWEEP_INTERVAL, swaps.changed()).await.ok();
-            report(sweep_people(replica).await);
+            tokio::select! {
+                _ = timeout(SWEEP_INTERVAL, swaps.changed()) => {}
+                () = command_has_run(replica, swept_at_revision) => {}
+            }
+            swept_at_revision = replica.store.last_known_index().revision();
+            // A replica that is stuck on an old bundle must not delete the tokens of everyone who was added since.
+            if let Some(settings) = replica.newest_settings() {
+                report(reserve_names(replica, &settings, &mut reserved_until).await);
+                report(sweep_people(replica, &settings).await);
+                report(groups::remove_lapsed(replica, &settings).await.map_err(Outage::from));
+            }
         }
     };
     // Apart, since anyone with a namespace can make this one slow.
     let service_accounts = async {
         loop {
-            tokio::time::sleep(SWEEP_INTERVAL).await;
+            sleep(SWEEP_INTERVAL).await;
             report(sweep_service_accounts(replica).await);
         }
     };
     tokio::join!(people, service_accounts);
 }
 
-async fn sweep_people(replica: &Replica) -> Result<(), Outage> {
-    // A replica that is stuck on an old bundle must not delete the tokens of everyone who was added since.
-    if !*replica.swaps.borrow() {
-        return Ok(());
-    }
-    let settings = replica.settings()?;
-    let is_doomed = |object: &Object| {
-        OAuthAccessToken::within(object).is_some_and(|it| settings.account_is_gone(it, it.metadata.created_second()))
+/// Completes once a person has been removed, or a password retired, after `revision`.
+async fn command_has_run(replica: &Replica, revision: u64) {
+    let has_changed = |kind| {
+        let changes = replica.store.last_known_index().changes_since(kind, revision);
+        changes.is_some_and(|changes| !changes.is_empty())
     };
-    revoke_where(replica, "account_removed", is_doomed).await
+    loop {
+        sleep(POLL_INTERVAL).await;
+        if has_changed(Kind::RemovedUser) || has_changed(Kind::RetiredPasswords) {
+            return;
+        }
+    }
+}
+
+/// Each departure is handled once, so that a name which an admin has released stays so.
+async fn reserve_names(replica: &Replica, settings: &Settings, handled_until: &mut Timestamp) -> Result<(), Outage> {
+    let departed: Vec<_> = settings.sources.left_since(*handled_until).collect();
+    if let Some(latest) = departed.iter().map(|(_, departure)| departure.at).max() {
+        reserved_names::reserve_departed(replica, &departed).await?;
+        *handled_until = latest;
+    }
+    Ok(())
+}
+
+async fn sweep_people(replica: &Replica, settings: &Settings) -> Result<(), Outage> {
+    let now = Timestamp::now().as_second();
+    let reason = |index: &Index, object: &Object| {
+        let token = OAuthAccessToken::within(object)?;
+        let ending = if index.is_removed(&token.user_name) {
+            Ending::AccountRemoved
+        } else if index.is_retired(&token.identity, &token.source.password) {
+            Ending::PasswordChanged
+        } else {
+            let user = index.live::<User>(&token.user_name);
+            settings.sources.ending(Login::of(token, token.metadata.created_second()), user.as_deref(), now)?
+        };
+        match ending {
+            Ending::AccountRemoved => Some("account_removed"),
+            Ending::PasswordChanged => Some("password_changed"),
+            Ending::ProviderAbsent => None,
+        }
+    };
+    revoke_where(replica, reason).await
 }
 
 async fn sweep_service_accounts(replica: &Replica) -> Result<(), Outage> {
@@ -114,24 +112,26 @@ async fn sweep_service_accounts(replica: &Replica) -> Result<(), Outage> {
         let account = clients::service_account(replica, &client.0).await?;
         // An imported token does not know its client's UID.
         if account.is_none_or(|account| !client.1.is_empty() && account.metadata.uid.as_ref() != Some(&client.1)) {
-            revoke_where(replica, "client_removed", |object| client_of(object).as_ref() == Some(&client)).await?;
+            let is_its_own = |object: &Object| client_of(object).as_ref() == Some(&client);
+            revoke_where(replica, |_, object| is_its_own(object).then_some("client_removed")).await?;
         }
     }
     Ok(())
 }
 
-/// `is_doomed` must also hold for the outline of each grant for which it holds.
-async fn revoke_where(
+/// Revokes each token and consent for which there is a `reason`. There must then be one for its outline too.
+pub(crate) async fn revoke_where(
     replica: &Replica,
-    reason: &'static str,
-    is_doomed: impl Fn(&Object) -> bool,
+    reason: impl Fn(&Index, &Object) -> Option<&'static str>,
 ) -> Result<(), Outage> {
-    let doomed: Vec<Object> = {
+    let doomed: Vec<(&str, Object)> = {
         let index = replica.store.index()?;
+        let is_doomed = |object: &Object| reason(&index, object).is_some();
         let kinds = GRANTS.into_iter().filter(|&kind| index.outlines(kind).any(|outline| is_doomed(&outline)));
-        kinds.flat_map(|kind| index.objects_like(kind, "", &is_doomed)).filter(&is_doomed).collect()
+        let suspects = kinds.flat_map(|kind| index.objects_like(kind, "", is_doomed));
+        suspects.filter_map(|object| Some((reason(&index, &object)?, object))).collect()
     };
-    for object in doomed {
+    for (reason, object) in doomed {
         if let (true, Object::OAuthAccessToken(token)) = (replica.store.revoke(&object).await?, &object) {
             replica.audit_revocation(token, reason, None);
         }

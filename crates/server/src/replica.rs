@@ -2,9 +2,10 @@
 
 use crate::apiserver::Delegation;
 use crate::clients::AccountClients;
+use crate::lanes::Lanes;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
-use crate::{login_provider, removal};
+use crate::{login_provider, recheck, removal};
 use arc_swap::ArcSwapOption;
 use http::HeaderValue;
 use portcullis_api::installation::Attachment;
@@ -28,6 +29,7 @@ pub(crate) struct Replica {
     /// Signals each new bundle, and holds whether it is still the one that the pointer names.
     pub swaps: watch::Sender<bool>,
     pub account_clients: AccountClients,
+    pub group_lanes: Lanes,
     /// The `Authorization` header of the account that impersonates.
     pub impersonator: ArcSwapOption<HeaderValue>,
     pub metrics: Metrics,
@@ -86,6 +88,7 @@ impl Replica {
             hash_pool: HashPool::for_this_machine(),
             swaps: watch::Sender::new(false),
             account_clients: AccountClients::default(),
+            group_lanes: Lanes::default(),
             impersonator: ArcSwapOption::empty(),
             metrics,
             client,
@@ -98,12 +101,19 @@ impl Replica {
             () = self.store.run() => {}
             () = login_provider::probe_all(&self) => {}
             () = removal::sweep(&self) => {}
+            () = recheck::run(&self) => {}
             () = self.delegation.follow(&self.client) => {}
         }
     }
 
     pub fn settings(&self) -> Result<Arc<Settings>, Outage> {
         self.settings.load_full().ok_or(Outage::Unconfigured)
+    }
+
+    /// `None` while this replica is behind the bundle that is published.
+    pub fn newest_settings(&self) -> Option<Arc<Settings>> {
+        let is_newest = *self.swaps.borrow();
+        self.settings.load_full().filter(|_| is_newest)
     }
 
     /// One object, with the replica's own rights. `None` also if the cluster has no such kind.

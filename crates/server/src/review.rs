@@ -1,5 +1,6 @@
 //! Turns a bearer token into a user. The webhook, the gateway and the API listener all decide here.
 
+use crate::endings::{Ending, Login};
 use crate::replica::{Outage, Replica};
 use crate::settings::Settings;
 use jiff::Timestamp;
@@ -33,8 +34,8 @@ pub(crate) enum Rejection {
     ScopesUnenforced,
     #[error("it was revoked, or has expired")]
     Revoked,
-    #[error("the token's account has been removed")]
-    AccountGone,
+    #[error(transparent)]
+    Ended(#[from] Ending),
     #[error("the token was given to an application, and is not meant for the cluster")]
     NotForCluster,
     #[error("{STOOD_DOWN}")]
@@ -60,10 +61,14 @@ impl Settings {
     }
 
     fn admit(&self, verdict: Result<Session, Refusal>) -> Result<Session, Rejection> {
-        match verdict? {
-            _ if self.bundle.stood_down => Err(Rejection::StoodDown),
-            session if self.account_is_gone(session.outline(), session.created_second()) => Err(Rejection::AccountGone),
-            session => Ok(session),
+        let session = verdict?;
+        if self.bundle.stood_down {
+            return Err(Rejection::StoodDown);
+        }
+        let login = Login::of(session.outline(), session.created_second());
+        match self.sources.ending(login, session.user.as_deref(), Timestamp::now().as_second()) {
+            Some(ending) => Err(ending.into()),
+            None => Ok(session),
         }
     }
 
@@ -119,7 +124,7 @@ impl Replica {
     }
 }
 
-/// An account is checked only at a refresh. Without one, a session's streams last no longer than a plain token's.
+/// Some accounts are checked only at a refresh. Without one, a session's streams last no longer than a plain token's.
 fn is_overdue(token: &OAuthAccessToken, longest: i64, now: i64) -> bool {
     let end = |renewal: &Renewal| {
         renewal.access_tokens.iter().map(|it| it.expires_at).fold(renewal.renewed_at + longest, i64::max)

@@ -1,10 +1,11 @@
 //! The bundle in force, ready for use, and its replacement while requests run.
 
+use crate::endings::Sources;
 use crate::login_provider::{LoginProvider, Yields};
 use crate::oauth::CustomPages;
-use crate::removal::Departed;
 use crate::replica::{RETRY_PAUSE, Replica};
 use futures::StreamExt;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use portcullis_api::bundle::{self, Bundle};
 use portcullis_api::installation::Attachment;
@@ -15,7 +16,7 @@ use portcullis_pki::certificate::{KeyedCertificate, from_pem, to_pem};
 use portcullis_pki::seal::Sealer;
 use portcullis_pki::signing::Signer;
 use portcullis_pki::tls::{self, Audience, ClientAuthority};
-use portcullis_store::Policy;
+use portcullis_store::{Policy, ProviderMark};
 use rustls::ServerConfig;
 use std::pin::pin;
 use std::sync::Arc;
@@ -28,7 +29,9 @@ pub(crate) struct Settings {
     /// Without its providers, which have become `providers`.
     pub bundle: Bundle,
     pub providers: Vec<Arc<LoginProvider>>,
-    pub departed: Departed,
+    pub sources: Sources,
+    /// The providers that give groups.
+    pub vouching: Vec<ProviderMark>,
     /// Each with the second from which it signs, oldest first.
     pub signers: Vec<(i64, Signer)>,
     /// What a client must trust in order to reach the issuer and the gateway, in PEM.
@@ -62,8 +65,11 @@ impl Settings {
         let front_proxies =
             providers.iter().filter_map(|it| Trust::from_pem(it.source.front_proxy()?.authority()).ok());
         let front_proxies = front_proxies.fold(Trust::default(), |all, one| all.and(&one));
-        let since = |earlier: Arc<Self>| Departed::between(&earlier, &providers, &replica.store.last_known_index());
-        let departed = replica.settings().map(since).unwrap_or_default();
+        let sources = match replica.settings() {
+            Ok(earlier) => earlier.sources.followed_by(&providers, Timestamp::now()),
+            Err(_) => Sources::default().followed_by(&providers, Timestamp::now()),
+        };
+        let vouching = providers.iter().filter(|it| it.source.gives_groups()).map(|it| it.mark.clone()).collect();
         let signers = bundle.signing_keys.iter().map(|key| Ok((key.signs_from, Signer::load(key.pem.expose())?)));
         let public_authority = match &bundle.public_certificate {
             Some(public) => to_pem(from_pem(&public.chain)?.pop().as_slice()),
@@ -87,7 +93,8 @@ impl Settings {
             name,
             bundle,
             providers,
-            departed,
+            sources,
+            vouching,
             public_authority,
         })
     }
@@ -104,6 +111,7 @@ impl Settings {
         Policy {
             inactivity_timeout: self.bundle.inactivity_timeout_seconds,
             kubeadmin: self.bundle.kubeadmin.as_ref().map(|kubeadmin| kubeadmin.fingerprint.as_str()),
+            vouching: &self.vouching,
         }
     }
 

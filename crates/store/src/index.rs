@@ -1,5 +1,6 @@
 //! The in-memory copy of every record, with enough recent history to serve watches.
 
+use crate::groups::marks_on;
 use crate::record::{self, Entry, Record};
 use crate::tokens::{Packed, Tokens};
 use portcullis_api::{Kind, Object, Resource};
@@ -49,6 +50,10 @@ pub struct Index {
     tables: BTreeMap<Kind, Table>,
     pub(crate) tokens: Tokens,
     groups_by_user: HashMap<String, BTreeSet<String>>,
+    /// How many Groups carry each provider's mark.
+    pub(crate) groups_by_mark: BTreeMap<String, usize>,
+    /// Identities by the name that their provider gave, where their User has another.
+    pub(crate) identities_by_alias: HashMap<String, BTreeSet<String>>,
     pub(crate) tombstones: BTreeMap<String, Object>,
     pub(crate) unreadable: BTreeSet<String>,
     /// The revision of the list that this index started from.
@@ -222,6 +227,16 @@ impl Index {
         };
     }
 
+    fn count_marks(&mut self, object: Option<&Object>, change: isize) {
+        let Some(Object::Group(group)) = object else { return };
+        for mark in marks_on(group) {
+            match self.groups_by_mark.get(mark).unwrap_or(&0).saturating_add_signed(change) {
+                0 => self.groups_by_mark.remove(mark),
+                count => self.groups_by_mark.insert(mark.clone(), count),
+            };
+        }
+    }
+
     fn set(&mut self, kind: Kind, name: &str, after: Option<Object>, revision: u64) {
         let table = self.tables.entry(kind).or_default();
         let before = match &after {
@@ -230,14 +245,10 @@ impl Index {
             Some(object) => table.by_name.insert(name.to_owned(), object.clone()),
             None => table.by_name.remove(name),
         };
-        for member in members(before.as_ref()) {
-            if self.groups_by_user.get_mut(member).is_some_and(|groups| groups.remove(name) && groups.is_empty()) {
-                self.groups_by_user.remove(member);
-            }
-        }
-        for member in members(after.as_ref()) {
-            self.groups_by_user.entry(member.clone()).or_default().insert(name.to_owned());
-        }
+        relist(&mut self.groups_by_user, name, members(before.as_ref()), members(after.as_ref()));
+        relist(&mut self.identities_by_alias, name, alias(before.as_ref()), alias(after.as_ref()));
+        self.count_marks(before.as_ref(), -1);
+        self.count_marks(after.as_ref(), 1);
         if revision > self.listed_at && (before.is_some() || after.is_some()) {
             let table = self.tables.entry(kind).or_default();
             table.history.push_back(Change { revision, before, after });
@@ -246,6 +257,24 @@ impl Index {
             }
         }
     }
+}
+
+/// Moves `name` from the keys under which it was listed to those under which it is now.
+fn relist(lists: &mut HashMap<String, BTreeSet<String>>, name: &str, before: &[String], after: &[String]) {
+    for key in before {
+        if lists.get_mut(key).is_some_and(|names| names.remove(name) && names.is_empty()) {
+            lists.remove(key);
+        }
+    }
+    for key in after {
+        lists.entry(key.clone()).or_default().insert(name.to_owned());
+    }
+}
+
+fn alias(object: Option<&Object>) -> &[String] {
+    let Some(Object::Identity(identity)) = object else { return &[] };
+    let given = identity.extra.get("preferred_username").filter(|name| **name != identity.user.name);
+    given.map_or(&[], std::slice::from_ref)
 }
 
 fn members(object: Option<&Object>) -> &[String] {

@@ -7,9 +7,12 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod activity;
+pub mod bindings;
 mod cluster;
 mod follow;
+mod groups;
 mod index;
+mod people;
 mod prune;
 mod record;
 mod review;
@@ -17,6 +20,7 @@ mod tokens;
 pub mod transfer;
 mod write;
 
+pub use groups::ProviderMark;
 pub use index::{Change, Handle, Index};
 pub use review::{Claim, Policy, Refusal, Session};
 pub use write::stamp_new;

@@ -1,7 +1,7 @@
 //! Decides whether a token is good, from the index alone.
 
 use crate::tokens::Packed;
-use crate::{Error, Index, Store, record};
+use crate::{Error, Index, ProviderMark, Store, record};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
@@ -25,6 +25,8 @@ pub struct Policy<'a> {
     pub inactivity_timeout: i32,
     /// The fingerprint of the bootstrap administrator's Secret, if there is one.
     pub kubeadmin: Option<&'a str>,
+    /// The providers in force that give groups.
+    pub vouching: &'a [ProviderMark],
 }
 
 /// What a caller holds.
@@ -64,6 +66,8 @@ impl Claim {
 /// A good token, and its user's groups.
 pub struct Session {
     token: Arc<Packed>,
+    /// `None` for kubeadmin.
+    pub user: Option<Arc<User>>,
     pub groups: Vec<String>,
     /// Of the token that was presented, in seconds since the epoch.
     pub expires_at: Option<i64>,
@@ -94,6 +98,10 @@ pub enum Refusal {
     TimedOut,
     #[error("the token's user no longer exists")]
     UserGone,
+    #[error("the token's Identity no longer leads to its user")]
+    IdentityUnmapped,
+    #[error("the password that the token came from has been changed")]
+    PasswordRetired,
     #[error("the token's client no longer exists")]
     ClientGone,
 }
@@ -164,20 +172,25 @@ fn judge(index: &Index, claim: &Claim, policy: Policy<'_>, now: i64) -> Result<S
     if token.times_out_at().is_some_and(|end| now >= end) {
         return Err(Refusal::TimedOut);
     }
-    let OAuthAccessToken { client_name, client_uid, user_name, user_uid, .. } = &*token.common;
+    let OAuthAccessToken { client_name, client_uid, user_name, user_uid, identity, source, .. } = &*token.common;
     if !index.has_client(client_name, client_uid) {
         return Err(Refusal::ClientGone);
     }
-    let groups = match user_name.as_str() {
-        KUBEADMIN_USER if policy.kubeadmin == Some(user_uid) => vec![CLUSTER_ADMINS_GROUP.to_owned()],
-        user if user != KUBEADMIN_USER && index.has_user(user, user_uid) => {
-            let mut groups = index.groups_of(user);
-            groups.push(OAUTH_GROUP.to_owned());
-            groups
-        }
-        _ => return Err(Refusal::UserGone),
-    };
-    Ok(Session { token: token.clone(), groups, expires_at })
+    if user_name == KUBEADMIN_USER && policy.kubeadmin == Some(user_uid) {
+        let groups = vec![CLUSTER_ADMINS_GROUP.to_owned()];
+        return Ok(Session { token: token.clone(), user: None, groups, expires_at });
+    }
+    let user = index.live::<User>(user_name).filter(|user| user.metadata.uid == *user_uid);
+    let user = user.filter(|_| user_name != KUBEADMIN_USER && !index.is_removed(user_name)).ok_or(Refusal::UserGone)?;
+    if !identity.is_empty() && !user.identities.contains(identity) {
+        return Err(Refusal::IdentityUnmapped);
+    }
+    if index.is_retired(identity, &source.password) {
+        return Err(Refusal::PasswordRetired);
+    }
+    let mut groups = index.groups_in_force(user_name, policy.vouching);
+    groups.push(OAUTH_GROUP.to_owned());
+    Ok(Session { token: token.clone(), user: Some(user), groups, expires_at })
 }
 
 impl Index {
@@ -260,6 +273,26 @@ mod tests {
             index.put(kind, json!({"metadata": {"name": name, "uid": "another"}}));
             assert_eq!(verdict(&index, 1000), Err(refusal));
         }
+    }
+
+    #[test]
+    fn a_removal_ends_tokens_before_their_user_is_deleted() {
+        let mut index = with_token(json!({}));
+        index.put(Kind::RemovedUser, json!({"metadata": {"name": "alice"}, "cause": "UserDeleted"}));
+        assert!(verdict(&index, 1000).is_ok());
+        index.put(Kind::RemovedUser, json!({"metadata": {"name": "alice"}, "cause": "Removed"}));
+        assert_eq!(verdict(&index, 1000), Err(Refusal::UserGone));
+    }
+
+    #[test]
+    fn a_token_needs_its_identitys_mapping_and_a_password_that_is_not_retired() {
+        let mut index = with_token(json!({"identity": "file:alice", "source": {"password": "first"}}));
+        assert_eq!(verdict(&index, 1000), Err(Refusal::IdentityUnmapped));
+        index.put(Kind::User, json!({"metadata": {"name": "alice", "uid": "user-1"}, "identities": ["file:alice"]}));
+        index.put(Kind::RetiredPasswords, json!({"metadata": {"name": "file:alice"}, "fingerprints": ["older"]}));
+        assert!(verdict(&index, 1000).is_ok());
+        index.put(Kind::RetiredPasswords, json!({"metadata": {"name": "file:alice"}, "fingerprints": ["first"]}));
+        assert_eq!(verdict(&index, 1000), Err(Refusal::PasswordRetired));
     }
 
     #[test]

@@ -35,6 +35,11 @@ impl Records {
         self.0.pages(|_, records| records.iter().try_for_each(|record| take(json!(record)))).await
     }
 
+    /// Fails with [`Error::Conflict`] unless the object's resource version is the stored one.
+    pub async fn delete(&self, object: &Object) -> Result<(), Error> {
+        self.0.delete_object(object).await
+    }
+
     /// Replaces the record of the object's resource version, or creates one if it has none.
     pub async fn write(&self, entry: &Entry) -> Result<(), Error> {
         let record = Record::new(&entry.object, entry.tombstone)?;

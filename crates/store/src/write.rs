@@ -1,5 +1,6 @@
 //! Writes. Each is one conditional request, so replicas need no lock between them.
 
+use crate::cluster::Cluster;
 use crate::record::{self, Record};
 use crate::{CATCH_UP_PATIENCE, CODE_LIFETIME, Error, Index, Store};
 use jiff::Timestamp;
@@ -33,6 +34,16 @@ fn require_room(index: &Index, user: &str) -> Result<(), Error> {
     if index.token_records_of(user) < MAX_TOKEN_RECORDS_PER_USER { Ok(()) } else { Err(Error::TooManyTokens) }
 }
 
+impl Cluster {
+    /// A token whose code could still be presented leaves a tombstone.
+    pub(crate) async fn delete_object(&self, object: &Object) -> Result<(), Error> {
+        if guards_a_code(object, Timestamp::now().as_second()) {
+            return self.replace(&Record::new(object, true)?).await.map(drop);
+        }
+        self.delete(&record::name(object.kind(), object.name()), &object.meta().resource_version).await
+    }
+}
+
 impl Store {
     /// Of several replicas that create one name, exactly one succeeds.
     pub async fn create(&self, object: impl Into<Object>) -> Result<Object, Error> {
@@ -51,10 +62,7 @@ impl Store {
 
     /// Fails with [`Error::Conflict`] unless the object's resource version is the stored one.
     pub async fn delete(&self, object: &Object) -> Result<(), Error> {
-        if guards_a_code(object, Timestamp::now().as_second()) {
-            return self.cluster.replace(&Record::new(object, true)?).await.map(drop);
-        }
-        self.cluster.delete(&record::name(object.kind(), object.name()), &object.meta().resource_version).await
+        self.cluster.delete_object(object).await
     }
 
     /// Deletes `object`, however it is changed meanwhile. False if it had gone already.

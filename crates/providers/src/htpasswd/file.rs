@@ -4,6 +4,7 @@ mod edit;
 
 use super::hash::{HashFault, PasswordHash};
 use portcullis_api::Secret;
+use portcullis_pki::token::sha256_base64url;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
@@ -74,6 +75,22 @@ impl PasswordFile {
 
     pub fn has_hash(&self, name: &str, hash: &Secret) -> bool {
         self.hashes.get(name).is_some_and(|held| held.text() == hash.expose())
+    }
+
+    /// It changes with the account's hash, and so with its password.
+    pub fn fingerprint(&self, name: &str) -> Option<String> {
+        Some(Self::fingerprint_of(self.hashes.get(name)?.text()))
+    }
+
+    pub fn fingerprint_of(hash: &str) -> String {
+        sha256_base64url(hash.as_bytes())
+    }
+
+    /// The accounts that `later` lacks, or has with another hash.
+    pub fn changed_in<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = &'a str> {
+        let is_kept =
+            |name: &str, hash: &PasswordHash| later.hashes.get(name).is_some_and(|it| it.text() == hash.text());
+        self.hashes.iter().filter(move |(name, hash)| !is_kept(name, hash)).map(|(name, _)| name.as_str())
     }
 
     /// The valid entries alone, which parse to the same accounts.

@@ -9,8 +9,7 @@ pub use hash::{HashFault, PasswordHash, bcrypt_hash};
 
 use crate::{Account, Credentials, HashPool, PasswordProvider, Pending, Provider, Rotated, Verdict};
 use hash::CostClass;
-use portcullis_api::{Secret, names};
-use portcullis_pki::token::sha256_base64url;
+use portcullis_api::Secret;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -34,8 +33,9 @@ impl Htpasswd {
 
     /// Its renewal depends on the hash, so a session does not outlive a change of password.
     fn account(&self, name: &str) -> Option<Account> {
-        let renewal = format!("{name}:{}", sha256_base64url(self.checker.hashes.get(name)?.text().as_bytes()));
-        Some(Account { id: name.to_owned(), renewal: Some(renewal.into()), ..Account::default() })
+        let password = self.checker.file.fingerprint(name)?;
+        let renewal = Some(format!("{name}:{password}").into());
+        Some(Account { id: name.to_owned(), renewal, password, ..Account::default() })
     }
 }
 
@@ -50,8 +50,8 @@ impl Provider for Htpasswd {
         Box::pin(async { Ok(unchanged.map_or(Verdict::Refused, Verdict::Accepted)) })
     }
 
-    fn lists(&self, provider_user_name: &str) -> Option<bool> {
-        Some(self.checker.hashes.contains_key(&*names::decode_account(provider_user_name)))
+    fn password_file(&self) -> Option<&PasswordFile> {
+        Some(&self.checker.file)
     }
 }
 
@@ -85,7 +85,7 @@ fn is_plausible(password: &[u8]) -> bool {
 }
 
 struct Checker {
-    hashes: BTreeMap<String, PasswordHash>,
+    file: PasswordFile,
     /// One hash of each cost in the file.
     decoys: BTreeMap<CostClass, PasswordHash>,
 }
@@ -93,7 +93,7 @@ struct Checker {
 impl Checker {
     fn new(file: PasswordFile) -> Self {
         let affordable = file.hashes.values().filter(|hash| hash.suits_as_decoy());
-        Self { decoys: affordable.map(|hash| (hash.cost_class(), hash.clone())).collect(), hashes: file.hashes }
+        Self { decoys: affordable.map(|hash| (hash.cost_class(), hash.clone())).collect(), file }
     }
 
     /// Every refusal computes one hash of each cost, so its duration says nothing about the name, even in a file that
@@ -102,7 +102,7 @@ impl Checker {
         if !is_plausible(password) {
             return false;
         }
-        let own = self.hashes.get(name);
+        let own = self.file.hashes.get(name);
         if own.is_some_and(|hash| verify(hash, password)) {
             return true;
         }

@@ -111,14 +111,20 @@ fn values(entry: &Entry, attribute: &str) -> Result<Vec<String>, String> {
     Ok(entry.texts(attribute).into_iter().map(str::to_owned).collect())
 }
 
+/// How many levels `dn` is below `base`; `None` if it is not under it.
+///
 /// Compares whole components: whoever may name a group could end its name in `\,ou=trusted`.
-fn is_under(dn: &str, base: &str) -> bool {
+pub(super) fn depth_under(dn: &str, base: &str) -> Option<usize> {
     let components = |dn: &str| -> Vec<String> {
         let plain = lower(dn).replace(r"\\", r"\5c").replace(r"\,", r"\2c");
         let tidy = |component: &str| Vec::from_iter(component.split('=').map(str::trim)).join("=");
-        plain.split(',').map(tidy).collect()
+        plain.split_terminator(',').map(tidy).collect()
     };
-    base.is_empty() || components(dn).ends_with(&components(base))
+    components(dn).strip_suffix(components(base).as_slice()).map(<[_]>::len)
+}
+
+fn is_under(dn: &str, base: &str) -> bool {
+    depth_under(dn, base).is_some()
 }
 
 #[cfg(test)]

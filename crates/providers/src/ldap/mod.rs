@@ -3,13 +3,16 @@
 mod backoff;
 mod entry;
 mod groups;
+mod lookup;
 mod url;
 mod wire;
 
 use crate::account::{accept, is_plausible, pack_renewal, unpack_renewal};
 use crate::gate::Gate;
 use crate::remote::{quoted, trust};
-use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Rotated, Verdict};
+use crate::{
+    Account, Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, Rotated, Verdict,
+};
 use backoff::Backoff;
 use entry::{
     Entry, INVALID_CREDENTIALS, SIZE_LIMIT_EXCEEDED, SUCCESS, broke_off, describe, entries, status_attributes,
@@ -107,20 +110,26 @@ impl Ldap {
         Err(if result.rc == INVALID_CREDENTIALS { self.backoff.refused(&fault, Instant::now()) } else { fault })
     }
 
-    async fn find(&self, session: &mut Session, login: &str) -> Result<Option<Entry>, String> {
-        if !self.config.bind_dn.is_empty() {
-            self.bind_as_searcher(session).await?;
-        }
+    fn wanted_attributes(&self) -> Vec<&str> {
         let mapping = &self.config.attributes;
         let mut wanted: BTreeSet<&str> = status_attributes().collect();
         for names in [&mapping.id, &mapping.preferred_username, &mapping.name, &mapping.email] {
             wanted.extend(names.iter().map(String::as_str).filter(|name| !name.is_empty()));
         }
         wanted.extend(self.groups.as_ref().map(Groups::user_attribute));
-        let (filter, wanted) = (self.url.filter_for(login), Vec::from_iter(wanted));
+        Vec::from_iter(wanted)
+    }
+
+    async fn find(&self, session: &mut Session, login: &str) -> Result<Option<Entry>, String> {
+        if !self.config.bind_dn.is_empty() {
+            self.bind_as_searcher(session).await?;
+        }
+        let filter = self.url.filter_for(login);
         let search = session.with_search_options(SearchOptions::new().sizelimit(2));
-        let SearchResult(found, result) =
-            search.search(&self.url.base, self.url.scope, &filter, wanted).await.map_err(broke_off)?;
+        let SearchResult(found, result) = search
+            .search(&self.url.base, self.url.scope, &filter, self.wanted_attributes())
+            .await
+            .map_err(broke_off)?;
         let mut found = entries(found);
         if found.len() > 1 || result.rc == SIZE_LIMIT_EXCEEDED {
             return Err(format!("more than one entry has the {} {}", self.url.attribute, quoted(login)));
@@ -146,16 +155,17 @@ impl Ldap {
                 None => None,
             },
             renewal: pack_renewal(&renewal),
-            password: String::new(),
+            // Never empty, so that the first change shows too.
+            password: format!("changed:{}", renewal.password_changed),
         };
         Ok(accept(account, self.case))
     }
 
-    async fn log_in(&self, mut session: Session, credentials: Credentials<'_>) -> Result<Verdict, String> {
-        let Some(entry) = self.find(&mut session, credentials.name).await? else { return Ok(Verdict::Refused) };
+    async fn log_in(&self, mut session: Session, credentials: Credentials<'_>) -> Result<Option<Verdict>, String> {
+        let Some(entry) = self.find(&mut session, credentials.name).await? else { return Ok(None) };
         let result = session.simple_bind(&entry.dn, credentials.password.expose()).await.map_err(broke_off)?;
         if REFUSALS.contains(&result.rc) {
-            return Ok(Verdict::Refused);
+            return Ok(Some(Verdict::Refused));
         }
         if result.rc != SUCCESS {
             return Err(format!("the bind as {} failed with {}", quoted(&entry.dn), describe(&result)));
@@ -164,7 +174,7 @@ impl Ldap {
         if self.groups.is_some() {
             self.bind_as_searcher(&mut session).await?;
         }
-        self.admit(&session, &entry, credentials.name).await
+        self.admit(&session, &entry, credentials.name).await.map(Some)
     }
 
     async fn look_again(&self, mut session: Session, before: Renewal) -> Result<Verdict, String> {
@@ -185,6 +195,14 @@ impl Provider for Ldap {
         Some(self)
     }
 
+    fn directory(&self) -> Option<&dyn Directory> {
+        Some(self)
+    }
+
+    fn gives_groups(&self) -> bool {
+        self.groups.is_some()
+    }
+
     fn probe(&self) -> Pending<'_, ()> {
         self.gate
             .probe(self.converse(move |mut session| async move { self.find(&mut session, PROBE_NAME).await.map(drop) }))
@@ -198,9 +216,19 @@ impl Provider for Ldap {
 
 impl PasswordProvider for Ldap {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict> {
+        Box::pin(async move { Ok(self.check_if_known(credentials).await?.unwrap_or(Verdict::Refused)) })
+    }
+}
+
+impl Directory for Ldap {
+    fn check_if_known<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Option<Verdict>> {
         if !is_plausible(credentials) {
-            return Box::pin(async { Ok(Verdict::Refused) });
+            return Box::pin(async { Ok(Some(Verdict::Refused)) });
         }
         self.gate.login(credentials.suspicion, self.converse(move |session| self.log_in(session, credentials)))
+    }
+
+    fn look_up<'a>(&'a self, accounts: &'a [KnownAccount]) -> Pending<'a, Vec<Lookup>> {
+        self.gate.login(0, self.converse(move |session| self.look_up_all(session, accounts)))
     }
 }

@@ -58,6 +58,8 @@ pub(super) fn whole(resource: &ApiResource, object: &impl Serialize) -> Value {
         match resource.kind {
             "User" => drop(fields.entry("groups").or_insert(Value::Null)),
             "Group" => drop(fields.entry("users").or_insert(Value::Null)),
+            // It could help to guess a password.
+            "OAuthAccessToken" | "UserOAuthAccessToken" => drop(fields.remove("source")),
             _ => {}
         }
     }

@@ -6,17 +6,17 @@ use super::decode::OfKind;
 use super::selector::{self, Selector};
 use super::{Call, read};
 use crate::audit::{Decision, Event, Facts};
-use crate::clients;
 use crate::replica::Outage;
 use crate::status::Status;
+use crate::{clients, reserved_names};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use jiff::Timestamp;
 use portcullis_api::meta::{ObjectMeta, whole_seconds};
-use portcullis_api::oauth::{OAuthClient, OAuthClientAuthorization};
+use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, OAuthClientAuthorization};
 use portcullis_api::user::Identity;
-use portcullis_api::{Kind, Object, names, scope, validate};
+use portcullis_api::{Kind, Object, Resource, names, scope, validate};
 use portcullis_pki::token::{random_text, sha256_hex};
 use portcullis_store::{Error as StoreError, stamp_new};
 use serde_json::json;
@@ -170,6 +170,9 @@ fn marked_deleted(mut object: Object) -> Object {
 
 /// Writes a changed object. One that is marked deleted goes as soon as it has no finalizers.
 async fn save(call: &Call, object: Object) -> Result<Object, StoreError> {
+    if let (Object::User(user), false) = (&object, object.meta().is_live()) {
+        reserved_names::reserve_deleted(call.store(), user).await?;
+    }
     let saved = if !object.meta().is_live() && object.meta().finalizers.is_empty() {
         call.store().delete(&object).await?;
         call.store().settle_deletion(&object).await;
@@ -220,6 +223,10 @@ async fn admit_change(call: &Call, new: &mut Object, old: &Object) -> Result<(),
 async fn admit(call: &Call, object: &mut Object, old: Option<&Object>) -> Result<(), Status> {
     match object {
         Object::User(user) => Arc::make_mut(user).groups.clear(),
+        Object::OAuthAccessToken(token) => {
+            let stored = old.and_then(OAuthAccessToken::within);
+            Arc::make_mut(token).source = stored.map(|stored| stored.source.clone()).unwrap_or_default();
+        }
         Object::Identity(identity) if identity.metadata.name.is_empty() => {
             Arc::make_mut(identity).metadata.name =
                 Identity::name_for(&identity.provider_name, &identity.provider_user_name);

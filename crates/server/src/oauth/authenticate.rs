@@ -1,9 +1,12 @@
 //! Finds out who is at the issuer: by a front proxy's word, by password, or by the session that a login earned.
 
-use super::mapping::{MappingError, MappingFault, identity_name};
+use super::Call;
+use super::mapping::identity_name;
+use super::mapping_fault::{MappingError, MappingFault};
 use super::problem::Problem;
-use super::{Call, groups};
 use crate::audit::{Decision, Event, Facts};
+use crate::endings::Login;
+use crate::groups;
 use crate::login_provider::{LoginProvider, Yields};
 use crate::net::credentials;
 use base64::Engine;
@@ -15,6 +18,7 @@ use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_providers::{Account, MAX_RENEWAL_BYTES, Verdict};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// A User, or the bootstrap administrator with its fingerprint as UID.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +30,9 @@ pub(super) struct Person {
     /// What lets the provider check the account again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renewal: Option<Secret>,
+    /// The fingerprint of the password that they gave.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub password: String,
     /// When they logged in, in seconds since the epoch.
     pub at: i64,
 }
@@ -141,14 +148,16 @@ impl Call {
         if let Some(fault) = groups::too_many(&account) {
             return Ok(Attempt::Denied(fault));
         }
-        let person = match self.issuer.mapper.person_for(self.store(), &provider.name, method, &account).await {
+        let person = match self.issuer.mapper.person_for(self, &provider.name, method, &account).await {
             Ok(person) => person,
-            Err(MappingError::Store(error)) => return Err(error.into()),
+            Err(MappingError::Outage(outage)) => return Err(outage.into()),
             Err(MappingError::Fault(fault)) => return Ok(Attempt::Unmapped(fault)),
         };
-        groups::record(self, &provider.name, &person.name, &account).await?;
+        if let Some(claims) = &account.groups {
+            groups::record(&self.issuer.replica, &self.settings, provider, &person.name, claims).await?;
+        }
         let renewal = account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES);
-        Ok(Attempt::Known(Person { renewal, at, ..person }))
+        Ok(Attempt::Known(Person { renewal, password: account.password, at, ..person }))
     }
 
     /// For someone who has already authenticated. Another replica may have made their User a moment ago.
@@ -156,13 +165,17 @@ impl Call {
         if person.is_kubeadmin() {
             return Ok(self.settings.policy().kubeadmin == Some(&person.uid));
         }
-        if self.settings.has_seen_leave(&person.identity) {
-            return Ok(false);
-        }
-        if self.store().index()?.has_user(&person.name, &person.uid) {
-            return Ok(true);
-        }
-        let user = self.store().fetch::<User>(&person.name).await?;
-        Ok(user.is_some_and(|user| user.metadata.is_live() && user.metadata.uid == person.uid))
+        let is_theirs = |user: &Arc<User>| user.metadata.is_live() && user.metadata.uid == person.uid;
+        let indexed = self.store().index()?.live::<User>(&person.name).filter(is_theirs);
+        let user = match indexed {
+            Some(user) => Some(user),
+            None => self.store().fetch::<User>(&person.name).await?.filter(is_theirs),
+        };
+        let Some(user) = user else { return Ok(false) };
+        let login = Login { identity: &person.identity, password: &person.password, at: person.at };
+        let index = self.store().index()?;
+        Ok(self.settings.sources.ending(login, Some(&user), Timestamp::now().as_second()).is_none()
+            && !index.is_removed(&person.name)
+            && !index.is_retired(&person.identity, &person.password))
     }
 }

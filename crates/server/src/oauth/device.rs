@@ -129,9 +129,8 @@ fn recognise(call: &Call, typed: &str) -> Result<(UserCode, Arc<OAuthClient>), P
     })
 }
 
-/// The provider is asked for a lasting grant only if the scopes say so.
 fn resumption(code: &UserCode) -> Resumption {
-    Resumption(Params::default().with("user_code", &code.to_string()).with("scope", &code.scopes().join(" ")))
+    Resumption(Params::default().with("user_code", &code.to_string()))
 }
 
 pub(super) async fn enter(call: Call) -> Response {

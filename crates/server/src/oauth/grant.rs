@@ -8,11 +8,12 @@ use super::authenticate::Person;
 use super::problem::Problem;
 use super::{openid, refresh};
 use crate::audit::{Decision, Event, Facts};
+use crate::recheck;
 use crate::settings::Settings;
 use jiff::Timestamp;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::TOKEN_PREFIX;
-use portcullis_api::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient};
+use portcullis_api::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient, TokenSource};
 use portcullis_api::{Kind, Object, Secret, redirect, scope};
 use portcullis_pki::seal::Purpose;
 use portcullis_pki::token::{new_token, object_name, sha256_base64url};
@@ -91,12 +92,11 @@ fn dead_code() -> Problem {
 impl Grant {
     pub(super) fn new(
         client: &OAuthClient,
-        mut person: Person,
+        person: Person,
         scopes: Vec<String>,
         redirect: String,
         pkce: Option<Pkce>,
     ) -> Result<Self, Problem> {
-        person.renewal.take_if(|_| !scope::includes(&scopes, scope::OFFLINE_ACCESS));
         let (client, token) = (client.metadata.uid.clone(), new_token()?.into());
         Ok(Self { client, person, scopes, redirect, pkce, token, nonce: None })
     }
@@ -132,7 +132,8 @@ impl Grant {
         if code.client_name != client.metadata.name {
             return Err(Problem::invalid_grant(ANOTHERS_CODE));
         }
-        let person = Person { name: code.user_name.clone(), uid: code.user_uid.clone(), ..Person::default() };
+        let at = code.metadata.created_second();
+        let person = Person { name: code.user_name.clone(), uid: code.user_uid.clone(), at, ..Person::default() };
         let pkce = Pkce::new(&code.code_challenge, &code.code_challenge_method);
         let redirect =
             redirect::resolve(&client.redirect_uris, Some(code.redirect_uri.as_str()).filter(|uri| !uri.is_empty()));
@@ -165,8 +166,14 @@ impl Grant {
         let session = call.issuer.replica.session(&call.settings, Claim::of(token.expose())).await?;
         let session = session.map_err(|why| Problem::access_denied(why.to_string()))?;
         let (token, expires_at) = (session.outline(), session.expires_at);
-        let (name, uid, identity) = (token.user_name.clone(), token.user_uid.clone(), token.identity.clone());
-        let person = Person { name, uid, identity, ..Person::default() };
+        let person = Person {
+            name: token.user_name.clone(),
+            uid: token.user_uid.clone(),
+            identity: token.identity.clone(),
+            renewal: recheck::open(&call.settings, &token.source.account),
+            password: token.source.password.to_string(),
+            at: session.created_second(),
+        };
         let left = expires_at.map_or(0, |end| (end - Timestamp::now().as_second()).max(1));
         let client =
             OAuthClient { access_token_max_age_seconds: Some(left.try_into().unwrap_or(i32::MAX)), ..client.clone() };
@@ -202,11 +209,15 @@ impl Grant {
             identity: self.person.identity,
             authorize_token: code_name.unwrap_or_default(),
             renewal: None,
-            source: Default::default(),
+            source: TokenSource { password: self.person.password.into(), ..TokenSource::default() },
         };
         let mut issued = if scope::includes(&token.scopes, scope::OFFLINE_ACCESS) {
             refresh::begin(call, client, &mut token, self.person.renewal)?
         } else {
+            let provider = token.identity.split_once(':').and_then(|(provider, _)| call.settings.provider(provider));
+            if let Some(renewal) = self.person.renewal.filter(|_| provider.is_some_and(|it| it.is_asked_by_token())) {
+                token.source.account = recheck::seal(&call.settings, &renewal)?.into();
+            }
             Issued::new(&token, self.token, token.expires_in)
         };
         if !token.authorize_token.is_empty() {

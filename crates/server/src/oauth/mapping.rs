@@ -3,12 +3,19 @@
 //! The User is written before the Identity, and already lists it. So a login that is cut short, or that races on
 //! another replica, leaves only what the next attempt recognises as its own.
 
+use super::Call;
 use super::authenticate::Person;
+use super::mapping_fault::{MappingError, MappingFault};
 use crate::lanes::Lanes;
+use crate::login_provider::Yields;
+use crate::replica::Outage;
+use crate::reserved_names::has_rights;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
-use portcullis_api::names::{self, encode_account, shell_word};
+use portcullis_api::names::{self, decode_account, encode_account};
+use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
+use portcullis_api::{Kind, Object, Resource};
 use portcullis_providers::Account;
 use portcullis_store::{Error as StoreError, Store};
 use std::sync::Arc;
@@ -17,49 +24,6 @@ const ATTEMPTS: usize = 5;
 const MAX_GENERATED_NAMES: usize = 100;
 /// For what a provider says of an account, such as its owner's name.
 const MAX_DETAIL_CHARACTERS: usize = 256;
-
-/// Shown to someone who gave the right password, so it may name their Identity.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum MappingFault {
-    #[error(
-        "Identity {identity:?} is left over from a User {user:?} that was deleted. \
-         To let you in again, an administrator can run: oc delete identity {}", shell_word(.identity)
-    )]
-    Leftover { identity: String, user: String },
-    #[error(
-        "Identity {identity:?} is not mapped to a User. \
-         An administrator can run: oc create useridentitymapping {} USER", shell_word(.identity)
-    )]
-    Unmapped { identity: String },
-    #[error(
-        "Identity {identity:?} does not exist, and its provider's mappingMethod is lookup. An administrator can run: \
-         oc create identity {0}; oc create user USER; oc create useridentitymapping {0} USER", shell_word(.identity)
-    )]
-    Unknown { identity: String },
-    #[error(
-        "User {user:?} already belongs to another identity, so {identity:?} cannot claim it. If both are the same \
-         person, an administrator can run: oc create identity {0}; oc create useridentitymapping {0} {1}",
-        shell_word(.identity), shell_word(.user)
-    )]
-    Taken { identity: String, user: String },
-    #[error("The provider gives this account an ID or a user name that is empty or longer than 1,024 bytes.")]
-    Unnameable,
-}
-
-impl MappingFault {
-    /// The login form's `reason`.
-    pub fn reason(&self) -> &'static str {
-        if matches!(self, Self::Taken { .. }) { "mapping_claim_error" } else { "mapping_lookup_error" }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum MappingError {
-    #[error(transparent)]
-    Fault(#[from] MappingFault),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
 
 /// Lets one login per Identity provision at a time, so that a burst costs the cluster no more than one does.
 #[derive(Default)]
@@ -83,11 +47,12 @@ fn details(account: &Account) -> impl Iterator<Item = (String, String)> {
 impl Mapper {
     pub async fn person_for(
         &self,
-        store: &Store,
+        call: &Call,
         provider: &str,
         method: MappingMethod,
         account: &Account,
     ) -> Result<Person, MappingError> {
+        let store = call.store();
         let name = identity_name(provider, account);
         if let Some(person) = indexed(store, &name)? {
             return Ok(person);
@@ -108,12 +73,13 @@ impl Mapper {
             extra: details(account).collect(),
             ..Identity::default()
         };
+        let arrival = Arrival { call, identity, method, password: &account.password };
         for _ in 0..ATTEMPTS {
             if let Some(person) = indexed(store, &name)? {
                 return Ok(person);
             }
-            match provision(store, &identity, method, &wanted).await {
-                Err(MappingError::Store(error)) if error.is_lost_race() => {}
+            match arrival.provision(&wanted).await {
+                Err(MappingError::Outage(Outage::Store(error))) if error.is_lost_race() => {}
                 settled => return settled,
             }
         }
@@ -123,9 +89,20 @@ impl Mapper {
 
 pub(super) fn indexed(store: &Store, name: &str) -> Result<Option<Person>, StoreError> {
     let index = store.index()?;
-    Ok(index
-        .live::<Identity>(name)
-        .and_then(|identity| follow(&identity, index.live(&identity.user.name).as_ref()).ok()))
+    let Some(identity) = index.live::<Identity>(name) else { return Ok(None) };
+    if index.live::<RemovedUser>(&identity.user.name).is_some_and(|removed| concerns(&removed, name)) {
+        return Ok(None);
+    }
+    Ok(follow(&identity, index.live(&identity.user.name).as_ref()).ok())
+}
+
+/// Whether a reservation stands between an Identity and the User that it is mapped to.
+fn concerns(removed: &RemovedUser, identity: &str) -> bool {
+    match removed.cause {
+        RemovalCause::Removed => true,
+        RemovalCause::LeftPasswordFile => removed.identities.iter().any(|listed| listed == identity),
+        RemovalCause::UserDeleted => false,
+    }
 }
 
 /// A link counts only if both ends agree on it.
@@ -148,62 +125,165 @@ fn follow(identity: &Identity, user: Option<&Arc<User>>) -> Result<Person, Mappi
     }
 }
 
-async fn provision(store: &Store, new: &Identity, method: MappingMethod, wanted: &str) -> Result<Person, MappingError> {
-    let name = &new.metadata.name;
-    if let Some(identity) = store.fetch::<Identity>(name).await? {
-        return Ok(follow(&identity, store.fetch(&identity.user.name).await?.as_ref())?);
+/// An account whose User the index does not give.
+struct Arrival<'a> {
+    call: &'a Call,
+    /// As it is to be stored, but for its User.
+    identity: Identity,
+    method: MappingMethod,
+    /// The fingerprint of its password.
+    password: &'a str,
+}
+
+impl Arrival<'_> {
+    fn name(&self) -> &String {
+        &self.identity.metadata.name
     }
-    let candidates = match method {
-        MappingMethod::Lookup => return Err(MappingFault::Unknown { identity: name.clone() }.into()),
-        MappingMethod::Generate => MAX_GENERATED_NAMES,
-        MappingMethod::Claim | MappingMethod::Add => 1,
-    };
-    for number in 1..=candidates {
-        let candidate = if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") };
-        if let Some(user) = attach(store, &candidate, new, method).await? {
-            let person =
-                Person { name: user.name.clone(), uid: user.uid.clone(), identity: name.clone(), ..Person::default() };
-            store.settle(&store.create(Identity { user, ..new.clone() }).await?).await;
+
+    async fn provision(&self, wanted: &str) -> Result<Person, MappingError> {
+        let store = self.call.store();
+        if let Some(identity) = store.fetch::<Identity>(self.name()).await?
+            && let Some(person) = self.resume(identity).await?
+        {
             return Ok(person);
         }
+        self.refuse_if_removed()?;
+        let candidates = match self.method {
+            MappingMethod::Lookup => return Err(MappingFault::Unknown { identity: self.name().clone() }.into()),
+            MappingMethod::Generate => MAX_GENERATED_NAMES,
+            MappingMethod::Claim | MappingMethod::Add => 1,
+        };
+        let mut number = 1;
+        let user = loop {
+            let candidate = if number == 1 { wanted.to_owned() } else { format!("{wanted}{number}") };
+            match self.attach(&candidate).await {
+                Err(MappingError::Fault(_)) if number < candidates => number += 1,
+                settled => break settled?,
+            }
+        };
+        let person = Person {
+            name: user.name.clone(),
+            uid: user.uid.clone(),
+            identity: self.name().clone(),
+            ..Person::default()
+        };
+        store.settle(&store.create(Identity { user, ..self.identity.clone() }).await?).await;
+        Ok(person)
     }
-    Err(MappingFault::Taken { identity: name.clone(), user: wanted.to_owned() }.into())
-}
 
-/// Makes the User `name` list `identity`; `None` if `method` may not have that User.
-async fn attach(
-    store: &Store,
-    name: &str,
-    identity: &Identity,
-    method: MappingMethod,
-) -> Result<Option<ObjectReference>, StoreError> {
-    let (full_name, identity) = (identity.extra.get("name").cloned().unwrap_or_default(), &identity.metadata.name);
-    let written = match store.fetch::<User>(name).await? {
-        None => {
-            let identities = vec![identity.to_owned()];
-            store.create(User { metadata: ObjectMeta::named(name), full_name, identities, ..User::default() }).await?
+    /// Follows an Identity that exists. `None` if it was a predecessor's, and has been deleted with its User.
+    async fn resume(&self, identity: Arc<Identity>) -> Result<Option<Person>, MappingError> {
+        let store = self.call.store();
+        let user = store.fetch::<User>(&identity.user.name).await?;
+        let person = follow(&identity, user.as_ref())?;
+        let removed = store.fetch::<RemovedUser>(&person.name).await?.filter(|it| concerns(it, self.name()));
+        let Some((removed, user)) = removed.zip(user) else { return Ok(Some(person)) };
+        if self.is_last_holder(&removed) {
+            release(store, removed).await?;
+            return Ok(Some(person));
         }
-        Some(user) if !user.metadata.is_live() => return Ok(None),
-        Some(user) if user.identities.iter().any(|listed| listed == identity) => portcullis_api::Object::User(user),
-        Some(user)
-            if method == MappingMethod::Add || (method == MappingMethod::Claim && user.identities.is_empty()) =>
+        // An admin made this mapping, or the User has another way in, so it is not ours to delete.
+        if self.method == MappingMethod::Lookup || user.identities.len() > 1 {
+            return Err(MappingFault::Reserved { user: person.name }.into());
+        }
+        self.require_free(&removed).await?;
+        store.delete(&Object::User(user)).await?;
+        store.delete(&Object::Identity(identity)).await?;
+        Ok(None)
+    }
+
+    /// Someone who has been removed does not get back in under another name.
+    fn refuse_if_removed(&self) -> Result<(), MappingError> {
+        let index = self.call.store().index()?;
+        let is_theirs = |removed: &Arc<RemovedUser>| {
+            removed.cause == RemovalCause::Removed && removed.identities.contains(self.name())
+        };
+        let theirs = index.objects(Kind::RemovedUser, "").find(|it| RemovedUser::within(it).is_some_and(is_theirs));
+        theirs.map_or(Ok(()), |removed| Err(MappingFault::Reserved { user: removed.name().to_owned() }.into()))
+    }
+
+    /// A line has no ID but its name, so only the same hash shows that it is the same person's.
+    fn is_last_holder(&self, removed: &RemovedUser) -> bool {
+        match removed.cause {
+            RemovalCause::Removed => false,
+            RemovalCause::UserDeleted => removed.identities.contains(self.name()),
+            RemovalCause::LeftPasswordFile => !self.password.is_empty() && removed.password == self.password,
+        }
+    }
+
+    async fn require_free(&self, removed: &RemovedUser) -> Result<(), MappingError> {
+        let user = &removed.metadata.name;
+        if removed.cause == RemovalCause::Removed
+            || (!self.is_last_holder(removed) && has_rights(&self.call.issuer.replica, user).await?)
         {
-            let mut user = Arc::unwrap_or_clone(user);
-            user.identities.push(identity.to_owned());
-            store.update(user).await?
+            return Err(MappingFault::Reserved { user: user.clone() }.into());
         }
-        Some(_) => return Ok(None),
-    };
-    Ok(Some(ObjectReference::to(written.meta())))
+        Ok(())
+    }
+
+    /// The provider and the Identity of the account in a password file that is still to log in as `user`, if it is
+    /// not this one.
+    fn file_account_for(&self, user: &str) -> Result<Option<(&str, String)>, StoreError> {
+        let index = self.call.store().index()?;
+        let account = decode_account(user);
+        let providers = self.call.settings.providers.iter();
+        let files = providers.filter(|it| matches!(it.yields, Yields::Users(_)) && it.lists(&account));
+        let mut accounts = files.map(|file| (file.name.as_str(), Identity::name_for(&file.name, user)));
+        let first =
+            accounts.find(|(_, identity)| identity == self.name() || index.live::<Identity>(identity).is_none());
+        Ok(first.filter(|(_, identity)| identity != self.name()))
+    }
+
+    /// Makes the User `name` list this Identity. A fault means that it may not have that User.
+    async fn attach(&self, name: &str) -> Result<ObjectReference, MappingError> {
+        let store = self.call.store();
+        let stored = store.fetch::<User>(name).await?;
+        let removed = store.fetch::<RemovedUser>(name).await?;
+        let mut user = match &stored {
+            Some(user) => User::clone(user),
+            None => {
+                let full_name = self.identity.extra.get("name").cloned().unwrap_or_default();
+                User { metadata: ObjectMeta::named(name), full_name, ..User::default() }
+            }
+        };
+        let is_vacant = user.identities.is_empty();
+        let is_listed = user.identities.contains(self.name());
+        let may_join = self.method == MappingMethod::Add
+            || (is_vacant && (self.method == MappingMethod::Claim || stored.is_none()));
+        if !user.metadata.is_live() || !(is_listed || may_join) {
+            return Err(MappingFault::Taken { identity: self.name().clone(), user: name.to_owned() }.into());
+        }
+        let removed = removed.filter(|removed| is_vacant || concerns(removed, self.name()));
+        if let Some(removed) = &removed {
+            self.require_free(removed).await?;
+        }
+        if let Some((owner, identity)) = self.file_account_for(name)?.filter(|_| is_vacant) {
+            if self.method != MappingMethod::Add {
+                let identity = self.name().clone();
+                let owner = owner.to_owned();
+                return Err(MappingFault::InPasswordFile { identity, user: name.to_owned(), owner }.into());
+            }
+            // This login joins the file's account, which finds its place kept when it comes.
+            user.identities.push(identity);
+        }
+        if !is_listed {
+            user.identities.push(self.name().clone());
+        }
+        let written = match stored {
+            Some(stored) if is_listed => Object::User(stored),
+            Some(_) => store.update(user).await?,
+            None => store.create(user).await?,
+        };
+        if let Some(removed) = removed {
+            release(store, removed).await?;
+        }
+        Ok(ObjectReference::to(written.meta()))
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_stays_one_word_in_the_suggested_command() {
-        let fault = MappingFault::Unmapped { identity: "idp:o'brien; reboot".to_owned() };
-        assert!(fault.to_string().ends_with(r"useridentitymapping 'idp:o'\''brien; reboot' USER"), "{fault}");
-    }
+async fn release(store: &Store, removed: Arc<RemovedUser>) -> Result<(), StoreError> {
+    let object = Object::RemovedUser(removed);
+    store.delete(&object).await?;
+    store.settle_deletion(&object).await;
+    Ok(())
 }

@@ -8,12 +8,13 @@ mod consent;
 mod custom_pages;
 mod device;
 mod grant;
-mod groups;
 mod login;
 mod mapping;
+mod mapping_fault;
 mod openid;
 mod pages;
 mod password;
+mod password_route;
 mod problem;
 mod recheck;
 mod refresh;
@@ -73,7 +74,6 @@ pub(crate) struct Issuer {
     pub gateway: Arc<Gateway>,
     pub login_watch: crate::console::LoginWatch,
     mapper: mapping::Mapper,
-    group_lanes: Lanes,
     session_lanes: Lanes,
     throttle: throttle::Throttle,
     devices: device::Devices,
@@ -93,13 +93,12 @@ pub(crate) struct Call {
 }
 
 pub(crate) fn router(replica: Arc<Replica>, gateway: Arc<Gateway>) -> Router {
-    let (login_watch, mapper, group_lanes, session_lanes, throttle, devices, returns, refreshes) = Default::default();
+    let (login_watch, mapper, session_lanes, throttle, devices, returns, refreshes) = Default::default();
     let issuer = Issuer {
         replica: replica.clone(),
         gateway,
         login_watch,
         mapper,
-        group_lanes,
         session_lanes,
         throttle,
         devices,

@@ -69,7 +69,7 @@ fn claims(call: &Call, token: &OAuthAccessToken) -> Result<Value, Problem> {
     let if_scoped = |scope, value: Option<&String>| {
         value.filter(|value| !value.is_empty() && scope::includes(&token.scopes, scope)).cloned()
     };
-    let mut claims = json!({"sub": subject(token), "preferred_username": token.user_name, "groups": index.groups_of(&token.user_name)});
+    let mut claims = json!({"sub": subject(token), "preferred_username": token.user_name, "groups": index.groups_in_force(&token.user_name, &call.settings.vouching)});
     let optional = json!({
         "name": if_scoped(scope::PROFILE, index.live::<User>(&token.user_name).as_ref().map(|user| &user.full_name)),
         "email": if_scoped(scope::EMAIL, index.live::<Identity>(&token.identity).as_ref().and_then(|it| it.extra.get("email"))),

@@ -1,22 +1,15 @@
 //! Asks a session's provider whether its account still counts, and brings its groups up to date.
 
 use super::problem::Problem;
-use super::refresh::NEVER;
-use super::{Call, groups, mapping};
-use jiff::Timestamp;
-use portcullis_api::Secret;
+use super::{Call, mapping};
+use crate::{groups, recheck};
 use portcullis_api::oauth::OAuthAccessToken;
-use portcullis_pki::seal::Purpose;
 use portcullis_providers::{Rotated, Verdict};
-use portcullis_store::Error as StoreError;
-use std::sync::Arc;
 use std::time::Duration;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 /// A provider also refuses a token that another replica has just spent. That one's write then saves the session.
 const RIVALS_GRACE: Duration = Duration::from_secs(1);
-const SAVING_PATIENCE: Duration = Duration::from_secs(120);
-const SAVING_PAUSE: Duration = Duration::from_millis(500);
 
 /// The stored session may change meanwhile, so a write that is based on `token` may lose.
 pub(super) async fn still_counts(call: &Call, token: &OAuthAccessToken) -> Result<bool, Problem> {
@@ -27,9 +20,7 @@ pub(super) async fn still_counts(call: &Call, token: &OAuthAccessToken) -> Resul
     if sealed.is_empty() {
         return Ok(true);
     }
-    let Some(known) = call.settings.sealer.open::<Secret>(Purpose::Account, sealed, Timestamp::now()) else {
-        return Ok(false);
-    };
+    let Some(known) = recheck::open(&call.settings, sealed) else { return Ok(false) };
     let rotated = Rotated::new();
     let outcome = match provider.source.recheck(&known, &rotated).await {
         Ok(Verdict::Accepted(account)) => {
@@ -47,25 +38,10 @@ pub(super) async fn still_counts(call: &Call, token: &OAuthAccessToken) -> Resul
     };
     // Even after an outage, but not after a refusal: this write would make the session's deletion lose.
     if let Some(rotated) = rotated.get() {
-        save(call, &token.metadata.name, &call.settings.sealer.seal(Purpose::Account, rotated, NEVER)?).await?;
+        recheck::save(call.store(), &token.metadata.name, &recheck::seal(&call.settings, rotated)?).await?;
     }
-    groups::record(call, &provider.name, &person.name, &outcome?).await?;
+    if let Some(claims) = &outcome?.groups {
+        groups::record(&call.issuer.replica, &call.settings, provider, &person.name, claims).await?;
+    }
     Ok(true)
-}
-
-/// The provider has spent its old token, so the new one is stored before anything else can fail.
-async fn save(call: &Call, session: &str, sealed: &str) -> Result<(), StoreError> {
-    let write = async || {
-        let Some(stored) = call.store().fetch::<OAuthAccessToken>(session).await? else { return Ok(()) };
-        let mut token = Arc::unwrap_or_clone(stored);
-        sealed.clone_into(&mut token.renewal.get_or_insert_default().account);
-        call.store().update(token).await.map(drop)
-    };
-    let started = Instant::now();
-    loop {
-        match write().await {
-            Err(_) if started.elapsed() < SAVING_PATIENCE => sleep(SAVING_PAUSE).await,
-            settled => return settled,
-        }
-    }
 }

@@ -8,6 +8,8 @@ use super::grant::{Issued, token_life};
 use super::problem::Problem;
 use super::{Call, openid, recheck};
 use crate::audit::{Decision, Event, Facts};
+use crate::endings;
+use crate::recheck::{NEVER, seal};
 use crate::review::Rejection;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
@@ -25,8 +27,6 @@ const PREFIX: &str = "portcullis-refresh~";
 /// The longest that an account goes unchecked.
 const ACCESS_SECONDS: i64 = 15 * 60;
 const GRACE_SECONDS: i64 = 30;
-/// A session ends by its object, so what is sealed for it need not.
-pub(super) const NEVER: i64 = i64::MAX;
 const ATTEMPTS: usize = 5;
 const REFRESHES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const REFRESHES_IN_A_BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
@@ -36,6 +36,9 @@ const MAX_IDLE_ALLOWANCES: usize = 1024;
 type Ending = (&'static str, &'static str);
 const REUSED: Ending = ("refresh_token_reused", "this refresh token was used before, so someone else may hold it");
 const ACCOUNT_REFUSED: Ending = ("account_refused", "the identity provider no longer accepts the account");
+
+const PROVIDER_ABSENT: &str =
+    "the session's identity provider is not configured; if it has gone for good, log in again";
 
 /// Each user's share of refreshes. One costs the cluster a read and a write, and the provider a call.
 pub(super) struct Allowances(DefaultKeyedRateLimiter<String>);
@@ -109,7 +112,7 @@ pub(super) fn begin(
     token.expires_in = if is_unchecked { longest.min(token.expires_in) } else { longest };
     token.metadata.creation_timestamp = Some(Timestamp::now());
     let ticket = Ticket { session: token.metadata.name.clone(), generation: 0, seed: random_text()?.into() };
-    let account = account.map(|account| call.settings.sealer.seal(Purpose::Account, &account, NEVER)).transpose()?;
+    let account = account.map(|account| seal(&call.settings, &account)).transpose()?;
     token.renewal = Some(Box::new(Renewal { account: account.unwrap_or_default(), ..Renewal::default() }));
     ticket.enter(call, client, token);
     ticket.issue(call, token)
@@ -162,7 +165,9 @@ pub(super) async fn current(call: &Call, ticket: &Ticket) -> Result<Result<Arc<O
     match call.issuer.replica.session(&call.settings, Some(Claim::established(&ticket.session))).await? {
         Ok(session) => call.issuer.refreshes.spend(&session.outline().user_name)?,
         Err(Rejection::Token(Refusal::Unknown)) => return Ok(Err(Rejection::Revoked)),
-        Err(Rejection::AccountGone) => return require_newest_settings(call).map(|()| Err(Rejection::AccountGone)),
+        // A client discards a session that is refused, and this one works again if its provider comes back.
+        Err(Rejection::Ended(endings::Ending::ProviderAbsent)) => return Err(Problem::unavailable(PROVIDER_ABSENT)),
+        Err(ended @ Rejection::Ended(_)) => return require_newest_settings(call).map(|()| Err(ended)),
         Err(other) => return Ok(Err(other)),
     }
     let token = call.store().fetch::<OAuthAccessToken>(&ticket.session).await?;
@@ -171,8 +176,8 @@ pub(super) async fn current(call: &Call, ticket: &Ticket) -> Result<Result<Arc<O
 
 /// A replica that is behind may not know the account or its provider yet, and must not end a session for that.
 fn require_newest_settings(call: &Call) -> Result<(), Problem> {
-    let is_newest = *call.issuer.replica.swaps.borrow();
-    is_newest.then_some(()).ok_or_else(|| Problem::unavailable("this replica is loading new settings; try again"))
+    let newest = call.issuer.replica.newest_settings();
+    newest.map(drop).ok_or_else(|| Problem::unavailable("this replica is loading new settings; try again"))
 }
 
 fn check_request(call: &Call, client: &OAuthClient, token: &OAuthAccessToken) -> Result<(), Problem> {

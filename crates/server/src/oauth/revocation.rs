@@ -79,7 +79,7 @@ async fn describe(call: &Call) -> Result<Value, Problem> {
         "scope": token.scopes.join(" "),
         "sub": super::openid::subject(&token),
         "username": token.user_name,
-        "groups": call.store().index()?.groups_of(&token.user_name),
+        "groups": call.store().index()?.groups_in_force(&token.user_name, &call.settings.vouching),
         "iat": token.metadata.created_second(),
     });
     json_patch::merge(&mut answer, &json!({"exp": expires_at}));
