@@ -9,7 +9,7 @@ use std::time::Duration;
 pub struct UserOptions {
     #[command(subcommand)]
     pub(super) action: Action,
-    /// The HTPasswd provider, if there are several
+    /// The provider, if the name alone does not tell
     #[arg(long, value_name = "NAME")]
     pub(super) provider: Option<String>,
     #[command(flatten)]
@@ -21,12 +21,14 @@ pub struct UserOptions {
 
 #[derive(Subcommand)]
 pub(super) enum Action {
-    /// Add an account, and the provider if there is none
+    /// Add an account with its User, and the provider if there is none
     Add(AddOptions),
-    /// Set an account's password
+    /// Set an account's password, and end the tokens from the old one
     Passwd(PasswordOptions),
-    /// Remove an account, and the bindings that `add` made for it
-    Remove(AccountOptions),
+    /// Remove a person of any provider, with their tokens, memberships and roles, and reserve the name
+    Remove(RemoveOptions),
+    /// Let a login take a reserved name again
+    Release(ReleaseOptions),
     /// List the accounts
     List,
 }
@@ -62,6 +64,27 @@ pub(super) struct AddOptions {
     /// Grant the role in this namespace only [default: everywhere]
     #[arg(short, long, value_name = "NS", requires = "role", value_parser = namespace)]
     pub namespace: Option<String>,
+    /// Give the account whatever groups and roles the name's last holder has left
+    #[arg(long)]
+    pub inherit: bool,
+}
+
+#[derive(Args)]
+pub(super) struct RemoveOptions {
+    #[command(flatten)]
+    pub account: AccountOptions,
+    /// List what would be removed, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub(super) struct ReleaseOptions {
+    /// The user name
+    pub name: String,
+    /// Give its next holder whatever groups and roles the last one has left
+    #[arg(long)]
+    pub inherit: bool,
 }
 
 /// An empty one, as from a variable that is not set, must not come to mean everywhere.

@@ -7,6 +7,7 @@ use crate::{note, wait};
 use anyhow::{Context, Result, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use portcullis_api::Secret;
 use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
 use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, PortcullisStatus};
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// A running operator renews its lease four times in this while.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+const BUNDLE_ATTEMPTS: usize = 5;
 const QUIET_FOR: Duration = Duration::from_secs(3);
 /// From before a bundle is published until every replica runs it, one of these is not False.
 const ROLLOUT_CONDITIONS: [&str; 2] = ["OAuthConfigDegraded", "OAuthServerDeploymentDegraded"];
@@ -34,11 +36,29 @@ async fn read(client: &kube::Client, kind: ApiKind, namespace: &str, name: &str)
     Ok(objects::or_absent(answer.context("the API server does not answer")?)?.map(|object| object.data).into())
 }
 
+/// `None` if the operator has published none yet.
 async fn published(client: &kube::Client) -> Result<Option<Bundle>> {
-    let pointer = read(client, kinds::CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
-    let Some(name) = pointer.pointer(&format!("/data/{POINTER_KEY}")).and_then(Value::as_str) else { return Ok(None) };
-    let secret = read(client, kinds::SECRET, SERVER_NAMESPACE, name).await?;
-    Ok(Bundle::unpack(&STANDARD.decode(text(&secret, &format!("/data/{DATA_KEY}")))?).ok())
+    for _ in 0..BUNDLE_ATTEMPTS {
+        let pointer = read(client, kinds::CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
+        let Some(name) = pointer.pointer(&format!("/data/{POINTER_KEY}")).and_then(Value::as_str) else {
+            return Ok(None);
+        };
+        let secret = read(client, kinds::SECRET, SERVER_NAMESPACE, name).await?;
+        // The operator may have moved the pointer on, and deleted this one.
+        if !secret.is_null() {
+            return Ok(Some(Bundle::unpack(&STANDARD.decode(text(&secret, &format!("/data/{DATA_KEY}")))?)?));
+        }
+    }
+    bail!("ConfigMap {SERVER_NAMESPACE}/{POINTER} names a bundle that does not exist")
+}
+
+/// The provider's password file as the operator last published it.
+pub(super) async fn file_in_force(client: &kube::Client, provider: &str) -> Result<Option<Secret>> {
+    let providers = published(client).await?.map(|bundle| bundle.providers).unwrap_or_default();
+    Ok(providers.into_iter().find(|held| held.name == provider).and_then(|held| match held.settings {
+        ProviderSettings::Htpasswd { file } => Some(file),
+        ProviderSettings::External(_) => None,
+    }))
 }
 
 async fn installation(client: &kube::Client) -> Option<PortcullisStatus> {
@@ -53,10 +73,8 @@ enum Progress {
 }
 
 async fn progress(client: &kube::Client, provider: &str, shows: &impl Fn(&PasswordFile) -> bool) -> Result<Progress> {
-    let providers = published(client).await?.map(|bundle| bundle.providers).unwrap_or_default();
-    let is_published = providers.iter().filter(|held| held.name == provider).any(|held| {
-        matches!(&held.settings, ProviderSettings::Htpasswd { file } if shows(&PasswordFile::parse(file.expose().as_bytes())))
-    });
+    let file = file_in_force(client, provider).await?;
+    let is_published = file.is_some_and(|file| shows(&PasswordFile::parse(file.expose().as_bytes())));
     // Read second, so that it is about that bundle or a later one.
     let status: OperatorStatus = section(&read(client, kinds::OPERATOR, "", CLUSTER).await?, "status")?;
     let rollout = status.conditions.iter().filter(|condition| ROLLOUT_CONDITIONS.contains(&condition.r#type.as_str()));
