@@ -39,13 +39,19 @@ async fn google_admits_only_the_hosted_domain() {
     google.service().document = json!({"scopes_supported": ["openid", "email", "profile"]});
     google.service().takes_passwords = true;
     // Google has no `ca`.
+    let address = json!({"googleURL": google.url});
     let options =
-        json!({"byName": {"google": {"googleURL": google.url}}, "proxy": {"trustedCA": {"name": "provider-ca"}}});
+        json!({"byName": {"google": address, "any-google": address}, "proxy": {"trustedCA": {"name": "provider-ca"}}});
     let provider = "
   - name: google
     type: Google
-    google: {clientID: cluster, clientSecret: {name: client-secret}, hostedDomain: example.com}";
+    google: {clientID: cluster, clientSecret: {name: client-secret}, hostedDomain: example.com}
+  - name: any-google
+    type: Google
+    google: {clientID: cluster, clientSecret: {name: client-secret}}";
     stage.configure_with(provider, options).await;
+    stage.blames("any-google", "it would admit every Google account").await;
+    assert!(stage.browse("any-google").await.status >= 400 && google.requests(AUTHORIZE).is_empty());
 
     let session = stage.log_in_by_browser("google").await;
     let asked = google.last(AUTHORIZE);

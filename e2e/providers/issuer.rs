@@ -14,7 +14,7 @@ pub const AUTHORIZE: &str = "/oauth/authorize";
 pub const TOKEN: &str = "/oauth/token";
 pub const USERINFO: &str = "/oauth/userinfo";
 pub const KEYS: &str = "/oauth/discovery/keys";
-pub const GRAPH_GROUPS: &str = "/v1.0/me/transitiveMemberOf/microsoft.graph.group";
+pub const GRAPH_GROUPS: &str = "/v1.0/me/transitiveMemberOf";
 const ACCESS_TOKEN: &str = "access-token";
 
 /// Changes an ID token after it is signed.

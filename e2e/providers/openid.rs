@@ -1,6 +1,6 @@
 //! OpenID, against a stand-in that gives the answers which a real provider cannot be made to give.
 
-use super::issuer::{AUTHORIZE, Issuer, KEYS, TOKEN, Tamper, USERINFO, merged, new_signer, openid_provider};
+use super::issuer::{AUTHORIZE, DISCOVERY, Issuer, KEYS, TOKEN, Tamper, USERINFO, merged, new_signer, openid_provider};
 use super::stage::{CLIENT_SECRET, Stage};
 use super::stand_in::{Reply, StandIn};
 use crate::harness::*;
@@ -32,13 +32,36 @@ async fn a_login_counts_only_if_its_token_and_its_callback_are_right() {
     let (stage, issuer) = (Stage::take().await, Issuer::start(person("mallory")).await);
     stage.configure(&openid_provider("sso", &issuer.url), json!({})).await;
     each_wrong_claim_is_refused(&stage, &issuer).await;
+    stage.blames("sso", "its answers to logins are refused").await;
     each_wrong_signature_is_refused(&stage, &issuer).await;
     each_wrong_callback_is_refused(&stage, &issuer).await;
     stage.get(&format!("{USER_API}/users/mallory")).await.expect(404);
     a_new_key_counts_at_once_and_the_old_one_no_longer(&stage, &issuer).await;
     any_subject_gets_an_identity_of_its_own(&stage, &issuer).await;
     stage.is_well().await;
+    status_names_it_when_every_answer_is_refused_and_not_for_one_account(&stage, &issuer).await;
     stage.leaks_no_secret();
+}
+
+async fn status_names_it_when_every_answer_is_refused_and_not_for_one_account(stage: &Stage, issuer: &StandIn<Issuer>) {
+    let without_nonce = |name| json!({"sub": name, "nonce": null});
+    issuer.service().claims = without_nonce("odd");
+    for _ in 0..3 {
+        stage.browse("sso").await.expect(503);
+        stage.browse_editing("sso", setting("/oauth2callback/sso", "iss", "https://other.example")).await.expect(503);
+    }
+    // Each failure has the provider probed soon, and each probe starts with discovery.
+    let probes = issuer.requests(DISCOVERY).len();
+    eventually("it is probed", async || issuer.requests(DISCOVERY).len() > probes).await;
+    stage.converge();
+    assert_eq!(stage.degraded().await, "All is well");
+
+    issuer.service().claims = without_nonce("another");
+    stage.browse("sso").await.expect(503);
+    stage.blames("sso", "its answers to logins are refused: the ID token does not have this login's nonce").await;
+    issuer.service().claims = person("rota");
+    stage.log_in_by_browser("sso").await;
+    stage.is_well().await;
 }
 
 async fn each_wrong_claim_is_refused(stage: &Stage, issuer: &StandIn<Issuer>) {
@@ -127,12 +150,20 @@ async fn any_subject_gets_an_identity_of_its_own(stage: &Stage, issuer: &StandIn
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_issuer_may_be_named_by_option_and_may_vary_by_tenant() {
+async fn an_issuer_may_be_named_by_option_and_varies_by_tenant_only_if_anyone_is_to_be_admitted() {
     let claims = merged(person("tena"), &json!({"iss": "https://sts.example/7/", "tid": "7"}));
     let (stage, issuer) = (Stage::take().await, Issuer::start(claims).await);
     let name = "https://sts.example/{tenantid}/";
     issuer.service().document = json!({"issuer": name});
-    stage.configure(&openid_provider("tenants", &issuer.url), json!({"tenants": {"tokenIssuer": name}})).await;
+    let providers = ["tenants", "named", "discovered"].map(|name| openid_provider(name, &issuer.url)).concat();
+    let options =
+        json!({"tenants": {"tokenIssuer": name, "admitAnyoneOnTheInternet": true}, "named": {"tokenIssuer": name}});
+    stage.configure(&providers, options).await;
+    for open in ["named", "discovered"] {
+        stage.blames(open, "it would admit Microsoft accounts from outside your tenant").await;
+        assert!(stage.browse(open).await.status >= 400, "{open}");
+    }
+    assert!(issuer.requests(AUTHORIZE).is_empty());
     assert_eq!(stage.log_in_by_browser("tenants").await.user, "tena");
     issuer.service().claims["tid"] = json!("8");
     stage.fails_because("has the issuer", stage.browse("tenants")).await;
@@ -142,7 +173,7 @@ async fn an_issuer_may_be_named_by_option_and_may_vary_by_tenant() {
 async fn groups_follow_the_claim_in_every_form() {
     let (stage, issuer) = (Stage::take().await, Issuer::start(person("gina")).await);
     let providers = ["plain", "graph", "lower"].map(|name| openid_provider(name, &issuer.url)).concat();
-    let graph = json!({"url": format!("{}/v1.0", issuer.url), "nameProperty": "displayName"});
+    let graph = json!({"url": format!("{}/v1.0", issuer.url), "nameProperty": "onPremisesSamAccountName"});
     stage.configure(&providers, json!({"graph": {"graph": graph}, "lower": {"letterCase": "Lower"}})).await;
     stage
         .post(&format!("{USER_API}/groups"), &json!({"metadata": {"name": "by-hand"}, "users": ["gina"]}))
@@ -187,9 +218,15 @@ async fn an_overage_is_never_read_as_no_groups(stage: &Stage, issuer: &StandIn<I
     assert_eq!(stage.get(&format!("{USER_API}/groups/two")).await.expect(200)["users"], json!(["gina"]));
 
     issuer.service().claims = merged(person("olaf"), &overage);
-    issuer.service().graph_groups = vec![json!({"displayName": null})];
+    let entry = |kind: &str, name: Option<&str>, is_for_security: Option<bool>| {
+        let kind = format!("#microsoft.graph.{kind}");
+        json!({"@odata.type": kind, "onPremisesSamAccountName": name, "securityEnabled": is_for_security})
+    };
+    issuer.service().graph_groups = vec![entry("group", None, None)];
     stage.fails_because("GroupMember.Read.All", stage.browse("graph")).await;
-    issuer.service().graph_groups = ["e1", "e2", "e3"].map(|name| json!({"displayName": name})).into();
+    issuer.service().graph_groups = ["e1", "e2", "e3"].map(|name| entry("group", Some(name), Some(true))).into();
+    let others = [entry("group", Some("mailing-list"), Some(false)), entry("directoryRole", Some("role"), Some(true))];
+    issuer.service().graph_groups.extend(others);
     assert_eq!(stage.log_in_by_browser("graph").await.groups, ["e1", "e2", "e3"]);
     assert!(issuer.requests("/from-the-token").is_empty());
 }

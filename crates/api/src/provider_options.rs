@@ -54,6 +54,9 @@ pub struct Extras {
     /// Google: an address in place of `https://accounts.google.com`.
     #[serde(rename = "googleURL")]
     pub google_url: String,
+    /// OpenID, GitLab, Google and GitHub: allows a provider at which anyone can make an account, and so log in here.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub admit_anyone_on_the_internet: bool,
 }
 
 impl Extras {
@@ -68,6 +71,11 @@ impl Extras {
             ("passwordGrant", self.password_grant.is_some(), is_discovered),
             ("offlineAccess", self.offline_access.is_some(), is_discovered || kind == "Google"),
             ("googleURL", !self.google_url.is_empty(), kind == "Google"),
+            (
+                "admitAnyoneOnTheInternet",
+                self.admit_anyone_on_the_internet,
+                is_discovered || matches!(kind, "Google" | "GitHub"),
+            ),
         ];
         fields.into_iter().filter(|&(_, is_set, applies)| is_set && !applies).map(|(field, ..)| field)
     }
@@ -114,6 +122,6 @@ pub enum GroupSource {
 pub struct Graph {
     /// Such as `https://graph.microsoft.com/v1.0`.
     pub url: String,
-    /// The property of a group that tokens carry. Absent means `id`.
+    /// What names a group in tokens: `id` (the default), `onPremisesSamAccountName` or `onPremisesSecurityIdentifier`.
     pub name_property: String,
 }

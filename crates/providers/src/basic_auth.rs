@@ -1,6 +1,7 @@
 //! A server that takes a Basic header, and answers with the account in JSON.
 
 use crate::account::{is_plausible, with_typed_id};
+use crate::answers::{Answers, Subject};
 use crate::gate::Gate;
 use crate::remote::{Remote, https_url, origin, quoted};
 use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
@@ -16,13 +17,14 @@ pub(crate) struct BasicAuth {
     case: LetterCase,
     remote: Remote,
     gate: Gate,
+    answers: Answers,
 }
 
 impl BasicAuth {
     pub fn new(config: &RemoteConfig, settings: &External, egress: &Egress) -> Result<Self, String> {
         let url = https_url("basicAuth.url", &config.url)?;
         let (remote, gate) = (Remote::new(settings, egress), Gate::new(origin(&url)));
-        Ok(Self { url, case: settings.extras.letter_case, remote, gate })
+        Ok(Self { url, case: settings.extras.letter_case, remote, gate, answers: Answers::default() })
     }
 
     async fn ask(&self, credentials: Credentials<'_>) -> Result<Verdict, String> {
@@ -54,10 +56,12 @@ impl BasicAuth {
             email: text("email"),
             ..Account::default()
         };
-        if account.id.is_empty() {
-            return Err(answer.fault("its answer is not JSON with a string in sub"));
-        }
-        Ok(Verdict::Accepted(with_typed_id(account, self.case)))
+        // The faults above are not counted, since some servers answer a stranger's wrong password in those ways.
+        let outcome = match account.id.is_empty() {
+            true => Err(answer.fault("its answer is not JSON with a string in sub")),
+            false => Ok(Verdict::Accepted(with_typed_id(account, self.case))),
+        };
+        self.answers.note(Subject::Account(name), outcome)
     }
 }
 
@@ -70,7 +74,11 @@ impl Provider for BasicAuth {
     fn probe(&self) -> Pending<'_, ()> {
         self.gate.probe(async {
             let answer = self.remote.get(&self.url).await?;
-            if matches!(answer.status.as_u16(), 404 | 502..=504) { Err(answer.unexpected()) } else { Ok(()) }
+            if matches!(answer.status.as_u16(), 404 | 502..=504) {
+                Err(answer.unexpected())
+            } else {
+                self.answers.standing()
+            }
         })
     }
 }

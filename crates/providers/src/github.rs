@@ -1,6 +1,7 @@
 //! GitHub and GitHub Enterprise Server: plain OAuth 2.0, and then the REST API.
 
 use crate::account::{accept, pack_renewal, unpack_renewal};
+use crate::answers::Subject;
 use crate::gate::Gate;
 use crate::oauth::{Client, TokenEndpoint, Tokens};
 use crate::remote::{Answer, Remote, origin, under};
@@ -99,9 +100,13 @@ impl GitHub {
         self.remote.list(&url, token, |page| Ok((page.json()?, next_link(page)))).await
     }
 
-    async fn judge(&self, tokens: Tokens, expected: Option<NonZeroU64>) -> Result<Verdict, String> {
+    async fn get_user(&self, tokens: &Tokens) -> Result<Answer, String> {
+        self.remote.get_as(&under(&self.api, "user"), tokens.access_token.expose()).await
+    }
+
+    /// `answer` is from [`Self::get_user`].
+    async fn judge(&self, tokens: Tokens, answer: Answer, expected: Option<NonZeroU64>) -> Result<Verdict, String> {
         let token = tokens.access_token.expose();
-        let answer = self.remote.get_as(&under(&self.api, "user"), token).await?;
         if answer.status == StatusCode::UNAUTHORIZED && expected.is_some() {
             return Ok(Verdict::Refused);
         }
@@ -187,7 +192,8 @@ impl Provider for GitHub {
             {
                 rotated.get_or_init(|| next);
             }
-            self.judge(tokens, Some(id)).await
+            let answer = self.get_user(&tokens).await?;
+            self.judge(tokens, answer, Some(id)).await
         })
     }
 }
@@ -208,7 +214,11 @@ impl RedirectProvider for GitHub {
             let Some(tokens) = self.client.redeem(&self.remote, &self.token, errand, code).await? else {
                 return Ok(Verdict::Refused);
             };
-            self.judge(tokens, None).await
+            let answer = self.get_user(&tokens).await?;
+            // Anyone can make several accounts here, and withhold a scope, so accounts are not told apart.
+            let is_unreadable = answer.status.is_success() && answer.parse::<User>().is_none();
+            let subject = if is_unreadable { Subject::Provider } else { Subject::UnknownAccount };
+            self.client.answers.note(subject, self.judge(tokens, answer, None).await)
         })
     }
 }

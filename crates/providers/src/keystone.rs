@@ -1,8 +1,9 @@
 //! OpenStack's identity service: a password is right if it yields an unscoped token.
 
 use crate::account::{accept, is_plausible};
+use crate::answers::{Answers, Subject};
 use crate::gate::Gate;
-use crate::remote::{Remote, https_url, origin, under};
+use crate::remote::{Answer, Remote, https_url, origin, under};
 use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
 use http::{Method, StatusCode};
 use portcullis_api::config::KeystoneConfig;
@@ -20,6 +21,7 @@ pub(crate) struct Keystone {
     case: LetterCase,
     remote: Remote,
     gate: Gate,
+    answers: Answers,
 }
 
 impl Keystone {
@@ -29,7 +31,14 @@ impl Keystone {
             return Err("keystone.domainName is required".into());
         }
         let (remote, gate) = (Remote::new(settings, egress), Gate::new(origin(&api)));
-        Ok(Self { api, domain: config.domain_name.clone(), case: settings.extras.letter_case, remote, gate })
+        Ok(Self {
+            api,
+            domain: config.domain_name.clone(),
+            case: settings.extras.letter_case,
+            remote,
+            gate,
+            answers: Answers::default(),
+        })
     }
 
     async fn ask(&self, credentials: Credentials<'_>) -> Result<Verdict, String> {
@@ -45,11 +54,19 @@ impl Keystone {
                 false => Verdict::Refused,
             });
         }
+        // A stranger can cause an error with an odd name, but never a success.
+        if !answer.status.is_success() {
+            return Err(answer.unexpected());
+        }
+        self.answers.note(Subject::Account(credentials.name), self.read_token(&answer, credentials.name))
+    }
+
+    fn read_token(&self, answer: &Answer, typed_name: &str) -> Result<Verdict, String> {
         let token: Value = answer.json()?;
         let id = token.pointer("/token/user/id").and_then(Value::as_str).filter(|id| !id.is_empty());
         let id = id.ok_or_else(|| answer.fault("its token names no user"))?.to_owned();
         // On MySQL, Keystone finds an account whatever the case and the accents, so what was typed may be another's name.
-        let name = token.pointer("/token/user/name").and_then(Value::as_str).unwrap_or(credentials.name);
+        let name = token.pointer("/token/user/name").and_then(Value::as_str).unwrap_or(typed_name);
         Ok(accept(Account { id, preferred_username: name.to_owned(), ..Account::default() }, self.case))
     }
 }
@@ -70,7 +87,10 @@ impl Provider for Keystone {
     }
 
     fn probe(&self) -> Pending<'_, ()> {
-        self.gate.probe(async { self.remote.get(&under(&self.api, "")).await?.json::<Value>().map(drop) })
+        self.gate.probe(async {
+            self.remote.get(&under(&self.api, "")).await?.json::<Value>()?;
+            self.answers.standing()
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod account;
+mod answers;
+mod audience;
 mod basic_auth;
 mod contract;
 mod gate;
@@ -17,6 +19,7 @@ mod remote;
 mod request_header;
 
 pub use account::MAX_RENEWAL_BYTES;
+pub use audience::require_limited_audience;
 pub use contract::{
     Account, Credentials, Directory, Errand, FrontProxy, KnownAccount, Lookup, PasswordProvider, Pending, Provider,
     ProviderError, RedirectProvider, Rotated, Verdict,
@@ -48,6 +51,7 @@ pub fn validate(settings: &External) -> Result<(), String> {
 
 fn external(settings: &External, egress: &Egress) -> Result<Box<dyn Provider>, String> {
     let config = &settings.config;
+    require_limited_audience(config, &settings.extras)?;
     let missing = |field: &str| format!("its type is {}, but it has no {field}", config.r#type);
     Ok(match config.r#type.as_str() {
         "LDAP" => Box::new(ldap::Ldap::new(config.ldap.as_ref().ok_or(missing("ldap"))?, settings, egress)?),
@@ -75,7 +79,7 @@ fn external(settings: &External, egress: &Egress) -> Result<Box<dyn Provider>, S
     })
 }
 
-/// Settings that the operator of another release let through. Nobody can log in by them, and status says why.
+/// Settings that are refused here, such as those in the bundle of an older release. Nobody can log in by them, and status says why.
 struct Unusable(String);
 
 impl Provider for Unusable {

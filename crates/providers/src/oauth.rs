@@ -1,6 +1,7 @@
 //! Our side of OAuth 2.0 as a provider's client: the authorization request, and the token endpoint.
 
 use crate::Errand;
+use crate::answers::{Answers, FAULT_MEMORY, Subject};
 use crate::remote::{Remote, quoted};
 use http::{Method, StatusCode};
 use portcullis_api::Secret;
@@ -8,17 +9,17 @@ use portcullis_pki::token::sha256_base64url;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use url::{Url, form_urlencoded};
 
-/// Only a login can show that our credentials work again, and the next one may go to another replica.
-const CLIENT_FAULT_MEMORY: Duration = Duration::from_secs(15 * 60);
+const CODE_GRANT: (&str, &str) = ("grant_type", "authorization_code");
 
 pub(crate) struct Client {
     pub id: String,
     secret: Secret,
     /// The provider's refusal of our own credentials, unless it has taken them since.
     fault: Mutex<Option<(Instant, String)>>,
+    pub answers: Answers,
 }
 
 pub(crate) struct TokenEndpoint {
@@ -52,7 +53,7 @@ impl Client {
         if id.is_empty() || secret.is_empty() {
             return Err(format!("{section}.clientID and {section}.clientSecret are required"));
         }
-        Ok(Self { id: id.to_owned(), secret: secret.clone(), fault: Mutex::default() })
+        Ok(Self { id: id.to_owned(), secret: secret.clone(), fault: Mutex::default(), answers: Answers::default() })
     }
 
     fn fault(&self) -> MutexGuard<'_, Option<(Instant, String)>> {
@@ -62,8 +63,8 @@ impl Client {
     /// For probes, which cannot try the credentials themselves: some providers look at a code first.
     pub fn standing(&self) -> Result<(), String> {
         match &*self.fault() {
-            Some((since, fault)) if since.elapsed() < CLIENT_FAULT_MEMORY => Err(fault.clone()),
-            _ => Ok(()),
+            Some((since, fault)) if since.elapsed() < FAULT_MEMORY => Err(fault.clone()),
+            _ => self.answers.standing(),
         }
     }
 
@@ -102,7 +103,7 @@ impl Client {
         code: &str,
     ) -> Result<Option<Tokens>, String> {
         let form = [
-            ("grant_type", "authorization_code"),
+            CODE_GRANT,
             ("code", code),
             ("redirect_uri", errand.redirect_uri),
             ("code_verifier", errand.verifier.expose()),
@@ -179,6 +180,9 @@ impl Client {
                 };
                 let message = answer.fault(&format!("it refused with {}{hint}", quoted(&error)));
                 Ok(Err(Rejection { code: error, message, is_of_client }))
+            }
+            None if answer.status.is_success() && form.contains(&CODE_GRANT) => {
+                answer.json().map(Ok).inspect_err(|fault| self.answers.refused(Subject::UnknownAccount, fault))
             }
             None => answer.json().map(Ok),
         }

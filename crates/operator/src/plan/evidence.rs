@@ -221,9 +221,15 @@ fn weigh_providers(pass: &mut Pass<'_>, fleet: &Fleet, published: &Published) {
     };
     let leaves_nobody = published.bundle.kubeadmin.is_none() && providers.iter().all(is_useless);
     for Provider { name, .. } in providers {
-        if let Some(why) = statuses.iter().find_map(|status| status.providers_down.get(name)) {
-            let message = format!("identity provider {name:?} is down: {why}");
-            pass.report(Finding::invalid(Component::Providers, PROVIDER_DOWN, message).blocking(leaves_nobody));
+        let Some(why) = statuses.iter().find_map(|status| status.providers_down.get(name)) else { continue };
+        // Replicas refuse the settings that the operator refuses, in the same words.
+        let refusal = format!("identity provider {name:?}: {why}");
+        match pass.findings.iter_mut().find(|finding| finding.message.starts_with(&refusal)) {
+            Some(reported) => reported.blocks_login |= leaves_nobody,
+            None => {
+                let message = format!("identity provider {name:?} is down: {why}");
+                pass.report(Finding::invalid(Component::Providers, PROVIDER_DOWN, message).blocking(leaves_nobody));
+            }
         }
     }
 }

@@ -9,6 +9,9 @@ use url::Url;
 pub(super) const OVERAGE: &str = "your account is in too many groups for the provider to list them in a token (groups \
     overage); an administrator must set the option graph for this provider, or have it send fewer groups";
 
+/// Any user may be able to make a group, and to choose its other properties, such as `displayName` or `mailNickname`.
+const GRAPH_NAME_PROPERTIES: [&str; 3] = ["id", "onPremisesSamAccountName", "onPremisesSecurityIdentifier"];
+
 #[derive(Deserialize)]
 pub(super) struct Claims(Map<String, Value>);
 
@@ -80,25 +83,45 @@ struct Page {
 impl Graph {
     pub fn new(options: &provider_options::Graph) -> Result<Self, String> {
         let property = if options.name_property.is_empty() { "id" } else { &options.name_property }.to_owned();
-        if !property.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return Err("the option graph.nameProperty must be one property of a group".into());
+        if !GRAPH_NAME_PROPERTIES.contains(&property.as_str()) {
+            return Err(format!(
+                "the option graph.nameProperty must be one of {}, since a user could make a group with any other name",
+                GRAPH_NAME_PROPERTIES.join(", ")
+            ));
         }
-        let mut url =
-            under(&https_url("the option graph.url", &options.url)?, "me/transitiveMemberOf/microsoft.graph.group");
-        url.set_query(Some(&format!("$select={property}&$top=999")));
+        // Asking for groups alone would be an advanced query, which Graph answers from an index that lags.
+        let mut url = under(&https_url("the option graph.url", &options.url)?, "me/transitiveMemberOf");
+        url.set_query(Some(&format!("$select={property},securityEnabled&$top=999")));
         Ok(Self { url, property })
     }
 
+    /// The person's security groups. Graph also lists their roles, and mailing lists that anyone may be able to join.
     pub async fn groups(&self, remote: &Remote, token: &str) -> Result<Vec<String>, String> {
-        let read = |answer: &Answer| {
-            let Page { value, next } = answer.json()?;
-            Ok((value.iter().map(|group| group.text(&self.property).to_owned()).collect(), next))
-        };
-        let groups = remote.list(&self.url, token, read).await?;
+        let read = |answer: &Answer| answer.json().map(|Page { value, next }| (value, next));
+        let mut groups = remote.list(&self.url, token, read).await?;
+        groups.retain(|entry| entry.text("@odata.type") == "#microsoft.graph.group");
         // Graph blanks what the client may not read, and the token has said that there are groups.
-        if groups.iter().all(String::is_empty) {
+        if groups.iter().all(|group| group.text(&self.property).is_empty()) {
             return Err(format!("Graph gave no group's {}; the client may need GroupMember.Read.All", self.property));
         }
-        Ok(groups)
+        // A client that may read only IDs is not told which are mailing lists.
+        groups.retain(|group| group.get("securityEnabled") != Some(&Value::Bool(false)));
+        Ok(groups.iter().map(|group| group.text(&self.property).to_owned()).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_named_only_by_what_a_user_cannot_choose() {
+        let is_allowed = |property: &str| {
+            let options =
+                provider_options::Graph { url: "https://graph.example".into(), name_property: property.into() };
+            Graph::new(&options).is_ok()
+        };
+        assert!(["", "id", "onPremisesSamAccountName"].into_iter().all(is_allowed));
+        assert!(!["displayName", "DisplayName", "mail", "mailNickname", "id,displayName"].into_iter().any(is_allowed));
     }
 }

@@ -4,6 +4,7 @@ use super::OpenId;
 use super::claims::{Claims, Graph};
 use super::discovery::{ANY_TENANT, Discovery};
 use super::password::PasswordGrant;
+use crate::audience;
 use crate::gate::Gate;
 use crate::oauth::Client;
 use crate::remote::{Remote, https_url, origin};
@@ -64,6 +65,8 @@ fn build(dialect: Dialect, config: &OpenIdConfig, settings: &External, egress: &
         return Err(format!("{field} must not have a query"));
     }
     let scopes = config.extra_scopes.iter().flat_map(|scopes| scopes.split_whitespace()).chain(["openid"]);
+    let has_domain = matches!(&dialect, Dialect::Google { hosted_domain } if !hosted_domain.is_empty());
+    let may_be_open = has_domain || audience::may_be_open(&settings.config, extras);
     Ok(OpenId {
         dialect,
         client: Client::new(section, &config.client_id, &settings.secret)?,
@@ -76,7 +79,7 @@ fn build(dialect: Dialect, config: &OpenIdConfig, settings: &External, egress: &
         password_grant: PasswordGrant::new(extras.password_grant),
         remote: Remote::new(settings, egress),
         gate: Gate::new(origin(&address)),
-        discovery: Discovery::new(address, extras.token_issuer.clone()),
+        discovery: Discovery::new(address, extras.token_issuer.clone(), may_be_open),
     })
 }
 

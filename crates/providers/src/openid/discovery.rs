@@ -2,6 +2,7 @@
 
 use super::OFFLINE_SCOPE;
 use super::id_token::Key;
+use crate::audience::require_limited_issuer;
 use crate::oauth::TokenEndpoint;
 use crate::remote::{Remote, https_url, origin, quoted, under};
 use serde::Deserialize;
@@ -108,13 +109,15 @@ impl<T> Cached<T> {
 pub(super) struct Discovery {
     address: Url,
     token_issuer: String,
+    /// Something else limits who logs in, or the admin has chosen to admit anyone.
+    may_be_open: bool,
     metadata: Cached<Metadata>,
     keys: Cached<Vec<Key>>,
 }
 
 impl Discovery {
-    pub fn new(address: Url, token_issuer: String) -> Self {
-        Self { address, token_issuer, metadata: Cached(Mutex::default()), keys: Cached(Mutex::default()) }
+    pub fn new(address: Url, token_issuer: String, may_be_open: bool) -> Self {
+        Self { address, token_issuer, may_be_open, metadata: Cached(Mutex::default()), keys: Cached(Mutex::default()) }
     }
 
     pub async fn metadata(&self, remote: &Remote) -> Result<Arc<Metadata>, String> {
@@ -133,6 +136,11 @@ impl Discovery {
             answer = remote.get(&slashed).await?;
         }
         let metadata = Metadata::new(answer.json()?).map_err(|fault| answer.fault(&fault))?;
+        if !self.may_be_open {
+            let issuer = quoted(&metadata.issuer);
+            require_limited_issuer(&metadata.issuer)
+                .map_err(|fault| answer.fault(&format!("its issuer is {issuer}, so {fault}")))?;
+        }
         let is_expected = match self.token_issuer.as_str() {
             "" => may_call_itself(&self.address, &metadata.issuer),
             named => metadata.issuer == named,

@@ -9,6 +9,7 @@ mod password;
 pub(crate) use dialect::{generic, gitlab, google};
 
 use crate::account::{accept, pack_renewal, unpack_renewal};
+use crate::answers::Subject;
 use crate::gate::Gate;
 use crate::oauth::{Client, Tokens};
 use crate::remote::Remote;
@@ -59,18 +60,40 @@ impl OpenId {
         self.scope(has_scope.then_some(OFFLINE_SCOPE))
     }
 
-    /// The claims of a token that is the provider's, for us, and current.
-    async fn verified(&self, metadata: &Metadata, token: &Secret, nonce: Option<&str>) -> Result<Claims, String> {
-        let mut signed = id_token::read(token.expose(), &self.discovery.keys(&self.remote, metadata).await?)?;
-        if signed.is_none() {
+    /// The claims of a token that the provider has signed. The outer error is a failure to fetch its keys.
+    async fn signed(&self, metadata: &Metadata, token: &Secret) -> Result<Result<Claims, String>, String> {
+        let mut signed = id_token::read(token.expose(), &self.discovery.keys(&self.remote, metadata).await?);
+        if matches!(signed, Ok(None)) {
             // The keys may have been rotated. Only the provider can cause this request, since tokens come from it.
-            signed = id_token::read(token.expose(), &self.discovery.fetch_keys(&self.remote, metadata).await?)?;
+            signed = id_token::read(token.expose(), &self.discovery.fetch_keys(&self.remote, metadata).await?);
         }
-        let claims = signed.ok_or("the ID token's signature is not from any key that the provider publishes")?;
-        let issuer = self.dialect.expected_issuer(&metadata.issuer, &claims);
+        let unknown_key = || "the ID token's signature is not from any key that the provider publishes".to_owned();
+        Ok(signed.and_then(|claims| claims.ok_or_else(unknown_key)))
+    }
+
+    /// Fails unless a signed token is for us, and current.
+    fn check_claims(&self, metadata: &Metadata, claims: &Claims, nonce: Option<&str>) -> Result<(), String> {
+        let issuer = self.dialect.expected_issuer(&metadata.issuer, claims);
         let expected = id_token::Expected { issuer: &issuer, client: &self.client.id, nonce };
-        id_token::check(&claims, &expected, jiff::Timestamp::now()).map_err(|fault| format!("the ID token {fault}"))?;
-        Ok(claims)
+        id_token::check(claims, &expected, jiff::Timestamp::now()).map_err(|fault| format!("the ID token {fault}"))
+    }
+
+    /// Judges the provider's answer to a login, and takes note of it for status.
+    async fn log_in(&self, metadata: &Metadata, tokens: Tokens, nonce: Option<&str>) -> Result<Verdict, String> {
+        let answers = &self.client.answers;
+        let Some(id_token) = &tokens.id_token else {
+            return answers.note(Subject::UnknownAccount, Err("the provider returned no id_token for the code".into()));
+        };
+        let claims = self.signed(metadata, id_token).await?;
+        let claims = claims.inspect_err(|fault| answers.refused(Subject::Provider, fault))?;
+        let account = claims.text("sub").to_owned();
+        let is_outsider = matches!(self.dialect.objection(&claims), Ok(Some(_)));
+        let outcome = match self.check_claims(metadata, &claims, nonce) {
+            Ok(()) => self.admit(metadata, tokens, claims).await,
+            Err(fault) => Err(fault),
+        };
+        // Someone who may not log in here can still leave the nonce out of their own request.
+        if is_outsider { outcome } else { answers.note(Subject::Account(&account), outcome) }
     }
 
     async fn admit(&self, metadata: &Metadata, tokens: Tokens, claims: Claims) -> Result<Verdict, String> {
@@ -128,10 +151,9 @@ impl OpenId {
         let Some(id_token) = &tokens.id_token else {
             return self.describe(&metadata, tokens, Claims::of_subject(sub)).await;
         };
-        match self.verified(&metadata, id_token, None).await? {
-            claims if claims.text("sub") == sub => self.admit(&metadata, tokens, claims).await,
-            _ => Ok(Verdict::Refused),
-        }
+        let claims = self.signed(&metadata, id_token).await??;
+        self.check_claims(&metadata, &claims, None)?;
+        if claims.text("sub") == sub { self.admit(&metadata, tokens, claims).await } else { Ok(Verdict::Refused) }
     }
 }
 
@@ -183,9 +205,7 @@ impl RedirectProvider for OpenId {
             let Some(tokens) = self.client.redeem(&self.remote, &metadata.token, errand, code).await? else {
                 return Ok(Verdict::Refused);
             };
-            let id_token = tokens.id_token.as_ref().ok_or("the provider returned no id_token for the code")?;
-            let claims = self.verified(&metadata, id_token, Some(errand.nonce)).await?;
-            self.admit(&metadata, tokens, claims).await
+            self.log_in(&metadata, tokens, Some(errand.nonce)).await
         })
     }
 }

@@ -120,11 +120,10 @@ impl PasswordProvider for OpenId {
                 Ok(tokens) => tokens,
                 Err(rejection) => return self.judge_rejection(&metadata, rejection).await,
             };
-            let Some(id_token) = tokens.id_token.as_ref().filter(|token| !token.is_empty()) else {
+            if tokens.id_token.as_ref().is_none_or(|token| token.is_empty()) {
                 return Ok(Verdict::Denied(format!("{NO_ID_TOKEN}; {ADVICE}")));
-            };
-            let claims = self.verified(&metadata, id_token, None).await?;
-            self.admit(&metadata, tokens, claims).await
+            }
+            self.log_in(&metadata, tokens, None).await
         })
     }
 }

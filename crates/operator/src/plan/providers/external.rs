@@ -45,6 +45,12 @@ pub(super) fn settings(
     extras: Extras,
     label: &str,
 ) -> Result<External, Unusable> {
+    // An error would leave the last good settings in force, and those may be open too. These lack the client's
+    // secret, so no replica of any release can log anyone in with them.
+    if let Err(fault) = portcullis_providers::require_limited_audience(config, &extras) {
+        invalid(pass, "IdentityProviderInvalid", format!("{label}: {fault}; until then nobody can log in through it"));
+        return Ok(External { config: config.clone(), extras, ..External::default() });
+    }
     let named = references(config).unwrap_or_default();
     let mut read = |kind, field: &str, object: &NameReference, entry: &str| {
         Saved::read(pass, kind, &format!("{}.{field}", named.section), &object.name, entry)

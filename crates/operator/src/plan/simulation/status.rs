@@ -8,6 +8,7 @@ use crate::snapshot::{Key, Observed, RequestError};
 use jiff::SignedDuration;
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
+use portcullis_api::provider::ProviderSettings;
 use portcullis_api::replica::ReplicaStatus;
 use portcullis_api::well_known::*;
 use serde_json::json;
@@ -42,6 +43,33 @@ fn ignored_claims_are_warnings_that_are_told_once_each_and_bounded() {
     let message = world.conditions().remove(2).message;
     assert_eq!((message.lines().count(), message.lines().last()), (11, Some("more group claims are ignored")));
     assert_eq!(world.settle(), ["True", "False", "False"]);
+}
+
+#[test]
+fn an_open_provider_does_not_stay_in_force_once_its_permission_is_withdrawn() {
+    let mut world = World::settled(Shape::Listed);
+    let allow = |is_allowed| json!({"providers": {"byName": {"g": {"admitAnyoneOnTheInternet": is_allowed}}}});
+    let in_force = |world: &World| match world.bundle().providers.remove(0).settings {
+        ProviderSettings::External(settings) => settings,
+        ProviderSettings::Htpasswd { .. } => panic!("it is not Google"),
+    };
+    let google = json!({"name": "g", "type": "Google", "google": {"clientID": "c", "clientSecret": {"name": "g"}}});
+    world.set_spec(allow(true));
+    world.set(&Key::secret(CONFIG_NAMESPACE, "g"), json!({"data": {"clientSecret": "c2VjcmV0"}}));
+    world.set(&Key::singleton(kinds::OAUTH), json!({"spec": {"identityProviders": [google]}}));
+    assert_eq!(world.settle(), ["True", "False", "False"]);
+    assert_eq!(portcullis_providers::validate(&in_force(&world)), Ok(()));
+
+    // A second fault must not bring the last good settings back.
+    world.objects.remove(&Key::secret(CONFIG_NAMESPACE, "g"));
+    world.set_spec(allow(false));
+    world.settle();
+    assert!(in_force(&world).secret.is_empty());
+    let refusal = portcullis_providers::validate(&in_force(&world)).unwrap_err();
+    let statuses = world.hear(|_, status| status.providers_down = [("g".to_owned(), refusal.clone())].into());
+    assert_eq!(statuses, ["False", "False", "True"]);
+    world.leads_with(r#"identity provider "g": it would admit every Google account; set google.hostedDomain"#);
+    assert_eq!(world.conditions()[2].message.lines().count(), 1);
 }
 
 #[test]

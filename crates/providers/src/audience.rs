@@ -1,0 +1,184 @@
+//! Refuses a provider at which anyone on the internet can have an account, unless the admin has said what that means.
+
+use percent_encoding::percent_decode_str;
+use portcullis_api::config::IdentityProvider;
+use portcullis_api::provider_options::Extras;
+use url::Url;
+
+const WAYS_OUT: &str = "or use mappingMethod lookup, or set the option admitAnyoneOnTheInternet";
+const NAME_A_TENANT: &str = "put your own tenant's ID in the issuer";
+
+/// Each stands for its subdomains too.
+const ENTRA_HOSTS: [&str; 10] = [
+    "microsoftonline.com",
+    "microsoftonline.us",
+    "microsoftonline.de",
+    "microsoftonline.cn",
+    "microsoftonline-p.com",
+    "login.microsoft.com",
+    "windows.net",
+    "windows-ppe.net",
+    "chinacloudapi.cn",
+    "usgovcloudapi.net",
+];
+const ENTRA_ALIASES: [&str; 3] = ["common", "organizations", "consumers"];
+/// Discovery's placeholder for any tenant, and the two tenants that hold personal Microsoft accounts.
+const ENTRA_OPEN_TENANTS: [&str; 3] =
+    ["{tenantid}", "9188040d-6c67-4c5b-b112-36a304b66dad", "f8cdef31-a31e-4b4a-93e4-5f571e91255a"];
+/// Issuers with open registration. Each stands for its subdomains too.
+const PUBLIC_HOSTS: [&str; 14] = [
+    "account.apple.com",
+    "appleid.apple.com",
+    "codeberg.org",
+    "facebook.com",
+    "gitea.com",
+    "github.com",
+    "gitlab.com",
+    "huggingface.co",
+    "id.twitch.tv",
+    "linkedin.com",
+    "login.live.com",
+    "login.yahoo.com",
+    "orcid.org",
+    "paypal.com",
+];
+
+/// With `lookup`, an account gets in only once an admin has mapped it.
+pub(crate) fn may_be_open(config: &IdentityProvider, extras: &Extras) -> bool {
+    config.mapping_method == "lookup" || extras.admit_anyone_on_the_internet
+}
+
+/// Fails if these settings would let anyone log in. Does no I/O, so discovery checks the issuer again.
+pub fn require_limited_audience(config: &IdentityProvider, extras: &Extras) -> Result<(), String> {
+    if may_be_open(config, extras) {
+        return Ok(());
+    }
+    let issuers = |address: &str| [address, &extras.token_issuer].into_iter().try_for_each(require_limited_issuer);
+    match config.r#type.as_str() {
+        "Google" if config.google.as_ref().is_some_and(|google| google.hosted_domain.is_empty()) => {
+            Err(refusal("every Google account", "set google.hostedDomain"))
+        }
+        "GitHub" => match &config.github {
+            // As in OpenShift, an Enterprise Server's accounts are taken to be the company's own.
+            Some(github) if github.organizations.is_empty() && github.teams.is_empty() => {
+                let url = Url::parse(&format!("https://{}", github.hostname));
+                match github.hostname.is_empty() || url.is_ok_and(|url| is_under(&url, "github.com")) {
+                    true => Err(refusal("every GitHub account", "set github.organizations or github.teams")),
+                    false => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        },
+        "GitLab" => config.gitlab.iter().try_for_each(|gitlab| issuers(&gitlab.url)),
+        "OpenID" => config.open_id.iter().try_for_each(|open_id| issuers(&open_id.issuer)),
+        _ => Ok(()),
+    }
+}
+
+/// For an issuer as the admin wrote it, or as the provider calls itself.
+pub(crate) fn require_limited_issuer(issuer: &str) -> Result<(), String> {
+    let plain = |text: &str| percent_decode_str(text).decode_utf8_lossy().to_lowercase();
+    let any_tenant = || Err(refusal("Microsoft accounts from outside your tenant", NAME_A_TENANT));
+    if ENTRA_OPEN_TENANTS.iter().any(|tenant| plain(issuer).contains(tenant)) {
+        return any_tenant();
+    }
+    // Google also spells its issuer without a scheme.
+    let Ok(url) = Url::parse(issuer).or_else(|_| Url::parse(&format!("https://{issuer}"))) else { return Ok(()) };
+    let path = plain(url.path());
+    let mut segments = path.split('/').map(str::trim).filter(|segment| !segment.is_empty());
+    let names_an_alias = segments.next().is_some_and(|first| ENTRA_ALIASES.contains(&first));
+    if names_an_alias && (segments.next() == Some("v2.0") || ENTRA_HOSTS.iter().any(|host| is_under(&url, host))) {
+        return any_tenant();
+    }
+    if is_under(&url, "accounts.google.com") {
+        return Err(refusal("every Google account", "use the type Google with a hostedDomain"));
+    }
+    match PUBLIC_HOSTS.iter().find(|host| is_under(&url, host)) {
+        Some(host) => Err(refusal(&format!("every account at {host}"), "use a server of your own")),
+        None => Ok(()),
+    }
+}
+
+fn is_under(url: &Url, domain: &str) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_end_matches('.');
+    host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+fn refusal(who: &str, remedy: &str) -> String {
+    format!("it would admit {who}; {remedy}, {WAYS_OUT}")
+}
+
+#[cfg(test)]
+mod tests {
+    use portcullis_api::provider::{Egress, External, ProviderSettings};
+    use serde_json::{Value, json};
+
+    fn settings(kind: &str, mut fields: Value, extras: Value) -> External {
+        fields["clientID"] = json!("cluster");
+        let section = if kind == "OpenID" { "openID".to_owned() } else { kind.to_lowercase() };
+        let config = json!({"name": "p", "type": kind, section: fields});
+        serde_json::from_value(json!({"config": config, "extras": extras, "secret": "s"})).unwrap()
+    }
+
+    fn open_id(issuer: &str) -> External {
+        settings("OpenID", json!({"issuer": issuer}), json!({}))
+    }
+
+    #[test]
+    fn a_provider_that_admits_anyone_needs_lookup_or_the_option() {
+        let issuers = [
+            "https://login.microsoftonline.com/common/v2.0",
+            "https://login.microsoftonline.com/organizations",
+            "https://login.microsoftonline.us/consumers/",
+            "https://LOGIN.microsoftonline.com.:443//Common/",
+            "https://login.windows.net/x/../%63ommon",
+            "https://login.partner.microsoftonline.cn/organizations",
+            "https://login.microsoftonline.com/9188040D-6c67-4c5b-b112-36a304b66dad/v2.0",
+            "https://proxy.example/common/v2.0",
+            "https://accounts.google.com/",
+            "https://gitlab.com",
+            "https://appleid.apple.com",
+        ];
+        let tenants = json!({"tokenIssuer": "https://sts.example/{tenantid}/"});
+        let others = [
+            settings("OpenID", json!({"issuer": "https://id.example"}), tenants),
+            settings("OpenID", json!({"issuer": "https://id.example"}), json!({"tokenIssuer": "accounts.google.com"})),
+            settings("Google", json!({}), json!({})),
+            settings("GitHub", json!({}), json!({})),
+            settings("GitHub", json!({"hostname": "WWW.GitHub.com:443"}), json!({})),
+            settings("GitLab", json!({"url": "https://www.gitlab.com/"}), json!({})),
+        ];
+        for open in issuers.map(open_id).into_iter().chain(others) {
+            assert!(crate::validate(&open).is_err_and(|fault| fault.starts_with("it would admit")), "{open:?}");
+            let (mut mapped, mut allowed) = (open.clone(), open);
+            mapped.config.mapping_method = "lookup".into();
+            allowed.extras.admit_anyone_on_the_internet = true;
+            assert_eq!((crate::validate(&mapped), crate::validate(&allowed)), (Ok(()), Ok(())));
+        }
+    }
+
+    #[test]
+    fn a_provider_with_an_audience_of_its_own_needs_neither() {
+        for limited in [
+            open_id("https://login.microsoftonline.com/common.example/v2.0"),
+            open_id("https://id.example/realms/common"),
+            open_id("https://id.example/common"),
+            settings("Google", json!({"hostedDomain": "example.com"}), json!({})),
+            settings("GitHub", json!({"organizations": ["acme"]}), json!({})),
+            settings("GitHub", json!({"teams": ["acme/ops"]}), json!({})),
+            settings("GitHub", json!({"hostname": "github.example"}), json!({})),
+            settings("GitLab", json!({"url": "https://ourgitlab.com"}), json!({})),
+        ] {
+            assert_eq!(crate::validate(&limited), Ok(()), "{limited:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_replica_offers_no_way_in_through_an_open_provider_of_an_older_bundle() {
+        let google = settings("Google", json!({}), json!({"googleURL": "https://127.0.0.1:1"}));
+        let google = ProviderSettings::External(Box::new(google));
+        let provider = crate::provider(&google, &Egress::default(), &crate::HashPool::new(1, 1));
+        assert!(provider.redirects().is_none() && provider.passwords().is_none());
+        assert!(provider.probe().await.unwrap_err().to_string().contains("every Google account"));
+    }
+}
