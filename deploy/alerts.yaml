@@ -14,6 +14,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.instance }} is not ready. Its /statusz says what it waits for."
+  - alert: PortcullisStorageFailing
+    expr: portcullis_storage_up == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.instance }} cannot store or revoke tokens. Run portcullis doctor."
   - alert: PortcullisIdentityProviderDown
     expr: min by (provider) (portcullis_identity_provider_up) == 0
     for: 5m

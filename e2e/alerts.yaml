@@ -4,6 +4,7 @@ tests:
 - interval: 1m
   input_series:
   - {series: portcullis_ready, values: 1+0x30}
+  - {series: portcullis_storage_up, values: 1+0x30}
   - {series: 'portcullis_identity_provider_up{provider="staff"}', values: 1+0x30}
   - {series: 'portcullis_token_reviews_total{result="accepted"}', values: 0+1000x30}
   - {series: 'portcullis_token_reviews_total{result="error"}', values: 0+1x30}
@@ -16,6 +17,7 @@ tests:
 - interval: 1m
   input_series:
   - {series: portcullis_ready, values: 0+0x30}
+  - {series: portcullis_storage_up, values: 0+0x30}
   - {series: 'portcullis_identity_provider_up{provider="staff"}', values: 0+0x30}
   - {series: 'portcullis_token_reviews_total{result="error"}', values: 0+100x30}
   - {series: 'portcullis_decisions_total{event="login", reason="throttled"}', values: 0+100x30}
@@ -25,4 +27,4 @@ tests:
   promql_expr_test:
   - expr: count(ALERTS{alertstate="firing"})
     eval_time: 30m
-    exp_samples: [{labels: "{}", value: 8}]
+    exp_samples: [{labels: "{}", value: 9}]

@@ -17,13 +17,13 @@ async fn requests(cluster: &Cluster, counts: impl Fn(&str) -> bool) -> u64 {
     weigh(cluster, |labels| counts(labels).into()).await.unsigned_abs()
 }
 
-/// Reviews store nothing, and the operator's lease is renewed whatever happens.
+/// Reviews and the replicas' probes of storage store nothing, and the operator's lease is renewed whatever happens.
 async fn writes(cluster: &Cluster) -> u64 {
     let is_write = |labels: &str| {
         ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| labels.contains(&format!("verb=\"{verb}")))
     };
-    requests(cluster, |labels| is_write(labels) && !labels.contains("reviews\"") && !labels.contains("\"leases\""))
-        .await
+    let uncounted = ["reviews\"", "\"leases\"", "dry_run=\"All\"", "code=\"409\""];
+    requests(cluster, |labels| is_write(labels) && !uncounted.iter().any(|label| labels.contains(label))).await
 }
 
 /// Reads of records, less those with which the index proves itself current: one for each of its watches.

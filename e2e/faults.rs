@@ -1,7 +1,7 @@
 //! Processes that are missing, killed or frozen.
 
 use crate::harness::*;
-use crate::removal;
+use crate::{removal, verdict};
 use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::json;
@@ -46,6 +46,7 @@ async fn with_portcullis_down_certificates_and_service_accounts_still_work() {
     cluster.converge();
     assert_eq!(cluster.gateway_status(&scoped).await, 200);
 
+    verdict::wait_doctor_and_the_console_agree_in_every_state(&cluster).await;
     removal::it_is_remembered_if_it_comes_while_the_index_is_stale(&cluster).await;
     a_good_token_is_never_refused_for_an_api_servers_trouble(&cluster).await;
 }

@@ -52,4 +52,5 @@ mod tokens;
 mod tools;
 mod transfer;
 mod user_command;
+mod verdict;
 mod watch;

@@ -72,5 +72,5 @@ async fn scoped_tokens_are_refused_while_an_api_server_would_ignore_their_scopes
     eventually("scoped tokens are refused", async || review().await.text.contains(&refusal.to_string())).await;
     assert_eq!((cluster.gateway_status(&scoped).await, cluster.gateway_status(&full).await), (401, 200));
     cluster.stalls_on("apiserver-0 does not ask the scope webhook before RBAC").await;
-    cluster.doctor_finds("healthy apiserver-webhook").await;
+    cluster.doctor_finds("apiserver-webhook").await;
 }

@@ -71,12 +71,12 @@ async fn any_one_process_can_be_lost(cluster: &Cluster) {
         assert!(cluster.process(process)["pid"].is_null());
         // Asked at once, while the published status still says that all is well.
         cluster.wait("8s").fails_with(if process == "operator" { "the operator is not running" } else { process });
-        let warning = match process.split('-').next().unwrap() {
-            "apiserver" => "apiserver-down",
-            "server" => "oauth-pods-down",
-            _ => "operator-down",
+        let verdict = match process.split('-').next().unwrap() {
+            "apiserver" => "healthy apiserver-down",
+            "server" => "healthy oauth-pods-down",
+            _ => "unknown operator-down",
         };
-        cluster.doctor_finds(&format!("healthy {warning}")).await;
+        cluster.doctor_finds(verdict).await;
         let shell = cluster.shell();
         cluster.oc_login(&shell, &format!("-u user0 -p {PASSWORD}")).ok();
         // An API server whose own check of the group was cut off leaves it out of discovery until its next one.

@@ -2,7 +2,7 @@
 //! cut off. `PORTCULLIS_FAULTS` and `PORTCULLIS_SEED` choose the length and the schedule.
 
 mod clients;
-mod etcd;
+pub mod etcd;
 mod history;
 mod network;
 mod rig;

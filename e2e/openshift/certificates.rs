@@ -68,12 +68,12 @@ pub async fn each_fault_is_named_and_the_last_good_one_serves(rig: &Rig, pki: &R
             .await;
         assert_eq!(rig.cluster.node("RouterCertsDegraded").await, ["True", reason]);
         assert_eq!(rig.cluster.statuses().await, ["True", "False", "True"]);
-        let warning = match fault {
+        let cause = match fault {
             "malformed PEM" => "router-certs-missing",
             _ if fault.contains("expired") => "certificate-expired",
             _ => "certificate-untrusted",
         };
-        rig.cluster.doctor_finds(&format!("healthy {warning}")).await;
+        rig.cluster.doctor_finds(cause).await;
     }
     rig.log_in().await;
     rig.publish_router_certificate(&pki.join("good.crt middle.crt good.key"), &pki.join("root.crt"));

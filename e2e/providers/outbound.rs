@@ -57,7 +57,7 @@ async fn a_provider_that_is_down_or_slow_is_named_and_holds_up_nobody_else() {
     stage.browse("closed").await.says(503, "closed");
     assert!(!stage.degraded().await.contains("\"good\""));
     assert_eq!(stage.condition("Available").await["status"], "True");
-    stage.doctor_finds("identity-provider-config").await;
+    stage.doctor_finds("healthy identity-provider-config").await;
     let public = stage.anonymous().get(format!("{}/statusz", stage.text("issuer"))).answer().await;
     assert!(public.status == 200 && !public.text.contains("127.0.0.1"), "{public:#?}");
 

@@ -19,4 +19,50 @@ pub struct ReplicaStatus {
     /// A whole sentence for each group claim that changed nothing. It names Groups, so only the canary is told.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_claims: Vec<String>,
+    /// Why a login's requests to the cluster would fail. Anyone is told its kind, and only the canary its detail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_fault: Option<StorageFault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StorageFault {
+    pub kind: StorageFaultKind,
+    /// The cluster's own words, which can name policies and inner hosts.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StorageFaultKind {
+    EtcdFull,
+    AccessDenied,
+    AdmissionDenied,
+    /// People can log in, but no token can be revoked.
+    DeleteDenied,
+    /// No answer, or an error that may pass.
+    #[serde(other)]
+    Failing,
+}
+
+impl StorageFault {
+    pub fn new(kind: StorageFaultKind, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into() }
+    }
+
+    pub fn blocks_login(&self) -> bool {
+        self.kind != StorageFaultKind::DeleteDenied
+    }
+
+    /// It names no host and no object.
+    pub fn summary(&self) -> &'static str {
+        match self.kind {
+            StorageFaultKind::EtcdFull => "logins cannot be stored, because etcd is full",
+            StorageFaultKind::AccessDenied => "the replicas' access rules lack a right that logins need",
+            StorageFaultKind::AdmissionDenied => "logins cannot be stored, because admission control refuses them",
+            StorageFaultKind::DeleteDenied => {
+                "tokens cannot be revoked, because the replicas' access rules lack a right"
+            }
+            StorageFaultKind::Failing => "logins cannot be stored, because the cluster's API fails to write",
+        }
+    }
 }

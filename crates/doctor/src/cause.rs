@@ -14,6 +14,7 @@ pub(crate) enum Cause {
     HostedKubeconfig,
     HostedWriters,
     HostedLogin,
+    EtcdFull,
     Etcd,
     NetworkPlugin,
     PendingCsrs,
@@ -21,6 +22,7 @@ pub(crate) enum Cause {
     WorkerNode,
     Network,
     ApiServer,
+    Storage,
     AppsDomain,
     Portcullis,
     Router,
@@ -42,7 +44,7 @@ pub(crate) enum Cause {
 
 use Cause::*;
 
-pub(crate) const ALL: [Cause; 31] = [
+pub(crate) const ALL: [Cause; 33] = [
     ClockSkew,
     ClusterCertificate,
     HostedAuthority,
@@ -50,6 +52,7 @@ pub(crate) const ALL: [Cause; 31] = [
     HostedKubeconfig,
     HostedWriters,
     HostedLogin,
+    EtcdFull,
     Etcd,
     NetworkPlugin,
     PendingCsrs,
@@ -57,6 +60,7 @@ pub(crate) const ALL: [Cause; 31] = [
     WorkerNode,
     Network,
     ApiServer,
+    Storage,
     AppsDomain,
     Portcullis,
     Router,
@@ -83,6 +87,7 @@ impl Cause {
             self,
             ClockSkew
                 | ClusterCertificate
+                | EtcdFull
                 | AppsDomain
                 | Portcullis
                 | CertificateExpired

@@ -5,7 +5,7 @@ use crate::evidence::{Evidence, Kind, Party, Quote, Sighting, Weight};
 use crate::report::{self, Entry, Outlook, Report, Verdict};
 use crate::time::{When, span};
 use jiff::SignedDuration;
-use portcullis_health::Finding;
+use portcullis_health::{Finding, LoginState};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -83,6 +83,7 @@ impl Evidence {
         let verdict = match login {
             _ if !causes.is_empty() => Verdict::Unhealthy,
             _ if self.failed_login.is_some() => Verdict::Unknown,
+            _ if self.own_state.as_ref().is_some_and(LoginState::is_unknown) => Verdict::Unknown,
             Some(state)
                 if state.is_available == Some(true) && (state.is_degraded != Some(true) || !others.is_empty()) =>
             {
@@ -126,6 +127,7 @@ impl Evidence {
             next: if verdict == Verdict::Unknown { report::gathering_commands(self.is_portcullis) } else { Vec::new() },
             warned: unexplained.map(|case| case.cause).collect(),
             now: self.horizon.now(),
+            own_state: self.own_state.clone(),
         }
     }
 
@@ -168,6 +170,11 @@ impl Evidence {
 
     /// A sign counts for less where something that would have noticed it says that all is well.
     fn weight_of(&self, kind: &Kind) -> Weight {
+        // Portcullis has weighed its own findings, and `wait` goes by them.
+        let is_in_trouble = matches!(self.own_state, Some(LoginState::Down(_) | LoginState::Degraded(_)));
+        if is_in_trouble && kind.party == Party::Authentication && kind.is_status && kind.weight == Weight::Blocking {
+            return Weight::Blocking;
+        }
         let is_available = |party| self.state_of(party).is_some_and(|state| state.is_available == Some(true));
         let is_first_hand = matches!(kind.party, Party::Authentication | Party::Client | Party::Unknown)
             || kind.cause == Cause::IdentityProvider;

@@ -3,6 +3,7 @@
 use crate::cause::Cause;
 use crate::report::{plain, redact};
 use crate::time::{Horizon, When};
+use portcullis_health::LoginState;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -213,6 +214,8 @@ pub struct Evidence {
     pub(crate) notes: Vec<String>,
     pub(crate) notes_left_out: usize,
     pub(crate) is_portcullis: bool,
+    /// What `wait` and the console would make of Portcullis's status, if the input has that.
+    pub(crate) own_state: Option<LoginState>,
 }
 
 impl Evidence {

@@ -13,7 +13,7 @@ mod rules;
 mod time;
 
 pub use evidence::Evidence;
-pub use read::{Unreadable, read_cluster, read_path, read_stream};
+pub use read::{Unreadable, ask_for_storage_fault, read_cluster, read_path, read_stream};
 pub use report::{Report, Verdict};
 
 /// A pattern that is compiled on first use. Each is a literal that the tests exercise.

@@ -4,10 +4,11 @@ use crate::Component::{self, *};
 use portcullis_api::meta::Condition;
 
 /// Deepest first.
-const PUBLISHED: [(Component, &str); 22] = [
+const PUBLISHED: [(Component, &str); 23] = [
     (Management, "Management"),
     (Installation, "Installation"),
     (ApiServers, "API servers"),
+    (Storage, "Storage"),
     (IngressConfig, "Ingress settings"),
     (RouterCerts, "Router certificates"),
     (CustomRoute, "Custom route"),

@@ -15,6 +15,8 @@ pub enum Component {
     Management,
     Installation,
     ApiServers,
+    /// The cluster lets the replicas read and write records.
+    Storage,
     IngressConfig,
     Router,
     RouterCerts,
@@ -59,7 +61,8 @@ impl Component {
             Self::ServiceCa => &[Self::Services],
             Self::Bundle => &[Self::IngressConfig, Self::ServiceCa, Self::Certificates],
             Self::OAuthApiServer => &[Self::Network, Self::ApiServers],
-            Self::Replicas => &[Self::Bundle, Self::OAuthApiServer],
+            Self::Storage => &[Self::ApiServers],
+            Self::Replicas => &[Self::Bundle, Self::OAuthApiServer, Self::Storage],
             // The operator that publishes the router's certificates also runs the router.
             Self::Route => &[Self::Bundle, Self::Router, Self::RouterCerts],
             Self::Issuer => {

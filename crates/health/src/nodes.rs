@@ -14,6 +14,7 @@ impl Component {
             Self::Management => "ManagementStateDegraded",
             Self::Installation => "InstallationDegraded",
             Self::ApiServers => "KubeAPIServersDegraded",
+            Self::Storage => "StorageDegraded",
             Self::IngressConfig => "IngressConfigDegraded",
             Self::RouterCerts => "RouterCertsDegraded",
             Self::CustomRoute => "CustomRouteControllerDegraded",

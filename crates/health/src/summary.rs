@@ -1,7 +1,7 @@
 //! Available, Progressing, Degraded and Upgradeable. docs/status.md states the rules.
 
 use crate::verdict::Weighed;
-use crate::{TOLERATED, Verdict};
+use crate::{LoginState, Verdict};
 use jiff::Timestamp;
 use portcullis_api::meta::Condition;
 
@@ -51,26 +51,13 @@ pub fn unmanaged(previous: &[Condition], now: Timestamp) -> Vec<Condition> {
     kinds.iter().map(|kind| Condition::new(kind, "Unknown", "Unmanaged", message).following(previous, now)).collect()
 }
 
-fn first_unhealthy<'a>(conditions: &'a [Condition], tolerated: &[&str]) -> Option<&'a str> {
-    [(AVAILABLE, "True"), (DEGRADED, "False"), (PROGRESSING, "False")].into_iter().find_map(|(kind, healthy)| {
-        match conditions.iter().find(|condition| condition.r#type == kind) {
-            None => Some("the operator has not reported yet"),
-            Some(condition)
-                if condition.status == healthy || (kind == DEGRADED && tolerated.contains(&&*condition.reason)) =>
-            {
-                None
-            }
-            Some(condition) => Some(condition.message.lines().next().unwrap_or(&condition.reason)),
-        }
-    })
-}
-
 /// The line that matters most, if anything is amiss.
-pub fn headline(conditions: &[Condition]) -> Option<&str> {
-    first_unhealthy(conditions, &TOLERATED).or_else(|| first_unhealthy(conditions, &[]))
+pub fn headline(conditions: &[Condition]) -> Option<String> {
+    let degraded = conditions.iter().find(|condition| condition.r#type == DEGRADED && condition.is_true());
+    why_not_converged(conditions).or_else(|| Some(degraded?.message.lines().next()?.to_owned()))
 }
 
 /// The root cause, or `None` if these conditions describe a converged cluster.
 pub fn why_not_converged(conditions: &[Condition]) -> Option<String> {
-    first_unhealthy(conditions, &TOLERATED).map(str::to_owned)
+    LoginState::of(conditions).cause().map(str::to_owned)
 }

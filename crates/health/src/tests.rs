@@ -104,7 +104,7 @@ fn invalid_input_is_degraded_at_once_and_only_skipped_lines_still_converge() {
     let skipped = Finding::invalid(Component::Providers, LINES_SKIPPED, "line 3");
     let mut history = History::default();
     assert_eq!(history.see(std::slice::from_ref(&skipped), 1), ["True", "False", "True"]);
-    assert_eq!((why_not_converged(&history.summary), headline(&history.summary)), (None, Some("line 3")));
+    assert_eq!((why_not_converged(&history.summary), headline(&history.summary)), (None, Some("line 3".to_owned())));
     history.see(&[skipped, Finding::invalid(Component::Providers, "IdentityProviderInvalid", "no Secret")], 2);
     assert_eq!(why_not_converged(&history.summary).unwrap(), "no Secret");
     assert_eq!(history.node("OAuthServerConfigObservationDegraded"), ("True", "Error"));

@@ -23,6 +23,7 @@ mod reserved_names;
 mod review;
 mod settings;
 mod status;
+mod storage_probe;
 
 use net::listener::{Limits, Listener};
 use portcullis_api::role::Role;
@@ -93,6 +94,7 @@ pub async fn serve(
     let holder = shelf.cluster.map_or_else(|| Ok(replica.client.clone()), kube::Client::try_from)?;
     tasks.spawn(settings::follow(replica.clone(), holder, shelf.namespace));
     tasks.spawn(replica.clone().run());
+    tasks.spawn(storage_probe::run(replica.clone()));
     tasks.spawn(gateway.run());
     tracing::info!(issuer = %addresses.issuer, api = %addresses.api, gateway = %addresses.gateway, "listening");
 

@@ -7,9 +7,12 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use http::header;
 use portcullis_api::Kind;
+use portcullis_api::replica::StorageFault;
 use prometheus::core::Collector;
 use prometheus::{IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::watch;
 
 const COUNTED: [Kind; 5] = [Kind::User, Kind::Identity, Kind::Group, Kind::OAuthClient, Kind::OAuthAccessToken];
 
@@ -21,6 +24,10 @@ pub(crate) struct Metrics {
     decisions: IntCounterVec,
     reviews: [IntCounter; 3],
     pub audit_failures: IntCounter,
+    /// What the storage probe has found.
+    pub storage_fault: watch::Sender<Option<StorageFault>>,
+    /// When an operator last asked for this replica's status.
+    pub last_probed: watch::Sender<Option<Instant>>,
 }
 
 fn add<C: Collector + Clone + 'static>(registry: &Registry, made: prometheus::Result<C>) -> prometheus::Result<C> {
@@ -54,6 +61,8 @@ impl Metrics {
             )?,
             reviews: ["accepted", "refused", "error"].map(|result| reviews.with_label_values(&[result])),
             audit_failures: counter("portcullis_audit_failures_total", "Audit lines that could not be written")?,
+            storage_fault: watch::Sender::new(None),
+            last_probed: watch::Sender::new(None),
             registry,
         })
     }
@@ -84,6 +93,8 @@ fn present_state(replica: &Replica) -> prometheus::Result<Registry> {
     gauge("portcullis_build_info", "Always 1", &["version"])?.with_label_values(&[&replica.role.release]).set(1);
     let ready = gauge("portcullis_ready", "Whether this replica is ready", &[])?;
     ready.with_label_values::<&str>(&[]).set(replica.awaited().is_empty().into());
+    let storage = gauge("portcullis_storage_up", "Whether the cluster lets this replica store and revoke tokens", &[])?;
+    storage.with_label_values::<&str>(&[]).set(replica.metrics.storage_fault.borrow().is_none().into());
     if let Ok(settings) = replica.settings() {
         let up = gauge("portcullis_identity_provider_up", "Whether the provider answers this replica", &["provider"])?;
         for provider in &settings.providers {

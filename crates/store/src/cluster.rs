@@ -5,7 +5,7 @@ use crate::record::Record;
 use futures::stream::{BoxStream, StreamExt};
 use http::{Method, Request, header};
 use kube::core::WatchEvent;
-use kube::core::params::{ListParams, WatchParams};
+use kube::core::params::{ListParams, PostParams, WatchParams};
 use portcullis_api::kinds::RECORD;
 use portcullis_api::{Kind, Object};
 use serde::Deserialize;
@@ -29,6 +29,13 @@ pub(crate) struct Cluster {
     urls: kube::core::Request,
     /// Lists and watches take no turn: the index must stay current under any load.
     turns: Semaphore,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Run {
+    /// It passes authorization and admission, and stops short of etcd.
+    Dry,
+    Real,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +83,19 @@ impl Cluster {
         let _turn = self.turn().await?;
         let options = json!({"preconditions": {"resourceVersion": resource_version}});
         self.call::<IgnoredAny>(Method::DELETE, &self.url_of(name), Some(options.to_string())).await.map(drop)
+    }
+
+    /// One attempt to create the record, or to replace it if it has a resource version. It takes no turn, so that a
+    /// flood of logins does not pass for a fault of the cluster, and has no deadline of its own.
+    pub async fn trial(&self, record: &Record, run: Run) -> Result<Record, kube::Error> {
+        let params = PostParams { dry_run: run == Run::Dry, field_manager: None };
+        let body = serde_json::to_vec(record).map_err(kube::Error::SerdeError)?;
+        let request = match record.metadata.resource_version.as_str() {
+            "" => self.urls.create(&params, body),
+            _ => self.urls.replace(&record.metadata.name, &params, body),
+        };
+        let answer = self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await?;
+        serde_json::from_str(&answer).map_err(kube::Error::SerdeError)
     }
 
     /// Gives `take` every record as of one revision, a page at a time, with that revision.

@@ -13,6 +13,7 @@ mod follow;
 mod groups;
 mod index;
 mod people;
+mod probe;
 mod prune;
 mod record;
 mod review;

@@ -87,6 +87,17 @@ impl Cause {
                 ["Login to a hosted cluster is down.", "A hosted cluster's login needs attention."],
                 &[HOSTED_STATUS, "oc -n NAMESPACE logs deployment/portcullis --tail=50"],
             ),
+            EtcdFull => (
+                "etcd",
+                "etcd-full",
+                Component::Etcd,
+                ["etcd is full, so no login can be stored.", "etcd is full."],
+                &[
+                    "etcdctl endpoint status --cluster -w table    # each member's size, and its revision",
+                    "etcdctl compact REVISION && etcdctl defrag --cluster    # or raise --quota-backend-bytes",
+                    "etcdctl alarm disarm",
+                ],
+            ),
             Etcd => (
                 "etcd",
                 "etcd",
@@ -180,6 +191,19 @@ impl Cause {
                 &[
                     "oc get ingresses.config cluster -o jsonpath='{.spec.domain}'    # it cannot be changed; its last label must be letters only",
                     "oc edit ingresses.config cluster    # give oauth-openshift a valid host under spec.componentRoutes, or reinstall",
+                ],
+            ),
+            Storage => (
+                "portcullis-config",
+                "records-refused",
+                Component::Storage,
+                [
+                    "The cluster refuses requests that Portcullis needs in order to store or revoke tokens.",
+                    "The cluster refuses some of Portcullis's requests for records.",
+                ],
+                &[
+                    "kubectl get validatingadmissionpolicybindings,validatingwebhookconfigurations,mutatingwebhookconfigurations    # exempt records.store.portcullis.dev",
+                    "kubectl auth can-i --list --as=system:serviceaccount:openshift-authentication:portcullis    # portcullis install restores its rights",
                 ],
             ),
             Portcullis => (
@@ -366,7 +390,7 @@ impl Cause {
                 Component::Management,
                 [
                     "Portcullis's operator is not running.",
-                    "Portcullis's operator is not running, so status is stale and configuration does not change.",
+                    "Portcullis's operator is not running or cannot write, so status is stale and configuration does not change.",
                 ],
                 &["kubectl -n openshift-authentication-operator get pods"],
             ),

@@ -1,16 +1,17 @@
 //! A live cluster. Only reads are made, all at once, and one that fails just leaves a note.
 
 use super::fields::{items, text};
-use super::objects;
-use super::{probes, text::Source};
+use super::{objects, own_status, probes, text::Source};
 use crate::cause::Cause;
 use crate::evidence::{Evidence, Party, Voice, Weight};
 use crate::rules;
 use crate::time::When;
 use futures::future::join_all;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use portcullis_api::kinds::{self, ApiKind};
+use portcullis_api::replica::StorageFault;
 use portcullis_api::well_known::{self as known, MANAGED_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
+use portcullis_health::{Heartbeat, LoginState};
 use portcullis_pki::{Trust, explain};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -20,8 +21,8 @@ const DEADLINE: Duration = Duration::from_secs(6);
 const TOO_SLOW: &str = "no answer in time";
 const MOST_ITEMS: usize = 1000;
 const MOST_LOGS: usize = 6;
-/// The lease lasts this long.
-const STALE_AFTER: SignedDuration = SignedDuration::from_secs(15);
+/// Where OpenShift publishes the authorities of the login address.
+const TRUST_CONFIG_MAPS: [&str; 2] = ["default-ingress-cert", "oauth-serving-cert"];
 const CSR: ApiKind =
     ApiKind { group: "certificates.k8s.io", kind: "CertificateSigningRequest", plural: "certificatesigningrequests" };
 const WATCHED_NAMESPACES: [&str; 5] =
@@ -56,6 +57,22 @@ async fn get(client: &kube::Client, path: &str) -> Result<String, Failure> {
     }
 }
 
+/// Null if it cannot be read.
+async fn get_object(client: &kube::Client, kind: ApiKind, namespace: &str, name: &str) -> Value {
+    let body = get(client, &format!("{}/{name}", kind.path(namespace))).await.ok();
+    body.and_then(|body| serde_json::from_str(&body).ok()).unwrap_or_default()
+}
+
+/// Asks a replica, at the issuer's address, whether it could store a login. No credential is sent there.
+pub async fn ask_for_storage_fault(client: &kube::Client, cluster_trust: &Trust) -> Option<StorageFault> {
+    let (portcullis, config_maps) = tokio::join!(
+        get_object(client, kinds::PORTCULLIS, "", known::CLUSTER),
+        join_all(TRUST_CONFIG_MAPS.map(|name| get_object(client, kinds::CONFIG_MAP, MANAGED_NAMESPACE, name))),
+    );
+    let found = Found([(kinds::PORTCULLIS, vec![portcullis]), (kinds::CONFIG_MAP, config_maps)].into());
+    probes::storage_fault(&found, cluster_trust).await
+}
+
 fn wanted() -> Vec<(ApiKind, &'static str, &'static str)> {
     let singletons = [kinds::PORTCULLIS, kinds::OPERATOR, kinds::KUBE_API_SERVER, kinds::INGRESS_CONFIG]
         .map(|kind| (kind, "", known::CLUSTER));
@@ -64,14 +81,13 @@ fn wanted() -> Vec<(ApiKind, &'static str, &'static str)> {
         (kinds::API_SERVICE, "", "v1.oauth.openshift.io"),
         (kinds::API_SERVICE, "", "v1.user.openshift.io"),
         (kinds::ROUTE, SERVER_NAMESPACE, known::OPENSHIFT_OAUTH),
-        (kinds::CONFIG_MAP, MANAGED_NAMESPACE, "default-ingress-cert"),
-        (kinds::CONFIG_MAP, MANAGED_NAMESPACE, "oauth-serving-cert"),
         (kinds::LEASE, OPERATOR_NAMESPACE, known::OPERATOR),
     ];
     let pods = WATCHED_NAMESPACES.map(|namespace| (kinds::POD, namespace, ""));
     let events =
         [SERVER_NAMESPACE, OPERATOR_NAMESPACE, "openshift-ingress"].map(|namespace| (kinds::EVENT, namespace, ""));
-    [&singletons[..], &lists, &named, &pods, &events].concat()
+    let trust = TRUST_CONFIG_MAPS.map(|name| (kinds::CONFIG_MAP, MANAGED_NAMESPACE, name));
+    [&singletons[..], &lists, &named, &trust, &pods, &events].concat()
 }
 
 pub async fn read_cluster(config: kube::Config, evidence: &mut Evidence) -> Result<(), kube::Error> {
@@ -104,6 +120,9 @@ pub async fn read_cluster(config: kube::Config, evidence: &mut Evidence) -> Resu
         evidence.sight(Cause::Etcd, Weight::Blocking, &Voice::new(format!("GET {url}").into(), Party::Client), what, 0);
     }
 
+    let lease_is_unreadable = answers
+        .iter()
+        .any(|(kind, answer)| *kind == kinds::LEASE && !matches!(answer, Ok(_) | Err(Failure::Refused(404, _))));
     let (mut found, mut missed) = (Found::default(), BTreeMap::<String, Vec<String>>::new());
     for (kind, answer) in answers {
         let why = match answer.map(|body| serde_json::from_str::<Value>(&body).unwrap_or_default()) {
@@ -124,7 +143,14 @@ pub async fn read_cluster(config: kube::Config, evidence: &mut Evidence) -> Resu
     for (why, names) in missed {
         evidence.note(&format!("Some evidence is missing, because {why}: {}", names.join(", ")));
     }
-    read_objects(&found, evidence);
+    let doubt = doubt_about_status(&client, &found, lease_is_unreadable, evidence).await;
+    read_objects(&found, doubt.is_some(), evidence);
+    evidence.own_state = doubt.or(evidence.own_state.take());
+    if evidence.own_state.as_ref().is_some_and(LoginState::is_unknown)
+        && let Some(fault) = probes::storage_fault(&found, &trust).await
+    {
+        own_status::take_replicas_word(&fault, evidence);
+    }
     read_logs(&client, &found, evidence).await;
     let document = document.ok().and_then(|body| serde_json::from_str(&body).ok()).unwrap_or_default();
     probes::run(&found, &document, &trust, evidence).await;
@@ -153,28 +179,45 @@ fn weigh_readiness(url: &str, readiness: Result<String, Failure>, is_reachable: 
     }
 }
 
-fn read_objects(found: &Found, evidence: &mut Evidence) {
-    let renewed = text(found.first(kinds::LEASE), "/spec/renewTime").parse::<Timestamp>().ok();
-    let is_stale = !found.first(kinds::LEASE).is_null()
-        && renewed.is_none_or(|at| Timestamp::now().duration_since(at) > STALE_AFTER);
-    if is_stale {
-        let voice = Voice::new(format!("leases/{}", known::OPERATOR).into(), Party::Client);
-        evidence.sight(
-            Cause::Operator,
-            Weight::Aside,
-            &voice,
-            &renewed.map_or("nobody holds it".to_owned(), |at| format!("last renewed at {at}")),
-            0,
-        );
+/// Why Portcullis's status cannot be believed, unless a running operator vouches for it or the cluster has none.
+async fn doubt_about_status(
+    client: &kube::Client,
+    found: &Found,
+    lease_is_unreadable: bool,
+    evidence: &mut Evidence,
+) -> Option<LoginState> {
+    let lease = found.first(kinds::LEASE);
+    let has_our_status = found.all(kinds::CLUSTER_OPERATOR).iter().any(own_status::is_ours);
+    if lease_is_unreadable {
+        return has_our_status.then(|| LoginState::Unknown(LoginState::LEASE_UNREADABLE.to_owned()));
     }
+    let first = Heartbeat::in_lease(lease);
+    let is_installed = !lease.is_null() || (has_our_status && !found.first(kinds::PORTCULLIS).is_null());
+    if !is_installed || first.is_some_and(|heartbeat| heartbeat.is_recent(Timestamp::now())) {
+        return None;
+    }
+    tokio::time::sleep(Heartbeat::SECOND_LOOK_AFTER).await;
+    let second = Heartbeat::in_lease(&get_object(client, kinds::LEASE, OPERATOR_NAMESPACE, known::OPERATOR).await);
+    if Heartbeat::has_moved(first, second) {
+        return None;
+    }
+    let words = match text(lease, "/spec/renewTime") {
+        "" => "nobody holds it".to_owned(),
+        renewed => format!("last renewed at {renewed}"),
+    };
+    let voice = Voice::new(format!("leases/{}", known::OPERATOR).into(), Party::Client);
+    evidence.sight(Cause::Operator, Weight::Aside, &voice, &words, 0);
+    Some(LoginState::unreported())
+}
+
+fn read_objects(found: &Found, status_is_in_doubt: bool, evidence: &mut Evidence) {
     for (kind, objects) in found.0.iter().filter(|(kind, _)| ![kinds::CONFIG_MAP, kinds::LEASE].contains(kind)) {
         for object in objects {
             let name = text(object, "/metadata/name");
             // A fault that a dead operator last saw may be long over, and the probes will find one that is not.
-            let says_available = items(object, "/status/conditions")
-                .iter()
-                .any(|entry| entry["type"] == "Available" && entry["status"] == "True");
-            if !(is_stale && name == known::CLUSTER_OPERATOR && !says_available) {
+            let tells_of_a_fault =
+                || matches!(own_status::state(object), LoginState::Down(_) | LoginState::Degraded(_));
+            if !(status_is_in_doubt && name == known::CLUSTER_OPERATOR && tells_of_a_fault()) {
                 objects::read(
                     object,
                     kind.kind,

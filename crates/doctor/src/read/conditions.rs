@@ -2,17 +2,17 @@
 
 use super::fields::{at_line, items, text, time, truth};
 use super::lines::unescape;
+use super::own_status;
 use crate::cause::Cause;
 use crate::evidence::{Evidence, Party, Quote, Report, Voice, Weight};
 use crate::{pattern, rules};
 use portcullis_api::hosted::{KUBECONFIGS_CONDITION, LOGIN_CONDITION};
+use portcullis_api::well_known::STOOD_DOWN;
+use portcullis_health::TOLERATED;
 use serde_json::Value;
 
 /// An operator's own resource has dozens of conditions. Fewer than this is an excerpt.
 const WHOLE_OPERATOR_CONDITIONS: usize = 8;
-
-/// Whoever depends on that provider cannot log in, although others can.
-const LOCKS_SOME_OUT: [&str; 2] = ["IdentityProviderInvalid", portcullis_health::PROVIDER_DOWN];
 
 /// Our own conditions on a HostedControlPlane.
 pub(super) fn hosted(object: &Value, voice: &Voice, evidence: &mut Evidence) {
@@ -28,7 +28,7 @@ pub(super) fn hosted(object: &Value, voice: &Voice, evidence: &mut Evidence) {
                 continue;
             }
             (Some("Available"), Some(false)) => Weight::Blocking,
-            (Some("Degraded"), Some(true)) if LOCKS_SOME_OUT.contains(&reason) => Weight::Blocking,
+            (Some("Degraded"), Some(true)) if !TOLERATED.contains(&reason) => Weight::Blocking,
             (Some("Degraded"), Some(true)) => Weight::Aside,
             _ => continue,
         };
@@ -47,11 +47,11 @@ pub(super) fn operator(object: &Value, voice: &Voice, evidence: &mut Evidence) {
     let by_type = |kind: &str| conditions.iter().find(|condition| condition["type"] == kind);
     let is_summary = by_type("Available").is_some() && by_type("Degraded").or(by_type("Failing")).is_some();
     let is_ours = voice.party == Party::Authentication
-        && (object
-            .pointer("/status/extension")
-            .is_some_and(|extension| extension.get("provenAt").or(extension.get("headline")).is_some())
-            || by_type("KubeAPIServersDegraded").is_some());
+        && (own_status::is_ours(object) || by_type("KubeAPIServersDegraded").is_some());
     evidence.is_portcullis |= is_ours;
+    if is_ours && is_summary {
+        evidence.own_state = Some(own_status::state(object));
+    }
     for entry in conditions {
         let [kind, status, reason, message] =
             ["/type", "/status", "/reason", "/message"].map(|field| text(entry, field));
@@ -96,11 +96,13 @@ pub(super) fn operator(object: &Value, voice: &Voice, evidence: &mut Evidence) {
 /// Portcullis has already ranked its findings, so only the first line of each summary condition is taken.
 fn portcullis_condition(kind: &str, is_bad: bool, reason: &str, message: &str, voice: &Voice, evidence: &mut Evidence) {
     let first_line = message.lines().next().unwrap_or_default();
-    if kind == "Available" && matches!(reason, "Unmanaged" | portcullis_api::well_known::STOOD_DOWN) {
+    if kind == "Available" && reason == STOOD_DOWN {
+        evidence.note(first_line);
+    } else if kind == "Available" && reason == "Unmanaged" {
         evidence.sight(Cause::Portcullis, Weight::Aside, voice, first_line, 0);
     } else if is_bad && matches!(kind, "Available" | "Progressing" | "Degraded") {
-        let weight =
-            if kind == "Available" || LOCKS_SOME_OUT.contains(&reason) { Weight::Blocking } else { Weight::Aside };
+        let is_fault = kind == "Available" || (kind == "Degraded" && !TOLERATED.contains(&reason));
+        let weight = if is_fault { Weight::Blocking } else { Weight::Aside };
         let line = first_line.trim_start_matches("symptom: ");
         evidence.sight(rules::cause_of_portcullis(reason, line), weight, voice, line, 0);
         rules::note_rollout(message, voice, evidence);

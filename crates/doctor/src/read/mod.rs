@@ -9,12 +9,13 @@ mod lines;
 mod members;
 mod objects;
 mod outline;
+mod own_status;
 mod probes;
 mod prose;
 mod tables;
 mod text;
 
-pub use cluster::read_cluster;
+pub use cluster::{ask_for_storage_fault, read_cluster};
 pub use container::{read_path, read_stream};
 
 /// Why an input gave nothing at all.

@@ -9,6 +9,7 @@ use futures::future::join_all;
 use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, Endpoint, Origin, PortcullisSpec};
 use portcullis_api::kinds;
+use portcullis_api::replica::{ReplicaStatus, STATUS_PATH, StorageFault};
 use portcullis_api::well_known::METADATA_PATH;
 use portcullis_pki::proxy::Proxy;
 use portcullis_pki::{Trust, explain, outbound};
@@ -30,20 +31,31 @@ struct Finding {
     fault: Option<(Weight, String)>,
 }
 
+/// Every authority that may have signed the issuer's certificate.
+fn issuer_trust(found: &Found, cluster_trust: &Trust) -> Trust {
+    let in_config_maps = found.all(kinds::CONFIG_MAP).iter().map(|map| text(map, "/data/ca-bundle.crt"));
+    in_config_maps
+        .chain([text(found.first(kinds::PORTCULLIS), "/status/certificateAuthority")])
+        .filter_map(|pem| Trust::from_pem(pem).ok())
+        .fold(Trust::system().and(cluster_trust), |all, more| all.and(&more))
+}
+
+/// What a replica of Portcullis says of its storage. `None` also if none can be reached from here.
+pub(super) async fn storage_fault(found: &Found, cluster_trust: &Trust) -> Option<StorageFault> {
+    let issuer = Origin::parse(text(found.first(kinds::PORTCULLIS), "/status/issuer"))?;
+    let proxy = Proxy::from_environment(&issuer.host, issuer.port).unwrap_or_default();
+    let client = outbound::newcomer(&issuer_trust(found, cluster_trust), proxy.as_ref(), DEADLINE);
+    let (_, status) = get(client, &format!("{}{STATUS_PATH}", issuer.url())).await.ok()?;
+    serde_json::from_value::<ReplicaStatus>(status).ok()?.storage_fault
+}
+
 pub(super) async fn run(found: &Found, document: &Value, cluster_trust: &Trust, evidence: &mut Evidence) {
     let portcullis = found.first(kinds::PORTCULLIS);
     let spec: PortcullisSpec = section(portcullis, "spec").unwrap_or_default();
     let routed = format!("https://{}", text(found.first(kinds::ROUTE), "/spec/host"));
     let issuer =
         [text(portcullis, "/status/issuer"), &routed, text(document, "/issuer")].into_iter().find_map(Origin::parse);
-    let published = found
-        .all(kinds::CONFIG_MAP)
-        .iter()
-        .map(|map| text(map, "/data/ca-bundle.crt"))
-        .chain([text(portcullis, "/status/certificateAuthority")]);
-    let trust = published
-        .filter_map(|pem| Trust::from_pem(pem).ok())
-        .fold(Trust::system().and(cluster_trust), |all, more| all.and(&more));
+    let trust = issuer_trust(found, cluster_trust);
     // Only OpenShift's API servers serve the document themselves.
     let expected =
         issuer.as_ref().filter(|_| portcullis.is_null() || spec.attachment == Attachment::OpenShift).map(Origin::url);

@@ -46,6 +46,7 @@ fn label(component: Component) -> Option<&'static str> {
         Component::WorkerNodes => "Worker nodes",
         Component::Network => "Cluster network",
         Component::ApiServers => "API servers",
+        Component::Storage => "Portcullis records",
         Component::Installation => "Portcullis settings",
         Component::IngressConfig => "Apps domain",
         Component::Router => "Router pods",

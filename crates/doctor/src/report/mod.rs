@@ -8,6 +8,7 @@ pub(crate) use redaction::{plain, redact};
 
 use crate::cause::Cause;
 use jiff::Timestamp;
+use portcullis_health::LoginState;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -31,6 +32,8 @@ pub struct Report {
     pub(crate) warned: Vec<Cause>,
     #[serde(skip)]
     pub(crate) now: Timestamp,
+    #[serde(skip)]
+    pub(crate) own_state: Option<LoginState>,
 }
 
 #[derive(Debug, Serialize)]
@@ -74,10 +77,18 @@ pub(crate) enum Outlook {
 
 impl Report {
     fn headline(&self) -> String {
-        match (self.causes.first(), self.verdict) {
-            (Some(first), _) => format!("Login is failing: {} [{}]", first.summary, first.id),
-            (None, Verdict::Healthy) => "Login is healthy.".to_owned(),
-            (None, _) => "Unknown: there is too little evidence to say why login would fail.".to_owned(),
+        match (self.causes.first(), self.verdict, &self.own_state) {
+            (Some(first), _, Some(LoginState::Degraded(_))) => {
+                format!("Login is degraded: {} [{}]", first.summary, first.id)
+            }
+            (Some(first), ..) => format!("Login is failing: {} [{}]", first.summary, first.id),
+            (None, Verdict::Healthy, Some(LoginState::StoodDown)) => "Portcullis has stood down.".to_owned(),
+            (None, Verdict::Healthy, Some(LoginState::Progressing(cause))) => {
+                format!("Login is healthy, and has not converged: {}", redact(cause))
+            }
+            (None, Verdict::Healthy, _) => "Login is healthy.".to_owned(),
+            (None, _, Some(LoginState::Unknown(cause))) => format!("Unknown: {}.", redact(cause)),
+            (None, ..) => "Unknown: there is too little evidence to say why login would fail.".to_owned(),
         }
     }
 }

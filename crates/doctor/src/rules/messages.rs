@@ -40,11 +40,8 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         Partial,
         r"Operation cannot be fulfilled on secrets \W*(dns|ingress)-operator(-service-account)?-kubeconfig",
     ),
-    (
-        Etcd,
-        Blocking,
-        r"etcdserver: (no leader|request timed out|mvcc: database space exceeded|too many requests)|\[-\]etcd(-readiness)? failed",
-    ),
+    (EtcdFull, Blocking, r"mvcc: database space exceeded|because etcd is full"),
+    (Etcd, Blocking, r"etcdserver: (no leader|request timed out|too many requests)|\[-\]etcd(-readiness)? failed"),
     (
         Etcd,
         Blocking,
@@ -108,6 +105,11 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         r"no spec\.domain specified|ingress has empty spec\.domain|ingress config domain cannot be empty|NoIngressDomain|spec\.domain must be a DNS name",
     ),
     (AppsDomain, Blocking, r"(spec\.host|(current|default)Hostnames?)\S*: Invalid value|host must conform to DNS"),
+    (
+        Storage,
+        Blocking,
+        r"logins cannot be stored, because (admission|the cluster)|the replicas' access rules lack a right",
+    ),
     (
         Portcullis,
         Partial,
@@ -253,14 +255,14 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
     (
         IdentityProvider,
         Blocking,
-        r#"could not retrieve id claim|non-200 response from UserInfo|Unrecognized hash type|identity provider "[^"]*": .*(left out|stay in force)|nobody can log in: OAuth"#,
+        r#"could not retrieve id claim|non-200 response from UserInfo|Unrecognized hash type|identity provider "[^"]*": .*(left out|stay in force|it would admit)|nobody can log in: OAuth"#,
     ),
     (
         IdentityProvider,
         Partial,
         r"cannot be claimed by identity|lookup of user for .* failed|is not a member of any allowed|Could not create user|Error authenticating .*with provider|AuthenticationError: \S",
     ),
-    (IdentityProvider, Blocking, r#"identity provider "[^"]*" is down: "#),
+    (IdentityProvider, Partial, r#"identity provider "[^"]*" is down: "#),
     (IdentityProvider, Aside, r"OAuth cluster: spec\.templates|it ends in a newline, which is|spec\.providers\.byName"),
     (IdentityProvider, Aside, r"Ignoring malformed htpasswd line|line \d+ is skipped|IdPEndpointUnreachable"),
 ];
@@ -290,6 +292,8 @@ pub(super) const GIVEN_UP: &str =
 /// Portcullis's status has one reason for its first line, which says more than its words do.
 pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
     (ApiServer, &["APIServerDown"]),
+    (EtcdFull, &["EtcdFull"]),
+    (Storage, &["StorageAccessDenied", "StorageAdmissionDenied", "StorageFailing"]),
     (
         OAuthPods,
         &[

@@ -26,8 +26,9 @@ fn what_leaves_a_hosted_cluster_working_is_only_a_warning() {
 
 #[test]
 fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_installation() {
-    for (reason, is_cause) in
-        [("IdentityProviderDown", true), ("TemplateInvalid", false), ("IdentityProviderSettingTidied", false)]
+    for (reason, is_cause) in [("IdentityProviderInvalid", true), ("TemplateInvalid", true)]
+        .into_iter()
+        .chain(portcullis_health::TOLERATED.map(|reason| (reason, false)))
     {
         let conditions = [
             json!({"type": "Available", "status": "True"}),
@@ -54,9 +55,11 @@ fn each_cause_is_named_from_one_message() {
         ("hosted-kubeconfig-unusable", r#"MountVolume.SetUp failed for volume "kubeconfig" : secret "dns-operator-kubeconfig" not found"#.into()),
         ("hosted-two-writers", r#"failed to reconcile: Operation cannot be fulfilled on secrets "ingress-operator-kubeconfig": the object has been modified"#.into()),
         ("hosted-login", control_plane("PortcullisLoginAvailable", "False", "APIServerDown", "waiting for kube-apiserver: no answer in time")),
-        ("identity-provider-config", r#"authentication True False True 5m identity provider "ad" is down: it answers 500"#.into()),
+        ("identity-provider-config", r#"authentication False False True 5m identity provider "ad" is down: it answers 500"#.into()),
         ("etcd", "APIServicesAvailable: rpc error: code = Unavailable desc = etcdserver: no leader".into()),
         ("etcd", "EtcdMembersAvailable: 1 of 3 members are available, m1 is unhealthy, m2 is unhealthy".into()),
+        ("etcd-full", "authentication False False True 5m logins cannot be stored, because etcd is full: etcdserver: mvcc: database space exceeded".into()),
+        ("records-refused", "authentication False False True 5m logins cannot be stored, because admission control refuses them".into()),
         ("network-plugin", r#"The master nodes not ready: node "m0" not ready because KubeletNotReady (NetworkPluginNotReady)"#.into()),
         ("pending-csrs", "csr-x1 9m kubernetes.io/kube-apiserver-client-kubelet system:serviceaccount:mco:node-bootstrapper <none> Pending".into()),
         ("control-plane-node", "m0 NotReady control-plane,master 9d v1.31.2".into()),

@@ -176,7 +176,9 @@ async fn is_ready_replica(target: &Target) -> Result<(), String> {
 }
 
 fn all_passed(probes: &Probes) -> bool {
-    let is_current = |status: &ReplicaStatus| status.waiting_for.is_empty() && status.bundle == probes.plan.bundle;
+    let is_current = |status: &ReplicaStatus| {
+        status.waiting_for.is_empty() && status.storage_fault.is_none() && status.bundle == probes.plan.bundle
+    };
     let is_proven = |proof: &Proof| match proof {
         Proof::Up { document, canary: Canary::Accepted { .. } } => {
             *document == Document::Current || !probes.plan.gateway.is_empty()

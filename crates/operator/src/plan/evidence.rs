@@ -9,7 +9,7 @@ use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
 use jiff::SignedDuration;
 use portcullis_api::installation::{Attachment, Endpoint};
 use portcullis_api::provider::{Provider, ProviderSettings};
-use portcullis_api::replica::ReplicaStatus;
+use portcullis_api::replica::{ReplicaStatus, StorageFault};
 use portcullis_health::{CLAIM_IGNORED, Component, Finding, PROVIDER_DOWN};
 use portcullis_pki::Trust;
 use std::collections::BTreeSet;
@@ -107,6 +107,7 @@ pub(super) fn weigh(
     let probes = fresh(pass).filter(|probes| probes.plan.issuer == plan.issuer && probes.plan.gateway == plan.gateway);
     let issuer_answers = probes.is_some_and(|probes| probes.issuer.is_ok() || probes.issuer_answers_otherwise);
     let replica_is_ready = weigh_replicas(pass, fleet, &published.name, issuer_answers);
+    weigh_storage(pass, fleet);
     weigh_providers(pass, fleet, published);
     report_ignored_claims(pass, fleet);
     weigh_public_addresses(pass, &plan, probes, replica_is_ready);
@@ -197,6 +198,17 @@ fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan,
 /// The status of each replica that gave one.
 fn answering<'a>(pass: &Pass<'a>, fleet: &Fleet) -> Vec<&'a ReplicaStatus> {
     fleet.running.iter().filter_map(|(replica, _)| status_of(pass, replica)?.as_ref().ok()).collect()
+}
+
+/// Replicas try the writes, since it is their rights and their way to the cluster that matter.
+fn weigh_storage(pass: &mut Pass<'_>, fleet: &Fleet) {
+    let statuses = answering(pass, fleet);
+    pass.components.insert(Component::Storage, !statuses.is_empty());
+    let is_blocked = |status: &&ReplicaStatus| status.storage_fault.as_ref().is_some_and(StorageFault::blocks_login);
+    let blocks_every_replica = statuses.iter().all(is_blocked);
+    for fault in statuses.iter().filter_map(|status| status.storage_fault.as_ref()) {
+        pass.report(Finding::from(fault).blocking(blocks_every_replica));
+    }
 }
 
 /// Sorted, so that status does not change with the replica that a login went to.

@@ -4,41 +4,31 @@
 //! the operator's lease says that it rests on probes which began after the wait did.
 
 use jiff::Timestamp;
+use portcullis_health::Heartbeat;
 use std::time::Duration;
-
-/// Probes run every 2 s, and each round renews the lease.
-pub(super) const RECENT: Duration = Duration::from_secs(5);
-
-/// The operator's word for its status. Both times are by its clock.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Voucher {
-    pub renewed: Timestamp,
-    pub probed: Timestamp,
-}
 
 /// Times are counted from the start of the wait.
 #[derive(Default)]
 pub(super) struct Freshness {
-    last_poll: Option<(Duration, Option<Voucher>)>,
+    last_poll: Option<(Duration, Option<Heartbeat>)>,
     last_change: Option<Duration>,
     pub has_new_probes: bool,
 }
 
 impl Freshness {
-    pub fn note(&mut self, asked: Duration, voucher: Option<Voucher>) {
-        // A new voucher was written after the previous poll, which dates its probes without comparing clocks.
-        if let (Some(new), Some((previous, _))) = (voucher, self.last_poll.filter(|&(_, seen)| seen != voucher)) {
+    pub fn note(&mut self, asked: Duration, heartbeat: Option<Heartbeat>) {
+        // A new heartbeat was written after the previous poll, which dates its probes without comparing clocks.
+        if let (Some(new), Some((previous, _))) = (heartbeat, self.last_poll.filter(|&(_, seen)| seen != heartbeat)) {
             self.has_new_probes |= new.renewed.duration_since(new.probed).unsigned_abs() <= previous;
             self.last_change = Some(asked);
         }
-        self.last_poll = Some((asked, voucher));
+        self.last_poll = Some((asked, heartbeat));
     }
 
     /// Whether an operator vouches for the status now.
     pub fn is_vouched_for(&self, now: Timestamp) -> bool {
-        let Some((asked, Some(voucher))) = self.last_poll else { return false };
-        self.last_change.is_some_and(|at| asked - at < RECENT)
-            || now.duration_since(voucher.renewed).unsigned_abs() < RECENT
+        let Some((asked, Some(heartbeat))) = self.last_poll else { return false };
+        self.last_change.is_some_and(|at| asked - at < Heartbeat::RECENT) || heartbeat.is_recent(now)
     }
 }
 
@@ -51,7 +41,7 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         let mut freshness = Freshness::default();
         let mut poll = |second, probed, renewed| {
-            freshness.note(Duration::from_secs(second), Some(Voucher { probed: at(probed), renewed: at(renewed) }));
+            freshness.note(Duration::from_secs(second), Some(Heartbeat { probed: at(probed), renewed: at(renewed) }));
             (freshness.has_new_probes, freshness.is_vouched_for(at(9000)))
         };
         assert_eq!(poll(0, 98, 99), (false, false));

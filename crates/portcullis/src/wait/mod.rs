@@ -2,33 +2,35 @@
 
 mod freshness;
 
-pub use freshness::Voucher;
+pub use portcullis_health::Heartbeat as Voucher;
 
 use crate::cli::{Output, WaitOptions};
 use crate::{note, objects, say};
-use anyhow::{Result, anyhow};
-use freshness::{Freshness, RECENT};
+use anyhow::{Context, Result, anyhow};
+use freshness::Freshness;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::ResourceExt;
 use kube::api::ListParams;
 use portcullis_api::config::section;
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
 use portcullis_api::status::ClusterOperatorStatus;
-use portcullis_api::well_known::{CLUSTER_OPERATOR, OPERATOR, OPERATOR_NAMESPACE, STATUS_AS_OF, STOOD_DOWN};
-use portcullis_health::{TOLERATED, why_not_converged};
+use portcullis_api::well_known::{CLUSTER_OPERATOR, OPERATOR, OPERATOR_NAMESPACE};
+use portcullis_health::{Heartbeat, LoginState, warnings};
+use portcullis_pki::Trust;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
 const NO_STATUS: &str = "clusteroperator/authentication does not exist";
-const NOT_REPORTING: &str = "the operator is not running, or cannot reach the cluster, so its status cannot be trusted";
 
 pub async fn run(options: WaitOptions) -> Result<()> {
-    let client = crate::kubeconfig::connect(&options.cluster).await?;
-    let outcome = converge(&client, options.timeout, |cause| note(format!("... {cause}"))).await;
+    let config = crate::kubeconfig::load(&options.cluster).await?;
+    let cluster_trust = Trust::of_cluster(config.root_cert.clone());
+    let client = kube::Client::try_from(config).context("cannot use the kubeconfig")?;
+    let outcome =
+        converge_trusting(&client, &cluster_trust, options.timeout, |cause| note(format!("... {cause}"))).await;
     match (&outcome, options.output) {
         (Ok(conditions), Output::Json) => {
             say(json!({"converged": true, "cause": null, "warnings": warnings(conditions)}).to_string())
@@ -36,7 +38,7 @@ pub async fn run(options: WaitOptions) -> Result<()> {
         (Err(cause), Output::Json) => say(json!({"converged": false, "cause": cause, "warnings": []}).to_string()),
         (Ok(conditions), Output::Text) => {
             warnings(conditions).iter().for_each(|warning| note(format!("warning: {warning}")));
-            let is_off = conditions.iter().any(|condition| condition.reason == STOOD_DOWN);
+            let is_off = LoginState::of(conditions) == LoginState::StoodDown;
             say(if is_off { "Portcullis has stood down." } else { "Login is available." });
         }
         (Err(_), Output::Text) => {}
@@ -50,30 +52,45 @@ pub async fn converge(
     timeout: Duration,
     progress: impl Fn(&str),
 ) -> Result<Vec<Condition>, String> {
+    converge_trusting(client, &Trust::default(), timeout, progress).await
+}
+
+/// `cluster_trust` is for an issuer whose authority the cluster does not publish.
+async fn converge_trusting(
+    client: &kube::Client,
+    cluster_trust: &Trust,
+    timeout: Duration,
+    progress: impl Fn(&str),
+) -> Result<Vec<Condition>, String> {
     let started = Instant::now();
-    let (mut freshness, mut shown) = (Freshness::default(), String::new());
+    let mut freshness = Freshness::default();
+    let mut shown = String::new();
     loop {
         let asked = started.elapsed();
         let observed = tokio::time::timeout(REQUEST_DEADLINE, observe(client)).await;
         let is_last = started.elapsed() >= timeout;
         let cause = match observed.unwrap_or_else(|_| Err("the API server does not answer".to_owned())) {
+            Err(error) if error == NO_STATUS => operator_trouble(client).await.or(Some(error)),
             Err(error) => Some(error),
-            Ok((voucher, conditions)) => {
-                freshness.note(asked, voucher);
+            Ok((heartbeat, conditions)) => {
+                freshness.note(asked, heartbeat);
                 let is_vouched_for = freshness.is_vouched_for(Timestamp::now());
-                match why_not_converged(&conditions) {
-                    _ if !is_vouched_for && (is_last || asked >= RECENT) => Some(NOT_REPORTING.to_owned()),
-                    // A time-out too short to see new probes makes do with recent ones.
-                    None if is_vouched_for && (freshness.has_new_probes || is_last) => {
-                        return Ok(conditions);
-                    }
-                    cause => cause,
+                let mut state = LoginState::of(&conditions);
+                if !is_vouched_for && (is_last || asked >= Heartbeat::RECENT) {
+                    state = operator_trouble(client).await.map_or_else(LoginState::unreported, LoginState::Unknown);
                 }
+                if state.is_unknown() {
+                    let fault = portcullis_doctor::ask_for_storage_fault(client, cluster_trust).await;
+                    state = state.or_replicas_word(fault.as_ref());
+                }
+                // A time-out too short to see new probes makes do with recent ones.
+                if state.cause().is_none() && is_vouched_for && (freshness.has_new_probes || is_last) {
+                    return Ok(conditions);
+                }
+                state.cause().map(str::to_owned)
             }
         };
-        let is_silent = cause.as_deref().is_some_and(|cause| [NOT_REPORTING, NO_STATUS].contains(&cause));
-        let trouble = if is_silent { operator_trouble(client).await } else { None };
-        match trouble.or(cause) {
+        match cause {
             Some(cause) if is_last => return Err(cause),
             Some(cause) if cause != shown => {
                 progress(&cause);
@@ -85,19 +102,14 @@ pub async fn converge(
     }
 }
 
-pub async fn voucher(client: &kube::Client) -> Result<Option<Voucher>, String> {
+pub async fn voucher(client: &kube::Client) -> Result<Option<Heartbeat>, String> {
     let lease =
         kube::Api::<Lease>::namespaced(client.clone(), OPERATOR_NAMESPACE).get_opt(OPERATOR).await.map_err(describe)?;
-    Ok(lease.and_then(|lease| {
-        Some(Voucher {
-            probed: lease.annotations().get(STATUS_AS_OF)?.parse().ok()?,
-            renewed: lease.spec?.renew_time?.0,
-        })
-    }))
+    Ok(Heartbeat::in_lease(&json!(lease)))
 }
 
-/// The status is read second, so it is at least as new as the voucher says.
-async fn observe(client: &kube::Client) -> Result<(Option<Voucher>, Vec<Condition>), String> {
+/// The status is read second, so it is at least as new as the heartbeat says.
+async fn observe(client: &kube::Client) -> Result<(Option<Heartbeat>, Vec<Condition>), String> {
     Ok((voucher(client).await?, conditions(client).await?))
 }
 
@@ -124,11 +136,4 @@ fn describe(error: kube::Error) -> String {
         kube::Error::Api(status) => format!("the API server refuses: {}", status.message),
         other => format!("the API server cannot be reached: {}", portcullis_pki::explain(&other)),
     }
-}
-
-fn warnings(conditions: &[Condition]) -> Vec<String> {
-    let tolerated = conditions
-        .iter()
-        .filter(|condition| condition.reason == STOOD_DOWN || TOLERATED.contains(&condition.reason.as_str()));
-    tolerated.flat_map(|condition| condition.message.lines()).map(str::to_owned).collect()
 }

@@ -11,17 +11,27 @@ use tokio::sync::Mutex;
 /// Anyone can ask, so the cluster is asked no more often than this.
 const LIFETIME: Duration = Duration::from_secs(1);
 const DEADLINE: Duration = Duration::from_secs(2);
+/// A running operator probes each replica far more often.
+const OPERATOR_SILENCE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct LoginWatch(Mutex<Option<(Instant, Option<String>)>>);
 
 impl LoginWatch {
     pub(super) async fn outage(&self, call: &Call) -> Option<String> {
+        let metrics = &call.issuer.replica.metrics;
+        if let Some(fault) = metrics.storage_fault.borrow().as_ref().filter(|fault| fault.blocks_login()) {
+            return Some(fault.summary().to_owned());
+        }
         if call.store().index().is_err() {
             return Some("the cluster's API cannot be reached".to_owned());
         }
         if call.settings.providers.iter().all(|provider| provider.fault().is_some()) {
             return Some("no identity provider is working".to_owned());
+        }
+        // The outage that a dead operator last saw may be long over.
+        if metrics.last_probed.borrow().is_none_or(|at| at.elapsed() > OPERATOR_SILENCE) {
+            return None;
         }
         let mut known = self.0.lock().await;
         if known.as_ref().is_none_or(|(at, _)| at.elapsed() > LIFETIME) {

@@ -1,8 +1,10 @@
 //! The console. It has no rights of its own: what it shows and does goes through the gateway, with the visitor's token.
 
 mod admin;
+mod health;
 mod home;
 mod login_watch;
+mod providers;
 mod sign_in;
 mod visitor;
 
@@ -11,6 +13,7 @@ pub(crate) use login_watch::LoginWatch;
 use crate::oauth::{Call, Issuer, Problem, render};
 use askama::Template;
 use axum::Router;
+use axum::extract::State;
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -73,6 +76,10 @@ struct Down<'a> {
 }
 
 #[derive(Template)]
+#[template(path = "console/stood_down.html")]
+struct StoodDown;
+
+#[derive(Template)]
 #[template(path = "console/forbidden.html")]
 struct Forbidden<'a> {
     frame: &'a Frame,
@@ -86,11 +93,12 @@ struct Start<'a> {
 }
 
 pub(crate) fn routes() -> Router<Arc<Issuer>> {
-    let with_page = |router: Router<_>, page: Page| router.route(page.path(), get(move |call| show(call, page)));
+    let with_page =
+        |router: Router<_>, page: Page| router.route(page.path(), get(move |issuer, call| show(issuer, call, page)));
     Page::ALL
         .into_iter()
         .fold(Router::new(), with_page)
-        .route("/console/", get(|call| show(call, Page::Home)))
+        .route("/console/", get(|issuer, call| show(issuer, call, Page::Home)))
         .route(CONSOLE_CALLBACK_PATH, get(sign_in::callback))
         .route("/console/logout", post(sign_in::logout))
         .route("/console/revoke", post(home::revoke))
@@ -111,7 +119,10 @@ fn down(why: &str) -> Response {
     ([("refresh", RELOAD_SECONDS)], render(&Down { why })).into_response()
 }
 
-async fn show(call: Result<Call, Problem>, page: Page) -> Response {
+async fn show(State(issuer): State<Arc<Issuer>>, call: Result<Call, Problem>, page: Page) -> Response {
+    if issuer.replica.settings().is_ok_and(|settings| settings.bundle.stood_down) {
+        return render(&StoodDown);
+    }
     let call = match call {
         Ok(call) => call,
         Err(problem) => return down(&problem.description),
@@ -129,8 +140,8 @@ async fn show(call: Result<Call, Problem>, page: Page) -> Response {
         let body = match page {
             Page::Home => home::show(&visitor, &frame).await,
             Page::Users => admin::users(&visitor, &frame).await,
-            Page::Providers => admin::providers(&visitor, &frame).await,
-            Page::Health => admin::health(&visitor, &frame).await,
+            Page::Providers => providers::show(&visitor, &frame).await,
+            Page::Health => health::show(&visitor, &frame).await,
         };
         let body = match body {
             Err(Trouble::Forbidden(why)) => {
@@ -142,6 +153,10 @@ async fn show(call: Result<Call, Problem>, page: Page) -> Response {
     };
     match (shown.await, outage) {
         (Ok(response), _) => response,
+        // Only a login can show that a provider whose answers were refused works again.
+        (Err(Trouble::SignedOut), Some(_)) if call.query.get("anyway").is_some() => {
+            call.answer(sign_in::begin(&call, page))
+        }
         // Monitors and scripts ask whether the console is up, and cannot log in.
         (Err(Trouble::SignedOut), None) if !call.wants_page() => start_page(&call),
         (Err(Trouble::SignedOut), None) => call.answer(sign_in::begin(&call, page)),

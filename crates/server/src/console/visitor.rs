@@ -10,6 +10,8 @@ use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
 use http::{Method, StatusCode, header};
 use portcullis_api::Secret;
+use portcullis_api::config::section;
+use portcullis_api::kinds::ApiKind;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::net::SocketAddr;
@@ -63,6 +65,16 @@ impl<'a> Visitor<'a> {
     /// What does not exist reads as its default.
     pub async fn get<T: Default + DeserializeOwned>(&self, path: &str) -> Result<T, Trouble> {
         self.send(Method::GET, path, None).await
+    }
+
+    /// The `spec` or `status` of an object that is not in a namespace. What cannot be parsed reads as its default.
+    pub async fn part_of<T: Default + DeserializeOwned>(
+        &self,
+        kind: ApiKind,
+        name: &str,
+        part: &str,
+    ) -> Result<T, Trouble> {
+        Ok(section(&self.get(&format!("{}/{name}", kind.path(""))).await?, part).unwrap_or_default())
     }
 
     pub async fn send<T: Default + DeserializeOwned>(

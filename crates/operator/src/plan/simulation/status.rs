@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
 use portcullis_api::provider::ProviderSettings;
-use portcullis_api::replica::ReplicaStatus;
+use portcullis_api::replica::{ReplicaStatus, StorageFault, StorageFaultKind};
 use portcullis_api::well_known::*;
 use serde_json::json;
 use std::sync::Arc;
@@ -27,6 +27,27 @@ impl World {
 
     fn conditions(&self) -> Vec<Condition> {
         serde_json::from_value(self.status()["conditions"].clone()).unwrap()
+    }
+}
+
+#[test]
+fn login_is_unavailable_while_no_replica_can_store_one() {
+    use StorageFaultKind::*;
+    let mut world = World::settled(Shape::Pods);
+    for (kind, replicas, statuses, reason) in [
+        (EtcdFull, 2, ["False", "False", "True"], "EtcdFull"),
+        (AdmissionDenied, 2, ["False", "False", "True"], "StorageAdmissionDenied"),
+        (AccessDenied, 2, ["False", "False", "True"], "StorageAccessDenied"),
+        (Failing, 2, ["False", "True", "False"], "StorageFailing"),
+        (Failing, 1, ["True", "True", "False"], "StorageFailing"),
+        (DeleteDenied, 2, ["True", "False", "True"], "StorageAccessDenied"),
+    ] {
+        let fault = StorageFault::new(kind, "the cluster's words");
+        let heard = world.hear(|position, status| status.storage_fault = (position < replicas).then(|| fault.clone()));
+        assert_eq!(heard, statuses, "{kind:?}");
+        assert_eq!(world.node("StorageDegraded")[1], reason);
+        world.leads_with(&format!("{}: the cluster's words", fault.summary()));
+        assert_eq!(world.settle(), ["True", "False", "False"]);
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Option<(&'a Value, ClusterOperato
 }
 
 pub(super) fn extension(conditions: &[Condition], proven_at: Option<Timestamp>) -> Option<Extension> {
-    Some(Extension { headline: portcullis_health::headline(conditions).unwrap_or_default().to_owned(), proven_at })
+    Some(Extension { headline: portcullis_health::headline(conditions).unwrap_or_default(), proven_at })
 }
 
 pub(super) fn related(key: &Key) -> RelatedObject {

@@ -1,0 +1,127 @@
+//! Keeps finding out whether the cluster would let this replica finish a login.
+//!
+//! A fault leaves the replica ready, since tokens that exist must go on working.
+
+use crate::apiserver::ask_cluster;
+use crate::replica::Replica;
+use futures::future::join_all;
+use portcullis_api::kinds::RECORD;
+use portcullis_api::replica::{StorageFault, StorageFaultKind};
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+/// With the deadline and the operator's own confirmation, a fault is in status within 30 s.
+const INTERVAL: Duration = Duration::from_secs(8);
+const INTERVAL_WHILE_FAILING: Duration = Duration::from_secs(1);
+/// A login's write has as long.
+const DEADLINE: Duration = Duration::from_secs(10);
+/// An API server that is starting forbids everything for a moment.
+const CONFIRMATION: Duration = Duration::from_secs(4);
+
+/// What the writes themselves do not try, gravest first: a verb, a group, a resource, and what it is to lack them.
+const RIGHTS: [(&str, &str, &str, StorageFaultKind); 5] = [
+    ("get", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
+    ("list", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
+    ("watch", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
+    // `oc login` ends by reading its own User, which the replica authorizes in this way.
+    ("create", "authorization.k8s.io", "subjectaccessreviews", StorageFaultKind::AccessDenied),
+    ("delete", RECORD.group, RECORD.plural, StorageFaultKind::DeleteDenied),
+];
+
+/// Never returns.
+pub(crate) async fn run(replica: Arc<Replica>) {
+    keep_probing(|| probe(&replica), &replica.metrics.storage_fault).await;
+}
+
+async fn keep_probing<F>(probe: impl Fn() -> F, published: &watch::Sender<Option<StorageFault>>)
+where
+    F: Future<Output = Result<(), StorageFault>>,
+{
+    let mut has_worked = false;
+    let mut failing_since = None;
+    loop {
+        let started = Instant::now();
+        let late = |_| Err(StorageFault::new(StorageFaultKind::Failing, "no answer in time"));
+        let Err(fault) = timeout(DEADLINE, probe()).await.unwrap_or_else(late) else {
+            has_worked = true;
+            failing_since = None;
+            if published.send_replace(None).is_some() {
+                tracing::info!("logins can be stored again");
+            }
+            sleep(INTERVAL).await;
+            continue;
+        };
+        if failing_since.get_or_insert(started).elapsed() >= CONFIRMATION {
+            if published.send_replace(Some(fault.clone())).is_none_or(|earlier| earlier.kind != fault.kind) {
+                tracing::warn!(detail = ?fault.detail, "{}", fault.summary());
+            }
+        } else if !has_worked && fault.blocks_login() {
+            // A replica that starts during a fault must not seem to have ended it.
+            published.send_replace(Some(StorageFault { kind: StorageFaultKind::Failing, ..fault }));
+        }
+        sleep(INTERVAL_WHILE_FAILING).await;
+    }
+}
+
+async fn probe(replica: &Replica) -> Result<(), StorageFault> {
+    replica.store.probe_writes().await?;
+    let answers = join_all(RIGHTS.map(async |(verb, group, resource, kind)| {
+        let question = json!({"resourceAttributes": {"verb": verb, "group": group, "resource": resource}});
+        let answer = ask_cluster::<Value>(replica, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &question);
+        // A login does not need the right to ask this, so only a clear no counts.
+        match answer.await {
+            Ok(status) if status.get("allowed") == Some(&Value::Bool(false)) => {
+                Err(StorageFault::new(kind, format!("they may not {verb} {resource}.{group}")))
+            }
+            _ => Ok(()),
+        }
+    }));
+    answers.await.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use StorageFaultKind::*;
+    use std::ops::Range;
+
+    /// What is published half a second after each of `seconds`, if probes that start during `outage` fail or hang.
+    async fn published_at<const N: usize>(
+        outage: Range<u64>,
+        hangs: bool,
+        seconds: [u64; N],
+    ) -> Vec<Option<StorageFaultKind>> {
+        let started = Instant::now();
+        let published = watch::Sender::new(None::<StorageFault>);
+        let probe = || async {
+            match outage.contains(&started.elapsed().as_secs()) {
+                true if hangs => std::future::pending().await,
+                true => Err(StorageFault::new(AccessDenied, "")),
+                false => Ok(()),
+            }
+        };
+        let watching = async {
+            let mut seen = Vec::new();
+            for second in seconds {
+                tokio::time::sleep_until(started + Duration::from_millis(1000 * second + 500)).await;
+                seen.push(published.borrow().as_ref().map(|fault| fault.kind));
+            }
+            seen
+        };
+        tokio::select! {
+            seen = watching => seen,
+            () = keep_probing(probe, &published) => unreachable!(),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fault_is_published_once_it_has_lasted_and_is_withdrawn_at_once() {
+        assert_eq!(published_at(8..11, false, [8, 10, 12]).await, [None; 3]);
+        assert_eq!(published_at(1..20, false, [11, 12, 20]).await, [None, Some(AccessDenied), None]);
+        assert_eq!(published_at(1..60, true, [17, 18]).await, [None, Some(Failing)]);
+        assert_eq!(published_at(0..20, false, [0, 4]).await, [Some(Failing), Some(AccessDenied)]);
+    }
+}
