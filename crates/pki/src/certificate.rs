@@ -2,7 +2,7 @@
 
 mod succession;
 
-pub use succession::{Particulars, is_issued_by};
+pub use succession::{Particulars, follow_rotation, is_issued_by, rotated_at};
 
 use crate::Error;
 use jiff::{SignedDuration, Timestamp};

@@ -43,7 +43,7 @@ pub enum Command {
     /// Log in to a cluster, and set kubectl up to use the session
     Login(session::LoginOptions),
     /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig
-    Credential(session::CredentialOptions),
+    Credential(session::PluginOptions),
     /// End a session
     Logout(session::LogoutOptions),
     /// Write a backup of users, groups, clients, tokens and login settings

@@ -1,7 +1,7 @@
 //! What rotating an authority takes: a successor, and the same certificates again under it.
 
 use super::{AUTHORITY_LIFETIME, Authority, CertifiedUser, KeyedCertificate};
-use super::{certified_user, ip_address, matched, new_key, parameters, parse, timestamp, to_pem};
+use super::{certified_user, from_pem, ip_address, matched, new_key, parameters, parse, timestamp, to_pem};
 use crate::Error;
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
@@ -43,6 +43,37 @@ pub fn is_issued_by(certificate: &CertificateDer<'_>, issuer: &CertificateDer<'_
     certificate.issuer() == issuer.subject() && certificate.verify_signature(Some(issuer.public_key())).is_ok()
 }
 
+/// An authority's name as a successor takes it over, and the second that a successor adds to it.
+fn lineage(certificate: &CertificateDer<'_>) -> Option<(String, Option<i64>)> {
+    let parsed = parse(certificate).ok()?;
+    let name = parsed.subject().iter_common_name().last().and_then(|name| name.as_str().ok()).unwrap_or("ca");
+    let (stem, second) = name.split_once('@').unwrap_or((name, ""));
+    Some((format!("{stem:.50}"), second.parse().ok()))
+}
+
+/// When the rotation that made this authority began. `None` if it is the first of its name.
+pub fn rotated_at(authority: &CertificateDer<'_>) -> Option<Timestamp> {
+    Timestamp::from_second(lineage(authority)?.1?).ok()
+}
+
+fn succeeds(new: &CertificateDer<'_>, old: &CertificateDer<'_>) -> bool {
+    lineage(new).zip(lineage(old)).is_some_and(|(new, old)| new.0 == old.0 && new.1 > old.1)
+}
+
+/// What a client that trusts `trusted` should trust next, given the authorities that its server has `published` over a
+/// verified connection: those too, and no longer one that they have succeeded. All are PEM.
+///
+/// `None` if the two have no authority in common, as when the server's certificate is from someone else.
+pub fn follow_rotation(trusted: &str, published: &str) -> Option<String> {
+    let mut published = from_pem(published).ok()?;
+    published.retain(|certificate| Particulars::of(certificate).is_ok_and(|it| it.is_authority));
+    let mut next = from_pem(trusted).ok()?;
+    next.iter().find(|held| published.contains(held))?;
+    next.retain(|held| published.contains(held) || !published.iter().any(|new| succeeds(new, held)));
+    published.retain(|new| !next.contains(new));
+    Some(to_pem(&[next, published].concat()))
+}
+
 impl Authority {
     pub fn certificate(&self) -> &CertificateDer<'static> {
         &self.certificate
@@ -69,8 +100,8 @@ impl Authority {
     /// error shows which of the two is meant.
     pub fn successor(&self, now: Timestamp) -> Result<KeyedCertificate, Error> {
         let old = parse(&self.certificate)?;
-        let name = old.subject().iter_common_name().last().and_then(|name| name.as_str().ok()).unwrap_or("ca");
-        let name = format!("{:.50}@{}", name.split('@').next().unwrap_or(name), now.as_second());
+        let (stem, _) = lineage(&self.certificate).ok_or(Error::MalformedCertificate)?;
+        let name = format!("{stem}@{}", now.as_second());
         let mut params = parameters(&name, Vec::new(), now, AUTHORITY_LIFETIME)?;
         let depth = old.basic_constraints().ok().flatten().and_then(|found| found.value.path_len_constraint);
         let depth = depth.and_then(|depth| depth.try_into().ok());
@@ -191,6 +222,27 @@ mod tests {
             let (before, after) = (parse(&before).unwrap(), parse(&after).unwrap());
             assert_eq!((before.subject(), before.public_key()), (after.subject(), after.public_key()));
             assert_eq!((host_names(&before), usages(&before)), (host_names(&after), usages(&after)));
+        }
+    }
+
+    #[test]
+    fn a_client_takes_up_a_successor_and_gives_up_only_what_that_replaced() {
+        let now = Timestamp::now();
+        let first = authority(now);
+        let old = to_pem(std::slice::from_ref(first.certificate()));
+        let new = first.successor(now).unwrap().certificate;
+        let other = Authority::generate("other", now).unwrap().certificate;
+        let leaf = first.issue(Subject::LastingClient("a"), now).unwrap().certificate;
+        let follow = |trusted: &[&str], published: &[&str]| {
+            follow_rotation(&trusted.concat(), &published.concat()).map(|pem| from_pem(&pem).unwrap())
+        };
+        let certificates = |all: &[&str]| from_pem(&all.concat()).ok();
+        assert_eq!(follow(&[&other, &old], &[&old, &new, &leaf]), certificates(&[&other, &old, &new]));
+        assert_eq!(follow(&[&other, &old, &new], &[&new]), certificates(&[&other, &new]));
+        // A replica that is behind takes nothing away.
+        assert_eq!(follow(&[&old, &new], &[&old]), certificates(&[&old, &new]));
+        for (trusted, published) in [(&other, &new), (&old, &new), (&leaf, &leaf), (&old, &"junk".to_owned())] {
+            assert_eq!(follow(&[trusted], &[published]), None);
         }
     }
 

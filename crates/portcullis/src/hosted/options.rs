@@ -73,7 +73,7 @@ pub(super) struct RotateOptions {
     /// When to stop waiting, and exit 1. Nothing is lost
     #[arg(long, value_name = "T", default_value = "1h", value_parser = duration)]
     pub timeout: Duration,
-    /// trust or reissue: copies outside the namespace have what that step published. Repeatable
+    /// trust or reissue: copies outside the namespace have what that step published. Repeatable. It never begins a rotation
     #[arg(long = "confirm", value_name = "STEP", value_parser = step)]
     pub confirmed: Vec<Step>,
     /// List what each step would write

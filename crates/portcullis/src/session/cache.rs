@@ -5,6 +5,7 @@ use super::options::CredentialOptions;
 use anyhow::{Context, Result, bail};
 use portcullis_pki::token::sha256_hex;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
@@ -16,19 +17,28 @@ const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
 /// Longer than all the attempts of one renewal.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const LOCK_POLL: Duration = Duration::from_millis(20);
+/// A burst of kubectl calls asks for the published authorities once.
+const UPDATE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Fields may be added. Every later release must read this.
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Session {
     format: u32,
     pub user: String,
     pub issuer: Issuer,
     pub tokens: Tokens,
+    /// The files in which `login` has recorded it.
+    #[serde(default)]
+    pub kubeconfigs: BTreeSet<String>,
+    /// Neither server publishes the authority that verifies it, so there is no rotation to follow.
+    #[serde(default)]
+    pub has_fixed_authorities: bool,
 }
 
 impl Session {
     pub fn new(user: String, issuer: Issuer, tokens: Tokens) -> Self {
-        Self { format: FORMAT, user, issuer, tokens }
+        Self { format: FORMAT, user, issuer, tokens, kubeconfigs: BTreeSet::new(), has_fixed_authorities: false }
     }
 }
 
@@ -116,6 +126,32 @@ impl<'a> Slot<'a> {
         }
         is_repeat
     }
+
+    /// False if the authorities in these same `files` were updated a moment ago.
+    pub fn is_update_due(&self, files: &str) -> bool {
+        let path = self.path.with_extension("updated");
+        let age = fs::metadata(&path).and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age < UPDATE_INTERVAL) && fs::read(&path).is_ok_and(|last| last == files.as_bytes()) {
+            return false;
+        }
+        fs::remove_file(&path).ok();
+        open_private(&path).and_then(|mut file| file.write_all(files.as_bytes())).ok();
+        true
+    }
+
+    /// For a process that has no terminal. The next `credential` shows it.
+    pub fn leave_warning(&self, text: &str) {
+        if !text.is_empty() {
+            open_private(&self.path.with_extension("warning")).and_then(|mut file| file.write_all(text.as_bytes())).ok();
+        }
+    }
+
+    pub fn take_warning(&self) -> Option<String> {
+        let path = self.path.with_extension("warning");
+        let text = fs::read_to_string(&path).ok()?;
+        fs::remove_file(&path).ok();
+        Some(text)
+    }
 }
 
 impl Locked<'_> {
@@ -133,7 +169,9 @@ impl Locked<'_> {
     }
 
     pub fn remove(&self) -> Result<()> {
-        fs::remove_file(self.slot.path.with_extension("last")).ok();
+        for extension in ["last", "updated", "warning"] {
+            fs::remove_file(self.slot.path.with_extension(extension)).ok();
+        }
         fs::remove_file(&self.slot.path).with_context(|| format!("cannot remove {}", self.slot.path.display()))
     }
 }

@@ -1,9 +1,10 @@
-//! kubectl's exec plugin. It never asks anything, and touches the network only when the token will not do.
+//! kubectl's exec plugin. It never asks anything, and waits for the network only when the token will not do.
 
 use super::cache::{Held, Locked, Session, Slot};
 use super::issuer::{Failure, Tokens};
-use super::options::CredentialOptions;
-use crate::say;
+use super::options::{CredentialOptions, PluginOptions};
+use super::rotation;
+use crate::{note, say};
 use anyhow::{Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::meta::whole_seconds;
@@ -16,9 +17,14 @@ const RESPITE: SignedDuration = SignedDuration::from_secs(10);
 /// A clock that is set back further than this says nothing about a token's age.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(5);
 
-pub async fn credential(options: CredentialOptions) -> Result<()> {
+pub async fn credential(PluginOptions { session: options, update_authorities }: PluginOptions) -> Result<()> {
+    if let Some(kubeconfigs) = update_authorities {
+        return rotation::update(&options, &kubeconfigs).await;
+    }
     let slot = Slot::of(&options)?;
     let mut session = read(&slot, &options)?;
+    slot.take_warning().into_iter().for_each(note);
+    rotation::update_in_background(&slot, &session, &options);
     let is_asked_again = handover(&session.tokens).is_some_and(|handover| slot.repeats(&handover));
     if is_due(&session.tokens) || (is_asked_again && session.issuer.line()?.rejects(&session.tokens).await) {
         session = renewed(&slot, session, &options).await?;

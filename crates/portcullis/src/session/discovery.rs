@@ -1,7 +1,7 @@
 //! From the address that a person typed to the cluster and its issuer.
 
 use super::issuer::{self, Issuer};
-use super::one_line;
+use super::{one_line, rotation};
 use super::trust::{Judge, Peer};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use portcullis_api::installation::Origin;
@@ -15,6 +15,7 @@ pub(super) struct Site {
     pub issuer: Issuer,
     pub authorization_endpoint: Url,
     pub device_endpoint: String,
+    pub has_fixed_authorities: bool,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +76,7 @@ pub(super) async fn discover(typed: Origin, judge: &mut Judge<'_>) -> Result<Sit
     let https = |url: &str| {
         Origin::parse(url).with_context(|| format!("{} names a bad address: {}", typed.url(), one_line(url)))
     };
-    let peer = judge.peer(&https(&named)?).await?;
+    let mut peer = judge.peer(&https(&named)?).await?;
     let found: Configuration = fetch(&peer, OPENID_PATH).await?;
     let endpoints = [
         &found.authorization_endpoint,
@@ -90,12 +91,14 @@ pub(super) async fn discover(typed: Origin, judge: &mut Judge<'_>) -> Result<Sit
         "{} describes another issuer than itself; tell your administrator",
         peer.origin.url()
     );
-    let cluster = if found.kubernetes_server.is_empty() {
+    let mut cluster = if found.kubernetes_server.is_empty() {
         ensure!(typed != peer.origin, "that is the login server's address; give the API server's, as for `oc login`");
         first
     } else {
         judge.peer(&https(&found.kubernetes_server)?).await?
     };
+    let may_rotate = tokio::join!(rotation::follow(&mut cluster), rotation::follow(&mut peer));
+    let has_fixed_authorities = may_rotate == (false, false);
     let issuer = Issuer {
         url: peer.origin.url(),
         certificate_authority: peer.authority,
@@ -104,7 +107,7 @@ pub(super) async fn discover(typed: Origin, judge: &mut Judge<'_>) -> Result<Sit
         userinfo_endpoint: found.userinfo_endpoint,
     };
     let authorization_endpoint = found.authorization_endpoint.parse().context("the issuer names a bad address")?;
-    Ok(Site { cluster, issuer, authorization_endpoint, device_endpoint: found.device_authorization_endpoint })
+    Ok(Site { cluster, issuer, authorization_endpoint, device_endpoint: found.device_authorization_endpoint, has_fixed_authorities })
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::cli::Output;
 use crate::{note, objects, say};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
+use std::path::Path;
 
 const REVIEW_PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
@@ -66,6 +67,13 @@ async fn adopt(
     let slot = Slot::of(&key)?;
     let lock = slot.lock().await?;
     let (replaced, context) = (slot.read().unwrap_or(Held::Damaged), kubeconfig.record(&login).await?);
+    session.has_fixed_authorities = site.has_fixed_authorities;
+    // Kubeconfigs from earlier logins use this session too.
+    if let Held::Session(replaced) = &replaced {
+        session.kubeconfigs.clone_from(&replaced.kubeconfigs);
+    }
+    session.kubeconfigs.extend(kubeconfig.paths());
+    session.kubeconfigs.retain(|path| Path::new(path).is_file());
     lock.write(session)?;
     Ok((context, replaced))
 }

@@ -9,12 +9,13 @@ mod kubeconfig;
 mod login;
 mod logout;
 mod options;
+mod rotation;
 mod trust;
 
 pub use credential::credential;
 pub use login::login;
 pub use logout::logout;
-pub use options::{CredentialOptions, LoginOptions, LogoutOptions};
+pub use options::{LoginOptions, LogoutOptions, PluginOptions};
 
 const MAX_QUOTED_CHARACTERS: usize = 600;
 

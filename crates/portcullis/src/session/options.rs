@@ -39,6 +39,15 @@ pub struct LoginOptions {
     pub(super) output: Output,
 }
 
+#[derive(Args)]
+pub struct PluginOptions {
+    #[command(flatten)]
+    pub(super) session: CredentialOptions,
+    /// Print no token, and bring the certificate authorities of the session and of these kubeconfigs up to date
+    #[arg(long, value_name = "FILE", num_args = 0.., hide = true)]
+    pub(super) update_authorities: Option<Vec<PathBuf>>,
+}
+
 /// Names one session. Kubeconfigs hold these flags.
 #[derive(Args, Clone, PartialEq)]
 pub struct CredentialOptions {

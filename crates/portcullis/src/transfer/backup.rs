@@ -44,8 +44,12 @@ fn line_of_kind(line: &str, kind: &str) -> Option<Value> {
     serde_json::from_str(line).ok().filter(|value: &Value| value.get("kind").is_some_and(|given| given == kind))
 }
 
-/// The objects of a whole backup, or `None` if `text` is something else.
-pub(super) fn open(text: &str) -> Result<Option<impl Iterator<Item = Result<Value>>>> {
+pub(super) fn is_header(line: &str) -> bool {
+    line_of_kind(line.trim_start_matches('\u{feff}'), HEADER).is_some()
+}
+
+/// The time and the objects of a whole backup, or `None` if `text` is something else.
+pub(super) fn open(text: &str) -> Result<Option<(Timestamp, impl Iterator<Item = Result<Value>>)>> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let Some(header) = lines.clone().next().and_then(|line| line_of_kind(line, HEADER)) else { return Ok(None) };
     match header.get("format").and_then(Value::as_u64) {
@@ -60,5 +64,7 @@ pub(super) fn open(text: &str) -> Result<Option<impl Iterator<Item = Result<Valu
         trailer.get("checksum") == Some(&hash.into()),
         "the backup is damaged or was edited: its checksum is wrong"
     );
-    Ok(Some(lines.skip(1).map(|line| serde_json::from_str(line).context("a line of the backup is not JSON"))))
+    let created_at = crate::objects::text(&header, "/createdAt").parse().unwrap_or_default();
+    let objects = lines.skip(1).map(|line| serde_json::from_str(line).context("a line of the backup is not JSON"));
+    Ok(Some((created_at, objects)))
 }

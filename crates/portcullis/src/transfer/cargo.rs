@@ -3,12 +3,13 @@
 use super::report::{Outcome, Report};
 use super::settings::{self, Address};
 use crate::objects::text;
+use jiff::Timestamp;
 use portcullis_api::kinds::ApiKind;
 use portcullis_api::well_known::{KUBEADMIN_USER, OAUTH_API, USER_API};
 use portcullis_api::{Kind, Object, names, validate};
 use portcullis_store::transfer::Entry;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const fn served(kind: Kind, group: &'static str, plural: &'static str) -> (Kind, ApiKind) {
@@ -32,7 +33,15 @@ pub(super) type Entries = BTreeMap<(Kind, String), Entry>;
 pub(super) struct Cargo {
     pub entries: Entries,
     pub settings: BTreeMap<Address, Value>,
+    /// The UIDs that settings had in their cluster. A backup has none.
+    pub setting_uids: BTreeMap<Address, String>,
+    pub backed_up_at: Option<Timestamp>,
     pub report: Report,
+}
+
+/// A round of questions to a provider belongs to the replicas that ran it.
+pub(super) fn travels(object: &Object) -> bool {
+    object.kind() != Kind::RecheckRound
 }
 
 pub(super) fn key(object: &Object) -> (Kind, String) {
@@ -42,6 +51,20 @@ pub(super) fn key(object: &Object) -> (Kind, String) {
 const TWICE: &str = "it is given twice, and the two differ";
 
 impl Cargo {
+    /// The source's state is from this second or later, by its own clock.
+    pub fn saved_at(&self) -> i64 {
+        let created = self.entries.values().map(|entry| entry.object.meta().created_second());
+        created.chain(self.backed_up_at.map(Timestamp::as_second)).max().unwrap_or_default()
+    }
+
+    /// The kinds of which it holds all that the source had. A backup without tokens says that there were none.
+    pub fn kinds(&self) -> BTreeSet<Kind> {
+        let only_in_backups = [Kind::RemovedUser, Kind::RetiredPasswords, Kind::OAuthAuthorizeToken];
+        let every_kind = KINDS.map(|(kind, _)| kind).into_iter().chain(only_in_backups);
+        let held = self.entries.keys().map(|&(kind, _)| kind);
+        held.chain(every_kind.filter(|_| self.backed_up_at.is_some())).collect()
+    }
+
     /// Takes an object in OpenShift's form. False if it is of no kind that can be imported.
     pub fn add(&mut self, object: Value) -> bool {
         let is_it =
@@ -65,11 +88,15 @@ impl Cargo {
         if self.settings.get(&address).is_some_and(|earlier| *earlier != setting) {
             return self.report.name(address.kind.kind, &address.to_string(), Outcome::Invalid, TWICE);
         }
+        if let Some(uid) = object.pointer("/metadata/uid").and_then(Value::as_str) {
+            self.setting_uids.insert(address.clone(), uid.to_owned());
+        }
         self.settings.insert(address, setting);
     }
 
     pub fn add_record(&mut self, record: &Value) {
         match Entry::open(record) {
+            Ok(entry) if !travels(&entry.object) => {}
             Ok(entry) => self.add_entry(entry),
             Err(error) => {
                 self.report.name("Record", text(record, "/metadata/name"), Outcome::Invalid, error.to_string())

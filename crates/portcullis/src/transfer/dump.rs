@@ -28,7 +28,8 @@ pub(super) fn read(cargo: &mut Cargo, saved: &[u8]) -> Result<()> {
     let content = text_of(saved);
     let was_mended = content.contains(char::REPLACEMENT_CHARACTER) && std::str::from_utf8(saved).is_err();
     ensure!(!was_mended && !content.contains('\0'), "it is not text in UTF-8; if it is compressed, unpack it first");
-    if let Some(objects) = backup::open(&content)? {
+    if let Some((created_at, objects)) = backup::open(&content)? {
+        cargo.backed_up_at = cargo.backed_up_at.max(Some(created_at));
         for object in objects {
             let object = object?;
             if text(&object, "/kind") == RECORD.kind { cargo.add_record(&object) } else { cargo.add_setting(&object) }

@@ -1,8 +1,8 @@
 //! `portcullis export`.
 
-use super::backup::Writer;
+use super::backup::{self, Writer};
 use super::settings::{self, Address};
-use super::{ExportOptions, Progress};
+use super::{ExportOptions, Progress, cargo};
 use crate::cli::Output;
 use crate::kubeconfig::connect;
 use crate::objects::text;
@@ -13,8 +13,10 @@ use portcullis_store::transfer::{Entry, Records};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufWriter, IsTerminal, Write};
+use std::io::{BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
+
+const MAX_HEADER_BYTES: u64 = 4096;
 
 #[derive(Default, serde::Serialize)]
 struct Summary {
@@ -45,6 +47,7 @@ pub async fn export(options: ExportOptions) -> Result<()> {
 async fn to_file(client: &kube::Client, path: &Path) -> Result<Summary> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     ensure!(path.is_file() || !path.exists(), "it is not a regular file");
+    ensure!(!path.exists() || is_replaceable(&path)?, "it exists and is not a backup; remove it, or name another file");
     let folder = path.parent().context("it names no file")?;
     // This is readable by its owner alone.
     let file = tempfile::Builder::new().prefix(".portcullis-export").tempfile_in(folder)?;
@@ -55,11 +58,20 @@ async fn to_file(client: &kube::Client, path: &Path) -> Result<Summary> {
     Ok(summary)
 }
 
+/// Whether it is a backup, or empty, as `mktemp` leaves it.
+fn is_replaceable(path: &Path) -> Result<bool> {
+    let mut first_line = Vec::new();
+    BufReader::new(File::open(path)?.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut first_line)?;
+    Ok(first_line.is_empty() || backup::is_header(&String::from_utf8_lossy(&first_line)))
+}
+
 async fn write(client: &kube::Client, out: impl Write) -> Result<Summary> {
     let (mut backup, mut summary) = (Writer::start(BufWriter::new(out), Timestamp::now())?, Summary::default());
     let mut progress = Progress::new("records exported");
     let take = |record: Value| {
         match Entry::open(&record) {
+            Ok(entry) if !cargo::travels(&entry.object) => return Ok(()),
+            // A revoked token is kept only so that its code stays spent. Import does not count it either.
             Ok(entry) if entry.tombstone => {}
             Ok(entry) => *summary.counts.entry(entry.object.kind().name().to_owned()).or_default() += 1,
             Err(error) => summary.notes.push(format!("{error}; it is in the backup as it is")),

@@ -1,51 +1,66 @@
 //! `portcullis import`. Every write is conditional on what was planned from, and running it again takes up the rest.
 
 use super::cargo::{self, Cargo, Entries};
+use super::history::{self, History};
+use super::journal::JournalSecret;
+use super::last_good::LastGood;
+use super::removals::Removals;
 use super::report::{OnConflict, Outcome, Report};
-use super::settings::{self, Address};
-use super::{ImportOptions, Progress, dump, plan};
+use super::write::Writer;
+use super::{ImportOptions, Progress, dump, plan, settings_plan};
 use crate::cli::{ClusterOptions, Output};
 use crate::kubeconfig::connect;
-use crate::{note, objects, say, wait};
+use crate::objects::{self, text};
+use crate::say;
 use anyhow::{Context, Result, bail, ensure};
-use futures::StreamExt;
 use jiff::Timestamp;
-use portcullis_api::config::section;
-use portcullis_api::status::OperatorStatus;
-use portcullis_api::well_known::CLUSTER;
-use portcullis_api::{Kind, Object, kinds, names};
+use portcullis_api::{Kind, kinds, names};
 use portcullis_store::transfer::{Entry, Records};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
-const CONCURRENT_WRITES: usize = 8;
-const ROLLOUT_PATIENCE: Duration = Duration::from_secs(120);
-
-struct Writes {
-    settings: Vec<(Address, Value)>,
-    entries: Vec<Entry>,
-}
 
 pub async fn import(options: ImportOptions) -> Result<()> {
-    let Cargo { entries, settings, mut report } = read(&options).await?;
+    let mut cargo = read(&options).await?;
+    let mut report = std::mem::take(&mut cargo.report);
     let client = connect(&options.cluster).await?;
     let on_conflict = match (options.overwrite, options.keep_existing) {
         (true, _) => OnConflict::Overwrite,
         (_, true) => OnConflict::Keep,
         _ => OnConflict::Refuse,
     };
-    let here = present(&client, &entries, &mut report).await?;
-    let is_fresh = !here.keys().any(|(kind, _)| *kind == Kind::User);
-    let settings =
-        settings::Planner { client: &client, on_conflict, is_fresh, report: &mut report }.plan(settings).await?;
-    let accounts = service_accounts(&client, &entries).await?;
-    let entries =
-        plan::Planner { here, accounts, on_conflict, now: Timestamp::now(), report: &mut report }.plan(&entries);
+    let here = present(&client, &cargo.entries, &mut report).await?;
+    let journal_secret = JournalSecret::of(&client, &history::source_id(&cargo));
+    let history = History::of(&cargo.entries, &here, journal_secret.read().await?);
+    let mut removals = Removals::find(&cargo.entries, &here, &history, &options.revive);
+    let settings = settings_plan::Planner {
+        client: &client,
+        cargo: &cargo,
+        last_good: LastGood::read(&client).await?,
+        removals: &mut removals,
+        on_conflict,
+        is_fresh: !here.keys().any(|(kind, _)| *kind == Kind::User),
+        report: &mut report,
+    };
+    let settings = settings.plan().await?;
+    let records = plan::Planner {
+        here: here.clone(),
+        accounts: service_accounts(&client, &cargo.entries).await?,
+        providers: &settings.providers,
+        removals,
+        on_conflict,
+        now: Timestamp::now(),
+        report: &mut report,
+    };
+    let records = records.plan(&cargo.entries);
 
     let mut outcome = require_clean(&report, options.skip_invalid);
     if outcome.is_ok() && !options.dry_run {
-        let written = write(&client, &Writes { settings, entries }).await;
+        let journal = match history {
+            History::Shared => None,
+            History::Foreign(journal) => Some(journal),
+        };
+        let writer = Writer { client: &client, cargo: &cargo, journal_secret, journal };
+        let written = writer.write(&settings, &records, &report).await;
         outcome = written.context("the import stopped part way; run it again to go on");
     }
     (report.dry_run, report.imported) = (options.dry_run, outcome.is_ok() && !options.dry_run);
@@ -80,6 +95,9 @@ async fn present(client: &kube::Client, given: &Entries, report: &mut Report) ->
         progress.advance();
         match Entry::open(&record) {
             Ok(entry) => drop(here.insert(cargo::key(&entry.object), entry)),
+            Err(error) if text(&record, "/holds") == Kind::RemovedUser.name() => {
+                bail!("{error}; it may name someone who must stay out, so mend or delete it first")
+            }
             Err(error) if !given.is_empty() => report.notes.push(format!("this cluster's {error}; it is left alone")),
             Err(_) => {}
         }
@@ -111,54 +129,4 @@ fn require_clean(report: &Report, skip_invalid: bool) -> Result<()> {
     faults.extend((invalid > 0).then(|| format!("{invalid} invalid (mend them, or give --skip-invalid)")));
     ensure!(faults.is_empty(), "nothing was written: {}", faults.join(", and "));
     Ok(())
-}
-
-async fn write(client: &kube::Client, writes: &Writes) -> Result<()> {
-    for (address, object) in &writes.settings {
-        settings::write(client, address, object).await?;
-    }
-    // Replicas revoke a token whose account is not in the password file that they run with.
-    let names_an_account =
-        |entry: &Entry| matches!(&entry.object, Object::OAuthAccessToken(token) if !token.identity.is_empty());
-    if writes.entries.iter().any(names_an_account) {
-        note("... waiting for the replicas to run with the login settings");
-        let Ok(outcome) = tokio::time::timeout(ROLLOUT_PATIENCE, settings_are_in_force(client)).await else {
-            bail!("the replicas did not take up the login settings within 2 minutes; `portcullis doctor` says why");
-        };
-        outcome?;
-    }
-    let (records, mut progress) =
-        (Records::new(client.clone()), Progress::new(format!("of {} records written", writes.entries.len())));
-    for of_one_kind in writes.entries.chunk_by(|left, right| left.object.kind() == right.object.kind()) {
-        let write = async |entry: &Entry| {
-            records
-                .write(entry)
-                .await
-                .with_context(|| format!("cannot write {} {:?}", entry.object.kind().name(), entry.object.name()))
-        };
-        let mut written = futures::stream::iter(of_one_kind).map(write).buffer_unordered(CONCURRENT_WRITES);
-        while let Some(outcome) = written.next().await {
-            outcome?;
-            progress.advance();
-        }
-    }
-    Ok(())
-}
-
-/// Asks less than `wait` does: a provider that is down must not hold up a restore.
-async fn settings_are_in_force(client: &kube::Client) -> Result<()> {
-    let mut since = None;
-    loop {
-        if let Ok(Some(voucher)) = wait::voucher(client).await
-            && voucher.probed > *since.get_or_insert(voucher.renewed)
-            && let Some(operator) = objects::get(client, kinds::OPERATOR, "", CLUSTER).await?
-        {
-            let conditions = section::<OperatorStatus>(&operator.data, "status").unwrap_or_default().conditions;
-            let is_false = |kind: &str| conditions.iter().any(|found| found.r#type == kind && found.status == "False");
-            if is_false("OAuthConfigDegraded") && is_false("OAuthServerDeploymentProgressing") {
-                return Ok(());
-            }
-        }
-        tokio::time::sleep(objects::RETRY_PAUSE).await;
-    }
 }

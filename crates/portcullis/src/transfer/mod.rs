@@ -6,10 +6,17 @@ mod backup;
 mod cargo;
 mod dump;
 mod export;
+mod history;
 mod import;
+mod journal;
+mod last_good;
+mod passwords;
 mod plan;
+mod removals;
 mod report;
 mod settings;
+mod settings_plan;
+mod write;
 #[cfg(test)]
 mod tests;
 
@@ -55,6 +62,9 @@ pub struct ImportOptions {
     /// On a conflict, keep what the cluster has
     #[arg(long)]
     keep_existing: bool,
+    /// Also bring back what was taken away in this cluster. Repeatable, or separated by commas
+    #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',')]
+    revive: Vec<Revive>,
     /// Leave out invalid objects, and import the rest
     #[arg(long)]
     skip_invalid: bool,
@@ -63,6 +73,16 @@ pub struct ImportOptions {
     /// The form of the report
     #[arg(short, long, value_enum, default_value = "text")]
     output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Revive {
+    /// Removed people: their Users, Identities, accounts and memberships
+    Users,
+    /// The source's passwords, in place of those that differ here
+    Passwords,
+    /// Revoked tokens and withdrawn consents
+    Tokens,
 }
 
 /// Counts, and says how far it is every few seconds.

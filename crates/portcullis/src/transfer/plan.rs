@@ -1,12 +1,14 @@
 //! Decides what becomes of each record. No I/O.
 
 use super::cargo::{self, Entries};
+use super::removals::Removals;
 use super::report::{OnConflict, Outcome, Report};
+use super::settings_plan::Providers;
 use jiff::Timestamp;
 use portcullis_api::well_known::{
     BROWSER_CLIENT, CHALLENGING_CLIENT, CLI_CLIENT, KUBEADMIN_USER, KUBECTL_CLIENT, OWNER, OWNER_LABEL,
 };
-use portcullis_api::{Kind, Object};
+use portcullis_api::{Kind, Object, names};
 use portcullis_store::stamp_new;
 use portcullis_store::transfer::Entry;
 use serde_json::{Value, json};
@@ -14,15 +16,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const NO_USER: &str = "its User does not exist here under the same UID";
+const NO_ACCOUNT: &str = "its account is not in its provider's password file";
+const NOT_A_MEMBER: &str = "that person was removed here, or the name is someone else's";
 
 pub(super) struct Planner<'a> {
     /// What the cluster holds. It takes in each planned write.
     pub here: Entries,
     /// The UIDs of the service accounts here that act as clients, by client name.
     pub accounts: BTreeMap<String, String>,
+    pub providers: &'a Providers,
+    pub removals: Removals<'a>,
     pub on_conflict: OnConflict,
     pub now: Timestamp,
     pub report: &'a mut Report,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    /// Records that go before anything is written.
+    pub deletes: Vec<Object>,
+    /// Users and clients come before their tokens, or the pruner would take those for orphans.
+    pub writes: Vec<Entry>,
+    /// What stays out for a reason that can be mended, and has never been here.
+    pub postponed: Vec<(Kind, String)>,
 }
 
 fn live_uid<'a>(entries: &'a Entries, kind: Kind, name: &str) -> Option<&'a str> {
@@ -31,31 +47,73 @@ fn live_uid<'a>(entries: &'a Entries, kind: Kind, name: &str) -> Option<&'a str>
 }
 
 impl Planner<'_> {
-    /// Users and clients come before their tokens, or the pruner would take those for orphans.
-    pub fn plan(mut self, given: &Entries) -> Vec<Entry> {
-        let mut writes = Vec::new();
-        for ((kind, name), entry) in given {
-            let mut entry = entry.clone();
-            if let Err(why) = self.bind(&mut entry.object, given) {
+    pub fn plan(mut self, given: &Entries) -> Plan {
+        let mut plan = Plan { deletes: self.removals.obsolete(), ..Plan::default() };
+        for (key @ (kind, name), entry) in given {
+            let was_here = self.removals.history.was_here(&entry.object);
+            if entry.tombstone {
+                // It only keeps a code spent, so it is not counted, as in an export.
+                plan.writes.extend((!was_here && !self.here.contains_key(key)).then(|| entry.clone()));
+                continue;
+            }
+            if let Some(why) = self.has_expired(&entry.object).or_else(|| self.removals.withholds(&entry.object)) {
                 self.report.name(kind.name(), name, Outcome::Skipped, why);
-            } else if let Some(write) = self.decide(entry) {
+                continue;
+            }
+            let mut wanted = entry.clone();
+            for member in self.removals.trim(&mut wanted.object) {
+                self.report.name("Member", &format!("{name}/{member}"), Outcome::Skipped, NOT_A_MEMBER);
+            }
+            if let Err(why) = self.name_account(&mut wanted.object).and_then(|()| self.bind(&mut wanted.object, given)) {
+                self.report.name(kind.name(), name, Outcome::Skipped, why);
+                plan.postponed.extend((!was_here && !self.here.contains_key(key)).then(|| key.clone()));
+            } else if let Some(write) = self.decide(wanted) {
                 self.here.insert(cargo::key(&write.object), write.clone());
-                writes.push(write);
+                plan.writes.push(write);
+            } else if let Object::User(user) = &entry.object
+                && !user.metadata.uid.is_empty()
+                && live_uid(&self.here, Kind::User, name) != Some(&user.metadata.uid)
+            {
+                self.removals.keep_namesake(user);
+                plan.postponed.extend((!was_here).then(|| key.clone()));
             }
         }
-        writes
+        plan
     }
 
-    /// Binds a token or a consent to its client here, or says why the object would grant nothing.
-    fn bind(&self, object: &mut Object, given: &Entries) -> Result<(), &'static str> {
-        let end = match &*object {
+    fn has_expired(&self, object: &Object) -> Option<&'static str> {
+        let end = match object {
             Object::OAuthAccessToken(token) => token.expires_at(),
             Object::OAuthAuthorizeToken(code) => code.expires_at(),
             _ => None,
         };
-        if end.is_some_and(|end| end <= self.now.as_second()) {
-            return Err("it has expired");
+        end.is_some_and(|end| end <= self.now.as_second()).then_some("it has expired")
+    }
+
+    /// Ties a token from OpenShift to its account where that is certain, so that it ends with the account.
+    fn name_account(&self, object: &mut Object) -> Result<(), &'static str> {
+        let Object::OAuthAccessToken(token) = object else { return Ok(()) };
+        // Only a backup knows the UID of a token's client, and its tokens stay as they were stored.
+        if token.identity.is_empty()
+            && token.client_uid.is_empty()
+            && let Some(Entry { object: Object::User(user), .. }) = self.here.get(&(Kind::User, token.user_name.clone()))
+        {
+            let is_configured =
+                |identity: &&String| identity.split_once(':').is_some_and(|(name, _)| self.providers.contains_key(name));
+            if let [only] = user.identities.iter().filter(is_configured).collect::<Vec<_>>().as_slice() {
+                Arc::make_mut(token).identity.clone_from(only);
+            }
         }
+        // Replicas would delete it at once, and a later import would take it for revoked.
+        let Some((provider, account)) = token.identity.split_once(':') else { return Ok(()) };
+        match self.providers.get(provider) {
+            Some(Some(file)) if !file.has(&names::decode_account(account)) => Err(NO_ACCOUNT),
+            _ => Ok(()),
+        }
+    }
+
+    /// Binds a token or a consent to its client here, or says why the object would grant nothing.
+    fn bind(&self, object: &mut Object, given: &Entries) -> Result<(), &'static str> {
         if let Object::Identity(identity) = &*object {
             let is_its_user = |entries| live_uid(entries, Kind::User, &identity.user.name) == Some(&identity.user.uid);
             return if is_its_user(given) && !is_its_user(&self.here) { Err(NO_USER) } else { Ok(()) };
@@ -77,22 +135,27 @@ impl Planner<'_> {
     fn decide(&mut self, mut entry: Entry) -> Option<Entry> {
         let (kind, name) = cargo::key(&entry.object);
         let Some(here) = self.here.get(&(kind, name.clone())) else {
-            if entry.object.meta().uid.is_empty() {
+            // The UIDs of the operator's clients tell one cluster's records from another's.
+            if entry.object.meta().uid.is_empty() || (kind == Kind::OAuthClient && is_the_operators(&entry.object)) {
                 let created = entry.object.meta().creation_timestamp;
                 stamp_new(&mut entry.object, created.unwrap_or(self.now));
             }
-            self.report.count(kind.name(), if entry.tombstone { Outcome::Skipped } else { Outcome::Created });
+            self.report.count(kind.name(), Outcome::Created);
             return Some(entry);
         };
-        if here.tombstone || entry.tombstone {
-            self.report.name(kind.name(), &name, Outcome::Skipped, "it was revoked");
-            return None;
+        // Only `--revive tokens` gets this far with a revoked token.
+        if here.tombstone {
+            entry.object.meta_mut().resource_version.clone_from(&here.object.meta().resource_version);
+            self.report.count(kind.name(), Outcome::Created);
+            return Some(entry);
         }
+        let is_a_refusal = matches!(kind, Kind::RemovedUser | Kind::RetiredPasswords);
         let is_same_token = kind == Kind::OAuthAccessToken && entry.object.meta().uid == here.object.meta().uid;
         let only_fills_in = adapt(&mut entry.object, &here.object);
         let differing = differences(&entry.object, &here.object);
         // Use moves a token on, and no import may turn a session back to tokens that it has replaced.
-        if differing.is_empty() || is_same_token {
+        // Nor does it take away a reason to refuse someone.
+        if differing.is_empty() || is_same_token || is_a_refusal {
             self.report.count(kind.name(), Outcome::Unchanged);
             return None;
         }

@@ -12,10 +12,11 @@ pub use record::{Ca, Step};
 use super::remote::Remote;
 use crate::Error;
 use crate::object::metadata;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use plan::Work;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::kinds;
+use portcullis_pki::certificate::rotated_at;
 use record::{RECORD, Record};
 use serde_json::Value;
 use site::Site;
@@ -27,6 +28,8 @@ use wire::Wire;
 const PAUSE: Duration = Duration::from_secs(1);
 /// Of one object in one step. More means that somebody undoes them.
 const MOST_WRITES: u32 = 3;
+/// For this long after a rotation began, a confirmation that finds it over is taken for a repeat of its last run.
+const REPEAT_WINDOW: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Rotation {
     /// A hosted control plane's namespace, or `None` for the cluster's own Portcullis.
@@ -79,6 +82,9 @@ impl Run<'_> {
 
     async fn finish(&self) -> Result<(), String> {
         let (started, site) = (Instant::now(), self.observe().await?);
+        if site.record.is_none() && !self.options.confirmed.is_empty() {
+            return self.confirm_finished(&site);
+        }
         let record = self.record_for(&site)?;
         // Whatever would stop a later step stops the rotation before its first write.
         let rehearsal = plan::rehearse(&site, &record, Timestamp::now())?;
@@ -121,6 +127,20 @@ impl Run<'_> {
                 return Err(format!("timed out in step {}, waiting for {said}; run this again to go on", step.name()));
             }
         }
+    }
+
+    /// `--confirm` speaks of a rotation that has begun. A script that expects it to begin one must not see a success.
+    fn confirm_finished(&self, site: &Site) -> Result<(), String> {
+        let began = |ca: &Ca| rotated_at(&ca.pair_in(&site.secret(ca.secret())?.object).leaf().ok()?);
+        let is_recent = |ca: &Ca| began(ca).is_some_and(|at| Timestamp::now().duration_since(at) < REPEAT_WINDOW);
+        let named = &self.options.authorities;
+        let candidates = if named.is_empty() { &[Ca::Root, Ca::Signer, Ca::Portcullis][..] } else { named };
+        let rotated: Vec<_> = candidates.iter().filter(|ca| is_recent(ca)).map(|ca| ca.secret()).collect();
+        if rotated.is_empty() || rotated.len() < named.len() {
+            return Err("no rotation is under way, so there is nothing to confirm; to begin one, leave out --confirm".into());
+        }
+        self.say(Step::Drop, "finished", format!("{} in an earlier run; nothing was changed", rotated.join(", ")));
+        Ok(())
     }
 
     fn record_for(&self, site: &Site) -> Result<Record, String> {

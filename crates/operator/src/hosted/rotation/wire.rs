@@ -101,7 +101,7 @@ impl Wire<'_> {
         let lists_replicas = self.site.bundle.as_ref().is_some_and(|bundle| !bundle.installation.replicas.is_empty());
         let nodes_need = match step {
             Step::Trust if record.has(Ca::Portcullis) => {
-                return Ok(Some("give people the new certificate authority, and restart each kube-apiserver with the new webhook files".into()));
+                return Ok(Some("have people use their kubeconfig from `portcullis login` once, give the others the new certificate authority, and restart each kube-apiserver with the new webhook files".into()));
             }
             Step::Reissue if record.has(Ca::Portcullis) => {
                 return Ok(Some(

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 pub(super) const AUTHORITY_DATA: &str = "certificate-authority-data";
 /// The extension that marks a cluster as ours, and remembers what verifies its issuer.
-const MARKER: &str = "portcullis.dev/login";
+pub(super) const MARKER: &str = "portcullis.dev/login";
 const INSTALL_HINT: &str = "portcullis has moved or is gone. Run `portcullis login` again to mend this kubeconfig.";
 
 pub(in crate::session) struct Login<'a> {

@@ -1,5 +1,6 @@
 //! The person's kubeconfig, which may be several files, as kubectl merges them.
 
+mod authorities;
 mod entries;
 mod file;
 mod outline;
@@ -17,6 +18,7 @@ use entries::{AUTHORITY_DATA, marker, session_in};
 use file::{File, Lock};
 use portcullis_api::installation::Origin;
 use serde_json::Value;
+use splice::Edit;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -43,6 +45,11 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// In PEM.
+fn inline_authority(holder: &Value) -> Option<String> {
+    certificates_in(&STANDARD.decode(holder.get(AUTHORITY_DATA)?.as_str()?.trim()).ok()?)
+}
+
 impl Kubeconfig {
     pub fn read(chosen: Option<&Path>) -> Result<Self> {
         let mut paths = chosen.map_or_else(crate::kubeconfig::default_paths, |path| vec![path.to_owned()]);
@@ -54,6 +61,11 @@ impl Kubeconfig {
 
     fn from_files(paths: &[PathBuf]) -> Result<Self> {
         Ok(Self { files: paths.iter().map(|path| File::read(path)).collect::<Result<_>>()? })
+    }
+
+    /// Absolute.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.files.iter().filter_map(|file| std::path::absolute(&file.path).ok()?.into_os_string().into_string().ok())
     }
 
     /// Where kubectl puts what is new: the first file that exists, or else the last.
@@ -100,18 +112,16 @@ impl Kubeconfig {
     /// What has verified `origin` so far: PEM, or `None` for the system's roots.
     pub fn authorities_of(&self, origin: &Origin) -> Vec<Option<String>> {
         let is_it = |url: &str| Origin::parse(url).as_ref() == Some(origin);
-        let inline =
-            |holder: &Value| certificates_in(&STANDARD.decode(holder.get(AUTHORITY_DATA)?.as_str()?.trim()).ok()?);
         let mut found = Vec::new();
         for entry in self.entries(CLUSTERS) {
-            let own = entry.value.get("cluster").and_then(inline).or_else(|| {
+            let own = entry.value.get("cluster").and_then(inline_authority).or_else(|| {
                 let named = Some(entry.text("/cluster/certificate-authority")).filter(|path| !path.is_empty())?;
                 read_certificates(&entry.file.path.parent()?.join(named)).ok()
             });
             if is_it(entry.text("/cluster/server")) && (own.is_some() || marker(entry).is_some()) {
                 found.push(own);
             }
-            found.extend(marker(entry).filter(|marker| is_it(text(marker, "/issuer"))).map(inline));
+            found.extend(marker(entry).filter(|marker| is_it(text(marker, "/issuer"))).map(inline_authority));
         }
         found
     }
@@ -121,14 +131,19 @@ impl Kubeconfig {
         Lock::take(&self.home()?.path).await.map(drop)
     }
 
-    /// Reads the files again, since a login takes a while. Returns the name of the context.
+    /// Returns the name of the context.
     pub async fn record(&self, login: &Login<'_>) -> Result<String> {
+        self.edit(|fresh| entries::plan(fresh, login)).await
+    }
+
+    /// Reads the files again under their locks, since they may have changed while we waited for the network.
+    async fn edit<T>(&self, plan: impl Fn(&Self) -> Result<(T, Vec<(&File, Edit)>)>) -> Result<T> {
         let paths: Vec<_> = self.files.iter().map(|file| file.path.clone()).collect();
         let mut locked = BTreeSet::new();
         let mut locks = Vec::new();
         loop {
             let fresh = Self::from_files(&paths)?;
-            let (context, edits) = entries::plan(&fresh, login)?;
+            let (outcome, edits) = plan(&fresh)?;
             let unlocked: BTreeSet<_> =
                 edits.iter().map(|(file, _)| &file.path).filter(|path| !locked.contains(*path)).collect();
             if unlocked.is_empty() {
@@ -137,7 +152,7 @@ impl Kubeconfig {
                     let own = edits.iter().filter(|(target, _)| target.path == file.path);
                     file.write(&own.map(|(_, edit)| edit.clone()).collect::<Vec<_>>())?;
                 }
-                return Ok(context);
+                return Ok(outcome);
             }
             for path in unlocked {
                 locks.push(Lock::take(path).await?);

@@ -1,0 +1,36 @@
+//! Keeps the journal of each source in a Secret. Its name can be a digest of the source's secrets.
+
+use super::history::Journal;
+use crate::objects::{self, text};
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use portcullis_api::kinds::SECRET;
+use portcullis_api::well_known::OPERATOR_NAMESPACE;
+
+const KEY: &str = "journal";
+
+pub(super) struct JournalSecret<'a> {
+    client: &'a kube::Client,
+    name: String,
+}
+
+impl<'a> JournalSecret<'a> {
+    pub fn of(client: &'a kube::Client, source_id: &str) -> Self {
+        Self { client, name: format!("portcullis-import-{source_id:.20}") }
+    }
+
+    pub async fn read(&self) -> Result<Option<Journal>> {
+        let Some(secret) = objects::get(self.client, SECRET, OPERATOR_NAMESPACE, &self.name).await? else {
+            return Ok(None);
+        };
+        let saved = STANDARD.decode(text(&secret.data, &format!("/data/{KEY}"))).unwrap_or_default();
+        let damaged = || format!("Secret {OPERATOR_NAMESPACE}/{} is damaged; delete it, and import again", self.name);
+        serde_json::from_slice(&saved).ok().map(Some).with_context(damaged)
+    }
+
+    pub async fn write(&self, journal: &Journal) -> Result<()> {
+        let saved = serde_json::to_vec(journal)?;
+        objects::apply(self.client, &objects::secret(OPERATOR_NAMESPACE, &self.name, &[(KEY, &saved)])).await
+    }
+}

@@ -1,0 +1,130 @@
+//! What stays in force when a Secret or a ConfigMap that the login settings name is deleted, or loses its key.
+//!
+//! The operator keeps such a provider as it was. The published bundle is then the only copy of its accounts.
+
+use super::settings::Address;
+use crate::objects::{self, text};
+use anyhow::{Result, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
+use portcullis_api::config::{OAuthSpec, section};
+use portcullis_api::installation::Attachment;
+use portcullis_api::kinds::{ApiKind, CONFIG_MAP, SECRET};
+use portcullis_api::provider::{External, ProviderSettings};
+use portcullis_api::template::Page;
+use portcullis_api::well_known::{HTPASSWD_KEY, SERVER_NAMESPACE};
+use portcullis_pki::certificate::from_pem;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+/// The operator deletes a bundle as soon as it has published the next.
+const READ_ATTEMPTS: usize = 3;
+
+/// `None` if none is published, or it is damaged, which must not stand in the way of a restore.
+pub(super) async fn published(client: &kube::Client) -> Result<Option<Bundle>> {
+    let mut missed = String::new();
+    for _ in 0..READ_ATTEMPTS {
+        let pointer = objects::get(client, CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
+        let name = pointer.as_ref().map_or("", |pointer| text(&pointer.data, &format!("/data/{POINTER_KEY}")));
+        if name.is_empty() || name == missed {
+            return Ok(None);
+        }
+        if let Some(secret) = objects::get(client, SECRET, SERVER_NAMESPACE, name).await? {
+            let packed = STANDARD.decode(text(&secret.data, &format!("/data/{DATA_KEY}"))).unwrap_or_default();
+            return Ok(Bundle::unpack(&packed).ok());
+        }
+        missed = name.to_owned();
+    }
+    bail!("the login settings keep changing; try again")
+}
+
+/// For each object, the text in force under each of its keys.
+#[derive(Default)]
+pub(super) struct LastGood(BTreeMap<Address, BTreeMap<&'static str, String>>);
+
+impl LastGood {
+    pub async fn read(client: &kube::Client) -> Result<Self> {
+        let Some(bundle) = published(client).await? else { return Ok(Self::default()) };
+        let oauth = Address::oauth().get(client).await?.unwrap_or_default();
+        Ok(Self::of(bundle, &section(&oauth, "spec").unwrap_or_default()))
+    }
+
+    pub fn of(mut bundle: Bundle, oauth: &OAuthSpec) -> Self {
+        let mut copies = Self::default();
+        copies.0.entry(Address::sealing_key()).or_default().insert("key", bundle.sealing_key.expose().to_owned());
+        for provider in &bundle.providers {
+            match &provider.settings {
+                ProviderSettings::External(external) => copies.add_external(external),
+                ProviderSettings::Htpasswd { file } => {
+                    let config = oauth.identity_providers.iter().find(|config| config.name == provider.name);
+                    if let Some(settings) = config.and_then(|config| config.htpasswd.as_ref()) {
+                        copies.add(SECRET, &settings.file_data.name, HTPASSWD_KEY, file.expose());
+                    }
+                }
+            }
+        }
+        for page in Page::ALL {
+            if let Some(secret) = oauth.templates.get(page.field()) {
+                copies.add(SECRET, &secret.name, page.secret_key(), bundle.templates.of(page));
+            }
+        }
+        // On OpenShift, these authorities may be those of Proxy/cluster.
+        let spec = bundle.configured.as_ref().filter(|spec| spec.attachment != Attachment::OpenShift);
+        if let Some(proxy) = spec.and_then(|spec| spec.providers.proxy.as_ref()) {
+            copies.add(CONFIG_MAP, &proxy.trusted_ca.name, "ca-bundle.crt", &bundle.egress.trusted_ca);
+        }
+        copies
+    }
+
+    /// By the names that it had when it was last good: another name may be meant for another server's secret.
+    fn add_external(&mut self, external: &External) {
+        let config = json!(external.config);
+        let mut sections = config.as_object().into_iter().flatten();
+        let Some((_, own)) = sections.find(|(name, _)| name.eq_ignore_ascii_case(&external.config.r#type)) else {
+            return;
+        };
+        for (kind, field, key, content) in [
+            (CONFIG_MAP, "ca", "ca.crt", external.ca.as_str()),
+            (SECRET, "clientSecret", "clientSecret", external.secret.expose()),
+            (SECRET, "bindPassword", "bindPassword", external.secret.expose()),
+            (SECRET, "tlsClientCert", "tls.crt", external.client_certificate.as_str()),
+            (SECRET, "tlsClientKey", "tls.key", external.client_key.expose()),
+        ] {
+            self.add(kind, text(own, &format!("/{field}/name")), key, content);
+        }
+    }
+
+    fn add(&mut self, kind: ApiKind, name: &str, key: &'static str, content: &str) {
+        if !name.is_empty() && !content.is_empty() {
+            self.0.entry(Address::named(kind, name)).or_default().insert(key, content.to_owned());
+        }
+    }
+
+    /// The keys in force that `stored` lacks.
+    fn lost<'a>(&'a self, address: &Address, stored: Option<&Value>) -> Vec<(&'static str, &'a str)> {
+        let copies = self.0.get(address).into_iter().flatten();
+        let lost = copies.filter(|(key, _)| stored.and_then(|stored| address.entry(stored, key)).is_none());
+        lost.map(|(&key, content)| (key, content.as_str())).collect()
+    }
+
+    /// `stored` with what it has lost. `None` if it has lost nothing that is in force.
+    pub fn mended(&self, address: &Address, stored: Option<&Value>) -> Option<Value> {
+        let lost = Some(self.lost(address, stored)).filter(|lost| !lost.is_empty())?;
+        let mut object = stored.cloned().unwrap_or_else(|| address.empty());
+        for (key, content) in lost {
+            let content = if address.kind == SECRET { STANDARD.encode(content) } else { content.to_owned() };
+            json_patch::merge(&mut object, &json!({"data": {key: content}}));
+        }
+        Some(object)
+    }
+
+    /// Whether `wanted` would change what is in force in place of `stored`. A bundle holds its text tidied.
+    pub fn differs_from(&self, address: &Address, stored: Option<&Value>, wanted: &Value) -> bool {
+        self.lost(address, stored).into_iter().any(|(key, in_force)| {
+            let wanted = String::from_utf8_lossy(&address.entry(wanted, key).unwrap_or_default()).into_owned();
+            let has_same_certificates = key.ends_with(".crt") && from_pem(&wanted).ok() == from_pem(in_force).ok();
+            wanted.trim_end() != in_force.trim_end() && !has_same_certificates
+        })
+    }
+}
