@@ -87,6 +87,7 @@ items:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [list, watch]}
   - {apiGroups: [portcullis.dev], resources: [portcullises], resourceNames: [cluster], verbs: [list, watch]}
   - {apiGroups: [portcullis.dev], resources: [portcullises/status], resourceNames: [cluster], verbs: [update]}
+  - {apiGroups: [config.openshift.io], resources: [oauths], verbs: [create]}
   - {apiGroups: [config.openshift.io], resources: [oauths], resourceNames: [cluster], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   - {apiGroups: [operator.openshift.io], resources: [kubeapiservers], resourceNames: [cluster], verbs: [list, watch]}

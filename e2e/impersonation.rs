@@ -1,7 +1,8 @@
 //! A cluster whose API server has no flag of ours. Tests that need to spoil a cluster take their turn on it too.
 
 use crate::harness::*;
-use crate::{console, openid, removal};
+use crate::{console, gateway, openid, removal};
+use portcullis_api::well_known::CANARY_USER;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -24,6 +25,7 @@ async fn login_works_with_no_api_server_flag() {
     the_gateways_account_can_only_impersonate(&cluster);
     a_callers_own_as_needs_the_right(&cluster).await;
     scopes_are_enforced(&cluster).await;
+    gateway::by_default_it_forwards_only_our_tokens_and_every_login_works(&cluster).await;
     no_account_yields_a_system_user(&cluster).await;
     removal::it_ends_their_tokens_sessions_codes_and_watches_for_good(&cluster).await;
     console::a_colleague_gets_in_and_a_revoked_session_ends_their_watch(&cluster).await;
@@ -137,6 +139,25 @@ async fn scopes_are_enforced(cluster: &Cluster) {
     }
     let scoped = cluster.token_with("user0", "&scope=user:info").await;
     whoami(cluster, &scoped, &[("impersonate-user", "user0")]).await.expect(403);
+
+    let refusals: Vec<_> = cluster.audit_of("user0").into_iter().filter(|line| line["event"] == "scope").collect();
+    assert_eq!(
+        refusals.iter().map(|line| line["action"].as_str().unwrap()).collect::<Vec<_>>(),
+        [
+            "list secrets",
+            "get /metrics",
+            "deletecollection configmaps in default",
+            "list configmaps",
+            "list secrets in default",
+            "get /api/v1/namespaces/default/configmaps%2F..%2Fsecrets",
+            "get pods/a/exec in default",
+        ]
+    );
+    assert_eq!(
+        json!(["decision", "reason", "scopes", "source"].map(|field| &refusals[0][field])),
+        json!(["deny", "insufficient_scope", ["user:info"], "127.0.0.1"])
+    );
+    assert_eq!(cluster.audit_of(CANARY_USER), Vec::<Value>::new());
 }
 
 async fn no_account_yields_a_system_user(cluster: &Cluster) {

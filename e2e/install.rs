@@ -1,6 +1,7 @@
 //! `install` and `uninstall` against a real control plane without a kubelet. `installed.rs` has them on real pods.
 
 use crate::harness::*;
+use crate::kept_settings;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper_util::rt::TokioIo;
@@ -59,11 +60,12 @@ fn a_dry_run_needs_no_cluster_and_shows_least_privilege() {
 async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the_operator_is_killed() {
     let cluster = Cluster::with_accounts("install", &[]);
     only_a_cluster_admin_on_the_right_kind_of_cluster_gets_anywhere(&cluster).await;
+    let root_ca = json!({"metadata": {"name": "kube-root-ca.crt"}});
+    cluster.post("/api/v1/namespaces/openshift-authentication-operator/configmaps", &root_ca).await.expect(201);
+    kept_settings::no_install_replaces_what_an_admin_wrote(&cluster).await;
     for process in ["operator", "server-0"] {
         cluster.local("stop", process).ok();
     }
-    let root_ca = json!({"metadata": {"name": "kube-root-ca.crt"}});
-    cluster.post("/api/v1/namespaces/openshift-authentication-operator/configmaps", &root_ca).await.expect(201);
     // Another project's schema takes the place of ours.
     let theirs = json!({"metadata": {"labels": null}, "spec": {"names": {"shortNames": ["theirs"]}}});
     let foreign = cluster.patch(OAUTH_CRD, &theirs).await.expect(200)["spec"].take();
@@ -84,6 +86,9 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
             cluster.portcullis(&format!("install --api-server=only={} {exposure}", cluster.url_of("apiserver-0")));
         assert!(installed.stderr.contains("CRD oauths.config.openshift.io is not ours"), "{installed:#?}");
         installed.ok();
+        let spec = cluster.get(INSTALLATION).await.expect(200)["spec"].take();
+        assert_eq!(spec["providers"], kept_settings::options());
+        assert!(spec["gatewayForwardsAllRequests"].is_null(), "the local cluster's open gateway has outlasted it");
         inputs_arrive_while_the_operator_is_killed(&cluster, seed).await;
         cluster.local("stop", "operator").ok();
     }
@@ -92,6 +97,8 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     cluster.local("start", "operator").ok();
     cluster.leads("Degraded", "provided port is not in the valid range").await;
     assert_eq!(cluster.get(INSTALLATION).await.expect(200)["spec"]["apiServers"][0]["name"], "only");
+
+    kept_settings::helm_keeps_them_too(&cluster).await;
 
     let records = "/apis/store.portcullis.dev/v1/records";
     assert!(
@@ -115,10 +122,6 @@ async fn only_a_cluster_admin_on_the_right_kind_of_cluster_gets_anywhere(cluster
     }
     cluster.make_admin("user0").await;
     shell.run(&format!("{PORTCULLIS} uninstall")).fails_with("works only while Portcullis does");
-    cluster.set_htpasswd("htpasswd", cluster.read("accounts") + &htpasswd_line("-s", "added-by-hand"));
-    cluster
-        .portcullis(&format!("install --htpasswd={}/accounts", cluster.dir.display()))
-        .fails_with("holds other passwords");
     cluster.portcullis("install --attach=openshift --issuer= --cluster-version=false").fails_with("needs Routes");
     assert!(cluster.get(INSTALLATION).await.expect(200)["spec"]["deployment"].is_null());
 }

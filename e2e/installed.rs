@@ -112,6 +112,8 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     let alice = Shell::new(&node.bin);
     alice.run(&login).ok();
     alice.run("kubectl get pods -n work").fails_with("Forbidden");
+    let anonymous = admin.run(&format!("curl --silent --cacert ca.crt {gateway}/api")).ok();
+    assert!(anonymous.contains("this gateway forwards only"), "{anonymous}");
     let pod = format!("kubectl -n work run real --image=portcullis.test/pod:{} --restart=Never", node.name);
     admin
         .run(

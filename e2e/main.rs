@@ -29,6 +29,7 @@ mod hosted;
 mod impersonation;
 mod install;
 mod installed;
+mod kept_settings;
 mod kubectl_login;
 mod limits;
 mod local;

@@ -1,6 +1,7 @@
 //! A scope narrows even a cluster admin's token, by whichever way it reaches the cluster.
 
 use crate::harness::*;
+use portcullis_api::well_known::CANARY_USER;
 use reqwest::Method;
 use serde_json::json;
 
@@ -32,6 +33,14 @@ async fn an_admins_user_info_token_cannot_read_secrets_anywhere() {
     cluster.oc_login(&shell, &format!("--token={scoped}")).ok();
     assert_eq!(shell.run("oc whoami").ok(), "user30");
     shell.run("oc create namespace escape").fails_with("scopes do not cover");
+
+    let audited = cluster.audit_of("user30");
+    let refusal = audited.iter().find(|line| line["action"] == "create namespaces").unwrap();
+    assert_eq!(
+        json!(["event", "decision", "reason", "scopes"].map(|field| &refusal[field])),
+        json!(["scope", "deny", "insufficient_scope", ["user:info"]])
+    );
+    assert!(cluster.audit_of(CANARY_USER).is_empty());
 }
 
 #[tokio::test]

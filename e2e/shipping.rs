@@ -3,6 +3,7 @@
 use crate::harness::*;
 use serde_json::{Value, json};
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 fn helm(values: &str) -> Outcome {
@@ -22,12 +23,29 @@ fn comparable(yaml: &str) -> Vec<Value> {
     objects
 }
 
+/// The chart's files that come from the types, in a scratch folder.
+fn write_generated_files(objects: &[Value]) -> PathBuf {
+    let folder = scratch("chart");
+    let write = |path: &str, content: &Value| {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, serde_saphyr::to_string(content).unwrap()).unwrap();
+    };
+    let of_kind = |kind| objects.iter().filter(move |object| object["kind"].as_str().unwrap().starts_with(kind));
+    for definition in of_kind("CustomResourceDefinition") {
+        write(&format!("crds/{}.yaml", definition["metadata"]["name"].as_str().unwrap()), definition);
+    }
+    let policies: Vec<_> = of_kind("ValidatingAdmissionPolicy").collect();
+    write("files/policies.yaml", &json!({"apiVersion": "v1", "kind": "List", "items": policies}));
+    folder
+}
+
 #[test]
 fn the_chart_renders_what_install_applies() {
     for (flags, values) in [
         ("--attach=impersonate", "spec.attachment=impersonate"),
         (
-            "--replicas=1 --expose=node-port --issuer=https://a.example:30443 --gateway=https://a.example:30444",
+            "--attach=webhook --replicas=1 --expose=node-port --issuer=https://a.example:30443 --gateway=https://a.example:30444",
             "spec.attachment=webhook,spec.deployment.replicas=1,spec.deployment.exposure=NodePort,\
              spec.issuer=https://a.example:30443,spec.gateway=https://a.example:30444",
         ),
@@ -35,18 +53,18 @@ fn the_chart_renders_what_install_applies() {
         let mut install = Command::new(PORTCULLIS);
         let applied =
             comparable(&run(install.args(["install", "--dry-run", "--image=i:1"]).args(flags.split(' ')), "").ok());
-        let fresh = scratch("chart-crds");
-        for definition in applied.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
-            let name = definition["metadata"]["name"].as_str().unwrap();
-            fs::write(fresh.join(format!("{name}.yaml")), serde_saphyr::to_string(definition).unwrap()).unwrap();
-        }
+        let fresh = write_generated_files(&applied);
         let rendered = comparable(&helm(&format!("spec.deployment.image=i:1,{values}")).ok());
-        let advice = format!("if a CRD has changed, copy {} to deploy/chart/crds", fresh.display());
+        let advice = format!("if a type has changed, run: cp -r {}/. deploy/chart", fresh.display());
         assert_eq!(rendered.len(), applied.len(), "{advice}");
         rendered.iter().zip(&applied).for_each(|(rendered, applied)| assert_eq!(rendered, applied, "{advice}"));
     }
     helm("spec.attachment=webhook").fails_with("spec.deployment.image is required");
     helm("spec.deployment.image=i:1,spec.attachment=openshift").fails_with("portcullis install does the rest");
+    for misspelt in ["spec.providers.byName.corp.ldapGroups.filtre", "spec.apiServers[0].ulr", "spec.isuer", "sepc"] {
+        let named = misspelt.replace("[0]", ".0");
+        helm(&format!("spec.deployment.image=i:1,{misspelt}=a")).fails_with(&format!(": {named}"));
+    }
     let chart = fs::read_to_string(in_repository("deploy/chart/Chart.yaml")).unwrap();
     assert!(chart.contains(&format!("appVersion: {}\n", env!("CARGO_PKG_VERSION"))));
 }

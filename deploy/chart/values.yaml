@@ -3,5 +3,3 @@ spec:
   attachment: impersonate # or webhook
   deployment:
     image: "" # required
-    replicas: 2
-    exposure: LoadBalancer

@@ -40,9 +40,12 @@ pub struct Bundle {
     pub inactivity_timeout_seconds: i32,
     pub providers: Vec<Provider>,
     pub kubeadmin: Option<Kubeadmin>,
-    /// `installation` as the admin wrote it. It stands in while `Portcullis/cluster` is invalid.
+    /// `installation` as the admin wrote it. It stands in while `Portcullis/cluster` is invalid or missing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub configured: Option<PortcullisSpec>,
+    /// The spec of `OAuth/cluster` as the admin wrote it. It stands in while that object is missing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oauth: Option<serde_json::Value>,
     /// For the issuer and the gateway. Without it they present `serving_certificate`, as the `api` listener does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub public_certificate: Option<PublicCertificate>,

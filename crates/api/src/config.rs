@@ -6,8 +6,18 @@ pub use providers::*;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
+
+/// The provider that `--htpasswd` makes, and its Secret.
+pub const HTPASSWD_PROVIDER: &str = "htpasswd";
+/// The Secret, in the operator's namespace, in which printed manifests carry the file of `--htpasswd`.
+pub const FIRST_ACCOUNTS_SECRET: &str = "portcullis-first-accounts";
+
+/// An entry of `identityProviders` that reads the Secret of the same name.
+pub fn htpasswd_provider(name: &str) -> Value {
+    json!({"name": name, "type": "HTPasswd", "mappingMethod": "claim", "htpasswd": {"fileData": {"name": name}}})
+}
 
 /// How people log in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,7 +33,6 @@ pub struct OAuthSpec {
 /// A source of accounts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct IdentityProvider {
     /// Starts the name of each Identity from this provider. Must not contain `/`, `%` or `:`.
     pub name: String,

@@ -58,6 +58,12 @@ fn sections<Spec: JsonSchema, Status: JsonSchema>() -> Value {
     json!({"type": "object", "properties": {"spec": schema::of::<Spec>(), "status": schema::of::<Status>()}})
 }
 
+/// For what admins write. See [`crate::unknown_fields`] for why nothing in it is pruned.
+fn settings<Spec: JsonSchema, Status: JsonSchema>() -> Value {
+    let properties = json!({"spec": schema::unpruned::<Spec>(), "status": schema::of::<Status>()});
+    json!({"type": "object", "properties": properties, schema::PRESERVE_UNKNOWN_FIELDS: true})
+}
+
 fn condition(kind: &str, field: &str) -> String {
     format!(r#".status.conditions[?(@.type=="{kind}")].{field}"#)
 }
@@ -67,7 +73,7 @@ pub fn own_definitions() -> [Value; 2] {
     let addresses =
         [("Gateway", "string", ".status.gateway".to_owned()), ("Issuer", "string", ".status.issuer".to_owned())];
     [
-        definition(kinds::PORTCULLIS, sections::<PortcullisSpec, PortcullisStatus>(), &addresses),
+        definition(kinds::PORTCULLIS, settings::<PortcullisSpec, PortcullisStatus>(), &addresses),
         definition(kinds::RECORD, schema::of::<RecordBody>(), &[("Holds", "string", ".holds".to_owned())]),
     ]
 }
@@ -83,7 +89,7 @@ pub fn openshift_definitions() -> [Value; 4] {
         ("Message", "string", ".status.extension.headline".to_owned()),
     ];
     [
-        definition(kinds::OAUTH, sections::<OAuthSpec, AnyObject>(), &[]),
+        definition(kinds::OAUTH, settings::<OAuthSpec, AnyObject>(), &[]),
         definition(kinds::AUTHENTICATION, sections::<AuthenticationSpec, AnyObject>(), &[]),
         definition(kinds::OPERATOR, sections::<OperatorSpec, OperatorStatus>(), &[]),
         definition(kinds::CLUSTER_OPERATOR, sections::<AnyObject, ClusterOperatorStatus>(), &columns),

@@ -28,6 +28,10 @@ pub struct PortcullisSpec {
     /// The public https URL of the gateway: the address for `oc login`. A load balancer can supply it.
     #[serde(skip_serializing_if = "is_default")]
     pub gateway: String,
+    /// Whether the gateway also forwards anonymous requests and other tokens, such as service accounts'. Whoever can
+    /// reach the gateway then reaches kube-apiserver, however private that is. Absent means false.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gateway_forwards_all_requests: Option<bool>,
     /// The port of Service `openshift-authentication/portcullis-api`, which leads to the replicas' `api` listeners.
     #[serde(skip_serializing_if = "is_default")]
     pub api_service_port: u16,

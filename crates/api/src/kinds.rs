@@ -33,6 +33,10 @@ pub const CLUSTER_ROLE_BINDING: ApiKind =
     kind("rbac.authorization.k8s.io", "ClusterRoleBinding", "clusterrolebindings");
 pub const CRD: ApiKind = kind("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions");
 pub const API_SERVICE: ApiKind = kind("apiregistration.k8s.io", "APIService", "apiservices");
+pub const ADMISSION_POLICY: ApiKind =
+    kind("admissionregistration.k8s.io", "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
+pub const ADMISSION_POLICY_BINDING: ApiKind =
+    kind("admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings");
 pub const OAUTH: ApiKind = kind("config.openshift.io", "OAuth", "oauths");
 pub const AUTHENTICATION: ApiKind = kind("config.openshift.io", "Authentication", "authentications");
 pub const CLUSTER_OPERATOR: ApiKind = kind("config.openshift.io", "ClusterOperator", "clusteroperators");

@@ -23,6 +23,7 @@ pub mod scope;
 mod secret;
 pub mod status;
 pub mod template;
+pub mod unknown_fields;
 pub mod user;
 pub mod validate;
 pub mod webhook;

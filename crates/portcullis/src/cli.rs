@@ -32,7 +32,7 @@ pub enum Command {
     Operator(OperatorOptions),
     /// Install or upgrade Portcullis on a cluster. Flags that are left out keep their last values
     Install(InstallOptions),
-    /// Remove Portcullis from a cluster, and keep its users
+    /// Remove Portcullis from a cluster, and keep its users and login settings
     Uninstall(UninstallOptions),
     /// Block until login has converged; on a time-out, exit 1 with the root cause
     Wait(WaitOptions),
@@ -191,6 +191,9 @@ pub struct InstallOptions {
     /// The public URL for `oc login` [default: the load balancer's address, at port 6443]
     #[arg(long, value_name = "URL")]
     pub gateway: Option<String>,
+    /// Let the gateway forward anonymous requests and other tokens too. Whoever reaches it then reaches kube-apiserver
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub gateway_forwards_all_requests: Option<bool>,
     /// The class of the Ingress, whose controller must pass TLS through
     #[arg(long, value_name = "NAME")]
     pub ingress_class: Option<String>,
@@ -200,7 +203,7 @@ pub struct InstallOptions {
     /// A kube-apiserver through which login must work. Repeatable [default: one on each control-plane Node]
     #[arg(long = "api-server", value_name = "NAME=URL", value_parser = endpoint)]
     pub api_servers: Vec<Endpoint>,
-    /// A password file to serve as provider `htpasswd`
+    /// A password file to serve as provider `htpasswd`. Accounts that were changed in the cluster stay as they are
     #[arg(long, value_name = "FILE")]
     pub htpasswd: Option<PathBuf>,
     /// Also keep ClusterVersion/version. Other operators take that kind for a sign of OpenShift

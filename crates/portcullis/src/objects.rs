@@ -10,7 +10,7 @@ use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
-/// The field manager of all three commands. Folders made by earlier releases have objects under this name.
+/// The field manager of all three commands. Under another name they would no longer own what they applied before.
 const MANAGER: &str = "portcullis-up";
 pub const RETRY_PAUSE: Duration = Duration::from_millis(200);
 pub const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
@@ -38,11 +38,13 @@ pub fn owned(mut object: Value) -> Value {
     object
 }
 
-/// The first release marked its CRDs only by being the one manager of their spec.
 pub fn is_ours(object: &DynamicObject) -> bool {
-    let is_labelled =
-        object.metadata.labels.as_ref().and_then(|labels| labels.get(OWNER_LABEL)).is_some_and(|owner| owner == OWNER);
-    is_labelled || only_we_wrote(object, "spec")
+    object.metadata.labels.as_ref().and_then(|labels| labels.get(OWNER_LABEL)).is_some_and(|owner| owner == OWNER)
+}
+
+/// `None` if the Secret has no such key.
+pub fn secret_value(secret: &DynamicObject, key: &str) -> Option<Vec<u8>> {
+    STANDARD.decode(secret.data.get("data")?.get(key)?.as_str()?).ok()
 }
 
 pub fn only_we_wrote(object: &DynamicObject, section: &str) -> bool {
@@ -113,7 +115,11 @@ pub async fn edit(client: &kube::Client, kind: ApiKind, name: &str, change: impl
     let api = api(client, kind, "");
     let attempt = async || {
         let mut object = api.get(name).await?;
+        let before = object.data.clone();
         change(&mut object.data);
+        if object.data == before {
+            return Ok(());
+        }
         api.replace(name, &PostParams::default(), &object).await.map(drop)
     };
     persist(&format!("write {} {name}", kind.kind), attempt).await

@@ -17,6 +17,8 @@ pub(crate) enum Event {
     RefreshRepeated,
     TokenRevoked,
     Impersonation,
+    /// A request that its token's scopes do not cover.
+    Scope,
     /// Any other request to the issuer that ends in an OAuth error.
     Request,
 }
@@ -51,6 +53,9 @@ pub(crate) struct Facts<'a> {
     pub token: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub impersonated_user: &'a str,
+    /// What the user tried to do in the cluster.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub action: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<IpAddr>,
 }
@@ -79,6 +84,7 @@ impl Event {
             Self::RefreshRepeated => "refresh_repeated",
             Self::TokenRevoked => "token_revoked",
             Self::Impersonation => "impersonation",
+            Self::Scope => "scope",
             Self::Request => "request",
         }
     }

@@ -1,4 +1,4 @@
-{{- $files := list "base" "console" }}
+{{- $files := list "base" "console" "policies" }}
 {{- if eq .Values.spec.attachment "impersonate" }}{{ $files = append $files "impersonate" }}{{ end }}
 {{- range $files }}
 {{- range (printf "files/%s.yaml" . | $.Files.Get | fromYaml).items }}

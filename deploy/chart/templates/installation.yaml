@@ -1,9 +1,30 @@
 {{- if or .Values.spec.clusterVersion (not (has .Values.spec.attachment (list "webhook" "impersonate"))) }}
 {{- fail "spec.attachment must be webhook or impersonate, without clusterVersion; portcullis install does the rest" }}
 {{- end }}
+{{- range without (keys .Values) "spec" "global" "enabled" }}{{ fail (printf "unknown value: %s" .) }}{{ end }}
+{{- $definition := .Files.Get "crds/portcullises.portcullis.dev.yaml" | fromYaml }}
+{{- $schema := (first $definition.spec.versions).schema.openAPIV3Schema.properties.spec }}
+{{- include "portcullis.checkFields" (dict "schema" $schema "value" .Values.spec "path" "spec") }}
+
+{{- /* Helm removes what it wrote before and does not write now. A login setting goes only if the values say so. */}}
 {{- $spec := deepCopy .Values.spec }}
-{{- if eq $spec.attachment "webhook" }}{{ $spec = unset $spec "attachment" }}{{ end }}
+{{- $live := lookup "portcullis.dev/v1" "Portcullis" "" "cluster" }}
+{{- if and (not $live) (lookup "v1" "ConfigMap" "openshift-authentication" "portcullis-bundle") }}
+{{- fail "Portcullis/cluster is missing, and a new one would replace its settings in force; `portcullis install` or `portcullis uninstall` restores it" }}
+{{- end }}
+{{- range $writer := dig "metadata" "managedFields" list $live }}
+{{- range $field := list "providers" "sessions" "apiAudiences" }}
+{{- $isHelms := and (eq $writer.manager "helm") (hasKey (dig "fieldsV1" "f:spec" dict $writer) (print "f:" $field)) }}
+{{- if and $isHelms (not (hasKey $spec $field)) }}{{ $spec = set $spec $field (get $live.spec $field) }}{{ end }}
+{{- end }}
+{{- end }}
 apiVersion: portcullis.dev/v1
 kind: Portcullis
-metadata: {name: cluster}
+metadata:
+  name: cluster
+  annotations:
+    helm.sh/resource-policy: keep
+    {{- if not (lookup "v1" "Namespace" "" "kube-system") }}
+    portcullis.dev/printed: "true"
+    {{- end }}
 spec: {{ toJson $spec }}

@@ -2,7 +2,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: portcullis-operator, namespace: openshift-authentication-operator}
 spec:
-  replicas: {{ min .Values.spec.deployment.replicas 2 }}
+  replicas: {{ min (.Values.spec.deployment.replicas | default 2) 2 }}
   minReadySeconds: 5
   selector: &selector {matchLabels: {app.kubernetes.io/name: portcullis-operator}}
   strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}

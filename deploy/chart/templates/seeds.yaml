@@ -10,12 +10,12 @@ metadata:
   annotations: {helm.sh/resource-policy: keep}
 {{- end }}
 {{- end }}
-{{- if not (lookup "config.openshift.io/v1" "OAuth" "" "cluster") }}
----
-apiVersion: config.openshift.io/v1
-kind: OAuth
-metadata:
-  name: cluster
-  annotations: {helm.sh/resource-policy: keep}
-spec: {}
+{{- /*
+OAuth/cluster is not in the chart: the operator makes the first. But chart 0.1.0 had it, and Helm deletes what leaves a
+chart, unless the object itself says keep. It loses that annotation if an admin replaces it.
+*/}}
+{{- $installation := lookup "portcullis.dev/v1" "Portcullis" "" "cluster" }}
+{{- $oauth := lookup "config.openshift.io/v1" "OAuth" "" "cluster" }}
+{{- if and .Release.IsUpgrade $oauth (not (include "portcullis.isKept" $installation)) (not (include "portcullis.isKept" $oauth)) }}
+{{- fail "this upgrade could delete OAuth/cluster; first run: kubectl annotate oauths.config.openshift.io cluster helm.sh/resource-policy=keep" }}
 {{- end }}

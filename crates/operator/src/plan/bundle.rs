@@ -76,7 +76,7 @@ pub(super) fn plan(
         verbose: orders.replicas_are_verbose,
         ..current.cloned().unwrap_or_default()
     };
-    let providers_are_known = providers::configure(pass, &mut bundle, installation.status.proven_at.is_some());
+    let providers_are_known = providers::configure(pass, &mut bundle, installation);
     let signing_keys = signing_keys::plan(pass);
     let (Some(Front { issuer, gateway, certificate }), Some(sealing_key)) = (front, &keys.sealing) else { return };
     let api_servers = installation.api_servers.clone();

@@ -47,11 +47,8 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Orders<'a> {
     pass.plan.refusal = rival.present().and_then(built_in_operator_refusal);
     let (operator, spec) = read_spec::<OperatorSpec>(pass, &operator_key);
     let (_, authentication) = read_spec::<AuthenticationSpec>(pass, &authentication_key);
-    // The first release's access rules allow none of the three. Until they are renewed, revocations must still work.
-    let has_old_rules =
-        [&rival_key, &operator_key, &authentication_key].iter().all(|key| pass.error_code(key) == Some(403));
-    let has_no_rival = (rival != Input::Unknown || has_old_rules) && pass.plan.refusal.is_none();
-    let are_known = has_no_rival && (has_old_rules || (spec.is_some() && authentication.is_some()));
+    let has_no_rival = rival != Input::Unknown && pass.plan.refusal.is_none();
+    let are_known = has_no_rival && spec.is_some() && authentication.is_some();
     let (spec, authentication) = (spec.unwrap_or_default(), authentication.unwrap_or_default());
     let unsupported = match spec.management_state.as_str() {
         "" | "Managed" | "Force" | "Unmanaged" => None,

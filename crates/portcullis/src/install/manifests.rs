@@ -1,11 +1,14 @@
 //! What is put on a cluster before the operator can run. The operator makes the rest.
 
+use super::last_good::LastGood;
+use super::policies;
 use crate::note;
 use crate::objects::{self, object, owned};
 use anyhow::{Context, Result};
+use portcullis_api::config::FIRST_ACCOUNTS_SECRET;
 use portcullis_api::installation::{Attachment, PortcullisSpec, Workload};
 use portcullis_api::well_known::{
-    CLUSTER, CONFIG_NAMESPACE, MANAGED_NAMESPACE, OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
+    CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY, MANAGED_NAMESPACE, OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
 };
 use portcullis_api::{crd, kinds};
 use serde_json::{Value, json};
@@ -14,6 +17,7 @@ const BASE: &str = include_str!("../../../../deploy/base.yaml");
 const OPENSHIFT: &str = include_str!("../../../../deploy/openshift.yaml");
 const CONSOLE: &str = include_str!("../../../../deploy/console.yaml");
 const IMPERSONATE: &str = include_str!("../../../../deploy/impersonate.yaml");
+const FIRST_ACCOUNTS: &str = include_str!("../../../../deploy/first-accounts.yaml");
 const IMPERSONATION_BINDING: &str = "portcullis:gateway";
 const CLUSTER_VERSION: &str = include_str!("../../../../deploy/cluster-version.yaml");
 /// One stands by, so that status stays true when the other's node is lost.
@@ -22,13 +26,19 @@ const MOST_OPERATORS: u8 = 2;
 pub struct Foundation {
     definitions: Vec<Value>,
     /// Made if they are missing, and never changed.
-    seeds: Vec<Value>,
+    namespaces: Vec<Value>,
     access: Vec<Value>,
+    policies: Vec<Value>,
+    /// OpenShift has its own.
+    needs_oauth: bool,
 }
 
 impl Foundation {
     pub fn new(spec: &PortcullisSpec) -> Result<Self> {
-        let (mut definitions, mut seeds, mut files) = (Vec::from(crd::own_definitions()), Vec::new(), vec![BASE]);
+        let mut definitions = Vec::from(crd::own_definitions());
+        let mut policies = Vec::from(policies::for_installation());
+        let mut namespaces = Vec::new();
+        let mut files = vec![BASE];
         if spec.attachment == Attachment::OpenShift {
             files.push(OPENSHIFT);
         } else {
@@ -36,9 +46,9 @@ impl Foundation {
             files.extend((spec.attachment == Attachment::Impersonate).then_some(IMPERSONATE));
             definitions.extend(crd::openshift_definitions());
             let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-            let namespaces = [CONFIG_NAMESPACE, MANAGED_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE];
-            seeds.extend(namespaces.map(|name| owned(object(kinds::NAMESPACE, "", name, &restricted))));
-            seeds.push(object(kinds::OAUTH, "", CLUSTER, &json!({"spec": {}})));
+            let names = [CONFIG_NAMESPACE, MANAGED_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE];
+            namespaces.extend(names.map(|name| owned(object(kinds::NAMESPACE, "", name, &restricted))));
+            policies.extend(policies::for_oauth());
         }
         if spec.cluster_version {
             definitions.push(crd::cluster_version_definition());
@@ -46,17 +56,23 @@ impl Foundation {
         }
         let mut access = Vec::new();
         for file in files {
-            let list: Value = serde_saphyr::from_str(file).context("the built-in manifests are damaged")?;
-            access.extend(list.get("items").and_then(Value::as_array).into_iter().flatten().cloned().map(owned));
+            access.extend(items_of(file)?);
         }
-        Ok(Self { definitions: definitions.into_iter().map(owned).collect(), seeds, access })
+        Ok(Self {
+            definitions: definitions.into_iter().map(owned).collect(),
+            namespaces,
+            access,
+            policies,
+            needs_oauth: spec.attachment != Attachment::OpenShift,
+        })
     }
 
+    /// Without `OAuth/cluster`: applied over the admin's, even an empty one would remove its providers.
     pub fn into_objects(self) -> Vec<Value> {
-        [self.definitions, self.seeds, self.access].concat()
+        [self.definitions, self.policies, self.namespaces, self.access].concat()
     }
 
-    pub async fn lay(&self, client: &kube::Client) -> Result<()> {
+    pub async fn lay(&self, client: &kube::Client, last_good: &LastGood) -> Result<()> {
         for definition in &self.definitions {
             let name = objects::text(definition, "/metadata/name");
             match objects::get(client, kinds::CRD, "", name).await? {
@@ -66,10 +82,14 @@ impl Foundation {
                 _ => objects::apply(client, definition).await?,
             }
         }
-        for seed in &self.seeds {
-            objects::create(client, seed).await?;
+        for namespace in &self.namespaces {
+            objects::create(client, namespace).await?;
         }
-        for object in &self.access {
+        last_good.restore_settings(client).await?;
+        if self.needs_oauth && objects::get(client, kinds::OAUTH, "", CLUSTER).await?.is_none() {
+            objects::create(client, &object(kinds::OAUTH, "", CLUSTER, &json!({"spec": {}}))).await?;
+        }
+        for object in self.policies.iter().chain(&self.access) {
             objects::apply(client, object).await?;
         }
         // The right to be anyone must not outlast the attachment that needs it.
@@ -78,6 +98,19 @@ impl Foundation {
         }
         Ok(())
     }
+}
+
+fn items_of(file: &str) -> Result<Vec<Value>> {
+    let list: Value = serde_saphyr::from_str(file).context("the built-in manifests are damaged")?;
+    Ok(list.get("items").and_then(Value::as_array).into_iter().flatten().cloned().map(owned).collect())
+}
+
+/// Printed manifests cannot merge `file` with the accounts that a cluster has. So they leave it for the operator, which
+/// uses it only when it makes the first `OAuth/cluster`.
+pub fn first_accounts(file: &[u8]) -> Result<Vec<Value>> {
+    let mut items = items_of(FIRST_ACCOUNTS)?;
+    items.push(owned(objects::secret(OPERATOR_NAMESPACE, FIRST_ACCOUNTS_SECRET, &[(HTPASSWD_KEY, file)])));
+    Ok(items)
 }
 
 /// For a hosted control plane's guest. Its operator, its bundles and its kubeadmin are not there.
@@ -89,7 +122,7 @@ pub fn for_guests() -> Result<Vec<Value>> {
     Ok(Foundation::new(&PortcullisSpec::default())?.into_objects().into_iter().filter(is_needed).collect())
 }
 
-pub fn installation(spec: &PortcullisSpec) -> Value {
+pub fn installation(spec: &Value) -> Value {
     object(kinds::PORTCULLIS, "", CLUSTER, &json!({"spec": spec}))
 }
 

@@ -1,7 +1,9 @@
 //! `portcullis install` and `portcullis uninstall`.
 
+pub mod last_good;
 pub mod manifests;
 mod next_steps;
+mod policies;
 mod preflight;
 mod uninstall;
 
@@ -9,9 +11,9 @@ pub use uninstall::uninstall;
 
 use crate::cli::{self, InstallOptions, Output};
 use crate::{htpasswd, note, objects, say};
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use last_good::LastGood;
 use manifests::Foundation;
-use portcullis_api::config::{NameReference, section};
 use portcullis_api::installation::{Attachment, Exposure, PortcullisSpec, Workload};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CLUSTER, OPERATOR_NAMESPACE, VERSION};
@@ -28,24 +30,26 @@ pub async fn install(options: InstallOptions) -> Result<()> {
         return print(&options, passwords.as_ref());
     }
     let client = preflight::connect(&options.cluster).await?;
-    let existing = objects::get(&client, kinds::PORTCULLIS, "", CLUSTER).await?;
-    let earlier =
-        existing.map(|object| section(&object.data, "spec")).transpose().context("Portcullis/cluster is invalid")?;
-    let (spec, workload) = settings(&options, earlier.unwrap_or_default())?;
+    let last_good = LastGood::read(&client).await?;
+    let earlier = last_good.installation(&client).await?.unwrap_or_else(|| json!({}));
+    let written = with_flags(earlier, &options);
+    let (spec, workload) = checked(&written, &options)?;
     preflight::check(&client, &spec).await?;
     if let Some(passwords) = &passwords {
-        preflight::check_passwords(&client, passwords).await?;
+        passwords.check(&client, &last_good).await?;
     }
 
     note("Writing CRDs and access rules");
-    Foundation::new(&spec)?.lay(&client).await?;
+    Foundation::new(&spec)?.lay(&client, &last_good).await?;
     if let Some(passwords) = &passwords {
-        passwords.install(&client).await?;
+        passwords.install(&client, &last_good).await?;
     }
-    objects::create(&client, &manifests::installation(&spec)).await?;
+    objects::create(&client, &manifests::installation(&written)).await?;
+    // From the object as it is by now, so that an edit made meanwhile stays.
     objects::edit(&client, kinds::PORTCULLIS, CLUSTER, |object| {
-        json_patch::merge(object, &json!({"spec": null}));
-        json_patch::merge(object, &json!({"spec": spec}));
+        if let Some(spec) = object.as_object_mut().map(|fields| fields.entry("spec").or_insert(json!({}))) {
+            *spec = with_flags(spec.take(), &options);
+        }
     })
     .await?;
     // Nobody would keep its status true.
@@ -68,48 +72,48 @@ pub async fn install(options: InstallOptions) -> Result<()> {
     Ok(())
 }
 
-/// `spec` with the flags that were given. The others keep their values, so an upgrade needs only `--image`.
-fn settings(options: &InstallOptions, mut spec: PortcullisSpec) -> Result<(PortcullisSpec, Workload)> {
-    fn set<T>(field: &mut T, value: Option<T>) {
-        if let Some(value) = value {
-            *field = value;
-        }
-    }
-    let new = || Workload { image: format!("{DEFAULT_REPOSITORY}:{VERSION}"), ..Workload::default() };
-    let mut workload = spec.deployment.take().unwrap_or_else(new);
-    set(&mut workload.image, options.image.clone());
-    set(&mut workload.replicas, options.replicas);
-    set(&mut workload.ingress_class_name, options.ingress_class.clone());
-    set(
-        &mut workload.exposure,
-        options.expose.map(|exposure| match exposure {
-            cli::Exposure::LoadBalancer => Exposure::LoadBalancer,
-            cli::Exposure::NodePort => Exposure::NodePort,
-            cli::Exposure::Ingress => Exposure::Ingress,
-        }),
-    );
-    set(
-        &mut spec.attachment,
-        options.attach.map(|attachment| match attachment {
-            cli::ClusterAttachment::Webhook => Attachment::Webhook,
-            cli::ClusterAttachment::Impersonate => Attachment::Impersonate,
-            cli::ClusterAttachment::Openshift => Attachment::OpenShift,
-        }),
-    );
-    set(&mut spec.issuer, options.issuer.clone());
-    set(&mut spec.gateway, options.gateway.clone());
-    set(&mut spec.cluster_version, options.cluster_version);
-    set(
-        &mut spec.serving_certificate,
-        options.certificate.clone().map(|name| (!name.is_empty()).then_some(NameReference { name })),
-    );
-    set(&mut spec.api_servers, Some(options.api_servers.clone()).filter(|servers| !servers.is_empty()));
-    anyhow::ensure!(
+/// `spec` with the flags that were given, and with an image. The rest stays, so an upgrade needs only `--image`.
+fn with_flags(mut spec: Value, options: &InstallOptions) -> Value {
+    let attachment = options.attach.map(|attachment| match attachment {
+        cli::ClusterAttachment::Webhook => Attachment::Webhook,
+        cli::ClusterAttachment::Impersonate => Attachment::Impersonate,
+        cli::ClusterAttachment::Openshift => Attachment::OpenShift,
+    });
+    let exposure = options.expose.map(|exposure| match exposure {
+        cli::Exposure::LoadBalancer => Exposure::LoadBalancer,
+        cli::Exposure::NodePort => Exposure::NodePort,
+        cli::Exposure::Ingress => Exposure::Ingress,
+    });
+    // In a merge patch, null removes a field. An empty flag asks for that.
+    let or_removal = |text: &String| json!(Some(text).filter(|text| !text.is_empty()));
+    let certificate = |name: &String| if name.is_empty() { Value::Null } else { json!({"name": name}) };
+    let has_image = spec.pointer("/deployment/image").is_some();
+    let image = options.image.clone().or_else(|| (!has_image).then(|| format!("{DEFAULT_REPOSITORY}:{VERSION}")));
+    let patches = [
+        attachment.map(|attachment| json!({"attachment": attachment})),
+        image.map(|image| json!({"deployment": {"image": image}})),
+        options.replicas.map(|count| json!({"deployment": {"replicas": count}})),
+        exposure.map(|exposure| json!({"deployment": {"exposure": exposure}})),
+        options.ingress_class.as_ref().map(|name| json!({"deployment": {"ingressClassName": or_removal(name)}})),
+        options.issuer.as_ref().map(|url| json!({"issuer": or_removal(url)})),
+        options.gateway.as_ref().map(|url| json!({"gateway": or_removal(url)})),
+        options.gateway_forwards_all_requests.map(|forwards| json!({"gatewayForwardsAllRequests": forwards})),
+        options.cluster_version.map(|keeps| json!({"clusterVersion": keeps})),
+        options.certificate.as_ref().map(|name| json!({"servingCertificate": certificate(name)})),
+        (!options.api_servers.is_empty()).then(|| json!({"apiServers": options.api_servers})),
+    ];
+    patches.iter().flatten().for_each(|patch| json_patch::merge(&mut spec, patch));
+    spec
+}
+
+fn checked(written: &Value, options: &InstallOptions) -> Result<(PortcullisSpec, Workload)> {
+    let spec: PortcullisSpec = serde_json::from_value(written.clone()).context("Portcullis/cluster is invalid")?;
+    ensure!(
         spec.attachment != Attachment::OpenShift || (options.expose.is_none() && options.ingress_class.is_none()),
         "--expose and --ingress-class are not for OpenShift, where a Route leads to the issuer"
     );
-    spec.deployment = Some(workload.clone());
     spec.clone().checked().map_err(|fault| anyhow!(in_terms_of_flags(fault)))?;
+    let workload = spec.deployment.clone().unwrap_or_default();
     Ok((spec, workload))
 }
 
@@ -128,16 +132,22 @@ fn in_terms_of_flags(fault: String) -> String {
     .fold(fault, |fault, (field, flag)| fault.replace(field, flag))
 }
 
-/// Asks no cluster, so it shows a first install.
+/// Asks no cluster, so it sets only what the flags say, and holds nothing that an admin would have filled.
 fn print(options: &InstallOptions, passwords: Option<&htpasswd::PasswordList>) -> Result<()> {
-    let (spec, workload) = settings(options, PortcullisSpec::default())?;
+    let written = with_flags(json!({}), options);
+    let (spec, workload) = checked(&written, options)?;
     let mut items = Foundation::new(&spec)?.into_objects();
     if let Some(passwords) = passwords {
-        let oauth = items.iter_mut().find(|item| item["kind"] == kinds::OAUTH.kind);
-        htpasswd::add_provider(oauth.context("--dry-run cannot add --htpasswd to OpenShift's own OAuth/cluster")?);
-        items.push(passwords.secret());
+        ensure!(
+            spec.attachment != Attachment::OpenShift,
+            "--dry-run cannot add --htpasswd to OpenShift's own OAuth/cluster"
+        );
+        items.extend(manifests::first_accounts(&passwords.saved)?);
+        note("These accounts are used only by a cluster that has no OAuth/cluster yet.");
     }
-    items.extend([manifests::installation(&spec), manifests::operator(&workload, spec.attachment)]);
+    let mut installation = manifests::installation(&written);
+    json_patch::merge(&mut installation, &json!({"metadata": {"annotations": {policies::PRINTED: "true"}}}));
+    items.extend([installation, manifests::operator(&workload, spec.attachment)]);
     let document = |item: &Value| serde_saphyr::to_string(item).map(|yaml| format!("---\n{yaml}"));
     say(match options.output {
         Output::Text => items.iter().map(document).collect::<Result<String, _>>()?.trim_end().to_owned(),

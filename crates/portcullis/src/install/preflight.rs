@@ -1,17 +1,15 @@
 //! Refuses, before anything is written, what could only be half done.
 
 use crate::cli::ClusterOptions;
-use crate::htpasswd::{PROVIDER, PasswordList};
 use crate::objects::{self, REQUEST_DEADLINE};
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use kube::api::DynamicObject;
-use portcullis_api::config::{IdentityProvider, OAuthSpec, section};
 use portcullis_api::installation::{Attachment, Origin, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{
-    API_GROUPS, API_SERVICE, BUILT_IN_OPERATOR, CLUSTER, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SCOPES_EXTRA,
+    API_GROUPS, API_SERVICE, BUILT_IN_OPERATOR, CLUSTER, OPERATOR_NAMESPACE, SCOPES_EXTRA,
 };
 use serde_json::json;
 
@@ -74,26 +72,6 @@ pub(super) async fn check(client: &kube::Client, spec: &PortcullisSpec) -> Resul
             "--cluster-version: the cluster has a ClusterVersion CRD that is not ours"
         );
     }
-    Ok(())
-}
-
-/// `install` must not replace passwords that somebody else put there, or add a file that nothing would serve.
-pub(super) async fn check_passwords(client: &kube::Client, passwords: &PasswordList) -> Result<()> {
-    if let Some(secret) = objects::get(client, kinds::SECRET, CONFIG_NAMESPACE, PROVIDER).await? {
-        ensure!(
-            objects::only_we_wrote(&secret, "data") || secret.data.get("data") == passwords.secret().get("data"),
-            "--htpasswd: Secret {CONFIG_NAMESPACE}/{PROVIDER} holds other passwords; edit it, or delete it first"
-        );
-    }
-    let oauth = objects::get(client, kinds::OAUTH, "", CLUSTER).await?;
-    let spec: OAuthSpec = oauth.and_then(|oauth| section(&oauth.data, "spec").ok()).unwrap_or_default();
-    let reads_ours = |provider: &IdentityProvider| {
-        provider.htpasswd.as_ref().is_some_and(|settings| settings.file_data.name == PROVIDER)
-    };
-    ensure!(
-        spec.identity_providers.iter().filter(|provider| provider.name == PROVIDER).all(reads_ours),
-        "--htpasswd: OAuth/cluster already has a provider {PROVIDER}, which does not read Secret {PROVIDER}"
-    );
     Ok(())
 }
 

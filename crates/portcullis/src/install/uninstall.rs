@@ -1,5 +1,6 @@
 //! Removes what `install` and the operator made, in an order that leaves the cluster whole if it is interrupted.
 
+use super::last_good::LastGood;
 use super::{next_steps, preflight};
 use crate::cli::{Output, UninstallOptions};
 use crate::objects::{self, is_ours, or_absent, persist};
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 /// The operator loses its rights first, so that it makes nothing again. APIServices go before their server: one that
 /// does not answer keeps every namespace from being deleted.
-const LABELLED: [ApiKind; 15] = [
+const LABELLED: [ApiKind; 17] = [
     kinds::CLUSTER_ROLE_BINDING,
     kinds::ROLE_BINDING,
     kinds::API_SERVICE,
@@ -29,6 +30,8 @@ const LABELLED: [ApiKind; 15] = [
     kinds::ROLE,
     kinds::CLUSTER_ROLE,
     kinds::CLUSTER_OPERATOR,
+    kinds::ADMISSION_POLICY_BINDING,
+    kinds::ADMISSION_POLICY,
 ];
 const NAMESPACES: [&str; 6] = [
     known::CONFIG_NAMESPACE,
@@ -40,6 +43,19 @@ const NAMESPACES: [&str; 6] = [
 ];
 /// These hold users and the admin's configuration.
 const KEPT_KINDS: [ApiKind; 3] = [kinds::RECORD, kinds::OAUTH, kinds::AUTHENTICATION];
+/// The fields of `Portcullis/cluster` that say where and how Portcullis runs. Any other is a login setting, and stays.
+const PLACEMENT: [&str; 10] = [
+    "attachment",
+    "issuer",
+    "gateway",
+    "gatewayForwardsAllRequests",
+    "apiServicePort",
+    "apiServers",
+    "replicas",
+    "deployment",
+    "servingCertificate",
+    "clusterVersion",
+];
 /// A write that the operator had begun can land after a sweep.
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 const MOST_SWEEPS: usize = 10;
@@ -64,9 +80,10 @@ pub async fn uninstall(options: UninstallOptions) -> Result<()> {
     if !options.dry_run {
         preflight::check_independence(&client, &options.cluster).await?;
     }
+    let keeps_installation = !options.purge && save_settings(&client, options.dry_run).await?;
     let mut removed = Vec::new();
     for sweep in 0.. {
-        let found = survey(&client, options.purge).await?;
+        let found = survey(&client, options.purge, keeps_installation).await?;
         if found.is_empty() || options.dry_run {
             removed.extend(found);
             break;
@@ -85,8 +102,30 @@ pub async fn uninstall(options: UninstallOptions) -> Result<()> {
         }
         tokio::time::sleep(SWEEP_PAUSE).await;
     }
+    if keeps_installation && !options.dry_run {
+        forget_placement(&client).await?;
+    }
     report(&options, &removed);
     Ok(())
+}
+
+/// Restores what lives on only in the bundle, which is about to go. True if `Portcullis/cluster` has login settings.
+async fn save_settings(client: &kube::Client, dry_run: bool) -> Result<bool> {
+    let last_good = LastGood::read(client).await?;
+    if !dry_run {
+        last_good.restore_settings(client).await?;
+        last_good.restore_password_files(client).await?;
+    }
+    let spec = last_good.installation(client).await?.unwrap_or_default();
+    Ok(spec.as_object().into_iter().flatten().any(|(field, _)| !PLACEMENT.contains(&field.as_str())))
+}
+
+/// The object itself stays, so that however Portcullis comes back, no provider runs without its options.
+async fn forget_placement(client: &kube::Client) -> Result<()> {
+    let removals: Value = PLACEMENT.into_iter().map(|field| (field, Value::Null)).collect();
+    objects::edit(client, kinds::PORTCULLIS, CLUSTER, |object| json_patch::merge(object, &json!({"spec": removals})))
+        .await?;
+    patch_status(client, kinds::PORTCULLIS, Value::Null).await
 }
 
 async fn list(client: &kube::Client, kind: ApiKind, labels: &str) -> Result<Vec<DynamicObject>> {
@@ -95,7 +134,7 @@ async fn list(client: &kube::Client, kind: ApiKind, labels: &str) -> Result<Vec<
     Ok(found.map(|list| list.items).unwrap_or_default())
 }
 
-async fn survey(client: &kube::Client, purge: bool) -> Result<Vec<Doomed>> {
+async fn survey(client: &kube::Client, purge: bool, keeps_installation: bool) -> Result<Vec<Doomed>> {
     let (mut found, label) = (Vec::new(), format!("{}={}", known::OWNER_LABEL, known::OWNER));
     for kind in LABELLED.into_iter().chain(purge.then_some(kinds::NAMESPACE)) {
         let labelled = list(client, kind, &label).await?;
@@ -122,8 +161,9 @@ async fn survey(client: &kube::Client, purge: bool) -> Result<Vec<Doomed>> {
     found.extend(
         status.iter().filter(was_written_by_us).filter_map(|object| Doomed::new(kinds::CLUSTER_OPERATOR, object)),
     );
-    let definitions = [kinds::PORTCULLIS, kinds::OPERATOR, kinds::CLUSTER_VERSION].into_iter();
+    let definitions = [kinds::OPERATOR, kinds::CLUSTER_VERSION].into_iter();
     for kind in definitions
+        .chain((!keeps_installation).then_some(kinds::PORTCULLIS))
         .chain(others.iter().all(is_ours).then_some(kinds::CLUSTER_OPERATOR))
         .chain(KEPT_KINDS.into_iter().filter(|_| purge))
     {
@@ -151,6 +191,10 @@ async fn release(client: &kube::Client, doomed: &Doomed) -> Result<()> {
         (kinds::CLUSTER_OPERATOR, _) => (kinds::OPERATOR, json!({"conditions": null})),
         _ => return Ok(()),
     };
+    patch_status(client, kind, status).await
+}
+
+async fn patch_status(client: &kube::Client, kind: ApiKind, status: Value) -> Result<()> {
     let (api, patch) = (objects::api(client, kind, ""), Patch::Merge(json!({"status": status})));
     let attempt = async || or_absent(api.patch_status(CLUSTER, &Default::default(), &patch).await).map(drop);
     persist(&format!("write {}", kind.resource()), attempt).await
@@ -176,7 +220,7 @@ fn report(options: &UninstallOptions, removed: &[Doomed]) {
     }
     if !options.purge {
         note(
-            "Users, tokens, provider settings, the certificate authority and the sealing key stay. --purge deletes those too.",
+            "Users, tokens, providers and their options, the certificate authority and the sealing key stay. --purge deletes those too.",
         );
     }
     if removed.iter().any(|doomed| doomed.kind == kinds::NETWORK_POLICY) {

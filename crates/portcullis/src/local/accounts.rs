@@ -2,6 +2,7 @@
 
 use super::folder::Folder;
 use crate::htpasswd::PasswordList;
+use crate::install::last_good::LastGood;
 use crate::objects::{create, secret};
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret as KubeSecret;
@@ -19,15 +20,18 @@ pub async fn seed(client: &kube::Client, folder: &Folder, list: Option<&Password
     let digest = list.map(|list| sha256_hex(&list.saved)).unwrap_or_default();
     match (list, folder.read(SEEDED)?) {
         (Some(list), seeded) if seeded.as_ref() != Some(&digest) => {
-            list.install(client).await?;
+            let last_good = LastGood::read(client).await?;
+            list.check(client, &last_good).await?;
+            list.install(client, &last_good).await?;
         }
+        (Some(list), _) => return list.start_history(client).await,
         (None, None) => {
             let password = Secret::from(folder.read(PASSWORD_FILE)?.map_or_else(new_password, Ok)?);
             folder.write(PASSWORD_FILE, password.expose())?;
             let hash = bcrypt_hash(&password)?;
             create(client, &secret(KUBEADMIN_NAMESPACE, KUBEADMIN, &[(KUBEADMIN, hash.expose().as_bytes())])).await?;
         }
-        _ => return Ok(()),
+        (None, Some(_)) => return Ok(()),
     }
     folder.write(SEEDED, &digest)
 }

@@ -22,31 +22,45 @@ struct Backend {
     is_ready: Arc<AtomicBool>,
 }
 
-pub fn start(layout: &Layout, trust: &str, tasks: &mut JoinSet<()>) -> Result<()> {
+pub fn start_for_apiservers(layout: &Layout, trust: &str, tasks: &mut JoinSet<()>) -> Result<()> {
+    let apiservers = layout.apiservers();
+    let readiness = check_each(layout, &apiservers, trust, tasks)?;
+    listen(layout, APISERVERS, &apiservers, &readiness, tasks)
+}
+
+pub fn start_for_replicas(layout: &Layout, trust: &str, tasks: &mut JoinSet<()>) -> Result<()> {
+    let listeners = |kind| layout.replicas().iter().map(|replica| listener(replica, kind)).collect::<Vec<_>>();
+    let readiness = check_each(layout, &listeners(API), trust, tasks)?;
+    LISTENERS.into_iter().try_for_each(|kind| listen(layout, kind, &listeners(kind), &readiness, tasks))
+}
+
+/// One that has no peers gets every connection anyway, and is not checked.
+fn check_each(layout: &Layout, names: &[String], trust: &str, tasks: &mut JoinSet<()>) -> Result<Vec<Arc<AtomicBool>>> {
     let client = outbound::direct(&Trust::from_pem(trust)?, None, DEADLINE)?;
-    let mut readiness = |name: &str, has_peers: bool| {
+    let readiness = |name: &String| {
         let is_ready = Arc::new(AtomicBool::new(false));
-        if has_peers {
+        if names.len() > 1 {
             tasks.spawn(check(client.clone(), format!("{}/readyz", layout.url(name)), is_ready.clone()));
         }
         is_ready
     };
-    let (apiservers, replicas) = (layout.apiservers(), layout.replicas());
-    let backend =
-        |name: &String| Backend { address: layout.address(name), is_ready: readiness(name, apiservers.len() > 1) };
-    let mut fronts: Vec<(&str, Vec<Backend>)> = vec![(APISERVERS, apiservers.iter().map(backend).collect())];
-    let ready: Vec<_> = replicas.iter().map(|name| readiness(&listener(name, API), replicas.len() > 1)).collect();
-    for kind in LISTENERS {
-        let backend = |(name, is_ready): (&String, &Arc<AtomicBool>)| Backend {
-            address: layout.address(&listener(name, kind)),
-            is_ready: is_ready.clone(),
-        };
-        fronts.push((kind, replicas.iter().zip(&ready).map(backend).collect()));
-    }
-    for (name, backends) in fronts {
-        let address = layout.address(name);
-        tasks.spawn(accept(bind(address).with_context(|| format!("cannot listen on {address}"))?, backends));
-    }
+    Ok(names.iter().map(readiness).collect())
+}
+
+fn listen(
+    layout: &Layout,
+    front: &str,
+    names: &[String],
+    readiness: &[Arc<AtomicBool>],
+    tasks: &mut JoinSet<()>,
+) -> Result<()> {
+    let backend = |(name, is_ready): (&String, &Arc<AtomicBool>)| Backend {
+        address: layout.address(name),
+        is_ready: is_ready.clone(),
+    };
+    let address = layout.address(front);
+    let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    tasks.spawn(accept(socket, names.iter().zip(readiness).map(backend).collect()));
     Ok(())
 }
 

@@ -1,16 +1,17 @@
 //! Installs Portcullis on the local control plane. Each start resets Portcullis's own CRDs and access rules, and
-//! leaves `OAuth/cluster` alone.
+//! the addresses in `Portcullis/cluster`. It leaves every other setting alone.
 
 use super::layout::{API, GATEWAY, ISSUER, Layout, listener};
+use crate::install::last_good::LastGood;
 use crate::install::manifests::{self, Foundation};
 use crate::objects::{self, REQUEST_DEADLINE, RETRY_PAUSE, object, secret};
 use anyhow::Result;
 use portcullis_api::installation::{Attachment, Endpoint, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{
-    API_GROUPS, API_SERVICE, CA_SECRET, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
+    API_GROUPS, API_SERVICE, CA_SECRET, CLUSTER, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE,
 };
-use portcullis_pki::certificate::KeyedCertificate;
+use portcullis_pki::certificate::{Authority, KeyedCertificate};
 use serde_json::json;
 use std::time::{Duration, Instant};
 
@@ -32,15 +33,35 @@ pub async fn await_control_plane(client: &kube::Client, logs: &str) -> Result<()
     }
 }
 
+/// The authority in the cluster, which a rotation changes. `None` if there is no usable one.
+pub async fn authority_in_cluster(client: &kube::Client) -> Result<Option<KeyedCertificate>> {
+    let Some(secret) = objects::get(client, kinds::SECRET, OPERATOR_NAMESPACE, CA_SECRET).await? else {
+        return Ok(None);
+    };
+    let text = |key| String::from_utf8_lossy(&objects::secret_value(&secret, key).unwrap_or_default()).into_owned();
+    let pair = KeyedCertificate { certificate: text("tls.crt"), key: text("tls.key") };
+    Ok(Authority::load(&pair).is_ok().then_some(pair))
+}
+
 pub async fn install(client: &kube::Client, layout: &Layout, authority: &KeyedCertificate) -> Result<()> {
     let spec = installation(layout);
-    Foundation::new(&spec)?.lay(client).await?;
+    Foundation::new(&spec)?.lay(client, &LastGood::read(client).await?).await?;
     // A Service's endpoints may not be on loopback, but an external name may.
     let external = json!({"spec": {"type": "ExternalName", "externalName": "localhost"}});
     let pair = [("tls.crt", authority.certificate.as_bytes()), ("tls.key", authority.key.as_bytes())];
     objects::apply(client, &object(kinds::SERVICE, SERVER_NAMESPACE, API_SERVICE, &external)).await?;
-    objects::apply(client, &secret(OPERATOR_NAMESPACE, CA_SECRET, &pair)).await?;
-    objects::apply(client, &manifests::installation(&spec)).await?;
+    objects::create(client, &secret(OPERATOR_NAMESPACE, CA_SECRET, &pair)).await?;
+    // The default is spelt out, since an attachment that someone else wrote would otherwise stay.
+    let mut written = json!(spec);
+    json_patch::merge(&mut written, &json!({"attachment": spec.attachment}));
+    objects::apply(client, &manifests::installation(&written)).await?;
+    // Whoever can reach this gateway, on loopback, can reach kube-apiserver anyway.
+    objects::edit(client, kinds::PORTCULLIS, CLUSTER, |object| {
+        if object.pointer("/spec/gatewayForwardsAllRequests").is_none() {
+            json_patch::merge(object, &json!({"spec": {"gatewayForwardsAllRequests": true}}));
+        }
+    })
+    .await?;
     objects::create(client, &object(kinds::CLUSTER_OPERATOR, "", CLUSTER_OPERATOR, &json!({"spec": {}}))).await
 }
 

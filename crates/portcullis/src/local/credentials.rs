@@ -26,6 +26,14 @@ pub struct Credentials {
     pub trust: String,
 }
 
+/// The same with another authority for Portcullis.
+pub fn prepare_with(folder: &Folder, layout: &Layout, authority: &KeyedCertificate) -> Result<Credentials> {
+    // Interrupted, this must not leave the old certificate with the new key.
+    folder.remove("pki/portcullis-ca.crt");
+    save(folder, "portcullis-ca", authority)?;
+    prepare(folder, layout)
+}
+
 pub fn prepare(folder: &Folder, layout: &Layout) -> Result<Credentials> {
     let now = Timestamp::now();
     let (cluster_pair, cluster) = authority(folder, "cluster-ca")?;

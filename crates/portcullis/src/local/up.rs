@@ -12,6 +12,7 @@ use crate::{note, objects, say, tools, wait};
 use anyhow::{Context, Result, anyhow, bail};
 use portcullis_api::names::shell_word;
 use portcullis_api::well_known::{CONSOLE_PATH, KUBEADMIN};
+use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,7 +57,7 @@ pub async fn up(options: UpOptions, stop: CancellationToken) -> Result<()> {
     let supervisor = Supervisor::new(folder.clone(), processes::describe(&folder, &layout, &portcullis)?, portcullis);
     let (mut balancers, cluster) =
         (JoinSet::new(), Cluster { folder, layout, credentials, supervisor, without, passwords });
-    balancer::start(&cluster.layout, &cluster.credentials.trust, &mut balancers)?;
+    balancer::start_for_apiservers(&cluster.layout, &cluster.credentials.trust, &mut balancers)?;
     let control = control::serve(control::listen(&cluster.folder)?, cluster.supervisor.clone());
     let outcome = tokio::select! {
         outcome = cluster.run() => outcome,
@@ -76,8 +77,9 @@ impl Cluster {
     async fn run(&self) -> Result<()> {
         let kubeconfig = Some(self.folder.path(ADMIN_KUBECONFIG).into());
         let client = crate::kubeconfig::connect(&ClusterOptions { kubeconfig, context: None }).await?;
+        let mut balancers = JoinSet::new();
         tokio::select! {
-            started = self.start(&client) => started?,
+            started = self.start(&client, &mut balancers) => started?,
             crash = self.supervisor.crash() => bail!(crash),
         }
         self.supervisor.publish(json!({
@@ -93,16 +95,19 @@ impl Cluster {
         Ok(())
     }
 
-    async fn start(&self, client: &kube::Client) -> Result<()> {
+    async fn start(&self, client: &kube::Client, balancers: &mut JoinSet<()>) -> Result<()> {
         note(format!("Starting the control plane in {}", self.folder.root().display()));
         let started = jiff::Timestamp::now();
         // kube-apiserver exits if it finds no etcd, so it is not started before.
         self.start_tier(vec![ETCD.to_owned()]).await?;
         self.start_tier(self.layout.apiservers()).await?;
         bootstrap::await_control_plane(client, &self.folder.path("logs")).await?;
+        let renewed = self.follow_rotation(client).await?;
+        let credentials = renewed.as_ref().unwrap_or(&self.credentials);
+        balancer::start_for_replicas(&self.layout, &credentials.trust, balancers)?;
 
         note("Installing Portcullis");
-        bootstrap::install(client, &self.layout, &self.credentials.portcullis_authority).await?;
+        bootstrap::install(client, &self.layout, &credentials.portcullis_authority).await?;
         if !self.without.iter().any(|name| name == OPERATOR) {
             bootstrap::unregister_groups(client).await?;
         }
@@ -120,6 +125,18 @@ impl Cluster {
         };
         tokio::time::timeout(FIRST_STATUS_PATIENCE, first_status).await.ok();
         Ok(())
+    }
+
+    /// If Portcullis's authority has been rotated in the cluster, the folder and kube-apiserver get the new one.
+    async fn follow_rotation(&self, client: &kube::Client) -> Result<Option<Credentials>> {
+        let is_new = |found: &KeyedCertificate| found.certificate != self.credentials.portcullis_authority.certificate;
+        let Some(authority) = bootstrap::authority_in_cluster(client).await?.filter(is_new) else { return Ok(None) };
+        note("Restarting kube-apiserver with Portcullis's rotated authority");
+        self.supervisor.stop_all(&[self.layout.apiservers()]).await;
+        let credentials = credentials::prepare_with(&self.folder, &self.layout, &authority)?;
+        self.start_tier(self.layout.apiservers()).await?;
+        bootstrap::await_control_plane(client, &self.folder.path("logs")).await?;
+        Ok(Some(credentials))
     }
 
     /// Returns once one of them runs, which takes a `local start` if all were left out.

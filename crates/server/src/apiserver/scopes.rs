@@ -1,20 +1,25 @@
 //! What each scope covers. A scope only ever narrows what RBAC allows.
 
 use super::authz::CLUSTER_DEADLINE;
+use crate::audit::{Decision, Event, Facts};
 use crate::replica::{Outage, Replica};
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use portcullis_api::scope::{MAX_SCOPES, Scope};
-use portcullis_api::well_known::{OAUTH_API, USER_API};
+use portcullis_api::well_known::{CANARY_USER, OAUTH_API, USER_API};
 use serde::Deserialize;
 use std::sync::Arc;
 
 /// Any token may read these, or no client could use it.
 const DISCOVERY_ROOTS: [&str; 5] = [".well-known", "api", "apis", "openapi", "version"];
 const ESCALATING_VERBS: [&str; 3] = ["bind", "escalate", "impersonate"];
+/// The caller chooses the path, and must not choose how much is logged.
+const MAX_ACTION_CHARACTERS: usize = 512;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Request {
+    /// Who asks, where kube-apiserver has said so.
+    pub user: String,
     pub resource_attributes: Option<ResourceRequest>,
     pub non_resource_attributes: Option<PathRequest>,
 }
@@ -37,7 +42,39 @@ pub(crate) struct PathRequest {
     pub path: String,
 }
 
+impl Request {
+    /// Such as `get /metrics` or `get deployments.apps/web/scale in shop`.
+    fn describe(&self) -> String {
+        let after = |mark: &str, part: &str| if part.is_empty() { String::new() } else { format!("{mark}{part}") };
+        match (&self.resource_attributes, &self.non_resource_attributes) {
+            (Some(ResourceRequest { verb, group, resource, subresource, name, namespace }), _) => {
+                let rest = [after(".", group), after("/", name), after("/", subresource), after(" in ", namespace)];
+                format!("{verb} {resource}{}", rest.concat())
+            }
+            (None, Some(PathRequest { verb, path })) => format!("{verb} {path}"),
+            (None, None) => String::new(),
+        }
+    }
+}
+
+/// A refusal is audited if the request names its user. For one that does not, the caller knows more, and decides.
 pub(crate) async fn cover(replica: &Replica, scopes: &[String], request: &Request) -> Result<bool, Outage> {
+    let is_covered = is_covered(replica, scopes, request).await?;
+    if !is_covered && !request.user.is_empty() {
+        audit_refusal(replica, request, Facts { user: &request.user, scopes, ..Facts::default() });
+    }
+    Ok(is_covered)
+}
+
+pub(crate) fn audit_refusal(replica: &Replica, request: &Request, facts: Facts<'_>) {
+    // The operator has its canary refused in every round of probes.
+    if facts.user != CANARY_USER {
+        let action: String = request.describe().chars().take(MAX_ACTION_CHARACTERS).collect();
+        replica.audit(Event::Scope, Decision::Deny("insufficient_scope"), Facts { action: &action, ..facts });
+    }
+}
+
+async fn is_covered(replica: &Replica, scopes: &[String], request: &Request) -> Result<bool, Outage> {
     let scopes: Vec<Scope<'_>> = scopes.iter().take(MAX_SCOPES).filter_map(|scope| Scope::parse(scope)).collect();
     if covered_without_roles(&scopes, request) {
         return Ok(true);

@@ -26,6 +26,11 @@ impl Traffic {
     }
 }
 
+pub(super) fn for_path(method: &Method, path: &str) -> Request {
+    let request = PathRequest { verb: method.as_str().to_ascii_lowercase(), path: path.to_owned() };
+    Request { non_resource_attributes: Some(request), ..Request::default() }
+}
+
 /// Each way in which kube-apiserver might read it; a scope must cover them all. None, for a path that is odd at all.
 pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Request> {
     let Ok(path) = percent_encoding::percent_decode_str(uri.path()).decode_utf8() else { return Vec::new() };
@@ -37,8 +42,7 @@ pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Request> {
         ["api", _, rest @ ..] if !rest.is_empty() => ("", rest),
         ["apis", group, _, rest @ ..] if !rest.is_empty() => (*group, rest),
         _ => {
-            let request = PathRequest { verb: method.as_str().to_ascii_lowercase(), path: path.to_string() };
-            return vec![Request { non_resource_attributes: Some(request), resource_attributes: None }];
+            return vec![for_path(method, &path)];
         }
     };
     let (verb, rest) = match (rest, method.as_str()) {
@@ -69,7 +73,7 @@ pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Request> {
         let [verb, group, resource, subresource, name, namespace] =
             [verb, group, resource, subresource, name, namespace].map(str::to_owned);
         let request = ResourceRequest { verb, group, resource, subresource, name, namespace };
-        Request { resource_attributes: Some(request), non_resource_attributes: None }
+        Request { resource_attributes: Some(request), ..Request::default() }
     };
     verbs.into_iter().map(reading).collect()
 }

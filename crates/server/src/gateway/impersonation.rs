@@ -18,7 +18,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use portcullis_api::names;
 use portcullis_api::well_known::SCOPE_REFUSAL;
 use serde_json::{Value, json};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 const PREFIX: &str = "impersonate-";
 const USER: &str = "impersonate-user";
@@ -88,14 +88,27 @@ pub(super) async fn identity(replica: &Replica, mut caller: UserInfo, request: &
 
 async fn require_scope(replica: &Replica, caller: &UserInfo, request: &Parts) -> Result<(), Status> {
     let Some(held) = caller.restricting_scopes() else { return Ok(()) };
+    let refuse = |reading: &scopes::Request| {
+        let facts = Facts { user: &caller.username, scopes: held, source: source(request), ..Facts::default() };
+        scopes::audit_refusal(replica, reading, facts);
+        let user = &caller.username;
+        let held = held.join(" ");
+        Err(Status::forbidden(format!("forbidden: User {user:?} cannot do this: {SCOPE_REFUSAL}: {held}")))
+    };
     let readings = attributes::readings(&request.method, &request.uri);
-    let mut is_covered = !readings.is_empty();
-    for reading in &readings {
-        is_covered &= scopes::cover(replica, held, reading).await?;
+    if readings.is_empty() {
+        return refuse(&attributes::for_path(&request.method, request.uri.path()));
     }
-    let message =
-        || format!("forbidden: User {:?} cannot do this: {SCOPE_REFUSAL}: {}", caller.username, held.join(" "));
-    is_covered.then_some(()).ok_or_else(|| Status::forbidden(message()))
+    for reading in &readings {
+        if !scopes::cover(replica, held, reading).await? {
+            return refuse(reading);
+        }
+    }
+    Ok(())
+}
+
+fn source(request: &Parts) -> Option<IpAddr> {
+    request.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip().to_canonical())
 }
 
 /// What the caller's own `--as` asks for.
@@ -150,7 +163,7 @@ async fn assume(
     mut target: UserInfo,
     request: &Parts,
 ) -> Result<UserInfo, Status> {
-    let source = request.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip().to_canonical());
+    let source = source(request);
     let facts = Facts { user: &caller.username, impersonated_user: &target.username, source, ..Facts::default() };
     for mut question in questions(&target) {
         json_patch::merge(&mut question, &json!({"verb": "impersonate", "version": "v1"}));

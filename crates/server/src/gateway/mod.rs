@@ -1,5 +1,7 @@
 //! The address that people log in to: the well-known document, a check of our tokens, and a proxy for the rest.
 //!
+//! kube-apiserver may be private, so only requests with a token of ours reach it, unless the admin has opted in to more.
+//!
 //! Unless it impersonates, the gateway adds no authority. It passes the caller's credential on unchanged, so a request
 //! that slips past its check is still judged by kube-apiserver, only with that server's cache delay.
 
@@ -17,12 +19,14 @@ use crate::oauth::authority;
 use crate::replica::Replica;
 use crate::status::Status;
 use attributes::Traffic;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use futures::FutureExt;
-use http::StatusCode;
+use http::{Method, StatusCode, Uri};
+use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::well_known::{AUTHORITY_PATH, CANARY_USER, CANARY_VIA, METADATA_PATH, oauth_metadata};
 use portcullis_pki::Trust;
@@ -40,6 +44,8 @@ const STRANGERS_PLACES: usize = 1024;
 const REVOCATION_BOUND: Duration = Duration::from_secs(1);
 /// kube-apiserver adds this header once it has authenticated a request.
 const FLOW_SCHEMA: &str = "x-kubernetes-pf-flowschema-uid";
+/// `oc login` asks for this before it has a token.
+const VERSION_PATH: &str = "/version";
 
 pub(crate) struct Gateway {
     replica: Arc<Replica>,
@@ -80,9 +86,12 @@ impl Gateway {
     }
 
     pub async fn forward(&self, request: Request) -> Result<Response, Status> {
-        let (settings, (parts, body)) = (self.replica.settings()?, request.into_parts());
+        let settings = self.replica.settings()?;
         let impersonates = settings.attachment() == Attachment::Impersonate;
-        let token = tokens::ours(&parts.headers, impersonates)?;
+        let is_open = forwards_all_requests(&settings.bundle);
+        let token = tokens::ours(request.headers(), impersonates || !is_open)?;
+        let request = if is_open { request } else { screen(request, token.as_deref())? };
+        let (parts, body) = request.into_parts();
         let (mut servers, mut identity) = (settings.bundle.installation.api_servers.as_slice(), None);
         if let Some(token) = &token {
             let caller = self.replica.review(token, settings.enforcer()).await?.map_err(|_| Status::unauthorized())?;
@@ -114,6 +123,28 @@ impl Gateway {
             "the token is good, but the API server could not confirm that; if this lasts, run `portcullis doctor`",
         ))
     }
+}
+
+/// By what the admin wrote, since `installation` can be held back while it waits for a certificate.
+fn forwards_all_requests(bundle: &Bundle) -> bool {
+    bundle.configured.as_ref().is_some_and(|spec| spec.gateway_forwards_all_requests == Some(true))
+}
+
+/// What may go on to kube-apiserver. `token` is ours, and has yet to be reviewed.
+fn screen(request: Request, token: Option<&str>) -> Result<Request, Status> {
+    if token.is_some_and(|token| tokens::is_only_credential(request.headers(), token)) {
+        return Ok(request);
+    }
+    if token.is_none() && request.method() == Method::GET && request.uri().path() == VERSION_PATH {
+        // Nothing of the caller's goes with it, so it cannot be used to try a credential.
+        let mut bare = Request::new(Body::empty());
+        *bare.uri_mut() = Uri::from_static(VERSION_PATH);
+        *bare.extensions_mut() = request.into_parts().0.extensions;
+        return Ok(bare);
+    }
+    let message = "this gateway forwards only requests with a token from the cluster's login; log in, or send other \
+                   credentials to kube-apiserver's own address";
+    Err(Status::new(StatusCode::UNAUTHORIZED, "Unauthorized", message))
 }
 
 async fn metadata(State(gateway): State<Arc<Gateway>>) -> Result<Json<Value>, Status> {

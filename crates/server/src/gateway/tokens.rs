@@ -3,7 +3,7 @@
 use crate::status::Status;
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
-use http::{HeaderMap, header};
+use http::{HeaderMap, HeaderValue, header};
 use portcullis_api::names::TOKEN_PREFIX;
 use portcullis_pki::seal::CANARY_PREFIX;
 
@@ -32,16 +32,59 @@ pub(super) fn ours(headers: &HeaderMap, with_canaries: bool) -> Result<Option<St
     Ok(first)
 }
 
+/// Reads strictly, so that no other credential can travel beside `token` and be the one that kube-apiserver uses.
+pub(super) fn is_only_credential(headers: &HeaderMap, token: &str) -> bool {
+    let is_bearer = |value: &HeaderValue| {
+        let words = value.to_str().ok().and_then(|text| text.split_once(' '));
+        words.is_some_and(|(scheme, rest)| scheme.eq_ignore_ascii_case("bearer") && rest == token)
+    };
+    let offers_no_other = |value: &HeaderValue| {
+        let is_ours = |encoded| AS_GO_DECODES.decode(encoded).is_ok_and(|decoded| decoded == token.as_bytes());
+        let offered = String::from_utf8_lossy(value.as_bytes());
+        let mut bearers = offered.split(',').filter_map(|protocol| protocol.split_once(WEBSOCKET_BEARER));
+        bearers.all(|(_, encoded)| is_ours(encoded.trim().to_owned()))
+    };
+    headers.get_all(header::AUTHORIZATION).iter().all(is_bearer)
+        && headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().all(offers_no_other)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use http::{HeaderName, HeaderValue};
+    use http::HeaderName;
 
-    fn find(pairs: &[(&'static str, &str)]) -> Result<Option<String>, Status> {
+    fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
         let pair = |&(name, value): &(_, &str)| {
             (HeaderName::from_static(name), HeaderValue::from_bytes(value.as_bytes()).unwrap())
         };
-        ours(&pairs.iter().map(pair).collect(), false)
+        pairs.iter().map(pair).collect()
+    }
+
+    fn find(pairs: &[(&'static str, &str)]) -> Result<Option<String>, Status> {
+        ours(&headers(pairs), false)
+    }
+
+    #[test]
+    fn another_credential_beside_ours_is_noticed_wherever_it_is() {
+        let our_header = ("authorization", "bearer sha256~a");
+        let our_protocol =
+            ("sec-websocket-protocol", "v5.channel.k8s.io, base64url.bearer.authorization.k8s.io.c2hhMjU2fmE");
+        let other_protocol =
+            ("sec-websocket-protocol", "v5.channel.k8s.io, base64url.bearer.authorization.k8s.io.b3RoZXI");
+        for (pairs, expected) in [
+            ([our_header].as_slice(), true),
+            (&[our_protocol], true),
+            (&[our_header, our_protocol], true),
+            (&[("authorization", "Bearer other sha256~a")], false),
+            (&[("authorization", "Bearer other,sha256~a")], false),
+            (&[("authorization", "Basic sha256~a")], false),
+            (&[("authorization", "Bearer other"), our_header], false),
+            (&[("authorization", "Bearer other"), our_protocol], false),
+            (&[our_header, other_protocol], false),
+            (&[our_protocol, other_protocol], false),
+        ] {
+            assert_eq!(is_only_credential(&headers(pairs), "sha256~a"), expected, "{pairs:?}");
+        }
     }
 
     #[test]

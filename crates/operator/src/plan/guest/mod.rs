@@ -25,6 +25,7 @@ use portcullis_api::hosted::{ControlPlane, LOGIN_ANNOTATION, LOGIN_CONDITION};
 use portcullis_api::installation::{Attachment, PortcullisSpec, PortcullisStatus};
 use portcullis_api::kinds;
 use portcullis_api::meta::{Condition, whole_seconds};
+use portcullis_api::unknown_fields::{self, FieldPath};
 use portcullis_api::well_known::{API_SERVICE, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
 use portcullis_health::{Component, Finding, Survey};
 use serde_json::{Value, json};
@@ -83,7 +84,12 @@ pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, guest: &Guest<'_>, now:
     GuestPlan { conditions: Some(conditions).filter(|_| pass.is_informed), plan: pass.plan, wants_token, is_proven }
 }
 
-fn configured(guest: &Guest<'_>) -> Result<PortcullisSpec, String> {
+fn unknown_fields(guest: &Guest<'_>) -> Vec<FieldPath> {
+    let given = guest.control_plane.login.as_deref().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    unknown_fields::PORTCULLIS.unknown_in(&json!({"spec": given}))
+}
+
+fn configured(guest: &Guest<'_>, unknown_fields: &[FieldPath]) -> Result<PortcullisSpec, String> {
     let control_plane = guest.control_plane;
     let mut spec = json!({
         "deployment": {"image": guest.image, "replicas": if control_plane.is_single_replica { 1 } else { 2 }},
@@ -93,11 +99,9 @@ fn configured(guest: &Guest<'_>) -> Result<PortcullisSpec, String> {
     let fault = |why: String| format!("annotation {LOGIN_ANNOTATION}: {why}");
     let given = serde_json::from_str::<serde_json::Map<_, _>>(control_plane.login.as_deref().unwrap_or("{}"));
     json_patch::merge(&mut spec, &given.map_err(|error| fault(error.to_string()))?.into());
-    let mut unknown = None;
-    let spec: PortcullisSpec = serde_ignored::deserialize(spec, |path| unknown = Some(path.to_string()))
-        .map_err(|error| fault(error.to_string()))?;
-    match unknown {
-        Some(field) => Err(format!("there is no field {field:?}")),
+    let spec: PortcullisSpec = serde_json::from_value(spec).map_err(|error| fault(error.to_string()))?;
+    match unknown_fields.first() {
+        Some(field) => Err(field.to_string()),
         None if spec.attachment != Attachment::Webhook || spec.cluster_version || spec.api_servers.is_empty() => {
             Err("a guest is attached by webhook, needs apiServers, and has no clusterVersion of ours".to_owned())
         }
@@ -113,7 +117,8 @@ fn proven_at(pointer: Option<&Value>) -> Option<Timestamp> {
 /// While the annotation is invalid the last good one stands in, so that it cannot hold up a revocation.
 fn installation<'a>(pass: &mut Pass<'a>, guest: &Guest<'_>, shelf: &Shelf<'_>) -> Option<Installation<'a>> {
     let in_force = shelf.published.as_ref().map(|published| &published.bundle);
-    let spec = configured(guest).map(Some).unwrap_or_else(|fault| {
+    let unknown_fields = unknown_fields(guest);
+    let spec = configured(guest, &unknown_fields).map(Some).unwrap_or_else(|fault| {
         pass.report(
             Finding::invalid(Component::Installation, "InstallationInvalid", fault).blocking(in_force.is_none()),
         );
@@ -126,7 +131,7 @@ fn installation<'a>(pass: &mut Pass<'a>, guest: &Guest<'_>, shelf: &Shelf<'_>) -
         proven_at: proven_at(shelf.pointer),
         ..Default::default()
     };
-    Some(Installation { object: None, api_servers: spec.api_servers.clone(), spec, status })
+    Some(Installation { object: None, api_servers: spec.api_servers.clone(), spec, status, unknown_fields })
 }
 
 /// True if the replicas need a new token.

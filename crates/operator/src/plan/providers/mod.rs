@@ -5,23 +5,29 @@ mod external;
 mod htpasswd;
 mod inputs;
 mod kubeadmin;
+mod oauth;
 
 pub(crate) use htpasswd::CheckedFile;
 
 use super::Pass;
-use crate::snapshot::{Input, Key};
+use super::installation::Installation;
+use crate::snapshot::Key;
 use jiff::SignedDuration;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::config::{IdentityProvider, OAuthSpec, TokenConfig, section};
 use portcullis_api::oauth::MIN_INACTIVITY_TIMEOUT;
 use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
 use portcullis_api::provider_options::{Extras, ProviderOptions};
+use portcullis_api::unknown_fields::{self, FieldPath};
 use portcullis_api::{kinds, names};
 use portcullis_health::{Component, Finding, SETTING_TIDIED};
+use serde_json::Value;
 
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
 const RATIONED_PROVIDERS: usize = 32;
 const RATIONED_BYTES: usize = 2 * 1024 * 1024;
+const IN_PROVIDERS: [&str; 2] = ["spec", "identityProviders"];
+const IN_OPTIONS: [&str; 3] = ["spec", "providers", "byName"];
 
 enum Unusable {
     NotYetKnown,
@@ -35,25 +41,11 @@ impl<T: Into<String>> From<T> for Unusable {
 }
 
 /// Updates the login settings of `bundle`, which starts as the one in force. False if an input is not yet known.
-pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bool) -> bool {
+pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, installation: &Installation<'_>) -> bool {
     let kubeadmin_is_known = kubeadmin::configure(pass, bundle);
     let key = Key::singleton(kinds::OAUTH);
-    let spec = match pass.read(&key, Component::Providers) {
-        Input::Unknown => return false,
-        Input::Absent => Ok(OAuthSpec::default()),
-        Input::Present(object) => section::<OAuthSpec>(object, "spec"),
-    };
-    let providers_are_known = match spec {
-        Ok(spec) => {
-            configure_tokens(pass, &spec.token_config, bundle);
-            let templates_are_known = super::templates::configure(pass, &spec.templates, &mut bundle.templates);
-            configure_providers(pass, &spec.identity_providers, bundle) && templates_are_known
-        }
-        Err(error) => {
-            invalid(pass, "OAuthInvalid", format!("{key}: spec: {error}"));
-            true
-        }
-    };
+    let Some(object) = oauth::read(pass, bundle, &installation.spec).known() else { return false };
+    let providers_are_known = object.is_none_or(|object| configure_from(pass, &object, installation, bundle));
     let is_known = egress::configure(pass, bundle) && kubeadmin_is_known && providers_are_known;
     let has_accounts = |provider: &Provider| match &provider.settings {
         ProviderSettings::Htpasswd { file } => !file.is_empty(),
@@ -68,13 +60,39 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, has_served: bo
                     "nobody can log in: {key} has no identity provider with an account, and there is no kubeadmin"
                 );
                 // During an install, the admin has just not got that far.
-                let needs_person = has_served || !bundle.providers.is_empty();
+                let needs_person = installation.status.proven_at.is_some() || !bundle.providers.is_empty();
                 let finding = Finding::waiting(Component::Providers, "NoIdentityProvider", message);
                 pass.report(Finding { needs_person, ..finding.blocking(true) });
             }
         }
     }
     is_known
+}
+
+fn configure_from(pass: &mut Pass<'_>, oauth: &Value, installation: &Installation<'_>, bundle: &mut Bundle) -> bool {
+    let key = Key::singleton(kinds::OAUTH);
+    let spec = match section::<OAuthSpec>(oauth, "spec") {
+        Ok(spec) => spec,
+        Err(error) => {
+            invalid(pass, "OAuthInvalid", format!("{key}: spec: {error}"));
+            return true;
+        }
+    };
+    let unknown = unknown_fields::OAUTH.unknown_in(oauth);
+    for field in unknown.iter().filter(|field| field.after(&IN_PROVIDERS).is_none()) {
+        invalid(pass, "OAuthInvalid", format!("{key}: {field}"));
+    }
+    // A misspelt limit must not put the default in place of the limit in force.
+    let has_misspelt_limit = unknown.iter().any(|field| field.after(&["spec", "tokenConfig"]).is_some());
+    if !has_misspelt_limit || bundle.token_max_age_seconds == 0 {
+        configure_tokens(pass, &spec.token_config, bundle);
+    }
+    let templates_are_known = super::templates::configure(pass, &spec.templates, &mut bundle.templates);
+    let misspelt_field = |position: usize, name: &str| {
+        let in_settings = unknown.iter().find(|field| field.after(&IN_PROVIDERS) == Some(&position.to_string()));
+        in_settings.or(installation.unknown_fields.iter().find(|field| field.after(&IN_OPTIONS) == Some(name))).cloned()
+    };
+    configure_providers(pass, &spec.identity_providers, misspelt_field, bundle) && templates_are_known
 }
 
 fn invalid(pass: &mut Pass<'_>, reason: &'static str, message: String) {
@@ -105,7 +123,12 @@ fn configure_tokens(pass: &mut Pass<'_>, config: &TokenConfig, bundle: &mut Bund
     }
 }
 
-fn configure_providers(pass: &mut Pass<'_>, configured: &[IdentityProvider], bundle: &mut Bundle) -> bool {
+fn configure_providers(
+    pass: &mut Pass<'_>,
+    configured: &[IdentityProvider],
+    misspelt_field: impl Fn(usize, &str) -> Option<FieldPath>,
+    bundle: &mut Bundle,
+) -> bool {
     let last_good = std::mem::take(&mut bundle.providers);
     let options = bundle.configured.as_ref().map(|spec| spec.providers.clone()).unwrap_or_default();
     report_idle_options(pass, &options, configured);
@@ -123,6 +146,11 @@ fn configure_providers(pass: &mut Pass<'_>, configured: &[IdentityProvider], bun
         let label = format!("identity provider {:?}", config.name);
         if configured.iter().take(position).any(|earlier| earlier.name == config.name) {
             invalid(pass, "IdentityProviderInvalid", format!("{label} is listed twice; the second is ignored"));
+            continue;
+        }
+        // The field may have been meant to keep people out, whom the last good settings would still let in.
+        if let Some(field) = misspelt_field(position, &config.name) {
+            invalid(pass, "IdentityProviderInvalid", format!("{label}: {field}; it is left out"));
             continue;
         }
         match provider(pass, config, options.by_name.get(&config.name).cloned().unwrap_or_default(), &label) {

@@ -4,6 +4,7 @@ mod console;
 mod exposure;
 mod inputs;
 mod invariants;
+mod missing_and_misspelt;
 mod neighbours;
 mod openshift;
 mod properties;

@@ -1,0 +1,97 @@
+//! The copies of deleted settings that are still in force in the bundle. Missing is not empty: a command that began
+//! afresh, or deleted the bundle, would lose them for good.
+
+use crate::note;
+use crate::objects::{self, object};
+use anyhow::{Context, Result, bail};
+use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
+use portcullis_api::config::{OAuthSpec, section};
+use portcullis_api::kinds::{self, ApiKind};
+use portcullis_api::provider::ProviderSettings;
+use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY, SERVER_NAMESPACE};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+pub struct LastGood(Bundle);
+
+impl LastGood {
+    /// Holds nothing if no bundle is in force.
+    pub async fn read(client: &kube::Client) -> Result<Self> {
+        let mut missing = String::new();
+        loop {
+            let pointer = objects::get(client, kinds::CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
+            let name = pointer.as_ref().map_or("", |it| objects::text(&it.data, &format!("/data/{POINTER_KEY}")));
+            if name == missing {
+                return Ok(Self(Bundle::default()));
+            }
+            // The operator may have replaced it since the pointer was read.
+            let Some(secret) = objects::get(client, kinds::SECRET, SERVER_NAMESPACE, name).await? else {
+                name.clone_into(&mut missing);
+                continue;
+            };
+            return match Bundle::unpack(&objects::secret_value(&secret, DATA_KEY).unwrap_or_default()) {
+                Ok(bundle) => Ok(Self(bundle)),
+                Err(fault) => bail!(
+                    "cannot read the settings in force from Secret {SERVER_NAMESPACE}/{name}: {fault}; to go on \
+                     without them, delete it"
+                ),
+            };
+        }
+    }
+
+    /// The spec of `Portcullis/cluster`, or else its copy.
+    pub async fn installation(&self, client: &kube::Client) -> Result<Option<Value>> {
+        Ok(spec_of(client, kinds::PORTCULLIS).await?.or_else(|| self.0.configured.as_ref().map(|spec| json!(spec))))
+    }
+
+    /// The providers of `OAuth/cluster`, or else of its copy.
+    pub async fn oauth(&self, client: &kube::Client) -> Result<OAuthSpec> {
+        let spec = spec_of(client, kinds::OAUTH).await?.or_else(|| self.0.oauth.clone());
+        section(&json!({"spec": spec.unwrap_or_else(|| json!({}))}), "spec").context("OAuth/cluster is invalid")
+    }
+
+    /// The password files in force, by the name of the Secret that each provider reads.
+    pub async fn password_files(&self, client: &kube::Client) -> Result<BTreeMap<String, Vec<u8>>> {
+        let mut files = BTreeMap::new();
+        for configured in self.oauth(client).await?.identity_providers {
+            let in_force = self.0.providers.iter().find(|provider| provider.name == configured.name);
+            if let (Some(settings), Some(ProviderSettings::Htpasswd { file })) =
+                (configured.htpasswd, in_force.map(|provider| &provider.settings))
+            {
+                files.insert(settings.file_data.name, file.expose().into());
+            }
+        }
+        Ok(files)
+    }
+
+    /// Makes `Portcullis/cluster` and `OAuth/cluster` again if they are missing. Their CRDs must be there.
+    pub async fn restore_settings(&self, client: &kube::Client) -> Result<()> {
+        let installation = self.0.configured.as_ref().map(|spec| json!(spec));
+        for (kind, spec) in [(kinds::PORTCULLIS, installation), (kinds::OAUTH, self.0.oauth.clone())] {
+            let Some(spec) = spec else { continue };
+            let is_defined = objects::get(client, kinds::CRD, "", &kind.resource()).await?.is_some();
+            if is_defined && spec_of(client, kind).await?.is_none() {
+                objects::create(client, &object(kind, "", CLUSTER, &json!({"spec": spec}))).await?;
+                note(format!("{}/cluster was missing, and is restored from the settings in force", kind.kind));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn restore_password_files(&self, client: &kube::Client) -> Result<()> {
+        for (name, file) in self.password_files(client).await? {
+            if !name.is_empty() && objects::get(client, kinds::SECRET, CONFIG_NAMESPACE, &name).await?.is_none() {
+                objects::create(client, &objects::secret(CONFIG_NAMESPACE, &name, &[(HTPASSWD_KEY, &file)])).await?;
+                note(format!(
+                    "Secret {CONFIG_NAMESPACE}/{name} was missing, and is restored from the accounts in force"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn spec_of(client: &kube::Client, kind: ApiKind) -> Result<Option<Value>> {
+    let found = objects::get(client, kind, "", CLUSTER).await?;
+    Ok(found.map(|object| object.data.get("spec").cloned().unwrap_or_else(|| json!({}))))
+}
