@@ -47,8 +47,8 @@ pub struct Extras {
     /// OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_grant: Option<bool>,
-    /// OpenID, GitLab and Google: whether a login that is to renew asks the provider for offline access. Absent means
-    /// that it does if the provider offers it.
+    /// OpenID, GitLab and Google: whether a login asks the provider for offline access, without which the account may
+    /// never be checked again. Absent means that it does if the provider offers it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offline_access: Option<bool>,
     /// Google: an address in place of `https://accounts.google.com`.

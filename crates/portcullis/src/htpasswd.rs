@@ -7,7 +7,7 @@ use crate::{note, objects};
 use anyhow::{Context, Result, ensure};
 use history::{History, Merged};
 use kube::api::{DynamicObject, PostParams};
-use portcullis_api::config::{HTPASSWD_PROVIDER, IdentityProvider, htpasswd_provider};
+use portcullis_api::config::{HTPASSWD_PROVIDER as PROVIDER, IdentityProvider, htpasswd_provider};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY};
 use portcullis_providers::htpasswd::PasswordFile;
@@ -15,8 +15,6 @@ use serde_json::{Value, json};
 use std::io::Read;
 use std::path::Path;
 
-/// The name of the provider and of its Secret.
-pub const PROVIDER: &str = HTPASSWD_PROVIDER;
 /// Apart from the password Secret, which an admin may replace whole.
 const HISTORY_SECRET: &str = "portcullis-htpasswd-history";
 const HISTORY_KEY: &str = "history.json.gz";

@@ -8,6 +8,7 @@ mod install;
 mod kubeconfig;
 mod local;
 mod objects;
+mod published;
 mod roles;
 mod session;
 mod tools;

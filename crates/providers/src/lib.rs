@@ -79,10 +79,16 @@ fn external(settings: &External, egress: &Egress) -> Result<Box<dyn Provider>, S
     })
 }
 
-/// Settings that are refused here, such as those in the bundle of an older release. Nobody can log in by them, and status says why.
+/// Settings that are refused here, such as those in an older release's bundle. Nobody can log in by them, and status
+/// says why.
 struct Unusable(String);
 
 impl Provider for Unusable {
+    /// Like a provider that is down, it ends no membership.
+    fn gives_groups(&self) -> bool {
+        true
+    }
+
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async { Err(self.0.clone().into()) })
     }

@@ -176,6 +176,8 @@ impl Client {
                 let hint = match error.as_str() {
                     _ if is_of_client => "; check clientID and clientSecret",
                     "unauthorized_client" => "; check what the provider allows this client",
+                    // Keycloak answers so for a user who lacks its role offline_access.
+                    "not_allowed" => "; allow offline access there, or set the option offlineAccess to false",
                     _ => "",
                 };
                 let message = answer.fault(&format!("it refused with {}{hint}", quoted(&error)));

@@ -95,6 +95,8 @@ pub(crate) async fn record(
 
 /// Each Group that must change, and whether the user is to be in it.
 fn changes(index: &Index, provider: &LoginProvider, user: &str, claims: &[String]) -> Vec<(String, bool)> {
+    // The provider's answer can arrive after `user remove` has taken the name out of every Group.
+    let claims = if index.is_removed(user) { &[] } else { claims };
     let encoded = claims.iter().filter(|name| !name.is_empty()).map(|name| encode_group(name));
     let valid = encoded.filter(|name| names::colon_free(name).is_ok());
     let (ignored, wanted): (BTreeSet<_>, BTreeSet<_>) =

@@ -1,8 +1,8 @@
 //! What every listener but the gateway says about the replica itself.
 
-use crate::metrics;
 use crate::net::credentials;
 use crate::replica::Replica;
+use crate::{groups, metrics};
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
@@ -27,6 +27,7 @@ async fn status(State(replica): State<Arc<Replica>>, headers: HeaderMap) -> Json
             status.storage_fault = storage_fault;
             status.providers_down =
                 settings.providers.iter().filter_map(|it| Some((it.name.clone(), it.fault()?))).collect();
+            status.ignored_claims = groups::ignored_claims(&settings, &replica.store.last_known_index());
         }
     }
     Json(status)

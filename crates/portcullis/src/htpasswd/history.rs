@@ -46,9 +46,7 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 fn hashes(file: &[u8]) -> BTreeMap<String, Secret> {
-    let cleaned = PasswordFile::parse(file).cleaned();
-    let entries = cleaned.expose().lines().filter_map(|line| line.split_once(':'));
-    entries.map(|(name, hash)| (name.to_owned(), hash.into())).collect()
+    PasswordFile::parse(file).accounts()
 }
 
 impl Account {

@@ -1,14 +1,14 @@
 //! The copies of deleted settings that are still in force in the bundle. Missing is not empty: a command that began
 //! afresh, or deleted the bundle, would lose them for good.
 
-use crate::note;
 use crate::objects::{self, object};
-use anyhow::{Context, Result, bail};
-use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
+use crate::{note, published};
+use anyhow::{Context, Result};
+use portcullis_api::bundle::Bundle;
 use portcullis_api::config::{OAuthSpec, section};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::provider::ProviderSettings;
-use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY, SERVER_NAMESPACE};
+use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -17,26 +17,7 @@ pub struct LastGood(Bundle);
 impl LastGood {
     /// Holds nothing if no bundle is in force.
     pub async fn read(client: &kube::Client) -> Result<Self> {
-        let mut missing = String::new();
-        loop {
-            let pointer = objects::get(client, kinds::CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
-            let name = pointer.as_ref().map_or("", |it| objects::text(&it.data, &format!("/data/{POINTER_KEY}")));
-            if name == missing {
-                return Ok(Self(Bundle::default()));
-            }
-            // The operator may have replaced it since the pointer was read.
-            let Some(secret) = objects::get(client, kinds::SECRET, SERVER_NAMESPACE, name).await? else {
-                name.clone_into(&mut missing);
-                continue;
-            };
-            return match Bundle::unpack(&objects::secret_value(&secret, DATA_KEY).unwrap_or_default()) {
-                Ok(bundle) => Ok(Self(bundle)),
-                Err(fault) => bail!(
-                    "cannot read the settings in force from Secret {SERVER_NAMESPACE}/{name}: {fault}; to go on \
-                     without them, delete it"
-                ),
-            };
-        }
+        Ok(Self(published::bundle(client).await?.unwrap_or_default()))
     }
 
     /// The spec of `Portcullis/cluster`, or else its copy.

@@ -12,6 +12,7 @@ use crate::{note, objects, say, tools, wait};
 use anyhow::{Context, Result, anyhow, bail};
 use portcullis_api::names::shell_word;
 use portcullis_api::well_known::{CONSOLE_PATH, KUBEADMIN};
+use portcullis_health::Heartbeat;
 use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::json;
 use std::sync::Arc;
@@ -117,9 +118,9 @@ impl Cluster {
         self.start_each([self.layout.replicas(), vec![OPERATOR.to_owned()]].concat())?;
 
         // So that whoever reads cluster.json finds conditions, and not the last run's.
-        let is_ours = |voucher: Option<wait::Voucher>| voucher.is_some_and(|voucher| voucher.probed > started);
+        let is_ours = |heartbeat: Option<Heartbeat>| heartbeat.is_some_and(|heartbeat| heartbeat.probed > started);
         let first_status = async {
-            while self.supervisor.is_running(OPERATOR) && !wait::voucher(client).await.is_ok_and(is_ours) {
+            while self.supervisor.is_running(OPERATOR) && !wait::heartbeat(client).await.is_ok_and(is_ours) {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
         };

@@ -142,7 +142,9 @@ impl<'a> Slot<'a> {
     /// For a process that has no terminal. The next `credential` shows it.
     pub fn leave_warning(&self, text: &str) {
         if !text.is_empty() {
-            open_private(&self.path.with_extension("warning")).and_then(|mut file| file.write_all(text.as_bytes())).ok();
+            open_private(&self.path.with_extension("warning"))
+                .and_then(|mut file| file.write_all(text.as_bytes()))
+                .ok();
         }
     }
 

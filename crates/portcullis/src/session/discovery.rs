@@ -1,8 +1,8 @@
 //! From the address that a person typed to the cluster and its issuer.
 
 use super::issuer::{self, Issuer};
-use super::{one_line, rotation};
 use super::trust::{Judge, Peer};
+use super::{one_line, rotation};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use portcullis_api::installation::Origin;
 use portcullis_api::well_known::{METADATA_PATH, OPENID_PATH};
@@ -107,7 +107,13 @@ pub(super) async fn discover(typed: Origin, judge: &mut Judge<'_>) -> Result<Sit
         userinfo_endpoint: found.userinfo_endpoint,
     };
     let authorization_endpoint = found.authorization_endpoint.parse().context("the issuer names a bad address")?;
-    Ok(Site { cluster, issuer, authorization_endpoint, device_endpoint: found.device_authorization_endpoint, has_fixed_authorities })
+    Ok(Site {
+        cluster,
+        issuer,
+        authorization_endpoint,
+        device_endpoint: found.device_authorization_endpoint,
+        has_fixed_authorities,
+    })
 }
 
 #[cfg(test)]

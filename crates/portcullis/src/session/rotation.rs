@@ -35,10 +35,8 @@ pub(super) async fn ask(peer: &Peer) -> Published {
     let Ok(client) = peer.client() else { return Published::Unknown };
     let request = client.get(format!("{}{AUTHORITY_PATH}", peer.origin.url())).timeout(DEADLINE);
     match issuer::send(request).await {
-        Ok(answer) if answer.status == 200 => {
-            follow_rotation(trusted, &String::from_utf8_lossy(&answer.body))
-                .map_or(Published::Nothing, Published::Authorities)
-        }
+        Ok(answer) if answer.status == 200 => follow_rotation(trusted, &String::from_utf8_lossy(&answer.body))
+            .map_or(Published::Nothing, Published::Authorities),
         Ok(answer) if matches!(answer.status, 401 | 403 | 404) => Published::Nothing,
         _ => Published::Unknown,
     }

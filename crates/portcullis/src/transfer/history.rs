@@ -80,7 +80,8 @@ impl History {
             return Self::Shared;
         }
         // A journal says nothing once the records have been wiped.
-        let is_current = |journal: &Journal| journal.cluster.is_empty() || cluster.is_none_or(|id| id == journal.cluster);
+        let is_current =
+            |journal: &Journal| journal.cluster.is_empty() || cluster.is_none_or(|id| id == journal.cluster);
         let users: BTreeSet<&str> = here.values().filter_map(|entry| user_uid(&entry.object)).collect();
         let shares_a_user = given.values().filter_map(|entry| user_uid(&entry.object)).any(|uid| users.contains(uid));
         match journal.filter(is_current) {

@@ -1,10 +1,8 @@
 //! Keeps the journal of each source in a Secret. Its name can be a digest of the source's secrets.
 
 use super::history::Journal;
-use crate::objects::{self, text};
+use crate::objects;
 use anyhow::{Context, Result};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use portcullis_api::kinds::SECRET;
 use portcullis_api::well_known::OPERATOR_NAMESPACE;
 
@@ -24,7 +22,7 @@ impl<'a> JournalSecret<'a> {
         let Some(secret) = objects::get(self.client, SECRET, OPERATOR_NAMESPACE, &self.name).await? else {
             return Ok(None);
         };
-        let saved = STANDARD.decode(text(&secret.data, &format!("/data/{KEY}"))).unwrap_or_default();
+        let saved = objects::secret_value(&secret, KEY).unwrap_or_default();
         let damaged = || format!("Secret {OPERATOR_NAMESPACE}/{} is damaged; delete it, and import again", self.name);
         serde_json::from_slice(&saved).ok().map(Some).with_context(damaged)
     }

@@ -3,41 +3,21 @@
 //! The operator keeps such a provider as it was. The published bundle is then the only copy of its accounts.
 
 use super::settings::Address;
-use crate::objects::{self, text};
-use anyhow::{Result, bail};
+use crate::objects::text;
+use crate::published;
+use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
+use portcullis_api::bundle::Bundle;
 use portcullis_api::config::{OAuthSpec, section};
 use portcullis_api::installation::Attachment;
 use portcullis_api::kinds::{ApiKind, CONFIG_MAP, SECRET};
 use portcullis_api::provider::{External, ProviderSettings};
 use portcullis_api::template::Page;
-use portcullis_api::well_known::{HTPASSWD_KEY, SERVER_NAMESPACE};
+use portcullis_api::well_known::HTPASSWD_KEY;
 use portcullis_pki::certificate::from_pem;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-
-/// The operator deletes a bundle as soon as it has published the next.
-const READ_ATTEMPTS: usize = 3;
-
-/// `None` if none is published, or it is damaged, which must not stand in the way of a restore.
-pub(super) async fn published(client: &kube::Client) -> Result<Option<Bundle>> {
-    let mut missed = String::new();
-    for _ in 0..READ_ATTEMPTS {
-        let pointer = objects::get(client, CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
-        let name = pointer.as_ref().map_or("", |pointer| text(&pointer.data, &format!("/data/{POINTER_KEY}")));
-        if name.is_empty() || name == missed {
-            return Ok(None);
-        }
-        if let Some(secret) = objects::get(client, SECRET, SERVER_NAMESPACE, name).await? {
-            let packed = STANDARD.decode(text(&secret.data, &format!("/data/{DATA_KEY}"))).unwrap_or_default();
-            return Ok(Bundle::unpack(&packed).ok());
-        }
-        missed = name.to_owned();
-    }
-    bail!("the login settings keep changing; try again")
-}
 
 /// For each object, the text in force under each of its keys.
 #[derive(Default)]
@@ -45,7 +25,7 @@ pub(super) struct LastGood(BTreeMap<Address, BTreeMap<&'static str, String>>);
 
 impl LastGood {
     pub async fn read(client: &kube::Client) -> Result<Self> {
-        let Some(bundle) = published(client).await? else { return Ok(Self::default()) };
+        let Some(bundle) = published::bundle_if_sound(client).await? else { return Ok(Self::default()) };
         let oauth = Address::oauth().get(client).await?.unwrap_or_default();
         Ok(Self::of(bundle, &section(&oauth, "spec").unwrap_or_default()))
     }

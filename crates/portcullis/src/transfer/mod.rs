@@ -16,9 +16,9 @@ mod removals;
 mod report;
 mod settings;
 mod settings_plan;
-mod write;
 #[cfg(test)]
 mod tests;
+mod write;
 
 pub use export::export;
 pub use import::import;

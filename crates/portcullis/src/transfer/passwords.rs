@@ -1,7 +1,7 @@
 //! Merges two password files, account by account. No I/O.
 
 use portcullis_providers::htpasswd::PasswordFile;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub(super) struct Merged {
@@ -24,13 +24,6 @@ impl Merged {
     }
 }
 
-/// The hash of each account.
-pub(super) fn accounts(saved: &[u8]) -> BTreeMap<String, String> {
-    let cleaned = PasswordFile::parse(saved).cleaned();
-    let lines = cleaned.expose().lines().filter_map(|line| line.split_once(':'));
-    lines.map(|(name, hash)| (name.to_owned(), hash.to_owned())).collect()
-}
-
 /// `may_take` is given an account's name, and whether its line would replace one of ours. `must_drop` is given
 /// each that the source lacks.
 pub(super) fn merge(
@@ -39,8 +32,8 @@ pub(super) fn merge(
     may_take: impl Fn(&str, bool) -> bool,
     must_drop: impl Fn(&str) -> bool,
 ) -> Merged {
-    let their_accounts = accounts(theirs);
-    let our_accounts = accounts(ours.unwrap_or_default());
+    let their_accounts = PasswordFile::parse(theirs).accounts();
+    let our_accounts = PasswordFile::parse(ours.unwrap_or_default()).accounts();
     let mut merged = Merged::default();
     let only_ours = our_accounts.keys().filter(|name| !their_accounts.contains_key(*name));
     (merged.dropped, merged.only_here) = only_ours.cloned().partition(|name| must_drop(name));
@@ -59,7 +52,7 @@ pub(super) fn merge(
         Some(ours) if !merged.changes_ours() => ours.to_vec(),
         Some(ours) => {
             let taken = their_accounts.iter().filter(|(name, _)| merged.taken.contains(*name));
-            let lines: String = taken.map(|(name, hash)| format!("{name}:{hash}\n")).collect();
+            let lines: String = taken.map(|(name, hash)| format!("{name}:{}\n", hash.expose())).collect();
             (without(ours, &(&merged.taken | &merged.dropped)) + &lines).into_bytes()
         }
     };

@@ -64,7 +64,8 @@ impl Planner<'_> {
             for member in self.removals.trim(&mut wanted.object) {
                 self.report.name("Member", &format!("{name}/{member}"), Outcome::Skipped, NOT_A_MEMBER);
             }
-            if let Err(why) = self.name_account(&mut wanted.object).and_then(|()| self.bind(&mut wanted.object, given)) {
+            if let Err(why) = self.name_account(&mut wanted.object).and_then(|()| self.bind(&mut wanted.object, given))
+            {
                 self.report.name(kind.name(), name, Outcome::Skipped, why);
                 plan.postponed.extend((!was_here && !self.here.contains_key(key)).then(|| key.clone()));
             } else if let Some(write) = self.decide(wanted) {
@@ -96,10 +97,12 @@ impl Planner<'_> {
         // Only a backup knows the UID of a token's client, and its tokens stay as they were stored.
         if token.identity.is_empty()
             && token.client_uid.is_empty()
-            && let Some(Entry { object: Object::User(user), .. }) = self.here.get(&(Kind::User, token.user_name.clone()))
+            && let Some(Entry { object: Object::User(user), .. }) =
+                self.here.get(&(Kind::User, token.user_name.clone()))
         {
-            let is_configured =
-                |identity: &&String| identity.split_once(':').is_some_and(|(name, _)| self.providers.contains_key(name));
+            let is_configured = |identity: &&String| {
+                identity.split_once(':').is_some_and(|(name, _)| self.providers.contains_key(name))
+            };
             if let [only] = user.identities.iter().filter(is_configured).collect::<Vec<_>>().as_slice() {
                 Arc::make_mut(token).identity.clone_from(only);
             }

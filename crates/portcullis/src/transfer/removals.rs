@@ -166,7 +166,9 @@ impl<'a> Removals<'a> {
     /// The User here stays, in place of the source's. Unless they are one person, it gets none of the other's Groups.
     pub fn keep_namesake(&mut self, theirs: &User) {
         let ours = find::<User>(self.here, &theirs.metadata.name);
-        if ours.is_some_and(|ours| !is_same_user(theirs, ours) && !share_an_identity(&theirs.identities, &ours.identities)) {
+        if ours
+            .is_some_and(|ours| !is_same_user(theirs, ours) && !share_an_identity(&theirs.identities, &ours.identities))
+        {
             self.non_members.insert(theirs.metadata.name.clone());
         }
     }
@@ -176,14 +178,16 @@ impl<'a> Removals<'a> {
         let stored = self.here.get(&cargo::key(object)).map(|entry| &entry.object);
         match object {
             Object::Group(group) => {
-                let is_member = |name: &String| matches!(stored, Some(Object::Group(ours)) if ours.users.contains(name));
+                let is_member =
+                    |name: &String| matches!(stored, Some(Object::Group(ours)) if ours.users.contains(name));
                 let stays_out = |name: &mut String| {
                     (self.people.contains(name) || self.non_members.contains(name)) && !is_member(name)
                 };
                 Arc::make_mut(group).users.extract_if(.., stays_out).collect()
             }
             Object::User(user) => {
-                let is_listed = |name: &String| matches!(stored, Some(Object::User(ours)) if ours.identities.contains(name));
+                let is_listed =
+                    |name: &String| matches!(stored, Some(Object::User(ours)) if ours.identities.contains(name));
                 let is_withheld = |name: &String| {
                     let identity = self.given.get(&(Kind::Identity, name.clone()));
                     identity.is_some_and(|identity| self.withholds(&identity.object).is_some())
@@ -227,7 +231,7 @@ impl<'a> Removals<'a> {
         passwords::merge(theirs, ours, may_take, must_drop)
     }
 
-    /// Takes note of the accounts that stay out, since 0.1.0 removed a person by their line alone.
+    /// Takes note of the accounts that stay out, since a person can be removed by their line alone.
     pub fn note_withheld(&mut self, providers: &[String], merged: &Merged) {
         for name in &merged.removed {
             let Account { identities, user, .. } = self.account(providers, name);

@@ -2,7 +2,7 @@
 
 use super::cargo::Cargo;
 use super::last_good::LastGood;
-use super::passwords::{self, Merged};
+use super::passwords::Merged;
 use super::removals::{REMOVED, Removals};
 use super::report::{OnConflict, Outcome, Report};
 use super::settings::{Address, add_references, lost, missing};
@@ -100,8 +100,14 @@ impl Planner<'_, '_> {
                 plan.providers.extend(readers.into_iter().map(|name| (name, Some(PasswordFile::parse(&file)))));
             }
         }
-        for address in self.cargo.settings.keys().filter(|address| !roots.contains(address) && !named.contains(address)) {
-            self.report.name(address.kind.kind, &address.to_string(), Outcome::Skipped, "the login settings do not name it");
+        for address in self.cargo.settings.keys().filter(|address| !roots.contains(address) && !named.contains(address))
+        {
+            self.report.name(
+                address.kind.kind,
+                &address.to_string(),
+                Outcome::Skipped,
+                "the login settings do not name it",
+            );
         }
         Ok(plan)
     }
@@ -123,7 +129,9 @@ impl Planner<'_, '_> {
             _ if replaces_last_good => Change::Conflicts(DIFFERS_FROM_LAST_GOOD),
             Some(stored) if !address.content(stored).is_null() => Change::Conflicts("its content differs"),
             // Its providers would let people in again.
-            _ if *address == Address::oauth() && self.was_here(address, stored) => Change::Conflicts("it was emptied here"),
+            _ if *address == Address::oauth() && self.was_here(address, stored) => {
+                Change::Conflicts("it was emptied here")
+            }
             _ => Change::Creates,
         };
         self.decide(address, stored, wanted, change).await
@@ -148,14 +156,15 @@ impl Planner<'_, '_> {
             self.report.name(address.kind.kind, &address.to_string(), Outcome::Skipped, REMOVED);
             return Ok(Decision::LeftOut);
         }
+        let accounts_in = |file: &[u8]| PasswordFile::parse(file).accounts();
         // The copy in force has no comments.
-        if mended.is_some() && passwords::accounts(&merged.file) == passwords::accounts(&theirs) {
+        if mended.is_some() && accounts_in(&merged.file) == accounts_in(&theirs) {
             merged.file = theirs;
         }
         let mut wanted = stored.unwrap_or(given).clone();
         json_patch::merge(&mut wanted, &json!({"data": {HTPASSWD_KEY: STANDARD.encode(&merged.file)}}));
         let change = match ours {
-            Some(ours) if !merged.changes_ours() || passwords::accounts(&ours).is_empty() => Change::Creates,
+            Some(ours) if !merged.changes_ours() || accounts_in(&ours).is_empty() => Change::Creates,
             None => Change::Creates,
             Some(_) if was_here => Change::Replaces("it takes the accounts that are new, or that --revive asks for"),
             Some(_) if mended.is_some() => Change::Conflicts(DIFFERS_FROM_LAST_GOOD),
@@ -195,7 +204,8 @@ impl Planner<'_, '_> {
     ) -> Result<Decision> {
         let kind = address.kind.kind;
         let name = address.to_string();
-        let is_stored = |object: &Value| stored.is_some_and(|stored| address.content(stored) == address.content(object));
+        let is_stored =
+            |object: &Value| stored.is_some_and(|stored| address.content(stored) == address.content(object));
         let write = stored.map_or(wanted.clone(), |stored| address.with_parts(stored.clone(), wanted));
         // The dry run validates, and fills in defaults.
         let checked = match is_stored(wanted) {

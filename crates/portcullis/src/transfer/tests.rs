@@ -1,6 +1,8 @@
 use super::cargo::{Cargo, Entries};
+use super::history::{History, Journal};
+use super::removals::{NAME_TAKEN, REMOVED, REVOKED, Removals};
 use super::report::{OnConflict, Outcome, Report};
-use super::{backup, dump, plan};
+use super::{Revive, backup, dump, plan};
 use jiff::Timestamp;
 use portcullis_api::Kind;
 use portcullis_store::transfer::Entry;
@@ -118,10 +120,33 @@ fn entries(objects: &[Value]) -> Entries {
 }
 
 fn planned(given: &Entries, here: Entries, on_conflict: OnConflict) -> (Vec<Entry>, Vec<String>) {
-    let (mut report, now) = (Report::default(), "2026-12-25T13:00:00Z".parse().unwrap());
-    let writes =
-        plan::Planner { here, accounts: Default::default(), on_conflict, now, report: &mut report }.plan(given);
+    planned_with(given, &here, on_conflict, None, &[])
+}
+
+fn planned_with(
+    given: &Entries,
+    here: &Entries,
+    on_conflict: OnConflict,
+    journal: Option<Journal>,
+    revive: &[Revive],
+) -> (Vec<Entry>, Vec<String>) {
+    let mut report = Report::default();
+    let history = History::of(given, here, journal);
+    let planner = plan::Planner {
+        here: here.clone(),
+        accounts: Default::default(),
+        providers: &Default::default(),
+        removals: Removals::find(given, here, &history, revive),
+        on_conflict,
+        now: "2026-12-25T13:00:00Z".parse().unwrap(),
+        report: &mut report,
+    };
+    let writes = planner.plan(given).writes;
     (writes, report.objects.iter().map(|named| format!("{:?} {}: {}", named.outcome, named.kind, named.why)).collect())
+}
+
+fn uids(writes: &[Entry]) -> Vec<&str> {
+    writes.iter().map(|write| write.object.meta().uid.as_str()).collect()
 }
 
 #[test]
@@ -158,7 +183,7 @@ fn tokens_come_last_bound_to_the_client_here_and_dead_ones_stay_behind() {
     ]);
     given.last_entry().unwrap().get_mut().object.bind_to_client("an earlier app");
     let (writes, named) = planned(&given, entries(&[client("app", "ours", json!({}))]), OnConflict::Refuse);
-    assert_eq!(writes.iter().map(|write| write.object.meta().uid.as_str()).collect::<Vec<_>>(), ["1", "a"]);
+    assert_eq!(uids(&writes), ["1", "a"]);
     assert!(writes[1].object.client_uid() == "ours" && !json!(writes[1].object).to_string().contains("spent"));
     let reasons = [
         "it has expired",
@@ -195,7 +220,7 @@ fn a_token_that_was_used_or_revoked_here_is_never_turned_back() {
     let mut here = with_timeout(9000);
     here.last_entry().unwrap().get_mut().tombstone = true;
     let (writes, named) = planned(&with_timeout(300), here, OnConflict::Overwrite);
-    assert_eq!((writes, named), (vec![], vec!["Skipped OAuthAccessToken: it was revoked".to_owned()]));
+    assert_eq!((writes, named), (vec![], vec![format!("Skipped OAuthAccessToken: {REVOKED}")]));
 }
 
 #[test]
@@ -208,4 +233,45 @@ fn a_default_client_gives_only_its_token_lifetimes() {
     assert_eq!(plan(None, Some(60)), (vec![], vec![]));
     assert_eq!(plan(Some(60), None).0, Vec::from_iter(default("ours", Some(60)).into_values()));
     assert_eq!(plan(Some(60), Some(90)).1, ["Conflict OAuthClient: it differs in accessTokenMaxAgeSeconds"]);
+}
+
+#[test]
+fn a_clusters_own_past_brings_back_only_what_a_flag_asks_for() {
+    let kept = [user("bob", "2"), client("app", "3", json!({}))];
+    let team = object("user", "Group", "team", "4", json!({"users": ["alice", "bob"]}));
+    let given = entries(&[kept.as_slice(), &[user("alice", "1"), team, token("a", json!({}))]].concat());
+    let plan = |here: &[Value], revive: &[Revive]| {
+        planned_with(&given, &entries(&[&kept, here].concat()), OnConflict::Overwrite, None, revive)
+    };
+
+    let (writes, named) = plan(&[], &[]);
+    assert_eq!(uids(&writes), ["4"]);
+    assert_eq!(json!(writes[0].object)["users"], json!(["bob"]));
+    assert_eq!(named[0], format!("Skipped User: {REMOVED}"));
+    assert_eq!(uids(&plan(&[], &[Revive::Tokens]).0), ["4"]);
+    assert_eq!(uids(&plan(&[], &[Revive::Users]).0), ["1", "4"]);
+    assert_eq!(uids(&plan(&[], &[Revive::Users, Revive::Tokens]).0), ["1", "4", "a"]);
+
+    let (writes, named) = plan(&[user("alice", "a namesake")], &[Revive::Users, Revive::Tokens]);
+    assert_eq!(
+        json!(writes.iter().map(|write| json!(write.object)["users"].take()).collect::<Vec<_>>()),
+        json!([["bob"]])
+    );
+    assert_eq!(named[0], format!("Skipped User: {NAME_TAKEN}"));
+}
+
+#[test]
+fn another_clusters_tokens_are_imported_once_however_far_the_first_run_came() {
+    let owners = [user("alice", "1"), client("app", "2", json!({}))];
+    let given = entries(&[owners.as_slice(), &["a", "b"].map(|letter| token(letter, json!({})))].concat());
+    let saved_at = NOON.parse::<Timestamp>().unwrap().as_second();
+    let after = |written: usize| {
+        let mut journal = Journal::default();
+        journal.advance(saved_at, given.values().take(written).map(|entry| &entry.object));
+        // The cluster has no token by now, so any that was written has been revoked.
+        planned_with(&given, &entries(&owners), OnConflict::Refuse, Some(journal), &[]).0
+    };
+    assert_eq!(uids(&after(2)), ["a", "b"]);
+    assert_eq!(uids(&after(3)), ["b"]);
+    assert_eq!(after(4), []);
 }

@@ -5,8 +5,8 @@ use super::history::Journal;
 use super::journal::JournalSecret;
 use super::report::{Outcome, Report};
 use super::settings_plan::Providers;
-use super::{Progress, last_good, plan, settings, settings_plan};
-use crate::{note, objects, wait};
+use super::{Progress, plan, settings, settings_plan};
+use crate::{note, objects, published, wait};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt};
 use portcullis_api::config::section;
@@ -43,7 +43,8 @@ impl Writer<'_> {
         for (address, object) in &settings.writes {
             settings::write(self.client, address, object).await?;
         }
-        self.update_journal(|journal| settings.imported.iter().for_each(|address| journal.add_setting(address))).await?;
+        self.update_journal(|journal| settings.imported.iter().for_each(|address| journal.add_setting(address)))
+            .await?;
         if needs_rollout(records) {
             note("... waiting for the replicas to run with the login settings");
             let rollout = settings_are_in_force(self.client, &settings.providers);
@@ -105,7 +106,8 @@ async fn delete(records: &Records, object: &Object) -> Result<(), StoreError> {
 fn needs_rollout(plan: &plan::Plan) -> bool {
     let names_an_account =
         |entry: &Entry| matches!(&entry.object, Object::OAuthAccessToken(token) if !token.identity.is_empty());
-    plan.writes.iter().any(names_an_account) || plan.deletes.iter().any(|object| object.kind() == Kind::RetiredPasswords)
+    plan.writes.iter().any(names_an_account)
+        || plan.deletes.iter().any(|object| object.kind() == Kind::RetiredPasswords)
 }
 
 /// Asks less than `wait` does: a provider that is down or broken must not hold up a restore.
@@ -115,8 +117,8 @@ async fn settings_are_in_force(client: &kube::Client, providers: &Providers) -> 
     }
     let mut since = None;
     loop {
-        if let Ok(Some(voucher)) = wait::voucher(client).await
-            && voucher.probed > *since.get_or_insert(voucher.renewed)
+        if let Ok(Some(heartbeat)) = wait::heartbeat(client).await
+            && heartbeat.probed > *since.get_or_insert(heartbeat.renewed)
             && let Some(operator) = objects::get(client, kinds::OPERATOR, "", CLUSTER).await?
         {
             let conditions = section::<OperatorStatus>(&operator.data, "status").unwrap_or_default().conditions;
@@ -131,7 +133,7 @@ async fn settings_are_in_force(client: &kube::Client, providers: &Providers) -> 
 }
 
 async fn files_are_published(client: &kube::Client, providers: &Providers) -> Result<bool> {
-    let Some(bundle) = last_good::published(client).await? else { return Ok(false) };
+    let Some(bundle) = published::bundle_if_sound(client).await? else { return Ok(false) };
     Ok(providers.iter().all(|(name, file)| {
         let Some(file) = file else { return true };
         let wanted = ProviderSettings::Htpasswd { file: file.cleaned() };

@@ -1,14 +1,14 @@
 //! Finds or makes the HTPasswd provider, and edits its file without losing anyone else's edit.
 
 use super::rollout::file_in_force;
-use crate::htpasswd::{MAX_FILE_BYTES, PROVIDER, add_named_provider};
+use crate::htpasswd::{MAX_FILE_BYTES, add_named_provider};
 use crate::note;
 use crate::objects::{self, REQUEST_DEADLINE, RETRY_PAUSE};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, ObjectMeta, PostParams};
-use portcullis_api::config::{IdentityProvider, OAuthSpec, section};
+use portcullis_api::config::{HTPASSWD_PROVIDER as PROVIDER, IdentityProvider, OAuthSpec, section};
 use portcullis_api::user::Identity;
 use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY};
 use portcullis_api::{kinds, names};

@@ -2,20 +2,17 @@
 //!
 //! `wait` asks for a cluster with nothing amiss. This asks less, so that another provider's fault holds nobody up.
 
-use crate::objects::{self, REQUEST_DEADLINE, text};
-use crate::{note, wait};
+use crate::objects::{self, REQUEST_DEADLINE};
+use crate::{note, published, wait};
 use anyhow::{Context, Result, bail};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use portcullis_api::Secret;
-use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
 use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, PortcullisStatus};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::names::shell_word;
 use portcullis_api::provider::ProviderSettings;
 use portcullis_api::status::OperatorStatus;
-use portcullis_api::well_known::{CLUSTER, SERVER_NAMESPACE};
+use portcullis_api::well_known::CLUSTER;
 use portcullis_pki::first_contact::Candidate;
 use portcullis_providers::htpasswd::PasswordFile;
 use serde_json::Value;
@@ -24,7 +21,6 @@ use std::time::{Duration, Instant};
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// A running operator renews its lease four times in this while.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-const BUNDLE_ATTEMPTS: usize = 5;
 const QUIET_FOR: Duration = Duration::from_secs(3);
 /// From before a bundle is published until every replica runs it, one of these is not False.
 const ROLLOUT_CONDITIONS: [&str; 2] = ["OAuthConfigDegraded", "OAuthServerDeploymentDegraded"];
@@ -36,25 +32,9 @@ async fn read(client: &kube::Client, kind: ApiKind, namespace: &str, name: &str)
     Ok(objects::or_absent(answer.context("the API server does not answer")?)?.map(|object| object.data).into())
 }
 
-/// `None` if the operator has published none yet.
-async fn published(client: &kube::Client) -> Result<Option<Bundle>> {
-    for _ in 0..BUNDLE_ATTEMPTS {
-        let pointer = read(client, kinds::CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
-        let Some(name) = pointer.pointer(&format!("/data/{POINTER_KEY}")).and_then(Value::as_str) else {
-            return Ok(None);
-        };
-        let secret = read(client, kinds::SECRET, SERVER_NAMESPACE, name).await?;
-        // The operator may have moved the pointer on, and deleted this one.
-        if !secret.is_null() {
-            return Ok(Some(Bundle::unpack(&STANDARD.decode(text(&secret, &format!("/data/{DATA_KEY}")))?)?));
-        }
-    }
-    bail!("ConfigMap {SERVER_NAMESPACE}/{POINTER} names a bundle that does not exist")
-}
-
 /// The provider's password file as the operator last published it.
 pub(super) async fn file_in_force(client: &kube::Client, provider: &str) -> Result<Option<Secret>> {
-    let providers = published(client).await?.map(|bundle| bundle.providers).unwrap_or_default();
+    let providers = published::bundle(client).await?.map(|bundle| bundle.providers).unwrap_or_default();
     Ok(providers.into_iter().find(|held| held.name == provider).and_then(|held| match held.settings {
         ProviderSettings::Htpasswd { file } => Some(file),
         ProviderSettings::External(_) => None,
@@ -73,7 +53,11 @@ enum Progress {
 }
 
 async fn progress(client: &kube::Client, provider: &str, shows: &impl Fn(&PasswordFile) -> bool) -> Result<Progress> {
-    let file = file_in_force(client, provider).await?;
+    // Whatever could pass has been retried already.
+    let file = match file_in_force(client, provider).await {
+        Ok(file) => file,
+        Err(error) => return Ok(Progress::Stuck(portcullis_pki::explain(error.as_ref()))),
+    };
     let is_published = file.is_some_and(|file| shows(&PasswordFile::parse(file.expose().as_bytes())));
     // Read second, so that it is about that bundle or a later one.
     let status: OperatorStatus = section(&read(client, kinds::OPERATOR, "", CLUSTER).await?, "status")?;
@@ -113,8 +97,8 @@ pub(super) async fn await_replicas(
                 _ => portcullis_pki::explain(error.as_ref()),
             },
         };
-        match tokio::time::timeout(REQUEST_DEADLINE, wait::voucher(client)).await {
-            Ok(Ok(voucher)) if voucher != heard.0 => heard = (voucher, Instant::now()),
+        match tokio::time::timeout(REQUEST_DEADLINE, wait::heartbeat(client)).await {
+            Ok(Ok(heartbeat)) if heartbeat != heard.0 => heard = (heartbeat, Instant::now()),
             Ok(Ok(_)) if heard.1.elapsed() > LONGEST_SILENCE => bail!("the operator is not running"),
             _ => {}
         }
@@ -135,7 +119,7 @@ pub(super) async fn login_line(client: &kube::Client, account: &str, provider: O
     let mut authority = status.certificate_authority;
     // Status leaves it out where the admin runs the replicas.
     if authority.is_empty()
-        && let Ok(Some(bundle)) = published(client).await
+        && let Ok(Some(bundle)) = published::bundle(client).await
         && bundle.public_certificate.is_none()
         && bundle.installation.attachment != Attachment::OpenShift
     {

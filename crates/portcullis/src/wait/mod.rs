@@ -2,8 +2,6 @@
 
 mod freshness;
 
-pub use portcullis_health::Heartbeat as Voucher;
-
 use crate::cli::{Output, WaitOptions};
 use crate::{note, objects, say};
 use anyhow::{Context, Result, anyhow};
@@ -102,7 +100,7 @@ async fn converge_trusting(
     }
 }
 
-pub async fn voucher(client: &kube::Client) -> Result<Option<Heartbeat>, String> {
+pub async fn heartbeat(client: &kube::Client) -> Result<Option<Heartbeat>, String> {
     let lease =
         kube::Api::<Lease>::namespaced(client.clone(), OPERATOR_NAMESPACE).get_opt(OPERATOR).await.map_err(describe)?;
     Ok(Heartbeat::in_lease(&json!(lease)))
@@ -110,7 +108,7 @@ pub async fn voucher(client: &kube::Client) -> Result<Option<Heartbeat>, String>
 
 /// The status is read second, so it is at least as new as the heartbeat says.
 async fn observe(client: &kube::Client) -> Result<(Option<Heartbeat>, Vec<Condition>), String> {
-    Ok((voucher(client).await?, conditions(client).await?))
+    Ok((heartbeat(client).await?, conditions(client).await?))
 }
 
 async fn conditions(client: &kube::Client) -> Result<Vec<Condition>, String> {

@@ -69,6 +69,11 @@ impl PasswordFile {
         self.hashes.keys().map(String::as_str)
     }
 
+    /// The hash of each account, by its name.
+    pub fn accounts(&self) -> BTreeMap<String, Secret> {
+        self.hashes.iter().map(|(name, hash)| (name.clone(), hash.text().into())).collect()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.hashes.contains_key(name)
     }

@@ -137,7 +137,9 @@ impl Run<'_> {
         let candidates = if named.is_empty() { &[Ca::Root, Ca::Signer, Ca::Portcullis][..] } else { named };
         let rotated: Vec<_> = candidates.iter().filter(|ca| is_recent(ca)).map(|ca| ca.secret()).collect();
         if rotated.is_empty() || rotated.len() < named.len() {
-            return Err("no rotation is under way, so there is nothing to confirm; to begin one, leave out --confirm".into());
+            return Err(
+                "no rotation is under way, so there is nothing to confirm; to begin one, leave out --confirm".into()
+            );
         }
         self.say(Step::Drop, "finished", format!("{} in an earlier run; nothing was changed", rotated.join(", ")));
         Ok(())

@@ -16,14 +16,20 @@ fn places(cluster: Entry<'_>) -> Vec<(String, String, String)> {
     let in_marker = position.map(|position| (format!("/cluster/extensions/{position}/extension"), "issuer"));
     let place = |(pointer, field): (String, &str)| {
         let holder = cluster.value.pointer(&pointer)?;
-        Some((format!("{pointer}/{AUTHORITY_DATA}"), holder.get(field)?.as_str()?.to_owned(), inline_authority(holder)?))
+        Some((
+            format!("{pointer}/{AUTHORITY_DATA}"),
+            holder.get(field)?.as_str()?.to_owned(),
+            inline_authority(holder)?,
+        ))
     };
     [("/cluster".to_owned(), "server")].into_iter().chain(in_marker).filter_map(place).collect()
 }
 
 impl Kubeconfig {
     fn our_clusters(&self, server: &str) -> Vec<Entry<'_>> {
-        self.entries(CLUSTERS).filter(|&entry| entry.text("/cluster/server") == server && marker(entry).is_some()).collect()
+        self.entries(CLUSTERS)
+            .filter(|&entry| entry.text("/cluster/server") == server && marker(entry).is_some())
+            .collect()
     }
 
     /// The URLs of `server` and of its issuer, each with the PEM that verifies it.
