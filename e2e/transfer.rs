@@ -54,7 +54,10 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     let refresh_token = session(&old).await;
 
     let backup = old.dir.join("backup");
-    fs::write(&backup, "an earlier one, which anyone could read").unwrap();
+    fs::write(&backup, "someone's notes").unwrap();
+    old.portcullis(&format!("export {}", backup.display())).fails_with("it exists and is not a backup");
+    // An earlier backup, which anyone could read.
+    fs::write(&backup, old.portcullis("export -").ok()).unwrap();
     assert_eq!(report(old.portcullis(&format!("export {} -o json", backup.display())))["counts"]["Group"], 1);
     assert_eq!(fs::metadata(&backup).unwrap().permissions().mode() & 0o777, 0o600);
 
@@ -86,6 +89,10 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     assert_eq!(new.gateway_status(renewed["access_token"].as_str().unwrap()).await, 200);
 
     conflicts_are_named_and_need_a_flag(&new, &backup);
+    // The backup is the past of one cluster, and was imported into the other.
+    for cluster in [&old, &new] {
+        what_was_ended_comes_back_only_with_a_flag(cluster, &backup, &tokens).await;
+    }
     a_killed_import_from_openshift_resumes_and_its_token_works(&new).await;
 }
 
@@ -138,6 +145,27 @@ fn conflicts_are_named_and_need_a_flag(cluster: &Cluster, backup: &Path) {
     assert_eq!(state(), r#"["alice","eve"]600client-s3cret"#);
     import(cluster, backup, "--overwrite").ok();
     assert_eq!(state(), r#"["alice"]client-s3cret"#);
+}
+
+async fn what_was_ended_comes_back_only_with_a_flag(cluster: &Cluster, backup: &Path, tokens: &[(&str, String); 2]) {
+    let [(_, alices), (_, zoes)] = tokens;
+    cluster.delete(&format!("{OAUTH_API}/oauthaccesstokens/{}", object_name(zoes))).await.expect(200);
+    cluster.portcullis("user remove alice").ok();
+    cluster.admin_shell().pipe("another-password", &format!("{PORTCULLIS} user passwd user1")).ok();
+    let state = async || {
+        cluster.converge();
+        json!({
+            "tokens": [cluster.gateway_status(alices).await, cluster.gateway_status(zoes).await],
+            "logins": [cluster.attempt("alice", "").await.status, cluster.attempt("user1", "").await.status],
+            "team": cluster.get(&format!("{USER_API}/groups/team")).await.expect(200)["users"],
+        })
+    };
+    let printed = import(cluster, backup, "--overwrite").ok();
+    assert!(printed.contains("--revive users") && printed.contains("--revive tokens"), "{printed}");
+    assert_eq!(state().await, json!({"tokens": [401, 401], "logins": [401, 401], "team": []}));
+
+    import(cluster, backup, "--overwrite --revive users,tokens,passwords").ok();
+    assert_eq!(state().await, json!({"tokens": [200, 200], "logins": [302, 302], "team": ["alice"]}));
 }
 
 /// In the shape that `oc get -o json` gives on OpenShift.

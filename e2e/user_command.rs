@@ -2,6 +2,7 @@
 
 use crate::harness::*;
 use crate::kubectl_login::terminal::{Terminal, with_portcullis};
+use crate::people;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -9,40 +10,40 @@ use serde_json::{Value, json};
 const SECRETS: &str = "/api/v1/namespaces/openshift-config/secrets";
 const OAUTH: &str = "/apis/config.openshift.io/v1/oauths/cluster";
 
-struct Admin<'a> {
-    cluster: &'a Cluster,
-    shell: Shell,
+pub struct Admin<'a> {
+    pub cluster: &'a Cluster,
+    pub shell: Shell,
 }
 
 impl Admin<'_> {
-    fn with_password(&self, password: &str, arguments: &str) -> Outcome {
+    pub fn with_password(&self, password: &str, arguments: &str) -> Outcome {
         let outcome = self.shell.pipe(password, &format!("portcullis user {arguments}"));
         let shown = format!("{}{}", outcome.stdout, outcome.stderr);
         assert!(["$2", "{SHA}", PASSWORD].iter().all(|secret| !shown.contains(secret)), "{shown}");
         outcome
     }
 
-    fn user(&self, arguments: &str) -> Outcome {
+    pub fn user(&self, arguments: &str) -> Outcome {
         self.with_password(&format!("{PASSWORD}\n"), arguments)
     }
 
-    fn json(&self, arguments: &str) -> Value {
+    pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.user(&format!("{arguments} -o json")).ok()).unwrap()
     }
 
-    async fn file(&self, secret: &str) -> Vec<u8> {
+    pub async fn file(&self, secret: &str) -> Vec<u8> {
         let secret = self.cluster.get(&format!("{SECRETS}/{secret}")).await.expect(200);
         STANDARD.decode(secret["data"]["htpasswd"].as_str().unwrap()).unwrap()
     }
 
     /// At once, and at each replica.
-    async fn expect_login(&self, name: &str, password: &str, status: u16) {
+    pub async fn expect_login(&self, name: &str, password: &str, status: u16) {
         for replica in 0..2 {
             self.cluster.attempt_at(replica, name, password).await.expect(status);
         }
     }
 
-    fn may(&self, user: &str, what: &str) -> bool {
+    pub fn may(&self, user: &str, what: &str) -> bool {
         self.shell.run(&format!("kubectl auth can-i --as='{user}' {what}")).code == Some(0)
     }
 }
@@ -57,6 +58,8 @@ async fn an_admin_manages_accounts_from_nothing() {
     each_change_is_in_force_on_return(&admin).await;
     a_terminal_asks_twice_and_shows_nothing(&admin).await;
     roles_come_and_go_with_the_account(&admin).await;
+    people::rights_follow_a_person_and_tokens_their_password(&admin).await;
+    a_lost_secret_is_not_taken_for_an_empty_one(&admin).await;
     the_admins_own_file_keeps_its_form(&admin).await;
     a_role_never_reaches_a_namesake(&admin);
     a_delegate_cannot_grant_more_than_they_have(&admin).await;
@@ -65,6 +68,7 @@ async fn an_admin_manages_accounts_from_nothing() {
     let outcome = admin.user("add late --provider htpasswd -o json");
     assert!(outcome.stderr.contains("saved, but may not be in force: the operator is not running"), "{outcome:?}");
     assert!(outcome.ok().contains(r#""inForce":false"#));
+    people::no_operator_is_needed_to_end_a_person_or_a_password(&admin).await;
 }
 
 async fn refusals_write_nothing(admin: &Admin<'_>) {
@@ -83,7 +87,14 @@ async fn refusals_write_nothing(admin: &Admin<'_>) {
     ] {
         admin.user(arguments).fails_with(fault);
     }
-    for (password, fault) in [("", "empty"), ("\r\n", "empty"), (&"é".repeat(37), "72 bytes"), ("a\0b", "control")] {
+    for (password, fault) in [
+        ("", "empty"),
+        ("\r\n", "empty"),
+        (&"é".repeat(37), "72 bytes"),
+        ("a\0b", "control"),
+        ("short", "fewer than 12"),
+        ("xxxxxxxxxxxx", "repeated"),
+    ] {
         admin.with_password(password, "add a --role view").fails_with(fault);
     }
     assert_eq!(admin.json("list"), json!({"users": []}));
@@ -157,11 +168,29 @@ async fn roles_come_and_go_with_the_account(admin: &Admin<'_>) {
 
     let joined = r#"[{"op": "add", "path": "/subjects/-", "value": {"kind": "User", "name": "guest"}}]"#;
     admin.shell.run(&format!("kubectl patch rolebinding {} --type=json -p '{joined}'", local["name"])).ok();
-    assert_eq!(admin.user("remove local --no-wait").ok(), "Removed local, and role edit in namespace default.");
+    let removed = admin.user("remove local --no-wait").ok();
+    assert!(removed.contains("role edit in namespace default, by RoleBinding"), "{removed}");
     let everywhere = admin.json("remove a/b --no-wait")["bindings"][0].take();
     admin.shell.run(&format!("kubectl get clusterrolebinding {}", everywhere["name"])).fails_with("NotFound");
     eventually("the role is gone", async || !admin.may("local", "create pods")).await;
     assert!(admin.may("guest", "create pods"));
+}
+
+async fn a_lost_secret_is_not_taken_for_an_empty_one(admin: &Admin<'_>) {
+    let before = admin.json("list");
+    admin.cluster.delete(&format!("{SECRETS}/htpasswd")).await.expect(200);
+    admin.cluster.leads("Degraded", "its last good settings stay in force").await;
+    assert_eq!(admin.json("list"), before);
+    admin.user("add typist").fails_with("already exists");
+
+    let backup = admin.shell.run("portcullis export -").ok();
+    let lines = backup.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let saved = lines.filter_map(|line| STANDARD.decode(line["data"]["htpasswd"].as_str()?).ok()).next().unwrap();
+    assert!(String::from_utf8(saved).unwrap().contains("typist:"));
+
+    admin.user("add restorer").ok();
+    assert_eq!(admin.json("list")["users"].as_array().unwrap().len(), before["users"].as_array().unwrap().len() + 1);
+    admin.expect_login("typist", PASSWORD, 302).await;
 }
 
 async fn the_admins_own_file_keeps_its_form(admin: &Admin<'_>) {
@@ -206,8 +235,8 @@ async fn a_delegate_cannot_grant_more_than_they_have(admin: &Admin<'_>) {
     admin.cluster.oc_login(&delegate.shell, &format!("-u typist -p {PASSWORD}")).ok();
     let before = admin.file("htpasswd").await;
     let grant = || delegate.user("add friend --provider htpasswd --role cluster-admin");
-    grant().fails_with("cannot tell who would get it");
-    let rule = json!([{"op": "add", "path": "/rules/-", "value": {"verbs": ["get"], "apiGroups": ["user.openshift.io"], "resources": ["*"]}}]);
+    grant().fails_with("the right to use records.store.portcullis.dev");
+    let rule = json!([{"op": "add", "path": "/rules/-", "value": {"verbs": ["get"], "apiGroups": ["store.portcullis.dev"], "resources": ["*"]}}]);
     admin.shell.run(&format!("kubectl patch clusterrole accounts --type=json -p '{rule}'")).ok();
     grant().fails_with("cannot grant cluster-admin");
     assert_eq!(admin.file("htpasswd").await, before);

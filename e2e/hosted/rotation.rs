@@ -2,6 +2,7 @@
 
 use super::lab::{client, url};
 use super::*;
+use crate::kubectl_login::terminal::with_portcullis;
 use portcullis_api::hosted::DISABLE_PKI;
 use portcullis_pki::certificate::{KeyedCertificate, from_pem};
 use std::io::{BufRead, BufReader};
@@ -43,10 +44,10 @@ async fn assert_replaced(plane: Plane, server: &str, (old_trust, old_client): &(
 fn rotate_despite_kills(plane: Plane) -> Vec<String> {
     let mut kills = Vec::new();
     while kills.len() < 100 {
-        let mut command = management().command(&format!(
-            "hosted rotate-ca -n {} --settle 3 --timeout 120 --confirm trust --confirm reissue",
-            plane.0
-        ));
+        // A run that confirms a step begins no rotation.
+        let confirmations = if kills.is_empty() { "" } else { " --confirm trust --confirm reissue" };
+        let mut command =
+            management().command(&format!("hosted rotate-ca -n {} --settle 3 --timeout 120{confirmations}", plane.0));
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         let line = lines.find(|line| !line.contains("resumed") && !line.contains("waiting for")).expect("it failed");
@@ -225,16 +226,41 @@ async fn a_rotation_that_could_not_end_well_is_refused_before_it_starts() {
 }
 
 #[tokio::test]
-async fn a_clusters_own_authority_rotates_by_the_same_command() {
-    let cluster = Cluster::with_accounts("own-authority", &["--attach=impersonate"]);
+async fn a_clusters_own_authority_rotates_once_and_kubeconfigs_follow() {
+    let mut cluster = Cluster::with_accounts("own-authority", &["--attach=impersonate"]);
     let (token, old) = (cluster.token("alice").await, cluster.read("pki/portcullis-ca.crt"));
+    let log_in = |user: &str| {
+        let shell = with_portcullis(cluster.shell());
+        shell.pipe(PASSWORD, &cluster.login_line(&format!("-u {user}")).replacen("oc", "portcullis", 1)).ok();
+        shell
+    };
+    let finish = "hosted rotate-ca --ca portcullis --settle 0 --timeout 120 --confirm trust --confirm reissue";
     cluster.portcullis("hosted rotate-ca").fails_with("--ca portcullis");
+    cluster.portcullis(finish).fails_with("no rotation is under way");
+    let (used_meanwhile, left_alone) = (log_in("user1"), log_in("user2"));
+
     cluster.portcullis("hosted rotate-ca --ca portcullis --settle 0 --timeout 120").fails_with("--confirm trust");
-    cluster.portcullis("hosted rotate-ca --settle 0 --timeout 120 --confirm trust --confirm reissue").ok();
-    let secret =
-        cluster.get("/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-ca").await.expect(200);
-    let ask =
-        |trust: &str| client(trust, None).get(format!("{}/api", cluster.text("server"))).bearer_auth(&token).send();
-    assert_eq!(ask(&decoded(&secret["data"]["tls.crt"])).await.unwrap().status(), 200);
+    let written_meanwhile = log_in("user3");
+    let before = std::fs::read(used_meanwhile.kubeconfig()).unwrap();
+    used_meanwhile.run("kubectl auth whoami").ok();
+    eventually("the kubeconfig follows", async || std::fs::read(used_meanwhile.kubeconfig()).unwrap() != before).await;
+    cluster.portcullis(finish).ok();
+
+    let path = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-ca";
+    let new = decoded(&cluster.get(path).await.expect(200)["data"]["tls.crt"]);
+    let gateway = format!("{}/api", cluster.text("server"));
+    let ask = |trust: &str| client(trust, None).get(&gateway).bearer_auth(&token).send();
+    assert_eq!(ask(&new).await.unwrap().status(), 200);
     assert!(ask(&old).await.is_err());
+    left_alone.run("kubectl auth whoami").fails_with("certificate signed by unknown authority");
+    for shell in [&used_meanwhile, &written_meanwhile] {
+        // Logging out shows that the session trusts the issuer too.
+        shell.run("kubectl auth whoami && portcullis logout").ok();
+    }
+    assert!(cluster.portcullis(finish).ok().contains("in an earlier run; nothing was changed"));
+
+    assert!(cluster.end(rustix::process::Signal::TERM).success());
+    let cluster = Cluster::start(&cluster.dir, &[]);
+    assert_eq!(decoded(&cluster.get(path).await.expect(200)["data"]["tls.crt"]), new);
+    assert_eq!(cluster.gateway_status(&token).await, 200);
 }

@@ -115,7 +115,9 @@ impl Issuer {
             "refresh_token" => {
                 self.refresh_token.take_if(|token| token == request.get("refresh_token")).map(|_| (json!({}), true))
             }
-            "password" if self.takes_passwords => (request.get("password") == PASSWORD).then(|| (json!({}), false)),
+            "password" if self.takes_passwords => {
+                (request.get("password") == PASSWORD).then(|| (json!({}), is_offline(request)))
+            }
             _ => return Reply::error(400, "unsupported_grant_type"),
         };
         let Some((of_grant, is_offline)) = granted else { return Reply::error(400, "invalid_grant") };

@@ -8,9 +8,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::json;
 use std::net::TcpListener;
 
-const SEARCHER: &str = "bindDN: 'cn=searcher,dc=example'\n      bindPassword: {name: bind-password}";
+pub const SEARCHER: &str = "bindDN: 'cn=searcher,dc=example'\n      bindPassword: {name: bind-password}";
 
-fn provider(name: &str, url: &str, fields: &[&str]) -> String {
+pub fn provider(name: &str, url: &str, fields: &[&str]) -> String {
     format!(
         "
   - name: {name}
@@ -28,7 +28,7 @@ fn provider(name: &str, url: &str, fields: &[&str]) -> String {
     )
 }
 
-async fn stage() -> Stage {
+pub async fn stage() -> Stage {
     let stage = Stage::take().await;
     stage.secret("bind-password", json!({"bindPassword": BIND_PASSWORD})).await;
     stage

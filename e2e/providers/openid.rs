@@ -9,7 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use url::Url;
 
-fn person(name: &str) -> Value {
+pub fn person(name: &str) -> Value {
     json!({"sub": format!("id-{name}"), "preferred_username": name})
 }
 

@@ -100,7 +100,7 @@ impl Stage {
     }
 
     /// Sets `OAuth/cluster` to these providers, in YAML, and then `htpasswd`.
-    async fn list(&self, providers: &str) {
+    pub async fn list(&self, providers: &str) {
         let head =
             "apiVersion: config.openshift.io/v1\nkind: OAuth\nmetadata: {name: cluster}\nspec:\n  identityProviders:";
         let last = "  - {name: htpasswd, type: HTPasswd, htpasswd: {fileData: {name: htpasswd}}}";
@@ -213,10 +213,17 @@ impl Stage {
         let (issued, text) = (issued.expect(200), |value: &Value| value.as_str().unwrap().to_owned());
         let token = text(&issued["access_token"]);
         let user = self.review(0, &token).await["user"].take();
-        let groups = user["groups"].as_array().unwrap().iter().map(text);
-        let mut groups: Vec<_> = groups.filter(|group| group != "system:authenticated:oauth").collect();
-        groups.sort();
+        let groups = self.groups_of(&token).await;
         Session { user: text(&user["username"]), groups, token, refresh_token: text(&issued["refresh_token"]) }
+    }
+
+    /// Sorted, and without the system's own.
+    pub async fn groups_of(&self, token: &str) -> Vec<String> {
+        let mut groups: Vec<String> =
+            serde_json::from_value(self.review(0, token).await["user"]["groups"].take()).unwrap();
+        groups.retain(|group| group != "system:authenticated:oauth");
+        groups.sort();
+        groups
     }
 
     pub async fn log_in(&self, idp: &str, name: &str) -> Session {
