@@ -11,7 +11,8 @@ fn anchor(heading: &str) -> String {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let pages = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.chain([in_repository("README.md")]).filter(|path| path.extension().is_some_and(|it| it == "md")) {
+    let pages = pages.chain(["README.md", "CHANGELOG.md"].map(in_repository));
+    for page in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
         let text = fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|it| !it.contains("://"))
         {

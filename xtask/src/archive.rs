@@ -12,8 +12,8 @@ pub fn build() -> Result<()> {
     let folder = dist.join(&name);
     fs::remove_dir_all(&folder).ok();
     fs::create_dir_all(folder.join("completions"))?;
-    let mut copy = Command::new("cp");
-    run(copy.current_dir(root()).args(["-RL", "README.md", "LICENSE", "docs", "deploy"]).args([&binary, &folder]))?;
+    let contents = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "deploy"];
+    run(Command::new("cp").current_dir(root()).arg("-RL").args(contents).args([&binary, &folder]))?;
     for (shell, file) in [("bash", "portcullis.bash"), ("zsh", "_portcullis"), ("fish", "portcullis.fish")] {
         run(Command::new(&binary)
             .args(["completion", shell])
