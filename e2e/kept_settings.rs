@@ -32,6 +32,7 @@ pub async fn no_install_replaces_what_an_admin_wrote(cluster: &Cluster) {
     a_misspelt_field_is_refused_whoever_sends_it(cluster, &admin).await;
     a_file_is_merged_with_the_clusters_accounts(cluster, &admin).await;
     what_is_deleted_comes_back_from_the_settings_in_force(cluster, &admin).await;
+    a_provider_that_was_retired_does_not_come_back_with_its_file(cluster, &admin).await;
     printed_manifests_can_be_applied_over_it(cluster, &admin).await;
 }
 
@@ -94,10 +95,23 @@ async fn what_is_deleted_comes_back_from_the_settings_in_force(cluster: &Cluster
     }
     cluster.leads("Degraded", "does not exist").await;
     cluster.token("added").await;
+    let backup = admin.run("portcullis export -").ok();
+    assert!(["identityProviders", "byName", r#""htpasswd":""#].iter().all(|part| backup.contains(part)), "{backup}");
+    let other = manifest("OAuth", json!({"tokenConfig": {"accessTokenMaxAgeSeconds": 600}}));
+    admin.pipe(&other, "portcullis import -").fails_with("differs from its last good copy");
     admin.run("portcullis install --htpasswd=file").ok();
     assert_eq!(state().await, before);
     cluster.patch(INSTALLATION, &json!({"spec": {"providers": null}})).await.expect(200);
     cluster.patch(INSTALLATION, &json!({"spec": {"providers": options()}})).await.expect(200);
+}
+
+async fn a_provider_that_was_retired_does_not_come_back_with_its_file(cluster: &Cluster, admin: &Shell) {
+    let before = spec(cluster, OAUTH).await;
+    cluster.patch(OAUTH, &json!({"spec": {"identityProviders": null}})).await.expect(200);
+    let installed = admin.run("portcullis install --htpasswd=file");
+    assert!(installed.stderr.contains("has been removed since this file was given"), "{installed:#?}");
+    assert_eq!(spec(cluster, OAUTH).await, json!({}));
+    cluster.patch(OAUTH, &json!({"spec": before})).await.expect(200);
 }
 
 async fn printed_manifests_can_be_applied_over_it(cluster: &Cluster, admin: &Shell) {

@@ -20,6 +20,11 @@ impl Admin<'_> {
         self.cluster.converge();
     }
 
+    async fn is_reserved(&self, name: &str) -> bool {
+        let digest = portcullis_pki::token::sha256_hex(name.as_bytes());
+        self.cluster.get(&format!("/apis/store.portcullis.dev/v1/records/removeduser-{digest}")).await.status == 200
+    }
+
     async fn is_refused_as_reserved(&self, name: &str) {
         let answer = self.cluster.attempt(name, "").await;
         assert!(
@@ -44,6 +49,9 @@ pub async fn rights_follow_a_person_and_tokens_their_password(admin: &Admin<'_>)
     a_binding_that_comes_back_reaches_no_namesake_unasked(admin, &first_uid).await;
     an_added_account_logs_in_whatever_was_left_under_its_name(admin).await;
     a_line_that_is_deleted_by_hand_keeps_its_rights_from_the_next(admin).await;
+    a_line_that_went_unseen_does_so_too(admin).await;
+    a_user_who_is_unmapped_is_not_there_for_the_taking(admin).await;
+    tokens_end_with_their_consent_and_their_identity(admin).await;
     a_password_takes_its_tokens_with_it_however_it_is_changed(admin).await;
 }
 
@@ -134,8 +142,56 @@ async fn a_line_that_is_deleted_by_hand_keeps_its_rights_from_the_next(admin: &A
     admin.is_refused_as_reserved("slip").await;
     // The very same line is the same person's.
     admin.set_line("slip", &line).await;
+    eventually("the name is released", async || !admin.is_reserved("slip").await).await;
     admin.cluster.token("slip").await;
     assert_eq!(admin.uid_of("slip").await, uid);
+}
+
+/// As under a release that reserved no names.
+async fn a_line_that_went_unseen_does_so_too(admin: &Admin<'_>) {
+    let object = |kind: &str, name: &str, mut fields: Value| {
+        fields["apiVersion"] = "user.openshift.io/v1".into();
+        fields["kind"] = kind.into();
+        fields["metadata"] = json!({"name": name, "uid": kind, "creationTimestamp": "2026-01-01T00:00:00Z"});
+        fields.to_string()
+    };
+    let user = object("User", "unseen", json!({"identities": ["htpasswd:unseen"]}));
+    let mapped =
+        json!({"providerName": "htpasswd", "providerUserName": "unseen", "user": {"name": "unseen", "uid": "User"}});
+    admin.shell.pipe(&(user + &object("Identity", "htpasswd:unseen", mapped)), "portcullis import -").ok();
+    admin.user("add next-bundle").ok();
+    eventually("the name is reserved", async || admin.is_reserved("unseen").await).await;
+    admin.user("release unseen").fails_with("would get its UID and consents");
+    admin.set_line("unseen", &htpasswd_line("-B -C 4", "unseen")).await;
+    admin.cluster.token("unseen").await;
+    assert_ne!(admin.uid_of("unseen").await, "User");
+}
+
+async fn a_user_who_is_unmapped_is_not_there_for_the_taking(admin: &Admin<'_>) {
+    let mapped = "oc create user cut-off && oc create identity corp:1 && oc create useridentitymapping corp:1 cut-off";
+    admin.shell.run(&format!("{mapped} && oc adm groups add-users crew cut-off")).ok();
+    let uid = admin.uid_of("cut-off").await;
+    admin.shell.run("oc delete useridentitymapping corp:1").ok();
+    admin.user("add cut-off").fails_with("membership of Group crew");
+    admin.set_line("cut-off", &htpasswd_line("-B -C 4", "cut-off")).await;
+    admin.is_refused_as_reserved("cut-off").await;
+    admin.shell.run("oc adm groups remove-users crew cut-off").ok();
+    admin.cluster.token("cut-off").await;
+    assert_ne!(admin.uid_of("cut-off").await, uid);
+}
+
+async fn tokens_end_with_their_consent_and_their_identity(admin: &Admin<'_>) {
+    let cluster = admin.cluster;
+    let own = cluster.token("cut-off").await;
+    let apps = cluster.tokens("cut-off", APP, "").await;
+    let uid = admin.uid_of("cut-off").await;
+    let consent = json!({"clientName": APP[0], "userName": "cut-off", "userUID": uid, "scopes": ["user:full"]});
+    cluster.post(&format!("{OAUTH_API}/oauthclientauthorizations"), &consent).await.expect(201);
+    admin.shell.run("oc delete oauthclientauthorization cut-off:people").ok();
+    cluster.comes_to_refuse(access_token(&apps)).await;
+    assert_eq!(cluster.gateway_status(&own).await, 200);
+    admin.shell.run("oc delete identity htpasswd:cut-off").ok();
+    cluster.comes_to_refuse(&own).await;
 }
 
 async fn a_password_takes_its_tokens_with_it_however_it_is_changed(admin: &Admin<'_>) {

@@ -5,8 +5,9 @@ use super::issuer::{Issuer, TOKEN, merged, openid_provider};
 use super::ldap::{SEARCHER, provider, stage};
 use super::openid::person;
 use super::stage::Stage;
-use super::stand_in::Reply;
+use super::stand_in::{Reply, StandIn};
 use crate::harness::*;
+use reqwest::Method;
 use serde_json::{Value, json};
 
 impl Stage {
@@ -68,6 +69,8 @@ async fn a_directorys_tokens_end_with_their_entries_and_not_with_its_outage() {
     }
     assert_eq!(stage.groups_of(&tokens[0]).await, ["rc-after"]);
 
+    a_new_entry_with_an_old_dn_is_another_person(&stage, &directory).await;
+
     drop(directory);
     stage.recheck("watched").await;
     assert_eq!(stage.groups_of(&tokens[0]).await, ["rc-after"]);
@@ -76,6 +79,33 @@ async fn a_directorys_tokens_end_with_their_entries_and_not_with_its_outage() {
     eventually("its groups end with the option", async || stage.groups_of(&tokens[0]).await.is_empty()).await;
     let record = format!("{USER_API}/groups/rc-after");
     eventually("its Group is deleted", async || stage.get(&record).await.status == 404).await;
+}
+
+async fn a_new_entry_with_an_old_dn_is_another_person(stage: &Stage, directory: &Directory) {
+    let dn = directory.add_person("rc-reused", "rc-reused", "");
+    let make_again = || {
+        directory.change(&format!("dn: {dn}\nchangetype: delete\n"));
+        directory.add_person("rc-reused", "rc-reused", "");
+    };
+    let uid_after_login = async || {
+        stage.plain_token("watched", "rc-reused").await;
+        stage.user("rc-reused").await["metadata"]["uid"].take()
+    };
+    let first = uid_after_login().await;
+    make_again();
+    let second = uid_after_login().await;
+    assert_ne!(first, second);
+
+    let token = stage.plain_token("watched", "rc-reused").await;
+    stage.admin_shell().run("oc adm groups new rc-by-hand rc-reused").ok();
+    make_again();
+    let refusal = stage.password("watched", "rc-reused", PASSWORD).await;
+    refusal.says(401, "was made for another directory entry");
+    stage.recheck("watched").await;
+    stage.comes_to_refuse(&token).await;
+    let advice = refusal.text.split("can run: ").nth(1).unwrap().split(';').next().unwrap();
+    stage.admin_shell().run(advice).ok();
+    assert_eq!(uid_after_login().await, second);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -110,4 +140,24 @@ async fn an_issuers_tokens_pause_with_the_provider_and_end_with_its_own_token() 
     let bystanders = stage.plain_token("asked", "rc-other").await;
     stage.recheck("asked").await;
     assert_eq!([stage.gateway_status(&token).await, stage.gateway_status(&bystanders).await], [401, 200]);
+
+    a_stream_ends_with_its_account_though_nothing_renews(&stage, &issuer).await;
+}
+
+async fn a_stream_ends_with_its_account_though_nothing_renews(stage: &Stage, issuer: &StandIn<Issuer>) {
+    let client =
+        json!({"metadata": {"name": "rc-brief"}, "grantMethod": "auto", "redirectURIs": ["https://app.example/cb"]});
+    stage
+        .post(&format!("{OAUTH_API}/oauthclients"), &merged(client, &json!({"accessTokenMaxAgeSeconds": 3})))
+        .await
+        .expect(201);
+    let tokens = stage.tokens("rc-other", ["rc-brief", ""], "&idp=asked&scope=user:full+offline_access").await;
+    let path = format!("{OAUTH_API}/useroauthaccesstokens?watch=1");
+    let mut watch = stage.at_gateway(Method::GET, &path, access_token(&tokens)).lines().await;
+    // Dex's words for a token that it has revoked.
+    let refusal = json!({"error": "invalid_request", "error_description": "Refresh token is invalid"});
+    issuer.answers(TOKEN, Reply::new(400, refusal));
+    while watch.next().await.is_some() {}
+    let is_ended = |line: &Value| line["client"] == "rc-brief" && line["reason"] == "account_refused";
+    eventually("it is audited", async || stage.audit_of("rc-other").iter().any(is_ended)).await;
 }

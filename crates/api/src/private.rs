@@ -27,7 +27,8 @@ pub enum RemovalCause {
     /// `portcullis user remove`. Nobody gets the name until an admin releases it.
     #[default]
     Removed,
-    /// The User was deleted through the API, which is also how an admin ends all of someone's sessions.
+    /// The User was deleted through the API, which is also how an admin ends all of someone's sessions. Or it lost its
+    /// last Identity there.
     UserDeleted,
     /// The account's line was taken out of its password file by hand, perhaps by mistake.
     LeftPasswordFile,

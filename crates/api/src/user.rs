@@ -39,6 +39,18 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// An annotation that tells this account from a later one with the same ID: an LDAP entry's UUID, or a server's host.
+    pub const ORIGIN: &str = "portcullis.dev/origin";
+
+    pub fn origin(&self) -> Option<&str> {
+        self.metadata.annotations.get(Self::ORIGIN).map(String::as_str)
+    }
+
+    /// Whether an account with this Identity's ID, and from `origin`, is known to be someone else's.
+    pub fn has_other_origin(&self, origin: &str) -> bool {
+        !origin.is_empty() && self.origin().is_some_and(|known| known != origin)
+    }
+
     pub fn name_for(provider: &str, account: &str) -> String {
         format!("{provider}:{account}")
     }

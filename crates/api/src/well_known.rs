@@ -36,6 +36,7 @@ pub const OWNER: &str = "portcullis";
 pub const STATUS_AS_OF: &str = "portcullis.dev/status-as-of";
 pub const CA_SECRET: &str = "portcullis-ca";
 /// The operator makes it, and a backup carries it.
+pub const ROTATION_SECRET: &str = "portcullis-rotation";
 pub const SEALING_SECRET: &str = "portcullis-sealing-key";
 /// What kube-apiserver needs in order to call the webhooks.
 pub const WEBHOOK_SECRET: &str = "portcullis-webhook";

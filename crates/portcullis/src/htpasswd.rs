@@ -63,6 +63,13 @@ impl PasswordList {
     /// The Secret goes first, so that the provider is never without it, and so that a second run can finish the job.
     pub async fn install(&self, client: &kube::Client, last_good: &LastGood) -> Result<()> {
         let past = Past::read(client, last_good).await?;
+        if past.history.as_ref().is_some_and(|history| history.ends_with(&self.saved)) && !past.has_provider {
+            note(format!(
+                "warning: provider {PROVIDER} has been removed since this file was given, and stays so; to begin \
+                 afresh, delete Secret {CONFIG_NAMESPACE}/{HISTORY_SECRET}"
+            ));
+            return Ok(());
+        }
         let secrets = objects::api(client, kinds::SECRET, CONFIG_NAMESPACE);
         let attempt = async || {
             let secret = secrets.get_opt(PROVIDER).await?;
@@ -83,6 +90,7 @@ impl PasswordList {
             Ok(Ok(merged))
         };
         let merged = objects::persist(&format!("write Secret {CONFIG_NAMESPACE}/{PROVIDER}"), attempt).await??;
+        objects::edit(client, kinds::OAUTH, CLUSTER, |oauth| add_named_provider(oauth, PROVIDER)).await?;
         objects::apply(client, &history_secret(&merged.history)?).await?;
         if !merged.left_alone.is_empty() {
             note(format!(
@@ -91,7 +99,7 @@ impl PasswordList {
                 some_of(&merged.left_alone)
             ));
         }
-        objects::edit(client, kinds::OAUTH, CLUSTER, |oauth| add_named_provider(oauth, PROVIDER)).await
+        Ok(())
     }
 
     /// For a file that is known to have been installed. Does nothing if there is a history.
@@ -101,7 +109,9 @@ impl PasswordList {
 
     fn merge_into(&self, secret: Option<&DynamicObject>, past: &Past) -> Result<Merged> {
         let stored = secret.and_then(|secret| objects::secret_value(secret, HTPASSWD_KEY));
-        let Some(current) = stored.as_ref().or(past.file_in_force.as_ref()) else {
+        // With a history, accounts that are neither stored nor in force have been removed.
+        let emptied = past.history.as_ref().map(|_| Vec::new());
+        let Some(current) = stored.as_ref().or(past.file_in_force.as_ref()).or(emptied.as_ref()) else {
             return Ok(Merged { file: self.saved.clone(), history: History::of(&self.saved), left_alone: Vec::new() });
         };
         let history = match &past.history {
@@ -130,6 +140,7 @@ impl PasswordList {
 struct Past {
     history: Option<History>,
     file_in_force: Option<Vec<u8>>,
+    has_provider: bool,
 }
 
 impl Past {
@@ -138,7 +149,9 @@ impl Past {
         let packed = secret.and_then(|secret| objects::secret_value(&secret, HISTORY_KEY));
         // A damaged history counts as none, with which a file can add to nothing that someone else has written.
         let history = packed.and_then(|packed| History::unpack(&packed));
-        Ok(Self { history, file_in_force: last_good.password_files(client).await?.remove(PROVIDER) })
+        let file_in_force = last_good.password_files(client).await?.remove(PROVIDER);
+        let has_provider = last_good.oauth(client).await?.identity_providers.iter().any(|it| it.name == PROVIDER);
+        Ok(Self { history, file_in_force, has_provider })
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Account {
     pub renewal: Option<Secret>,
     /// A fingerprint that changes with its password. Empty if the provider shows none.
     pub password: String,
+    /// What tells it from another account that is later given its ID. Empty if the provider shows nothing of the kind.
+    pub origin: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +54,11 @@ pub enum ProviderError {
 }
 
 pub trait Provider: Send + Sync {
+    /// False if its settings are refused. Its tokens then count for no more than an absent provider's.
+    fn is_usable(&self) -> bool {
+        true
+    }
+
     /// It can change after a [`Provider::probe`], which is how a password grant is discovered.
     fn passwords(&self) -> Option<&dyn PasswordProvider> {
         None

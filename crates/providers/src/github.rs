@@ -133,6 +133,7 @@ impl GitHub {
             name: user.name.unwrap_or_default(),
             email,
             renewal: pack_renewal(&renewal),
+            origin: self.authorization.host_str().unwrap_or_default().to_owned(),
             ..Account::default()
         };
         Ok(accept(account, self.case))

@@ -84,16 +84,11 @@ fn external(settings: &External, egress: &Egress) -> Result<Box<dyn Provider>, S
 struct Unusable(String);
 
 impl Provider for Unusable {
-    /// Like a provider that is down, it ends no membership.
-    fn gives_groups(&self) -> bool {
-        true
+    fn is_usable(&self) -> bool {
+        false
     }
 
     fn probe(&self) -> Pending<'_, ()> {
-        Box::pin(async { Err(self.0.clone().into()) })
-    }
-
-    fn recheck<'a>(&'a self, _renewal: &'a portcullis_api::Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
         Box::pin(async { Err(self.0.clone().into()) })
     }
 }

@@ -41,11 +41,15 @@ pub(crate) struct Rejection {
     pub message: String,
     /// It is about our client ID or secret, and not about the grant.
     pub is_of_client: bool,
+    /// In answer to a refresh, it means that the token will never work again.
+    pub ends_refresh_token: bool,
 }
 
 #[derive(Deserialize)]
 struct ErrorBody {
     error: String,
+    #[serde(default)]
+    error_description: serde_json::Value,
 }
 
 impl Client {
@@ -166,7 +170,7 @@ impl Client {
         }
         // GitHub sends its errors with status 200. Descriptions are left out: some repeat what was sent.
         match answer.parse::<ErrorBody>().filter(|body| !body.error.is_empty()) {
-            Some(ErrorBody { error }) => {
+            Some(ErrorBody { error, error_description }) => {
                 let is_of_client = match error.as_str() {
                     "invalid_client" | "incorrect_client_credentials" => true,
                     // With 400 it means that the client may not use this grant.
@@ -180,8 +184,14 @@ impl Client {
                     "not_allowed" => "; allow offline access there, or set the option offlineAccess to false",
                     _ => "",
                 };
+                let ends_refresh_token = match error.as_str() {
+                    "invalid_grant" | "access_denied" | "interaction_required" => true,
+                    // Dex uses this code for its own faults too.
+                    "invalid_request" => error_description.as_str().is_some_and(|it| it.starts_with("Refresh token")),
+                    _ => false,
+                };
                 let message = answer.fault(&format!("it refused with {}{hint}", quoted(&error)));
-                Ok(Err(Rejection { code: error, message, is_of_client }))
+                Ok(Err(Rejection { code: error, message, is_of_client, ends_refresh_token }))
             }
             None if answer.status.is_success() && form.contains(&CODE_GRANT) => {
                 answer.json().map(Ok).inspect_err(|fault| self.answers.refused(Subject::UnknownAccount, fault))

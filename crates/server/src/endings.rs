@@ -57,6 +57,8 @@ pub(crate) struct Departure {
 pub(crate) struct Sources {
     files: HashMap<String, Arc<LoginProvider>>,
     providers: HashSet<String>,
+    /// Those of `providers` whose logins never name a password.
+    passwordless: HashSet<String>,
     departed_providers: HashSet<String>,
     /// By Identity, oldest first.
     departures: HashMap<String, Vec<Departure>>,
@@ -65,10 +67,13 @@ pub(crate) struct Sources {
 impl Sources {
     /// Those of the bundle that follows this one.
     pub fn followed_by(&self, providers: &[Arc<LoginProvider>], now: Timestamp) -> Self {
-        let files = providers.iter().filter(|provider| provider.is_local());
+        let usable = || providers.iter().filter(|provider| provider.source.is_usable());
+        let files = usable().filter(|provider| provider.is_local());
+        let passwordless = usable().filter(|provider| !provider.is_local() && provider.source.directory().is_none());
         let mut next = Self {
             files: files.map(|provider| (provider.name.clone(), provider.clone())).collect(),
-            providers: providers.iter().map(|provider| provider.name.clone()).collect(),
+            providers: usable().map(|provider| provider.name.clone()).collect(),
+            passwordless: passwordless.map(|provider| provider.name.clone()).collect(),
             departed_providers: HashSet::new(),
             departures: self.departures.clone(),
         };
@@ -100,6 +105,17 @@ impl Sources {
         self.file(provider)?.fingerprint(&decode_account(account))
     }
 
+    /// Whether this Identity's provider is a password file that lacks its account.
+    pub fn lacks(&self, identity: &str) -> bool {
+        let is_a_files = identity.split_once(':').is_some_and(|(provider, _)| self.files.contains_key(provider));
+        is_a_files && self.password_of(identity).is_none()
+    }
+
+    /// Whether this is the fingerprint of the Identity's password in its file.
+    pub fn has_password(&self, identity: &str, password: &str) -> bool {
+        self.password_of(identity).is_some_and(|current| current == password)
+    }
+
     /// The Identities whose lines have gone since `time`, and have not come back.
     pub fn left_since(&self, time: Timestamp) -> impl Iterator<Item = (&str, &Departure)> {
         let latest = self.departures.iter().filter_map(|(identity, all)| Some((identity.as_str(), all.last()?)));
@@ -108,10 +124,16 @@ impl Sources {
 
     /// `user` is needed only for a login that names no Identity.
     pub fn ending(&self, login: Login<'_>, user: Option<&User>, now: i64) -> Option<Ending> {
-        let Some((provider, _)) = login.identity.split_once(':') else { return self.ending_of_any(login, user?) };
         let is_settled = now - login.at > ROLLOUT_SECONDS;
+        let Some((provider, _)) = login.identity.split_once(':') else {
+            return self.ending_of_any(login, user?, is_settled);
+        };
         if !self.providers.contains(provider) {
             return (is_settled || self.departed_providers.contains(provider)).then_some(Ending::ProviderAbsent);
+        }
+        let has_changed_type = self.passwordless.contains(provider) && !login.password.is_empty();
+        if has_changed_type && is_settled {
+            return Some(Ending::ProviderAbsent);
         }
         let current = self.password_of(login.identity);
         let is_wrong = match current.as_deref() {
@@ -123,12 +145,14 @@ impl Sources {
     }
 
     /// Such a login may have come from any of its User's Identities.
-    fn ending_of_any(&self, login: Login<'_>, user: &User) -> Option<Ending> {
+    fn ending_of_any(&self, login: Login<'_>, user: &User, is_settled: bool) -> Option<Ending> {
         if let Some(identity) = user.identities.iter().find(|identity| self.saw_end(Login { identity, ..login })) {
             return Some(ending_by(self.password_of(identity).is_some()));
         }
-        let mut providers = user.identities.iter().filter_map(|identity| Some(identity.split_once(':')?.0));
-        providers.any(|provider| self.departed_providers.contains(provider)).then_some(Ending::ProviderAbsent)
+        let providers = || user.identities.iter().filter_map(|identity| Some(identity.split_once(':')?.0));
+        let saw_one_go = providers().any(|provider| self.departed_providers.contains(provider));
+        let has_none = !user.identities.is_empty() && !providers().any(|provider| self.providers.contains(provider));
+        (saw_one_go || (has_none && is_settled)).then_some(Ending::ProviderAbsent)
     }
 
     fn saw_end(&self, login: Login<'_>) -> bool {
@@ -147,7 +171,8 @@ fn ending_by(is_listed: bool) -> Ending {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::login_provider::tests::{file, line};
+    use crate::login_provider::tests::{external, file, line};
+    use serde_json::json;
 
     const NOW: i64 = 1_000_000;
 
@@ -208,5 +233,16 @@ mod tests {
         assert_eq!(imported(&changed, NOW - 100), Some(Ending::PasswordChanged));
         assert_eq!(imported(&changed, NOW + 1), None);
         assert_eq!(imported(&after(&[Some(&first), None]), NOW - 100), Some(Ending::ProviderAbsent));
+        assert_eq!(imported(&after(&[None]), NOW - 100), Some(Ending::ProviderAbsent));
+    }
+
+    #[test]
+    fn a_provider_that_is_refused_or_of_another_type_now_counts_as_absent() {
+        let only = |config| Sources::default().followed_by(&[external("staff", config)], Timestamp::MIN);
+        let open = only(json!({"type": "Google", "google": {"clientID": "c"}}));
+        assert_eq!(ending(&open, "", 100), Some(Ending::ProviderAbsent));
+        let remote = only(json!({"type": "BasicAuth", "basicAuth": {"url": "https://127.0.0.1"}}));
+        assert_eq!(ending(&remote, "", 100), None);
+        assert_eq!(ending(&remote, "changed:", 100), Some(Ending::ProviderAbsent));
     }
 }

@@ -116,9 +116,10 @@ pub(crate) async fn remove_lapsed(replica: &Replica, settings: &Settings) -> Res
         if !index.has_orphaned_groups(&settings.vouching) {
             return Ok(());
         }
-        let present: Vec<_> = settings.providers.iter().map(|provider| provider.mark.clone()).collect();
+        let usable = || settings.providers.iter().filter(|provider| provider.source.is_usable());
+        let present: Vec<_> = usable().map(|provider| provider.mark.clone()).collect();
         for group in index.objects(Kind::Group, "").filter_map(|object| Group::within(&object).cloned()) {
-            let mut owners = settings.providers.iter().filter(|provider| provider.mark.is_on(&group));
+            let mut owners = usable().filter(|provider| provider.mark.is_on(&group));
             let Some(owner) = owners.find(|owner| !owner.source.gives_groups()) else { continue };
             let has_lapsed = |member: &&String| {
                 index.has_lapsed(&group, member, &settings.vouching) && !index.has_lapsed(&group, member, &present)

@@ -77,7 +77,10 @@ pub async fn serve(
     stop: CancellationToken,
 ) -> Result<(), Error> {
     let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
-    let replica = Arc::new(Replica::new(kube::Client::try_from(cluster)?, role, metrics::Metrics::new()?));
+    let client = kube::Client::try_from(cluster)?;
+    let holder = shelf.cluster.map_or_else(|| Ok(client.clone()), kube::Client::try_from)?;
+    let shelf = settings::Shelf { client: holder, namespace: shelf.namespace };
+    let replica = Arc::new(Replica::new(client, shelf, role, metrics::Metrics::new()?));
     let gateway = Arc::new(gateway::Gateway::new(replica.clone(), &cluster_trust)?);
 
     let connections = TaskTracker::new();
@@ -91,8 +94,9 @@ pub async fn serve(
         let listener = Listener { replica: replica.clone(), audience, limits, router, stop: stop.clone() };
         tasks.spawn(listener.accept(socket, connections.clone()));
     }
-    let holder = shelf.cluster.map_or_else(|| Ok(replica.client.clone()), kube::Client::try_from)?;
-    tasks.spawn(settings::follow(replica.clone(), holder, shelf.namespace));
+    tasks.spawn(settings::follow(replica.clone()));
+    // It drains like a connection: a provider's new token that is not stored is lost.
+    tasks.spawn(connections.track_future(recheck::run(replica.clone(), stop.clone())));
     tasks.spawn(replica.clone().run());
     tasks.spawn(storage_probe::run(replica.clone()));
     tasks.spawn(gateway.run());

@@ -160,6 +160,12 @@ pub(crate) mod tests {
         LoginProvider::among(&[], config, yields, &Egress::default(), &HashPool::for_this_machine())
     }
 
+    pub fn external(name: &str, config: serde_json::Value) -> Arc<LoginProvider> {
+        let settings = serde_json::json!({"config": config, "secret": "secret", "extras": {"passwordGrant": true}});
+        let settings = ProviderSettings::External(serde_json::from_value(settings).unwrap());
+        with_settings(name, settings, Yields::Users(MappingMethod::Claim))
+    }
+
     pub fn file(name: &str, lines: &str) -> Arc<LoginProvider> {
         with_settings(name, ProviderSettings::Htpasswd { file: lines.into() }, Yields::Users(MappingMethod::Claim))
     }

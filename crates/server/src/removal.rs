@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::user::User;
 use portcullis_api::{Kind, Object, Resource, names};
-use portcullis_store::Index;
+use portcullis_store::{Error as StoreError, Index};
 use std::collections::BTreeSet;
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
@@ -28,7 +28,7 @@ pub(crate) async fn sweep(replica: &Replica) {
     };
     let people = async {
         let mut swaps = replica.swaps.subscribe();
-        let mut reserved_until = Timestamp::MIN;
+        let mut reservations = reserved_names::Progress::default();
         let mut swept_at_revision = 0;
         loop {
             tokio::select! {
@@ -38,7 +38,7 @@ pub(crate) async fn sweep(replica: &Replica) {
             swept_at_revision = replica.store.last_known_index().revision();
             // A replica that is stuck on an old bundle must not delete the tokens of everyone who was added since.
             if let Some(settings) = replica.newest_settings() {
-                report(reserve_names(replica, &settings, &mut reserved_until).await);
+                report(reservations.follow(replica, &settings).await);
                 report(sweep_people(replica, &settings).await);
                 report(groups::remove_lapsed(replica, &settings).await.map_err(Outage::from));
             }
@@ -68,16 +68,6 @@ async fn command_has_run(replica: &Replica, revision: u64) {
     }
 }
 
-/// Each departure is handled once, so that a name which an admin has released stays so.
-async fn reserve_names(replica: &Replica, settings: &Settings, handled_until: &mut Timestamp) -> Result<(), Outage> {
-    let departed: Vec<_> = settings.sources.left_since(*handled_until).collect();
-    if let Some(latest) = departed.iter().map(|(_, departure)| departure.at).max() {
-        reserved_names::reserve_departed(replica, &departed).await?;
-        *handled_until = latest;
-    }
-    Ok(())
-}
-
 async fn sweep_people(replica: &Replica, settings: &Settings) -> Result<(), Outage> {
     let now = Timestamp::now().as_second();
     let reason = |index: &Index, object: &Object| {
@@ -94,6 +84,26 @@ async fn sweep_people(replica: &Replica, settings: &Settings) -> Result<(), Outa
             Ending::AccountRemoved => Some("account_removed"),
             Ending::PasswordChanged => Some("password_changed"),
             Ending::ProviderAbsent => None,
+        }
+    };
+    let doomed = grants_where(replica, reason)?;
+    if !doomed.is_empty() {
+        replica.shelf.require_newest(settings).await?;
+    }
+    Ok(revoke_all(replica, doomed).await?)
+}
+
+/// For an Identity or a consent that is deleted through the API.
+pub(crate) async fn revoke_tokens_from(replica: &Replica, deleted: &Object) -> Result<(), StoreError> {
+    let reason = |_: &Index, object: &Object| {
+        let token = OAuthAccessToken::within(object)?;
+        match deleted {
+            Object::Identity(identity) => (token.identity == identity.metadata.name).then_some("account_removed"),
+            Object::OAuthClientAuthorization(consent) => {
+                let is_covered = token.user_name == consent.user_name && token.client_name == consent.client_name;
+                is_covered.then_some("consent_withdrawn")
+            }
+            _ => None,
         }
     };
     revoke_where(replica, reason).await
@@ -123,14 +133,22 @@ async fn sweep_service_accounts(replica: &Replica) -> Result<(), Outage> {
 pub(crate) async fn revoke_where(
     replica: &Replica,
     reason: impl Fn(&Index, &Object) -> Option<&'static str>,
-) -> Result<(), Outage> {
-    let doomed: Vec<(&str, Object)> = {
-        let index = replica.store.index()?;
-        let is_doomed = |object: &Object| reason(&index, object).is_some();
-        let kinds = GRANTS.into_iter().filter(|&kind| index.outlines(kind).any(|outline| is_doomed(&outline)));
-        let suspects = kinds.flat_map(|kind| index.objects_like(kind, "", is_doomed));
-        suspects.filter_map(|object| Some((reason(&index, &object)?, object))).collect()
-    };
+) -> Result<(), StoreError> {
+    revoke_all(replica, grants_where(replica, reason)?).await
+}
+
+fn grants_where(
+    replica: &Replica,
+    reason: impl Fn(&Index, &Object) -> Option<&'static str>,
+) -> Result<Vec<(&'static str, Object)>, StoreError> {
+    let index = replica.store.index()?;
+    let is_doomed = |object: &Object| reason(&index, object).is_some();
+    let kinds = GRANTS.into_iter().filter(|&kind| index.outlines(kind).any(|outline| is_doomed(&outline)));
+    let suspects = kinds.flat_map(|kind| index.objects_like(kind, "", is_doomed));
+    Ok(suspects.filter_map(|object| Some((reason(&index, &object)?, object))).collect())
+}
+
+async fn revoke_all(replica: &Replica, doomed: Vec<(&'static str, Object)>) -> Result<(), StoreError> {
     for (reason, object) in doomed {
         if let (true, Object::OAuthAccessToken(token)) = (replica.store.revoke(&object).await?, &object) {
             replica.audit_revocation(token, reason, None);

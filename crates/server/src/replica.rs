@@ -4,7 +4,7 @@ use crate::apiserver::Delegation;
 use crate::clients::AccountClients;
 use crate::lanes::Lanes;
 use crate::metrics::Metrics;
-use crate::settings::Settings;
+use crate::settings::{Settings, Shelf};
 use crate::{login_provider, recheck, removal};
 use arc_swap::ArcSwapOption;
 use http::HeaderValue;
@@ -21,6 +21,7 @@ pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Replica {
     pub client: kube::Client,
+    pub shelf: Shelf,
     pub role: Role,
     pub store: Store,
     pub settings: ArcSwapOption<Settings>,
@@ -30,6 +31,7 @@ pub(crate) struct Replica {
     pub swaps: watch::Sender<bool>,
     pub account_clients: AccountClients,
     pub group_lanes: Lanes,
+    pub streaming_sessions: recheck::StreamingSessions,
     /// The `Authorization` header of the account that impersonates.
     pub impersonator: ArcSwapOption<HeaderValue>,
     pub metrics: Metrics,
@@ -80,7 +82,7 @@ impl Outage {
 }
 
 impl Replica {
-    pub fn new(client: kube::Client, role: Role, metrics: Metrics) -> Self {
+    pub fn new(client: kube::Client, shelf: Shelf, role: Role, metrics: Metrics) -> Self {
         Self {
             store: Store::new(client.clone()),
             settings: ArcSwapOption::empty(),
@@ -89,9 +91,11 @@ impl Replica {
             swaps: watch::Sender::new(false),
             account_clients: AccountClients::default(),
             group_lanes: Lanes::default(),
+            streaming_sessions: recheck::StreamingSessions::default(),
             impersonator: ArcSwapOption::empty(),
             metrics,
             client,
+            shelf,
             role,
         }
     }
@@ -101,7 +105,6 @@ impl Replica {
             () = self.store.run() => {}
             () = login_provider::probe_all(&self) => {}
             () = removal::sweep(&self) => {}
-            () = recheck::run(&self) => {}
             () = self.delegation.follow(&self.client) => {}
         }
     }

@@ -115,16 +115,17 @@ impl Replica {
     pub fn is_still_good(&self, name: &str) -> bool {
         self.settings().is_ok_and(|settings| {
             let verdict = self.store.review_known(&Claim::established(name), settings.policy());
-            let admitted = verdict.ok().and_then(|verdict| settings.admit(verdict).ok());
-            let longest = settings.bundle.token_max_age_seconds.into();
-            let admitted =
-                admitted.filter(|session| !is_overdue(&session.token(), longest, Timestamp::now().as_second()));
-            admitted.is_some_and(|session| settings.admit_to_cluster(session, settings.enforcer()).is_ok())
+            let Some(session) = verdict.ok().and_then(|verdict| settings.admit(verdict).ok()) else { return false };
+            let token = session.token();
+            let now = Timestamp::now().as_second();
+            self.streaming_sessions.note(&token, now);
+            !is_overdue(&token, settings.bundle.token_max_age_seconds.into(), now)
+                && settings.admit_to_cluster(session, settings.enforcer()).is_ok()
         })
     }
 }
 
-/// Some accounts are checked only at a refresh. Without one, a session's streams last no longer than a plain token's.
+/// Some accounts cannot be checked again. Without a refresh, a session's streams last no longer than a plain token's.
 fn is_overdue(token: &OAuthAccessToken, longest: i64, now: i64) -> bool {
     let end = |renewal: &Renewal| {
         renewal.access_tokens.iter().map(|it| it.expires_at).fold(renewal.renewed_at + longest, i64::max)

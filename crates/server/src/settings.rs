@@ -3,10 +3,11 @@
 use crate::endings::Sources;
 use crate::login_provider::{LoginProvider, Yields};
 use crate::oauth::CustomPages;
-use crate::replica::{RETRY_PAUSE, Replica};
+use crate::replica::{Outage, RETRY_PAUSE, Replica};
 use futures::StreamExt;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::ListParams;
 use portcullis_api::bundle::{self, Bundle};
 use portcullis_api::installation::Attachment;
 use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
@@ -26,6 +27,8 @@ const FETCH_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Settings {
     pub name: String,
+    /// Seconds since the epoch.
+    pub published_at: i64,
     /// Without its providers, which have become `providers`.
     pub bundle: Bundle,
     pub providers: Vec<Arc<LoginProvider>>,
@@ -60,7 +63,12 @@ fn login_providers(bundle: &mut Bundle, replica: &Replica) -> Vec<Arc<LoginProvi
 }
 
 impl Settings {
-    fn new(name: String, mut bundle: Bundle, replica: &Replica) -> Result<Self, portcullis_pki::Error> {
+    fn new(
+        name: String,
+        published_at: i64,
+        mut bundle: Bundle,
+        replica: &Replica,
+    ) -> Result<Self, portcullis_pki::Error> {
         let providers = login_providers(&mut bundle, replica);
         let front_proxies =
             providers.iter().filter_map(|it| Trust::from_pem(it.source.front_proxy()?.authority()).ok());
@@ -91,6 +99,7 @@ impl Settings {
             api_tls: tls::server(&serving, Audience::CertifiedApiClients)?,
             gateway_tls: tls::server(&public, Audience::ApiClients)?,
             name,
+            published_at,
             bundle,
             providers,
             sources,
@@ -128,10 +137,30 @@ impl Settings {
     }
 }
 
+/// Where the operator publishes bundles.
+pub(crate) struct Shelf {
+    pub client: kube::Client,
+    pub namespace: String,
+}
+
+impl Shelf {
+    /// Asks the cluster, since a watch can fail unnoticed. This comes before anything is deleted by `settings`.
+    pub async fn require_newest(&self, settings: &Settings) -> Result<(), Outage> {
+        let pointers = kube::Api::<ConfigMap>::namespaced(self.client.clone(), &self.namespace);
+        // A replica may list the pointer by its name, and may not get it.
+        let by_name = ListParams::default().fields(&format!("metadata.name={}", bundle::POINTER));
+        let found = tokio::time::timeout(FETCH_DEADLINE, pointers.list(&by_name)).await.map_err(Outage::cluster)?;
+        let mut named =
+            found.map_err(Outage::cluster)?.into_iter().filter_map(|it| it.data?.remove(bundle::POINTER_KEY));
+        named.all(|name| name == settings.name).then_some(()).ok_or(Outage::Unconfigured)
+    }
+}
+
 /// Swaps in each bundle that the pointer names. One that cannot be used leaves the previous one in force.
-pub(crate) async fn follow(replica: Arc<Replica>, holder: kube::Client, namespace: String) {
-    let secrets = kube::Api::<Secret>::namespaced(holder.clone(), &namespace);
-    let mut pointers = pin!(crate::config_map::data(&holder, &namespace, bundle::POINTER));
+pub(crate) async fn follow(replica: Arc<Replica>) {
+    let Shelf { client, namespace } = &replica.shelf;
+    let secrets = kube::Api::<Secret>::namespaced(client.clone(), namespace);
+    let mut pointers = pin!(crate::config_map::data(client, namespace, bundle::POINTER));
     let mut wanted: Option<String> = None;
     loop {
         tokio::select! {
@@ -172,5 +201,6 @@ async fn load(
 ) -> Result<Settings, Box<dyn std::error::Error + Send + Sync>> {
     let secret = tokio::time::timeout(FETCH_DEADLINE, secrets.get(name)).await??;
     let packed = secret.data.and_then(|mut data| data.remove(bundle::DATA_KEY)).ok_or("its Secret holds no bundle")?;
-    Ok(Settings::new(name.to_owned(), Bundle::unpack(&packed.0)?, replica)?)
+    let published_at = secret.metadata.creation_timestamp.map_or(0, |time| time.0.as_second());
+    Ok(Settings::new(name.to_owned(), published_at, Bundle::unpack(&packed.0)?, replica)?)
 }

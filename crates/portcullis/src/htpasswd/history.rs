@@ -78,6 +78,10 @@ impl History {
         Self { last_file: digest(file), accounts: hashes(file).into_iter().map(account).collect() }
     }
 
+    pub fn ends_with(&self, file: &[u8]) -> bool {
+        self.last_file == digest(file)
+    }
+
     /// Carries over to `current`, the Secret's file, what is new in `given`.
     pub fn merge(mut self, current: &[u8], given: &[u8]) -> Result<Merged> {
         let held = hashes(current);

@@ -8,7 +8,7 @@ use portcullis_api::bundle::Bundle;
 use portcullis_api::config::{OAuthSpec, section};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::provider::ProviderSettings;
-use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY};
+use portcullis_api::well_known::CLUSTER;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -54,18 +54,6 @@ impl LastGood {
             if is_defined && spec_of(client, kind).await?.is_none() {
                 objects::create(client, &object(kind, "", CLUSTER, &json!({"spec": spec}))).await?;
                 note(format!("{}/cluster was missing, and is restored from the settings in force", kind.kind));
-            }
-        }
-        Ok(())
-    }
-
-    pub async fn restore_password_files(&self, client: &kube::Client) -> Result<()> {
-        for (name, file) in self.password_files(client).await? {
-            if !name.is_empty() && objects::get(client, kinds::SECRET, CONFIG_NAMESPACE, &name).await?.is_none() {
-                objects::create(client, &objects::secret(CONFIG_NAMESPACE, &name, &[(HTPASSWD_KEY, &file)])).await?;
-                note(format!(
-                    "Secret {CONFIG_NAMESPACE}/{name} was missing, and is restored from the accounts in force"
-                ));
             }
         }
         Ok(())

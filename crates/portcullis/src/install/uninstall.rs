@@ -114,7 +114,7 @@ async fn save_settings(client: &kube::Client, dry_run: bool) -> Result<bool> {
     let last_good = LastGood::read(client).await?;
     if !dry_run {
         last_good.restore_settings(client).await?;
-        last_good.restore_password_files(client).await?;
+        crate::transfer::restore_lost(client).await?;
     }
     let spec = last_good.installation(client).await?.unwrap_or_default();
     Ok(spec.as_object().into_iter().flatten().any(|(field, _)| !PLACEMENT.contains(&field.as_str())))
@@ -139,10 +139,11 @@ async fn survey(client: &kube::Client, purge: bool, keeps_installation: bool) ->
     for kind in LABELLED.into_iter().chain(purge.then_some(kinds::NAMESPACE)) {
         let labelled = list(client, kind, &label).await?;
         // A copy elsewhere has our label, and is somebody else's. Clients trust the authority and hold
-        // sealed refresh tokens, so those two keys outlast us.
+        // sealed refresh tokens, so those two keys outlast us. So does a rotation, which has yet to drop the old key.
+        let kept = [known::CA_SECRET, known::SEALING_SECRET, known::ROTATION_SECRET];
         let is_doomed = |object: &&DynamicObject| {
             object.namespace().is_none_or(|namespace| NAMESPACES.contains(&namespace.as_str()))
-                && (purge || ![known::CA_SECRET, known::SEALING_SECRET].contains(&object.name_any().as_str()))
+                && (purge || !kept.contains(&object.name_any().as_str()))
         };
         found.extend(labelled.iter().filter(is_doomed).filter_map(|object| Doomed::new(kind, object)));
     }

@@ -19,6 +19,9 @@ use portcullis_store::transfer::{Entry, Records};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
+const SHARED_PAST: &str = "this cluster has some of these Users already, so what it lacks counts as removed or revoked; \
+                           if you are moving in one file at a time, add --revive users,tokens";
+
 pub async fn import(options: ImportOptions) -> Result<()> {
     let mut cargo = read(&options).await?;
     let mut report = std::mem::take(&mut cargo.report);
@@ -31,6 +34,9 @@ pub async fn import(options: ImportOptions) -> Result<()> {
     let here = present(&client, &cargo.entries, &mut report).await?;
     let journal_secret = JournalSecret::of(&client, &history::source_id(&cargo));
     let history = History::of(&cargo.entries, &here, journal_secret.read().await?);
+    if matches!(history, History::Shared) && history::cluster_id(&cargo.entries) != history::cluster_id(&here) {
+        report.notes.push(SHARED_PAST.to_owned());
+    }
     let mut removals = Removals::find(&cargo.entries, &here, &history, &options.revive);
     let settings = settings_plan::Planner {
         client: &client,

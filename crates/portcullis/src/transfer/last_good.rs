@@ -1,10 +1,10 @@
-//! What stays in force when a Secret or a ConfigMap that the login settings name is deleted, or loses its key.
+//! What stays in force when the login settings, or a Secret or a ConfigMap that they name, are deleted or lose a key.
 //!
 //! The operator keeps such a provider as it was. The published bundle is then the only copy of its accounts.
 
-use super::settings::Address;
+use super::settings::{self, Address};
 use crate::objects::text;
-use crate::published;
+use crate::{note, published};
 use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -19,20 +19,43 @@ use portcullis_pki::certificate::from_pem;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-/// For each object, the text in force under each of its keys.
 #[derive(Default)]
-pub(super) struct LastGood(BTreeMap<Address, BTreeMap<&'static str, String>>);
+pub(super) struct LastGood {
+    /// `OAuth/cluster` and `Portcullis/cluster`.
+    whole: BTreeMap<Address, Value>,
+    /// For each other object, the text in force under each of its keys.
+    keys: BTreeMap<Address, BTreeMap<&'static str, String>>,
+}
+
+/// Makes again each Secret and ConfigMap that lives on only in the bundle.
+pub async fn restore_lost(client: &kube::Client) -> Result<()> {
+    let last_good = LastGood::read(client).await?;
+    for address in last_good.keys.keys() {
+        if let Some(mended) = last_good.mended(address, address.get(client).await?.as_ref()) {
+            settings::write(client, address, &mended).await?;
+            note(format!("{}; it is restored from that", settings::lost(address)));
+        }
+    }
+    Ok(())
+}
 
 impl LastGood {
     pub async fn read(client: &kube::Client) -> Result<Self> {
         let Some(bundle) = published::bundle_if_sound(client).await? else { return Ok(Self::default()) };
-        let oauth = Address::oauth().get(client).await?.unwrap_or_default();
+        let oauth = Address::oauth().get(client).await?.unwrap_or_else(|| json!({"spec": bundle.oauth}));
         Ok(Self::of(bundle, &section(&oauth, "spec").unwrap_or_default()))
     }
 
-    pub fn of(mut bundle: Bundle, oauth: &OAuthSpec) -> Self {
+    fn of(mut bundle: Bundle, oauth: &OAuthSpec) -> Self {
         let mut copies = Self::default();
-        copies.0.entry(Address::sealing_key()).or_default().insert("key", bundle.sealing_key.expose().to_owned());
+        let installation = bundle.configured.as_ref().map(|spec| json!(spec));
+        for (address, spec) in [(Address::oauth(), bundle.oauth.take()), (Address::installation(), installation)] {
+            let Some(spec) = spec else { continue };
+            let mut object = address.empty();
+            json_patch::merge(&mut object, &json!({"spec": spec}));
+            copies.whole.insert(address, object);
+        }
+        copies.keys.entry(Address::sealing_key()).or_default().insert("key", bundle.sealing_key.expose().to_owned());
         for provider in &bundle.providers {
             match &provider.settings {
                 ProviderSettings::External(external) => copies.add_external(external),
@@ -77,19 +100,22 @@ impl LastGood {
 
     fn add(&mut self, kind: ApiKind, name: &str, key: &'static str, content: &str) {
         if !name.is_empty() && !content.is_empty() {
-            self.0.entry(Address::named(kind, name)).or_default().insert(key, content.to_owned());
+            self.keys.entry(Address::named(kind, name)).or_default().insert(key, content.to_owned());
         }
     }
 
     /// The keys in force that `stored` lacks.
     fn lost<'a>(&'a self, address: &Address, stored: Option<&Value>) -> Vec<(&'static str, &'a str)> {
-        let copies = self.0.get(address).into_iter().flatten();
+        let copies = self.keys.get(address).into_iter().flatten();
         let lost = copies.filter(|(key, _)| stored.and_then(|stored| address.entry(stored, key)).is_none());
         lost.map(|(&key, content)| (key, content.as_str())).collect()
     }
 
     /// `stored` with what it has lost. `None` if it has lost nothing that is in force.
     pub fn mended(&self, address: &Address, stored: Option<&Value>) -> Option<Value> {
+        if let Some(whole) = self.whole.get(address) {
+            return stored.is_none().then(|| whole.clone());
+        }
         let lost = Some(self.lost(address, stored)).filter(|lost| !lost.is_empty())?;
         let mut object = stored.cloned().unwrap_or_else(|| address.empty());
         for (key, content) in lost {
@@ -101,6 +127,9 @@ impl LastGood {
 
     /// Whether `wanted` would change what is in force in place of `stored`. A bundle holds its text tidied.
     pub fn differs_from(&self, address: &Address, stored: Option<&Value>, wanted: &Value) -> bool {
+        if let Some(whole) = self.whole.get(address) {
+            return stored.is_none() && address.content(whole) != address.content(wanted);
+        }
         self.lost(address, stored).into_iter().any(|(key, in_force)| {
             let wanted = String::from_utf8_lossy(&address.entry(wanted, key).unwrap_or_default()).into_owned();
             let has_same_certificates = key.ends_with(".crt") && from_pem(&wanted).ok() == from_pem(in_force).ok();

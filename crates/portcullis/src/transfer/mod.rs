@@ -22,6 +22,7 @@ mod write;
 
 pub use export::export;
 pub use import::import;
+pub use last_good::restore_lost;
 
 use crate::cli::{ClusterOptions, Output};
 use crate::note;

@@ -5,10 +5,11 @@ use super::removals::Removals;
 use super::report::{OnConflict, Outcome, Report};
 use super::settings_plan::Providers;
 use jiff::Timestamp;
+use portcullis_api::user::Identity;
 use portcullis_api::well_known::{
     BROWSER_CLIENT, CHALLENGING_CLIENT, CLI_CLIENT, KUBEADMIN_USER, KUBECTL_CLIENT, OWNER, OWNER_LABEL,
 };
-use portcullis_api::{Kind, Object, names};
+use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_store::stamp_new;
 use portcullis_store::transfer::Entry;
 use serde_json::{Value, json};
@@ -152,13 +153,12 @@ impl Planner<'_> {
             self.report.count(kind.name(), Outcome::Created);
             return Some(entry);
         }
-        let is_a_refusal = matches!(kind, Kind::RemovedUser | Kind::RetiredPasswords);
         let is_same_token = kind == Kind::OAuthAccessToken && entry.object.meta().uid == here.object.meta().uid;
         let only_fills_in = adapt(&mut entry.object, &here.object);
         let differing = differences(&entry.object, &here.object);
         // Use moves a token on, and no import may turn a session back to tokens that it has replaced.
         // Nor does it take away a reason to refuse someone.
-        if differing.is_empty() || is_same_token || is_a_refusal {
+        if differing.is_empty() || is_same_token || is_a_refusal(kind) {
             self.report.count(kind.name(), Outcome::Unchanged);
             return None;
         }
@@ -169,6 +169,11 @@ impl Planner<'_> {
         let why = format!("it differs in {}", differing.join(", "));
         self.report.conflict(kind.name(), &name, &why, self.on_conflict).then_some(entry)
     }
+}
+
+/// Whether records of this kind keep someone out.
+pub(super) fn is_a_refusal(kind: Kind) -> bool {
+    matches!(kind, Kind::RemovedUser | Kind::RetiredPasswords)
 }
 
 fn is_the_operators(client: &Object) -> bool {
@@ -194,6 +199,10 @@ fn adapt(object: &mut Object, here: &Object) -> bool {
         }
         *theirs = client.into();
         return only_fills_in;
+    }
+    // A login has recorded this since the source was saved.
+    if let Some(origin) = Identity::within(here).and_then(|ours| ours.origin()) {
+        object.meta_mut().annotations.entry(Identity::ORIGIN.to_owned()).or_insert_with(|| origin.to_owned());
     }
     // Tokens and Identities know a User by its UID. A client keeps the UID that its tokens here are bound to.
     let uid_matters = matches!(here.kind(), Kind::User | Kind::OAuthAccessToken | Kind::OAuthAuthorizeToken);

@@ -126,6 +126,14 @@ impl<'a> Removals<'a> {
         self.people.contains(name).then(|| if self.succeeded.contains(name) { NAME_TAKEN } else { REMOVED })
     }
 
+    /// Someone whom the source removed may have logged in here before the import, and is still to be shut out.
+    fn is_anothers_here(&self, removed: &RemovedUser) -> bool {
+        let is_the_same = |holder: &Arc<User>| {
+            removed.cause == RemovalCause::Removed && share_an_identity(&removed.identities, &holder.identities)
+        };
+        find::<User>(self.here, &removed.metadata.name).is_some_and(|holder| !is_the_same(holder))
+    }
+
     /// Why `object` must not be imported.
     pub fn withholds(&self, object: &Object) -> Option<&'static str> {
         let key = cargo::key(object);
@@ -152,9 +160,7 @@ impl<'a> Removals<'a> {
                 self.why_user_stays_out(object.parties()?.user).or(stays_revoked.then_some(REVOKED))
             }
             (Object::OAuthAuthorizeToken(_), None) => was_here.then_some("it may have been spent here"),
-            (Object::RemovedUser(_), None) if find::<User>(self.here, object.name()).is_some() => {
-                Some("the name is in use here")
-            }
+            (Object::RemovedUser(removed), None) if self.is_anothers_here(removed) => Some("the name is in use here"),
             (Object::RetiredPasswords(_), None) if find::<Identity>(self.here, object.name()).is_some() => {
                 Some("the account is in use here")
             }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::config::{OAuthSpec, section};
-use portcullis_api::kinds::SECRET;
+use portcullis_api::kinds::{OAUTH, PORTCULLIS, SECRET};
 use portcullis_api::well_known::HTPASSWD_KEY;
 use portcullis_pki::seal::Sealer;
 use portcullis_providers::htpasswd::PasswordFile;
@@ -77,7 +77,8 @@ impl Planner<'_, '_> {
         for root in &roots {
             let stored = root.get(self.client).await?;
             let decision = self.decide_whole(root, stored.as_ref()).await?;
-            let object = plan.add(root, decision, stored).unwrap_or_default();
+            let in_force = self.last_good.mended(root, stored.as_ref()).or(stored);
+            let object = plan.add(root, decision, in_force).unwrap_or_default();
             add_references(&root.content(&object), &mut named);
             if *root == Address::oauth() {
                 oauth = section(&object, "spec").unwrap_or_default();
@@ -128,8 +129,8 @@ impl Planner<'_, '_> {
             _ if is_key => Change::Conflicts("it differs, and only sessions that the key in force sealed can renew"),
             _ if replaces_last_good => Change::Conflicts(DIFFERS_FROM_LAST_GOOD),
             Some(stored) if !address.content(stored).is_null() => Change::Conflicts("its content differs"),
-            // Its providers would let people in again.
-            _ if *address == Address::oauth() && self.was_here(address, stored) => {
+            // Its providers, or their options, would let people in again.
+            _ if matches!(address.kind, OAUTH | PORTCULLIS) && self.was_here(address, stored) => {
                 Change::Conflicts("it was emptied here")
             }
             _ => Change::Creates,
@@ -206,7 +207,10 @@ impl Planner<'_, '_> {
         let name = address.to_string();
         let is_stored =
             |object: &Value| stored.is_some_and(|stored| address.content(stored) == address.content(object));
-        let write = stored.map_or(wanted.clone(), |stored| address.with_parts(stored.clone(), wanted));
+        // Only a part of `Portcullis/cluster` travels, so a missing one takes the rest from its last good copy.
+        let base =
+            stored.cloned().or_else(|| self.last_good.mended(address, None).filter(|_| address.kind == PORTCULLIS));
+        let write = base.map_or(wanted.clone(), |base| address.with_parts(base, wanted));
         // The dry run validates, and fills in defaults.
         let checked = match is_stored(wanted) {
             true => Ok(wanted.clone()),

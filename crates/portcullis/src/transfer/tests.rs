@@ -4,7 +4,7 @@ use super::removals::{NAME_TAKEN, REMOVED, REVOKED, Removals};
 use super::report::{OnConflict, Outcome, Report};
 use super::{Revive, backup, dump, plan};
 use jiff::Timestamp;
-use portcullis_api::Kind;
+use portcullis_api::{Kind, Object};
 use portcullis_store::transfer::Entry;
 use serde_json::{Value, json};
 
@@ -258,6 +258,19 @@ fn a_clusters_own_past_brings_back_only_what_a_flag_asks_for() {
         json!([["bob"]])
     );
     assert_eq!(named[0], format!("Skipped User: {NAME_TAKEN}"));
+}
+
+#[test]
+fn someone_whom_the_source_removed_is_shut_out_even_after_logging_in_here() {
+    let removed = json!({"metadata": {"name": "alice", "uid": "9"}, "cause": "Removed", "identities": ["corp:1"]});
+    let entry = Entry { object: Object::decode(Kind::RemovedUser, removed).unwrap(), tombstone: false };
+    let given = Entries::from([((Kind::RemovedUser, "alice".to_owned()), entry)]);
+    let plan = |identity: &str| {
+        let holder = object("user", "User", "alice", "2", json!({"identities": [identity]}));
+        planned(&given, entries(&[holder]), OnConflict::Refuse)
+    };
+    assert_eq!(uids(&plan("corp:1").0), ["9"]);
+    assert_eq!(plan("corp:2").1, ["Skipped RemovedUser: the name is in use here"]);
 }
 
 #[test]

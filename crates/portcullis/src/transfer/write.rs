@@ -40,6 +40,11 @@ impl Writer<'_> {
             invalid.for_each(|named| journal.postpone(&named.kind, &named.name));
         })
         .await?;
+        // Before the settings, with which those people could log in.
+        let store = Records::new(self.client.clone());
+        for entry in records.writes.iter().filter(|entry| plan::is_a_refusal(entry.object.kind())) {
+            store.write(entry).await.with_context(|| format!("cannot write {}", describe(&entry.object)))?;
+        }
         for (address, object) in &settings.writes {
             settings::write(self.client, address, object).await?;
         }
@@ -68,13 +73,15 @@ impl Writer<'_> {
             delete(&records, object).await.with_context(|| format!("cannot delete {}", describe(object)))?;
         }
         let saved_at = self.cargo.saved_at();
-        let mut progress = Progress::new(format!("of {} records written", plan.writes.len()));
-        let kinds = plan.writes.chunk_by(|left, right| left.object.kind() == right.object.kind());
+        let writes = Vec::from_iter(plan.writes.iter().filter(|entry| !plan::is_a_refusal(entry.object.kind())));
+        let mut progress = Progress::new(format!("of {} records written", writes.len()));
+        let kinds = writes.chunk_by(|left, right| left.object.kind() == right.object.kind());
         for batch in kinds.flat_map(|of_one_kind| of_one_kind.chunks(BATCH_SIZE)) {
             let write = async |entry: &Entry| {
                 records.write(entry).await.with_context(|| format!("cannot write {}", describe(&entry.object)))
             };
-            let mut written = futures::stream::iter(batch).map(write).buffer_unordered(CONCURRENT_WRITES);
+            let mut written =
+                futures::stream::iter(batch.iter().copied()).map(write).buffer_unordered(CONCURRENT_WRITES);
             while written.try_next().await?.is_some() {
                 progress.advance();
             }

@@ -31,9 +31,16 @@ impl Call<'_> {
         let name = options.password.account.name.as_str();
         PasswordFile::check_name(name).map_err(|rule| anyhow!("the name {rule}"))?;
         let provider = Provider::for_new_account(client, self.provider).await?;
+        // An earlier run may have written the line, and stopped before it listed the provider.
+        let resumes = !provider.is_listed
+            && provider.has_line(name).await?
+            && self.people.get::<Identity>(&provider.identity(name)).await?.is_some();
         let is_free = |file: &PasswordFile| {
             let remedy = format!("portcullis user passwd {}", shell_word(name));
-            ensure!(!file.has(name), "{name} already exists in {provider}; to set the password, run: {remedy}");
+            ensure!(
+                resumes || !file.has(name),
+                "{name} already exists in {provider}; to set the password, run: {remedy}"
+            );
             Ok(())
         };
         let examine = async || {
@@ -61,7 +68,8 @@ impl Call<'_> {
         provider.set_hash(name, &hash, is_free).await?;
         let halfway = || format!("{name} is in {provider}, but the rest failed; remove the account, and add it again");
         if !provider.is_listed {
-            provider.enlist(client).await.with_context(halfway)?;
+            let advice = || format!("the provider was not made; run this again with --provider {}", provider.name);
+            provider.enlist(client).await.with_context(advice)?;
             note(format!("Made provider {}, which reads {provider}", provider.name));
         }
         for binding in &granted {

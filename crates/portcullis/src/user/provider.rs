@@ -40,7 +40,7 @@ impl fmt::Display for Provider {
 }
 
 /// This is the first request, so it is not repeated: a wrong address should cost no wait.
-async fn configured(client: &kube::Client) -> Result<Vec<IdentityProvider>> {
+pub(super) async fn configured(client: &kube::Client) -> Result<Vec<IdentityProvider>> {
     let api = objects::api(client, kinds::OAUTH, "");
     let answer = tokio::time::timeout(REQUEST_DEADLINE, api.get(CLUSTER)).await;
     let oauth = match objects::or_absent(answer.context("the API server does not answer")?) {

@@ -29,6 +29,11 @@ impl Call<'_> {
                 "To give them to whoever logs in with it next, add --inherit. To take them away first, run: {remove}"
             );
             rights::require_none(&self.client, &self.people, &user, &remedy).await?;
+            ensure!(
+                !is_still_there,
+                "User {user} still exists, and the next login would get its UID and consents. If that will be the same \
+                 person, add --inherit; otherwise first run: {remove}"
+            );
         }
         self.forget_passwords(&removed).await?;
         self.people.delete(&removed.into()).await?;

@@ -4,8 +4,9 @@
 //! takes away what the name is bound to, and a second run finishes whatever the first did not.
 
 use super::options::RemoveOptions;
-use super::provider::Provider;
+use super::provider::{self, Provider};
 use super::{Call, bindings, rights, unknown};
+use crate::note;
 use anyhow::{Context, Result, bail};
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{self, decode_account, encode_account, shell_word};
@@ -48,6 +49,14 @@ impl Call<'_> {
                 && file.has_line(&account).await?
             {
                 removal.accounts.push((file, account));
+            }
+        }
+        let configured = provider::configured(&self.client).await?;
+        for (at, _) in person.identities.iter().filter_map(|identity| identity.split_once(':')) {
+            if !configured.iter().any(|provider| provider.name == at) {
+                note(format!(
+                    "warning: provider {at} is not configured; if it comes back with a line for {name}, run this again"
+                ));
             }
         }
         let halfway = || format!("the removal of {name} is not finished; run it again");

@@ -21,9 +21,14 @@ const AD_EPOCH_SECONDS: i64 = -11_644_473_600;
 const DS389_LOCK: &str = "nsAccountLock";
 const OPENLDAP_LOCK: &str = "pwdAccountLockedTime";
 const PASSWORD_CHANGED: [&str; 3] = ["pwdLastSet", "pwdChangedTime", "krbLastPwdChange"];
+/// Those of Active Directory, 389 Directory Server and OpenLDAP. No later entry gets the same.
+const UNIQUE_ID: [&str; 3] = ["objectGUID", "nsUniqueId", "entryUUID"];
 
 pub(super) fn status_attributes() -> impl Iterator<Item = &'static str> {
-    [AD_FLAGS, AD_COMPUTED_FLAGS, AD_EXPIRY, DS389_LOCK, OPENLDAP_LOCK].into_iter().chain(PASSWORD_CHANGED)
+    [AD_FLAGS, AD_COMPUTED_FLAGS, AD_EXPIRY, DS389_LOCK, OPENLDAP_LOCK]
+        .into_iter()
+        .chain(PASSWORD_CHANGED)
+        .chain(UNIQUE_ID)
 }
 
 pub(super) fn broke_off(_: LdapError) -> String {
@@ -104,6 +109,10 @@ impl Entry {
     pub fn is_cut_short(&self, name: &str) -> bool {
         let prefix = format!("{name};range=").to_ascii_lowercase();
         self.attributes.iter().any(|(held, _)| held.to_ascii_lowercase().starts_with(&prefix))
+    }
+
+    pub fn unique_id(&self) -> String {
+        self.id(&UNIQUE_ID.map(str::to_owned)).unwrap_or_default()
     }
 
     pub fn password_changed(&self) -> String {

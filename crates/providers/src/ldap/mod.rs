@@ -157,6 +157,7 @@ impl Ldap {
             renewal: pack_renewal(&renewal),
             // Never empty, so that the first change shows too.
             password: format!("changed:{}", renewal.password_changed),
+            origin: entry.unique_id(),
         };
         Ok(accept(account, self.case))
     }

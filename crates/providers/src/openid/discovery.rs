@@ -120,6 +120,10 @@ impl Discovery {
         Self { address, token_issuer, may_be_open, metadata: Cached(Mutex::default()), keys: Cached(Mutex::default()) }
     }
 
+    pub fn host(&self) -> &str {
+        self.address.host_str().unwrap_or_default()
+    }
+
     pub async fn metadata(&self, remote: &Remote) -> Result<Arc<Metadata>, String> {
         match self.metadata.get() {
             Some(metadata) => Ok(metadata),

@@ -128,6 +128,7 @@ impl OpenId {
             groups,
             renewal: token.and_then(|token| pack_renewal(&Renewal { sub: sub.clone(), token })),
             id: sub,
+            origin: self.discovery.host().to_owned(),
             ..Account::default()
         };
         Ok(accept(account, self.case))
@@ -138,7 +139,7 @@ impl OpenId {
         let metadata = self.discovery.metadata(&self.remote).await?;
         let mut tokens = match self.client.refresh(&self.remote, &metadata.token, &token).await? {
             Ok(tokens) => tokens,
-            Err(rejection) if rejection.code == "invalid_grant" => return Ok(Verdict::Refused),
+            Err(rejection) if rejection.ends_refresh_token => return Ok(Verdict::Refused),
             Err(rejection) => return Err(rejection.message),
         };
         tokens.refresh_token.take_if(|next| next.is_empty() || *next == token);

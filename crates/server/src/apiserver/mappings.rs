@@ -7,6 +7,7 @@ use super::Call;
 use super::catalog::Verb;
 use super::decode::Decoded;
 use super::write::{ATTEMPTS, check_preconditions, inherit_metadata, success};
+use crate::reserved_names;
 use crate::status::Status;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
@@ -123,6 +124,13 @@ async fn link(call: &Call, identity: &Identity, wanted: &Mapping) -> Result<Mapp
 /// Points the Identity at `user`, and takes it off its previous User's list.
 async fn point(call: &Call, identity: &Identity, user: ObjectReference) -> Result<ObjectMeta, Status> {
     let (name, moves) = (&identity.metadata.name, user.name != identity.user.name);
+    // A User that is left without an Identity would go, with its rights, to the next login of that name.
+    if moves
+        && let Some(previous) = call.store().fetch::<User>(&identity.user.name).await?
+        && previous.identities.iter().all(|listed| listed == name)
+    {
+        reserved_names::reserve_deleted(call.store(), &previous).await?;
+    }
     let saved =
         call.store().update(Identity { user, ..identity.clone() }).await.map_err(|error| call.failure(error, name))?;
     call.store().settle(&saved).await;

@@ -8,14 +8,14 @@ use super::{Call, read};
 use crate::audit::{Decision, Event, Facts};
 use crate::replica::Outage;
 use crate::status::Status;
-use crate::{clients, reserved_names};
+use crate::{clients, removal, reserved_names};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use jiff::Timestamp;
 use portcullis_api::meta::{ObjectMeta, whole_seconds};
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, OAuthClientAuthorization};
-use portcullis_api::user::Identity;
+use portcullis_api::user::{Identity, User};
 use portcullis_api::{Kind, Object, Resource, names, scope, validate};
 use portcullis_pki::token::{random_text, sha256_hex};
 use portcullis_store::{Error as StoreError, stamp_new};
@@ -170,8 +170,15 @@ fn marked_deleted(mut object: Object) -> Object {
 
 /// Writes a changed object. One that is marked deleted goes as soon as it has no finalizers.
 async fn save(call: &Call, object: Object) -> Result<Object, StoreError> {
-    if let (Object::User(user), false) = (&object, object.meta().is_live()) {
-        reserved_names::reserve_deleted(call.store(), user).await?;
+    if let Object::User(user) = &object
+        && (!user.metadata.is_live() || user.identities.is_empty())
+        && let Some(stored) = call.store().fetch::<User>(&user.metadata.name).await?
+    {
+        reserved_names::reserve_deleted(call.store(), &stored).await?;
+    }
+    // First, so that a deletion which fails half way can be repeated.
+    if matches!(object.kind(), Kind::Identity | Kind::OAuthClientAuthorization) && !object.meta().is_live() {
+        removal::revoke_tokens_from(&call.replica, &object).await?;
     }
     let saved = if !object.meta().is_live() && object.meta().finalizers.is_empty() {
         call.store().delete(&object).await?;

@@ -54,7 +54,7 @@ impl Mapper {
     ) -> Result<Person, MappingError> {
         let store = call.store();
         let name = identity_name(provider, account);
-        if let Some(person) = indexed(store, &name)? {
+        if let Some(person) = returning(store, &name, account)? {
             return Ok(person);
         }
         let wanted = encode_account(if account.preferred_username.is_empty() {
@@ -66,8 +66,9 @@ impl Mapper {
             return Err(MappingFault::Unnameable.into());
         }
         let _turn = self.lanes.turn(&name).await;
+        let origin = Some((Identity::ORIGIN.to_owned(), account.origin.clone())).filter(|_| !account.origin.is_empty());
         let identity = Identity {
-            metadata: ObjectMeta::named(&name),
+            metadata: ObjectMeta { annotations: origin.into_iter().collect(), ..ObjectMeta::named(&name) },
             provider_name: provider.to_owned(),
             provider_user_name: encode_account(&account.id),
             extra: details(account).collect(),
@@ -75,7 +76,7 @@ impl Mapper {
         };
         let arrival = Arrival { call, identity, method, password: &account.password };
         for _ in 0..ATTEMPTS {
-            if let Some(person) = indexed(store, &name)? {
+            if let Some(person) = returning(store, &name, account)? {
                 return Ok(person);
             }
             match arrival.provision(&wanted).await {
@@ -85,6 +86,13 @@ impl Mapper {
         }
         Err(StoreError::Conflict.into())
     }
+}
+
+/// An account that needs no write.
+fn returning(store: &Store, name: &str, account: &Account) -> Result<Option<Person>, StoreError> {
+    let identity = store.index()?.live::<Identity>(name);
+    let is_recorded = account.origin.is_empty() || identity.is_some_and(|it| it.origin() == Some(&account.origin));
+    if is_recorded { indexed(store, name) } else { Ok(None) }
 }
 
 pub(super) fn indexed(store: &Store, name: &str) -> Result<Option<Person>, StoreError> {
@@ -176,20 +184,41 @@ impl Arrival<'_> {
         let store = self.call.store();
         let user = store.fetch::<User>(&identity.user.name).await?;
         let person = follow(&identity, user.as_ref())?;
+        let Some(user) = user else { return Ok(Some(person)) };
         let removed = store.fetch::<RemovedUser>(&person.name).await?.filter(|it| concerns(it, self.name()));
-        let Some((removed, user)) = removed.zip(user) else { return Ok(Some(person)) };
-        if self.is_last_holder(&removed) {
-            release(store, removed).await?;
-            return Ok(Some(person));
-        }
         // An admin made this mapping, or the User has another way in, so it is not ours to delete.
-        if self.method == MappingMethod::Lookup || user.identities.len() > 1 {
-            return Err(MappingFault::Reserved { user: person.name }.into());
+        let must_stay = self.method == MappingMethod::Lookup || user.identities.len() > 1;
+        match removed {
+            Some(removed) if self.is_last_holder(&removed) => {
+                release(store, removed).await?;
+                return Ok(Some(person));
+            }
+            Some(_) if must_stay => return Err(MappingFault::Reserved { user: person.name }.into()),
+            Some(removed) => self.require_free(&removed).await?,
+            None if identity.has_other_origin(self.identity.origin().unwrap_or_default()) => {
+                if must_stay || has_rights(&self.call.issuer.replica, &person.name).await? {
+                    return Err(MappingFault::Reissued { identity: person.identity, user: person.name }.into());
+                }
+            }
+            None => {
+                self.record_origin(identity).await?;
+                return Ok(Some(person));
+            }
         }
-        self.require_free(&removed).await?;
         store.delete(&Object::User(user)).await?;
         store.delete(&Object::Identity(identity)).await?;
         Ok(None)
+    }
+
+    /// An Identity that was imported, or made by an admin, learns its origin at its next login.
+    async fn record_origin(&self, identity: Arc<Identity>) -> Result<(), StoreError> {
+        if let (None, Some(origin)) = (identity.origin(), self.identity.origin()) {
+            let mut identity = Arc::unwrap_or_clone(identity);
+            identity.metadata.annotations.insert(Identity::ORIGIN.to_owned(), origin.to_owned());
+            let store = self.call.store();
+            store.settle(&store.update(identity).await?).await;
+        }
+        Ok(())
     }
 
     /// Someone who has been removed does not get back in under another name.
@@ -256,6 +285,11 @@ impl Arrival<'_> {
         let removed = removed.filter(|removed| is_vacant || concerns(removed, self.name()));
         if let Some(removed) = &removed {
             self.require_free(removed).await?;
+            // A namesake gets a User of its own, with none of the last holder's consents.
+            if is_vacant && user.metadata.uid == removed.user_uid && stored.is_some() && !self.is_last_holder(removed) {
+                store.delete(&user.into()).await?;
+                return Err(StoreError::Conflict.into());
+            }
         }
         if let Some((owner, identity)) = self.file_account_for(name)?.filter(|_| is_vacant) {
             if self.method != MappingMethod::Add {

@@ -2,6 +2,7 @@
 
 use crate::replica::Outage;
 use portcullis_api::names::shell_word;
+use portcullis_api::user::Identity;
 
 /// Shown to someone who gave the right password, so it may name their Identity.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +39,13 @@ pub(super) enum MappingFault {
          An administrator can run: portcullis user release {}", shell_word(.user)
     )]
     Reserved { user: String },
+    #[error(
+        "Identity {identity:?} was made for another directory entry, or at another server, so its User {user:?} may be \
+         someone else. If it is yours, an administrator can run: oc annotate identity {} {}-; otherwise: \
+         portcullis user remove {2}; portcullis user release {2}",
+        shell_word(.identity), Identity::ORIGIN, shell_word(.user)
+    )]
+    Reissued { identity: String, user: String },
     #[error("The provider gives this account an ID or a user name that is empty or longer than 1,024 bytes.")]
     Unnameable,
 }
@@ -46,7 +54,9 @@ impl MappingFault {
     /// The login form's `reason`.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Taken { .. } | Self::InPasswordFile { .. } | Self::Reserved { .. } => "mapping_claim_error",
+            Self::Taken { .. } | Self::InPasswordFile { .. } | Self::Reserved { .. } | Self::Reissued { .. } => {
+                "mapping_claim_error"
+            }
             _ => "mapping_lookup_error",
         }
     }

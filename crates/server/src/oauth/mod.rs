@@ -30,6 +30,7 @@ pub(crate) use grant::{Grant, Proof};
 pub(crate) use openid::authority;
 pub(crate) use pages::render;
 pub(crate) use problem::Problem;
+pub(crate) use recheck::still_counts;
 
 use crate::apiserver::Peer;
 use crate::audit::{Decision, Event, Facts};

@@ -54,15 +54,9 @@ impl<'a> Route<'a> {
 mod tests {
     use super::*;
     use crate::login_provider::Yields;
-    use crate::login_provider::tests::{file, line, with_settings};
-    use portcullis_api::provider::{MappingMethod, ProviderSettings};
-    use serde_json::{Value, json};
-
-    fn external(name: &str, config: Value) -> Arc<LoginProvider> {
-        let settings = json!({"config": config, "secret": "secret", "extras": {"passwordGrant": true}});
-        let settings = ProviderSettings::External(serde_json::from_value(settings).unwrap());
-        with_settings(name, settings, Yields::Users(MappingMethod::Claim))
-    }
+    use crate::login_provider::tests::{external, file, line, with_settings};
+    use portcullis_api::provider::ProviderSettings;
+    use serde_json::json;
 
     fn providers() -> Vec<Arc<LoginProvider>> {
         let ldap =

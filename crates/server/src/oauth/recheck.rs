@@ -1,7 +1,8 @@
 //! Asks a session's provider whether its account still counts, and brings its groups up to date.
 
-use super::problem::Problem;
-use super::{Call, mapping};
+use super::mapping;
+use crate::replica::{Outage, Replica};
+use crate::settings::Settings;
 use crate::{groups, recheck};
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_providers::{Rotated, Verdict};
@@ -12,15 +13,19 @@ use tokio::time::sleep;
 const RIVALS_GRACE: Duration = Duration::from_secs(1);
 
 /// The stored session may change meanwhile, so a write that is based on `token` may lose.
-pub(super) async fn still_counts(call: &Call, token: &OAuthAccessToken) -> Result<bool, Problem> {
+pub(crate) async fn still_counts(
+    replica: &Replica,
+    settings: &Settings,
+    token: &OAuthAccessToken,
+) -> Result<bool, Outage> {
     let Some((provider, _)) = token.identity.split_once(':') else { return Ok(true) };
-    let person = mapping::indexed(call.store(), &token.identity)?.filter(|person| person.uid == token.user_uid);
-    let Some((provider, person)) = call.settings.provider(provider).zip(person) else { return Ok(false) };
+    let person = mapping::indexed(&replica.store, &token.identity)?.filter(|person| person.uid == token.user_uid);
+    let Some((provider, person)) = settings.provider(provider).zip(person) else { return Ok(false) };
     let sealed = token.renewal.as_ref().map_or("", |renewal| &renewal.account);
     if sealed.is_empty() {
         return Ok(true);
     }
-    let Some(known) = recheck::open(&call.settings, sealed) else { return Ok(false) };
+    let Some(known) = recheck::open(settings, sealed) else { return Ok(false) };
     let rotated = Rotated::new();
     let outcome = match provider.source.recheck(&known, &rotated).await {
         Ok(Verdict::Accepted(account)) => {
@@ -38,10 +43,10 @@ pub(super) async fn still_counts(call: &Call, token: &OAuthAccessToken) -> Resul
     };
     // Even after an outage, but not after a refusal: this write would make the session's deletion lose.
     if let Some(rotated) = rotated.get() {
-        recheck::save(call.store(), &token.metadata.name, &recheck::seal(&call.settings, rotated)?).await?;
+        recheck::save(&replica.store, &token.metadata.name, &recheck::seal(settings, rotated)?).await?;
     }
     if let Some(claims) = &outcome?.groups {
-        groups::record(&call.issuer.replica, &call.settings, provider, &person.name, claims).await?;
+        groups::record(replica, settings, provider, &person.name, claims).await?;
     }
     Ok(true)
 }

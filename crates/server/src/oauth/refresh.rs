@@ -137,7 +137,8 @@ pub(super) async fn renew(call: &Call) -> Result<Issued, Problem> {
             return reply(call, &next, &stored);
         }
         let is_latest = renewal.generation == ticket.generation;
-        is_vouched_for = is_latest && (is_vouched_for || recheck::still_counts(call, &stored).await?);
+        is_vouched_for = is_latest
+            && (is_vouched_for || recheck::still_counts(&call.issuer.replica, &call.settings, &stored).await?);
         if !is_vouched_for {
             if is_latest {
                 require_newest_settings(call)?;

@@ -9,10 +9,11 @@ use futures::StreamExt;
 use portcullis_api::names::encode_account;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::{Kind, Object, Resource, Secret};
+use portcullis_pki::token::sha256_hex;
 use portcullis_providers::{Account, Rotated, Verdict};
 use std::collections::HashMap;
 use std::future::ready;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 const PARALLEL_QUESTIONS: usize = 16;
 
@@ -30,6 +31,8 @@ struct Holdings {
     logins: Vec<Login>,
     /// Those that came with no token of the provider's. They end once all the others have.
     unchecked: Vec<Arc<OAuthAccessToken>>,
+    /// Those whose provider's token was sealed with a key that has been replaced. They can never be checked.
+    unreadable: Vec<Arc<OAuthAccessToken>>,
     has_session: bool,
 }
 
@@ -65,23 +68,43 @@ fn accounts(round: &Round<'_>) -> Result<Vec<Holdings>, Outage> {
         holdings.user.clone_from(&token.user_name);
         match open(round.settings, &token.source.account) {
             _ if token.renewal.is_some() => holdings.has_session = true,
-            None => holdings.unchecked.push(token),
+            None if token.source.account.is_empty() => holdings.unchecked.push(token),
+            None => holdings.unreadable.push(token),
             Some(renewal) => match holdings.logins.iter_mut().find(|login| login.renewal == renewal) {
                 Some(login) => login.tokens.push(token),
                 None => holdings.logins.push(Login { renewal, tokens: vec![token] }),
             },
         }
     }
-    Ok(by_identity.into_values().filter(|holdings| !holdings.logins.is_empty()).collect())
+    Ok(by_identity.into_values().collect())
 }
 
 /// Every account is asked about once before any is asked about again, so that one with many logins delays no other.
 pub(super) async fn ask(round: &Round<'_>) -> Result<(), Outage> {
-    let accounts = futures::stream::iter(accounts(round)?).take_while(|_| ready(round.has_time()));
-    let older = accounts.map(|holdings| ask_about_account(round, holdings)).buffer_unordered(PARALLEL_QUESTIONS);
+    let mut holdings = accounts(round)?;
+    for account in &holdings {
+        revoke(round, &account.unreadable).await;
+    }
+    holdings.retain(|account| !account.logins.is_empty());
+    let holdings = futures::stream::iter(holdings).take_while(|_| ready(round.has_time()));
+    let older = holdings.map(|holdings| ask_about_account(round, holdings)).buffer_unordered(PARALLEL_QUESTIONS);
     let older: Vec<Login> = older.flat_map(futures::stream::iter).collect().await;
     let older = futures::stream::iter(older).take_while(|_| ready(round.has_time()));
     older.for_each_concurrent(PARALLEL_QUESTIONS, |login| async move { drop(ask_about(round, &login).await) }).await;
+    save_for_latecomers(round).await
+}
+
+/// A token that was copied from another during the round holds a provider's token which has been spent since.
+async fn save_for_latecomers(round: &Round<'_>) -> Result<(), Outage> {
+    let successors = std::mem::take(&mut *round.successors.lock().unwrap_or_else(PoisonError::into_inner));
+    if successors.is_empty() {
+        return Ok(());
+    }
+    for login in accounts(round)?.into_iter().flat_map(|holdings| holdings.logins) {
+        if let Some(successor) = successors.get(&sha256_hex(login.renewal.expose().as_bytes())) {
+            save_all(round, &login, successor).await?;
+        }
+    }
     Ok(())
 }
 
@@ -125,10 +148,12 @@ async fn ask_about(round: &Round<'_>, login: &Login) -> Answer {
             Answer::Unknown
         }
     };
-    if let Some(rotated) = rotated.get()
-        && let Err(error) = save_all(round, login, rotated).await
-    {
-        tracing::warn!(provider = ?round.provider.name, %error, "a provider's new token could not be stored");
+    if let Some(rotated) = rotated.get() {
+        let spent = sha256_hex(login.renewal.expose().as_bytes());
+        round.successors.lock().unwrap_or_else(PoisonError::into_inner).insert(spent, rotated.clone());
+        if let Err(error) = save_all(round, login, rotated).await {
+            tracing::warn!(provider = ?round.provider.name, %error, "a provider's new token could not be stored");
+        }
     }
     answer
 }

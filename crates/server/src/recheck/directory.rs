@@ -55,7 +55,7 @@ pub(super) async fn ask(round: &Round<'_>, directory: &dyn Directory, people: &[
         let token = OAuthAccessToken::within(object).filter(|token| token.metadata.created_second() < began)?;
         reason_to_end(token, &*index.live::<User>(&token.user_name)?, &answers)
     };
-    removal::revoke_where(round.replica, reason).await
+    Ok(removal::revoke_where(round.replica, reason).await?)
 }
 
 async fn ask_about(round: &Round<'_>, directory: &dyn Directory, batch: &[Person]) -> Answers {
@@ -75,7 +75,11 @@ async fn ask_about(round: &Round<'_>, directory: &dyn Directory, batch: &[Person
         let mut claims = Vec::new();
         let mut is_complete = true;
         for ((identity, _), lookup) in accounts.iter().zip(&mut lookups) {
-            match lookup.map(|found| found.filter(|account| groups::too_many(account).is_none())) {
+            let known = round.replica.store.last_known_index().live::<Identity>(identity);
+            let counts = |account: &Account| {
+                groups::too_many(account).is_none() && !known.is_some_and(|it| it.has_other_origin(&account.origin))
+            };
+            match lookup.map(|found| found.filter(counts)) {
                 Ok(Some(Account { password, groups, .. })) => {
                     claims.extend(groups.into_iter().flatten());
                     answers.insert(identity.clone(), Some(password));

@@ -5,6 +5,9 @@
 
 mod by_token;
 mod directory;
+mod streams;
+
+pub(crate) use streams::StreamingSessions;
 
 use crate::login_provider::LoginProvider;
 use crate::replica::{Outage, Replica};
@@ -17,9 +20,11 @@ use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::private::RecheckRound;
 use portcullis_pki::seal::Purpose;
 use portcullis_store::{Error as StoreError, Store};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 const TICK: Duration = Duration::from_secs(2);
 /// Short enough that the next round still ends within 5 minutes of a change if one is lost with its replica.
@@ -40,15 +45,22 @@ struct Round<'a> {
     settings: &'a Settings,
     provider: &'a LoginProvider,
     deadline: Instant,
+    stop: &'a CancellationToken,
+    /// The provider's new tokens, by a hash of the one that each replaces.
+    successors: Mutex<HashMap<String, Secret>>,
 }
 
-/// Never returns.
-pub(crate) async fn run(replica: &Replica) {
-    loop {
-        sleep(TICK).await;
+/// Returns after `stop`, once the questions in flight have been answered.
+pub(crate) async fn run(replica: Arc<Replica>, stop: CancellationToken) {
+    tokio::join!(run_rounds(&replica, &stop), streams::run(&replica, &stop));
+}
+
+async fn run_rounds(replica: &Replica, stop: &CancellationToken) {
+    while stop.run_until_cancelled(sleep(TICK)).await.is_some() {
         let Some(settings) = replica.newest_settings().filter(|settings| !settings.bundle.stood_down) else { continue };
         let round_for = async |provider: &Arc<LoginProvider>| {
-            let round = Round { replica, settings: &settings, provider, deadline: Instant::now() + ROUND_LENGTH };
+            let deadline = Instant::now() + ROUND_LENGTH;
+            let round = Round { replica, settings: &settings, provider, deadline, stop, successors: Mutex::default() };
             if let Err(error) = round.run_if_due().await {
                 tracing::debug!(provider = ?provider.name, %error, "a provider's accounts could not be rechecked");
             }
@@ -97,7 +109,7 @@ impl Round<'_> {
     }
 
     fn has_time(&self) -> bool {
-        Instant::now() < self.deadline
+        Instant::now() < self.deadline && !self.stop.is_cancelled()
     }
 
     /// The account's ID as `identity` spells it, if that is one of this provider's.

@@ -10,7 +10,7 @@ use portcullis_pki::certificate::KeyedCertificate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(super) const RECORD: &str = "portcullis-rotation";
+pub(super) const RECORD: &str = portcullis_api::well_known::ROTATION_SECRET;
 const RECORD_KEY: &str = "rotation.json";
 const FORMAT: u32 = 1;
 

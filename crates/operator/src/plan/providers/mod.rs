@@ -148,12 +148,16 @@ fn configure_providers(
             invalid(pass, "IdentityProviderInvalid", format!("{label} is listed twice; the second is ignored"));
             continue;
         }
+        let read = provider(pass, config, options.by_name.get(&config.name).cloned().unwrap_or_default(), &label);
+        let kept = last_good.iter().find(|provider| provider.name == config.name);
+        let is_only_copy =
+            read.is_err() && kept.is_some_and(|it| matches!(it.settings, ProviderSettings::Htpasswd { .. }));
         // The field may have been meant to keep people out, whom the last good settings would still let in.
-        if let Some(field) = misspelt_field(position, &config.name) {
+        if let Some(field) = misspelt_field(position, &config.name).filter(|_| !is_only_copy) {
             invalid(pass, "IdentityProviderInvalid", format!("{label}: {field}; it is left out"));
             continue;
         }
-        match provider(pass, config, options.by_name.get(&config.name).cloned().unwrap_or_default(), &label) {
+        match read {
             Ok(provider) => {
                 if pass.is_rationed {
                     gathered += serde_json::to_vec(&provider).map_or(0, |json| json.len());
@@ -162,7 +166,6 @@ fn configure_providers(
             }
             Err(Unusable::NotYetKnown) => all_known = false,
             Err(Unusable::Invalid(fault)) => {
-                let kept = last_good.iter().find(|provider| provider.name == config.name);
                 let consequence =
                     if kept.is_some() { "its last good settings stay in force" } else { "it is left out" };
                 invalid(pass, "IdentityProviderInvalid", format!("{label}: {fault}; {consequence}"));

@@ -99,6 +99,15 @@ fn a_provider_with_a_misspelt_field_or_option_is_named_and_lets_nobody_in() {
 }
 
 #[test]
+fn a_misspelt_option_does_not_cost_the_only_copy_of_a_password_file() {
+    let mut world = World::settled(Shape::Listed);
+    world.objects.remove(&Key::secret(CONFIG_NAMESPACE, "staff"));
+    world.set_spec(json!({"providers": {"byName": {"staff": {"lettercase": "Lower"}}}}));
+    assert_eq!(world.settle(), ["True", "False", "True"]);
+    assert_eq!(world.first_file(), ALICE);
+}
+
+#[test]
 fn a_misspelt_limit_is_named_and_the_one_in_force_stays() {
     let mut world = World::settled(Shape::Listed);
     world.set(&oauth_key(), json!({"spec": {"tokenConfig": {"accessTokenMaxAgeSeconds": 600}}}));
