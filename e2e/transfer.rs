@@ -111,6 +111,8 @@ async fn bad_files_and_dry_runs_write_nothing(old: &Cluster, new: &Cluster, back
     import(new, backup, &cut.display().to_string()).fails_with("truncated");
     import(new, Path::new(old.text("adminKubeconfig")), "").fails_with("holds no users");
 
+    // A dump would hold this Secret too, which the settings do not name.
+    old.admin_shell().run("oc -n openshift-config delete secret portcullis-htpasswd-history").ok();
     let kinds = "users,identities,groups,oauthclients,oauthclientauthorizations,oauthaccesstokens,oauths,secret";
     let dump = |form| old.admin_shell().run(&format!("oc -n openshift-config get {kinds} -o {form}")).ok();
     let from_input =

@@ -111,6 +111,8 @@ async fn refused_writes_are_an_outage_with_its_cause(admin: &mut Admin<'_>) {
     assert_eq!(cluster.statuses().await, ["False", "False", "True"]);
     cluster.attempt("user0", "").await.expect(503);
     admin.hears(DOWN, "admission control refuses them").await;
+    let health = admin.console.get("/console/health").await.text;
+    assert!(health.contains("Root cause:") && health.contains("do not log out"), "{health}");
     for path in ["/statusz", "/console"] {
         let public = cluster.jar().get(path).await.text;
         assert!(public.to_lowercase().contains("admission") && !public.contains("no-tokens"), "{public}");

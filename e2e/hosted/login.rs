@@ -135,7 +135,7 @@ async fn each_guest_has_a_login_of_its_own() {
     // A typo in the annotation does not hold up a change of accounts.
     red.plane.annotate(LOGIN_ANNOTATION, Some(r#"{"isuer": ""}"#)).await;
     assert!(red.plane.comes_to(DEGRADED, "True", "InstallationInvalid").await.contains("no field \"isuer\""));
-    let accounts = ["alice", "bob"].map(|name| htpasswd_line("-B -C 4", name)).concat();
+    let accounts = red.plane.entry("passwords", "htpasswd").await + &htpasswd_line("-B -C 4", "bob");
     let in_force = async || red.plane.get(kinds::CONFIG_MAP, "portcullis-bundle").await["data"].take();
     let before = in_force().await;
     red.plane.patch(kinds::SECRET, "passwords", json!({"stringData": {"htpasswd": accounts}})).await;

@@ -50,6 +50,11 @@ async fn a_real_openid_provider_logs_in_through_chromium() {
     stage.password("django", "dana", PASSWORD).await.says(401, "does not let this cluster use a password");
     assert_eq!(stage.log_in("", "user3").await.user, "user3");
     stage.password("django-cli", "dana", "wrong").await.asks_again();
-    stage.oc_whoami("dana").fails_with("returned no id_token; log in with `oc login --web`");
+    stage
+        .password("django-cli", "dana", PASSWORD)
+        .await
+        .says(401, "returned no id_token; log in with `oc login --web`");
+    // Without a choice, the password goes only to the provider that holds her Identity.
+    stage.oc_whoami("dana").fails_with("does not let this cluster use a password; log in with `oc login --web`");
     stage.leaks_no_secret();
 }

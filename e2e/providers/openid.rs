@@ -197,7 +197,8 @@ async fn groups_follow_the_claim_in_every_form() {
         assert!(!session.groups.iter().any(|group| group.starts_with("system:")));
         assert_eq!((session.user.as_str(), session.groups), ("gina", expected));
     }
-    stage.get(&format!("{USER_API}/groups/one")).await.expect(404);
+    // It stays, so that the other two providers cannot take its name.
+    assert_eq!(stage.get(&format!("{USER_API}/groups/one")).await.expect(200)["users"], json!(null));
     let group = stage.get(&format!("{USER_API}/groups/two")).await.expect(200);
     let marks = json!({"oauth.openshift.io/generated": "true", "oauth.openshift.io/idp.plain": "synced"});
     assert_eq!((&group["metadata"]["annotations"], &group["users"]), (&marks, &json!(["gina"])));

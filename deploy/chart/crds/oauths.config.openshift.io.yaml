@@ -29,8 +29,7 @@ spec:
                       description: A server that checks passwords.
                       properties:
                         ca:
-                          description: A ConfigMap with the key `ca.crt`. Absent means
-                            the system's authorities.
+                          description: A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
                           properties:
                             name:
                               type: string
@@ -59,8 +58,7 @@ spec:
                       description: GitHub, or GitHub Enterprise Server.
                       properties:
                         ca:
-                          description: A ConfigMap with the key `ca.crt`. Absent means
-                            the system's authorities.
+                          description: A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
                           properties:
                             name:
                               type: string
@@ -76,8 +74,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         hostname:
-                          description: Of a GitHub Enterprise Server. Absent means
-                            github.com.
+                          description: Of a GitHub Enterprise Server. Absent means github.com.
                           type: string
                         organizations:
                           description: Only members of one of these may log in.
@@ -85,8 +82,7 @@ spec:
                             type: string
                           type: array
                         teams:
-                          description: Only members of one of these may log in. Each
-                            is `ORGANIZATION/SLUG`.
+                          description: Only members of one of these may log in. Each is `ORGANIZATION/SLUG`.
                           items:
                             type: string
                           type: array
@@ -96,8 +92,7 @@ spec:
                       description: A GitLab server.
                       properties:
                         ca:
-                          description: A ConfigMap with the key `ca.crt`. Absent means
-                            the system's authorities.
+                          description: A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
                           properties:
                             name:
                               type: string
@@ -130,8 +125,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         hostedDomain:
-                          description: Only accounts of this Google Workspace domain
-                            may log in.
+                          description: Only accounts of this Google Workspace domain may log in.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -139,8 +133,7 @@ spec:
                       description: Accounts from a password file.
                       properties:
                         fileData:
-                          description: A Secret in `openshift-config` that holds the
-                            file under the key `htpasswd`.
+                          description: A Secret in `openshift-config` that holds the file under the key `htpasswd`.
                           properties:
                             name:
                               type: string
@@ -152,8 +145,7 @@ spec:
                       description: OpenStack's identity service, version 3.
                       properties:
                         ca:
-                          description: A ConfigMap with the key `ca.crt`. Absent means
-                            the system's authorities.
+                          description: A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
                           properties:
                             name:
                               type: string
@@ -184,8 +176,9 @@ spec:
                       description: Accounts in a directory.
                       properties:
                         attributes:
-                          description: Of each list, the first attribute with a value
-                            counts. `dn` is the name of the entry.
+                          description: >-
+                            Of each list, the first attribute with a value counts. `dn` is the name of the
+                            entry.
                           properties:
                             email:
                               items:
@@ -217,45 +210,40 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         ca:
-                          description: A ConfigMap with the key `ca.crt`. Absent means
-                            the system's authorities.
+                          description: A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
                           properties:
                             name:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         insecure:
-                          description: With `ldap://`, send passwords in the clear
-                            instead of using StartTLS.
+                          description: With `ldap://`, send passwords in the clear instead of using StartTLS.
                           type: boolean
                         url:
-                          description: '`ldap[s]://HOST[:PORT]/BASE?ATTRIBUTE?SCOPE?FILTER`.
-                            The defaults are `uid`, `sub` and `(objectClass=*)`.'
+                          description: "`ldap[s]://HOST[:PORT]/BASE?ATTRIBUTE?SCOPE?FILTER`. The defaults are `uid`, `sub` and `(objectClass=*)`."
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     mappingMethod:
-                      description: 'How an account finds its User: `claim` (the default),
-                        `lookup` or `add`.'
+                      description: "How an account finds its User: `claim` (the default), `lookup` or `add`."
                       type: string
                     name:
-                      description: Starts the name of each Identity from this provider.
-                        Must not contain `/`, `%` or `:`.
+                      description: >-
+                        Starts the name of each Identity from this provider. Must not contain `/`, `%`
+                        or `:`.
                       type: string
                     openID:
                       description: An OpenID Connect provider.
                       properties:
                         ca:
-                          description: A ConfigMap with the key `ca.crt`. Absent means
-                            the system's authorities.
+                          description: A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
                           properties:
                             name:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         claims:
-                          description: Of each list, the first claim with a value
-                            counts. The ID is always `sub`.
+                          description: Of each list, the first claim with a value counts. The ID is always `sub`.
                           properties:
                             email:
                               items:
@@ -294,18 +282,19 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: An https URL, under which `/.well-known/openid-configuration`
-                            is served.
+                          description: An https URL, under which `/.well-known/openid-configuration` is served.
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     requestHeader:
-                      description: A proxy that authenticates people, and names them
-                        in headers. Of each list, the first header with a value counts.
+                      description: >-
+                        A proxy that authenticates people, and names them in headers. Of each list, the
+                        first header with a value counts.
                       properties:
                         ca:
-                          description: A ConfigMap with the key `ca.crt`, which vouches
-                            for the proxy's client certificate. Required.
+                          description: >-
+                            A ConfigMap with the key `ca.crt`, which vouches for the proxy's client
+                            certificate. Required.
                           properties:
                             name:
                               type: string
@@ -315,8 +304,7 @@ spec:
                           description: The same for clients that expect a challenge.
                           type: string
                         clientCommonNames:
-                          description: The certificate must have one of these names.
-                            Absent means any.
+                          description: The certificate must have one of these names. Absent means any.
                           items:
                             type: string
                           type: array
@@ -330,8 +318,9 @@ spec:
                             type: string
                           type: array
                         loginURL:
-                          description: Where browsers are sent. In its query, `${url}`,
-                            `${query}` and `${server-relative-url}` are filled in.
+                          description: >-
+                            Where browsers are sent. In its query, `${url}`, `${query}` and
+                            `${server-relative-url}` are filled in.
                           type: string
                         nameHeaders:
                           items:
@@ -344,8 +333,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type:
-                      description: '`HTPasswd`, `LDAP`, `OpenID`, `GitHub`, `GitLab`,
-                        `Google`, `Keystone`, `BasicAuth` or `RequestHeader`.'
+                      description: "`HTPasswd`, `LDAP`, `OpenID`, `GitHub`, `GitLab`, `Google`, `Keystone`, `BasicAuth` or `RequestHeader`."
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -358,15 +346,15 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Custom pages: under `login`, `providerSelection` and
-                  `error`, each a Secret in `openshift-config`.'
+                description: "Custom pages: under `login`, `providerSelection` and `error`, each a Secret in `openshift-config`."
                 type: object
               tokenConfig:
                 description: How long tokens last, unless their client says otherwise.
                 properties:
                   accessTokenInactivityTimeout:
-                    description: How long a token may go unused, such as `10m` or
-                      `1h30m`; at least 5m. Absent means no limit.
+                    description: >-
+                      How long a token may go unused, such as `10m` or `1h30m`; at least 5m. Absent
+                      means no limit.
                     type: string
                   accessTokenInactivityTimeoutSeconds:
                     description: Has no effect, as in OpenShift.

@@ -27,14 +27,16 @@ spec:
             description: Where Portcullis runs.
             properties:
               apiAudiences:
-                description: kube-apiserver's `--api-audiences`. Absent means those
-                  of the operator's own token.
+                description: >-
+                  kube-apiserver's `--api-audiences`. Absent means those of the operator's own
+                  token.
                 items:
                   type: string
                 type: array
               apiServers:
-                description: Every kube-apiserver through which login must work. Absent
-                  means that they are discovered.
+                description: >-
+                  Every kube-apiserver through which login must work. Absent means that they are
+                  discovered.
                 items:
                   description: One process, and where it listens.
                   properties:
@@ -42,8 +44,7 @@ spec:
                       description: What status calls it.
                       type: string
                     serverName:
-                      description: The name in its certificate, if that is not the
-                        URL's host.
+                      description: The name in its certificate, if that is not the URL's host.
                       type: string
                     url:
                       description: An https URL.
@@ -52,8 +53,9 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               apiServicePort:
-                description: The port of Service `openshift-authentication/portcullis-api`,
-                  which leads to the replicas' `api` listeners.
+                description: >-
+                  The port of Service `openshift-authentication/portcullis-api`, which leads to
+                  the replicas' `api` listeners.
                 format: int32
                 maximum: 65535
                 minimum: 0
@@ -66,15 +68,15 @@ spec:
                 - impersonate
                 type: string
               clusterVersion:
-                description: Whether to keep `ClusterVersion/version`. Other operators
-                  take that kind for a sign of OpenShift.
+                description: >-
+                  Whether to keep `ClusterVersion/version`. Other operators take that kind for a
+                  sign of OpenShift.
                 type: boolean
               deployment:
                 description: The pods that the operator runs.
                 properties:
                   exposure:
-                    description: How people reach the issuer and the gateway. OpenShift
-                      uses a Route instead.
+                    description: How people reach the issuer and the gateway. OpenShift uses a Route instead.
                     enum:
                     - LoadBalancer
                     - NodePort
@@ -93,19 +95,17 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               gateway:
-                description: 'The public https URL of the gateway: the address for
-                  `oc login`. A load balancer can supply it.'
+                description: "The public https URL of the gateway: the address for `oc login`. A load balancer can supply it."
                 type: string
               gatewayForwardsAllRequests:
-                description: 'Whether the gateway also forwards anonymous requests
-                  and other tokens, such as service accounts''. Whoever can
-
-                  reach the gateway then reaches kube-apiserver, however private that
-                  is. Absent means false.'
+                description: |-
+                  Whether the gateway also forwards anonymous requests and other tokens, such as service accounts'. Whoever can
+                  reach the gateway then reaches kube-apiserver, however private that is. Absent means false.
                 type: boolean
               issuer:
-                description: The public https URL of the OAuth server. A load balancer
-                  or OpenShift's ingress can supply it.
+                description: >-
+                  The public https URL of the OAuth server. A load balancer or OpenShift's
+                  ingress can supply it.
                 type: string
               providers:
                 description: More settings for the identity providers in `OAuth/cluster`.
@@ -114,16 +114,17 @@ spec:
                     additionalProperties:
                       description: More settings for one provider.
                       properties:
+                        admitAnyoneOnTheInternet:
+                          description: "OpenID, GitLab, Google and GitHub: allows a provider at which anyone can make an account, and so log in here."
+                          type: boolean
                         googleURL:
-                          description: 'Google: an address in place of `https://accounts.google.com`.'
+                          description: "Google: an address in place of `https://accounts.google.com`."
                           type: string
                         graph:
-                          description: 'OpenID: where to read the groups of an Entra
-                            ID user who has too many for a token.'
+                          description: "OpenID: where to read the groups of an Entra ID user who has too many for a token."
                           properties:
                             nameProperty:
-                              description: The property of a group that tokens carry.
-                                Absent means `id`.
+                              description: "What names a group in tokens: `id` (the default), `onPremisesSamAccountName` or `onPremisesSecurityIdentifier`."
                               type: string
                             url:
                               description: Such as `https://graph.microsoft.com/v1.0`.
@@ -131,26 +132,22 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         ldapGroups:
-                          description: 'LDAP: read groups at each login.'
+                          description: "LDAP: read groups at each login."
                           properties:
                             baseDN:
-                              description: Only groups under this entry count. Absent
-                                means the base in the provider's URL.
+                              description: Only groups under this entry count. Absent means the base in the provider's URL.
                               type: string
                             filter:
                               description: Only groups that match count.
                               type: string
                             from:
-                              description: '`MemberOf` (the default) follows that
-                                attribute of the user. `Search` looks for groups that
-                                list the user.'
+                              description: "`MemberOf` (the default) follows that attribute of the user. `Search` looks for groups that list the user."
                               enum:
                               - MemberOf
                               - Search
                               type: string
                             memberAttribute:
-                              description: 'For `Search`: holds a group''s members.
-                                Absent means `member`.'
+                              description: "For `Search`: holds a group's members. Absent means `member`."
                               type: string
                             nameAttribute:
                               description: Holds a group's name. Absent means `cn`.
@@ -159,49 +156,43 @@ spec:
                               description: Groups of groups count too.
                               type: boolean
                             userAttribute:
-                              description: 'For `Search`: the user''s attribute by
-                                which groups list it. Absent means `dn`.'
+                              description: "For `Search`: the user's attribute by which groups list it. Absent means `dn`."
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         letterCase:
-                          description: '`Lower` puts the names of new Users, and of
-                            groups, in lower case. `Preserve` is what OpenShift does.'
+                          description: "`Lower` puts the names of new Users, and of groups, in lower case. `Preserve` is what OpenShift does."
                           enum:
                           - Preserve
                           - Lower
                           type: string
                         offlineAccess:
-                          description: 'OpenID, GitLab and Google: whether a login
-                            that is to renew asks the provider for offline access.
-                            Absent means
-
-                            that it does if the provider offers it.'
+                          description: |-
+                            OpenID, GitLab and Google: whether a login asks the provider for offline access, without which the account may
+                            never be checked again. Absent means that it does if the provider offers it.
                           type: boolean
                         passwordGrant:
-                          description: 'OpenID and GitLab: whether `oc login -u` sends
-                            passwords there. Absent means that one trial finds out.'
+                          description: "OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out."
                           type: boolean
                         tokenIssuer:
-                          description: 'OpenID, GitLab and Google: the issuer that
-                            the provider calls itself, if that is on another host
-                            than its address.'
+                          description: "OpenID, GitLab and Google: the issuer that the provider calls itself, if that is on another host than its address."
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     description: By the name of the provider.
                     type: object
                   proxy:
-                    description: How providers are reached. On OpenShift, `Proxy/cluster`
-                      comes first. Absent means the replicas' `HTTPS_PROXY`.
+                    description: >-
+                      How providers are reached. On OpenShift, `Proxy/cluster` comes first. Absent
+                      means the replicas' `HTTPS_PROXY`.
                     properties:
                       noProxy:
-                        description: Hosts, domains and networks that are reached
-                          directly, separated by commas.
+                        description: Hosts, domains and networks that are reached directly, separated by commas.
                         type: string
                       trustedCA:
-                        description: A ConfigMap in `openshift-config` whose `ca-bundle.crt`
-                          is trusted beside the system's authorities.
+                        description: >-
+                          A ConfigMap in `openshift-config` whose `ca-bundle.crt` is trusted beside the
+                          system's authorities.
                         properties:
                           name:
                             type: string
@@ -215,8 +206,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
-                description: The `api` listener of each replica that you run yourself.
-                  If any is listed, `deployment` is not used.
+                description: >-
+                  The `api` listener of each replica that you run yourself. If any is listed,
+                  `deployment` is not used.
                 items:
                   description: One process, and where it listens.
                   properties:
@@ -224,8 +216,7 @@ spec:
                       description: What status calls it.
                       type: string
                     serverName:
-                      description: The name in its certificate, if that is not the
-                        URL's host.
+                      description: The name in its certificate, if that is not the URL's host.
                       type: string
                     url:
                       description: An https URL.
@@ -234,10 +225,9 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               servingCertificate:
-                description: 'A Secret in `openshift-config` with `tls.crt` and `tls.key`
-                  for the issuer and the gateway. Absent means a
-
-                  certificate from Portcullis''s own authority.'
+                description: |-
+                  A Secret in `openshift-config` with `tls.crt` and `tls.key` for the issuer and the gateway. Absent means a
+                  certificate from Portcullis's own authority.
                 properties:
                   name:
                     type: string
@@ -247,8 +237,7 @@ spec:
                 description: Sessions that renew by a refresh token.
                 properties:
                   maxAgeSeconds:
-                    description: How long after its login a session ends. Absent or
-                      0 means seven days.
+                    description: How long after its login a session ends. Absent or 0 means seven days.
                     format: int32
                     minimum: 0
                     type: integer
@@ -260,8 +249,9 @@ spec:
             description: What the operator has established.
             properties:
               certificateAuthority:
-                description: What `oc login --certificate-authority` needs, in PEM,
-                  while the certificate is from Portcullis's own authority.
+                description: >-
+                  What `oc login --certificate-authority` needs, in PEM, while the certificate is
+                  from Portcullis's own authority.
                 type: string
               expectedAPIServers:
                 description: The API servers through which login must be proven.
@@ -275,13 +265,11 @@ spec:
                 description: The OAuth server's URL.
                 type: string
               provenAt:
-                description: When login was first proven through every expected API
-                  server.
+                description: When login was first proven through every expected API server.
                 format: date-time
                 type: string
               scopesEnforcedBy:
-                description: The API servers that enforced token scopes when last
-                  reached.
+                description: The API servers that enforced token scopes when last reached.
                 items:
                   description: One process, and where it listens.
                   properties:
@@ -289,8 +277,7 @@ spec:
                       description: What status calls it.
                       type: string
                     serverName:
-                      description: The name in its certificate, if that is not the
-                        URL's host.
+                      description: The name in its certificate, if that is not the URL's host.
                       type: string
                     url:
                       description: An https URL.

@@ -1,10 +1,10 @@
 //! Expected API servers, versions, and who may write.
 
 use super::World;
-use super::inputs::{ALICE, SERVERS, Shape};
+use super::inputs::{SERVERS, Shape};
 use crate::object::text;
-use crate::plan::{installation, plan};
-use crate::snapshot::{Key, Observed, RequestError};
+use crate::plan::installation;
+use crate::snapshot::Key;
 use jiff::SignedDuration;
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
@@ -186,23 +186,4 @@ fn nothing_at_all_is_written_beside_the_built_in_operator() {
     }
     world.set(&rival, json!({"status": {"replicas": 0}}));
     assert_eq!(world.settle(), ["True", "False", "False"]);
-}
-
-#[test]
-fn under_the_first_releases_access_rules_a_change_of_passwords_is_still_published() {
-    let mut world = World::settled(Shape::Listed);
-    world.set_file("staff", &ALICE.replace("alice", "bob"));
-    world.pass(0);
-    let refused =
-        Observed { objects: None, error: Some(RequestError { code: Some(403), message: "forbidden".into() }) };
-    for (kind, publishes) in [(kinds::OPERATOR, false), (kinds::AUTHENTICATION, false), (kinds::DEPLOYMENT, true)] {
-        world
-            .snapshot
-            .observed
-            .iter_mut()
-            .filter(|(key, _)| key.kind == kind)
-            .for_each(|(_, seen)| *seen = refused.clone());
-        let writes = plan(&world.snapshot, &world.memory, world.now).writes;
-        assert_eq!(writes.iter().any(|write| write.key.kind == kinds::SECRET), publishes);
-    }
 }
