@@ -164,7 +164,7 @@ async fn what_was_ended_comes_back_only_with_a_flag(cluster: &Cluster, backup: &
     };
     let printed = import(cluster, backup, "--overwrite").ok();
     assert!(printed.contains("--revive users") && printed.contains("--revive tokens"), "{printed}");
-    assert_eq!(state().await, json!({"tokens": [401, 401], "logins": [401, 401], "team": []}));
+    assert_eq!(state().await, json!({"tokens": [401, 401], "logins": [401, 401], "team": null}));
 
     import(cluster, backup, "--overwrite --revive users,tokens,passwords").ok();
     assert_eq!(state().await, json!({"tokens": [200, 200], "logins": [302, 302], "team": ["alice"]}));

@@ -19,7 +19,9 @@ fn main() -> Result<()> {
     };
     programs::install_from_debian()?;
     let path = programs::path_with("helm", "kubernetes-helm")?;
-    run(cargo().env("PATH", path).args(task.split(' ')).args(arguments))
+    // The tests are short of CPU and not of memory, so etcd and kube-apiserver collect garbage less often.
+    let tuning = task.starts_with("test").then_some(("GOGC", "400"));
+    run(cargo().env("PATH", path).envs(tuning).args(task.split(' ')).args(arguments))
 }
 
 fn check_dependencies() -> Result<()> {
