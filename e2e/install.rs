@@ -73,6 +73,7 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     let sealing_key = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-sealing-key";
     let sealed_with = cluster.get(sealing_key).await.expect(200)["data"].take();
 
+    an_unfinished_rotation_outlasts_an_uninstall(&cluster).await;
     for (seed, exposure) in [
         (1, "--expose=load-balancer"),
         (2, "--expose=node-port --issuer=https://127.0.0.1:30443 --gateway=https://127.0.0.1:30444"),
@@ -112,6 +113,15 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     eventually("the users are gone", async || cluster.get(records).await.status == 404).await;
     assert_eq!(cluster.get(OAUTH_CRD).await.expect(200)["spec"], foreign);
     assert_eq!(cluster.portcullis("uninstall --purge -o json").ok(), r#"{"dryRun":false,"removed":[]}"#);
+}
+
+async fn an_unfinished_rotation_outlasts_an_uninstall(cluster: &Cluster) {
+    let secrets = "/api/v1/namespaces/openshift-authentication-operator/secrets";
+    let ours = json!({"app.kubernetes.io/managed-by": "portcullis"});
+    cluster.post(secrets, &json!({"metadata": {"name": "portcullis-rotation", "labels": ours}})).await.expect(201);
+    let doomed = |flags: &str| cluster.portcullis(&format!("uninstall {flags}")).ok().contains("portcullis-rotation");
+    assert_eq!([doomed("--dry-run"), doomed("--dry-run --purge")], [false, true]);
+    cluster.delete(&format!("{secrets}/portcullis-rotation")).await.expect(200);
 }
 
 async fn only_a_cluster_admin_on_the_right_kind_of_cluster_gets_anywhere(cluster: &Cluster) {

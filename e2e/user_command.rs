@@ -55,6 +55,7 @@ async fn an_admin_manages_accounts_from_nothing() {
     refusals_write_nothing(&admin).await;
     a_secret_that_no_provider_serves_is_not_taken_up_unasked(&admin);
     twenty_at_once_make_one_provider_and_lose_nothing(&admin).await;
+    an_add_that_stopped_before_it_made_the_provider_is_finished_by_the_next(&admin).await;
     each_change_is_in_force_on_return(&admin).await;
     a_terminal_asks_twice_and_shows_nothing(&admin).await;
     roles_come_and_go_with_the_account(&admin).await;
@@ -123,6 +124,13 @@ async fn twenty_at_once_make_one_provider_and_lose_nothing(admin: &Admin<'_>) {
     assert_eq!(admin.json("list")["users"].as_array().unwrap().len(), 20);
     let oauth = admin.cluster.get(OAUTH).await.expect(200);
     assert_eq!(oauth["spec"]["identityProviders"].as_array().unwrap().len(), 1);
+}
+
+async fn an_add_that_stopped_before_it_made_the_provider_is_finished_by_the_next(admin: &Admin<'_>) {
+    admin.cluster.patch(OAUTH, &json!({"spec": {"identityProviders": null}})).await.expect(200);
+    admin.user("add crowd0 --provider htpasswd").ok();
+    admin.expect_login("crowd0", PASSWORD, 302).await;
+    admin.user("add crowd0 --provider htpasswd").fails_with("already exists");
 }
 
 async fn each_change_is_in_force_on_return(admin: &Admin<'_>) {

@@ -9,10 +9,11 @@ use super::stand_in::{Reply, StandIn};
 use crate::harness::*;
 use reqwest::Method;
 use serde_json::{Value, json};
+use std::time::Duration;
 
 impl Stage {
-    /// Has a round of questions to the provider run from start to end, to spare the test the wait for one.
-    async fn recheck(&self, provider: &str) {
+    /// Makes a round of questions to the provider overdue, to spare the test the wait for one.
+    async fn begin_recheck(&self, provider: &str) {
         let name = portcullis_pki::token::sha256_hex(provider.as_bytes());
         let path = format!("/apis/store.portcullis.dev/v1/records/recheckround-{name}");
         eventually("the rounds have a record", async || self.get(&path).await.status == 200).await;
@@ -20,11 +21,23 @@ impl Stage {
             serde_json::from_str(self.get(&path).await.expect(200)["data"].as_str().unwrap()).unwrap()
         };
         let overdue = merged(stored().await, &json!({"startedAt": 1}));
-        // The second begins only when the first has ended.
+        self.patch(&path, &json!({"data": overdue.to_string()})).await.expect(200);
+        eventually("a round begins", async || stored().await["startedAt"] != 1).await;
+    }
+
+    /// Has a round run from start to end. The second begins only when the first has ended.
+    async fn recheck(&self, provider: &str) {
         for _ in 0..2 {
-            self.patch(&path, &json!({"data": overdue.to_string()})).await.expect(200);
-            eventually("a round begins", async || stored().await["startedAt"] != 1).await;
+            self.begin_recheck(provider).await;
         }
+    }
+
+    /// Returns once the issuer has spent its token. The answer with the new one is held back until it `recovers`.
+    async fn hold_a_recheck(&self, provider: &str, issuer: &StandIn<Issuer>) {
+        let spent = issuer.service().refresh_token.clone();
+        issuer.hangs_at(TOKEN);
+        self.begin_recheck(provider).await;
+        eventually("the issuer is asked", async || issuer.service().refresh_token != spent).await;
     }
 
     /// As from `oc login -u`.
@@ -160,4 +173,45 @@ async fn a_stream_ends_with_its_account_though_nothing_renews(stage: &Stage, iss
     while watch.next().await.is_some() {}
     let is_ended = |line: &Value| line["client"] == "rc-brief" && line["reason"] == "account_refused";
     eventually("it is audited", async || stage.audit_of("rc-other").iter().any(is_ended)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_issuers_new_token_outlasts_a_restart_and_a_copy_but_not_its_sealing_key() {
+    let (stage, issuer) = (Stage::take().await, Issuer::start(person("rc-rotated")).await);
+    stage.configure(&openid_provider("rotating", &issuer.url), json!({})).await;
+    let mut jar = Jar::new(stage.visitor(None), stage.text("issuer"));
+    jar.get("/console").await.expect(200);
+    let mut page = jar.get(&format!("{}&idp=rotating", jar.url)).await;
+    while page.status == 302 {
+        page = jar.get(page.location()).await;
+    }
+    let csrf = page.field("csrf");
+
+    stage.hold_a_recheck("rotating", &issuer).await;
+    std::thread::scope(|scope| {
+        scope.spawn(|| stage.local("stop", "server-0").ok());
+        let address = stage.listener(0, "issuer").replace("https://", "");
+        while std::net::TcpStream::connect(&address).is_ok() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        issuer.recovers();
+    });
+    stage.local("start", "server-0").ok();
+    stage.converge();
+
+    // The issuer accepts only its latest token, so this shows that the stopping replica stored it.
+    stage.hold_a_recheck("rotating", &issuer).await;
+    let kubeconfig = jar.post("/console/kubeconfig", &[("csrf", &csrf)]).await;
+    let kubeconfig: Value = serde_saphyr::from_str(&kubeconfig.text).unwrap();
+    let copy = kubeconfig["users"][0]["user"]["token"].as_str().unwrap();
+    issuer.recovers();
+    stage.recheck("rotating").await;
+    assert_eq!(stage.gateway_status(copy).await, 200);
+
+    let key = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-sealing-key";
+    stage.delete(key).await.expect(200);
+    eventually("there is a new key", async || stage.get(key).await.status == 200).await;
+    stage.converge();
+    stage.begin_recheck("rotating").await;
+    stage.comes_to_refuse(copy).await;
 }

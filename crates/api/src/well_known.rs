@@ -35,8 +35,9 @@ pub const OWNER: &str = "portcullis";
 /// An annotation on that Lease: when the probes behind the published status began. Empty if status is not up to date.
 pub const STATUS_AS_OF: &str = "portcullis.dev/status-as-of";
 pub const CA_SECRET: &str = "portcullis-ca";
-/// The operator makes it, and a backup carries it.
+/// The record of a rotation that is under way.
 pub const ROTATION_SECRET: &str = "portcullis-rotation";
+/// The operator makes it, and a backup carries it.
 pub const SEALING_SECRET: &str = "portcullis-sealing-key";
 /// What kube-apiserver needs in order to call the webhooks.
 pub const WEBHOOK_SECRET: &str = "portcullis-webhook";

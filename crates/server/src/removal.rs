@@ -88,7 +88,7 @@ async fn sweep_people(replica: &Replica, settings: &Settings) -> Result<(), Outa
     };
     let doomed = grants_where(replica, reason)?;
     if !doomed.is_empty() {
-        replica.shelf.require_newest(settings).await?;
+        replica.shelf.require_newest(&settings.name).await?;
     }
     Ok(revoke_all(replica, doomed).await?)
 }

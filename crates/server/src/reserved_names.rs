@@ -95,7 +95,7 @@ async fn reserve_unseen(replica: &Replica, settings: &Settings) -> Result<(), Ou
     if left_behind.is_empty() {
         return Ok(());
     }
-    replica.shelf.require_newest(settings).await?;
+    replica.shelf.require_newest(&settings.name).await?;
     let departure = Departure { password: String::new(), at: Timestamp::now() };
     reserve_departed(replica, &Vec::from_iter(left_behind.iter().map(|it| (it.name(), &departure)))).await
 }
@@ -111,7 +111,7 @@ async fn release_returned(replica: &Replica, settings: &Settings) -> Result<(), 
         index.objects(Kind::RemovedUser, "").filter(|it| RemovedUser::within(it).is_some_and(has_returned)).collect()
     };
     for reservation in returned {
-        replica.shelf.require_newest(settings).await?;
+        replica.shelf.require_newest(&settings.name).await?;
         replica.store.delete(&reservation).await?;
     }
     Ok(())

@@ -144,15 +144,15 @@ pub(crate) struct Shelf {
 }
 
 impl Shelf {
-    /// Asks the cluster, since a watch can fail unnoticed. This comes before anything is deleted by `settings`.
-    pub async fn require_newest(&self, settings: &Settings) -> Result<(), Outage> {
+    /// Asks the cluster, since a watch can fail unnoticed. This comes before anything is deleted by that bundle.
+    pub async fn require_newest(&self, bundle_name: &str) -> Result<(), Outage> {
         let pointers = kube::Api::<ConfigMap>::namespaced(self.client.clone(), &self.namespace);
         // A replica may list the pointer by its name, and may not get it.
         let by_name = ListParams::default().fields(&format!("metadata.name={}", bundle::POINTER));
         let found = tokio::time::timeout(FETCH_DEADLINE, pointers.list(&by_name)).await.map_err(Outage::cluster)?;
         let mut named =
             found.map_err(Outage::cluster)?.into_iter().filter_map(|it| it.data?.remove(bundle::POINTER_KEY));
-        named.all(|name| name == settings.name).then_some(()).ok_or(Outage::Unconfigured)
+        named.all(|name| name == bundle_name).then_some(()).ok_or(Outage::Unconfigured)
     }
 }
 
@@ -203,4 +203,27 @@ async fn load(
     let packed = secret.data.and_then(|mut data| data.remove(bundle::DATA_KEY)).ok_or("its Secret holds no bundle")?;
     let published_at = secret.metadata.creation_timestamp.map_or(0, |time| time.0.as_second());
     Ok(Settings::new(name.to_owned(), published_at, Bundle::unpack(&packed.0)?, replica)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+    use std::convert::Infallible;
+
+    fn shelf_that_answers(status: u16) -> Shelf {
+        let pointers = json!({"metadata": {}, "items": [{"data": {bundle::POINTER_KEY: "second"}}]});
+        let answer = move |_: http::Request<kube::client::Body>| {
+            let body = kube::client::Body::from(pointers.to_string().into_bytes());
+            std::future::ready(Ok::<_, Infallible>(http::Response::builder().status(status).body(body).unwrap()))
+        };
+        Shelf { client: kube::Client::new(tower::service_fn(answer), ""), namespace: "shelf".to_owned() }
+    }
+
+    #[tokio::test]
+    async fn only_a_bundle_that_the_cluster_confirms_may_delete() {
+        assert!(shelf_that_answers(200).require_newest("second").await.is_ok());
+        assert!(shelf_that_answers(200).require_newest("first").await.is_err());
+        assert!(shelf_that_answers(403).require_newest("second").await.is_err());
+    }
 }
