@@ -70,8 +70,7 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     let theirs = json!({"metadata": {"labels": null}, "spec": {"names": {"shortNames": ["theirs"]}}});
     let foreign = cluster.patch(OAUTH_CRD, &theirs).await.expect(200)["spec"].take();
 
-    let sealing_key = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-sealing-key";
-    let sealed_with = cluster.get(sealing_key).await.expect(200)["data"].take();
+    let sealed_with = cluster.get(SEALING_KEY).await.expect(200)["data"].take();
 
     an_unfinished_rotation_outlasts_an_uninstall(&cluster).await;
     for (seed, exposure) in [
@@ -80,7 +79,7 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
         (3, "--expose=ingress --ingress-class=nginx --issuer=https://login.localhost --gateway=https://api.localhost"),
     ] {
         cluster.portcullis("uninstall").ok();
-        assert_eq!(cluster.get(sealing_key).await.expect(200)["data"], sealed_with, "sessions must outlast it");
+        assert_eq!(cluster.get(SEALING_KEY).await.expect(200)["data"], sealed_with, "sessions must outlast it");
         cluster.delete(&format!("{SERVERS}/configmaps/kube-root-ca.crt")).await;
         cluster.delete(&format!("{SERVERS}/services/portcullis-api")).await;
         let installed =

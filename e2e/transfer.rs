@@ -11,7 +11,6 @@ use std::process::{Command, Stdio};
 const RECORDS: &str = "/apis/store.portcullis.dev/v1/records";
 const SECRET: &str = "client-s3cret";
 const OAUTH: &str = "/apis/config.openshift.io/v1/oauths/cluster";
-const SEALING_KEY: &str = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-sealing-key";
 
 fn import(cluster: &Cluster, file: &Path, flags: &str) -> Outcome {
     cluster.portcullis(format!("import {} {flags}", file.display()).trim())
@@ -111,7 +110,7 @@ async fn bad_files_and_dry_runs_write_nothing(old: &Cluster, new: &Cluster, back
     import(new, backup, &cut.display().to_string()).fails_with("truncated");
     import(new, Path::new(old.text("adminKubeconfig")), "").fails_with("holds no users");
 
-    // A dump would hold this Secret too, which the settings do not name.
+    // A dump would hold this Secret and a live read would not, so their reports would differ.
     old.admin_shell().run("oc -n openshift-config delete secret portcullis-htpasswd-history").ok();
     let kinds = "users,identities,groups,oauthclients,oauthclientauthorizations,oauthaccesstokens,oauths,secret";
     let dump = |form| old.admin_shell().run(&format!("oc -n openshift-config get {kinds} -o {form}")).ok();

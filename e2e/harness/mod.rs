@@ -18,7 +18,7 @@ pub use issuer::access_token;
 pub use jar::Jar;
 pub use machine::{free_port, in_repository, lasting_port};
 pub use program::{Outcome, Shell, run};
-pub use status::{AUTHENTICATION, CLUSTER_OPERATOR, INSTALLATION, OPERATOR};
+pub use status::{AUTHENTICATION, CLUSTER_OPERATOR, INSTALLATION, OPERATOR, SEALING_KEY};
 
 use std::time::{Duration, Instant};
 

@@ -8,6 +8,7 @@ pub const CLUSTER_OPERATOR: &str = "/apis/config.openshift.io/v1/clusteroperator
 pub const OPERATOR: &str = "/apis/operator.openshift.io/v1/authentications/cluster";
 pub const AUTHENTICATION: &str = "/apis/config.openshift.io/v1/authentications/cluster";
 pub const INSTALLATION: &str = "/apis/portcullis.dev/v1/portcullises/cluster";
+pub const SEALING_KEY: &str = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-sealing-key";
 
 fn condition(object: &Value, kind: &str) -> Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();

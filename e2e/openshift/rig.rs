@@ -59,6 +59,7 @@ impl Rig {
         let rig = Self { admin: cluster.admin_shell(), cluster, proxies: BTreeMap::new() };
         let replicas = rig.cluster.get(INSTALLATION).await.expect(200)["spec"]["replicas"].take();
         rig.admin.run("oc delete clusterrolebinding portcullis:cluster-version portcullis:console").ok();
+        // Otherwise `install --htpasswd` would take the provider that is removed below for one that an admin retired.
         rig.admin.run("oc -n openshift-config delete secret portcullis-htpasswd-history").ok();
         rig.define_kinds();
         rig.admin.run("oc delete portcullis cluster && oc -n openshift-authentication-operator create configmap kube-root-ca.crt").ok();

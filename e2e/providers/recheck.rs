@@ -9,7 +9,8 @@ use super::stand_in::{Reply, StandIn};
 use crate::harness::*;
 use reqwest::Method;
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::process::Command;
+use tokio::net::TcpStream;
 
 impl Stage {
     /// Makes a round of questions to the provider overdue, to spare the test the wait for one.
@@ -25,7 +26,7 @@ impl Stage {
         eventually("a round begins", async || stored().await["startedAt"] != 1).await;
     }
 
-    /// Has a round run from start to end. The second begins only when the first has ended.
+    /// Waits for one whole round, by starting two: the second begins only when the first has ended.
     async fn recheck(&self, provider: &str) {
         for _ in 0..2 {
             self.begin_recheck(provider).await;
@@ -188,14 +189,12 @@ async fn an_issuers_new_token_outlasts_a_restart_and_a_copy_but_not_its_sealing_
     let csrf = page.field("csrf");
 
     stage.hold_a_recheck("rotating", &issuer).await;
-    std::thread::scope(|scope| {
-        scope.spawn(|| stage.local("stop", "server-0").ok());
-        let address = stage.listener(0, "issuer").replace("https://", "");
-        while std::net::TcpStream::connect(&address).is_ok() {
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        issuer.recovers();
-    });
+    let mut stopping =
+        Command::new(PORTCULLIS).args(["local", "stop", "server-0", "--dir"]).arg(&stage.dir).spawn().unwrap();
+    let address = stage.listener(0, "issuer").replace("https://", "");
+    eventually("the replica stops listening", async || TcpStream::connect(&address).await.is_err()).await;
+    issuer.recovers();
+    assert!(stopping.wait().unwrap().success());
     stage.local("start", "server-0").ok();
     stage.converge();
 
@@ -208,9 +207,9 @@ async fn an_issuers_new_token_outlasts_a_restart_and_a_copy_but_not_its_sealing_
     stage.recheck("rotating").await;
     assert_eq!(stage.gateway_status(copy).await, 200);
 
-    let key = "/api/v1/namespaces/openshift-authentication-operator/secrets/portcullis-sealing-key";
-    stage.delete(key).await.expect(200);
-    eventually("there is a new key", async || stage.get(key).await.status == 200).await;
+    // With a new key the issuer's token cannot be read, so the login can no longer be rechecked, and must end.
+    stage.delete(SEALING_KEY).await.expect(200);
+    eventually("there is a new key", async || stage.get(SEALING_KEY).await.status == 200).await;
     stage.converge();
     stage.begin_recheck("rotating").await;
     stage.comes_to_refuse(copy).await;

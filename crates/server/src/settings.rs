@@ -144,10 +144,11 @@ pub(crate) struct Shelf {
 }
 
 impl Shelf {
-    /// Asks the cluster, since a watch can fail unnoticed. This comes before anything is deleted by that bundle.
+    /// Fails if the cluster's pointer names another bundle, or cannot be read. A watch can fail unnoticed, so call this
+    /// before deleting anything because of what a bundle says. A deleted pointer leaves the last bundle in force.
     pub async fn require_newest(&self, bundle_name: &str) -> Result<(), Outage> {
         let pointers = kube::Api::<ConfigMap>::namespaced(self.client.clone(), &self.namespace);
-        // A replica may list the pointer by its name, and may not get it.
+        // A replica's access rules allow `list` on the pointer, but not `get`.
         let by_name = ListParams::default().fields(&format!("metadata.name={}", bundle::POINTER));
         let found = tokio::time::timeout(FETCH_DEADLINE, pointers.list(&by_name)).await.map_err(Outage::cluster)?;
         let mut named =

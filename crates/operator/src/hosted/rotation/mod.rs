@@ -16,8 +16,9 @@ use jiff::{SignedDuration, Timestamp};
 use plan::Work;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::kinds;
+use portcullis_api::well_known::ROTATION_SECRET;
 use portcullis_pki::certificate::rotated_at;
-use record::{RECORD, Record};
+use record::Record;
 use serde_json::Value;
 use site::Site;
 use std::cell::RefCell;
@@ -168,14 +169,14 @@ impl Run<'_> {
 
     async fn save(&self, site: &Site, record: &Record) -> Result<Option<Value>, String> {
         let saved = self.remote.put(&kinds::SECRET.path(&site.namespace), &record.secret(site.record.as_ref())).await;
-        saved.map_err(|error| format!("cannot write Secret {RECORD}: {}", error.message))
+        saved.map_err(|error| format!("cannot write Secret {ROTATION_SECRET}: {}", error.message))
     }
 
     async fn turn(&self, site: &Site) -> Result<Turn, String> {
         let stored = site
             .record
             .as_ref()
-            .ok_or_else(|| format!("Secret {RECORD} is gone: another run has ended this rotation"))?;
+            .ok_or_else(|| format!("Secret {ROTATION_SECRET} is gone: another run has ended this rotation"))?;
         let (mut record, now) = (Record::in_secret(stored)?, Timestamp::now());
         let (step, work) = (record.step, plan::plan(site, &record, now)?);
         let is_published = work.writes.is_empty() && work.awaited.is_empty();
@@ -192,11 +193,11 @@ impl Run<'_> {
                     return Ok(Turn::Awaits(step, what));
                 }
                 let Some(next) = step.next() else {
-                    let path = format!("{}/{RECORD}", kinds::SECRET.path(&site.namespace));
+                    let path = format!("{}/{ROTATION_SECRET}", kinds::SECRET.path(&site.namespace));
                     let deleted = self.remote.delete(&path, metadata(stored, "uid")).await;
                     return deleted
                         .map(|()| Turn::Finished)
-                        .map_err(|error| format!("cannot delete Secret {RECORD}: {}", error.message));
+                        .map_err(|error| format!("cannot delete Secret {ROTATION_SECRET}: {}", error.message));
                 };
                 (record.step, record.published_at) = (next, None);
             }

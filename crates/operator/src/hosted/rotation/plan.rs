@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use portcullis_api::hosted::DISABLE_PKI;
 use portcullis_api::kinds;
+use portcullis_api::well_known::ROTATION_SECRET;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Particulars, from_pem, is_issued_by, to_pem};
 use portcullis_pki::embedded::{self, Certificate};
 use serde_json::{Value, json};
@@ -124,8 +125,7 @@ impl<'a> Handover<'a> {
             .is_ok_and(|signing| signing == old || signing == *new.certificate())
         {
             return Err(format!(
-                "{holder} was replaced during this rotation; put it back, or delete Secret {}",
-                super::RECORD
+                "{holder} was replaced during this rotation; put it back, or delete Secret {ROTATION_SECRET}"
             ));
         }
         Ok(Self { succession, old, new, step, now })

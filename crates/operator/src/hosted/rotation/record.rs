@@ -5,12 +5,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use portcullis_api::hosted::{ROOT_CA, SIGNER_CA};
-use portcullis_api::well_known::{CA_SECRET, OWNER, OWNER_LABEL};
+use portcullis_api::well_known::{CA_SECRET, OWNER, OWNER_LABEL, ROTATION_SECRET};
 use portcullis_pki::certificate::KeyedCertificate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(super) const RECORD: &str = portcullis_api::well_known::ROTATION_SECRET;
 const RECORD_KEY: &str = "rotation.json";
 const FORMAT: u32 = 1;
 
@@ -101,14 +100,13 @@ impl Record {
         let record = secret_value(secret, RECORD_KEY).and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         record
             .filter(|it| it.format == FORMAT && !it.successions.is_empty() && is_ours(secret))
-            .ok_or_else(|| format!("Secret {RECORD} is damaged, not ours, or from a later release"))
+            .ok_or_else(|| format!("Secret {ROTATION_SECRET} is damaged, not ours, or from a later release"))
     }
 
     /// In place of `stored`, if that is still there.
     pub fn secret(&self, stored: Option<&Value>) -> Value {
         let mut secret = stored.cloned().unwrap_or_default();
-        let metadata =
-            json!({"name": RECORD, "labels": {OWNER_LABEL: OWNER}, "annotations": {"portcullis.dev/step": self.step}});
+        let metadata = json!({"name": ROTATION_SECRET, "labels": {OWNER_LABEL: OWNER}, "annotations": {"portcullis.dev/step": self.step}});
         json_patch::merge(
             &mut secret,
             &json!({"metadata": metadata, "data": {RECORD_KEY: STANDARD.encode(json!(self).to_string())}}),

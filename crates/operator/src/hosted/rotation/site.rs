@@ -1,6 +1,5 @@
 //! Everything that a rotation looks at: one namespace's Secrets and ConfigMaps, and how far their users have come.
 
-use super::record::RECORD;
 use crate::hosted::kubeconfigs::Slot;
 use crate::hosted::ownership::rival_of_provider;
 use crate::hosted::remote::Remote;
@@ -11,7 +10,7 @@ use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
 use portcullis_api::hosted::{self, ControlPlane, LOGIN_CONDITION, Names};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::meta::Condition;
-use portcullis_api::well_known::{CA_SECRET, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
+use portcullis_api::well_known::{CA_SECRET, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, ROTATION_SECRET, SERVER_NAMESPACE};
 use serde_json::{Value, json};
 
 /// An object that may hold certificates.
@@ -76,7 +75,7 @@ impl Site {
         // Last: conditions are then at least as new as the objects, and so is the choice of their writer.
         let (control_plane, conditions, configuration) = read_status(remote, hosted_in).await?;
 
-        let record = secrets.extract_if(.., |secret| metadata(secret, "name") == RECORD).next();
+        let record = secrets.extract_if(.., |secret| metadata(secret, "name") == ROTATION_SECRET).next();
         let objects = secrets
             .into_iter()
             .map(|it| (kinds::SECRET, it))
