@@ -2,7 +2,6 @@
 
 use crate::installation::PortcullisSpec;
 use crate::provider::{Egress, Provider};
-use crate::template::Templates;
 use crate::{Secret, is_default};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
@@ -108,6 +107,22 @@ impl Bundle {
             FORMAT => Ok(bundle),
             other => Err(io::Error::other(format!("it has format {other}, and this release reads {FORMAT}"))),
         }
+    }
+}
+
+/// The text of each custom page. It is empty where the built-in page is used.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Templates {
+    pub login: String,
+    pub provider_selection: String,
+    pub error: String,
+}
+
+impl Templates {
+    /// The login page, the provider selection page and the error page, in that order.
+    pub fn each_mut(&mut self) -> [&mut String; 3] {
+        [&mut self.login, &mut self.provider_selection, &mut self.error]
     }
 }
 

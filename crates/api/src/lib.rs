@@ -22,7 +22,6 @@ pub mod schema;
 pub mod scope;
 mod secret;
 pub mod status;
-pub mod template;
 pub mod unknown_fields;
 pub mod user;
 pub mod validate;

@@ -19,8 +19,8 @@ pub enum Purpose {
     Code,
     Session,
     Canary,
-    /// A browser's trip to an identity provider.
-    Errand,
+    /// The `state` of a login at an upstream identity provider.
+    UpstreamLogin,
     Refresh,
     /// What a provider needs in order to check an account again.
     Account,
@@ -36,7 +36,7 @@ impl Purpose {
             Self::Code => "code/1",
             Self::Session => "session/1",
             Self::Canary => "canary/1",
-            Self::Errand => "errand/1",
+            Self::UpstreamLogin => "errand/1",
             Self::Refresh => "refresh/1",
             Self::Account => "account/1",
             Self::Device => "device/1",

@@ -131,20 +131,20 @@ pub trait Directory: Send + Sync {
 
 /// One browser's trip to a provider and back. The server makes these values, and keeps them meanwhile.
 #[derive(Clone, Copy)]
-pub struct Errand<'a> {
+pub struct UpstreamLogin<'a> {
     pub redirect_uri: &'a str,
     pub state: &'a str,
     pub nonce: &'a str,
     /// PKCE's code verifier.
-    pub verifier: &'a Secret,
+    pub code_verifier: &'a Secret,
 }
 
 pub trait RedirectProvider: Send + Sync {
     /// Where to send the browser.
-    fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url>;
+    fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url>;
 
     /// `issuer` is the callback's `iss` parameter (RFC 9207). The server has checked `state`.
-    fn finish<'a>(&'a self, errand: Errand<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict>;
+    fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict>;
 }
 
 /// A proxy that has authenticated the person, and says so in headers.

@@ -5,7 +5,7 @@ use crate::answers::Subject;
 use crate::gate::Gate;
 use crate::oauth::{Client, TokenEndpoint, Tokens};
 use crate::remote::{Answer, Remote, origin, under};
-use crate::{Account, Errand, Pending, Provider, RedirectProvider, Rotated, Verdict};
+use crate::{Account, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
 use http::{StatusCode, header};
 use portcullis_api::Secret;
 use portcullis_api::config::GitHubConfig;
@@ -200,19 +200,19 @@ impl Provider for GitHub {
 }
 
 impl RedirectProvider for GitHub {
-    fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url> {
+    fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url> {
         let is_open = self.organizations.is_empty() && self.teams.is_empty();
         let scope = if is_open { "user:email" } else { "user:email read:org" };
-        Box::pin(async move { Ok(self.client.authorization_url(&self.authorization, errand, [("scope", scope)])) })
+        Box::pin(async move { Ok(self.client.authorization_url(&self.authorization, login, [("scope", scope)])) })
     }
 
-    fn finish<'a>(&'a self, errand: Errand<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
+    fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
         self.gate.login(0, async move {
             if issuer.is_some_and(|issuer| !Url::parse(issuer).is_ok_and(|url| url.origin() == self.token.url.origin()))
             {
                 return Err("the browser came back from another issuer".into());
             }
-            let Some(tokens) = self.client.redeem(&self.remote, &self.token, errand, code).await? else {
+            let Some(tokens) = self.client.redeem(&self.remote, &self.token, login, code).await? else {
                 return Ok(Verdict::Refused);
             };
             let answer = self.get_user(&tokens).await?;

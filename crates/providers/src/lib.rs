@@ -21,8 +21,8 @@ mod request_header;
 pub use account::MAX_RENEWAL_BYTES;
 pub use audience::require_limited_audience;
 pub use contract::{
-    Account, Credentials, Directory, Errand, FrontProxy, KnownAccount, Lookup, PasswordProvider, Pending, Provider,
-    ProviderError, RedirectProvider, Rotated, Verdict,
+    Account, Credentials, Directory, FrontProxy, KnownAccount, Lookup, PasswordProvider, Pending, Provider,
+    ProviderError, RedirectProvider, Rotated, UpstreamLogin, Verdict,
 };
 pub use pool::HashPool;
 

@@ -1,6 +1,6 @@
 //! Our side of OAuth 2.0 as a provider's client: the authorization request, and the token endpoint.
 
-use crate::Errand;
+use crate::UpstreamLogin;
 use crate::answers::{Answers, FAULT_MEMORY, Subject};
 use crate::remote::{Remote, quoted};
 use http::{Method, StatusCode};
@@ -76,18 +76,18 @@ impl Client {
     pub fn authorization_url<'a>(
         &'a self,
         endpoint: &Url,
-        errand: Errand<'a>,
+        login: UpstreamLogin<'a>,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Url {
-        let challenge = sha256_base64url(errand.verifier.expose().as_bytes());
+        let challenge = sha256_base64url(login.code_verifier.expose().as_bytes());
         let mut query: BTreeMap<String, String> = endpoint.query_pairs().into_owned().collect();
         let mut set = |(name, value): (&str, &str)| drop(query.insert(name.to_owned(), value.to_owned()));
         parameters.into_iter().for_each(&mut set);
         [
             ("response_type", "code"),
             ("client_id", &self.id),
-            ("redirect_uri", errand.redirect_uri),
-            ("state", errand.state),
+            ("redirect_uri", login.redirect_uri),
+            ("state", login.state),
             ("code_challenge", &challenge),
             ("code_challenge_method", "S256"),
         ]
@@ -103,14 +103,14 @@ impl Client {
         &self,
         remote: &Remote,
         endpoint: &TokenEndpoint,
-        errand: Errand<'_>,
+        login: UpstreamLogin<'_>,
         code: &str,
     ) -> Result<Option<Tokens>, String> {
         let form = [
             CODE_GRANT,
             ("code", code),
-            ("redirect_uri", errand.redirect_uri),
-            ("code_verifier", errand.verifier.expose()),
+            ("redirect_uri", login.redirect_uri),
+            ("code_verifier", login.code_verifier.expose()),
         ];
         match self.grant(remote, endpoint, &form).await? {
             Ok(tokens) => Ok(Some(tokens)),

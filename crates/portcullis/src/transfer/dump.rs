@@ -7,7 +7,6 @@ use crate::objects::{self, text};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::api::ListParams;
 use portcullis_api::kinds::RECORD;
-use portcullis_api::template::text_of;
 use serde_json::{Value, json};
 use std::io::Read;
 use std::path::Path;
@@ -25,7 +24,7 @@ pub(super) fn read_file(cargo: &mut Cargo, path: &Path) -> Result<()> {
 }
 
 pub(super) fn read(cargo: &mut Cargo, saved: &[u8]) -> Result<()> {
-    let content = text_of(saved);
+    let content = encoding_rs::UTF_8.decode(saved).0;
     let was_mended = content.contains(char::REPLACEMENT_CHARACTER) && std::str::from_utf8(saved).is_err();
     ensure!(!was_mended && !content.contains('\0'), "it is not text in UTF-8; if it is compressed, unpack it first");
     if let Some((created_at, objects)) = backup::open(&content)? {

@@ -13,9 +13,9 @@ use portcullis_api::config::{OAuthSpec, section};
 use portcullis_api::installation::Attachment;
 use portcullis_api::kinds::{ApiKind, CONFIG_MAP, SECRET};
 use portcullis_api::provider::{External, ProviderSettings};
-use portcullis_api::template::Page;
 use portcullis_api::well_known::HTPASSWD_KEY;
 use portcullis_pki::certificate::from_pem;
+use portcullis_template::Page;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -67,9 +67,9 @@ impl LastGood {
                 }
             }
         }
-        for page in Page::ALL {
+        for (page, text) in Page::ALL.into_iter().zip(bundle.templates.each_mut()) {
             if let Some(secret) = oauth.templates.get(page.field()) {
-                copies.add(SECRET, &secret.name, page.secret_key(), bundle.templates.of(page));
+                copies.add(SECRET, &secret.name, page.secret_key(), text);
             }
         }
         // On OpenShift, these authorities may be those of Proxy/cluster.

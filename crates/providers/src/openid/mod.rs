@@ -13,7 +13,7 @@ use crate::answers::Subject;
 use crate::gate::Gate;
 use crate::oauth::{Client, Tokens};
 use crate::remote::Remote;
-use crate::{Account, Errand, PasswordProvider, Pending, Provider, RedirectProvider, Rotated, Verdict};
+use crate::{Account, PasswordProvider, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
 use claims::{Claims, Graph, Groups};
 use dialect::Dialect;
 use discovery::{Discovery, Metadata};
@@ -186,7 +186,7 @@ impl Provider for OpenId {
 }
 
 impl RedirectProvider for OpenId {
-    fn begin<'a>(&'a self, errand: Errand<'a>) -> Pending<'a, Url> {
+    fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url> {
         self.gate.login(0, async move {
             let metadata = self.discovery.metadata(&self.remote).await?;
             let scope = self.login_scope(&metadata);
@@ -194,19 +194,19 @@ impl RedirectProvider for OpenId {
             let mut parameters = vec![("scope", scope.as_str())];
             parameters.extend(self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())));
             parameters.extend_from_slice(offline);
-            parameters.push(("nonce", errand.nonce));
-            Ok(self.client.authorization_url(&metadata.authorization, errand, parameters))
+            parameters.push(("nonce", login.nonce));
+            Ok(self.client.authorization_url(&metadata.authorization, login, parameters))
         })
     }
 
-    fn finish<'a>(&'a self, errand: Errand<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
+    fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
         self.gate.login(0, async move {
             let metadata = self.discovery.metadata(&self.remote).await?;
             metadata.check_callback(issuer)?;
-            let Some(tokens) = self.client.redeem(&self.remote, &metadata.token, errand, code).await? else {
+            let Some(tokens) = self.client.redeem(&self.remote, &metadata.token, login, code).await? else {
                 return Ok(Verdict::Refused);
             };
-            self.log_in(&metadata, tokens, Some(errand.nonce)).await
+            self.log_in(&metadata, tokens, Some(login.nonce)).await
         })
     }
 }

@@ -14,7 +14,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_pki::seal::Purpose;
-use portcullis_providers::{Errand, RedirectProvider, Verdict};
+use portcullis_providers::{RedirectProvider, UpstreamLogin, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// Long enough for a second factor, or a forgotten password.
@@ -37,7 +37,7 @@ struct Papers {
 
 impl Papers {
     fn new(call: &Call, provider: &LoginProvider, state: &str) -> Self {
-        let derive = |what| call.settings.sealer.derive(Purpose::Errand, &[what, state]);
+        let derive = |what| call.settings.sealer.derive(Purpose::UpstreamLogin, &[what, state]);
         Self {
             redirect_uri: format!("{}/oauth2callback/{}", call.settings.issuer(), login::path_segment(provider)),
             state: state.to_owned(),
@@ -46,14 +46,14 @@ impl Papers {
         }
     }
 
-    fn errand(&self) -> Errand<'_> {
+    fn errand(&self) -> UpstreamLogin<'_> {
         let Self { redirect_uri, state, nonce, verifier } = self;
-        Errand { redirect_uri, state, nonce, verifier }
+        UpstreamLogin { redirect_uri, state, nonce, code_verifier: verifier }
     }
 }
 
 fn binding(call: &Call, provider: &LoginProvider, csrf: &str) -> Secret {
-    call.settings.sealer.derive(Purpose::Errand, &["binding", &provider.name, csrf]).into()
+    call.settings.sealer.derive(Purpose::UpstreamLogin, &["binding", &provider.name, csrf]).into()
 }
 
 pub(super) async fn depart(
@@ -64,7 +64,8 @@ pub(super) async fn depart(
 ) -> Result<Response, Problem> {
     let csrf = call.csrf_value()?;
     let trip = Trip { binding: binding(call, provider, &csrf), then: then.url() };
-    let state = call.settings.sealer.seal(Purpose::Errand, &trip, Timestamp::now().as_second() + TRIP_SECONDS)?;
+    let state =
+        call.settings.sealer.seal(Purpose::UpstreamLogin, &trip, Timestamp::now().as_second() + TRIP_SECONDS)?;
     let papers = Papers::new(call, provider, &state);
     let url = redirects.begin(papers.errand()).await.map_err(|error| provider.failed(error))?;
     Ok(call.with_csrf(&csrf, found(url.as_str())))
@@ -82,7 +83,7 @@ async fn arrive(call: &Call, name: &str) -> Result<Response, Problem> {
         return Err(Problem::repeated(name));
     }
     let state = call.query.text("state");
-    let trip = call.settings.sealer.open::<Trip>(Purpose::Errand, state, Timestamp::now());
+    let trip = call.settings.sealer.open::<Trip>(Purpose::UpstreamLogin, state, Timestamp::now());
     let is_ours = |trip: &Trip| call.csrf_cookie().is_some_and(|csrf| trip.binding == binding(call, provider, &csrf));
     let trip = trip.filter(is_ours).ok_or_else(|| {
         Problem::invalid_request("this login has expired, or was started in another browser; start again")

@@ -3,7 +3,8 @@
 use super::pages;
 use axum::response::{Html, IntoResponse, Response};
 use http::{HeaderMap, header};
-use portcullis_api::template::{Content, Fault, Language, LoginForm, Page, Template, Templates};
+use portcullis_api::bundle::Templates;
+use portcullis_template::{Content, Fault, Language, LoginForm, Page, Template};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The admin's inline style and scripts, and whatever they load over HTTPS.

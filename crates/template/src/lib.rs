@@ -2,6 +2,8 @@
 //!
 //! `lex` and `parse` make a tree, and `run` walks it. `html` tells where in the page a value is about to land, and
 //! `escape` keeps it text there. `pages` holds what each page is given, and what it must show.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod escape;
 mod functions;
@@ -19,28 +21,8 @@ mod value;
 pub use locale::Language;
 pub use pages::{Content, LoginForm, Page};
 
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
-
-/// Each is empty where the built-in page is used.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Templates {
-    pub login: String,
-    pub provider_selection: String,
-    pub error: String,
-}
-
-impl Templates {
-    pub fn of(&mut self, page: Page) -> &mut String {
-        match page {
-            Page::Login => &mut self.login,
-            Page::Chooser => &mut self.provider_selection,
-            Page::Error => &mut self.error,
-        }
-    }
-}
 
 /// What is wrong with a template. It may quote a name from the template, and never a value.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -86,9 +68,4 @@ impl Template {
     pub fn render(&self, content: &Content<'_>, language: Language) -> Result<String, Fault> {
         run::render(self, &content.to_value(language))
     }
-}
-
-/// A file's text, in UTF-8 or in what its byte order mark says.
-pub fn text_of(saved: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(saved).0.into_owned()
 }

@@ -125,15 +125,6 @@ fn a_page_must_hold_what_people_need_to_log_in() {
 }
 
 #[test]
-fn a_file_with_a_byte_order_mark_reads_like_a_plain_one() {
-    let marked = format!("\u{feff}{FORM}");
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    for saved in [marked.as_bytes(), &utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes)] {
-        assert_eq!(text_of(saved), FORM);
-    }
-}
-
-#[test]
 fn the_browsers_language_is_used_and_a_link_puts_no_words_on_the_page() {
     let template = Template::parse("{{.Locale.Password}}|{{.ErrorCode}}|{{.Error}}").unwrap();
     let page = |header, reason| {
