@@ -1,24 +1,14 @@
 //! The `portcullis` command: parses the command line and wires the other crates together.
 
 mod cli;
-mod doctor;
 mod hosted;
-mod htpasswd;
-mod install;
-mod kubeconfig;
-mod local;
-mod objects;
-mod published;
 mod roles;
-mod session;
-mod tools;
-mod transfer;
-mod user;
-mod wait;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
+use portcullis_admin::{doctor, install, transfer, user, wait};
+use portcullis_client::terminal::note;
 use std::io::Write;
 use std::process::ExitCode;
 use tokio::runtime::Builder;
@@ -42,17 +32,20 @@ fn run(command: Command) -> Result<ExitCode> {
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Up(options) => local::up(options, stop_signal()?).await,
-            Command::Local(action) => local::act(action).await,
+            Command::Up(options) => {
+                roles::raise_open_file_limit();
+                portcullis_local::up(options, stop_signal()?).await
+            }
+            Command::Local(action) => portcullis_local::act(action).await,
             Command::Serve(options) => roles::serve(options, stop_signal()?).await,
             Command::Operator(options) => roles::operator(options, stop_signal()?).await,
             Command::Install(options) => install::install(options).await,
             Command::Uninstall(options) => install::uninstall(options).await,
             Command::Wait(options) => wait::run(options).await,
             Command::User(options) => user::run(options).await,
-            Command::Login(options) => session::login(options).await,
-            Command::Credential(options) => session::credential(options).await,
-            Command::Logout(options) => session::logout(options).await,
+            Command::Login(options) => portcullis_client::login(options).await,
+            Command::Credential(options) => portcullis_client::credential(options).await,
+            Command::Logout(options) => portcullis_client::logout(options).await,
             Command::Export(options) => transfer::export(options).await,
             Command::Import(options) => transfer::import(options).await,
             Command::Hosted(options) => hosted::run(options).await,
@@ -83,19 +76,4 @@ fn stop_signal() -> Result<CancellationToken> {
         });
     }
     Ok(stop)
-}
-
-/// Text from the cluster must not drive the terminal.
-fn plain(text: &str) -> String {
-    text.replace(|character: char| character.is_control() && character != '\n', " ")
-}
-
-/// A result, on standard output. Unlike `println!`, this survives a closed pipe.
-fn say(text: impl AsRef<str>) {
-    writeln!(std::io::stdout(), "{}", plain(text.as_ref())).ok();
-}
-
-/// Progress or an error, on standard error.
-fn note(text: impl AsRef<str>) {
-    writeln!(std::io::stderr(), "{}", plain(text.as_ref())).ok();
 }

@@ -4,11 +4,13 @@ mod options;
 
 pub use options::HostedOptions;
 
-use crate::cli::Output;
-use crate::install::{DEFAULT_REPOSITORY, manifests};
-use crate::{kubeconfig, roles, say};
+use crate::roles;
 use anyhow::{Result, ensure};
 use options::{Action, KubeconfigsOptions, OperatorOptions, RotateOptions};
+use portcullis_admin::cluster as kubeconfig;
+use portcullis_admin::install::{DEFAULT_REPOSITORY, manifests};
+use portcullis_client::terminal::Output;
+use portcullis_client::terminal::say;
 use portcullis_operator::hosted::{self, Issuance, Issued, Progress, Rotation, Settings};
 use serde_json::json;
 

@@ -1,9 +1,12 @@
 //! The flags of `portcullis hosted`. These are public.
 
-use crate::cli::{self, ClusterOptions, Output, duration};
+use crate::roles;
 use clap::{Args, Subcommand};
+use portcullis_admin::cluster::ClusterOptions;
+use portcullis_admin::duration::duration;
 use portcullis_api::hosted::{HOSTED_NAMESPACE, Names};
 use portcullis_api::installation::{Endpoint, Origin};
+use portcullis_client::terminal::Output;
 use portcullis_operator::hosted::{Ca, Step};
 use std::time::Duration;
 
@@ -27,7 +30,7 @@ pub(super) enum Action {
 #[group(skip)]
 pub(super) struct OperatorOptions {
     #[command(flatten)]
-    pub operator: cli::OperatorOptions,
+    pub operator: roles::OperatorOptions,
     /// Where the lease is
     #[arg(short, long, value_name = "NAME", default_value = HOSTED_NAMESPACE)]
     pub namespace: String,

@@ -1,0 +1,15 @@
+//! The commands that an admin runs against a cluster. Each acts with the rights of the admin's kubeconfig.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release. The flags are public, so add to them,
+//! and never change or remove one.
+
+pub mod cluster;
+pub mod doctor;
+pub mod duration;
+pub mod htpasswd;
+pub mod install;
+pub mod objects;
+mod published;
+pub mod transfer;
+pub mod user;
+pub mod wait;
