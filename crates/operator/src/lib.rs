@@ -3,20 +3,26 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod apply;
-pub mod hosted;
-mod object;
+pub mod object;
 mod observe;
 mod plan;
 mod probes;
 mod snapshot;
 
-pub use plan::{built_in_operator_refusal, pods::deployment_spec};
+pub use apply::lease::LeaderElection;
+pub use apply::request::send_with_limit;
+pub use apply::{generate, write_failure};
+pub use observe::probe_once;
+pub use plan::pods::deployment_spec;
+pub use plan::{Action, Material, Memory, Precondition, Write, built_in_operator_refusal, guest};
+pub use probes::ProbePlan;
+pub use snapshot::{Environment, Key, Objects, Observed, RequestError, Selection, Snapshot};
 
 use apply::Executor;
 use jiff::Timestamp;
 use observe::Observer;
-use plan::Memory;
 use portcullis_api::role::Role;
+use portcullis_clock::Clock;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
@@ -37,11 +43,12 @@ pub enum Error {
 
 /// Runs until `stop` is cancelled. Of several operators, only the one that holds the lease as `identity` writes.
 pub async fn run(cluster: kube::Config, role: Role, identity: String, stop: CancellationToken) -> Result<(), Error> {
-    let surroundings = observe::surroundings(&cluster, &role.release);
+    let environment = observe::environment(&cluster, &role.release);
     let client = kube::Client::try_from(cluster)?;
-    let (mut observer, mut executor) = (Observer::new(client.clone(), surroundings), Executor::new(client, identity));
+    let (mut observer, mut executor) =
+        (Observer::new(client.clone(), environment), Executor::new(client, identity, Clock::system()));
     let outcome = stop.run_until_cancelled(reconcile(&role, &mut observer, &mut executor)).await;
-    executor.leadership.resign().await;
+    executor.election.release().await;
     outcome.unwrap_or(Ok(()))
 }
 
@@ -56,9 +63,9 @@ async fn reconcile(role: &Role, observer: &mut Observer, executor: &mut Executor
         tracing::debug!(writes = plan.writes.len(), watches = plan.watches.len(), "a pass was planned");
         observer.want(plan.watches, plan.probes);
         let outcome = executor.apply(&plan.writes).await;
-        executor.leadership.campaign(plan.status_as_of.filter(|_| !outcome.status_is_behind)).await;
+        executor.election.acquire_or_renew(plan.status_as_of.filter(|_| !outcome.status_is_behind)).await;
         memory = Memory { failures: outcome.failures, ..plan.memory };
-        memory.futile.extend(outcome.futile);
+        memory.no_op_writes.extend(outcome.no_op_writes);
         tokio::time::sleep(SHORTEST_PAUSE).await;
         if let Ok(changed) = tokio::time::timeout(LONGEST_PAUSE, observer.changed()).await {
             changed?;

@@ -6,15 +6,15 @@ use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::Value;
 
-pub(crate) fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-pub(crate) fn number(object: &Value, pointer: &str) -> i64 {
+pub fn number(object: &Value, pointer: &str) -> i64 {
     object.pointer(pointer).and_then(Value::as_i64).unwrap_or_default()
 }
 
-pub(crate) fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
+pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
     object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
@@ -22,11 +22,11 @@ fn field_of<'a>(object: &'a Value, section: &str, field: &str) -> &'a Value {
     object.get(section).and_then(|section| section.get(field)).unwrap_or(&Value::Null)
 }
 
-pub(crate) fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
+pub fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
     field_of(object, "metadata", field).as_str().unwrap_or_default()
 }
 
-pub(crate) fn is_ours(object: &Value) -> bool {
+pub fn is_ours(object: &Value) -> bool {
     field_of(object, "metadata", "labels").get(OWNER_LABEL).is_some_and(|owner| owner == OWNER)
 }
 
@@ -35,27 +35,27 @@ pub(crate) fn condition<'a>(object: &'a Value, pointer: &str, kind: &str) -> Opt
     items(object, pointer).iter().find(|condition| condition["type"] == kind)
 }
 
-pub(crate) fn config_map_text<'a>(config_map: &'a Value, key: &str) -> Option<&'a str> {
+pub fn config_map_text<'a>(config_map: &'a Value, key: &str) -> Option<&'a str> {
     field_of(config_map, "data", key).as_str().filter(|text| !text.is_empty())
 }
 
-pub(crate) fn secret_value(secret: &Value, key: &str) -> Option<Vec<u8>> {
+pub fn secret_value(secret: &Value, key: &str) -> Option<Vec<u8>> {
     STANDARD.decode(field_of(secret, "data", key).as_str()?).ok()
 }
 
 /// What is not UTF-8 is replaced: the text around PEM blocks can be in any encoding.
-pub(crate) fn secret_text(secret: &Value, key: &str) -> Option<String> {
+pub fn secret_text(secret: &Value, key: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&secret_value(secret, key)?).into_owned())
 }
 
-pub(crate) fn key_pair(secret: &Value) -> KeyedCertificate {
+pub fn key_pair(secret: &Value) -> KeyedCertificate {
     let text = |key| secret_text(secret, key).unwrap_or_default();
     KeyedCertificate { certificate: text("tls.crt"), key: text("tls.key") }
 }
 
 /// Whether `object` has these fields, in merge-patch form. It may have more, also within the items of a list, since
 /// the API server fills in defaults.
-pub(crate) fn has_fields(object: &Value, fields: &Value) -> bool {
+pub fn has_fields(object: &Value, fields: &Value) -> bool {
     match (object, fields) {
         (_, Value::Object(fields)) => fields.iter().all(|(name, wanted)| has_fields(&object[name], wanted)),
         (Value::Array(items), Value::Array(wanted)) => {

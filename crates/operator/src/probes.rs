@@ -9,7 +9,7 @@ use portcullis_pki::proxy::Proxy;
 
 /// What to probe, and what the answers are held against.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct ProbePlan {
+pub struct ProbePlan {
     pub bundle: String,
     /// Empty once Portcullis has stood down.
     pub issuer: String,
@@ -26,14 +26,14 @@ pub(crate) struct ProbePlan {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ProxyRoute {
+pub struct ProxyRoute {
     pub proxy: Proxy,
     /// `noProxy` covers the issuer.
     pub is_bypassed: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Probes {
+pub struct Probes {
     pub plan: ProbePlan,
     pub started: Timestamp,
     pub issuer: Result<(), String>,
@@ -47,20 +47,20 @@ pub(crate) struct Probes {
 
 /// What one API server did.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Proof {
+pub enum Proof {
     Down(String),
     Up { document: Document, canary: Canary },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Document {
+pub enum Document {
     Current,
     Other,
     Missing(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Canary {
+pub enum Canary {
     Accepted { enforces_scopes: bool },
     Refused(String),
 }

@@ -11,23 +11,23 @@ use std::sync::Arc;
 
 /// One object, or some of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key {
+pub struct Key {
     pub kind: ApiKind,
     /// Empty for a cluster-scoped kind.
     pub namespace: &'static str,
-    pub which: Which,
+    pub selection: Selection,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Which {
-    Named(String),
+pub enum Selection {
+    Name(String),
     /// By a label selector, which is empty for all.
-    Selected(&'static str),
+    Labels(&'static str),
 }
 
 impl Key {
     pub fn new(kind: ApiKind, namespace: &'static str, name: &str) -> Self {
-        Self { kind, namespace, which: Which::Named(name.to_owned()) }
+        Self { kind, namespace, selection: Selection::Name(name.to_owned()) }
     }
 
     pub fn singleton(kind: ApiKind) -> Self {
@@ -43,13 +43,13 @@ impl Key {
     }
 
     pub fn selected(kind: ApiKind, namespace: &'static str, selector: &'static str) -> Self {
-        Self { kind, namespace, which: Which::Selected(selector) }
+        Self { kind, namespace, selection: Selection::Labels(selector) }
     }
 
     pub fn name(&self) -> &str {
-        match &self.which {
-            Which::Named(name) => name,
-            Which::Selected(selector) => selector,
+        match &self.selection {
+            Selection::Name(name) => name,
+            Selection::Labels(selector) => selector,
         }
     }
 
@@ -72,7 +72,7 @@ impl fmt::Display for Key {
         if [kinds::AUTHENTICATION, kinds::OPERATOR, kinds::INGRESS_CONFIG].contains(&self.kind) {
             return write!(formatter, "{}/{}", self.kind.resource(), self.name());
         }
-        if matches!(self.which, Which::Selected(_)) {
+        if matches!(self.selection, Selection::Labels(_)) {
             let place = if self.namespace.is_empty() { "the cluster" } else { self.namespace };
             return write!(formatter, "the {} in {place}", self.kind.plural);
         }
@@ -81,10 +81,10 @@ impl fmt::Display for Key {
     }
 }
 
-pub(crate) type Objects = BTreeMap<String, Arc<Value>>;
+pub type Objects = BTreeMap<String, Arc<Value>>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Observed {
+pub struct Observed {
     /// By name. `None` until the first list succeeds.
     pub objects: Option<Objects>,
     /// Why the latest list failed; `objects` is then the last that was known.
@@ -92,7 +92,7 @@ pub(crate) struct Observed {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct RequestError {
+pub struct RequestError {
     /// The HTTP status, if there was an answer.
     pub code: Option<u16>,
     pub message: String,
@@ -123,7 +123,7 @@ impl<T> Input<T> {
 
 /// What is fixed when the operator starts.
 #[derive(Debug, Default)]
-pub(crate) struct Surroundings {
+pub struct Environment {
     pub release: String,
     /// The address at which the operator reaches the cluster, and the name in its certificate if that differs.
     pub cluster_url: String,
@@ -137,8 +137,8 @@ pub(crate) struct Surroundings {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Snapshot {
-    pub surroundings: Arc<Surroundings>,
+pub struct Snapshot {
+    pub environment: Arc<Environment>,
     pub observed: BTreeMap<Key, Observed>,
     pub probes: Option<Arc<Probes>>,
 }

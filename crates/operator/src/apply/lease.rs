@@ -6,6 +6,7 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::api::{Api, PostParams, ResourceExt};
 use portcullis_api::well_known::STATUS_AS_OF;
+use portcullis_clock::Clock;
 use std::time::{Duration, Instant};
 
 const RENEW_EVERY: Duration = Duration::from_millis(2500);
@@ -14,27 +15,36 @@ const HELD_FOR: Duration = Duration::from_secs(10);
 const LEASE_SECONDS: u16 = 15;
 const DEADLINE: Duration = Duration::from_secs(3);
 
-pub(crate) struct Leadership {
+pub struct LeaderElection {
     leases: Api<Lease>,
     name: &'static str,
     identity: String,
+    clock: Clock,
     renewed: Option<Instant>,
     vouched: Option<Timestamp>,
     /// A rival's lease and when it was first seen so. Expiry is timed here, since the rival's clock may differ.
     rival: Option<(LeaseSpec, Instant)>,
 }
 
-impl Leadership {
-    pub fn new(client: kube::Client, namespace: &str, name: &'static str, identity: String) -> Self {
-        Self { leases: Api::namespaced(client, namespace), name, identity, renewed: None, vouched: None, rival: None }
+impl LeaderElection {
+    pub fn new(client: kube::Client, namespace: &str, name: &'static str, identity: String, clock: Clock) -> Self {
+        Self {
+            leases: Api::namespaced(client, namespace),
+            name,
+            identity,
+            clock,
+            renewed: None,
+            vouched: None,
+            rival: None,
+        }
     }
 
-    pub fn is_held(&self) -> bool {
+    pub fn is_leader(&self) -> bool {
         self.renewed.is_some_and(|at| at.elapsed() < HELD_FOR)
     }
 
     /// Takes or renews the lease if that is due, or if there is newer evidence to vouch for.
-    pub async fn campaign(&mut self, status_as_of: Option<Timestamp>) {
+    pub async fn acquire_or_renew(&mut self, status_as_of: Option<Timestamp>) {
         if (self.renewed.is_none_or(|at| at.elapsed() >= RENEW_EVERY) || status_as_of > self.vouched)
             && let Ok(Err(error)) = tokio::time::timeout(DEADLINE, self.take(status_as_of)).await
         {
@@ -54,11 +64,11 @@ impl Leadership {
                 return Ok(());
             }
         }
-        let now = MicroTime(Timestamp::now());
+        let now = MicroTime(self.clock.now());
         let spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: Some(LEASE_SECONDS.into()),
-            acquire_time: spec.acquire_time.filter(|_| self.is_held()).or(Some(now.clone())),
+            acquire_time: spec.acquire_time.filter(|_| self.is_leader()).or(Some(now.clone())),
             renew_time: Some(now),
             ..LeaseSpec::default()
         });
@@ -71,7 +81,7 @@ impl Leadership {
             Some(_) => self.leases.replace(self.name, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
-        if !self.is_held() {
+        if !self.is_leader() {
             tracing::info!(identity = ?self.identity, "this operator now leads");
         }
         self.vouched = status_as_of;
@@ -80,7 +90,7 @@ impl Leadership {
     }
 
     /// Lets a successor start at once. If this fails, the lease just runs out.
-    pub async fn resign(self) {
+    pub async fn release(self) {
         let release = async {
             let lease = self.leases.get(self.name).await.ok()?;
             lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| **holder == self.identity)?;

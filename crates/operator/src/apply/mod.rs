@@ -12,8 +12,9 @@ use base64::engine::general_purpose::STANDARD;
 use http::Method;
 use jiff::Timestamp;
 use kube::core::params::ListParams;
-use lease::Leadership;
+use lease::LeaderElection;
 use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE, WEBHOOK_CALLER};
+use portcullis_clock::Clock;
 use portcullis_health::{Component, Finding};
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use portcullis_pki::signing::Signer;
@@ -22,7 +23,7 @@ use serde_json::{Value, json};
 
 pub(crate) struct Executor {
     client: kube::Client,
-    pub leadership: Leadership,
+    pub election: LeaderElection,
     events: events::Recorder,
 }
 
@@ -30,15 +31,15 @@ pub(crate) struct Executor {
 pub(crate) struct Outcome {
     pub failures: Vec<Finding>,
     /// Objects that were written, and stayed as they were.
-    pub futile: Vec<(Key, Value)>,
+    pub no_op_writes: Vec<(Key, Value)>,
     /// A planned status write did not land.
     pub status_is_behind: bool,
 }
 
 impl Executor {
-    pub fn new(client: kube::Client, identity: String) -> Self {
+    pub fn new(client: kube::Client, identity: String, clock: Clock) -> Self {
         Self {
-            leadership: Leadership::new(client.clone(), OPERATOR_NAMESPACE, OPERATOR, identity),
+            election: LeaderElection::new(client.clone(), OPERATOR_NAMESPACE, OPERATOR, identity, clock),
             events: events::Recorder::new(client.clone()),
             client,
         }
@@ -52,14 +53,14 @@ impl Executor {
             match result {
                 Ok(Some(stored)) => match &write.action {
                     Action::Put(sent) if metadata(sent, "resourceVersion") == metadata(&stored, "resourceVersion") => {
-                        outcome.futile.push((write.key.clone(), sent.clone()));
+                        outcome.no_op_writes.push((write.key.clone(), sent.clone()));
                     }
                     _ => write.events.iter().for_each(|event| self.events.record(event)),
                 },
                 Ok(None) => {}
                 Err(error) => {
                     tracing::warn!(object = %write.key, error = ?error.message, "a write failed");
-                    outcome.failures.push(failure(&write.key, write.component, &error));
+                    outcome.failures.push(write_failure(&write.key, write.component, &error));
                 }
             }
         }
@@ -67,13 +68,13 @@ impl Executor {
     }
 
     /// `None` if the view was stale, or another operator leads. The watch will bring the truth.
-    async fn perform(&self, Write { key, action, provided, .. }: &Write) -> Result<Option<Value>, RequestError> {
-        if let Some((other, version)) = provided.as_ref().filter(|_| self.leadership.is_held())
-            && self.version_of(other).await? != *version
+    async fn perform(&self, Write { key, action, precondition, .. }: &Write) -> Result<Option<Value>, RequestError> {
+        if let Some(precondition) = precondition.as_ref().filter(|_| self.election.is_leader())
+            && self.version_of(&precondition.key).await? != precondition.resource_version
         {
             return Ok(None);
         }
-        if !self.leadership.is_held() {
+        if !self.election.is_leader() {
             return Ok(None);
         }
         let collection = key.collection_path();
@@ -107,7 +108,7 @@ impl Executor {
 }
 
 /// A write that the cluster refuses for its content needs a person. Any other may yet succeed.
-pub(crate) fn failure(key: &Key, component: Component, error: &RequestError) -> Finding {
+pub fn write_failure(key: &Key, component: Component, error: &RequestError) -> Finding {
     let message = format!("{key} cannot be written: {}", error.message);
     match error.code {
         Some(400 | 413 | 422) => Finding::invalid(component, "WriteRefused", message),
@@ -116,7 +117,7 @@ pub(crate) fn failure(key: &Key, component: Component, error: &RequestError) -> 
 }
 
 /// `object`, with the material in it.
-pub(crate) fn generate(object: &Value, material: &Material, now: Timestamp) -> Result<Value, portcullis_pki::Error> {
+pub fn generate(object: &Value, material: &Material, now: Timestamp) -> Result<Value, portcullis_pki::Error> {
     let tls = |pair: KeyedCertificate| json!({"data": {"tls.crt": STANDARD.encode(pair.certificate), "tls.key": STANDARD.encode(pair.key)}});
     let fields = match material {
         Material::Authority => tls(Authority::generate("portcullis", now)?),

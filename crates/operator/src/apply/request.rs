@@ -33,11 +33,11 @@ pub(crate) async fn within(
     client: &kube::Client,
     request: Result<Request<Vec<u8>>, impl Error + 'static>,
 ) -> Result<Value, RequestError> {
-    within_limit(client, request, usize::MAX).await
+    send_with_limit(client, request, usize::MAX).await
 }
 
 /// For a server whose answers someone else controls.
-pub(crate) async fn within_limit(
+pub async fn send_with_limit(
     client: &kube::Client,
     request: Result<Request<Vec<u8>>, impl Error + 'static>,
     most_bytes: usize,
@@ -80,7 +80,7 @@ mod tests {
             )
         };
         let client = kube::Client::new(tower::service_fn(answer), "default");
-        within_limit(&client, Request::get("/").body(Vec::new()), 10_000).await
+        send_with_limit(&client, Request::get("/").body(Vec::new()), 10_000).await
     }
 
     #[tokio::test]

@@ -5,11 +5,11 @@ mod probe;
 mod target;
 mod watch;
 
-pub(crate) use probe::once as probe_once;
+pub use probe::once as probe_once;
 
 use crate::Error;
 use crate::probes::ProbePlan;
-use crate::snapshot::{Key, Snapshot, Surroundings};
+use crate::snapshot::{Environment, Key, Snapshot};
 use portcullis_api::installation::Origin;
 use portcullis_pki::Trust;
 use portcullis_pki::signing::unverified_claims;
@@ -27,10 +27,10 @@ pub(crate) struct Observer {
     tasks: JoinSet<()>,
 }
 
-pub(crate) fn surroundings(cluster: &kube::Config, release: &str) -> Surroundings {
+pub(crate) fn environment(cluster: &kube::Config, release: &str) -> Environment {
     let token = cluster.auth_info.token_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
     let authority = cluster.cluster_url.authority().map_or("", |authority| authority.as_str());
-    Surroundings {
+    Environment {
         release: release.to_owned(),
         cluster_url: Origin::parse(&format!("https://{authority}")).map(|origin| origin.url()).unwrap_or_default(),
         cluster_server_name: cluster.tls_server_name.clone().unwrap_or_default(),
@@ -47,9 +47,9 @@ fn audiences(token: &str) -> Option<Vec<String>> {
 }
 
 impl Observer {
-    pub fn new(client: kube::Client, surroundings: Surroundings) -> Self {
-        let cluster_trust = surroundings.cluster_trust.clone();
-        let snapshot = Sender::new(Snapshot { surroundings: Arc::new(surroundings), ..Snapshot::default() });
+    pub fn new(client: kube::Client, environment: Environment) -> Self {
+        let cluster_trust = environment.cluster_trust.clone();
+        let snapshot = Sender::new(Snapshot { environment: Arc::new(environment), ..Snapshot::default() });
         let (probe_plan, mut tasks) = (Sender::new(None), JoinSet::new());
         tasks.spawn(probe::run(cluster_trust, probe_plan.subscribe(), snapshot.clone()));
         Self { client, seen: snapshot.subscribe(), snapshot, probe_plan, watches: BTreeMap::new(), tasks }

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
 use portcullis_api::well_known::{METADATA_PATH, oauth_metadata};
+use portcullis_clock::Clock;
 use portcullis_pki::Trust;
 use reqwest::RequestBuilder;
 use std::sync::Arc;
@@ -55,7 +56,7 @@ pub(super) async fn run(cluster_trust: Trust, mut plans: Receiver<Option<ProbePl
 }
 
 /// One round, which leaves no connection open.
-pub(crate) async fn once(plan: ProbePlan, cluster_trust: &Trust) -> Probes {
+pub async fn once(plan: ProbePlan, cluster_trust: &Trust, _clock: &Clock) -> Probes {
     Prober::new(plan, cluster_trust).round().await
 }
 

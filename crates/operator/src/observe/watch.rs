@@ -2,7 +2,7 @@
 
 use crate::apply::request::within;
 use crate::object::{items, metadata};
-use crate::snapshot::{Key, Observed, RequestError, Snapshot, Which};
+use crate::snapshot::{Key, Observed, RequestError, Selection, Snapshot};
 use futures::StreamExt;
 use kube::core::params::{ListParams, WatchParams};
 use kube::core::{Request, WatchEvent};
@@ -56,9 +56,9 @@ fn slim(mut object: Value) -> Arc<Value> {
 
 impl Watch {
     fn selectors(&self) -> (Option<String>, Option<String>) {
-        match &self.key.which {
-            Which::Named(name) => (Some(format!("metadata.name={name}")), None),
-            Which::Selected(selector) => (None, Some((*selector).to_owned())),
+        match &self.key.selection {
+            Selection::Name(name) => (Some(format!("metadata.name={name}")), None),
+            Selection::Labels(selector) => (None, Some((*selector).to_owned())),
         }
     }
 

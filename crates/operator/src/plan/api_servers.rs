@@ -23,8 +23,8 @@ pub(super) fn expected(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Option<Vec
     let slice = pass.read(&Key::new(kinds::ENDPOINT_SLICE, "default", "kubernetes"), ApiServers);
     let nodes = nodes(pass)?;
     if nodes.is_empty() {
-        let surroundings = pass.surroundings();
-        let (url, server_name) = (surroundings.cluster_url.clone(), surroundings.cluster_server_name.clone());
+        let environment = pass.environment();
+        let (url, server_name) = (environment.cluster_url.clone(), environment.cluster_server_name.clone());
         return Some(vec![Endpoint { name: "kubernetes".to_owned(), url, server_name }]);
     }
     let port = slice.known()?.and_then(|slice| slice.pointer("/ports/0/port")?.as_u64()?.try_into().ok());

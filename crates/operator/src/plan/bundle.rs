@@ -6,7 +6,7 @@ use super::installation::Installation;
 use super::keys::{self, Keys};
 use super::management::Orders;
 use super::pass::revision;
-use super::{Action, Pass, evidence, providers, signing_keys, templates};
+use super::{Action, Pass, Precondition, evidence, providers, signing_keys, templates};
 use crate::object::{config_map_text, metadata, secret_value};
 use crate::snapshot::{Key, Objects};
 use base64::Engine;
@@ -30,7 +30,7 @@ pub(super) struct Shelf<'a> {
     pub published: Option<Arc<Published>>,
 }
 
-pub(crate) struct Published {
+pub struct Published {
     pub name: String,
     pub bundle: Bundle,
 }
@@ -115,7 +115,7 @@ fn audiences(pass: &Pass<'_>, orders: &Orders<'_>, spec: &PortcullisSpec) -> Vec
         return spec.api_audiences.clone();
     }
     // While OpenShift changes its issuer, API servers ask for the old one or the new.
-    let mut audiences = pass.surroundings().audiences.clone();
+    let mut audiences = pass.environment().audiences.clone();
     let issuer = &orders.authentication.service_account_issuer;
     if audiences.is_empty() {
         audiences.push(DEFAULT_AUDIENCE.to_owned());
@@ -132,8 +132,8 @@ pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
         for (name, secret) in shelf.stored.iter().filter(|(name, _)| **name != published.name) {
             let delete = Action::Delete { uid: metadata(secret, "uid").to_owned() };
             // Two watches can be out of step, so each step checks the object that it relies on.
-            pass.write(&Key::secret(SERVER_NAMESPACE, name), Component::Bundle, delete).provided =
-                shelf.pointer.map(|pointer| (pointer_key(), version_of(pointer)));
+            pass.write(&Key::secret(SERVER_NAMESPACE, name), Component::Bundle, delete).precondition =
+                shelf.pointer.map(|pointer| Precondition { key: pointer_key(), resource_version: version_of(pointer) });
         }
         return;
     }
@@ -163,7 +163,8 @@ pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
         let mut pointer = shelf.pointer.cloned().unwrap_or_else(|| pointer_key().object(&json!({})));
         let fields = json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}, "data": {POINTER_KEY: key.name()}});
         json_patch::merge(&mut pointer, &fields);
-        pass.write(&pointer_key(), Component::Bundle, Action::Put(pointer)).provided = Some((key, version_of(secret)));
+        pass.write(&pointer_key(), Component::Bundle, Action::Put(pointer)).precondition =
+            Some(Precondition { key, resource_version: version_of(secret) });
     } else {
         let labels = json!({LABEL: "true", OWNER_LABEL: OWNER});
         let fields =

@@ -13,7 +13,7 @@ use serde_json::json;
 
 /// OpenShift has a console of its own under the same names, and so has a guest.
 pub(super) fn is_ours_to_run(pass: &Pass<'_>, spec: &PortcullisSpec) -> bool {
-    spec.attachment != Attachment::OpenShift && !pass.surroundings().is_guest
+    spec.attachment != Attachment::OpenShift && !pass.environment().is_guest
 }
 
 pub(super) fn client_key() -> Key {

@@ -248,7 +248,7 @@ fn weigh_providers(pass: &mut Pass<'_>, fleet: &Fleet, published: &Published) {
 
 /// True if one is ready.
 fn weigh_replicas(pass: &mut Pass<'_>, fleet: &Fleet, bundle: &str, issuer_answers: bool) -> bool {
-    let (mut findings, release) = (Vec::new(), &pass.surroundings().release);
+    let (mut findings, release) = (Vec::new(), &pass.environment().release);
     for (replica, gets_traffic) in &fleet.running {
         let (reason, why) = match status_of(pass, replica) {
             None => ("ReplicaDown", UNPROBED.to_owned()),

@@ -121,7 +121,7 @@ pub(super) fn judge(
     published: Option<&Trust>,
 ) -> Result<PublicCertificate, Fault> {
     let hosts: Vec<&str> = hosts.iter().map(String::as_str).collect();
-    let expected = Expectation { hosts: &hosts, published, system: &pass.surroundings().system_trust, now: pass.now };
+    let expected = Expectation { hosts: &hosts, published, system: &pass.environment().system_trust, now: pass.now };
     inspect::serving(pair, &expected).map(|pair| PublicCertificate { chain: pair.certificate, key: pair.key.into() })
 }
 

@@ -66,7 +66,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, front: Option<&Fr
 
 /// Otherwise the admin gives kube-apiserver a certificate from the cluster's own authority.
 pub(super) fn has_webhook_caller(pass: &Pass<'_>, spec: &PortcullisSpec) -> bool {
-    spec.has_managed_services() || pass.surroundings().is_guest
+    spec.has_managed_services() || pass.environment().is_guest
 }
 
 /// The names that the serving certificate must cover.

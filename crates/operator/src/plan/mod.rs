@@ -7,7 +7,7 @@ mod clients;
 mod console;
 mod evidence;
 mod front;
-pub(crate) mod guest;
+pub mod guest;
 mod installation;
 mod keys;
 mod management;
@@ -43,11 +43,11 @@ use std::sync::Arc;
 
 /// What one pass hands to the next. A new operator starts without it.
 #[derive(Default)]
-pub(crate) struct Memory {
+pub struct Memory {
     pub onsets: Onsets,
     pub failures: Vec<Finding>,
     /// Writes that the cluster accepted, and that changed nothing.
-    pub futile: BTreeMap<Key, Value>,
+    pub no_op_writes: BTreeMap<Key, Value>,
     /// What is slow to work out, by the UID and version of the Secret that it came from.
     pub signing_keys: BTreeMap<String, Vec<SigningKey>>,
     pub bundles: BTreeMap<String, Arc<Published>>,
@@ -55,7 +55,7 @@ pub(crate) struct Memory {
 }
 
 #[derive(Default)]
-pub(crate) struct Plan {
+pub struct Plan {
     pub watches: BTreeSet<Key>,
     pub probes: Option<ProbePlan>,
     pub writes: Vec<Write>,
@@ -67,18 +67,23 @@ pub(crate) struct Plan {
     pub memory: Memory,
 }
 
-pub(crate) struct Write {
+pub struct Write {
     pub key: Key,
     /// Whose finding it is if this fails.
     pub component: Component,
     pub action: Action,
-    /// Another object, which must still have this resource version.
-    pub provided: Option<(Key, String)>,
+    pub precondition: Option<Precondition>,
     /// To record once it has landed.
     pub events: Vec<Event>,
 }
 
-pub(crate) enum Action {
+/// Another object, which must still have this resource version when the write is made.
+pub struct Precondition {
+    pub key: Key,
+    pub resource_version: String,
+}
+
+pub enum Action {
     /// Creates the object, or replaces the version that it names.
     Put(Value),
     /// The same for an object that needs random material, which the planner does not have.
@@ -89,7 +94,7 @@ pub(crate) enum Action {
     },
 }
 
-pub(crate) enum Material {
+pub enum Material {
     Authority,
     Serving { authority: KeyedCertificate, hosts: BTreeSet<String> },
     WebhookCaller { authority: KeyedCertificate },
@@ -98,7 +103,7 @@ pub(crate) enum Material {
     ClientSecret,
 }
 
-pub(crate) struct Event {
+pub struct Event {
     pub reason: String,
     pub message: String,
     pub is_warning: bool,

@@ -2,7 +2,7 @@
 
 use super::{Action, Event, Memory, Plan, Write};
 use crate::object::{has_fields, is_ours, metadata};
-use crate::snapshot::{Input, Key, Objects, Snapshot, Surroundings};
+use crate::snapshot::{Environment, Input, Key, Objects, Snapshot};
 use jiff::Timestamp;
 use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use portcullis_health::{Component, Finding};
@@ -44,8 +44,8 @@ impl<'a> Pass<'a> {
         }
     }
 
-    pub fn surroundings(&self) -> &'a Surroundings {
-        &self.snapshot.surroundings
+    pub fn environment(&self) -> &'a Environment {
+        &self.snapshot.environment
     }
 
     /// Reading is what gets a key watched, so no input can lack a watch.
@@ -105,7 +105,8 @@ impl<'a> Pass<'a> {
             message: format!("{verb} {key}"),
             is_warning: false,
         });
-        let write = Write { key: key.clone(), component, action, provided: None, events: event.into_iter().collect() };
+        let write =
+            Write { key: key.clone(), component, action, precondition: None, events: event.into_iter().collect() };
         self.plan.writes.push_mut(write)
     }
 
@@ -125,8 +126,8 @@ impl<'a> Pass<'a> {
         };
         json_patch::merge(&mut wanted, fields);
         // Admission may rewrite a field, such as an image's registry. Writing it again would then never end.
-        if self.memory.futile.get(key) == Some(&wanted) {
-            self.plan.memory.futile.insert(key.clone(), wanted);
+        if self.memory.no_op_writes.get(key) == Some(&wanted) {
+            self.plan.memory.no_op_writes.insert(key.clone(), wanted);
             return self.read(key, component).present();
         }
         self.write(key, component, Action::Put(wanted));

@@ -11,7 +11,7 @@ use portcullis_admin::cluster as kubeconfig;
 use portcullis_admin::install::{DEFAULT_REPOSITORY, manifests};
 use portcullis_client::terminal::Output;
 use portcullis_client::terminal::say;
-use portcullis_operator::hosted::{self, Issuance, Issued, Progress, Rotation, Settings};
+use portcullis_hosted::{self as hosted, Issuance, Issued, Progress, Rotation, Settings};
 use serde_json::json;
 
 pub async fn run(options: HostedOptions) -> Result<()> {

@@ -7,7 +7,7 @@ use portcullis_admin::duration::duration;
 use portcullis_api::hosted::{HOSTED_NAMESPACE, Names};
 use portcullis_api::installation::{Endpoint, Origin};
 use portcullis_client::terminal::Output;
-use portcullis_operator::hosted::{Ca, Step};
+use portcullis_hosted::{Ca, Step};
 use std::time::Duration;
 
 #[derive(Args)]

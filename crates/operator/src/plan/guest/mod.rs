@@ -2,13 +2,17 @@
 //! configuration objects.
 //!
 //! Keys keep their usual namespaces. All of those stand for the control plane's namespace on the management cluster.
-//! What is cluster-scoped, or in a namespace that starts with [`IN_GUEST`], is in the guest.
+//! What is cluster-scoped, or in a namespace that starts with [`GUEST_PREFIX`], is in the guest.
 
-mod foundation;
+mod kubeconfig;
+mod ownership;
+mod prerequisites;
 mod replicas;
 
-pub(crate) use foundation::Foundation;
-pub(crate) use replicas::{Token, account_key, admin_key};
+pub use kubeconfig::{KUBECONFIG_KEY, KubeconfigCredentials};
+pub use ownership::{other_owner, other_owner_for_provider};
+pub use prerequisites::Prerequisites;
+pub use replicas::{Token, admin_kubeconfig_key, service_account_key};
 
 use super::bundle::{self, Shelf};
 use super::installation::Installation;
@@ -16,7 +20,6 @@ use super::management::Orders;
 use super::{
     Action, Duty, Memory, Pass, Plan, clients, evidence, front, keys, services, stand_down, webhooks, workload,
 };
-use crate::hosted::ownership::rival;
 use crate::snapshot::{Key, Snapshot};
 use jiff::Timestamp;
 use portcullis_api::bundle::Bundle;
@@ -30,22 +33,22 @@ use portcullis_api::well_known::{API_SERVICE, CONFIG_NAMESPACE, OPERATOR_NAMESPA
 use portcullis_health::{Component, Finding, Survey};
 use serde_json::{Value, json};
 
-pub(crate) const IN_GUEST: &str = "guest:";
-pub(crate) const IN_CONTROL_PLANE: [&str; 3] = [CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE];
+pub const GUEST_PREFIX: &str = "guest:";
+pub const CONTROL_PLANE_NAMESPACES: [&str; 3] = [CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE];
 const GUEST_SERVER_NAMESPACE: &str = "guest:openshift-authentication";
 /// An annotation on the bundle's pointer.
 const PROVEN_AT: &str = "portcullis.dev/proven-at";
 
-pub(crate) struct Guest<'a> {
+pub struct Guest<'a> {
     pub control_plane: &'a ControlPlane,
     pub image: &'a str,
-    pub foundation: &'a Foundation,
+    pub prerequisites: &'a Prerequisites,
     pub reported: &'a [Condition],
     /// The answer to `wants_token`.
     pub token: Option<&'a Result<Token, String>>,
 }
 
-pub(crate) struct GuestPlan {
+pub struct GuestPlan {
     pub plan: Plan,
     pub wants_token: bool,
     /// `None` until every input and probe has been heard from.
@@ -53,7 +56,7 @@ pub(crate) struct GuestPlan {
     pub is_proven: bool,
 }
 
-pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, guest: &Guest<'_>, now: Timestamp) -> GuestPlan {
+pub fn plan(snapshot: &Snapshot, memory: &Memory, guest: &Guest<'_>, now: Timestamp) -> GuestPlan {
     let mut pass = Pass { is_rationed: true, ..Pass::new(snapshot, memory, now) };
     let authentication =
         AuthenticationSpec { r#type: guest.control_plane.authentication_type.clone(), ..Default::default() };
@@ -77,7 +80,7 @@ pub(crate) fn plan(snapshot: &Snapshot, memory: &Memory, guest: &Guest<'_>, now:
         None => evidence::report_unprobed(&mut pass),
     }
     // Standing down needs both too: the way into the guest, and a last bundle for the replicas.
-    pass.read(&admin_key(), Component::Installation);
+    pass.read(&admin_kubeconfig_key(), Component::Installation);
     shelf.iter().for_each(|shelf| replicas::allow_bundles(&mut pass, guest.control_plane, shelf));
     yield_to_rivals(&mut pass);
     let (conditions, is_proven) = weigh(&mut pass, guest, &orders, shelf.as_ref().and_then(|shelf| shelf.pointer));
@@ -147,7 +150,7 @@ fn serve<'a>(
     let front = front::choose(pass, installation, addresses.load_balancer, published.map(|it| &it.bundle));
     let keys = keys::plan(pass, spec, front.as_ref());
     bundle::plan(pass, shelf, orders, installation, front, &keys);
-    let guest_answers = guest.foundation.lay(pass);
+    let guest_answers = guest.prerequisites.lay(pass);
     let credentials = replicas::credentials(pass, guest, guest_answers);
     let can_start = published.is_some() && credentials.trust_hash.is_some();
     let fleet = workload::plan(pass, spec, can_start, |workload, _| {
@@ -179,7 +182,7 @@ fn yield_to_rivals(pass: &mut Pass<'_>) {
     for write in std::mem::take(&mut pass.plan.writes) {
         let key = &write.key;
         let existing = pass.snapshot.observed.get(key).and_then(|observed| observed.objects.as_ref()?.get(key.name()));
-        let Some(rival) = existing.and_then(|object| rival(object)) else {
+        let Some(rival) = existing.and_then(|object| other_owner(object)) else {
             pass.plan.writes.push(write);
             continue;
         };
@@ -190,11 +193,11 @@ fn yield_to_rivals(pass: &mut Pass<'_>) {
 }
 
 /// Says where an object really is.
-pub(crate) fn in_real_terms(message: &str, namespace: &str) -> String {
+pub fn with_real_locations(message: &str, namespace: &str) -> String {
     let text = message
         .replace("OAuth cluster: spec.", "spec.configuration.oauth.")
         .replace("OAuth cluster", "spec.configuration.oauth");
-    IN_CONTROL_PLANE.iter().fold(text, |text, usual| {
+    CONTROL_PLANE_NAMESPACES.iter().fold(text, |text, usual| {
         text.replace(&format!(" {usual}/"), &format!(" {namespace}/"))
             .replace(&format!(" in {usual}"), &format!(" in {namespace}"))
     })
@@ -208,7 +211,7 @@ fn weigh(
 ) -> (Vec<Condition>, bool) {
     let mut findings = std::mem::take(&mut pass.findings);
     for finding in &mut findings {
-        finding.message = in_real_terms(&finding.message, &guest.control_plane.namespace);
+        finding.message = with_real_locations(&finding.message, &guest.control_plane.namespace);
         finding.blocks_login &= !orders.stand_down();
     }
     let bare =

@@ -1,9 +1,9 @@
 //! A guest's replicas run on the management cluster. There they may read their bundles and nothing else. In the guest
 //! they are a service account, so they need nothing from the control plane's authorities, whoever owns those.
 
+use super::kubeconfig::{KUBECONFIG_KEY, KubeconfigCredentials};
+use super::ownership::other_owner;
 use super::{GUEST_SERVER_NAMESPACE, Guest};
-use crate::hosted::access::{Access, KUBECONFIG_KEY};
-use crate::hosted::ownership::rival;
 use crate::object::metadata;
 use crate::plan::bundle::Shelf;
 use crate::plan::{Pass, pods};
@@ -26,7 +26,7 @@ const ACCOUNT_UID: &str = "portcullis.dev/account-uid";
 const TOKEN_KEY: &str = "token";
 const MOUNT: &str = "/etc/portcullis/guest";
 
-pub(crate) struct Token {
+pub struct Token {
     pub text: String,
     pub renew_at: Timestamp,
 }
@@ -38,28 +38,29 @@ pub(super) struct Credentials {
     pub trust_hash: Option<String>,
 }
 
-pub(crate) fn admin_key() -> Key {
+pub fn admin_kubeconfig_key() -> Key {
     Key::secret(SERVER_NAMESPACE, ADMIN_KUBECONFIG)
 }
 
-pub(crate) fn account_key() -> Key {
+pub fn service_account_key() -> Key {
     Key::new(kinds::SERVICE_ACCOUNT, GUEST_SERVER_NAMESPACE, SERVER)
 }
 
 pub(super) fn credentials(pass: &mut Pass<'_>, guest: &Guest<'_>, guest_answers: bool) -> Credentials {
     let key = Key::secret(SERVER_NAMESPACE, GUEST_KUBECONFIG);
-    let (admin, held) = (pass.read(&admin_key(), Installation).present(), pass.read(&key, Replicas).known());
+    let (admin, held) = (pass.read(&admin_kubeconfig_key(), Installation).present(), pass.read(&key, Replicas).known());
     // Without it the guest cannot be read either, and that is reported.
-    let (Some(access), Some(held)) = (admin.and_then(|secret| Access::in_secret(secret).ok()), held) else {
+    let (Some(access), Some(held)) = (admin.and_then(|secret| KubeconfigCredentials::from_secret(secret).ok()), held)
+    else {
         return Credentials::default();
     };
-    let account = guest_answers.then(|| pass.read(&account_key(), Installation).present()).flatten();
+    let account = guest_answers.then(|| pass.read(&service_account_key(), Installation).present()).flatten();
     let uid = account.map(|account| metadata(account, "uid"));
     let noted = |name: &str| held?.pointer("/metadata/annotations")?.get(name)?.as_str();
     let is_due = noted(RENEW_AT).and_then(|at| at.parse().ok()).is_none_or(|at: Timestamp| at < pass.now)
         || noted(ACCOUNT_UID) != uid
         || held.and_then(|secret| secret.get("data")?.get(TOKEN_KEY)).is_none();
-    let wants_token = uid.is_some() && is_due && held.and_then(rival).is_none();
+    let wants_token = uid.is_some() && is_due && held.and_then(other_owner).is_none();
 
     let cluster = json!({"server": guest.control_plane.api_server, "certificate-authority-data": STANDARD.encode(&access.authority)});
     let kubeconfig = json!({
@@ -78,9 +79,11 @@ pub(super) fn credentials(pass: &mut Pass<'_>, guest: &Guest<'_>, guest_answers:
             &mut fields,
             &json!({"metadata": {"annotations": {RENEW_AT: renew_at, ACCOUNT_UID: uid}}, "data": {TOKEN_KEY: STANDARD.encode(text)}}),
         ),
-        Some(Err(why)) => {
-            pass.report(Finding::waiting(Replicas, "WriteFailed", format!("{} gets no token: {why}", account_key())))
-        }
+        Some(Err(why)) => pass.report(Finding::waiting(
+            Replicas,
+            "WriteFailed",
+            format!("{} gets no token: {why}", service_account_key()),
+        )),
         None => {}
     }
     let kept = (held.is_some() || matches!(token, Some(Ok(_)))).then(|| pass.keep(&key, Replicas, fields)).flatten();

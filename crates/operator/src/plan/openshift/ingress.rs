@@ -82,7 +82,7 @@ fn api_url(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Option<String> {
     }
     let infrastructure = pass.read(&Key::singleton(kinds::INFRASTRUCTURE), IngressConfig).known()?;
     let published = infrastructure.and_then(|object| Origin::parse(text(object, "/status/apiServerURL")));
-    Some(published.map_or_else(|| pass.surroundings().cluster_url.clone(), |origin| origin.url()))
+    Some(published.map_or_else(|| pass.environment().cluster_url.clone(), |origin| origin.url()))
 }
 
 type Judged = Result<PublicCertificate, Finding>;

@@ -29,7 +29,7 @@ pub(in crate::plan) fn read(pass: &mut Pass<'_>, issuer: &str) -> (Option<ProxyR
         let Origin { host, port } = Origin::parse(issuer)?;
         Some(ProxyRoute { proxy: proxy.ok()?, is_bypassed: is_bypassed(text(config, "/status/noProxy"), &host, port) })
     });
-    let system = route.as_ref().map(|_| pass.surroundings().system_trust.clone()).unwrap_or_default();
+    let system = route.as_ref().map(|_| pass.environment().system_trust.clone()).unwrap_or_default();
     (route, trust.unwrap_or_default().and(&system))
 }
 

@@ -11,7 +11,7 @@ use portcullis_health::LINES_SKIPPED;
 use portcullis_providers::htpasswd::PasswordFile;
 use std::sync::Arc;
 
-pub(crate) struct CheckedFile {
+pub struct CheckedFile {
     cleaned: Secret,
     faults: Option<String>,
 }

@@ -14,7 +14,7 @@ mod status;
 
 use super::{Action, Material, Memory, Write, plan};
 use crate::object::{condition, metadata, number, secret_value, text};
-use crate::snapshot::{Key, Observed, Snapshot, Surroundings, Which};
+use crate::snapshot::{Environment, Key, Observed, Selection, Snapshot};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use inputs::Shape;
@@ -85,12 +85,12 @@ impl World {
     }
 
     fn restart(&mut self, release: &str) {
-        let surroundings = Surroundings {
+        let environment = Environment {
             release: release.into(),
             cluster_url: "https://managed.example".into(),
             ..Default::default()
         };
-        self.snapshot = Snapshot { surroundings: Arc::new(surroundings), ..Snapshot::default() };
+        self.snapshot = Snapshot { environment: Arc::new(environment), ..Snapshot::default() };
         self.memory = Memory::default();
     }
 
@@ -122,9 +122,10 @@ impl World {
     }
 
     /// As kube-apiserver would: a write from a stale view is refused, and status is a subresource.
-    fn perform(&mut self, Write { key, action, provided, events, .. }: &Write) {
+    fn perform(&mut self, Write { key, action, precondition, events, .. }: &Write) {
         let old = self.get(key).clone();
-        if provided.as_ref().is_some_and(|(other, version)| metadata(self.get(other), "resourceVersion") != version) {
+        if precondition.as_ref().is_some_and(|it| metadata(self.get(&it.key), "resourceVersion") != it.resource_version)
+        {
             return;
         }
         match action {
@@ -158,7 +159,7 @@ impl World {
         (self.memory, self.refusal) = (plan.memory, plan.refusal);
         for write in plan.writes.iter().take(most) {
             if self.stalls() && self.random.u8(0..8) == 0 {
-                self.restart(&self.snapshot.surroundings.release.clone());
+                self.restart(&self.snapshot.environment.release.clone());
                 return plan.writes.len();
             }
             self.perform(write);
@@ -176,11 +177,11 @@ impl World {
     }
 
     fn observe(&self, wanted: &Key) -> Observed {
-        let objects = match &wanted.which {
-            Which::Named(name) => {
+        let objects = match &wanted.selection {
+            Selection::Name(name) => {
                 self.objects.get(wanted).map(|object| (name.clone(), object.clone())).into_iter().collect()
             }
-            Which::Selected(selector) => {
+            Selection::Labels(selector) => {
                 let has = |labels: &Value| match selector.split_once('=') {
                     Some((label, value)) => labels[label] == value,
                     None => selector.is_empty() || !labels[selector].is_null(),

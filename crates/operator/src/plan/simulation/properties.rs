@@ -30,7 +30,7 @@ impl World {
     /// Also for a new operator, which has nothing but the cluster to go by.
     fn assert_at_rest(&mut self) {
         let revision = self.revision;
-        self.restart(&self.snapshot.surroundings.release.clone());
+        self.restart(&self.snapshot.environment.release.clone());
         self.settle();
         assert_eq!(self.revision, revision, "a second pass changed something");
     }

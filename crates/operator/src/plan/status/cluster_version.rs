@@ -36,7 +36,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Option<()> {
         .collect();
     operators.entry(CLUSTER_OPERATOR).or_default();
     let image = spec.workload().map(|workload| workload.image.clone()).unwrap_or_default();
-    let desired = Release { version: pass.surroundings().release.clone(), image };
+    let desired = Release { version: pass.environment().release.clone(), image };
     let previous: ClusterVersionStatus = section(object, "status").unwrap_or_default();
     let observed_generation = number(object, "/metadata/generation");
     let status = ClusterVersionStatus { observed_generation, ..advance(pass, &previous, desired, &operators) };

@@ -57,7 +57,7 @@ pub(super) fn plan(
     let verdict = survey.weigh(&pass.memory.onsets);
     // A version is published only once every replica runs it.
     let at_this_release = |names: &[&str]| {
-        let version = &pass.surroundings().release;
+        let version = &pass.environment().release;
         names.iter().map(|&name| OperandVersion { name: name.to_owned(), version: version.clone() }).collect()
     };
     let (proven_at, versions) = match (duty, verdict.is_proven()) {

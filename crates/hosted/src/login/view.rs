@@ -3,19 +3,21 @@
 //! A watch for each object would take thousands of connections.
 
 use super::kept::covers;
-use crate::hosted::access::{self, Access};
-use crate::hosted::fleet::Commons;
-use crate::hosted::remote::Remote;
-use crate::object::{metadata, text};
-use crate::observe::probe_once;
-use crate::plan::guest::{IN_GUEST, Token, account_key, admin_key};
-use crate::probes::ProbePlan;
-use crate::snapshot::{Key, Objects, Observed, RequestError, Snapshot, Surroundings, Which};
+use crate::access;
+use crate::fleet::Commons;
+use crate::remote::Remote;
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::hosted::ControlPlane;
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CLUSTER, KUBEADMIN_NAMESPACE};
+use portcullis_clock::Clock;
+use portcullis_operator::guest::KubeconfigCredentials;
+use portcullis_operator::guest::{GUEST_PREFIX, Token, admin_kubeconfig_key, service_account_key};
+use portcullis_operator::object::{metadata, text};
+use portcullis_operator::{
+    Environment, Key, Objects, Observed, ProbePlan, RequestError, Selection, Snapshot, probe_once,
+};
 use portcullis_pki::Trust;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -43,7 +45,7 @@ pub(super) struct View {
 }
 
 pub(super) fn is_in_guest(key: &Key) -> bool {
-    key.namespace.is_empty() || key.namespace.starts_with(IN_GUEST)
+    key.namespace.is_empty() || key.namespace.starts_with(GUEST_PREFIX)
 }
 
 fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
@@ -69,21 +71,21 @@ impl View {
         }
     }
 
-    pub fn set_surroundings(&mut self, commons: &Commons) {
-        let admin = self.object(&admin_key());
+    pub fn set_environment(&mut self, commons: &Commons) {
+        let admin = self.object(&admin_kubeconfig_key());
         let version = admin.map_or("", |secret| metadata(secret, "resourceVersion"));
         if self.trusting.as_deref() == Some(version) {
             return;
         }
-        let access = admin.and_then(|secret| Access::in_secret(secret).ok());
-        let surroundings = Surroundings {
+        let access = admin.and_then(|secret| KubeconfigCredentials::from_secret(secret).ok());
+        let environment = Environment {
             release: commons.release.clone(),
             cluster_trust: access.and_then(|access| Trust::from_pem(&access.authority).ok()).unwrap_or_default(),
             system_trust: commons.system_trust.clone(),
             is_guest: true,
-            ..Surroundings::default()
+            ..Environment::default()
         };
-        (self.trusting, self.snapshot.surroundings) = (Some(version.to_owned()), Arc::new(surroundings));
+        (self.trusting, self.snapshot.environment) = (Some(version.to_owned()), Arc::new(environment));
         self.hang_up();
     }
 
@@ -104,9 +106,9 @@ impl View {
     }
 
     fn connect(&self, control_plane: &ControlPlane) -> Result<Remote, String> {
-        let key = admin_key();
+        let key = admin_kubeconfig_key();
         let secret = self.object(&key).ok_or_else(|| format!("{key} is missing or unreadable"))?;
-        let access = Access::in_secret(secret).map_err(|why| format!("{key}: {why}"))?;
+        let access = KubeconfigCredentials::from_secret(secret).map_err(|why| format!("{key}: {why}"))?;
         access::connect(&control_plane.endpoint()?, &access.authority, Some(&access.client)).map(Remote::guest)
     }
 
@@ -123,7 +125,7 @@ impl View {
         let connect = || self.connect(control_plane).map_err(|message| RequestError { code: None, message });
         let guest = self.guest.clone().unwrap_or_else(connect);
         self.guest = Some(guest.clone());
-        Ok((guest?, key.kind.path(key.namespace.trim_start_matches(IN_GUEST))))
+        Ok((guest?, key.kind.path(key.namespace.trim_start_matches(GUEST_PREFIX))))
     }
 
     /// A guest that does not answer costs one deadline, and not one for each object.
@@ -141,9 +143,9 @@ impl View {
     ) -> Result<Objects, RequestError> {
         let (remote, collection) = self.locate(commons, control_plane, key)?;
         let request = async {
-            match &key.which {
-                Which::Named(name) => remote.get(&format!("{collection}/{name}")).await.map(by_name),
-                Which::Selected(labels) => remote.list(&collection, labels).await.map(by_name),
+            match &key.selection {
+                Selection::Name(name) => remote.get(&format!("{collection}/{name}")).await.map(by_name),
+                Selection::Labels(labels) => remote.list(&collection, labels).await.map(by_name),
             }
         };
         let found = self.patiently(is_in_guest(key), request).await;
@@ -190,14 +192,16 @@ impl View {
         if latest.is_some_and(|probes| Timestamp::now().duration_since(probes.started) < PROBE_AGAIN_AFTER) {
             return false;
         }
-        let surroundings = self.snapshot.surroundings.clone();
-        let probes = self.patiently(true, Box::pin(probe_once(plan.clone(), &surroundings.cluster_trust))).await;
+        let environment = self.snapshot.environment.clone();
+        let probes = self
+            .patiently(true, Box::pin(probe_once(plan.clone(), &environment.cluster_trust, &Clock::system())))
+            .await;
         (self.snapshot.probes, self.probes_are_due) = (Some(Arc::new(probes)), false);
         true
     }
 
     pub async fn request_token(&mut self, commons: &Commons, control_plane: &ControlPlane) -> Result<Token, String> {
-        let (key, now) = (account_key(), Timestamp::now());
+        let (key, now) = (service_account_key(), Timestamp::now());
         let (guest, collection) = self.locate(commons, control_plane, &key).map_err(|error| error.message)?;
         let (path, request) =
             (format!("{collection}/{}/token", key.name()), json!({"spec": {"expirationSeconds": TOKEN_SECONDS}}));

@@ -6,10 +6,10 @@ mod view;
 
 use super::fleet::Commons;
 use super::inbox::Inbox;
-use crate::plan::Memory;
-use crate::plan::guest::{self, Guest, GuestPlan};
 use jiff::Timestamp;
 use kept::Kept;
+use portcullis_operator::Memory;
+use portcullis_operator::guest::{self, Guest, GuestPlan};
 use std::time::Duration;
 use view::View;
 
@@ -67,11 +67,11 @@ async fn pass(
         let guest = Guest {
             control_plane,
             image: &commons.image,
-            foundation: &commons.foundation,
+            prerequisites: &commons.prerequisites,
             reported: &inbox.reported,
             token: token.as_ref(),
         };
-        view.set_surroundings(commons);
+        view.set_environment(commons);
         let planned = guest::plan(&view.snapshot, memory, &guest, Timestamp::now());
         if view.read_missing(commons, control_plane, &planned.plan.watches).await {
             continue;
@@ -97,6 +97,6 @@ async fn pass(
     let outcome = apply::apply(commons, control_plane, view, plan.writes).await;
     let is_newly_failing = outcome.failures.iter().any(|failure| !memory.failures.contains(failure));
     *memory = Memory { failures: outcome.failures, ..plan.memory };
-    memory.futile.extend(outcome.futile);
+    memory.no_op_writes.extend(outcome.no_op_writes);
     (outcome.has_written || is_newly_failing, is_proven && is_reported)
 }

@@ -2,11 +2,11 @@
 
 use super::changes::Change;
 use super::remote::Remote;
-use crate::snapshot::RequestError;
 use http::Method;
 use portcullis_api::hosted::{ControlPlane, HOSTED_OPERATOR};
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
+use portcullis_operator::RequestError;
 use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;

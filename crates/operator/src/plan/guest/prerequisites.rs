@@ -9,9 +9,9 @@ use portcullis_api::well_known::SERVER_NAMESPACE;
 use portcullis_health::Component::Installation;
 use serde_json::{Value, json};
 
-pub(crate) struct Foundation(Vec<(Key, Value)>);
+pub struct Prerequisites(Vec<(Key, Value)>);
 
-impl Foundation {
+impl Prerequisites {
     pub fn new(objects: Vec<Value>) -> Self {
         use kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, ROLE_BINDING, SERVICE_ACCOUNT};
         let place = |mut object: Value| {

@@ -2,11 +2,11 @@
 //! a control plane has a hundred that are not our business.
 
 use super::remote::Remote;
-use crate::object::metadata;
 use futures::StreamExt;
 use kube::core::params::{ListParams, WatchParams};
 use kube::core::{Request, WatchEvent};
 use portcullis_api::kinds::ApiKind;
+use portcullis_operator::object::metadata;
 use serde_json::Value;
 use std::pin::pin;
 use std::time::Duration;

@@ -4,9 +4,6 @@ use super::changes::Changes;
 use super::inbox::{self, Inbox, Sighting};
 use super::remote::Remote;
 use super::{kubeconfigs, login};
-use crate::Error;
-use crate::apply::lease::Leadership;
-use crate::plan::guest::Foundation;
 use futures::StreamExt;
 use kube::api::{Api, ApiResource, DynamicObject};
 use kube::core::GroupVersionKind;
@@ -15,6 +12,9 @@ use portcullis_api::hosted::{
     self, ControlPlane, HOSTED_OPERATOR, KUBECONFIGS_CONDITION, LOGIN_CONDITION, MANAGED_SELECTOR,
 };
 use portcullis_api::kinds;
+use portcullis_clock::Clock;
+use portcullis_operator::guest::Prerequisites;
+use portcullis_operator::{Error, LeaderElection};
 use portcullis_pki::{Trust, explain};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -50,7 +50,7 @@ pub(super) struct Commons {
     pub management: Remote,
     pub release: String,
     pub image: String,
-    pub foundation: Foundation,
+    pub prerequisites: Prerequisites,
     pub system_trust: Trust,
     pub turns: Arc<Semaphore>,
     pub key_making: Semaphore,
@@ -60,34 +60,34 @@ pub(super) struct Commons {
 pub async fn run(cluster: kube::Config, settings: Settings, stop: CancellationToken) -> Result<(), Error> {
     let Settings { release, identity, namespace, image, guest_objects } = settings;
     let client = kube::Client::try_from(cluster)?;
-    let mut leadership = Leadership::new(client.clone(), &namespace, HOSTED_OPERATOR, identity);
+    let mut election = LeaderElection::new(client.clone(), &namespace, HOSTED_OPERATOR, identity, Clock::system());
     let commons = Arc::new(Commons {
         management: Remote::new(client),
         release,
         image,
-        foundation: Foundation::new(guest_objects),
+        prerequisites: Prerequisites::new(guest_objects),
         system_trust: Trust::system(),
         turns: Arc::new(Semaphore::new(GUESTS_AT_ONCE)),
         key_making: Semaphore::new(KEYS_MADE_AT_ONCE),
     });
     let work = async {
         loop {
-            campaign_until(&mut leadership, true).await;
+            campaign_until(&mut election, true).await;
             tokio::select! {
                 error = Fleet::new(commons.clone()).follow() => return Err(error),
-                () = campaign_until(&mut leadership, false) => tracing::warn!("this operator no longer leads"),
+                () = campaign_until(&mut election, false) => tracing::warn!("this operator no longer leads"),
             }
         }
     };
     let outcome = stop.run_until_cancelled(work).await;
-    leadership.resign().await;
+    election.release().await;
     outcome.unwrap_or(Ok(()))
 }
 
-async fn campaign_until(leadership: &mut Leadership, is_held: bool) {
-    while leadership.is_held() != is_held {
+async fn campaign_until(election: &mut LeaderElection, is_held: bool) {
+    while election.is_leader() != is_held {
         sleep(if is_held { RETRY_PAUSE / 3 } else { CAMPAIGN_PAUSE }).await;
-        leadership.campaign(None).await;
+        election.acquire_or_renew(None).await;
     }
 }
 

@@ -5,21 +5,19 @@ use crate::object::{items, secret_text, text};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kube::config::Kubeconfig;
-use portcullis_api::installation::Endpoint;
 use portcullis_pki::certificate::{KeyedCertificate, from_pem};
-use portcullis_pki::explain;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-pub(crate) const KUBECONFIG_KEY: &str = "kubeconfig";
+pub const KUBECONFIG_KEY: &str = "kubeconfig";
 
-pub(crate) struct Access {
+pub struct KubeconfigCredentials {
     pub authority: String,
     pub client: KeyedCertificate,
 }
 
-impl Access {
+impl KubeconfigCredentials {
     /// Of the current context. An error never quotes the file.
-    pub fn in_secret(secret: &Value) -> Result<Self, &'static str> {
+    pub fn from_secret(secret: &Value) -> Result<Self, &'static str> {
         let saved = secret_text(secret, KUBECONFIG_KEY).ok_or("it has no key kubeconfig")?;
         let parsed = Kubeconfig::from_yaml(saved.trim_start_matches('\u{feff}')).ok();
         let config = parsed.and_then(|it| serde_json::to_value(it).ok()).ok_or("its kubeconfig is not valid YAML")?;
@@ -38,23 +36,4 @@ impl Access {
         let (certificate, key) = certificate.zip(key).ok_or("its kubeconfig holds no client certificate and key")?;
         Ok(Self { authority, client: KeyedCertificate { certificate, key } })
     }
-}
-
-/// Each client has connections of its own, which end with it.
-pub(super) fn connect(
-    server: &Endpoint,
-    authority: &str,
-    identity: Option<&KeyedCertificate>,
-) -> Result<kube::Client, String> {
-    let mut config = kube::Config::new(server.url.parse().map_err(|error| explain(&error))?);
-    let roots = from_pem(authority).map_err(|error| explain(&error))?;
-    config.root_cert = Some(roots.iter().map(|root| root.to_vec()).collect());
-    config.tls_server_name = Some(server.server_name.clone()).filter(|name| !name.is_empty());
-    config.default_retry = false;
-    if let Some(KeyedCertificate { certificate, key }) = identity {
-        let user =
-            json!({"client-certificate-data": STANDARD.encode(certificate), "client-key-data": STANDARD.encode(key)});
-        config.auth_info = serde_json::from_value(user).map_err(|_| "the client certificate cannot be used")?;
-    }
-    kube::Client::try_from(config).map_err(|error| explain(&error))
 }

@@ -1,11 +1,11 @@
 //! A rotation's memory: one Secret, written before anything else is, and deleted last.
 
-use crate::object::{is_ours, secret_text, secret_value};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use portcullis_api::hosted::{ROOT_CA, SIGNER_CA};
 use portcullis_api::well_known::{CA_SECRET, OWNER, OWNER_LABEL, ROTATION_SECRET};
+use portcullis_operator::object::{is_ours, secret_text, secret_value};
 use portcullis_pki::certificate::KeyedCertificate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,14 +1,15 @@
 //! Hosted control planes, from their management cluster: kubeconfigs, login, and the rotation of authorities.
 //!
 //! Each control plane has two loops of its own, so none waits for another, and its kubeconfigs never wait for its guest.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
 
-pub(crate) mod access;
+mod access;
 mod changes;
 mod fleet;
 mod inbox;
 mod kubeconfigs;
 mod login;
-pub(crate) mod ownership;
 mod remote;
 mod rotation;
 

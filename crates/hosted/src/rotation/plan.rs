@@ -2,13 +2,13 @@
 
 use super::record::{Ca, Record, Step, Succession};
 use super::site::{Holder, Site};
-use crate::object::secret_text;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use portcullis_api::hosted::DISABLE_PKI;
 use portcullis_api::kinds;
 use portcullis_api::well_known::ROTATION_SECRET;
+use portcullis_operator::object::secret_text;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Particulars, from_pem, is_issued_by, to_pem};
 use portcullis_pki::embedded::{self, Certificate};
 use serde_json::{Value, json};

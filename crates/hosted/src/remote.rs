@@ -1,12 +1,11 @@
 //! Requests to one cluster, only so many at a time.
 
-use crate::apply::request::within_limit;
-use crate::object::{items, metadata};
-use crate::snapshot::RequestError;
 use http::{Method, Request, header};
 use kube::core::params::ListParams;
 use portcullis_api::hosted::ControlPlane;
 use portcullis_api::kinds;
+use portcullis_operator::object::{items, metadata};
+use portcullis_operator::{RequestError, send_with_limit};
 use serde_json::{Value, json};
 use std::error::Error;
 use std::sync::Arc;
@@ -35,7 +34,7 @@ impl Remote {
 
     pub async fn ask(&self, request: Result<Request<Vec<u8>>, impl Error + 'static>) -> Result<Value, RequestError> {
         let _turn = self.turns.acquire().await;
-        within_limit(&self.client, request, self.most_bytes).await.map(slim)
+        send_with_limit(&self.client, request, self.most_bytes).await.map(slim)
     }
 
     pub async fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value, RequestError> {

@@ -2,9 +2,8 @@
 
 use super::record::{Ca, Record, Step, Succession};
 use super::site::Site;
-use crate::hosted::access::{Access, connect};
-use crate::hosted::remote::Remote;
-use crate::object::{items, metadata};
+use crate::access::connect;
+use crate::remote::Remote;
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use kube::core::params::ListParams;
@@ -12,6 +11,8 @@ use portcullis_api::bundle::Bundle;
 use portcullis_api::hosted::ADMIN_KUBECONFIG;
 use portcullis_api::installation::{Attachment, Endpoint};
 use portcullis_api::kinds;
+use portcullis_operator::guest::KubeconfigCredentials;
+use portcullis_operator::object::{items, metadata};
 use portcullis_pki::certificate::{Authority, CertifiedUser, KeyedCertificate};
 use portcullis_pki::explain;
 use serde_json::json;
@@ -117,8 +118,11 @@ impl Wire<'_> {
             Step::Reissue if record.has(Ca::Signer) => "may still use certificates from the old cluster-signer-ca",
             _ => return Ok(None),
         };
-        let admin =
-            self.site.secret(ADMIN_KUBECONFIG).ok_or("it is missing").and_then(|it| Access::in_secret(&it.object));
+        let admin = self
+            .site
+            .secret(ADMIN_KUBECONFIG)
+            .ok_or("it is missing")
+            .and_then(|it| KubeconfigCredentials::from_secret(&it.object));
         let (Ok(admin), Some(server)) = (admin, self.servers(Ca::Root)?.into_iter().next()) else {
             return Ok(Some(format!(
                 "without a usable Secret {ADMIN_KUBECONFIG} the guest's nodes cannot be listed, and they {nodes_need}"

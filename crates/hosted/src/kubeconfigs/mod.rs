@@ -6,14 +6,14 @@ pub(super) use plan::Slot;
 
 use super::changes::Change;
 use super::inbox::Inbox;
-use super::ownership::{rival, rival_of_provider};
 use super::remote::Remote;
-use crate::Error;
 use jiff::Timestamp;
 use plan::{Authorities, Draft, Fault, LIFETIME, Survey, Verdict};
 use portcullis_api::hosted::{CLIENT_CA, ControlPlane, DISABLE_PKI, KUBECONFIGS_CONDITION, Names, ROOT_CA, SIGNER_CA};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::meta::Condition;
+use portcullis_operator::Error;
+use portcullis_operator::guest::{other_owner, other_owner_for_provider};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -98,7 +98,7 @@ async fn pass(remote: &Remote, control_plane: &ControlPlane) -> Result<Vec<Fault
         let (slot, secret) = (*slot, secret.as_ref());
         let fault = match control_plane.provider_owns_pki {
             true => survey.judge(slot, secret).err(),
-            false => match survey.plan(slot, secret, secret.and_then(rival)) {
+            false => match survey.plan(slot, secret, secret.and_then(other_owner)) {
                 Verdict::Sound => None,
                 Verdict::Faulty(fault) => Some(fault),
                 Verdict::Write(draft) => {
@@ -159,16 +159,19 @@ pub async fn issue_kubeconfigs(cluster: kube::Config, issuance: &Issuance) -> Re
         (Survey { control_plane, authorities: &seen.authorities, now: Timestamp::now() }, Vec::new());
     for (slot, secret) in &seen.secrets {
         let (slot, secret) = (*slot, secret.as_ref());
-        let outcome = match survey.plan(slot, secret, secret.and_then(|it| rival_of_provider(it, Some(control_plane))))
-        {
-            Verdict::Sound => Ok("unchanged"),
-            Verdict::Faulty(fault) => Err(fault),
-            Verdict::Write(draft) => {
-                let written =
-                    if issuance.dry_run { Ok(()) } else { write(&remote, control_plane, slot, secret, &draft).await };
-                written.map(|()| if draft.kept.is_some() { "updated" } else { "issued" })
-            }
-        };
+        let outcome =
+            match survey.plan(slot, secret, secret.and_then(|it| other_owner_for_provider(it, Some(control_plane)))) {
+                Verdict::Sound => Ok("unchanged"),
+                Verdict::Faulty(fault) => Err(fault),
+                Verdict::Write(draft) => {
+                    let written = if issuance.dry_run {
+                        Ok(())
+                    } else {
+                        write(&remote, control_plane, slot, secret, &draft).await
+                    };
+                    written.map(|()| if draft.kept.is_some() { "updated" } else { "issued" })
+                }
+            };
         let (outcome, why) = outcome.map_or_else(|fault| ("refused", Some(fault.message)), |outcome| (outcome, None));
         results.push(Issued { secret: slot.name(), outcome, why });
     }

@@ -1,9 +1,7 @@
 //! Everything that a rotation looks at: one namespace's Secrets and ConfigMaps, and how far their users have come.
 
-use crate::hosted::kubeconfigs::Slot;
-use crate::hosted::ownership::rival_of_provider;
-use crate::hosted::remote::Remote;
-use crate::object::{config_map_text, is_ours, items, metadata, number, secret_value};
+use crate::kubeconfigs::Slot;
+use crate::remote::Remote;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
@@ -11,6 +9,8 @@ use portcullis_api::hosted::{self, ControlPlane, LOGIN_CONDITION, Names};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::meta::Condition;
 use portcullis_api::well_known::{CA_SECRET, CLUSTER_OPERATOR, OPERATOR_NAMESPACE, ROTATION_SECRET, SERVER_NAMESPACE};
+use portcullis_operator::guest::other_owner_for_provider;
+use portcullis_operator::object::{config_map_text, is_ours, items, metadata, number, secret_value};
 use serde_json::{Value, json};
 
 /// An object that may hold certificates.
@@ -120,7 +120,7 @@ fn writer_of(holder: &Holder, control_plane: Option<&ControlPlane>) -> Option<St
         }
         Some(_) => is_ours(&holder.object),
     };
-    rival_of_provider(&holder.object, control_plane).or_else(|| is_operators.then(|| OPERATOR.to_owned()))
+    other_owner_for_provider(&holder.object, control_plane).or_else(|| is_operators.then(|| OPERATOR.to_owned()))
 }
 
 /// A bundle is compressed, so its certificates are laid out for the same search as all others.

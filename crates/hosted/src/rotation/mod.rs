@@ -10,13 +10,13 @@ mod wire;
 pub use record::{Ca, Step};
 
 use super::remote::Remote;
-use crate::Error;
-use crate::object::metadata;
 use jiff::{SignedDuration, Timestamp};
 use plan::Work;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::kinds;
 use portcullis_api::well_known::ROTATION_SECRET;
+use portcullis_operator::Error;
+use portcullis_operator::object::metadata;
 use portcullis_pki::certificate::rotated_at;
 use record::Record;
 use serde_json::Value;

@@ -1,12 +1,12 @@
 //! What was read, between passes. It is kept as text, which is far smaller, until it is known to have
 //! changed or has aged.
 
-use crate::hosted::changes::Change;
-use crate::object::metadata;
-use crate::plan::guest::IN_CONTROL_PLANE;
-use crate::snapshot::{Key, Observed, RequestError, Which};
+use crate::changes::Change;
 use portcullis_api::bundle::POINTER;
 use portcullis_api::kinds::{API_SERVICE, CONFIG_MAP, DEPLOYMENT, OAUTH_CLIENT, POD, SECRET, SERVICE};
+use portcullis_operator::guest::CONTROL_PLANE_NAMESPACES;
+use portcullis_operator::object::metadata;
+use portcullis_operator::{Key, Observed, RequestError, Selection};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,9 +28,9 @@ pub(super) struct Kept {
 
 /// Whether an object of this name is, or could be, among those of `key`. The only Secrets read by label are bundles.
 pub(super) fn covers(key: &Key, name: &str) -> bool {
-    match &key.which {
-        Which::Named(named) => named == name,
-        Which::Selected(_) => name.starts_with(POINTER),
+    match &key.selection {
+        Selection::Name(named) => named == name,
+        Selection::Labels(_) => name.starts_with(POINTER),
     }
 }
 
@@ -67,7 +67,7 @@ impl Kept {
             Change::Any => ![SECRET, CONFIG_MAP].contains(&key.kind),
             Change::One { kind, name, version } => {
                 let held = kept.iter().flatten().find(|object| object.name == *name);
-                !(key.kind == *kind && IN_CONTROL_PLANE.contains(&key.namespace) && covers(key, name))
+                !(key.kind == *kind && CONTROL_PLANE_NAMESPACES.contains(&key.namespace) && covers(key, name))
                     || held.map_or("", |object| &object.version) == version
             }
         });

@@ -1,15 +1,13 @@
 //! Carries out a guest's plan, in its two clusters. Every write is conditional on what the planner saw.
 
 use super::view::{View, is_in_guest};
-use crate::apply::{failure, generate};
-use crate::hosted::fleet::Commons;
-use crate::object::metadata;
-use crate::plan::guest::{IN_CONTROL_PLANE, in_real_terms};
-use crate::plan::{Action, Material, Write};
-use crate::snapshot::{Key, RequestError};
+use crate::fleet::Commons;
 use jiff::Timestamp;
 use portcullis_api::hosted::ControlPlane;
 use portcullis_health::Finding;
+use portcullis_operator::guest::{CONTROL_PLANE_NAMESPACES, with_real_locations};
+use portcullis_operator::object::metadata;
+use portcullis_operator::{Action, Key, Material, Precondition, RequestError, Write, generate, write_failure};
 use serde_json::{Value, json};
 
 #[derive(Default)]
@@ -18,7 +16,7 @@ pub(super) struct Outcome {
     pub has_written: bool,
     pub failures: Vec<Finding>,
     /// Objects that were written, and stayed as they were.
-    pub futile: Vec<(Key, Value)>,
+    pub no_op_writes: Vec<(Key, Value)>,
 }
 
 pub(super) async fn apply(
@@ -30,13 +28,13 @@ pub(super) async fn apply(
     let (mut outcome, namespace) = (Outcome::default(), &control_plane.namespace);
     for write in writes {
         let (key, component) = (write.key.clone(), write.component);
-        let told = write.events.first().map(|event| in_real_terms(&event.message, namespace)).unwrap_or_default();
+        let told = write.events.first().map(|event| with_real_locations(&event.message, namespace)).unwrap_or_default();
         let sent = if let Action::Put(object) = &write.action { Some(object.clone()) } else { None };
         match perform(commons, control_plane, view, write).await {
             Ok(stored) => {
                 let version = stored.as_ref().map(|stored| metadata(stored, "resourceVersion"));
                 match sent.filter(|sent| Some(metadata(sent, "resourceVersion")) == version) {
-                    Some(sent) => outcome.futile.push((key.clone(), sent)),
+                    Some(sent) => outcome.no_op_writes.push((key.clone(), sent)),
                     None if stored.is_some() => tracing::info!(namespace, "{}", told.escape_debug()),
                     None => {}
                 }
@@ -45,7 +43,7 @@ pub(super) async fn apply(
             }
             Err(error) => {
                 view.note_failure(&key, &error);
-                outcome.failures.push(failure(&key, component, &error));
+                outcome.failures.push(write_failure(&key, component, &error));
             }
         }
     }
@@ -59,8 +57,8 @@ async fn perform(
     view: &mut View,
     write: Write,
 ) -> Result<Option<Value>, RequestError> {
-    let Write { key, action, provided, .. } = write;
-    if let Some((other, version)) = provided {
+    let Write { key, action, precondition, .. } = write;
+    if let Some(Precondition { key: other, resource_version: version }) = precondition {
         let present = view.read(commons, control_plane, &other).await?;
         if present.get(other.name()).map_or("", |object| metadata(object, "resourceVersion")) != version {
             view.replace(&other, None);
@@ -87,7 +85,7 @@ async fn perform(
             return Err(RequestError { code: None, message: "a guest has no status objects".to_owned() });
         }
     };
-    if IN_CONTROL_PLANE.contains(&key.namespace) && metadata(&object, "resourceVersion").is_empty() {
+    if CONTROL_PLANE_NAMESPACES.contains(&key.namespace) && metadata(&object, "resourceVersion").is_empty() {
         json_patch::merge(&mut object, &json!({"metadata": {"ownerReferences": [control_plane.owner_reference()]}}));
     }
     view.patiently(is_in_guest(&key), remote.put(&collection, &object)).await

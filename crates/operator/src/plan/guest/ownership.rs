@@ -6,12 +6,12 @@ use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use serde_json::Value;
 
 /// Who else has claimed the object, if anyone has.
-pub(crate) fn rival(object: &Value) -> Option<String> {
+pub fn other_owner(object: &Value) -> Option<String> {
     rival_besides(object, None)
 }
 
 /// The same for the provider's tools. Under the annotation, HyperShift no longer writes what it once claimed.
-pub(super) fn rival_of_provider(object: &Value, control_plane: Option<&ControlPlane>) -> Option<String> {
+pub fn other_owner_for_provider(object: &Value, control_plane: Option<&ControlPlane>) -> Option<String> {
     rival_besides(object, control_plane.filter(|it| it.provider_owns_pki).map(|it| it.uid.as_str()))
 }
 

@@ -1,12 +1,12 @@
 //! Which of the operators' kubeconfigs to write, and what is wrong with those that we may not. Pure.
 
-use crate::hosted::access::{Access, KUBECONFIG_KEY};
-use crate::object::{config_map_text, has_fields, key_pair, secret_text};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::hosted::{ControlPlane, Names, ROOT_CA, SIGNER_CA};
 use portcullis_api::well_known::{OWNER, OWNER_LABEL};
+use portcullis_operator::guest::{KUBECONFIG_KEY, KubeconfigCredentials};
+use portcullis_operator::object::{config_map_text, has_fields, key_pair, secret_text};
 use portcullis_pki::certificate::{
     Authority, CertifiedUser, KeyedCertificate, Particulars, from_pem, is_issued_by, to_pem,
 };
@@ -22,7 +22,7 @@ const CLIENT_CA_KEYS: [&str; 2] = [CA_KEY, "ca-bundle.crt"];
 
 /// One Secret to keep.
 #[derive(Clone, Copy)]
-pub(in crate::hosted) struct Slot {
+pub(crate) struct Slot {
     operator: &'static str,
     is_older: bool,
 }
@@ -112,7 +112,7 @@ impl Survey<'_> {
     pub fn judge(&self, slot: Slot, secret: Option<&Value>) -> Result<(), Fault> {
         let fault = |reason, what: &str| self.fault(reason, &slot.name(), what);
         let secret = secret.ok_or_else(|| fault("KubeconfigMissing", "the kubeconfig is missing"))?;
-        let access = Access::in_secret(secret).map_err(|why| fault("KubeconfigInvalid", why))?;
+        let access = KubeconfigCredentials::from_secret(secret).map_err(|why| fault("KubeconfigInvalid", why))?;
         let mut signers = self.signer_trust()?;
         let accepted = self.authorities.client_config_map.iter();
         let accepted = accepted.flat_map(|map| CLIENT_CA_KEYS.map(|key| config_map_text(map, key))).flatten();
