@@ -4,10 +4,13 @@
 
 pub mod certificate;
 pub mod embedded;
+#[cfg(feature = "outbound")]
 pub mod first_contact;
 pub mod inspect;
 pub mod kubeconfig;
+#[cfg(feature = "outbound")]
 pub mod outbound;
+#[cfg(feature = "outbound")]
 pub mod proxy;
 pub mod seal;
 pub mod signing;
@@ -48,6 +51,7 @@ pub enum Error {
     Issue(#[from] rcgen::Error),
     #[error("TLS could not be set up")]
     Tls(#[from] rustls::Error),
+    #[cfg(feature = "outbound")]
     #[error("the HTTP client could not be set up")]
     Client(#[from] reqwest::Error),
 }

@@ -3,6 +3,7 @@
 use crate::certificate::{self, CertifiedUser, KeyedCertificate};
 use crate::trust::{check_trusted_leaf, is_for_clients};
 use crate::{Error, Trust};
+use jiff::Timestamp;
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
@@ -95,6 +96,10 @@ pub(crate) fn private_key(pair: &KeyedCertificate) -> Result<PrivateKeyDer<'stat
     PrivateKeyDer::from_pem_slice(certificate::tidy(&pair.key).as_bytes()).map_err(|_| Error::MalformedKey)
 }
 
+pub(crate) fn unix_time(time: Timestamp) -> UnixTime {
+    UnixTime::since_unix_epoch(time.as_duration().try_into().unwrap_or_default())
+}
+
 /// Authorities that vouch for clients.
 #[derive(Clone, Debug)]
 pub struct ClientAuthority(Arc<dyn ClientCertVerifier>);
@@ -107,9 +112,9 @@ impl ClientAuthority {
     }
 
     /// The user that a chain from a finished handshake names, if it is valid now and was issued here.
-    pub fn identify(&self, chain: &[CertificateDer<'static>]) -> Option<CertifiedUser> {
+    pub fn identify(&self, chain: &[CertificateDer<'static>], now: Timestamp) -> Option<CertifiedUser> {
         let (leaf, intermediates) = chain.split_first()?;
-        self.0.verify_client_cert(leaf, intermediates, UnixTime::now()).ok()?;
+        self.0.verify_client_cert(leaf, intermediates, unix_time(now)).ok()?;
         certificate::certified_user(leaf)
     }
 }
@@ -128,7 +133,8 @@ impl ProxyAuthority {
     }
 
     /// `chain` is from a finished handshake. Unless `names` is empty, its common name must be one of them.
-    pub fn vouches_for(&self, chain: &[CertificateDer<'static>], names: &[String], now: UnixTime) -> bool {
+    pub fn vouches_for(&self, chain: &[CertificateDer<'static>], names: &[String], now: Timestamp) -> bool {
+        let now = unix_time(now);
         let Some((leaf, intermediates)) = chain.split_first() else { return false };
         let is_valid = match &self.signers {
             _ if self.bundle.holds(leaf) => check_trusted_leaf(leaf, now, is_for_clients).is_ok(),
@@ -170,12 +176,12 @@ mod tests {
     use super::*;
     use crate::certificate::{Authority, Subject};
     use crate::specimens::{Specimen, days};
-    use jiff::{SignedDuration, Timestamp};
+    use jiff::SignedDuration;
 
     #[test]
     fn a_proxys_own_certificate_vouches_for_itself_within_its_dates_and_for_nothing_else() {
         let vouches = |bundle: &str, proxy: &str, day| {
-            let now = UnixTime::since_unix_epoch(days(day).as_duration().unsigned_abs());
+            let now = days(day);
             ProxyAuthority::from_pem(bundle).unwrap().vouches_for(&certificate::from_pem(proxy).unwrap(), &[], now)
         };
         let root = Specimen::authority("root", None);
@@ -190,12 +196,12 @@ mod tests {
 
     #[test]
     fn only_a_current_client_certificate_from_the_authority_names_a_user() {
-        let now = Timestamp::now();
+        let now = days(0);
         let (ours, other) = (Authority::generate("ca", now).unwrap(), Authority::generate("ca", now).unwrap());
         let authority = ClientAuthority::from_pem(&ours.certificate).unwrap();
         let identify = |signer: &KeyedCertificate, subject, issued| {
             let leaf = Authority::load(signer).unwrap().issue(subject, issued).unwrap();
-            authority.identify(&certificate::from_pem(&leaf.certificate).unwrap())
+            authority.identify(&certificate::from_pem(&leaf.certificate).unwrap(), now)
         };
         let alice = Subject::Client { user: "alice", group: Some("devs") };
         assert_eq!(

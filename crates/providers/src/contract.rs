@@ -2,11 +2,13 @@
 
 use crate::htpasswd::PasswordFile;
 use futures::future::BoxFuture;
-use http::HeaderMap;
 use portcullis_api::Secret;
 use rustls::pki_types::CertificateDer;
 use std::sync::OnceLock;
 use url::Url;
+
+/// Sealed and encoded, it must fit in a cookie, and those end at 4 KB.
+pub const MAX_RENEWAL_BYTES: usize = 2400;
 
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, ProviderError>>;
 
@@ -51,6 +53,12 @@ pub enum ProviderError {
     /// For the log and for status: it holds no secret, and is worded the same for as long as the fault lasts.
     #[error("{0}")]
     Failed(String),
+}
+
+impl From<String> for ProviderError {
+    fn from(fault: String) -> Self {
+        Self::Failed(fault)
+    }
 }
 
 pub trait Provider: Send + Sync {
@@ -152,8 +160,9 @@ pub trait FrontProxy: Send + Sync {
     /// In PEM, so that the listener can ask for its certificates.
     fn authority(&self) -> &str;
 
-    /// `chain` is from a finished handshake, and has not been checked against any authority.
-    fn identify(&self, chain: &[CertificateDer<'static>], headers: &HeaderMap) -> Option<Account>;
+    /// `chain` is from a finished handshake, and has not been checked against any authority. The names in `headers`
+    /// are in lower case, and a header that was sent twice appears twice.
+    fn identify(&self, chain: &[CertificateDer<'static>], headers: &[(&str, &[u8])]) -> Option<Account>;
 
     /// Where to send a browser that made the request `authorize` directly.
     fn login_url(&self, authorize: &Url) -> Option<Url>;

@@ -4,6 +4,7 @@ use crate::groups::IgnoredClaims;
 use crate::replica::Replica;
 use futures::future::join_all;
 use portcullis_api::provider::{self, Egress, MappingMethod};
+use portcullis_clock::Clock;
 use portcullis_pki::token::sha256_base64url;
 use portcullis_providers::{HashPool, PasswordProvider, Provider, ProviderError};
 use portcullis_store::ProviderMark;
@@ -52,7 +53,7 @@ impl LoginProvider {
         let digest = sha256_base64url(&serde_json::to_vec(&(&config, egress)).unwrap_or_default());
         let unchanged = earlier.iter().find(|it| it.name == config.name && it.digest == digest && it.yields == yields);
         unchanged.cloned().unwrap_or_else(|| {
-            let source = portcullis_providers::provider(&config.settings, egress, pool);
+            let source = portcullis_providers::provider(&config.settings, egress, pool, &Clock::system());
             Arc::new(Self {
                 mark: ProviderMark::of(&config.name),
                 ignored_claims: IgnoredClaims::default(),

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 /// SHA-crypt's work grows with the square of a password's length. Apache's `htpasswd` stops at 255.
 const MAX_PASSWORD_BYTES: usize = 256;
 
-pub(crate) struct Htpasswd {
+pub struct Htpasswd {
     checker: Arc<Checker>,
     pool: HashPool,
     /// How long the latest refusal hashed for.
@@ -26,7 +26,7 @@ pub(crate) struct Htpasswd {
 }
 
 impl Htpasswd {
-    pub(crate) fn new(file: &Secret, pool: HashPool) -> Self {
+    pub fn new(file: &Secret, pool: HashPool) -> Self {
         let checker = Arc::new(Checker::new(PasswordFile::parse(file.expose().as_bytes())));
         Self { checker, pool, refusal_micros: AtomicU64::new(0) }
     }

@@ -13,6 +13,7 @@ use http::request::Parts;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use portcullis_api::names::TOKEN_PREFIX;
 use portcullis_api::well_known::WEBHOOK_CALLER;
+use portcullis_clock::Clock;
 use portcullis_pki::certificate::CertifiedUser;
 use portcullis_pki::tls::ClientAuthority;
 use rustls::pki_types::CertificateDer;
@@ -112,14 +113,14 @@ impl Authorities {
     }
 
     fn standing(&self, chain: &[CertificateDer<'static>]) -> Standing {
-        let proxy = self.front_proxy.as_ref().and_then(|authority| authority.identify(chain));
+        let proxy = self.front_proxy.as_ref().and_then(|authority| authority.identify(chain, Clock::system().now()));
         if proxy.is_some_and(|proxy| self.front_proxy_names.is_empty() || self.front_proxy_names.contains(&proxy.name))
         {
             return Standing::FrontProxy;
         }
         self.clients
             .as_ref()
-            .and_then(|authority| authority.identify(chain))
+            .and_then(|authority| authority.identify(chain, Clock::system().now()))
             .map_or(Standing::Stranger, Standing::Client)
     }
 
@@ -174,7 +175,11 @@ pub(super) fn webhook_caller(replica: &Replica, parts: &Parts) -> Option<UserInf
     let mut found = peer.calls_webhooks.lock().unwrap_or_else(PoisonError::into_inner);
     found.take_if(|(bundle, at)| *bundle != settings.name || at.elapsed() > RECHECK_AFTER);
     if found.is_none() {
-        settings.webhook_callers.as_ref()?.identify(&peer.chain).filter(|user| user.name == WEBHOOK_CALLER)?;
+        settings
+            .webhook_callers
+            .as_ref()?
+            .identify(&peer.chain, Clock::system().now())
+            .filter(|user| user.name == WEBHOOK_CALLER)?;
         *found = Some((settings.name.clone(), Instant::now()));
     }
     Some(UserInfo { username: WEBHOOK_CALLER.to_owned(), ..UserInfo::default() })

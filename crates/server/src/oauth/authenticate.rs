@@ -100,9 +100,9 @@ impl Call {
     /// The account that a front proxy names, if this request comes from one.
     pub(super) fn vouched_for(&self) -> Option<(&LoginProvider, Account)> {
         let chain = self.peer.as_ref()?.chain();
+        let headers: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
         let mut providers = self.settings.providers.iter();
-        providers
-            .find_map(|provider| Some((&**provider, provider.source.front_proxy()?.identify(chain, &self.headers)?)))
+        providers.find_map(|provider| Some((&**provider, provider.source.front_proxy()?.identify(chain, &headers)?)))
     }
 
     /// Acts on a provider's verdict, and records the decision.

@@ -1,9 +1,9 @@
 //! OpenStack's identity service: a password is right if it yields an unscoped token.
 
-use crate::account::{accept, is_plausible};
-use crate::answers::{Answers, Subject};
-use crate::gate::Gate;
-use crate::remote::{Answer, Remote, https_url, origin, under};
+use crate::remote::account::{accept, is_plausible};
+use crate::remote::answers::{Answers, Subject};
+use crate::remote::gate::Gate;
+use crate::remote::http_client::{Answer, Remote, https_url, origin, under};
 use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
 use http::{Method, StatusCode};
 use portcullis_api::config::KeystoneConfig;

@@ -2,8 +2,8 @@
 
 use super::OpenId;
 use super::discovery::Metadata;
-use crate::account::is_plausible;
-use crate::oauth::Rejection;
+use crate::remote::account::is_plausible;
+use crate::remote::oauth::Rejection;
 use crate::{Credentials, PasswordProvider, Pending, Verdict};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};

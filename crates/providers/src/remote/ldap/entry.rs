@@ -1,6 +1,6 @@
 //! Searches, and the entries that they find.
 
-use crate::remote::quoted;
+use crate::remote::http_client::quoted;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;

@@ -1,9 +1,9 @@
 //! A server that takes a Basic header, and answers with the account in JSON.
 
-use crate::account::{is_plausible, with_typed_id};
-use crate::answers::{Answers, Subject};
-use crate::gate::Gate;
-use crate::remote::{Remote, https_url, origin, quoted};
+use crate::remote::account::{is_plausible, with_typed_id};
+use crate::remote::answers::{Answers, Subject};
+use crate::remote::gate::Gate;
+use crate::remote::http_client::{Remote, https_url, origin, quoted};
 use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
 use http::{Method, StatusCode};
 use portcullis_api::config::RemoteConfig;

@@ -1,7 +1,7 @@
 //! ID tokens: the signature, and then the checks of OpenID Connect Core, section 3.1.3.7.
 
 use super::claims::Claims;
-use crate::remote::quoted;
+use crate::remote::http_client::quoted;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;

@@ -7,9 +7,9 @@ mod lookup;
 mod url;
 mod wire;
 
-use crate::account::{accept, is_plausible, pack_renewal, unpack_renewal};
-use crate::gate::Gate;
-use crate::remote::{quoted, trust};
+use crate::remote::account::{accept, is_plausible, pack_renewal, unpack_renewal};
+use crate::remote::gate::Gate;
+use crate::remote::http_client::{quoted, trust};
 use crate::{
     Account, Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, Rotated, Verdict,
 };
@@ -23,12 +23,12 @@ use portcullis_api::Secret;
 use portcullis_api::config::LdapConfig;
 use portcullis_api::provider::{Egress, External};
 use portcullis_api::provider_options::LetterCase;
+use portcullis_clock::Clock;
 use portcullis_pki::{explain, tls};
 use rustls::ClientConfig;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 use url::LdapUrl;
 
 /// No password, and a wrong one; then 389 Directory Server's words for a locked and an inactive account.
@@ -47,6 +47,7 @@ pub(crate) struct Ldap {
     egress: Egress,
     tls: OnceLock<Result<Arc<ClientConfig>, String>>,
     gate: Gate,
+    clock: Clock,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +60,7 @@ struct Renewal {
 }
 
 impl Ldap {
-    pub fn new(config: &LdapConfig, settings: &External, egress: &Egress) -> Result<Self, String> {
+    pub fn new(config: &LdapConfig, settings: &External, egress: &Egress, clock: &Clock) -> Result<Self, String> {
         let url = LdapUrl::parse(&config.url).map_err(|fault| format!("ldap.url: {fault}"))?;
         if config.attributes.id.iter().all(String::is_empty) {
             return Err("ldap.attributes.id must name an attribute, such as dn".into());
@@ -79,6 +80,7 @@ impl Ldap {
             tls: OnceLock::new(),
             gate: Gate::new(url.place()),
             url,
+            clock: clock.clone(),
         })
     }
 
@@ -98,7 +100,7 @@ impl Ldap {
     /// Without a bindDN, this makes the session anonymous.
     async fn bind_as_searcher(&self, session: &mut Session) -> Result<(), String> {
         let (dn, password) = (&self.config.bind_dn, self.bind_password.expose());
-        self.backoff.claim(Instant::now())?;
+        self.backoff.claim(self.clock.instant())?;
         let result = session.simple_bind(dn, password).await.map_err(broke_off)?;
         if result.rc == SUCCESS {
             self.backoff.accepted();
@@ -107,7 +109,7 @@ impl Ldap {
         let hint =
             if password.ends_with('\n') { "; its bindPassword ends in a newline, which is sent too" } else { "" };
         let fault = format!("the bind as {} failed with {}{hint}", quoted(dn), describe(&result));
-        Err(if result.rc == INVALID_CREDENTIALS { self.backoff.refused(&fault, Instant::now()) } else { fault })
+        Err(if result.rc == INVALID_CREDENTIALS { self.backoff.refused(&fault, self.clock.instant()) } else { fault })
     }
 
     fn wanted_attributes(&self) -> Vec<&str> {
@@ -182,7 +184,7 @@ impl Ldap {
         let is_unchanged = |entry: &Entry| {
             entry.id(&self.config.attributes.id).as_ref() == Some(&before.id)
                 && entry.password_changed() == before.password_changed
-                && !entry.is_barred(jiff::Timestamp::now())
+                && !entry.is_barred(self.clock.now())
         };
         match self.find(&mut session, &before.login).await?.filter(is_unchanged) {
             Some(entry) => self.admit(&session, &entry, &before.login).await,

@@ -1,13 +1,14 @@
 //! A proxy in front that names the person in headers. They count only with the proxy's client certificate.
 
-use crate::account::with_typed_id;
+use crate::remote::account::with_typed_id;
 use crate::{Account, FrontProxy, Provider};
-use http::{HeaderMap, HeaderName};
+use http::HeaderName;
 use portcullis_api::config::RequestHeaderConfig;
 use portcullis_api::provider::External;
 use portcullis_api::provider_options::LetterCase;
+use portcullis_clock::Clock;
 use portcullis_pki::tls::ProxyAuthority;
-use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::pki_types::CertificateDer;
 use url::{Position, Url, form_urlencoded};
 
 pub(crate) struct RequestHeader {
@@ -19,10 +20,11 @@ pub(crate) struct RequestHeader {
     name: Vec<HeaderName>,
     email: Vec<HeaderName>,
     case: LetterCase,
+    clock: Clock,
 }
 
 impl RequestHeader {
-    pub fn new(config: &RequestHeaderConfig, settings: &External) -> Result<Self, String> {
+    pub fn new(config: &RequestHeaderConfig, settings: &External, clock: &Clock) -> Result<Self, String> {
         if settings.ca.is_empty() {
             return Err("requestHeader.ca is required: without it, anybody could send the headers".into());
         }
@@ -46,6 +48,7 @@ impl RequestHeader {
             name: header_names("nameHeaders", &config.name_headers)?,
             email: header_names("emailHeaders", &config.email_headers)?,
             case: settings.extras.letter_case,
+            clock: clock.clone(),
         })
     }
 }
@@ -56,15 +59,15 @@ fn header_names(field: &str, names: &[String]) -> Result<Vec<HeaderName>, String
 }
 
 /// The first of these headers that has a value. `None` if it has two: the proxy has then added its own to a caller's.
-fn first_value<'a>(headers: &'a HeaderMap, names: &[HeaderName]) -> Option<&'a [u8]> {
+fn first_value<'a>(headers: &[(&str, &'a [u8])], names: &[HeaderName]) -> Option<&'a [u8]> {
     for name in names {
-        let mut values = headers.get_all(name).iter();
+        let mut values = headers.iter().filter(|(sent, _)| *sent == name.as_str()).map(|&(_, value)| value);
         let Some(first) = values.next() else { continue };
         if values.any(|other| other != first) {
             return None;
         }
         if !first.is_empty() {
-            return Some(first.as_bytes());
+            return Some(first);
         }
     }
     Some(&[])
@@ -96,8 +99,8 @@ impl FrontProxy for RequestHeader {
         &self.ca
     }
 
-    fn identify(&self, chain: &[CertificateDer<'static>], headers: &HeaderMap) -> Option<Account> {
-        if !self.authority.vouches_for(chain, &self.config.client_common_names, UnixTime::now()) {
+    fn identify(&self, chain: &[CertificateDer<'static>], headers: &[(&str, &[u8])]) -> Option<Account> {
+        if !self.authority.vouches_for(chain, &self.config.client_common_names, self.clock.now()) {
             return None;
         }
         // Replacing bytes that are not UTF-8 could give two people one name.

@@ -4,12 +4,13 @@ use super::OpenId;
 use super::claims::{Claims, Graph};
 use super::discovery::{ANY_TENANT, Discovery};
 use super::password::PasswordGrant;
-use crate::audience;
-use crate::gate::Gate;
-use crate::oauth::Client;
-use crate::remote::{Remote, https_url, origin};
+use crate::remote::audience;
+use crate::remote::gate::Gate;
+use crate::remote::http_client::{Remote, https_url, origin};
+use crate::remote::oauth::Client;
 use portcullis_api::config::{GitLabConfig, GoogleConfig, OpenIdClaims, OpenIdConfig};
 use portcullis_api::provider::{Egress, External};
+use portcullis_clock::Clock;
 
 const GOOGLE: &str = "https://accounts.google.com";
 
@@ -19,21 +20,36 @@ pub(super) enum Dialect {
     Google { hosted_domain: String },
 }
 
-pub(crate) fn generic(config: &OpenIdConfig, settings: &External, egress: &Egress) -> Result<OpenId, String> {
-    build(Dialect::Generic, config, settings, egress)
+pub(crate) fn generic(
+    config: &OpenIdConfig,
+    settings: &External,
+    egress: &Egress,
+    clock: &Clock,
+) -> Result<OpenId, String> {
+    build(Dialect::Generic, config, settings, egress, clock)
 }
 
-pub(crate) fn gitlab(config: &GitLabConfig, settings: &External, egress: &Egress) -> Result<OpenId, String> {
+pub(crate) fn gitlab(
+    config: &GitLabConfig,
+    settings: &External,
+    egress: &Egress,
+    clock: &Clock,
+) -> Result<OpenId, String> {
     let config = OpenIdConfig {
         issuer: config.url.clone(),
         client_id: config.client_id.clone(),
         claims: claims(&["nickname"], &["name"]),
         ..OpenIdConfig::default()
     };
-    build(Dialect::GitLab, &config, settings, egress)
+    build(Dialect::GitLab, &config, settings, egress, clock)
 }
 
-pub(crate) fn google(config: &GoogleConfig, settings: &External, egress: &Egress) -> Result<OpenId, String> {
+pub(crate) fn google(
+    config: &GoogleConfig,
+    settings: &External,
+    egress: &Egress,
+    clock: &Clock,
+) -> Result<OpenId, String> {
     let (hosted_domain, address) = (config.hosted_domain.clone(), &settings.extras.google_url);
     let hint = (!hosted_domain.is_empty()).then(|| ("hd".to_owned(), hosted_domain.clone()));
     let config = OpenIdConfig {
@@ -44,7 +60,7 @@ pub(crate) fn google(config: &GoogleConfig, settings: &External, egress: &Egress
         claims: claims(&["preferred_username", "email"], &["name", "email"]),
         ..OpenIdConfig::default()
     };
-    let google = build(Dialect::Google { hosted_domain }, &config, settings, egress)?;
+    let google = build(Dialect::Google { hosted_domain }, &config, settings, egress, clock)?;
     Ok(OpenId { password_grant: PasswordGrant::new(Some(false)), ..google })
 }
 
@@ -54,7 +70,13 @@ fn claims(preferred_username: &[&str], name: &[&str]) -> OpenIdClaims {
     OpenIdClaims { preferred_username, name, email: owned(&["email"]), groups: Vec::new() }
 }
 
-fn build(dialect: Dialect, config: &OpenIdConfig, settings: &External, egress: &Egress) -> Result<OpenId, String> {
+fn build(
+    dialect: Dialect,
+    config: &OpenIdConfig,
+    settings: &External,
+    egress: &Egress,
+    clock: &Clock,
+) -> Result<OpenId, String> {
     let (section, field) = match dialect {
         Dialect::Generic => ("openID", "openID.issuer"),
         Dialect::GitLab => ("gitlab", "gitlab.url"),
@@ -69,6 +91,7 @@ fn build(dialect: Dialect, config: &OpenIdConfig, settings: &External, egress: &
     let may_be_open = has_domain || audience::may_be_open(&settings.config, extras);
     Ok(OpenId {
         dialect,
+        clock: clock.clone(),
         client: Client::new(section, &config.client_id, &settings.secret)?,
         scopes: scopes.map(str::to_owned).collect(),
         parameters: config.extra_authorize_parameters.clone(),

@@ -2,9 +2,9 @@
 
 use super::OFFLINE_SCOPE;
 use super::id_token::Key;
-use crate::audience::require_limited_issuer;
-use crate::oauth::TokenEndpoint;
-use crate::remote::{Remote, https_url, origin, quoted, under};
+use crate::remote::audience::require_limited_issuer;
+use crate::remote::http_client::{Remote, https_url, origin, quoted, under};
+use crate::remote::oauth::TokenEndpoint;
 use serde::Deserialize;
 use serde_json::Value;
 use std::sync::{Arc, Mutex, PoisonError};

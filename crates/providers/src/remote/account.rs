@@ -1,6 +1,6 @@
 //! Rules that hold for every provider's accounts.
 
-use crate::{Account, Credentials, Verdict};
+use crate::{Account, Credentials, MAX_RENEWAL_BYTES, Verdict};
 use portcullis_api::Secret;
 use portcullis_api::provider_options::LetterCase;
 use serde::Serialize;
@@ -9,8 +9,6 @@ use serde::de::DeserializeOwned;
 pub(crate) const MAX_GROUPS: usize = 2000;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PASSWORD_BYTES: usize = 4096;
-/// Sealed and encoded, it must fit in a cookie, and those end at 4 KB.
-pub const MAX_RENEWAL_BYTES: usize = 2400;
 
 /// Whether to send these to a server at all. To many directories an empty password is an anonymous bind that succeeds,
 /// and one written in C may end a password at its first NUL.

@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, NO_SUCH_OBJECT, REFERRAL, SUCCESS, broke_off, describe, entries};
 use super::url::{attribute, checked_filter, equals};
-use crate::account::{MAX_GROUPS, lower};
+use crate::remote::account::{MAX_GROUPS, lower};
 use futures::future::try_join_all;
 use ldap3::controls::{Control, ControlType, PagedResults};
 use ldap3::{Ldap, Scope, SearchResult};

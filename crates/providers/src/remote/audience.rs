@@ -177,7 +177,12 @@ mod tests {
     async fn a_replica_offers_no_way_in_through_an_open_provider_of_an_older_bundle() {
         let google = settings("Google", json!({}), json!({"googleURL": "https://127.0.0.1:1"}));
         let google = ProviderSettings::External(Box::new(google));
-        let provider = crate::provider(&google, &Egress::default(), &crate::HashPool::new(1, 1));
+        let provider = crate::provider(
+            &google,
+            &Egress::default(),
+            &crate::HashPool::new(1, 1),
+            &portcullis_clock::Clock::system(),
+        );
         assert!(provider.redirects().is_none() && provider.passwords().is_none());
         assert!(provider.probe().await.unwrap_err().to_string().contains("every Google account"));
     }

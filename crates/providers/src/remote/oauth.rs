@@ -1,8 +1,8 @@
 //! Our side of OAuth 2.0 as a provider's client: the authorization request, and the token endpoint.
 
 use crate::UpstreamLogin;
-use crate::answers::{Answers, FAULT_MEMORY, Subject};
-use crate::remote::{Remote, quoted};
+use crate::remote::answers::{Answers, FAULT_MEMORY, Subject};
+use crate::remote::http_client::{Remote, quoted};
 use http::{Method, StatusCode};
 use portcullis_api::Secret;
 use portcullis_pki::token::sha256_base64url;

@@ -1,10 +1,10 @@
 //! GitHub and GitHub Enterprise Server: plain OAuth 2.0, and then the REST API.
 
-use crate::account::{accept, pack_renewal, unpack_renewal};
-use crate::answers::Subject;
-use crate::gate::Gate;
-use crate::oauth::{Client, TokenEndpoint, Tokens};
-use crate::remote::{Answer, Remote, origin, under};
+use crate::remote::account::{accept, pack_renewal, unpack_renewal};
+use crate::remote::answers::Subject;
+use crate::remote::gate::Gate;
+use crate::remote::http_client::{Answer, Remote, origin, under};
+use crate::remote::oauth::{Client, TokenEndpoint, Tokens};
 use crate::{Account, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
 use http::{StatusCode, header};
 use portcullis_api::Secret;

@@ -8,11 +8,11 @@ mod password;
 
 pub(crate) use dialect::{generic, gitlab, google};
 
-use crate::account::{accept, pack_renewal, unpack_renewal};
-use crate::answers::Subject;
-use crate::gate::Gate;
-use crate::oauth::{Client, Tokens};
-use crate::remote::Remote;
+use crate::remote::account::{accept, pack_renewal, unpack_renewal};
+use crate::remote::answers::Subject;
+use crate::remote::gate::Gate;
+use crate::remote::http_client::Remote;
+use crate::remote::oauth::{Client, Tokens};
 use crate::{Account, PasswordProvider, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
 use claims::{Claims, Graph, Groups};
 use dialect::Dialect;
@@ -21,6 +21,7 @@ use password::PasswordGrant;
 use portcullis_api::Secret;
 use portcullis_api::config::OpenIdClaims;
 use portcullis_api::provider_options::LetterCase;
+use portcullis_clock::Clock;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use url::Url;
@@ -40,6 +41,7 @@ pub(crate) struct OpenId {
     password_grant: PasswordGrant,
     remote: Remote,
     gate: Gate,
+    clock: Clock,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +77,7 @@ impl OpenId {
     fn check_claims(&self, metadata: &Metadata, claims: &Claims, nonce: Option<&str>) -> Result<(), String> {
         let issuer = self.dialect.expected_issuer(&metadata.issuer, claims);
         let expected = id_token::Expected { issuer: &issuer, client: &self.client.id, nonce };
-        id_token::check(claims, &expected, jiff::Timestamp::now()).map_err(|fault| format!("the ID token {fault}"))
+        id_token::check(claims, &expected, self.clock.now()).map_err(|fault| format!("the ID token {fault}"))
     }
 
     /// Judges the provider's answer to a login, and takes note of it for status.

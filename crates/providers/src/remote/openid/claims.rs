@@ -1,6 +1,6 @@
 //! Reading claims, and groups that did not fit in them.
 
-use crate::remote::{Answer, Remote, https_url, under};
+use crate::remote::http_client::{Answer, Remote, https_url, under};
 use portcullis_api::provider_options;
 use serde::Deserialize;
 use serde_json::{Map, Value};

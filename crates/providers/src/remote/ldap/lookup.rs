@@ -30,7 +30,7 @@ impl Ldap {
 
     async fn look_up_one(&self, mut session: Session, known: &KnownAccount) -> Result<Option<Account>, String> {
         let entry = self.entry_of(&mut session, known).await?;
-        let Some(entry) = entry.filter(|entry| !entry.is_barred(jiff::Timestamp::now())) else { return Ok(None) };
+        let Some(entry) = entry.filter(|entry| !entry.is_barred(self.clock.now())) else { return Ok(None) };
         match self.admit(&session, &entry, &known.user_name).await? {
             Verdict::Accepted(account) => Ok(Some(account)),
             Verdict::Refused | Verdict::Denied(_) => Ok(None),
