@@ -153,7 +153,7 @@ impl Condition {
 
     /// With a transition time that moves only if the status differs from that in `previous`.
     #[must_use]
-    pub fn following(self, previous: &[Self], now: Timestamp) -> Self {
+    pub fn with_transition_time(self, previous: &[Self], now: Timestamp) -> Self {
         let unchanged = previous.iter().find(|earlier| earlier.r#type == self.r#type && earlier.status == self.status);
         let since = unchanged.and_then(|earlier| earlier.last_transition_time);
         Self { last_transition_time: since.or(Some(whole_seconds(now))), ..self }

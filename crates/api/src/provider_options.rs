@@ -61,7 +61,7 @@ pub struct Extras {
 
 impl Extras {
     /// The fields that are set, and mean nothing to this type of provider.
-    pub fn idle_for(&self, kind: &str) -> impl Iterator<Item = &'static str> {
+    pub fn inapplicable_fields(&self, kind: &str) -> impl Iterator<Item = &'static str> {
         let is_discovered = matches!(kind, "OpenID" | "GitLab");
         let fields = [
             ("letterCase", self.letter_case != LetterCase::Preserve, kind != "HTPasswd"),

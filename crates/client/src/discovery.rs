@@ -69,7 +69,7 @@ async fn fetch<T: DeserializeOwned>(peer: &Peer, path: &str) -> Result<T> {
 pub(super) async fn discover(typed: Origin, judge: &mut Judge<'_>) -> Result<Site> {
     let stranger = judge.meet(&typed).await?;
     // Nobody is asked to trust a server that is of no use anyway.
-    if let Ok(answer) = stranger.claims(METADATA_PATH).await {
+    if let Ok(answer) = stranger.get(METADATA_PATH).await {
         document::<Metadata>(&typed, METADATA_PATH, answer)?;
     }
     let first = judge.weigh(&typed, &stranger)?;

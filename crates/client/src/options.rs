@@ -3,7 +3,7 @@
 use crate::terminal::Output;
 use clap::Args;
 use portcullis_api::names::shell_word;
-use portcullis_pki::first_contact::Fingerprint;
+use portcullis_pki::trust_on_first_use::Fingerprint;
 use std::path::PathBuf;
 
 #[derive(Args)]

@@ -6,8 +6,8 @@ use crate::terminal::note;
 use crate::terminal::one_line;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use portcullis_api::installation::Origin;
-use portcullis_pki::first_contact::{Candidate, Fingerprint, Stranger};
 use portcullis_pki::proxy::Proxy;
+use portcullis_pki::trust_on_first_use::{Candidate, Fingerprint, UnverifiedServer};
 use portcullis_pki::{Trust, explain, outbound};
 use std::io::{IsTerminal, Read, Write, stderr, stdin};
 use std::path::Path;
@@ -29,7 +29,7 @@ pub(super) struct Peer {
 impl Peer {
     pub fn client(&self) -> Result<reqwest::Client> {
         let trust = trust(self.authority.as_deref())?;
-        Ok(outbound::newcomer(&trust, proxy_for(&self.origin)?.as_ref(), LOGIN_DEADLINE)?)
+        Ok(outbound::unpooled(&trust, proxy_for(&self.origin)?.as_ref(), LOGIN_DEADLINE)?)
     }
 }
 
@@ -76,9 +76,9 @@ impl<'a> Judge<'a> {
         })
     }
 
-    pub async fn meet(&self, origin: &Origin) -> Result<Stranger> {
+    pub async fn meet(&self, origin: &Origin) -> Result<UnverifiedServer> {
         let url = origin.url();
-        let met = Stranger::meet(&url, &origin.host, proxy_for(origin)?.as_ref(), MEETING_DEADLINE).await;
+        let met = UnverifiedServer::connect(&url, &origin.host, proxy_for(origin)?.as_ref(), MEETING_DEADLINE).await;
         met.map_err(|error| {
             let error = anyhow!(error);
             anyhow!(
@@ -95,7 +95,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub fn weigh(&mut self, origin: &Origin, stranger: &Stranger) -> Result<Peer> {
+    pub fn weigh(&mut self, origin: &Origin, stranger: &UnverifiedServer) -> Result<Peer> {
         let recorded = self.kubeconfig.authorities_of(origin);
         let given = self.given.clone().map(Some).into_iter();
         let just_accepted = self.accepted.iter().map(|peer| peer.authority.clone());
@@ -117,7 +117,7 @@ impl<'a> Judge<'a> {
     }
 
     /// One certificate only: beside the real authority, an impostor's could slip through.
-    fn confirm(&self, url: &str, stranger: &Stranger, has_changed: bool) -> Result<Candidate> {
+    fn confirm(&self, url: &str, stranger: &UnverifiedServer, has_changed: bool) -> Result<Candidate> {
         let candidates = stranger.candidates().map_err(|fault| {
             anyhow!(
                 "{url} cannot be trusted ({}); check the address, or tell your administrator",

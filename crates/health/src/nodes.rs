@@ -76,7 +76,10 @@ impl Verdict<'_> {
             "NoUnsupportedConfigOverrides".clone_into(&mut upgradeable.reason);
         }
         conditions.push(upgradeable);
-        conditions.into_iter().map(|condition| condition.following(self.survey.nodes, self.survey.now)).collect()
+        conditions
+            .into_iter()
+            .map(|condition| condition.with_transition_time(self.survey.nodes, self.survey.now))
+            .collect()
     }
 
     fn node(&self, component: Component, is_checked: bool) -> Vec<Condition> {

@@ -22,7 +22,7 @@ impl Verdict<'_> {
             (UPGRADEABLE, true, self.overrides()),
         ]
         .map(|(kind, healthy, trouble)| {
-            condition(kind, healthy, trouble).following(self.survey.summary, self.survey.now)
+            condition(kind, healthy, trouble).with_transition_time(self.survey.summary, self.survey.now)
         })
         .into()
     }
@@ -48,7 +48,10 @@ pub fn unmanaged(previous: &[Condition], now: Timestamp) -> Vec<Condition> {
         kinds = vec![AVAILABLE, PROGRESSING, DEGRADED, UPGRADEABLE];
     }
     let message = "managementState is Unmanaged, so the operator checks and changes nothing";
-    kinds.iter().map(|kind| Condition::new(kind, "Unknown", "Unmanaged", message).following(previous, now)).collect()
+    kinds
+        .iter()
+        .map(|kind| Condition::new(kind, "Unknown", "Unmanaged", message).with_transition_time(previous, now))
+        .collect()
 }
 
 /// The line that matters most, if anything is amiss.

@@ -2,7 +2,7 @@
 
 mod succession;
 
-pub use succession::{Particulars, follow_rotation, is_issued_by, rotated_at};
+pub use succession::{CertificateInfo, follow_rotation, is_issued_by, rotated_at};
 
 use crate::Error;
 use jiff::{SignedDuration, Timestamp};
@@ -42,7 +42,7 @@ pub enum Subject<'a> {
         group: Option<&'a str>,
     },
     /// A client whose certificate is copied to where nothing renews it. It lasts as long as the authority.
-    LastingClient(&'a str),
+    LongLivedClient(&'a str),
 }
 
 /// A user named by a client certificate, in Kubernetes' convention.
@@ -82,9 +82,9 @@ impl Authority {
         let (name, hosts, usages) = match subject {
             Subject::Server(hosts) => ("server", hosts.iter().cloned().collect(), vec![ServerAuth]),
             Subject::Peer(hosts) => ("peer", hosts.iter().cloned().collect(), vec![ServerAuth, ClientAuth]),
-            Subject::Client { user, .. } | Subject::LastingClient(user) => (user, Vec::new(), vec![ClientAuth]),
+            Subject::Client { user, .. } | Subject::LongLivedClient(user) => (user, Vec::new(), vec![ClientAuth]),
         };
-        let is_lasting = matches!(subject, Subject::LastingClient(_));
+        let is_lasting = matches!(subject, Subject::LongLivedClient(_));
         let life = if is_lasting { self.expires.duration_since(now) } else { LEAF_LIFETIME };
         let mut params = parameters(name, hosts, now, life)?;
         if let Subject::Client { group: Some(group), .. } = subject {
@@ -104,7 +104,7 @@ impl Authority {
     }
 
     /// Whether `leaf` is this authority's, names exactly `subject`, and is not yet due for renewal.
-    pub fn still_vouches_for(&self, leaf: &KeyedCertificate, subject: Subject<'_>, now: Timestamp) -> bool {
+    pub fn is_up_to_date(&self, leaf: &KeyedCertificate, subject: Subject<'_>, now: Timestamp) -> bool {
         let Ok((der, _)) = matched(leaf) else { return false };
         let (Ok(leaf), Ok(authority)) = (parse(&der), parse(&self.certificate)) else { return false };
         let outlasts =
@@ -115,7 +115,7 @@ impl Authority {
             && match subject {
                 Subject::Server(hosts) | Subject::Peer(hosts) => host_names(&leaf) == *hosts && outlasts(RENEW_WITHIN),
                 Subject::Client { user, .. } => is_for(user) && outlasts(RENEW_WITHIN),
-                Subject::LastingClient(user) => is_for(user) && outlasts(SignedDuration::ZERO),
+                Subject::LongLivedClient(user) => is_for(user) && outlasts(SignedDuration::ZERO),
             }
     }
 }
@@ -210,13 +210,13 @@ mod tests {
         let hosts = BTreeSet::from(["127.0.0.1".to_owned(), "::1".to_owned(), "login.example".to_owned()]);
         let leaf = ours.issue(Subject::Server(&hosts), now).unwrap();
         let days = |count: i64| now + SignedDuration::from_hours(24 * count);
-        assert!(ours.still_vouches_for(&leaf, Subject::Server(&hosts), days(274)));
-        assert!(!ours.still_vouches_for(&leaf, Subject::Server(&hosts), days(276)));
-        assert!(!ours.still_vouches_for(&leaf, Subject::Server(&["login.example".to_owned()].into()), now));
-        assert!(!other.still_vouches_for(&leaf, Subject::Server(&hosts), now));
-        let lasting = ours.issue(Subject::LastingClient("caller"), now).unwrap();
-        assert!(ours.still_vouches_for(&lasting, Subject::LastingClient("caller"), days(3649)));
-        assert!(!ours.still_vouches_for(&lasting, Subject::LastingClient("another"), now));
+        assert!(ours.is_up_to_date(&leaf, Subject::Server(&hosts), days(274)));
+        assert!(!ours.is_up_to_date(&leaf, Subject::Server(&hosts), days(276)));
+        assert!(!ours.is_up_to_date(&leaf, Subject::Server(&["login.example".to_owned()].into()), now));
+        assert!(!other.is_up_to_date(&leaf, Subject::Server(&hosts), now));
+        let lasting = ours.issue(Subject::LongLivedClient("caller"), now).unwrap();
+        assert!(ours.is_up_to_date(&lasting, Subject::LongLivedClient("caller"), days(3649)));
+        assert!(!ours.is_up_to_date(&lasting, Subject::LongLivedClient("another"), now));
     }
 
     #[test]

@@ -4,8 +4,6 @@
 
 pub mod certificate;
 pub mod embedded;
-#[cfg(feature = "outbound")]
-pub mod first_contact;
 pub mod inspect;
 pub mod kubeconfig;
 #[cfg(feature = "outbound")]
@@ -19,6 +17,8 @@ mod specimens;
 pub mod tls;
 pub mod token;
 mod trust;
+#[cfg(feature = "outbound")]
+pub mod trust_on_first_use;
 
 pub use trust::Trust;
 

@@ -1,7 +1,7 @@
 //! The policy for outbound HTTP: explicit trust, deadlines, and a cap on what is read.
 
 use crate::certificate::KeyedCertificate;
-use crate::proxy::{Detour, Proxy};
+use crate::proxy::{Proxy, ProxySettings};
 use crate::tls;
 use crate::{Error, Trust};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -34,7 +34,7 @@ pub fn pinned_to(host: &str, trust: &Trust, deadline: Duration) -> Result<Client
 }
 
 /// The same as a newcomer: each request has a new connection, since an old one can outlive the way in.
-pub fn newcomer(trust: &Trust, proxy: Option<&Proxy>, deadline: Duration) -> Result<Client, Error> {
+pub fn unpooled(trust: &Trust, proxy: Option<&Proxy>, deadline: Duration) -> Result<Client, Error> {
     let builder = strict(trust, None, deadline)?.pool_max_idle_per_host(0);
     Ok(match proxy {
         Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.0.clone())?).build()?,
@@ -46,7 +46,7 @@ pub fn newcomer(trust: &Trust, proxy: Option<&Proxy>, deadline: Duration) -> Res
 pub fn provider(
     trust: &Trust,
     identity: Option<&KeyedCertificate>,
-    detour: Option<Detour>,
+    detour: Option<ProxySettings>,
     deadline: Duration,
 ) -> Result<Client, Error> {
     let builder = strict(trust, identity, deadline)?;

@@ -50,12 +50,12 @@ fn environment(name: &str) -> Option<String> {
 
 /// A proxy, and the hosts that go around it.
 #[derive(Clone, Debug)]
-pub struct Detour {
+pub struct ProxySettings {
     pub proxy: Proxy,
     pub no_proxy: String,
 }
 
-impl Detour {
+impl ProxySettings {
     pub fn from_environment() -> Result<Option<Self>, Error> {
         let Some(url) = variable(environment, "HTTPS_PROXY") else { return Ok(None) };
         Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: variable(environment, "NO_PROXY").unwrap_or_default() }))

@@ -14,7 +14,7 @@ use portcullis_api::provider::ProviderSettings;
 use portcullis_api::status::OperatorStatus;
 use portcullis_api::well_known::CLUSTER;
 use portcullis_client::terminal::note;
-use portcullis_pki::first_contact::Candidate;
+use portcullis_pki::trust_on_first_use::Candidate;
 use portcullis_providers::htpasswd::PasswordFile;
 use serde_json::Value;
 use std::time::{Duration, Instant};

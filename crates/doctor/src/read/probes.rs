@@ -44,7 +44,7 @@ fn issuer_trust(found: &Found, cluster_trust: &Trust) -> Trust {
 pub(super) async fn storage_fault(found: &Found, cluster_trust: &Trust) -> Option<StorageFault> {
     let issuer = Origin::parse(text(found.first(kinds::PORTCULLIS), "/status/issuer"))?;
     let proxy = Proxy::from_environment(&issuer.host, issuer.port).unwrap_or_default();
-    let client = outbound::newcomer(&issuer_trust(found, cluster_trust), proxy.as_ref(), DEADLINE);
+    let client = outbound::unpooled(&issuer_trust(found, cluster_trust), proxy.as_ref(), DEADLINE);
     let (_, status) = get(client, &format!("{}{STATUS_PATH}", issuer.url())).await.ok()?;
     serde_json::from_value::<ReplicaStatus>(status).ok()?.storage_fault
 }
@@ -108,7 +108,7 @@ async fn try_issuer(issuer: &Origin, trust: &Trust) -> Option<Finding> {
     }
     let mut why = String::new();
     for _ in 0..ATTEMPTS {
-        why = match get(outbound::newcomer(trust, proxy.as_ref(), DEADLINE), &format!("{}/healthz", issuer.url())).await
+        why = match get(outbound::unpooled(trust, proxy.as_ref(), DEADLINE), &format!("{}/healthz", issuer.url())).await
         {
             Ok((200, _)) => return None,
             Ok((status, _)) => format!("it answers {status}"),

@@ -77,7 +77,7 @@ pub(super) async fn maintain(remote: &Remote, mut inbox: Inbox) {
     loop {
         let control_plane = inbox.control_plane.clone();
         let faults = pass(remote, &control_plane).await.unwrap_or_else(|fault| vec![fault]);
-        let condition = condition(&control_plane, &faults).following(&inbox.reported, Timestamp::now());
+        let condition = condition(&control_plane, &faults).with_transition_time(&inbox.reported, Timestamp::now());
         let is_reported = inbox.report(remote, vec![condition]).await;
         let is_done = is_reported && faults.iter().all(|fault| fault.reason != INTERRUPTED);
         let matters = |change: &Change| match change {

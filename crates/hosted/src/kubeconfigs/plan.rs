@@ -8,7 +8,7 @@ use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use portcullis_operator::guest::{KUBECONFIG_KEY, KubeconfigCredentials};
 use portcullis_operator::object::{config_map_text, has_fields, key_pair, secret_text};
 use portcullis_pki::certificate::{
-    Authority, CertifiedUser, KeyedCertificate, Particulars, from_pem, is_issued_by, to_pem,
+    Authority, CertificateInfo, CertifiedUser, KeyedCertificate, from_pem, is_issued_by, to_pem,
 };
 use portcullis_pki::embedded::Certificate;
 use portcullis_pki::token::sha256_hex;
@@ -122,7 +122,7 @@ impl Survey<'_> {
         let root =
             root.ok_or_else(|| fault("KubeconfigUntrusted", "the kubeconfig does not trust the present root-ca"))?;
         self.judge_client(slot, &access.client, &signers)?;
-        let end = |authority: &Certificate| Particulars::of(authority).ok().map(|it| it.expires);
+        let end = |authority: &Certificate| CertificateInfo::of(authority).ok().map(|it| it.expires);
         let issuers = signers.iter().filter(|it| access.client.leaf().is_ok_and(|leaf| is_issued_by(&leaf, it)));
         match issuers.filter_map(end).max().into_iter().chain(end(&root)).min() {
             Some(end) if end < self.now => {
@@ -140,7 +140,7 @@ impl Survey<'_> {
             |reason, what: &str| self.fault(reason, &slot.name(), format!("the kubeconfig's certificate {what}"));
         let unusable = |error| fault("KubeconfigInvalid", &format!("is unusable: {error}"));
         let leaf = pair.leaf().map_err(unusable)?;
-        let Particulars { expires, mut user, .. } = Particulars::of(&leaf).map_err(unusable)?;
+        let CertificateInfo { expires, mut user, .. } = CertificateInfo::of(&leaf).map_err(unusable)?;
         user.iter_mut().for_each(|user| user.groups.sort());
         Err(match () {
             () if user != Some(slot.user()) => {

@@ -9,7 +9,7 @@ use portcullis_api::hosted::DISABLE_PKI;
 use portcullis_api::kinds;
 use portcullis_api::well_known::ROTATION_SECRET;
 use portcullis_operator::object::secret_text;
-use portcullis_pki::certificate::{Authority, KeyedCertificate, Particulars, from_pem, is_issued_by, to_pem};
+use portcullis_pki::certificate::{Authority, CertificateInfo, KeyedCertificate, from_pem, is_issued_by, to_pem};
 use portcullis_pki::embedded::{self, Certificate};
 use serde_json::{Value, json};
 
@@ -146,9 +146,9 @@ impl<'a> Handover<'a> {
                 return Ok(self.in_place_of_old(bundle));
             }
             // A ConfigMap has no key to go with a leaf. An expired certificate is of no use, and must not get a new life.
-            let is_live = |it: &Particulars| it.expires > self.now && (is_secret || it.is_authority);
+            let is_live = |it: &CertificateInfo| it.expires > self.now && (is_secret || it.is_authority);
             let issued =
-                Particulars::of(certificate).ok().filter(|it| is_live(it) && is_issued_by(certificate, &self.old));
+                CertificateInfo::of(certificate).ok().filter(|it| is_live(it) && is_issued_by(certificate, &self.old));
             *is_in_use |= issued.is_some();
             match issued.is_some_and(|it| !it.is_authority) && self.step != Step::Trust {
                 true => self.new.reissue(certificate, self.now).map(|leaf| vec![leaf]),

@@ -123,7 +123,7 @@ pub fn generate(object: &Value, material: &Material, now: Timestamp) -> Result<V
         Material::Authority => tls(Authority::generate("portcullis", now)?),
         Material::Serving { authority, hosts } => tls(Authority::load(authority)?.issue(Subject::Server(hosts), now)?),
         Material::WebhookCaller { authority } => {
-            tls(Authority::load(authority)?.issue(Subject::LastingClient(WEBHOOK_CALLER), now)?)
+            tls(Authority::load(authority)?.issue(Subject::LongLivedClient(WEBHOOK_CALLER), now)?)
         }
         Material::SealingKey => json!({"data": {SEALING_KEY: STANDARD.encode(random_text()?)}}),
         Material::SigningKey { signs_from } => {

@@ -22,7 +22,7 @@ pub(super) struct Target {
 impl Target {
     /// As people reach it.
     pub fn public(url: &str, trust: &Trust, proxy: Option<&Proxy>) -> Self {
-        Self::new(outbound::newcomer(trust, proxy, DEADLINE), url.to_owned())
+        Self::new(outbound::unpooled(trust, proxy, DEADLINE), url.to_owned())
     }
 
     /// One process, directly.

@@ -41,9 +41,9 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec, front: Option<&Fr
     let mut issue = |key: &Key, hosts: Option<BTreeSet<String>>| {
         let current = pass.read(key, Certificates);
         let (signer, authority) = authority.as_ref()?;
-        let subject = hosts.as_ref().map_or(Subject::LastingClient(WEBHOOK_CALLER), Subject::Server);
+        let subject = hosts.as_ref().map_or(Subject::LongLivedClient(WEBHOOK_CALLER), Subject::Server);
         let held = current.present().map(key_pair);
-        if let Some(pair) = held.filter(|pair| authority.still_vouches_for(pair, subject, pass.now)) {
+        if let Some(pair) = held.filter(|pair| authority.is_up_to_date(pair, subject, pass.now)) {
             // It is published, and an admin's file may hold the key as well.
             return Some(Signed { pair, authority: to_pem(&from_pem(&signer.certificate).ok()?) });
         }

@@ -16,13 +16,13 @@ use x509_parser::public_key::PublicKey;
 const ORGANIZATION: [u64; 4] = [2, 5, 4, 10];
 
 /// What is read off one certificate.
-pub struct Particulars {
+pub struct CertificateInfo {
     pub is_authority: bool,
     pub expires: Timestamp,
     pub user: Option<CertifiedUser>,
 }
 
-impl Particulars {
+impl CertificateInfo {
     pub fn of(der: &CertificateDer<'_>) -> Result<Self, Error> {
         let parsed = parse(der)?;
         let expires = timestamp(parsed.validity().not_after);
@@ -66,7 +66,7 @@ fn succeeds(new: &CertificateDer<'_>, old: &CertificateDer<'_>) -> bool {
 /// `None` if the two have no authority in common, as when the server's certificate is from someone else.
 pub fn follow_rotation(trusted: &str, published: &str) -> Option<String> {
     let mut published = from_pem(published).ok()?;
-    published.retain(|certificate| Particulars::of(certificate).is_ok_and(|it| it.is_authority));
+    published.retain(|certificate| CertificateInfo::of(certificate).is_ok_and(|it| it.is_authority));
     let mut next = from_pem(trusted).ok()?;
     next.iter().find(|held| published.contains(held))?;
     next.retain(|held| published.contains(held) || !published.iter().any(|new| succeeds(new, held)));
@@ -214,7 +214,7 @@ mod tests {
         let user = CertifiedUser { name: "dns".into(), groups: vec!["a".into(), "b".into()] };
         let hosts = ["::1".to_owned(), "api.example".to_owned()].into();
         let client = old.issue_to(&user, SignedDuration::from_hours(9), now).unwrap();
-        assert_eq!(Particulars::of(&client.leaf().unwrap()).unwrap().user, Some(user));
+        assert_eq!(CertificateInfo::of(&client.leaf().unwrap()).unwrap().user, Some(user));
         for pair in [client, old.issue(Subject::Server(&hosts), now).unwrap()] {
             let before = pair.leaf().unwrap();
             let after = new.reissue(&before, now).unwrap();
@@ -232,7 +232,7 @@ mod tests {
         let old = to_pem(std::slice::from_ref(first.certificate()));
         let new = first.successor(now).unwrap().certificate;
         let other = Authority::generate("other", now).unwrap().certificate;
-        let leaf = first.issue(Subject::LastingClient("a"), now).unwrap().certificate;
+        let leaf = first.issue(Subject::LongLivedClient("a"), now).unwrap().certificate;
         let follow = |trusted: &[&str], published: &[&str]| {
             follow_rotation(&trusted.concat(), &published.concat()).map(|pem| from_pem(&pem).unwrap())
         };

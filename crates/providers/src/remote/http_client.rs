@@ -3,7 +3,7 @@
 use http::{HeaderMap, Method, StatusCode, header};
 use portcullis_api::provider::{Egress, External};
 use portcullis_pki::certificate::KeyedCertificate;
-use portcullis_pki::proxy::{Detour, Proxy};
+use portcullis_pki::proxy::{Proxy, ProxySettings};
 use portcullis_pki::{Trust, explain, outbound};
 use reqwest::{Client, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -54,7 +54,7 @@ pub(crate) struct Remote {
     identity: Option<KeyedCertificate>,
     egress: Egress,
     /// Made at the first request, so that checking settings reads neither files nor the environment.
-    client: OnceLock<Result<(Client, Option<Detour>), String>>,
+    client: OnceLock<Result<(Client, Option<ProxySettings>), String>>,
 }
 
 pub(crate) struct Answer {
@@ -73,12 +73,12 @@ impl Remote {
         Self { ca: settings.ca.clone(), identity, egress: egress.clone(), client: OnceLock::new() }
     }
 
-    fn build(&self) -> Result<(Client, Option<Detour>), String> {
+    fn build(&self) -> Result<(Client, Option<ProxySettings>), String> {
         let detour = match self.egress.proxy.expose() {
-            "" => Detour::from_environment().map_err(|error| format!("HTTPS_PROXY: {error}"))?,
+            "" => ProxySettings::from_environment().map_err(|error| format!("HTTPS_PROXY: {error}"))?,
             url => {
                 let proxy = Proxy::parse(url).map_err(|error| format!("the proxy: {error}"))?;
-                Some(Detour { proxy, no_proxy: self.egress.no_proxy.clone() })
+                Some(ProxySettings { proxy, no_proxy: self.egress.no_proxy.clone() })
             }
         };
         let trust = trust(&self.ca, &self.egress, detour.is_some())?;

@@ -75,7 +75,7 @@ pub(super) fn report_to_ingress(pass: &mut Pass<'_>, bundle: Option<&Bundle>) {
             "currentHostnames": [host_of(&bundle.installation.issuer)],
             "consumingUsers": [format!("system:serviceaccount:{OPERATOR_NAMESPACE}:{OPERATOR}")],
             "relatedObjects": [{"group": kinds::ROUTE.group, "resource": kinds::ROUTE.plural, "namespace": SERVER_NAMESPACE, "name": OPENSHIFT_OAUTH}],
-            "conditions": conditions(&pass.findings).map(|condition| condition.following(&earlier, pass.now)),
+            "conditions": conditions(&pass.findings).map(|condition| condition.with_transition_time(&earlier, pass.now)),
         })
     });
     if ours != previous {

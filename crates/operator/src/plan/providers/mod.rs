@@ -179,9 +179,10 @@ fn configure_providers(
 fn report_idle_options(pass: &mut Pass<'_>, options: &ProviderOptions, configured: &[IdentityProvider]) {
     for (name, extras) in &options.by_name {
         let faults = match configured.iter().find(|config| config.name == *name) {
-            Some(IdentityProvider { r#type, .. }) => {
-                extras.idle_for(r#type).map(|field| format!("{field} is not for the type {type:?}")).collect()
-            }
+            Some(IdentityProvider { r#type, .. }) => extras
+                .inapplicable_fields(r#type)
+                .map(|field| format!("{field} is not for the type {type:?}"))
+                .collect(),
             None => vec!["OAuth cluster has no provider of that name".to_owned()],
         };
         for fault in faults {

@@ -98,6 +98,6 @@ fn advance(
             failure.map(|(reason, what)| (reason, format!("Operators are {what}"))),
         ),
     ];
-    let conditions = conditions.map(|condition| condition.following(&previous.conditions, pass.now)).into();
+    let conditions = conditions.map(|condition| condition.with_transition_time(&previous.conditions, pass.now)).into();
     ClusterVersionStatus { conditions, desired, history, ..ClusterVersionStatus::default() }
 }

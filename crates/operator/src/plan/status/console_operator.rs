@@ -29,7 +29,7 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, is_wanted: bool) -> Option<&'a Value
 pub(super) fn write(pass: &mut Pass<'_>, object: &Value, own: &[Finding], login: &ClusterOperatorStatus) {
     let previous: ClusterOperatorStatus = section(object, "status").unwrap_or_default();
     let conditions: Vec<_> =
-        conditions(own, login).into_iter().map(|it| it.following(&previous.conditions, pass.now)).collect();
+        conditions(own, login).into_iter().map(|it| it.with_transition_time(&previous.conditions, pass.now)).collect();
     let is_rolled_out = own.iter().all(|finding| finding.needs_person);
     let versions =
         if is_rolled_out { login.versions.iter().take(1).cloned().collect() } else { previous.versions.clone() };

@@ -75,38 +75,38 @@ impl Candidate {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum MeetingError {
+pub enum ConnectError {
     #[error(transparent)]
     Setup(#[from] Error),
     #[error(transparent)]
     Unreachable(#[from] reqwest::Error),
 }
 
-pub struct Stranger {
+pub struct UnverifiedServer {
     origin: String,
     client: Client,
     witness: Arc<Witness>,
     published: Vec<Candidate>,
 }
 
-impl Stranger {
+impl UnverifiedServer {
     /// `origin` is an https URL without a path, and `host` is its host without brackets.
-    pub async fn meet(
+    pub async fn connect(
         origin: &str,
         host: &str,
         proxy: Option<&Proxy>,
         deadline: Duration,
-    ) -> Result<Self, MeetingError> {
+    ) -> Result<Self, ConnectError> {
         let name = ServerName::try_from(host.to_owned()).map_err(|error| rustls::Error::General(error.to_string()));
         let witness = Arc::new(Witness { name: name.map_err(Error::Tls)?, chain: OnceLock::new() });
         let client = unverified_client(witness.clone(), proxy, deadline)?;
         let mut stranger = Self { origin: origin.to_owned(), client, witness, published: Vec::new() };
-        stranger.published = Candidate::all_in(&String::from_utf8_lossy(&stranger.claims(PUBLISHED_PATH).await?.1));
+        stranger.published = Candidate::all_in(&String::from_utf8_lossy(&stranger.get(PUBLISHED_PATH).await?.1));
         Ok(stranger)
     }
 
     /// The status and body at `path`. Anyone on the way may have written them.
-    pub async fn claims(&self, path: &str) -> Result<(u16, Vec<u8>), reqwest::Error> {
+    pub async fn get(&self, path: &str) -> Result<(u16, Vec<u8>), reqwest::Error> {
         let response = self.client.get(format!("{}{path}", self.origin)).send().await;
         let response = response.map_err(reqwest::Error::without_url)?;
         Ok((response.status().as_u16(), read_body(response, MAX_BODY_BYTES, drop).await.unwrap_or_default()))
