@@ -5,7 +5,7 @@ use crate::evidence::{Evidence, Kind, Party, Quote, Sighting, Weight};
 use crate::report::{self, Entry, Outlook, Report, Verdict};
 use crate::time::{When, span};
 use jiff::SignedDuration;
-use portcullis_health::{Finding, LoginState};
+use portcullis_health::{Finding, LoginState, Reason};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ impl Case<'_> {
     fn finding(&self) -> Finding {
         // An operator's own symptom of a misconfiguration is not itself a misconfiguration.
         let needs_person = self.cause.stands_alone() && self.weight == Weight::Blocking;
-        Finding { needs_person, ..Finding::waiting(self.cause.component(), self.cause.id(), "").blocking(true) }
+        Finding { needs_person, ..Finding::waiting(self.cause.component(), Reason::Error, "").blocking(true) }
     }
 
     fn explains(&self, other: &Self) -> bool {

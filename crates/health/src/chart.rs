@@ -1,9 +1,10 @@
 //! The graph as the operator has published it, laid out for a page.
 
-use crate::Component::{self, *};
+use crate::assessment::SYMPTOM_PREFIX;
+use crate::graph::Component::{self, *};
 use portcullis_api::meta::Condition;
 
-/// Deepest first.
+/// The components that the operator reports on, deepest first, each with its label.
 const PUBLISHED: [(Component, &str); 23] = [
     (Management, "Management"),
     (Installation, "Installation"),
@@ -35,35 +36,35 @@ pub struct ChartNode {
     pub label: &'static str,
     /// `healthy`, `waiting`, `degraded`, or `symptom` of a deeper fault.
     pub state: &'static str,
-    /// Empty while it is healthy.
+    /// This is empty while the node is healthy.
     pub message: String,
-    /// The nearest nodes that it depends on.
+    /// The labels of the nearest nodes that it depends on.
     pub needs: Vec<&'static str>,
-    /// The longest chain of nodes beneath it.
+    /// The length of the longest chain of nodes that it depends on.
     pub depth: usize,
 }
 
-/// From the conditions of `authentication.operator.openshift.io/cluster`.
+/// Builds the chart from the conditions of `authentication.operator.openshift.io/cluster`.
 pub fn chart(conditions: &[Condition]) -> Vec<ChartNode> {
     let mut nodes: Vec<(Component, ChartNode)> = Vec::new();
     for (component, label) in PUBLISHED {
         let Some(condition) = conditions.iter().find(|condition| condition.r#type == component.degraded_type()) else {
             continue;
         };
-        let beneath: Vec<_> = nodes.iter().filter(|(other, _)| component.depends_on(*other)).collect();
-        let is_nearest = |candidate: Component| !beneath.iter().any(|(other, _)| other.depends_on(candidate));
+        let dependencies: Vec<_> = nodes.iter().filter(|(other, _)| component.depends_on(*other)).collect();
+        let is_nearest = |candidate: Component| !dependencies.iter().any(|(other, _)| other.depends_on(candidate));
         let state = match condition.status.as_str() {
             "False" => "healthy",
-            _ if condition.message.starts_with("symptom: ") => "symptom",
+            _ if condition.message.starts_with(SYMPTOM_PREFIX) => "symptom",
             "True" => "degraded",
             _ => "waiting",
         };
         let node = ChartNode {
             label,
             state,
-            message: if state == "healthy" { String::new() } else { condition.message.replace("symptom: ", "") },
-            needs: beneath.iter().filter(|(other, _)| is_nearest(*other)).map(|(_, node)| node.label).collect(),
-            depth: beneath.iter().map(|(_, node)| node.depth + 1).max().unwrap_or(0),
+            message: if state == "healthy" { String::new() } else { condition.message.replace(SYMPTOM_PREFIX, "") },
+            needs: dependencies.iter().filter(|(other, _)| is_nearest(*other)).map(|(_, node)| node.label).collect(),
+            depth: dependencies.iter().map(|(_, node)| node.depth + 1).max().unwrap_or(0),
         };
         nodes.push((component, node));
     }

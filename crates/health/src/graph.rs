@@ -1,8 +1,6 @@
-//! What login depends on, and how a cause is told from its symptoms.
+//! The components that login depends on, and how they depend on each other.
 
-const MAX_LINE_CHARACTERS: usize = 1000;
-
-/// Listed deepest first: each depends only on ones above it. The operator checks some, and doctor all.
+/// A node of the graph. Each depends only on those listed above it. Doctor checks them all, and the operator some.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
     ClusterCertificates,
@@ -27,7 +25,7 @@ pub enum Component {
     PublicCertificate,
     Providers,
     Bundle,
-    /// OpenShift's own, which its OAuth server stores everything through.
+    /// The aggregated API server through which OpenShift's own OAuth server stores everything.
     OAuthApiServer,
     Replicas,
     Route,
@@ -44,7 +42,7 @@ pub enum Component {
 }
 
 impl Component {
-    fn needs(self) -> &'static [Self] {
+    fn direct_dependencies(self) -> &'static [Self] {
         match self {
             Self::ClusterCertificates | Self::Management | Self::Installation => &[],
             Self::Providers | Self::Proxy | Self::AppsDns => &[],
@@ -78,52 +76,37 @@ impl Component {
     }
 
     pub fn depends_on(self, other: Self) -> bool {
-        self.needs().iter().any(|&need| need == other || need.depends_on(other))
-    }
-}
-
-/// Something that is not as it should be.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
-    pub component: Component,
-    pub reason: &'static str,
-    pub message: String,
-    /// Waiting will not mend it.
-    pub needs_person: bool,
-    /// Nobody can log in while it lasts.
-    pub blocks_login: bool,
-}
-
-impl Finding {
-    pub fn waiting(component: Component, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { component, reason, message: message.into(), needs_person: false, blocks_login: false }
+        self.direct_dependencies().iter().any(|&direct| direct == other || direct.depends_on(other))
     }
 
-    pub fn invalid(component: Component, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { needs_person: true, ..Self::waiting(component, reason, message) }
-    }
-
-    #[must_use]
-    pub fn blocking(self, blocks_login: bool) -> Self {
-        Self { blocks_login, ..self }
-    }
-
-    pub(crate) fn prevents_proof(&self) -> bool {
-        self.blocks_login || !self.needs_person
-    }
-
-    /// Whether this is an outage deeper in the graph, and so enough to explain `other`.
-    pub fn explains(&self, other: &Self) -> bool {
-        self.blocks_login && !other.needs_person && other.component.depends_on(self.component)
-    }
-
-    pub(crate) fn is_symptom_among(&self, all: &[Self]) -> bool {
-        all.iter().any(|other| other.explains(self))
-    }
-
-    /// Messages quote names and errors from outside, and end up in terminals.
-    pub fn line(&self) -> String {
-        let plain = |character: char| if character.is_control() { ' ' } else { character };
-        self.message.chars().take(MAX_LINE_CHARACTERS).map(plain).collect()
+    /// The type of the condition that reports on this component.
+    pub fn degraded_type(self) -> &'static str {
+        match self {
+            Self::Management => "ManagementStateDegraded",
+            Self::Installation => "InstallationDegraded",
+            Self::ApiServers => "KubeAPIServersDegraded",
+            Self::Storage => "StorageDegraded",
+            Self::IngressConfig => "IngressConfigDegraded",
+            Self::RouterCerts => "RouterCertsDegraded",
+            Self::CustomRoute => "CustomRouteControllerDegraded",
+            Self::Services => "OAuthServiceDegraded",
+            Self::ServiceCa => "SystemServiceCAConfigDegraded",
+            Self::Certificates => "CertificatesDegraded",
+            Self::PublicCertificate => "ServingCertificateDegraded",
+            Self::Providers => "OAuthServerConfigObservationDegraded",
+            Self::Bundle => "OAuthConfigDegraded",
+            Self::Replicas => "OAuthServerDeploymentDegraded",
+            Self::Route => "OAuthConfigRouteDegraded",
+            Self::Proxy => "ProxyConfigControllerDegraded",
+            Self::Issuer => "OAuthServerRouteEndpointAccessibleControllerDegraded",
+            Self::Gateway => "GatewayDegraded",
+            Self::Metadata => "OAuthSystemMetadataDegraded",
+            Self::WellKnown => "WellKnownReadyControllerDegraded",
+            Self::Webhooks => "WebhookAuthenticatorControllerDegraded",
+            Self::ApiServices => "APIServicesDegraded",
+            Self::Clients => "OAuthClientsControllerDegraded",
+            // Only doctor looks at the rest.
+            _ => "PrerequisitesDegraded",
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The operator's lease, which says whether its status may be believed.
+//! The operator's Lease, which shows whether the published status is being kept current.
 
 use jiff::Timestamp;
 use portcullis_api::well_known::STATUS_AS_OF;
@@ -19,7 +19,7 @@ impl Heartbeat {
     /// A running operator renews its lease within this.
     pub const SECOND_LOOK_AFTER: Duration = Duration::from_secs(3);
 
-    /// `None` unless its holder says that the published status is its latest.
+    /// Returns `None` unless the Lease's holder has recorded that the published status is up to date.
     pub fn in_lease(lease: &Value) -> Option<Self> {
         let time = |value: Option<&Value>| value?.as_str()?.parse().ok();
         Some(Self {
@@ -28,12 +28,13 @@ impl Heartbeat {
         })
     }
 
-    /// The two clocks may differ, so one that is not recent deserves a second look.
+    /// The reader's clock may differ from the operator's. So if this is false, read the Lease again after
+    /// [`Self::SECOND_LOOK_AFTER`], and ask [`Self::has_moved`].
     pub fn is_recent(self, now: Timestamp) -> bool {
         now.duration_since(self.renewed).unsigned_abs() < Self::RECENT
     }
 
-    /// Whether an operator has renewed the lease between two looks at it.
+    /// Whether an operator has renewed the lease between two reads of it.
     pub fn has_moved(first: Option<Self>, second: Option<Self>) -> bool {
         second.is_some() && second != first
     }

@@ -1,24 +1,30 @@
-//! The dependency graph, and the conditions that follow from findings about it. Pure: no I/O, and the clock is an
-//! argument.
+//! The graph of what login depends on, and the conditions that follow from findings about it.
+//!
+//! The operator reports a [`Finding`] for each thing that is wrong with a [`Component`]. [`Observations::assess`] tells
+//! causes from symptoms, and the resulting [`Assessment`] yields the conditions to publish. Readers of those conditions
+//! use [`LoginState`] and [`Reason`]. The crate does no I/O, and the time is always an argument.
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+mod assessment;
 mod chart;
+mod finding;
 mod graph;
 mod heartbeat;
 mod nodes;
 pub mod pods;
+mod reason;
 mod state;
-mod storage;
 mod summary;
-mod verdict;
 
+pub use assessment::{Assessment, Observations, SYMPTOM_PREFIX, StartTimes};
 pub use chart::{ChartNode, chart};
-pub use graph::{Component, Finding};
+pub use finding::Finding;
+pub use graph::Component;
 pub use heartbeat::Heartbeat;
-pub use state::{LoginState, warnings};
-pub use summary::{condition, headline, unmanaged, why_not_converged};
-pub use verdict::{CLAIM_IGNORED, LINES_SKIPPED, Onsets, PROVIDER_DOWN, SETTING_TIDIED, Survey, TOLERATED, Verdict};
+pub use reason::Reason;
+pub use state::{LoginState, headline, warnings, why_not_converged};
+pub use summary::{AVAILABLE, DEGRADED, PROGRESSING, UPGRADEABLE, condition, login_condition, unmanaged};
 
 #[cfg(test)]
 mod tests;

@@ -1,121 +1,110 @@
-//! A condition for each node of the graph, under OpenShift's type and reason wherever they mean the same.
-//!
-//! A node's Degraded condition is Unknown while it is awaited within its deadline, or cannot be checked.
+//! The conditions of each node of the graph, under OpenShift's types and reasons wherever they mean the same.
 
-use crate::summary::condition;
-use crate::verdict::Weighed;
-use crate::{Component, Verdict};
+use crate::assessment::{Assessment, RankedFinding};
+use crate::graph::Component;
+use crate::reason::Reason;
+use crate::summary::login_condition;
 use portcullis_api::meta::Condition;
 use std::collections::BTreeMap;
 
-impl Component {
-    pub(crate) fn degraded_type(self) -> &'static str {
-        match self {
-            Self::Management => "ManagementStateDegraded",
-            Self::Installation => "InstallationDegraded",
-            Self::ApiServers => "KubeAPIServersDegraded",
-            Self::Storage => "StorageDegraded",
-            Self::IngressConfig => "IngressConfigDegraded",
-            Self::RouterCerts => "RouterCertsDegraded",
-            Self::CustomRoute => "CustomRouteControllerDegraded",
-            Self::Services => "OAuthServiceDegraded",
-            Self::ServiceCa => "SystemServiceCAConfigDegraded",
-            Self::Certificates => "CertificatesDegraded",
-            Self::PublicCertificate => "ServingCertificateDegraded",
-            Self::Providers => "OAuthServerConfigObservationDegraded",
-            Self::Bundle => "OAuthConfigDegraded",
-            Self::Replicas => "OAuthServerDeploymentDegraded",
-            Self::Route => "OAuthConfigRouteDegraded",
-            Self::Proxy => "ProxyConfigControllerDegraded",
-            Self::Issuer => "OAuthServerRouteEndpointAccessibleControllerDegraded",
-            Self::Gateway => "GatewayDegraded",
-            Self::Metadata => "OAuthSystemMetadataDegraded",
-            Self::WellKnown => "WellKnownReadyControllerDegraded",
-            Self::Webhooks => "WebhookAuthenticatorControllerDegraded",
-            Self::ApiServices => "APIServicesDegraded",
-            Self::Clients => "OAuthClientsControllerDegraded",
-            // Only doctor looks at the rest.
-            _ => "PrerequisitesDegraded",
-        }
-    }
+/// How OpenShift reports that a component is available. Only some components have such a condition.
+struct Availability {
+    condition_type: &'static str,
+    reason_when_down: Reason,
+    reason_when_unchecked: Reason,
+}
 
-    /// The type, the reason when it is False, and the reason when it cannot be checked.
-    fn availability(self) -> Option<[&'static str; 3]> {
-        Some(match self {
-            Self::Replicas => ["OAuthServerDeploymentAvailable", "NoPod", UNCHECKED],
-            Self::Issuer => {
-                ["OAuthServerRouteEndpointAccessibleControllerAvailable", "EndpointUnavailable", "ResourceNotFound"]
+fn availability(component: Component) -> Option<Availability> {
+    let (condition_type, reason_when_down, reason_when_unchecked) = match component {
+        Component::Replicas => ("OAuthServerDeploymentAvailable", Reason::NoPod, Reason::PreconditionNotFulfilled),
+        Component::Issuer => (
+            "OAuthServerRouteEndpointAccessibleControllerAvailable",
+            Reason::EndpointUnavailable,
+            Reason::ResourceNotFound,
+        ),
+        Component::WellKnown => ("WellKnownAvailable", Reason::NotReady, Reason::PrereqsNotReady),
+        Component::ApiServices => ("APIServicesAvailable", Reason::Error, Reason::PreconditionNotReady),
+        _ => return None,
+    };
+    Some(Availability { condition_type, reason_when_down, reason_when_unchecked })
+}
+
+const UNCHECKED_MESSAGE: &str = "it cannot be checked yet";
+
+impl Assessment<'_> {
+    /// `components` holds each component that this cluster has, and whether it could be checked.
+    pub fn nodes(&self, components: &BTreeMap<Component, bool>) -> Vec<Condition> {
+        let mut conditions = Vec::new();
+        for (&component, &is_checked) in components {
+            conditions.push(self.degraded_condition(component, is_checked));
+            conditions.extend(self.available_condition(component, is_checked));
+            if component == Component::Replicas {
+                let rollout = self.describe_node(component, |ranked| ranked.finding.reason.is_rollout());
+                conditions.push(login_condition("OAuthServerDeploymentProgressing", false, rollout));
             }
-            Self::WellKnown => ["WellKnownAvailable", "NotReady", "PrereqsNotReady"],
-            Self::ApiServices => ["APIServicesAvailable", "Error", "PreconditionNotReady"],
-            _ => return None,
-        })
-    }
-}
-
-const UNCHECKED: &str = "PreconditionNotFulfilled";
-
-/// Where OpenShift has one reason for what the ClusterOperator tells apart.
-fn upstream_reason(component: Component, ours: &'static str) -> &'static str {
-    match (component, ours) {
-        (Component::Providers, "IdentityProviderInvalid" | "OAuthInvalid" | "TokenConfigInvalid") => "Error",
-        (Component::Replicas, "ReplicaDown" | "ReplicaNotReady") => "UnavailablePod",
-        (Component::Replicas, "RollingOut") => "PodsUpdating",
-        (Component::Replicas, "NotProbed") => UNCHECKED,
-        _ => ours,
-    }
-}
-
-impl Verdict<'_> {
-    /// `applicable` holds each component that this cluster has, and whether it could be checked.
-    pub fn nodes(&self, applicable: &BTreeMap<Component, bool>) -> Vec<Condition> {
-        let mut conditions: Vec<_> =
-            applicable.iter().flat_map(|(&component, &is_checked)| self.node(component, is_checked)).collect();
-        let mut upgradeable = condition("UnsupportedConfigOverridesUpgradeable", true, self.overrides());
-        if upgradeable.is_true() {
-            "NoUnsupportedConfigOverrides".clone_into(&mut upgradeable.reason);
         }
-        conditions.push(upgradeable);
-        conditions
-            .into_iter()
-            .map(|condition| condition.with_transition_time(self.survey.nodes, self.survey.now))
-            .collect()
+        conditions.push(self.upgradeable_condition());
+        let observations = &self.observations;
+        let with_time =
+            |condition: Condition| condition.with_transition_time(observations.previous_nodes, observations.now);
+        conditions.into_iter().map(with_time).collect()
     }
 
-    fn node(&self, component: Component, is_checked: bool) -> Vec<Condition> {
-        let account = |is_chosen: &dyn Fn(&Weighed<'_>) -> bool| {
-            // Where there is a gateway, that is what serves the document.
-            let is_its =
-                |of: Component| of == component || (of, component) == (Component::Gateway, Component::WellKnown);
-            let found = self.account(|weighed| is_its(weighed.finding.component) && is_chosen(weighed));
-            found.map(|(reason, message)| (upstream_reason(component, reason), message))
-        };
-        let unchecked = |reason| (!is_checked).then(|| (reason, "it cannot be checked yet".to_owned()));
+    /// It is Unknown while the component is awaited within its deadline, or cannot be checked.
+    fn degraded_condition(&self, component: Component, is_checked: bool) -> Condition {
         let kind = component.degraded_type();
-        let mut conditions =
-            vec![match (account(&|weighed| weighed.is_degraded), account(&|_| true).or(unchecked(UNCHECKED))) {
-                (None, Some((reason, message))) => Condition::new(kind, "Unknown", reason, message),
-                (fault, _) => condition(kind, false, fault),
-            }];
-        if let Some([kind, when_false, when_unchecked]) = component.availability() {
-            // One API group that is down is down, although people can still log in.
-            let is_down = |weighed: &Weighed<'_>| {
-                component == Component::ApiServices
-                    || (weighed.finding.blocks_login && self.outage_is_believed)
-                    || (component == Component::WellKnown && self.makes_unavailable(weighed.finding))
-            };
-            let down = account(&is_down).map(|(reason, message)| match reason {
-                "NoDeployment" | "PreconditionNotReady" | UNCHECKED => (reason, message),
-                _ => (when_false, message),
-            });
-            conditions.push(condition(kind, true, down.or(unchecked(when_unchecked))));
+        if let Some(fault) = self.describe_node(component, |ranked| ranked.is_degraded) {
+            return login_condition(kind, false, Some(fault));
         }
-        if component == Component::Replicas {
-            let is_rollout = |weighed: &Weighed<'_>| {
-                matches!(weighed.finding.reason, "RollingOut" | "NewGeneration" | "NoDeployment")
-            };
-            conditions.push(condition("OAuthServerDeploymentProgressing", false, account(&is_rollout)));
+        if let Some((reason, message)) = self.describe_node(component, |_| true) {
+            return Condition::new(kind, "Unknown", reason.as_str(), message);
         }
-        conditions
+        if !is_checked {
+            return Condition::new(kind, "Unknown", Reason::PreconditionNotFulfilled.as_str(), UNCHECKED_MESSAGE);
+        }
+        login_condition(kind, false, None)
+    }
+
+    fn available_condition(&self, component: Component, is_checked: bool) -> Option<Condition> {
+        let availability = availability(component)?;
+        let takes_it_down = |ranked: &RankedFinding<'_>| {
+            let is_outage = ranked.finding.blocks_login && self.may_report_outage;
+            match component {
+                // An API group can be down although people can still log in.
+                Component::ApiServices => true,
+                Component::WellKnown => is_outage || self.makes_unavailable(ranked.finding),
+                _ => is_outage,
+            }
+        };
+        let problem = match self.describe_node(component, takes_it_down) {
+            Some((
+                reason @ (Reason::NoDeployment | Reason::PreconditionNotReady | Reason::PreconditionNotFulfilled),
+                message,
+            )) => Some((reason, message)),
+            Some((_, message)) => Some((availability.reason_when_down, message)),
+            None if is_checked => None,
+            None => Some((availability.reason_when_unchecked, UNCHECKED_MESSAGE.to_owned())),
+        };
+        Some(login_condition(availability.condition_type, true, problem))
+    }
+
+    fn upgradeable_condition(&self) -> Condition {
+        let mut condition = login_condition("UnsupportedConfigOverridesUpgradeable", true, self.describe_overrides());
+        if condition.is_true() {
+            condition.reason = Reason::NoUnsupportedConfigOverrides.to_string();
+        }
+        condition
+    }
+
+    fn describe_node(
+        &self,
+        component: Component,
+        include: impl Fn(&RankedFinding<'_>) -> bool,
+    ) -> Option<(Reason, String)> {
+        // Where there is a gateway, it serves the well-known document, so its findings count for that node too.
+        let counts =
+            |other: Component| other == component || (other == Component::Gateway && component == Component::WellKnown);
+        let (reason, message) = self.describe(|ranked| counts(ranked.finding.component) && include(ranked))?;
+        Some((reason.in_openshift_terms(), message))
     }
 }

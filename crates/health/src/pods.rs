@@ -2,27 +2,41 @@
 
 use serde_json::Value;
 
-/// Why the pod's containers do not run, in the words of the scheduler or the kubelet. `None` if they do.
-pub fn trouble(pod: &Value) -> Option<String> {
-    let entries = |path| pod.pointer(path).and_then(Value::as_array).into_iter().flatten();
-    let describe = |state: &Value| {
-        let parts: Vec<&str> = ["reason", "message"].iter().filter_map(|field| state[field].as_str()).collect();
-        parts.join(": ")
-    };
-    let unscheduled = entries("/status/conditions")
-        .find(|condition| condition["type"] == "PodScheduled" && condition["status"] == "False");
-    let stopped = entries("/status/containerStatuses").find_map(|container| {
-        let state = container.pointer("/state/waiting").or(container.pointer("/state/terminated"))?;
-        // The back-off says only that it crashed; the last exit says why.
-        let exit = container.pointer("/lastState/terminated").filter(|_| state["reason"] == "CrashLoopBackOff");
-        Some(exit.map_or_else(|| describe(state), |exit| format!("it keeps exiting: {}", last_words(exit))))
-    });
-    let is_running = pod.pointer("/status/phase").is_some_and(|phase| phase == "Running");
-    unscheduled.map(describe).or(stopped).or_else(|| (!is_running).then(|| "it has not started".to_owned()))
+/// Why the pod's containers do not run, in the words of the scheduler or the kubelet. Returns `None` if they do run.
+///
+/// The pod is plain JSON, because doctor also passes fragments that it has read from pasted text.
+pub fn why_not_running(pod: &Value) -> Option<String> {
+    let list = |pointer| pod.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+    for condition in list("/status/conditions") {
+        if condition["type"] == "PodScheduled" && condition["status"] == "False" {
+            return Some(reason_and_message(condition));
+        }
+    }
+    if let Some(why) = list("/status/containerStatuses").find_map(why_container_is_stopped) {
+        return Some(why);
+    }
+    if pod.pointer("/status/phase").is_some_and(|phase| phase == "Running") {
+        return None;
+    }
+    Some("it has not started".to_owned())
 }
 
-fn last_words(exit: &Value) -> &str {
-    exit["message"].as_str().and_then(|log| log.lines().last()).or(exit["reason"].as_str()).unwrap_or_default()
+fn why_container_is_stopped(container: &Value) -> Option<String> {
+    let state = container.pointer("/state/waiting").or(container.pointer("/state/terminated"))?;
+    // The back-off says only that the container crashed. Its last exit says why.
+    if state["reason"] == "CrashLoopBackOff"
+        && let Some(exit) = container.pointer("/lastState/terminated")
+    {
+        let last_log_line = exit["message"].as_str().and_then(|log| log.lines().last());
+        let why = last_log_line.or(exit["reason"].as_str()).unwrap_or_default();
+        return Some(format!("it keeps exiting: {why}"));
+    }
+    Some(reason_and_message(state))
+}
+
+fn reason_and_message(state: &Value) -> String {
+    let parts: Vec<&str> = ["reason", "message"].iter().filter_map(|field| state[field].as_str()).collect();
+    parts.join(": ")
 }
 
 #[cfg(test)]
@@ -43,7 +57,7 @@ mod tests {
             (container(crashing), Some("it keeps exiting: error: b")),
             (container(json!({"state": {"running": {}}})), None),
         ] {
-            assert_eq!(trouble(&json!({"status": status})).as_deref(), expected);
+            assert_eq!(why_not_running(&json!({"status": status})).as_deref(), expected);
         }
     }
 }

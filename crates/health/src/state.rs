@@ -1,11 +1,12 @@
 //! The one verdict that `wait`, doctor and the console give. docs/status.md has it as a table.
 
-use crate::{Finding, TOLERATED};
+use crate::finding::Finding;
+use crate::reason::Reason;
+use crate::summary::{AVAILABLE, DEGRADED, PROGRESSING};
 use portcullis_api::meta::Condition;
 use portcullis_api::replica::StorageFault;
-use portcullis_api::well_known::STOOD_DOWN;
 
-/// Each text is the root cause.
+/// Whether people can log in. A variant's text is the root cause.
 #[derive(Clone, Debug, PartialEq)]
 pub enum LoginState {
     /// There may be [`warnings`].
@@ -23,32 +24,33 @@ pub enum LoginState {
 impl LoginState {
     pub const LEASE_UNREADABLE: &str = "the operator's Lease cannot be read, so its status may be out of date";
 
-    /// From the conditions of a ClusterOperator whose operator is running.
+    /// Reads the conditions of a ClusterOperator whose operator is running.
     pub fn of(conditions: &[Condition]) -> Self {
         let find = |kind: &str| conditions.iter().find(|condition| condition.r#type == kind);
         let cause = |condition: &Condition| condition.message.lines().next().unwrap_or(&condition.reason).to_owned();
-        let Some(available) = find("Available") else {
+        let Some(available) = find(AVAILABLE) else {
             return Self::Unknown("the operator has not reported yet".to_owned());
         };
-        let degraded = find("Degraded").filter(|degraded| degraded.is_true() && !is_tolerated(degraded));
-        let progressing = find("Progressing").filter(|progressing| progressing.is_true());
+        let degraded = find(DEGRADED).filter(|degraded| degraded.is_true() && !is_tolerated(degraded));
+        let progressing = find(PROGRESSING).filter(|progressing| progressing.is_true());
         match (available.status.as_str(), degraded, progressing) {
             ("False", ..) => Self::Down(cause(available)),
             ("True", Some(degraded), _) => Self::Degraded(cause(degraded)),
             ("True", None, Some(progressing)) => Self::Progressing(cause(progressing)),
-            ("True", None, None) if available.reason == STOOD_DOWN => Self::StoodDown,
+            ("True", None, None) if has_stood_down(available) => Self::StoodDown,
             ("True", None, None) => Self::Available,
             _ => Self::Unknown(cause(available)),
         }
     }
 
-    /// Whatever the conditions say, when no operator keeps them current.
+    /// The state when no operator keeps the conditions current, whatever they say.
     pub fn unreported() -> Self {
         let cause = "the operator is not running, or cannot write to the cluster, so its status cannot be trusted";
         Self::Unknown(cause.to_owned())
     }
 
-    /// Where status cannot tell, a replica can. A full etcd, for one, refuses the operator's writes too.
+    /// If the state is unknown, a storage fault that a replica reports decides it. A full etcd, for example, also keeps
+    /// the operator from writing status.
     #[must_use]
     pub fn or_replicas_word(self, fault: Option<&StorageFault>) -> Self {
         match (self, fault) {
@@ -62,7 +64,7 @@ impl LoginState {
         matches!(self, Self::Unknown(_))
     }
 
-    /// `None` once the cluster has converged.
+    /// Returns `None` once the cluster has converged.
     pub fn cause(&self) -> Option<&str> {
         match self {
             Self::Available | Self::StoodDown => None,
@@ -72,14 +74,31 @@ impl LoginState {
 }
 
 fn is_tolerated(condition: &Condition) -> bool {
-    TOLERATED.contains(&condition.reason.as_str())
+    Reason::parse(&condition.reason).is_some_and(Reason::is_tolerated)
 }
 
-/// What is worth saying although it changes no verdict.
+fn has_stood_down(condition: &Condition) -> bool {
+    Reason::parse(&condition.reason) == Some(Reason::StoodDown)
+}
+
+/// The root cause, or `None` if these conditions describe a converged cluster.
+pub fn why_not_converged(conditions: &[Condition]) -> Option<String> {
+    LoginState::of(conditions).cause().map(str::to_owned)
+}
+
+/// The line that matters most: the root cause, or else the first warning.
+pub fn headline(conditions: &[Condition]) -> Option<String> {
+    if let Some(cause) = why_not_converged(conditions) {
+        return Some(cause);
+    }
+    let degraded = conditions.iter().find(|condition| condition.r#type == DEGRADED && condition.is_true())?;
+    degraded.message.lines().next().map(str::to_owned)
+}
+
+/// The lines that are worth showing although they do not change the [`LoginState`].
 pub fn warnings(conditions: &[Condition]) -> Vec<String> {
-    let is_warning = |condition: &&Condition| {
-        condition.reason == STOOD_DOWN || (condition.r#type == "Degraded" && is_tolerated(condition))
-    };
+    let is_warning =
+        |condition: &&Condition| has_stood_down(condition) || (condition.r#type == DEGRADED && is_tolerated(condition));
     conditions.iter().filter(is_warning).flat_map(|condition| condition.message.lines()).map(str::to_owned).collect()
 }
 
@@ -90,15 +109,15 @@ mod tests {
     use portcullis_api::replica::StorageFaultKind;
 
     #[test]
-    fn the_gravest_condition_decides_and_a_warning_decides_nothing() {
+    fn the_most_serious_condition_decides_and_a_warning_decides_nothing() {
         let cause = |kind: &str| kind.to_owned();
         for (statuses, reason, expected) in [
             (["True", "False", "False"], "AsExpected", Available),
-            (["True", "False", "True"], crate::PROVIDER_DOWN, Available),
-            (["True", "True", "True"], crate::CLAIM_IGNORED, Progressing(cause("Progressing"))),
+            (["True", "False", "True"], "IdentityProviderDown", Available),
+            (["True", "True", "True"], "GroupClaimIgnored", Progressing(cause("Progressing"))),
             (["True", "True", "True"], "OAuthInvalid", Degraded(cause("Degraded"))),
-            (["False", "False", "True"], crate::PROVIDER_DOWN, Down(cause("Available"))),
-            (["True", "False", "False"], STOOD_DOWN, StoodDown),
+            (["False", "False", "True"], "IdentityProviderDown", Down(cause("Available"))),
+            (["True", "False", "False"], "StoodDown", StoodDown),
             (["Unknown"; 3], "Unmanaged", Unknown(cause("Available"))),
         ] {
             let conditions = ["Available", "Progressing", "Degraded"].into_iter().zip(statuses);
@@ -109,7 +128,7 @@ mod tests {
     }
 
     #[test]
-    fn one_replica_is_believed_only_where_status_cannot_tell() {
+    fn a_replicas_storage_fault_counts_only_while_the_state_is_unknown() {
         let full = StorageFault::new(StorageFaultKind::EtcdFull, "");
         assert_eq!(LoginState::unreported().or_replicas_word(Some(&full)), Down(full.summary().to_owned()));
         assert_eq!(Available.or_replicas_word(Some(&full)), Available);

@@ -1,66 +1,69 @@
-//! Available, Progressing, Degraded and Upgradeable. docs/status.md states the rules.
+//! The four conditions of the ClusterOperator. docs/status.md states their rules.
 
-use crate::verdict::Weighed;
-use crate::{LoginState, Verdict};
+use crate::assessment::{Assessment, RankedFinding};
+use crate::reason::Reason;
 use jiff::Timestamp;
 use portcullis_api::meta::Condition;
 
-const AVAILABLE: &str = "Available";
-const PROGRESSING: &str = "Progressing";
-const DEGRADED: &str = "Degraded";
-const UPGRADEABLE: &str = "Upgradeable";
+pub const AVAILABLE: &str = "Available";
+pub const PROGRESSING: &str = "Progressing";
+pub const DEGRADED: &str = "Degraded";
+pub const UPGRADEABLE: &str = "Upgradeable";
 
-impl Verdict<'_> {
+impl Assessment<'_> {
+    /// Available, Progressing, Degraded and Upgradeable, in that order.
     pub fn summary(&self) -> Vec<Condition> {
-        let follows_from_a_fault = |symptom: &Weighed<'_>| {
-            self.ranked.iter().any(|cause| cause.is_degraded && cause.finding.explains(symptom.finding))
-        };
-        [
-            (AVAILABLE, true, self.account(|weighed| self.makes_unavailable(weighed.finding))),
-            (PROGRESSING, false, self.account(|weighed| !weighed.finding.needs_person)),
-            (DEGRADED, false, self.account(|weighed| weighed.is_degraded || follows_from_a_fault(weighed))),
-            (UPGRADEABLE, true, self.overrides()),
-        ]
-        .map(|(kind, healthy, trouble)| {
-            condition(kind, healthy, trouble).with_transition_time(self.survey.summary, self.survey.now)
-        })
-        .into()
+        let unavailable = self.describe(|ranked| self.makes_unavailable(ranked.finding));
+        let awaited = self.describe(|ranked| !ranked.finding.needs_person);
+        let degraded = self.describe(|ranked| ranked.is_degraded || self.has_degraded_cause(ranked));
+        let conditions = [
+            login_condition(AVAILABLE, true, unavailable),
+            login_condition(PROGRESSING, false, awaited),
+            login_condition(DEGRADED, false, degraded),
+            login_condition(UPGRADEABLE, true, self.describe_overrides()),
+        ];
+        let observations = &self.observations;
+        conditions
+            .map(|condition| condition.with_transition_time(observations.previous_summary, observations.now))
+            .into()
     }
 
-    pub(crate) fn overrides(&self) -> Option<(&'static str, String)> {
-        let keys = self.survey.overrides;
+    fn has_degraded_cause(&self, symptom: &RankedFinding<'_>) -> bool {
+        self.ranked.iter().any(|cause| cause.is_degraded && cause.finding.explains(symptom.finding))
+    }
+
+    pub(crate) fn describe_overrides(&self) -> Option<(Reason, String)> {
+        let keys = self.observations.unsupported_overrides;
+        if keys.is_empty() {
+            return None;
+        }
         let message = format!("remove spec.unsupportedConfigOverrides, which has no effect here and sets {keys:?}");
-        (!keys.is_empty()).then_some(("UnsupportedConfigOverridesSet", message))
+        Some((Reason::UnsupportedConfigOverridesSet, message))
     }
 }
 
-/// `healthy` is the status that a condition of this kind has without trouble.
-pub fn condition(kind: &str, healthy: bool, trouble: Option<(&str, String)>) -> Condition {
-    let status = if healthy == trouble.is_none() { "True" } else { "False" };
-    let (reason, message) = trouble.unwrap_or_else(|| ("AsExpected", "All is well".to_owned()));
-    Condition::new(kind, status, reason, message)
+/// A condition that reports `problem`, a reason with its message, or else says that all is well.
+pub fn condition(kind: &str, status_when_healthy: bool, problem: Option<(&str, String)>) -> Condition {
+    let status = |is_true| if is_true { "True" } else { "False" };
+    match problem {
+        Some((reason, message)) => Condition::new(kind, status(!status_when_healthy), reason, message),
+        None => Condition::new(kind, status(status_when_healthy), Reason::AsExpected.as_str(), "All is well"),
+    }
 }
 
-/// Each of `previous`, or the usual four, as Unknown.
+/// The same as [`condition`], for a problem with login.
+pub fn login_condition(kind: &str, status_when_healthy: bool, problem: Option<(Reason, String)>) -> Condition {
+    condition(kind, status_when_healthy, problem.map(|(reason, message)| (reason.as_str(), message)))
+}
+
+/// Turns each of the `previous` conditions Unknown. If there are none, it returns the usual four as Unknown.
 pub fn unmanaged(previous: &[Condition], now: Timestamp) -> Vec<Condition> {
     let mut kinds: Vec<&str> = previous.iter().map(|condition| condition.r#type.as_str()).collect();
     if kinds.is_empty() {
         kinds = vec![AVAILABLE, PROGRESSING, DEGRADED, UPGRADEABLE];
     }
     let message = "managementState is Unmanaged, so the operator checks and changes nothing";
-    kinds
-        .iter()
-        .map(|kind| Condition::new(kind, "Unknown", "Unmanaged", message).with_transition_time(previous, now))
-        .collect()
-}
-
-/// The line that matters most, if anything is amiss.
-pub fn headline(conditions: &[Condition]) -> Option<String> {
-    let degraded = conditions.iter().find(|condition| condition.r#type == DEGRADED && condition.is_true());
-    why_not_converged(conditions).or_else(|| Some(degraded?.message.lines().next()?.to_owned()))
-}
-
-/// The root cause, or `None` if these conditions describe a converged cluster.
-pub fn why_not_converged(conditions: &[Condition]) -> Option<String> {
-    LoginState::of(conditions).cause().map(str::to_owned)
+    let unknown =
+        |kind| Condition::new(kind, "Unknown", Reason::Unmanaged.as_str(), message).with_transition_time(previous, now);
+    kinds.into_iter().map(unknown).collect()
 }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use portcullis_api::Secret;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::replica::ReplicaStatus;
+use portcullis_health::Reason;
 use portcullis_pki::Trust;
 use portcullis_pki::proxy::Proxy;
 
@@ -36,13 +37,33 @@ pub struct ProxyRoute {
 pub struct Probes {
     pub plan: ProbePlan,
     pub started: Timestamp,
-    pub issuer: Result<(), String>,
+    pub issuer: Result<(), ProbeError>,
     /// The issuer failed on the way that the proxy's settings call for, and answered on the other.
     pub issuer_answers_otherwise: bool,
-    pub gateway: Result<(), String>,
+    pub gateway: Result<(), ProbeError>,
     /// In the order of the plan.
     pub api_servers: Vec<Proof>,
-    pub replicas: Vec<Result<ReplicaStatus, String>>,
+    pub replicas: Vec<Result<ReplicaStatus, ProbeError>>,
+}
+
+/// Why a request failed. The message stays the same while a fault lasts, so that status is not rewritten.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbeError {
+    pub message: String,
+    /// This is set if the fault lies in the endpoint's name or certificate.
+    pub reason: Option<Reason>,
+}
+
+impl From<String> for ProbeError {
+    fn from(message: String) -> Self {
+        Self { message, reason: None }
+    }
+}
+
+impl From<&str> for ProbeError {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
 }
 
 /// What one API server did.

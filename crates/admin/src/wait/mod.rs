@@ -141,7 +141,7 @@ async fn operator_trouble(client: &kube::Client) -> Option<String> {
     let (api, params) = (objects::api(client, kinds::POD, OPERATOR_NAMESPACE), ListParams::default());
     let pods = tokio::time::timeout(REQUEST_DEADLINE, api.list(&params)).await.ok()?.ok()?;
     let mut ours = pods.iter().filter(|pod| objects::is_ours(pod) && pod.metadata.deletion_timestamp.is_none());
-    let trouble = ours.find_map(|pod| portcullis_health::pods::trouble(&pod.data))?;
+    let trouble = ours.find_map(|pod| portcullis_health::pods::why_not_running(&pod.data))?;
     Some(format!("the operator is not running: its pod says: {trouble}"))
 }
 

@@ -8,7 +8,7 @@ use crate::evidence::{Evidence, Party, Quote, Report, Voice, Weight};
 use crate::{pattern, rules};
 use portcullis_api::hosted::{KUBECONFIGS_CONDITION, LOGIN_CONDITION};
 use portcullis_api::well_known::STOOD_DOWN;
-use portcullis_health::TOLERATED;
+use portcullis_health::Reason;
 use serde_json::Value;
 
 /// An operator's own resource has dozens of conditions. Fewer than this is an excerpt.
@@ -28,7 +28,9 @@ pub(super) fn hosted(object: &Value, voice: &Voice, evidence: &mut Evidence) {
                 continue;
             }
             (Some("Available"), Some(false)) => Weight::Blocking,
-            (Some("Degraded"), Some(true)) if !TOLERATED.contains(&reason) => Weight::Blocking,
+            (Some("Degraded"), Some(true)) if !Reason::parse(reason).is_some_and(Reason::is_tolerated) => {
+                Weight::Blocking
+            }
             (Some("Degraded"), Some(true)) => Weight::Aside,
             _ => continue,
         };
@@ -101,7 +103,8 @@ fn portcullis_condition(kind: &str, is_bad: bool, reason: &str, message: &str, v
     } else if kind == "Available" && reason == "Unmanaged" {
         evidence.sight(Cause::Portcullis, Weight::Aside, voice, first_line, 0);
     } else if is_bad && matches!(kind, "Available" | "Progressing" | "Degraded") {
-        let is_fault = kind == "Available" || (kind == "Degraded" && !TOLERATED.contains(&reason));
+        let is_fault =
+            kind == "Available" || (kind == "Degraded" && !Reason::parse(reason).is_some_and(Reason::is_tolerated));
         let weight = if is_fault { Weight::Blocking } else { Weight::Aside };
         let line = first_line.trim_start_matches("symptom: ");
         evidence.sight(rules::cause_of_portcullis(reason, line), weight, voice, line, 0);

@@ -96,7 +96,7 @@ pub(super) fn pod(object: &Value, name: &str, voice: &Voice, evidence: &mut Evid
         condition["status"] == "False" && matches!(text(condition, "/type"), "PodScheduled" | "Ready")
     });
     let lists = serde_json::json!({"phase": text(object, "/status/phase"), "conditions": conditions, "containerStatuses": items(object, "/status/containerStatuses")});
-    let why = portcullis_health::pods::trouble(&serde_json::json!({"status": lists}))
+    let why = portcullis_health::pods::why_not_running(&serde_json::json!({"status": lists}))
         .or(failing.map(|condition| text(condition, "/message").to_owned()));
     let voice = failing.map_or(voice.clone(), |condition| Voice {
         since: time(condition, &["/lastTransitionTime"]),

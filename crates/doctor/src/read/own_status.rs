@@ -27,7 +27,7 @@ pub(super) fn state(object: &Value) -> LoginState {
 /// For when status cannot tell.
 pub(super) fn take_replicas_word(fault: &StorageFault, evidence: &mut Evidence) {
     let finding = Finding::from(fault);
-    let cause = rules::cause_of_portcullis(finding.reason, &finding.message);
+    let cause = rules::cause_of_portcullis(finding.reason.as_str(), &finding.message);
     let voice = Voice::new("the issuer's /statusz".into(), Party::Client);
     evidence.sight(cause, Weight::Blocking, &voice, &finding.line(), 0);
     evidence.own_state = evidence.own_state.take().map(|state| state.or_replicas_word(Some(fault)));

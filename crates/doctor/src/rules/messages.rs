@@ -309,6 +309,18 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
         ],
     ),
     (IngressUnreachable, &["IssuerUnreachable", "WellKnownNotServed", "NoLoadBalancer"]),
+    (
+        CertificateExpired,
+        &[
+            "RouterCertsExpired",
+            "CustomRouteCertificateExpired",
+            "ServingCertificateExpired",
+            "EndpointCertificateExpired",
+        ],
+    ),
+    (CertificateUntrusted, &["EndpointCertificateUntrusted"]),
+    (ClockSkew, &["EndpointCertificateNotYetValid"]),
+    (IngressDns, &["EndpointHostNotFound"]),
     (WellKnown, &["WellKnownNotReady"]),
     (Webhook, &["LoginNotProven", "ScopesNotEnforced"]),
     (

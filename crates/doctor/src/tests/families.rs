@@ -28,7 +28,7 @@ fn what_leaves_a_hosted_cluster_working_is_only_a_warning() {
 fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_installation() {
     for (reason, is_cause) in [("IdentityProviderInvalid", true), ("TemplateInvalid", true)]
         .into_iter()
-        .chain(portcullis_health::TOLERATED.map(|reason| (reason, false)))
+        .chain(portcullis_health::Reason::TOLERATED.map(|reason| (reason.as_str(), false)))
     {
         let conditions = [
             json!({"type": "Available", "status": "True"}),

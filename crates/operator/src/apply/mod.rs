@@ -15,7 +15,7 @@ use kube::core::params::ListParams;
 use lease::LeaderElection;
 use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE, WEBHOOK_CALLER};
 use portcullis_clock::Clock;
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use portcullis_pki::signing::Signer;
 use portcullis_pki::token::random_text;
@@ -111,8 +111,8 @@ impl Executor {
 pub fn write_failure(key: &Key, component: Component, error: &RequestError) -> Finding {
     let message = format!("{key} cannot be written: {}", error.message);
     match error.code {
-        Some(400 | 413 | 422) => Finding::invalid(component, "WriteRefused", message),
-        _ => Finding::waiting(component, "WriteFailed", message),
+        Some(400 | 413 | 422) => Finding::invalid(component, Reason::WriteRefused, message),
+        _ => Finding::waiting(component, Reason::WriteFailed, message),
     }
 }
 

@@ -35,7 +35,9 @@ async fn attempt(door: &Target, name: &str, sealing_key: &Secret) -> Result<bool
     let canary = token(sealing_key)?;
     let post = async |path: &str, body: Value| {
         let request = door.request(Method::POST, path);
-        target::send(request.map(|request| request.bearer_auth(&canary).header(CANARY_VIA, name).json(&body))).await
+        target::send(request.map(|request| request.bearer_auth(&canary).header(CANARY_VIA, name).json(&body)))
+            .await
+            .map_err(|error| error.message)
     };
     match post("/apis/authentication.k8s.io/v1/selfsubjectreviews", json!({})).await? {
         (status, answer) if is_scope_refusal(status, &answer) => return Ok(true),

@@ -3,7 +3,7 @@
 use super::canary;
 use super::target::{Target, fetch, send};
 use crate::object::has_fields;
-use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
+use crate::probes::{Canary, Document, ProbeError, ProbePlan, Probes, Proof};
 use crate::snapshot::Snapshot;
 use futures::future::{join_all, select_ok};
 use jiff::Timestamp;
@@ -92,7 +92,7 @@ impl Prober {
         Probes { plan: self.plan.clone(), started, issuer, issuer_answers_otherwise, gateway, api_servers, replicas }
     }
 
-    async fn try_issuer(&self) -> (Result<(), String>, bool) {
+    async fn try_issuer(&self) -> (Result<(), ProbeError>, bool) {
         if self.plan.issuer.is_empty() {
             return (Ok(()), false);
         }
@@ -115,15 +115,16 @@ impl Prober {
         (outcome, answers_otherwise)
     }
 
-    async fn try_gateway(&self) -> Result<(), String> {
+    async fn try_gateway(&self) -> Result<(), ProbeError> {
         if self.plan.gateway.is_empty() {
             return Ok(());
         }
         first_success(|| async {
-            match self.document(&self.gateway).await {
-                Document::Current => Ok(()),
-                Document::Other => Err("it serves another document".to_owned()),
-                Document::Missing(why) => Err(why),
+            let served = fetch(self.gateway.get(METADATA_PATH)).await?;
+            if has_fields(&served, &oauth_metadata(&self.plan.issuer)) {
+                Ok(())
+            } else {
+                Err("it serves another document".into())
             }
         })
         .await
@@ -133,13 +134,13 @@ impl Prober {
         match fetch(target.get(METADATA_PATH)).await {
             Ok(served) if has_fields(&served, &oauth_metadata(&self.plan.issuer)) => Document::Current,
             Ok(_) => Document::Other,
-            Err(why) => Document::Missing(why),
+            Err(error) => Document::Missing(error.message),
         }
     }
 
     async fn prove(&self, server: &Target, name: &str) -> Proof {
         match send(server.get("/readyz")).await {
-            Err(error) => Proof::Down(error),
+            Err(error) => Proof::Down(error.message),
             Ok((status, _)) if status.is_server_error() => Proof::Down("it is not ready".to_owned()),
             Ok(_) => {
                 let door = if self.plan.through_gateway { &self.gateway } else { server };
@@ -151,7 +152,7 @@ impl Prober {
     }
 }
 
-async fn first_success<F: Future<Output = Result<(), String>>>(attempt: impl Fn() -> F) -> Result<(), String> {
+async fn first_success<F: Future<Output = Result<(), ProbeError>>>(attempt: impl Fn() -> F) -> Result<(), ProbeError> {
     let attempts = ATTEMPTS.map(|delay| {
         let attempt = attempt();
         Box::pin(async move {
@@ -162,18 +163,15 @@ async fn first_success<F: Future<Output = Result<(), String>>>(attempt: impl Fn(
     select_ok(attempts).await.map(drop)
 }
 
-async fn replica_status(target: &Target, canary: Option<&str>) -> Result<ReplicaStatus, String> {
+async fn replica_status(target: &Target, canary: Option<&str>) -> Result<ReplicaStatus, ProbeError> {
     let request = target.get(STATUS_PATH).map(|request| canary.into_iter().fold(request, RequestBuilder::bearer_auth));
     let status = serde_json::from_value::<ReplicaStatus>(fetch(request).await?);
-    status
-        .ok()
-        .filter(|status| !status.version.is_empty())
-        .ok_or_else(|| "it is not Portcullis that answers".to_owned())
+    status.ok().filter(|status| !status.version.is_empty()).ok_or_else(|| "it is not Portcullis that answers".into())
 }
 
-async fn is_ready_replica(target: &Target) -> Result<(), String> {
+async fn is_ready_replica(target: &Target) -> Result<(), ProbeError> {
     let status = replica_status(target, None).await?;
-    status.waiting_for.is_empty().then_some(()).ok_or_else(|| "the replica that answers is not ready".to_owned())
+    status.waiting_for.is_empty().then_some(()).ok_or_else(|| "the replica that answers is not ready".into())
 }
 
 fn all_passed(probes: &Probes) -> bool {

@@ -6,7 +6,7 @@ use super::installation::Installation;
 use super::keys::{self, Keys};
 use super::management::Orders;
 use super::pass::revision;
-use super::{Action, Pass, Precondition, evidence, providers, signing_keys, templates};
+use super::{Action, Pass, Precondition, evidence, providers, signing_keys};
 use crate::object::{config_map_text, metadata, secret_value};
 use crate::snapshot::{Key, Objects};
 use base64::Engine;
@@ -15,7 +15,7 @@ use portcullis_api::bundle::{Bundle, DATA_KEY, FORMAT, LABEL, MAX_PACKED_BYTES, 
 use portcullis_api::installation::PortcullisSpec;
 use portcullis_api::kinds;
 use portcullis_api::well_known::{DEFAULT_AUDIENCE, OWNER, OWNER_LABEL, SERVER_NAMESPACE};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::token::sha256_hex;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -141,7 +141,7 @@ pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
         // Big pages must not keep other changes, such as kubeadmin's removal, from being published.
         if wanted.templates != Default::default() {
             let message = "the custom pages and the password files are larger than 1 MiB together when compressed";
-            pass.report(Finding::invalid(Component::Providers, templates::TEMPLATE_INVALID, message));
+            pass.report(Finding::invalid(Component::Providers, Reason::TemplateInvalid, message));
             let in_force = shelf.published.as_ref().map(|published| published.bundle.templates.clone());
             let templates = in_force.filter(|in_force| *in_force != wanted.templates).unwrap_or_default();
             return publish(pass, shelf, Bundle { templates, ..wanted });
@@ -150,7 +150,7 @@ pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
         let providers =
             shelf.published.as_ref().map(|published| published.bundle.providers.clone()).unwrap_or_default();
         let leaves_nobody = providers.is_empty() && wanted.kubeadmin.is_none();
-        pass.report(Finding::invalid(Component::Providers, "BundleTooLarge", message).blocking(leaves_nobody));
+        pass.report(Finding::invalid(Component::Providers, Reason::BundleTooLarge, message).blocking(leaves_nobody));
         // Everything else, such as kubeadmin's removal, is still published.
         if providers != wanted.providers {
             publish(pass, shelf, Bundle { providers, ..wanted });
@@ -171,5 +171,5 @@ pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
             json!({"metadata": {"labels": labels}, "immutable": true, "data": {DATA_KEY: STANDARD.encode(packed)}});
         pass.write(&key, Component::Bundle, Action::Put(key.object(&fields)));
     }
-    pass.report(Finding::waiting(Component::Bundle, "Publishing", "a new configuration is being published"));
+    pass.report(Finding::waiting(Component::Bundle, Reason::Publishing, "a new configuration is being published"));
 }

@@ -9,7 +9,7 @@ use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::{kinds, well_known as known};
 use portcullis_health::Component::{self, ApiServices, Clients};
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use serde_json::{Value, json};
 
 const MIN_SECRET_LENGTH: usize = 43;
@@ -69,7 +69,7 @@ fn register(pass: &mut Pass<'_>, bundle: &Bundle, group: &str, replica_is_ready:
     };
     if current.is_some_and(|existing| !leads_to_us(existing) && !is_ours_to_take(existing)) {
         let message = format!("{key} belongs to another server, and is left alone");
-        pass.report(Finding::invalid(ApiServices, "APIServiceTaken", message).blocking(true));
+        pass.report(Finding::invalid(ApiServices, Reason::APIServiceTaken, message).blocking(true));
         return false;
     }
     if replica_is_ready {
@@ -88,11 +88,11 @@ fn register(pass: &mut Pass<'_>, bundle: &Bundle, group: &str, replica_is_ready:
         pass.keep(&key, ApiServices, json!({"metadata": {"annotations": annotations}, "spec": spec}));
     }
     let (reason, why) = match current.filter(|existing| leads_to_us(existing)) {
-        None => ("PreconditionNotReady", "it is not registered yet"),
+        None => (Reason::PreconditionNotReady, "it is not registered yet"),
         Some(ours) => match condition(ours, "/status/conditions", "Available") {
             Some(available) if available["status"] == "True" => return true,
             available => (
-                "APIServiceUnavailable",
+                Reason::APIServiceUnavailable,
                 available.map_or("it has not been checked yet", |found| text(found, "/reason")),
             ),
         },
@@ -111,5 +111,5 @@ pub(super) fn keep_confidential(pass: &mut Pass<'_>, key: &Key, component: Compo
         }
     };
     pass.write(key, component, Action::Generate(client, Material::ClientSecret));
-    pass.report(Finding::waiting(component, "ClientNotReady", format!("{key} is being written")));
+    pass.report(Finding::waiting(component, Reason::ClientNotReady, format!("{key} is being written")));
 }

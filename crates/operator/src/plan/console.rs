@@ -8,7 +8,7 @@ use portcullis_api::installation::{Attachment, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CONSOLE, CONSOLE_CALLBACK_PATH, CONSOLE_PATH, MANAGED_NAMESPACE, OWNER, OWNER_LABEL};
 use portcullis_health::Component::Console;
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use serde_json::json;
 
 /// OpenShift has a console of its own under the same names, and so has a guest.
@@ -46,7 +46,7 @@ fn is_free(pass: &mut Pass<'_>, key: &Key) -> bool {
     let is_taken = pass.read(key, Console).present().is_some_and(|object| !is_ours(object));
     if is_taken {
         let message = format!("{key} belongs to another console, and is left alone; delete it to use this one");
-        pass.report(Finding::invalid(Console, "NameTaken", message).blocking(*key == client_key()));
+        pass.report(Finding::invalid(Console, Reason::NameTaken, message).blocking(*key == client_key()));
     }
     !is_taken
 }

@@ -5,12 +5,12 @@ use super::installation::Installation;
 use super::management::Orders;
 use super::workload::Fleet;
 use super::{Duty, Pass, openshift};
-use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
+use crate::probes::{Canary, Document, ProbeError, ProbePlan, Probes, Proof};
 use jiff::SignedDuration;
 use portcullis_api::installation::{Attachment, Endpoint};
 use portcullis_api::provider::{Provider, ProviderSettings};
 use portcullis_api::replica::{ReplicaStatus, StorageFault};
-use portcullis_health::{CLAIM_IGNORED, Component, Finding, PROVIDER_DOWN};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::Trust;
 use std::collections::BTreeSet;
 
@@ -38,7 +38,7 @@ pub(super) fn proof_for<'a>(pass: &Pass<'a>, server: &Endpoint) -> Option<&'a Pr
     fresh(pass).and_then(|probes| result_for(server, &probes.plan.api_servers, &probes.api_servers))
 }
 
-pub(super) fn status_of<'a>(pass: &Pass<'a>, replica: &Endpoint) -> Option<&'a Result<ReplicaStatus, String>> {
+pub(super) fn status_of<'a>(pass: &Pass<'a>, replica: &Endpoint) -> Option<&'a Result<ReplicaStatus, ProbeError>> {
     fresh(pass).and_then(|probes| result_for(replica, &probes.plan.replicas, &probes.replicas))
 }
 
@@ -66,7 +66,7 @@ pub(super) fn report_unprobed(pass: &mut Pass<'_>) {
         .iter_mut()
         .filter(|finding| in_the_way(finding.component))
         .for_each(|finding| finding.blocks_login = true);
-    pass.report(Finding::waiting(Component::Replicas, "NotProbed", "login cannot be probed yet").blocking(true));
+    pass.report(Finding::waiting(Component::Replicas, Reason::NotProbed, "login cannot be probed yet").blocking(true));
     pass.components
         .extend(PROBED.into_iter().chain([Component::ApiServices, Component::Clients]).map(|node| (node, false)));
 }
@@ -120,25 +120,31 @@ pub(super) fn weigh(
 
 fn weigh_public_addresses(pass: &mut Pass<'_>, plan: &ProbePlan, probes: Option<&Probes>, replica_is_ready: bool) {
     let error =
-        |result: Option<&Result<(), String>>| result.map_or(Some(UNPROBED.to_owned()), |result| result.clone().err());
+        |result: Option<&Result<(), ProbeError>>| result.map_or(Some(UNPROBED.into()), |result| result.clone().err());
     match (error(probes.map(|probes| &probes.issuer)), probes.and_then(|probes| probes.plan.proxy.as_ref())) {
         (None, _) => {}
         (Some(error), Some(route)) if probes.is_some_and(|probes| probes.issuer_answers_otherwise) => {
-            pass.report(openshift::proxy::wrong_way(route, &plan.issuer, &error));
+            pass.report(openshift::proxy::wrong_way(route, &plan.issuer, &error.message));
         }
-        (Some(error), _) => {
+        (Some(ProbeError { message: error, reason }), _) => {
             let between = if plan.gateway.is_empty() { "the router" } else { "what leads to it" };
             let hint = format!("; a replica is ready, so look at {between}");
             let hint = if replica_is_ready && probes.is_some() { hint.as_str() } else { "" };
             let message = format!("waiting for the issuer {}: {error}{hint}", plan.issuer);
-            pass.report(Finding::waiting(Component::Issuer, "IssuerUnreachable", message).blocking(true));
+            pass.report(
+                Finding::waiting(Component::Issuer, reason.unwrap_or(Reason::IssuerUnreachable), message)
+                    .blocking(true),
+            );
         }
     }
     if !plan.gateway.is_empty() {
         pass.components.insert(Component::Gateway, true);
-        if let Some(error) = error(probes.map(|probes| &probes.gateway)) {
+        if let Some(ProbeError { message: error, reason }) = error(probes.map(|probes| &probes.gateway)) {
             let message = format!("waiting for the well-known document at {}: {error}", plan.gateway);
-            pass.report(Finding::waiting(Component::Gateway, "WellKnownNotServed", message).blocking(true));
+            pass.report(
+                Finding::waiting(Component::Gateway, reason.unwrap_or(Reason::WellKnownNotServed), message)
+                    .blocking(true),
+            );
         }
     }
 }
@@ -155,7 +161,7 @@ fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan,
     }
     for (name, error) in down {
         let message = format!("waiting for {name}: {error}");
-        pass.report(Finding::waiting(Component::ApiServers, "APIServerDown", message).blocking(up.is_empty()));
+        pass.report(Finding::waiting(Component::ApiServers, Reason::APIServerDown, message).blocking(up.is_empty()));
     }
     let none_accepts = !up.iter().any(|(.., canary)| matches!(canary, Canary::Accepted { .. }));
     // Plain API servers serve no document. If one does, clients may be relying on all of them.
@@ -176,7 +182,9 @@ fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan,
         };
         if let Some(why) = wrong_document {
             let message = format!("waiting for {name} to serve the well-known document: {why}");
-            pass.report(Finding::waiting(Component::WellKnown, "WellKnownNotReady", message).blocking(none_serves));
+            pass.report(
+                Finding::waiting(Component::WellKnown, Reason::WellKnownNotReady, message).blocking(none_serves),
+            );
         }
         match canary {
             Canary::Accepted { enforces_scopes: true } => {}
@@ -184,12 +192,14 @@ fn weigh_api_servers(pass: &mut Pass<'_>, orders: &Orders<'_>, plan: &ProbePlan,
                 let message = format!(
                     "{name} does not ask the scope webhook before RBAC, so scoped tokens are refused everywhere"
                 );
-                pass.report(Finding::invalid(Component::Webhooks, "ScopesNotEnforced", message));
+                pass.report(Finding::invalid(Component::Webhooks, Reason::ScopesNotEnforced, message));
             }
             Canary::Refused(error) => {
                 let way = if plan.through_gateway { "gateway" } else { "webhook" };
                 let message = format!("waiting for {name} to accept a canary token through the {way}: {error}");
-                pass.report(Finding::waiting(Component::Webhooks, "LoginNotProven", message).blocking(none_accepts));
+                pass.report(
+                    Finding::waiting(Component::Webhooks, Reason::LoginNotProven, message).blocking(none_accepts),
+                );
             }
         }
     }
@@ -215,10 +225,10 @@ fn weigh_storage(pass: &mut Pass<'_>, fleet: &Fleet) {
 fn report_ignored_claims(pass: &mut Pass<'_>, fleet: &Fleet) {
     let claims: BTreeSet<&String> = answering(pass, fleet).iter().flat_map(|status| &status.ignored_claims).collect();
     for claim in claims.iter().take(MAX_IGNORED_CLAIMS) {
-        pass.report(Finding::invalid(Component::Providers, CLAIM_IGNORED, *claim));
+        pass.report(Finding::invalid(Component::Providers, Reason::GroupClaimIgnored, *claim));
     }
     if claims.len() > MAX_IGNORED_CLAIMS {
-        pass.report(Finding::invalid(Component::Providers, CLAIM_IGNORED, "more group claims are ignored"));
+        pass.report(Finding::invalid(Component::Providers, Reason::GroupClaimIgnored, "more group claims are ignored"));
     }
 }
 
@@ -240,7 +250,10 @@ fn weigh_providers(pass: &mut Pass<'_>, fleet: &Fleet, published: &Published) {
             Some(reported) => reported.blocks_login |= leaves_nobody,
             None => {
                 let message = format!("identity provider {name:?} is down: {why}");
-                pass.report(Finding::invalid(Component::Providers, PROVIDER_DOWN, message).blocking(leaves_nobody));
+                pass.report(
+                    Finding::invalid(Component::Providers, Reason::IdentityProviderDown, message)
+                        .blocking(leaves_nobody),
+                );
             }
         }
     }
@@ -251,18 +264,18 @@ fn weigh_replicas(pass: &mut Pass<'_>, fleet: &Fleet, bundle: &str, issuer_answe
     let (mut findings, release) = (Vec::new(), &pass.environment().release);
     for (replica, gets_traffic) in &fleet.running {
         let (reason, why) = match status_of(pass, replica) {
-            None => ("ReplicaDown", UNPROBED.to_owned()),
-            Some(Err(error)) => ("ReplicaDown", error.clone()),
+            None => (Reason::ReplicaDown, UNPROBED.to_owned()),
+            Some(Err(error)) => (Reason::ReplicaDown, error.message.clone()),
             Some(Ok(status)) if !status.waiting_for.is_empty() => {
-                ("ReplicaNotReady", format!("it lacks {}", status.waiting_for.join(", ")))
+                (Reason::ReplicaNotReady, format!("it lacks {}", status.waiting_for.join(", ")))
             }
-            Some(Ok(_)) if !gets_traffic => ("ReplicaNotReady", "the kubelet has not marked it ready".to_owned()),
+            Some(Ok(_)) if !gets_traffic => (Reason::ReplicaNotReady, "the kubelet has not marked it ready".to_owned()),
             Some(Ok(status)) => {
                 pass.ready_replicas += 1;
                 match (status.bundle == bundle, status.version == *release) {
                     (true, true) => continue,
-                    (false, _) => ("RollingOut", format!("it has not loaded {bundle}")),
-                    (_, false) => ("RollingOut", format!("it does not run version {release}")),
+                    (false, _) => (Reason::RollingOut, format!("it has not loaded {bundle}")),
+                    (_, false) => (Reason::RollingOut, format!("it does not run version {release}")),
                 }
             }
         };
@@ -270,7 +283,7 @@ fn weigh_replicas(pass: &mut Pass<'_>, fleet: &Fleet, bundle: &str, issuer_answe
     }
     findings.extend(fleet.awaited.iter().cloned());
     // A replica that is down explains a rollout that is slow.
-    findings.sort_by_key(|finding| finding.reason != "ReplicaDown");
+    findings.sort_by_key(|finding| finding.reason != Reason::ReplicaDown);
     let is_outage = pass.ready_replicas == 0 && !issuer_answers;
     findings.into_iter().for_each(|finding| pass.report(finding.blocking(is_outage)));
     pass.ready_replicas > 0

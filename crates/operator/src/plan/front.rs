@@ -7,7 +7,7 @@ use crate::snapshot::Key;
 use portcullis_api::bundle::{Bundle, PublicCertificate};
 use portcullis_api::installation::{Attachment, Origin, PortcullisSpec};
 use portcullis_api::well_known::CONFIG_NAMESPACE;
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::Trust;
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::inspect::{self, Expectation, Fault};
@@ -19,6 +19,17 @@ pub(super) struct Front {
     pub gateway: String,
     /// `None` for our own authority's.
     pub certificate: Option<PublicCertificate>,
+}
+
+pub(super) struct CertificateError {
+    pub message: String,
+    pub is_expired: bool,
+}
+
+impl From<String> for CertificateError {
+    fn from(message: String) -> Self {
+        Self { message, is_expired: false }
+    }
 }
 
 pub(super) fn host_of(url: &str) -> String {
@@ -52,7 +63,7 @@ fn plain(
 ) -> Option<Front> {
     let Some(front) = addresses(&installation.spec, load_balancer) else {
         let message = format!("waiting for a load balancer to give {} an address", services::public_key());
-        pass.report(Finding::waiting(Component::Services, "NoLoadBalancer", message));
+        pass.report(Finding::waiting(Component::Services, Reason::NoLoadBalancer, message));
         return None;
     };
     let Some(secret) = &installation.spec.serving_certificate else { return Some(front) };
@@ -60,9 +71,12 @@ fn plain(
     let hosts = [&front.issuer, &front.gateway].map(|url| host_of(url));
     let certificate = match pass.read(&key, component).known()? {
         // cert-manager makes it some time after it is asked to.
-        None => Err(Finding::waiting(component, "NoServingCertificate", format!("waiting for {key}"))),
-        Some(secret) => judge_secret(pass, &key, secret, &hosts)
-            .map_err(|fault| Finding::invalid(component, "ServingCertificateInvalid", fault)),
+        None => Err(Finding::waiting(component, Reason::NoServingCertificate, format!("waiting for {key}"))),
+        Some(secret) => judge_secret(pass, &key, secret, &hosts).map_err(|error| {
+            let reason =
+                if error.is_expired { Reason::ServingCertificateExpired } else { Reason::ServingCertificateInvalid };
+            Finding::invalid(component, reason, error.message)
+        }),
     };
     // People who have logged in here before trust our own authority.
     let own_will_do = installation.status.proven_at.is_some();
@@ -131,14 +145,17 @@ pub(super) fn judge_secret(
     key: &Key,
     secret: &Value,
     hosts: &[String],
-) -> Result<PublicCertificate, String> {
+) -> Result<PublicCertificate, CertificateError> {
     if let Some(missing) = ["tls.crt", "tls.key"].into_iter().find(|name| secret_text(secret, name).is_none()) {
-        return Err(format!("{key} has no key {missing}"));
+        return Err(format!("{key} has no key {missing}").into());
     }
     let published = secret_text(secret, "ca.crt").filter(|pem| !pem.trim().is_empty()).map(|pem| Trust::from_pem(&pem));
     let published = published.transpose().map_err(|_| format!("{key}, key ca.crt: {}", Fault::MalformedCertificate))?;
     judge(pass, &key_pair(secret), hosts, published.as_ref()).map_err(|fault| {
         let entry = if matches!(fault, Fault::MalformedKey | Fault::KeyMismatch) { "tls.key" } else { "tls.crt" };
-        format!("{key}, key {entry}: {fault}")
+        CertificateError {
+            message: format!("{key}, key {entry}: {fault}"),
+            is_expired: matches!(fault, Fault::Expired(..)),
+        }
     })
 }

@@ -7,7 +7,7 @@ use portcullis_api::config::section;
 use portcullis_api::installation::{Endpoint, PortcullisSpec, PortcullisStatus};
 use portcullis_api::kinds;
 use portcullis_api::unknown_fields::{self, FieldPath};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use serde_json::Value;
 
 pub(super) struct Installation<'a> {
@@ -35,7 +35,8 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&Bundle>) -> Optio
     };
     let spec = object.map_or_else(|| Err("it does not exist".to_owned()), parse).and_then(PortcullisSpec::checked);
     let spec = spec.map(Some).unwrap_or_else(|fault| {
-        let finding = Finding::invalid(Component::Installation, "InstallationInvalid", format!("{}: {fault}", key()));
+        let finding =
+            Finding::invalid(Component::Installation, Reason::InstallationInvalid, format!("{}: {fault}", key()));
         // In a first install, the operator may just have started before the object was made.
         let needs_person = object.is_some() || last_good.is_some();
         pass.report(Finding { needs_person, ..finding.blocking(last_good.is_none()) });

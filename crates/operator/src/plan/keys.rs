@@ -10,7 +10,7 @@ use portcullis_api::well_known::{
     API_SERVER_NAME, CA_SECRET, OPERATOR_NAMESPACE, OWNER, OWNER_LABEL, SEALING_SECRET, WEBHOOK_CALLER,
 };
 use portcullis_health::Component::Certificates;
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject, from_pem, to_pem};
 use portcullis_pki::seal::Sealer;
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ fn generate(pass: &mut Pass<'_>, key: &Key, current: Input<&Value>, material: Ma
     let Some(current) = current.known() else { return };
     let new = || key.object(&json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}}));
     pass.write(key, Certificates, Action::Generate(current.map_or_else(new, Value::clone), material));
-    pass.report(Finding::waiting(Certificates, "GeneratingKeys", format!("{key} is being generated")));
+    pass.report(Finding::waiting(Certificates, Reason::GeneratingKeys, format!("{key} is being generated")));
 }
 
 /// A missing or broken authority is reported, not replaced: clients trust it, and a new one would lock them all out.
@@ -102,7 +102,7 @@ fn authority(pass: &mut Pass<'_>, leaf: &Key) -> Option<(KeyedCertificate, Autho
             Err(error) => format!("{key}, keys tls.crt and tls.key: {error}"),
         },
     };
-    pass.report(Finding::invalid(Certificates, "AuthorityInvalid", fault));
+    pass.report(Finding::invalid(Certificates, Reason::AuthorityInvalid, fault));
     None
 }
 

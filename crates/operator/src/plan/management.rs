@@ -6,7 +6,7 @@ use crate::snapshot::{Input, Key};
 use portcullis_api::config::{AuthenticationSpec, OperatorSpec, section};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{BUILT_IN_OPERATOR, OPERATOR_NAMESPACE};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -52,8 +52,10 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Orders<'a> {
     let (spec, authentication) = (spec.unwrap_or_default(), authentication.unwrap_or_default());
     let unsupported = match spec.management_state.as_str() {
         "" | "Managed" | "Force" | "Unmanaged" => None,
-        "Removed" => Some(("Removed", "Removed is not supported; set the authentication type to None, or uninstall")),
-        _ => Some(("Unknown", "must be Managed or Unmanaged")),
+        "Removed" => {
+            Some((Reason::Removed, "Removed is not supported; set the authentication type to None, or uninstall"))
+        }
+        _ => Some((Reason::Unknown, "must be Managed or Unmanaged")),
     };
     if let Some((reason, rule)) = unsupported {
         let message = format!("{operator_key}: spec.managementState {rule}");
@@ -83,7 +85,11 @@ fn read_spec<'a, T: Default + DeserializeOwned>(pass: &mut Pass<'a>, key: &Key) 
         }
         Input::Present(object) => {
             let invalid = |error: &serde_json::Error| {
-                pass.report(Finding::invalid(Component::Management, "SpecInvalid", format!("{key}: spec: {error}")));
+                pass.report(Finding::invalid(
+                    Component::Management,
+                    Reason::SpecInvalid,
+                    format!("{key}: spec: {error}"),
+                ));
             };
             (Some(object), section(object, "spec").inspect_err(invalid).ok())
         }

@@ -35,7 +35,7 @@ use management::Orders;
 use pass::Pass;
 use portcullis_api::bundle::SigningKey;
 use portcullis_api::installation::Attachment;
-use portcullis_health::{Component, Finding, Onsets};
+use portcullis_health::{Component, Finding, StartTimes};
 use portcullis_pki::certificate::KeyedCertificate;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -44,7 +44,7 @@ use std::sync::Arc;
 /// What one pass hands to the next. A new operator starts without it.
 #[derive(Default)]
 pub struct Memory {
-    pub onsets: Onsets,
+    pub start_times: StartTimes,
     pub failures: Vec<Finding>,
     /// Writes that the cluster accepted, and that changed nothing.
     pub no_op_writes: BTreeMap<Key, Value>,

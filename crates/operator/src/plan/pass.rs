@@ -5,7 +5,7 @@ use crate::object::{has_fields, is_ours, metadata};
 use crate::snapshot::{Environment, Input, Key, Objects, Snapshot};
 use jiff::Timestamp;
 use portcullis_api::well_known::{OWNER, OWNER_LABEL};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -28,7 +28,8 @@ pub(super) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn new(snapshot: &'a Snapshot, memory: &'a Memory, now: Timestamp) -> Self {
-        let plan = Plan { memory: Memory { onsets: memory.onsets.clone(), ..Memory::default() }, ..Plan::default() };
+        let plan =
+            Plan { memory: Memory { start_times: memory.start_times.clone(), ..Memory::default() }, ..Plan::default() };
         let findings = memory.failures.clone();
         Self {
             snapshot,
@@ -57,7 +58,7 @@ impl<'a> Pass<'a> {
         match observed.and_then(|observed| observed.error.as_ref()) {
             Some(error) => {
                 let message = format!("{key} cannot be read: {}", error.message);
-                self.report(Finding::waiting(component, "InputUnreadable", message));
+                self.report(Finding::waiting(component, Reason::InputUnreadable, message));
             }
             None => self.is_informed &= objects.is_some(),
         }
@@ -131,7 +132,7 @@ impl<'a> Pass<'a> {
             return self.read(key, component).present();
         }
         self.write(key, component, Action::Put(wanted));
-        self.report(Finding::waiting(component, "Writing", format!("{key} is being written")));
+        self.report(Finding::waiting(component, Reason::Writing, format!("{key} is being written")));
         None
     }
 
@@ -139,7 +140,7 @@ impl<'a> Pass<'a> {
     pub fn keep(&mut self, key: &Key, component: Component, mut fields: Value) -> Option<&'a Value> {
         if !self.may_adopt && self.read(key, component).present().is_some_and(|object| !is_ours(object)) {
             let message = format!("{key} stays with the built-in server until ours can serve every provider");
-            self.report(Finding::waiting(component, "NotTakenOver", message));
+            self.report(Finding::waiting(component, Reason::NotTakenOver, message));
             return None;
         }
         json_patch::merge(&mut fields, &json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}}));
@@ -157,7 +158,7 @@ impl<'a> Pass<'a> {
         if metadata(object, "deletionTimestamp").is_empty() {
             self.write(key, component, Action::Delete { uid: metadata(object, "uid").to_owned() });
         }
-        self.report(Finding::waiting(component, "Removing", format!("{key} is being removed")));
+        self.report(Finding::waiting(component, Reason::Removing, format!("{key} is being removed")));
         false
     }
 }

@@ -9,7 +9,7 @@ use crate::snapshot::Key;
 use portcullis_api::bundle::SigningKey;
 use portcullis_api::well_known::{OPERATOR_NAMESPACE, OWNER, OWNER_LABEL};
 use portcullis_health::Component::Certificates;
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use portcullis_pki::signing::Signer;
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ pub(super) fn plan(pass: &mut Pass<'_>) -> Option<Vec<SigningKey>> {
         }
         json_patch::merge(&mut secret, &json!({"metadata": {"annotations": {ROTATE: null}}}));
         pass.write(&key, Certificates, Action::Generate(secret, Material::SigningKey { signs_from }));
-        pass.report(Finding::waiting(Certificates, "GeneratingKeys", format!("{key} is being generated")));
+        pass.report(Finding::waiting(Certificates, Reason::GeneratingKeys, format!("{key} is being generated")));
     }
     Some(keys)
 }

@@ -9,7 +9,7 @@ use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::meta::Condition;
 use portcullis_api::well_known::STOOD_DOWN;
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::Trust;
 
 /// OpenShift restarts its API servers one by one without our webhook. Stopping sooner would lock everyone out meanwhile.
@@ -31,7 +31,7 @@ pub(super) fn duty(
     for server in &installation.api_servers {
         if !matches!(evidence::proof_for(pass, server), Some(Proof::Up { canary: Canary::Refused(_), .. })) {
             let message = format!("waiting for {} to restart without the token webhook", server.name);
-            pass.report(Finding::waiting(Component::Webhooks, "StandingDown", message));
+            pass.report(Finding::waiting(Component::Webhooks, Reason::StandingDown, message));
             duty = Duty::Withdrawing;
         }
     }
@@ -64,7 +64,11 @@ pub(super) fn plan(pass: &mut Pass<'_>, orders: &Orders<'_>, installation: &Inst
     pass.remove(&services::ingress_key(), Component::Services);
     let pods = workload::pods(pass);
     if !pods.running.is_empty() || !pods.awaited.is_empty() {
-        pass.report(Finding::waiting(Component::Replicas, "StandingDown", "waiting for the replicas' pods to stop"));
+        pass.report(Finding::waiting(
+            Component::Replicas,
+            Reason::StandingDown,
+            "waiting for the replicas' pods to stop",
+        ));
     }
 }
 
@@ -83,7 +87,7 @@ fn await_replicas(pass: &mut Pass<'_>, installation: &Installation<'_>, publishe
             .is_none_or(|status| status.as_ref().is_ok_and(|status| status.bundle != published.name))
         {
             let message = format!("waiting for {} to stop serving logins", replica.name);
-            pass.report(Finding::waiting(Component::Replicas, "StandingDown", message));
+            pass.report(Finding::waiting(Component::Replicas, Reason::StandingDown, message));
         }
     }
     let replica_trust = Trust::from_pem(&published.bundle.authority).unwrap_or_default();

@@ -7,12 +7,10 @@ use portcullis_api::bundle::Templates;
 use portcullis_api::config::NameReference;
 use portcullis_api::names;
 use portcullis_api::well_known::CONFIG_NAMESPACE;
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_template::Page;
 use serde_json::Value;
 use std::collections::BTreeMap;
-
-pub(super) const TEMPLATE_INVALID: &str = "TemplateInvalid";
 
 /// Updates `in_force`. False if an input is not yet known.
 pub(super) fn configure(
@@ -50,7 +48,7 @@ pub(super) fn configure(
 }
 
 fn invalid(pass: &mut Pass<'_>, fault: String) {
-    pass.report(Finding::invalid(Component::Providers, TEMPLATE_INVALID, format!("OAuth cluster: {fault}")));
+    pass.report(Finding::invalid(Component::Providers, Reason::TemplateInvalid, format!("OAuth cluster: {fault}")));
 }
 
 fn read(page: Page, key: &Key, secret: Option<&Value>, in_force: &str) -> Result<String, String> {

@@ -9,7 +9,7 @@ use portcullis_api::installation::{Attachment, Endpoint, Origin, PortcullisSpec,
 use portcullis_api::kinds;
 use portcullis_api::well_known::{API_SERVER_NAME, SERVER, SERVER_NAMESPACE};
 use portcullis_health::Component::Replicas;
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use portcullis_pki::token::sha256_base64url;
 use serde_json::{Value, json};
 use std::net::IpAddr;
@@ -52,7 +52,7 @@ pub(super) fn plan(
     let missing = missing_mount(pass, spec.attachment);
     let current = pass.read(&deployment_key(), Replicas);
     if let Some(key) = missing {
-        let reason = if current == Input::Absent { "NoDeployment" } else { "PreconditionNotFulfilled" };
+        let reason = if current == Input::Absent { Reason::NoDeployment } else { Reason::PreconditionNotFulfilled };
         fleet.awaited.push(Finding::waiting(Replicas, reason, format!("waiting for {key}, which every pod mounts")));
     } else if has_bundle {
         let budget = json!({"selector": {"matchLabels": {APP_LABEL: SERVER}}, "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"});
@@ -64,7 +64,7 @@ pub(super) fn plan(
         fleet.awaited.extend(match kept {
             Some(deployment) => rollout(deployment, workload, fleet.running.len()),
             None if current == Input::Absent => {
-                Some(Finding::waiting(Replicas, "NoDeployment", "waiting for the first pod"))
+                Some(Finding::waiting(Replicas, Reason::NoDeployment, "waiting for the first pod"))
             }
             None => None,
         });
@@ -98,12 +98,12 @@ pub(super) fn pods(pass: &mut Pass<'_>) -> Fleet {
     for (name, pod) in pods.iter().filter(|(_, pod)| !matches!(text(pod, "/status/phase"), "Failed" | "Succeeded")) {
         let wait = |reason, why: &str| Finding::waiting(Replicas, reason, format!("waiting for pod {name}: {why}"));
         let leaves_by = metadata(pod, "deletionTimestamp").parse::<Timestamp>().ok();
-        match (leaves_by, portcullis_health::pods::trouble(pod), text(pod, "/status/podIP").parse::<IpAddr>()) {
+        match (leaves_by, portcullis_health::pods::why_not_running(pod), text(pod, "/status/podIP").parse::<IpAddr>()) {
             // On a node that has gone, a pod stays listed for ever.
             (Some(deadline), ..) if deadline < pass.now => {}
-            (Some(_), ..) => fleet.awaited.push(wait("RollingOut", "it is stopping")),
-            (None, Some(trouble), _) => fleet.awaited.insert(0, wait("ReplicaDown", &trouble)),
-            (None, None, Err(_)) => fleet.awaited.push(wait("ReplicaDown", "it has no address")),
+            (Some(_), ..) => fleet.awaited.push(wait(Reason::RollingOut, "it is stopping")),
+            (None, Some(trouble), _) => fleet.awaited.insert(0, wait(Reason::ReplicaDown, &trouble)),
+            (None, None, Err(_)) => fleet.awaited.push(wait(Reason::ReplicaDown, "it has no address")),
             (None, None, Ok(address)) => {
                 let url = Origin { host: address.to_string(), port: API_PORT }.url();
                 let is_ready =
@@ -125,16 +125,16 @@ fn rollout(deployment: &Value, workload: &Workload, probed: usize) -> Option<Fin
         condition(deployment, "/status/conditions", "ReplicaFailure").filter(|failure| failure["status"] == "True");
     let (reason, why) = if number(deployment, "/status/observedGeneration") < number(deployment, "/metadata/generation")
     {
-        ("NewGeneration", "the controller manager has not seen its latest change".to_owned())
+        (Reason::NewGeneration, "the controller manager has not seen its latest change".to_owned())
     } else if let Some(refusal) = refusal {
-        ("ReplicaDown", text(refusal, "/message").to_owned())
+        (Reason::ReplicaDown, text(refusal, "/message").to_owned())
     } else if updated != wanted || all != wanted {
         (
-            "RollingOut",
+            Reason::RollingOut,
             format!("{updated} of {wanted} pods are updated, and {} old ones remain", all.saturating_sub(updated)),
         )
     } else if available != wanted || probed != usize::from(workload.replicas) {
-        ("ReplicaNotReady", format!("not all of its {wanted} pods are available"))
+        (Reason::ReplicaNotReady, format!("not all of its {wanted} pods are available"))
     } else {
         return None;
     };

@@ -30,7 +30,7 @@ use portcullis_api::kinds;
 use portcullis_api::meta::{Condition, whole_seconds};
 use portcullis_api::unknown_fields::{self, FieldPath};
 use portcullis_api::well_known::{API_SERVICE, CONFIG_NAMESPACE, OPERATOR_NAMESPACE, SERVER_NAMESPACE};
-use portcullis_health::{Component, Finding, Survey};
+use portcullis_health::{Component, Finding, Observations, Reason};
 use serde_json::{Value, json};
 
 pub const GUEST_PREFIX: &str = "guest:";
@@ -123,7 +123,7 @@ fn installation<'a>(pass: &mut Pass<'a>, guest: &Guest<'_>, shelf: &Shelf<'_>) -
     let unknown_fields = unknown_fields(guest);
     let spec = configured(guest, &unknown_fields).map(Some).unwrap_or_else(|fault| {
         pass.report(
-            Finding::invalid(Component::Installation, "InstallationInvalid", fault).blocking(in_force.is_none()),
+            Finding::invalid(Component::Installation, Reason::InstallationInvalid, fault).blocking(in_force.is_none()),
         );
         in_force?.configured.clone()
     })?;
@@ -188,7 +188,7 @@ fn yield_to_rivals(pass: &mut Pass<'_>) {
         };
         pass.findings.retain(|finding| !finding.message.starts_with(&format!("{key} is being ")));
         let message = format!("{key} belongs to {rival}, and is left alone");
-        pass.report(Finding::invalid(write.component, "OwnedByAnother", message).blocking(true));
+        pass.report(Finding::invalid(write.component, Reason::OwnedByAnother, message).blocking(true));
     }
 }
 
@@ -217,16 +217,16 @@ fn weigh(
     let bare =
         |it: &Condition| Condition { r#type: it.r#type.trim_start_matches(LOGIN_CONDITION).to_owned(), ..it.clone() };
     let previous: Vec<_> = guest.reported.iter().map(bare).collect();
-    let survey = Survey {
+    let survey = Observations {
         findings: &findings,
-        overrides: &[],
+        unsupported_overrides: &[],
         was_proven: proven_at(pointer).is_some() || orders.stand_down(),
-        summary: &previous,
-        nodes: &[],
-        probed: evidence::fresh(pass).map_or(pass.now, |probes| probes.started),
+        previous_summary: &previous,
+        previous_nodes: &[],
+        probed_at: evidence::fresh(pass).map_or(pass.now, |probes| probes.started),
         now: pass.now,
     };
-    let verdict = survey.weigh(&pass.memory.onsets);
+    let verdict = survey.assess(&pass.memory.start_times);
     let (mut conditions, is_proven) = (verdict.summary(), verdict.is_proven() && pass.is_informed);
     conditions.retain(|condition| condition.r#type != "Upgradeable");
     if let Some(available) = conditions.first_mut().filter(|_| orders.stand_down()) {
@@ -237,6 +237,6 @@ fn weigh(
         json_patch::merge(&mut pointer, &json!({"metadata": {"annotations": {PROVEN_AT: whole_seconds(pass.now)}}}));
         pass.write(&bundle::pointer_key(), Component::Bundle, Action::Put(pointer));
     }
-    pass.plan.memory.onsets = verdict.onsets;
+    pass.plan.memory.start_times = verdict.start_times;
     (conditions, is_proven)
 }

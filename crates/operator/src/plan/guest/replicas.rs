@@ -17,7 +17,7 @@ use portcullis_api::installation::{Attachment, Workload};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{SERVER, SERVER_NAMESPACE};
 use portcullis_health::Component::{Installation, Replicas};
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use portcullis_pki::token::sha256_base64url;
 use serde_json::{Value, json};
 
@@ -81,7 +81,7 @@ pub(super) fn credentials(pass: &mut Pass<'_>, guest: &Guest<'_>, guest_answers:
         ),
         Some(Err(why)) => pass.report(Finding::waiting(
             Replicas,
-            "WriteFailed",
+            Reason::WriteFailed,
             format!("{} gets no token: {why}", service_account_key()),
         )),
         None => {}

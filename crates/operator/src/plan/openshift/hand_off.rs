@@ -11,7 +11,7 @@ use portcullis_api::well_known::{
     CONFIG_NAMESPACE, MANAGED_NAMESPACE, OPENSHIFT_OAUTH, OPENSHIFT_WEBHOOK_SECRET, TOKEN_WEBHOOK_PATH, oauth_metadata,
 };
 use portcullis_health::Component::{Metadata, Webhooks};
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use serde_json::{Value, json};
 
 const WEBHOOK_NAME: &str = "/spec/webhookTokenAuthenticator/kubeConfig/name";
@@ -45,7 +45,7 @@ pub(super) fn offer(pass: &mut Pass<'_>, bundle: &Bundle, access: Option<Access<
     if !is_admitted {
         pass.report(Finding::waiting(
             Metadata,
-            "PrereqsNotReady",
+            Reason::PrereqsNotReady,
             "the document is handed over once the Route is admitted",
         ));
     } else if pass.keep(&document_key(), Metadata, document).is_some()
@@ -65,7 +65,11 @@ fn name_document(pass: &mut Pass<'_>, config: &Value, name: &str) {
         let mut status = config["status"].clone();
         json_patch::merge(&mut status, &json!({"integratedOAuthMetadata": {"name": name}}));
         pass.write_status(&config_key(), Metadata, config, status);
-        pass.report(Finding::waiting(Metadata, "Writing", format!("the status of {} is being written", config_key())));
+        pass.report(Finding::waiting(
+            Metadata,
+            Reason::Writing,
+            format!("the status of {} is being written", config_key()),
+        ));
     }
 }
 

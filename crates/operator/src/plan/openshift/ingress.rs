@@ -2,14 +2,14 @@
 
 use crate::object::{config_map_text, items, secret_text, text};
 use crate::plan::Pass;
-use crate::plan::front::{self, Front, host_of, judge, judge_secret, pair_of};
+use crate::plan::front::{self, CertificateError, Front, host_of, judge, judge_secret, pair_of};
 use crate::snapshot::Key;
 use portcullis_api::bundle::PublicCertificate;
 use portcullis_api::installation::{Origin, PortcullisSpec};
 use portcullis_api::well_known::{CONFIG_NAMESPACE, MANAGED_NAMESPACE, OPENSHIFT_OAUTH, SERVER_NAMESPACE};
 use portcullis_api::{kinds, names};
 use portcullis_health::Component::{CustomRoute, IngressConfig, RouterCerts};
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use portcullis_pki::Trust;
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::inspect::Fault;
@@ -39,13 +39,13 @@ pub(super) fn is_our_entry(entry: &Value) -> bool {
 pub(in crate::plan) fn front(pass: &mut Pass<'_>, spec: &PortcullisSpec, in_force: Option<&Front>) -> Option<Front> {
     let (key, gateway) = (config_key(), api_url(pass, spec));
     let Some(config) = pass.read(&key, IngressConfig).known()? else {
-        pass.report(Finding::waiting(IngressConfig, "NoIngressConfig", format!("waiting for {key}")));
+        pass.report(Finding::waiting(IngressConfig, Reason::NoIngressConfig, format!("waiting for {key}")));
         return None;
     };
     let Some(usual_host) = default_host(config) else {
         pass.report(Finding::invalid(
             IngressConfig,
-            "NoIngressDomain",
+            Reason::NoIngressDomain,
             format!("{key}: spec.domain must be a DNS name"),
         ));
         return None;
@@ -60,8 +60,10 @@ pub(in crate::plan) fn front(pass: &mut Pass<'_>, spec: &PortcullisSpec, in_forc
         match custom_certificate(pass, entry, &host, &router)? {
             Ok(certificate) => return Some(front::settle(pass, at(&host, None), certificate, in_force, false)),
             Err(fault) => {
+                let reason =
+                    if fault.is_expired { Reason::CustomRouteCertificateExpired } else { Reason::CustomRouteError };
                 let finding =
-                    Finding::invalid(CustomRoute, "CustomRouteError", format!("{key}, spec.componentRoutes: {fault}"));
+                    Finding::invalid(CustomRoute, reason, format!("{key}, spec.componentRoutes: {}", fault.message));
                 if in_force.is_some_and(|front| front.certificate.is_some() && host_of(&front.issuer) != usual_host) {
                     return Some(front::settle(pass, at(&usual_host, None), Err(finding), in_force, false));
                 }
@@ -93,21 +95,21 @@ fn custom_certificate(
     entry: &Value,
     host: &str,
     router: &Judged,
-) -> Option<Result<Judged, String>> {
+) -> Option<Result<Judged, CertificateError>> {
     let hosts = [host.to_owned()];
     Some(match (text(entry, "/servingCertKeyPairSecret/name"), router) {
-        _ if !is_host(host) => Err("hostname must be a DNS name".to_owned()),
+        _ if !is_host(host) => Err("hostname must be a DNS name".to_owned().into()),
         ("", Err(_)) => Ok(router.clone()),
-        ("", Ok(wildcard)) => judge(pass, &pair_of(wildcard), &hosts, None)
-            .map(Ok)
-            .map_err(|fault| format!("servingCertKeyPairSecret is needed, since the router's will not do: {fault}")),
+        ("", Ok(wildcard)) => judge(pass, &pair_of(wildcard), &hosts, None).map(Ok).map_err(|fault| {
+            format!("servingCertKeyPairSecret is needed, since the router's will not do: {fault}").into()
+        }),
         (name, _) if names::dns_subdomain(name).is_err() => {
-            Err("servingCertKeyPairSecret must name a Secret".to_owned())
+            Err("servingCertKeyPairSecret must name a Secret".to_owned().into())
         }
         (name, _) => {
             let key = Key::secret(CONFIG_NAMESPACE, name);
             match pass.read(&key, CustomRoute).known()? {
-                None => Err(format!("{key} does not exist")),
+                None => Err(format!("{key} does not exist").into()),
                 Some(secret) => judge_secret(pass, &key, secret, &hosts).map(Ok),
             }
         }
@@ -124,21 +126,22 @@ fn router_certificate(pass: &mut Pass<'_>, domain: &str, host: &str) -> Option<J
         Finding::waiting(RouterCerts, reason, format!("waiting for the ingress operator to publish {what}"))
     };
     let judged = || {
-        let secret = secret.ok_or_else(|| wait("NoRouterCertSecret", key.to_string()))?;
+        let secret = secret.ok_or_else(|| wait(Reason::NoRouterCertSecret, key.to_string()))?;
         let pem = secret_text(secret, domain).filter(|pem| !pem.is_empty());
-        let pem = pem.ok_or_else(|| wait("MissingRouterCertsPEM", format!("key {domain} in {key}")))?;
-        let ca = ca.ok_or_else(|| wait("NoDefaultIngressCAConfigMap", ca_key.to_string()))?;
+        let pem = pem.ok_or_else(|| wait(Reason::MissingRouterCertsPEM, format!("key {domain} in {key}")))?;
+        let ca = ca.ok_or_else(|| wait(Reason::NoDefaultIngressCAConfigMap, ca_key.to_string()))?;
         let ca = config_map_text(ca, CA_KEY)
-            .ok_or_else(|| wait("MissingIngressCACerts", format!("key {CA_KEY} in {ca_key}")))?;
+            .ok_or_else(|| wait(Reason::MissingIngressCACerts, format!("key {CA_KEY} in {ca_key}")))?;
         let published = Trust::from_pem(ca).map_err(|_| {
             let message = format!("{ca_key}, key {CA_KEY}: {}", Fault::MalformedCertificate);
-            Finding::invalid(RouterCerts, "MalformedIngressCACertsPem", message)
+            Finding::invalid(RouterCerts, Reason::MalformedIngressCACertsPem, message)
         })?;
         let pair = KeyedCertificate { certificate: pem.clone(), key: pem };
         judge(pass, &pair, &[host.to_owned()], Some(&published)).map_err(|fault| {
             let reason = match fault {
-                Fault::MalformedCertificate | Fault::MalformedKey => "MalformedRouterCertsPEM",
-                _ => "InvalidServerCertRouterCerts",
+                Fault::MalformedCertificate | Fault::MalformedKey => Reason::MalformedRouterCertsPEM,
+                Fault::Expired(..) => Reason::RouterCertsExpired,
+                _ => Reason::InvalidServerCertRouterCerts,
             };
             Finding::invalid(RouterCerts, reason, format!("{key}, key {domain}: {fault}"))
         })

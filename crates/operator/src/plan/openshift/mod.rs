@@ -7,7 +7,6 @@ mod route;
 pub(super) mod service_ca;
 
 use super::evidence::Health;
-use super::templates::TEMPLATE_INVALID;
 use super::webhooks::Access;
 use super::{Duty, Pass};
 use crate::object::{is_ours, number};
@@ -15,7 +14,7 @@ use crate::snapshot::Key;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::kinds;
 use portcullis_api::well_known::{OPENSHIFT_OAUTH, SERVER_NAMESPACE};
-use portcullis_health::{Component, Finding, LINES_SKIPPED, SETTING_TIDIED};
+use portcullis_health::{Component, Finding, Reason};
 use serde_json::json;
 
 pub(super) use route::key as route_key;
@@ -23,7 +22,10 @@ pub(super) use route::key as route_key;
 /// The built-in stack works meanwhile, so it is replaced only by something that lets the same people in.
 pub(super) fn can_take_over(pass: &Pass<'_>, bundle: &Bundle, health: Health) -> bool {
     let stands_in_the_way = |finding: &Finding| match finding.component {
-        Component::Providers => ![LINES_SKIPPED, SETTING_TIDIED, TEMPLATE_INVALID].contains(&finding.reason),
+        Component::Providers => {
+            ![Reason::HTPasswdLinesSkipped, Reason::IdentityProviderSettingTidied, Reason::TemplateInvalid]
+                .contains(&finding.reason)
+        }
         other => other == Component::Bundle,
     };
     pass.is_informed
@@ -42,7 +44,7 @@ fn stop_built_in_server(pass: &mut Pass<'_>) {
     {
         pass.report(Finding::waiting(
             Component::Route,
-            "BuiltInServerRuns",
+            Reason::BuiltInServerRuns,
             format!("waiting for the pods of {key} to stop"),
         ));
     }

@@ -9,7 +9,7 @@ use portcullis_api::installation::Origin;
 use portcullis_api::provider_options::ProxyOptions;
 use portcullis_api::well_known::CONFIG_NAMESPACE;
 use portcullis_api::{kinds, names};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::Trust;
 use portcullis_pki::inspect::Fault;
 use portcullis_pki::proxy::{Proxy, is_bypassed};
@@ -20,7 +20,7 @@ pub(in crate::plan) const CA_KEY: &str = "ca-bundle.crt";
 pub(in crate::plan) fn read(pass: &mut Pass<'_>, issuer: &str) -> (Option<ProxyRoute>, Trust) {
     let key = Key::singleton(kinds::PROXY);
     let Some(config) = pass.read(&key, Component::Proxy).present() else { return Default::default() };
-    let invalid = |fault: String| Finding::invalid(Component::Proxy, "ProxyConfigInvalid", fault);
+    let invalid = |fault: String| Finding::invalid(Component::Proxy, Reason::ProxyConfigInvalid, fault);
     let trust = trusted_ca(pass, text(config, "/spec/trustedCA/name")).map_err(|fault| pass.report(invalid(fault)));
     // The status holds what the network operator has checked, with the cluster's own networks added to noProxy.
     let route = Some(text(config, "/status/httpsProxy")).filter(|url| !url.is_empty()).and_then(|url| {
@@ -65,5 +65,5 @@ pub(in crate::plan) fn wrong_way(route: &ProxyRoute, issuer: &str, error: &str) 
             "{issuer} answers directly, but not through the proxy {proxy}: {error}; add its host to noProxy, or mend the proxy or its trusted CA"
         )
     };
-    Finding::waiting(Component::Proxy, "ProxyUnusable", message)
+    Finding::waiting(Component::Proxy, Reason::ProxyUnusable, message)
 }

@@ -12,7 +12,7 @@ use portcullis_api::config::section;
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
 use portcullis_api::well_known::{OPENSHIFT_OAUTH, OPERATOR, OPERATOR_NAMESPACE, SERVER, SERVER_NAMESPACE};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use serde_json::{Value, json};
 
 pub(in crate::plan) fn key() -> Key {
@@ -44,13 +44,13 @@ pub(super) fn plan(pass: &mut Pass<'_>, bundle: &Bundle, health: Health) -> bool
             let (reason, why) = (text(refusal, "/reason"), text(refusal, "/message"));
             Finding::invalid(
                 Component::Route,
-                "RouteNotAdmitted",
+                Reason::RouteNotAdmitted,
                 format!("the router refuses {key} for {host}: {reason}: {why}"),
             )
         }
         None => Finding::waiting(
             Component::Route,
-            "RouteNotAdmitted",
+            Reason::RouteNotAdmitted,
             format!("waiting for a router to admit {key} for {host}"),
         ),
     };
@@ -88,18 +88,18 @@ pub(super) fn report_to_ingress(pass: &mut Pass<'_>, bundle: Option<&Bundle>) {
 }
 
 fn conditions(findings: &[Finding]) -> [Condition; 2] {
-    let first = |kind, causes: &[(Component, &str)]| {
+    let first = |kind, causes: &[(Component, Reason)]| {
         let found = causes.iter().find_map(|&(component, reason)| {
             let finding = findings.iter().find(|finding| finding.component == component)?;
             Some((reason, finding.line()))
         });
-        portcullis_health::condition(kind, false, found)
+        portcullis_health::login_condition(kind, false, found)
     };
     [
         first(
             "Progressing",
-            &[(Component::Route, "RouteNotAdmitted"), (Component::Issuer, "ErrorReachingOutToService")],
+            &[(Component::Route, Reason::RouteNotAdmitted), (Component::Issuer, Reason::ErrorReachingOutToService)],
         ),
-        first("Degraded", &[(Component::CustomRoute, "CustomRouteError")]),
+        first("Degraded", &[(Component::CustomRoute, Reason::CustomRouteError)]),
     ]
 }

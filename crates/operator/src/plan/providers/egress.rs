@@ -8,6 +8,7 @@ use portcullis_api::installation::{Attachment, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::provider::{Egress, ProviderSettings};
 use portcullis_api::provider_options::ProxyOptions;
+use portcullis_health::Reason;
 use portcullis_pki::proxy::Proxy;
 
 /// False if an input is not yet known.
@@ -17,7 +18,7 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
         Ok(egress) => bundle.egress = egress,
         Err(Unusable::NotYetKnown) => return false,
         Err(Unusable::Invalid(fault)) => {
-            invalid(pass, "ProviderProxyInvalid", format!("{fault}; providers are reached as before"));
+            invalid(pass, Reason::ProviderProxyInvalid, format!("{fault}; providers are reached as before"));
         }
     }
     true

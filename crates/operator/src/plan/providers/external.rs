@@ -6,7 +6,7 @@ use portcullis_api::config::{IdentityProvider, NameReference, RemoteConfig};
 use portcullis_api::provider::External;
 use portcullis_api::provider_options::Extras;
 use portcullis_api::{Secret, kinds};
-use portcullis_health::SETTING_TIDIED;
+use portcullis_health::Reason;
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::{Error, Trust, tls};
 
@@ -48,7 +48,11 @@ pub(super) fn settings(
     // An error would leave the last good settings in force, and those may be open too. These lack the client's
     // secret, so no replica of any release can log anyone in with them.
     if let Err(fault) = portcullis_providers::require_limited_audience(config, &extras) {
-        invalid(pass, "IdentityProviderInvalid", format!("{label}: {fault}; until then nobody can log in through it"));
+        invalid(
+            pass,
+            Reason::IdentityProviderInvalid,
+            format!("{label}: {fault}; until then nobody can log in through it"),
+        );
         return Ok(External { config: config.clone(), extras, ..External::default() });
     }
     let named = references(config).unwrap_or_default();
@@ -75,7 +79,7 @@ pub(super) fn settings(
     let mut warn = |saved: &Saved, consequence: &str| {
         invalid(
             pass,
-            SETTING_TIDIED,
+            Reason::IdentityProviderSettingTidied,
             format!("{label}: {}: it ends in a newline, which is {consequence}", saved.place),
         );
     };

@@ -7,7 +7,7 @@ use portcullis_api::config::IdentityProvider;
 use portcullis_api::provider::ProviderSettings;
 use portcullis_api::well_known::HTPASSWD_KEY;
 use portcullis_api::{Secret, kinds};
-use portcullis_health::LINES_SKIPPED;
+use portcullis_health::Reason;
 use portcullis_providers::htpasswd::PasswordFile;
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub(super) fn settings(
     pass.plan.memory.password_files.insert(revision(secret), file.clone());
     // Even a file without one good line takes effect: otherwise a removed person's password would live on.
     if let Some(faults) = &file.faults {
-        invalid(pass, LINES_SKIPPED, format!("{label}: {key}, key {HTPASSWD_KEY}: {faults}"));
+        invalid(pass, Reason::HTPasswdLinesSkipped, format!("{label}: {key}, key {HTPASSWD_KEY}: {faults}"));
     }
     Ok(ProviderSettings::Htpasswd { file: file.cleaned.clone() })
 }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use portcullis_api::bundle::{Bundle, Kubeadmin};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_NAMESPACE};
-use portcullis_health::Component;
+use portcullis_health::{Component, Reason};
 use portcullis_pki::token::sha256_base64url;
 use portcullis_providers::htpasswd::PasswordHash;
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
         (Input::Absent, _) => None,
         (Input::Present(secret), _) if !metadata(secret, "deletionTimestamp").is_empty() => None,
         (Input::Present(secret), Input::Present(namespace)) => kubeadmin(secret, namespace)
-            .inspect_err(|fault| invalid(pass, "KubeadminInvalid", format!("{key} is ignored: {fault}")))
+            .inspect_err(|fault| invalid(pass, Reason::KubeadminInvalid, format!("{key} is ignored: {fault}")))
             .ok(),
         _ => return false,
     };

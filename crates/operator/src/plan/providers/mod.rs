@@ -20,7 +20,7 @@ use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
 use portcullis_api::provider_options::{Extras, ProviderOptions};
 use portcullis_api::unknown_fields::{self, FieldPath};
 use portcullis_api::{kinds, names};
-use portcullis_health::{Component, Finding, SETTING_TIDIED};
+use portcullis_health::{Component, Finding, Reason};
 use serde_json::Value;
 
 const DEFAULT_TOKEN_SECONDS: i32 = 86_400;
@@ -53,7 +53,7 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, installation: 
     };
     if is_known && bundle.kubeadmin.is_none() && !bundle.providers.iter().any(has_accounts) {
         // If a provider's fault explains this, that fault is the cause to lead with.
-        match pass.findings.iter_mut().find(|finding| finding.reason == "IdentityProviderInvalid") {
+        match pass.findings.iter_mut().find(|finding| finding.reason == Reason::IdentityProviderInvalid) {
             Some(cause) => cause.blocks_login = true,
             None => {
                 let message = format!(
@@ -61,7 +61,7 @@ pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, installation: 
                 );
                 // During an install, the admin has just not got that far.
                 let needs_person = installation.status.proven_at.is_some() || !bundle.providers.is_empty();
-                let finding = Finding::waiting(Component::Providers, "NoIdentityProvider", message);
+                let finding = Finding::waiting(Component::Providers, Reason::NoIdentityProvider, message);
                 pass.report(Finding { needs_person, ..finding.blocking(true) });
             }
         }
@@ -74,13 +74,13 @@ fn configure_from(pass: &mut Pass<'_>, oauth: &Value, installation: &Installatio
     let spec = match section::<OAuthSpec>(oauth, "spec") {
         Ok(spec) => spec,
         Err(error) => {
-            invalid(pass, "OAuthInvalid", format!("{key}: spec: {error}"));
+            invalid(pass, Reason::OAuthInvalid, format!("{key}: spec: {error}"));
             return true;
         }
     };
     let unknown = unknown_fields::OAUTH.unknown_in(oauth);
     for field in unknown.iter().filter(|field| field.after(&IN_PROVIDERS).is_none()) {
-        invalid(pass, "OAuthInvalid", format!("{key}: {field}"));
+        invalid(pass, Reason::OAuthInvalid, format!("{key}: {field}"));
     }
     // A misspelt limit must not put the default in place of the limit in force.
     let has_misspelt_limit = unknown.iter().any(|field| field.after(&["spec", "tokenConfig"]).is_some());
@@ -95,13 +95,13 @@ fn configure_from(pass: &mut Pass<'_>, oauth: &Value, installation: &Installatio
     configure_providers(pass, &spec.identity_providers, misspelt_field, bundle) && templates_are_known
 }
 
-fn invalid(pass: &mut Pass<'_>, reason: &'static str, message: String) {
+fn invalid(pass: &mut Pass<'_>, reason: Reason, message: String) {
     pass.report(Finding::invalid(Component::Providers, reason, message));
 }
 
 fn configure_tokens(pass: &mut Pass<'_>, config: &TokenConfig, bundle: &mut Bundle) {
     let mut refuse =
-        |rule: &str| invalid(pass, "TokenConfigInvalid", format!("OAuth cluster: spec.tokenConfig.{rule}"));
+        |rule: &str| invalid(pass, Reason::TokenConfigInvalid, format!("OAuth cluster: spec.tokenConfig.{rule}"));
     match config.access_token_max_age_seconds {
         0 => bundle.token_max_age_seconds = DEFAULT_TOKEN_SECONDS,
         seconds @ 1.. => bundle.token_max_age_seconds = seconds,
@@ -138,14 +138,14 @@ fn configure_providers(
             let rule = format!("a guest may have {RATIONED_PROVIDERS} identity providers, with 2 MiB of settings");
             invalid(
                 pass,
-                "IdentityProviderInvalid",
+                Reason::IdentityProviderInvalid,
                 format!("{rule}; {:?} and those after it are left out", config.name),
             );
             break;
         }
         let label = format!("identity provider {:?}", config.name);
         if configured.iter().take(position).any(|earlier| earlier.name == config.name) {
-            invalid(pass, "IdentityProviderInvalid", format!("{label} is listed twice; the second is ignored"));
+            invalid(pass, Reason::IdentityProviderInvalid, format!("{label} is listed twice; the second is ignored"));
             continue;
         }
         let read = provider(pass, config, options.by_name.get(&config.name).cloned().unwrap_or_default(), &label);
@@ -154,7 +154,7 @@ fn configure_providers(
             read.is_err() && kept.is_some_and(|it| matches!(it.settings, ProviderSettings::Htpasswd { .. }));
         // The field may have been meant to keep people out, whom the last good settings would still let in.
         if let Some(field) = misspelt_field(position, &config.name).filter(|_| !is_only_copy) {
-            invalid(pass, "IdentityProviderInvalid", format!("{label}: {field}; it is left out"));
+            invalid(pass, Reason::IdentityProviderInvalid, format!("{label}: {field}; it is left out"));
             continue;
         }
         match read {
@@ -168,7 +168,7 @@ fn configure_providers(
             Err(Unusable::Invalid(fault)) => {
                 let consequence =
                     if kept.is_some() { "its last good settings stay in force" } else { "it is left out" };
-                invalid(pass, "IdentityProviderInvalid", format!("{label}: {fault}; {consequence}"));
+                invalid(pass, Reason::IdentityProviderInvalid, format!("{label}: {fault}; {consequence}"));
                 bundle.providers.extend(kept.cloned());
             }
         }
@@ -187,7 +187,7 @@ fn report_idle_options(pass: &mut Pass<'_>, options: &ProviderOptions, configure
         };
         for fault in faults {
             let message = format!("Portcullis cluster: spec.providers.byName[{name:?}]: {fault}; it has no effect");
-            invalid(pass, SETTING_TIDIED, message);
+            invalid(pass, Reason::IdentityProviderSettingTidied, message);
         }
     }
 }

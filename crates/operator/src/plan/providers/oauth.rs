@@ -11,6 +11,7 @@ use portcullis_api::installation::{Attachment, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{CONFIG_NAMESPACE, OPERATOR_NAMESPACE};
 use portcullis_health::Component::Providers;
+use portcullis_health::Reason;
 use serde_json::{Value, json};
 use std::borrow::Cow;
 
@@ -30,7 +31,7 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, bundle: &mut Bundle, spec: &Portcull
             let message = format!(
                 "{key}: it does not exist, and its last settings stay in force; create it, or run `portcullis install`"
             );
-            invalid(pass, "OAuthInvalid", message);
+            invalid(pass, Reason::OAuthInvalid, message);
             // With the copy, a changed password file still takes effect.
             bundle.oauth.as_ref().map_or(Input::Absent, |spec| Input::Present(Cow::Owned(json!({"spec": spec}))))
         }

@@ -180,7 +180,7 @@ impl World {
             let (_, version) = found.filter(|_| self.replica_serves()).ok_or("refused")?;
             Ok(ReplicaStatus { version, bundle: self.neighbours.loaded.clone(), ..ReplicaStatus::default() })
         };
-        let public = self.issuer_answers().then_some(()).ok_or("closed".to_owned());
+        let public = self.issuer_answers().then_some(()).ok_or("closed".into());
         Probes {
             started: self.now,
             issuer: public.clone(),

@@ -10,7 +10,7 @@ use portcullis_api::meta::{Condition, whole_seconds};
 use portcullis_api::status::{ClusterOperatorStatus, ClusterVersionStatus, Release, Update};
 use portcullis_api::well_known::CLUSTER_OPERATOR;
 use portcullis_health::Component::Installation;
-use portcullis_health::Finding;
+use portcullis_health::{Finding, Reason};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Option<()> {
         Some(object) if is_ours(object) => object,
         Some(_) => {
             let message = format!("{key} belongs to another operator, and is left alone; turn spec.clusterVersion off");
-            pass.report(Finding::invalid(Installation, "ClusterVersionTaken", message));
+            pass.report(Finding::invalid(Installation, Reason::ClusterVersionTaken, message));
             return None;
         }
     };

@@ -8,10 +8,8 @@ use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
 use portcullis_api::status::ClusterOperatorStatus;
 use portcullis_api::well_known::{CONSOLE, STOOD_DOWN};
-use portcullis_health::{Component, Finding};
+use portcullis_health::{Component, Finding, Reason};
 use serde_json::{Value, json};
-
-const BLOCKED: &str = "BlockedByAuthentication";
 
 fn key() -> Key {
     Key::new(kinds::CLUSTER_OPERATOR, "", CONSOLE)
@@ -53,7 +51,10 @@ fn conditions(own: &[Finding], login: &ClusterOperatorStatus) -> Vec<Condition> 
         return login.conditions.clone();
     }
     let blocked = available.filter(|available| !available.is_true()).map(|available| {
-        (BLOCKED, format!("blocked by authentication: {}", available.message.lines().next().unwrap_or_default()))
+        (
+            Reason::BlockedByAuthentication,
+            format!("blocked by authentication: {}", available.message.lines().next().unwrap_or_default()),
+        )
     });
     let first = |is_chosen: fn(&Finding) -> bool| own.iter().find(|it| is_chosen(it)).map(|it| (it.reason, it.line()));
     [
@@ -62,6 +63,6 @@ fn conditions(own: &[Finding], login: &ClusterOperatorStatus) -> Vec<Condition> 
         ("Degraded", false, first(|finding| finding.needs_person)),
         ("Upgradeable", true, None),
     ]
-    .map(|(kind, healthy, trouble)| portcullis_health::condition(kind, healthy, trouble))
+    .map(|(kind, healthy, trouble)| portcullis_health::login_condition(kind, healthy, trouble))
     .into()
 }

@@ -16,7 +16,7 @@ use portcullis_api::installation::PortcullisStatus;
 use portcullis_api::kinds;
 use portcullis_api::meta::whole_seconds;
 use portcullis_api::status::{ClusterOperatorStatus, OperandVersion, OperatorStatus};
-use portcullis_health::{Component, Finding, Survey};
+use portcullis_health::{Component, Finding, Observations};
 use serde_json::json;
 
 const OPERANDS: [&str; 3] = ["operator", "oauth-apiserver", "oauth-openshift"];
@@ -45,16 +45,16 @@ pub(super) fn plan(
     pass.components.remove(&Component::Console);
     findings.iter_mut().for_each(|finding| finding.blocks_login &= duty == Duty::Serving);
     let probed = evidence::fresh(pass).filter(|_| pass.plan.probes.is_some()).map_or(pass.now, |probes| probes.started);
-    let survey = Survey {
+    let survey = Observations {
         findings: &findings,
-        overrides: &orders.overrides,
+        unsupported_overrides: &orders.overrides,
         was_proven: proven_at.is_some() || duty != Duty::Serving,
-        summary: &previous.conditions,
-        nodes: &previous_nodes.conditions,
-        probed,
+        previous_summary: &previous.conditions,
+        previous_nodes: &previous_nodes.conditions,
+        probed_at: probed,
         now: pass.now,
     };
-    let verdict = survey.weigh(&pass.memory.onsets);
+    let verdict = survey.assess(&pass.memory.start_times);
     // A version is published only once every replica runs it.
     let at_this_release = |names: &[&str]| {
         let version = &pass.environment().release;
@@ -83,13 +83,13 @@ pub(super) fn plan(
         console_operator::write(pass, console, &of_console, &status);
     }
     cluster_operator::write(pass, object, &previous, &status);
-    pass.plan.memory.onsets = verdict.onsets;
+    pass.plan.memory.start_times = verdict.start_times;
     pass.plan.status_as_of = Some(probed);
 }
 
 pub(super) fn plan_unmanaged(pass: &mut Pass<'_>, orders: &Orders<'_>) {
     pass.plan.writes.clear();
-    pass.plan.memory.onsets = Default::default();
+    pass.plan.memory.start_times = Default::default();
     let console = console_operator::read(pass, false);
     let Some((object, previous)) = cluster_operator::read(pass) else { return };
     let nodes = operator_status(orders);
