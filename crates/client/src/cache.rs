@@ -1,8 +1,12 @@
-//! Where sessions are kept: one private file for each issuer and user.
+//! The session cache: one private file for each issuer and user.
+//!
+//! Beside `NAME.json` are a lock file, and three small files with which one run of `credential` informs the next.
 
-use super::issuer::{Issuer, Tokens};
-use super::options::CredentialOptions;
+use crate::issuer::{Issuer, Tokens};
+use crate::session_key::SessionKey;
+use crate::{files, paths};
 use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use portcullis_pki::token::sha256_hex;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -10,28 +14,34 @@ use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
+use tempfile::NamedTempFile;
 
 const FORMAT: u32 = 1;
 const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
-/// Longer than all the attempts of one renewal.
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
-const LOCK_POLL: Duration = Duration::from_millis(20);
-/// A burst of kubectl calls asks for the published authorities once.
-const UPDATE_INTERVAL: Duration = Duration::from_secs(1);
+/// This is longer than all the attempts of one renewal.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// A burst of kubectl calls asks for the published certificate authorities only once.
+const AUTHORITY_UPDATE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Fields may be added. Every later release must read this.
+// The extensions of the small files.
+const LAST_REQUEST: &str = "last";
+const LAST_AUTHORITY_UPDATE: &str = "updated";
+const WARNING: &str = "warning";
+
+/// This is a stored format. Fields may be added, and every later release must be able to read it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Session {
+pub(crate) struct Session {
     format: u32,
     pub user: String,
     pub issuer: Issuer,
     pub tokens: Tokens,
-    /// The files in which `login` has recorded it.
+    /// The kubeconfig files in which `login` has recorded this session.
     #[serde(default)]
     pub kubeconfigs: BTreeSet<String>,
-    /// Neither server publishes the authority that verifies it, so there is no rotation to follow.
+    /// True if neither the cluster nor the issuer publishes its certificate authority, so no rotation can be followed.
     #[serde(default)]
     pub has_fixed_authorities: bool,
 }
@@ -40,140 +50,158 @@ impl Session {
     pub fn new(user: String, issuer: Issuer, tokens: Tokens) -> Self {
         Self { format: FORMAT, user, issuer, tokens, kubeconfigs: BTreeSet::new(), has_fixed_authorities: false }
     }
+
+    fn is_valid_for(&self, key: &SessionKey) -> bool {
+        self.format == FORMAT
+            && self.issuer.url == key.issuer
+            && self.user == key.user
+            && !self.tokens.access.is_empty()
+    }
 }
 
-pub(super) enum Held {
+pub(crate) enum Cached {
     Session(Box<Session>),
-    Nothing,
+    Missing,
     Damaged,
 }
 
-pub(super) struct Slot<'a> {
-    key: &'a CredentialOptions,
+pub(crate) struct SessionFile<'a> {
+    key: &'a SessionKey,
     folder: PathBuf,
     pub path: PathBuf,
 }
 
-/// While this lives, no other process changes the session.
-pub(super) struct Locked<'a> {
-    slot: &'a Slot<'a>,
+/// No other process changes the session until this is dropped.
+pub(crate) struct LockedSessionFile<'a> {
+    file: &'a SessionFile<'a>,
     _lock: File,
 }
 
 fn folder() -> Result<PathBuf> {
-    let cache = crate::paths::cache_folder();
-    Ok(cache.context("there is nowhere to keep the session; set HOME")?.join("sessions"))
+    Ok(paths::cache_folder().context("there is nowhere to keep the session; set HOME")?.join("sessions"))
 }
 
-/// Makes the folder, and makes sure that it is private and can be written to.
-pub(super) fn prepare() -> Result<()> {
+/// Creates the cache's folder, and makes sure that it is private and writable.
+pub(crate) fn prepare_folder() -> Result<()> {
     let folder = folder()?;
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-    let private = made.and_then(|()| fs::set_permissions(&folder, Permissions::from_mode(0o700)));
-    let usable = private.and_then(|()| tempfile::tempfile_in(&folder).map(drop));
-    usable.with_context(|| format!("cannot keep sessions in {}", folder.display()))
+    let prepare = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        tempfile::tempfile_in(&folder)
+    };
+    prepare().with_context(|| format!("cannot keep sessions in {}", folder.display()))?;
+    Ok(())
 }
 
-fn open_private(path: &Path) -> io::Result<File> {
+fn create_private(path: &Path) -> io::Result<File> {
     File::options().create(true).truncate(true).write(true).mode(0o600).open(path)
 }
 
-impl<'a> Slot<'a> {
-    pub fn of(key: &'a CredentialOptions) -> Result<Self> {
-        let (folder, name) = (folder()?, sha256_hex(format!("{}\n{}", key.issuer, key.user).as_bytes()));
+impl<'a> SessionFile<'a> {
+    pub fn of(key: &'a SessionKey) -> Result<Self> {
+        let folder = folder()?;
+        let name = sha256_hex(format!("{}\n{}", key.issuer, key.user).as_bytes());
         Ok(Self { key, path: folder.join(format!("{name}.json")), folder })
     }
 
-    /// Needs no lock, since the file is only ever replaced whole.
-    pub fn read(&self) -> Result<Held> {
-        let mut saved = Vec::new();
-        match File::open(&self.path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut saved)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Held::Nothing),
-            read => read.with_context(|| format!("cannot read {}", self.path.display()))?,
+    /// Reading needs no lock, because the file is only ever replaced whole.
+    pub fn read(&self) -> Result<Cached> {
+        let mut bytes = Vec::new();
+        match File::open(&self.path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Cached::Missing),
+            result => result.with_context(|| format!("cannot read {}", self.path.display()))?,
         };
-        let is_sound = |session: &Session| {
-            (session.format, &session.issuer.url, &session.user) == (FORMAT, &self.key.issuer, &self.key.user)
-                && !session.tokens.access.is_empty()
-        };
-        Ok(serde_json::from_slice(&saved).ok().filter(is_sound).map(Box::new).map_or(Held::Damaged, Held::Session))
+        match serde_json::from_slice::<Session>(&bytes) {
+            Ok(session) if session.is_valid_for(self.key) => Ok(Cached::Session(Box::new(session))),
+            _ => Ok(Cached::Damaged),
+        }
     }
 
-    /// The system releases it if its holder dies. Its file is never removed: two processes could then each hold one.
-    pub async fn lock(&self) -> Result<Locked<'_>> {
-        prepare()?;
-        let (path, started) = (self.path.with_extension("lock"), Instant::now());
-        let cannot = || format!("cannot lock {}", path.display());
-        let file = open_private(&path).with_context(cannot)?;
+    /// The system releases the lock if its holder dies. The lock file is never removed, because two processes could
+    /// then each lock a file of that name.
+    pub async fn lock(&self) -> Result<LockedSessionFile<'_>> {
+        prepare_folder()?;
+        let path = self.path.with_extension("lock");
+        let cannot_lock = || format!("cannot lock {}", path.display());
+        let lock = create_private(&path).with_context(cannot_lock)?;
+        let started = Instant::now();
         loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Locked { slot: self, _lock: file }),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
-                Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_PATIENCE => {
-                    bail!("another portcullis has held {} for {LOCK_PATIENCE:?}", path.display())
+            match lock.try_lock() {
+                Ok(()) => return Ok(LockedSessionFile { file: self, _lock: lock }),
+                Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_lock),
+                Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_TIMEOUT => {
+                    bail!("another portcullis has held {} for {LOCK_TIMEOUT:?}", path.display())
                 }
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
             }
         }
     }
 
-    /// Notes `handover`, and says whether it was the last one too. A race can only hide a repeat.
-    pub fn repeats(&self, handover: &str) -> bool {
-        let path = self.path.with_extension("last");
-        let is_repeat = fs::read(&path).is_ok_and(|last| last == handover.as_bytes());
+    /// Records `request`, and returns whether the previous request was the same. A race can hide a repeat, but cannot
+    /// invent one.
+    pub fn record_request(&self, request: &str) -> bool {
+        let is_repeat = self.side_file_holds(LAST_REQUEST, request);
         if !is_repeat {
-            fs::remove_file(&path).ok();
-            open_private(&path).and_then(|mut file| file.write_all(handover.as_bytes())).ok();
+            self.write_side_file(LAST_REQUEST, request);
         }
         is_repeat
     }
 
-    /// False if the authorities in these same `files` were updated a moment ago.
-    pub fn is_update_due(&self, files: &str) -> bool {
-        let path = self.path.with_extension("updated");
-        let age = fs::metadata(&path).and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age < UPDATE_INTERVAL) && fs::read(&path).is_ok_and(|last| last == files.as_bytes()) {
+    /// Returns false if an update of the authorities in the same `kubeconfigs` began a moment ago. Otherwise it records
+    /// that one begins now.
+    pub fn claim_authority_update(&self, kubeconfigs: &str, now: Timestamp) -> bool {
+        let last_update =
+            fs::metadata(self.path.with_extension(LAST_AUTHORITY_UPDATE)).and_then(|file| file.modified());
+        let age = last_update.ok().and_then(|time| SystemTime::from(now).duration_since(time).ok());
+        let is_recent = age.is_some_and(|age| age < AUTHORITY_UPDATE_INTERVAL);
+        if is_recent && self.side_file_holds(LAST_AUTHORITY_UPDATE, kubeconfigs) {
             return false;
         }
-        fs::remove_file(&path).ok();
-        open_private(&path).and_then(|mut file| file.write_all(files.as_bytes())).ok();
+        self.write_side_file(LAST_AUTHORITY_UPDATE, kubeconfigs);
         true
     }
 
-    /// For a process that has no terminal. The next `credential` shows it.
+    /// A background process has no terminal, so it leaves its warning for the next run of `credential` to show.
     pub fn leave_warning(&self, text: &str) {
-        if !text.is_empty() {
-            open_private(&self.path.with_extension("warning"))
-                .and_then(|mut file| file.write_all(text.as_bytes()))
-                .ok();
-        }
+        self.write_side_file(WARNING, text);
     }
 
     pub fn take_warning(&self) -> Option<String> {
-        let path = self.path.with_extension("warning");
+        let path = self.path.with_extension(WARNING);
         let text = fs::read_to_string(&path).ok()?;
         fs::remove_file(&path).ok();
         Some(text)
     }
+
+    fn side_file_holds(&self, extension: &str, text: &str) -> bool {
+        fs::read(self.path.with_extension(extension)).is_ok_and(|bytes| bytes == text.as_bytes())
+    }
+
+    /// Errors are ignored, because a session works without these files.
+    fn write_side_file(&self, extension: &str, text: &str) {
+        let path = self.path.with_extension(extension);
+        fs::remove_file(&path).ok();
+        create_private(&path).and_then(|mut file| file.write_all(text.as_bytes())).ok();
+    }
 }
 
-impl Locked<'_> {
+impl LockedSessionFile<'_> {
     pub fn write(&self, session: &Session) -> Result<()> {
-        let write = || -> Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.slot.folder)?;
-            file.write_all(&serde_json::to_vec(session)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&self.slot.path)?;
-            // After a crash, the refresh token that this replaced would end the session.
-            File::open(&self.slot.folder).and_then(|folder| folder.sync_all()).ok();
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.slot.path.display()))
+        let SessionFile { path, folder, .. } = self.file;
+        let bytes = serde_json::to_vec(session)?;
+        NamedTempFile::new_in(folder)
+            .and_then(|temporary| files::replace(path, &bytes, temporary))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        // If a crash undid the rename, the old refresh token would be used again, and that ends the session.
+        File::open(folder).and_then(|folder| folder.sync_all()).ok();
+        Ok(())
     }
 
     pub fn remove(&self) -> Result<()> {
-        for extension in ["last", "updated", "warning"] {
-            fs::remove_file(self.slot.path.with_extension(extension)).ok();
+        let path = &self.file.path;
+        for extension in [LAST_REQUEST, LAST_AUTHORITY_UPDATE, WARNING] {
+            fs::remove_file(path.with_extension(extension)).ok();
         }
-        fs::remove_file(&self.slot.path).with_context(|| format!("cannot remove {}", self.slot.path.display()))
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
     }
 }

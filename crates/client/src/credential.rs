@@ -1,97 +1,141 @@
-//! kubectl's exec plugin. It never asks anything, and waits for the network only when the token will not do.
+//! `portcullis credential`, which is kubectl's exec plugin.
+//!
+//! It never prompts. It waits for the network only if the cached token is due for renewal or was refused.
 
-use super::cache::{Held, Locked, Session, Slot};
-use super::issuer::{Failure, Tokens};
-use super::options::{CredentialOptions, PluginOptions};
-use super::rotation;
+use crate::cache::{Cached, LockedSessionFile, Session, SessionFile};
+use crate::http::RequestError;
+use crate::issuer::Tokens;
+use crate::kubeconfig::EXEC_API_VERSION;
+use crate::rotation;
+use crate::session_key::SessionKey;
 use crate::terminal::{note, say};
 use anyhow::{Result, anyhow, bail};
+use clap::Args;
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::meta::whole_seconds;
+use portcullis_clock::Clock;
 use portcullis_pki::explain;
 use serde_json::json;
+use std::path::PathBuf;
 
-pub(super) const API_VERSION: &str = "client.authentication.k8s.io/v1";
-/// After a failure, a token that still works is used for this long before the next attempt.
-const RESPITE: SignedDuration = SignedDuration::from_secs(10);
-/// A clock that is set back further than this says nothing about a token's age.
-const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(5);
+/// After a renewal fails, a token that still works is used for this long before the next attempt.
+const RETRY_DELAY: SignedDuration = SignedDuration::from_secs(10);
+/// If the clock has been set back further than this, the token's age is unknown.
+const MAX_CLOCK_SETBACK: SignedDuration = SignedDuration::from_secs(5);
 
-pub async fn credential(PluginOptions { session: options, update_authorities }: PluginOptions) -> Result<()> {
-    if let Some(kubeconfigs) = update_authorities {
-        return rotation::update(&options, &kubeconfigs).await;
+#[derive(Args)]
+pub struct CredentialOptions {
+    #[command(flatten)]
+    key: SessionKey,
+    /// Print no token, and bring the certificate authorities of the session and of these kubeconfigs up to date
+    #[arg(long, value_name = "FILE", num_args = 0.., hide = true)]
+    update_authorities: Option<Vec<PathBuf>>,
+}
+
+pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()> {
+    let key = &options.key;
+    if let Some(kubeconfigs) = &options.update_authorities {
+        return rotation::update(key, kubeconfigs).await;
     }
-    let slot = Slot::of(&options)?;
-    let mut session = read(&slot, &options)?;
-    slot.take_warning().into_iter().for_each(note);
-    rotation::update_in_background(&slot, &session, &options);
-    let is_asked_again = handover(&session.tokens).is_some_and(|handover| slot.repeats(&handover));
-    if is_due(&session.tokens) || (is_asked_again && session.issuer.line()?.rejects(&session.tokens).await) {
-        session = renewed(&slot, session, &options).await?;
+    let file = SessionFile::of(key)?;
+    let mut session = read_session(&file, key)?;
+    if let Some(warning) = file.take_warning() {
+        note(warning);
     }
+    rotation::update_in_background(&file, &session, key, clock.now());
+
+    // One kubectl process asks twice only if the cluster refused the token. A plugin gets no other sign that its
+    // session was revoked.
+    let is_repeat = identify_request(&session.tokens).is_some_and(|request| file.record_request(&request));
+    let is_due = is_due_for_renewal(&session.tokens, clock.now());
+    if is_due || (is_repeat && session.issuer.client()?.rejects(&session.tokens).await) {
+        session = renew(&file, &session.tokens, key, clock).await?;
+    }
+
     let Tokens { access, renew_at, expires, .. } = &session.tokens;
-    // A program that runs for long asks again at this time.
-    let until = whole_seconds((*renew_at + SignedDuration::from_secs(1)).min(*expires));
-    let status = json!({"token": access, "expirationTimestamp": until});
-    say(json!({"apiVersion": API_VERSION, "kind": "ExecCredential", "status": status}).to_string());
+    // A long-running program asks again at this time.
+    let expiration = whole_seconds((*renew_at + SignedDuration::from_secs(1)).min(*expires));
+    let status = json!({"token": access, "expirationTimestamp": expiration});
+    say(json!({"apiVersion": EXEC_API_VERSION, "kind": "ExecCredential", "status": status}).to_string());
     Ok(())
 }
 
-fn is_due(tokens: &Tokens) -> bool {
-    let now = Timestamp::now();
-    now >= tokens.renew_at || now + CLOCK_SLACK < tokens.obtained
+fn is_due_for_renewal(tokens: &Tokens, now: Timestamp) -> bool {
+    now >= tokens.renew_at || now + MAX_CLOCK_SETBACK < tokens.obtained
 }
 
-/// Names this token and the kubectl that asks for it. One kubectl asks twice only if the cluster refused the token,
-/// which is the only sign that a plugin gets of a session that was revoked.
-fn handover(tokens: &Tokens) -> Option<String> {
+/// Returns text that identifies this token and the kubectl process that asks for it, or `None` for another caller.
+fn identify_request(tokens: &Tokens) -> Option<String> {
     let parent = std::os::unix::process::parent_id();
     let program = std::fs::read_to_string(format!("/proc/{parent}/comm")).ok()?;
-    // Some installations start as one kubectl, and become another with its version in its name.
-    (program.starts_with("kubectl") || program.trim() == "oc").then(|| format!("{parent} {program}{}", tokens.obtained))
+    // Some installations start as `kubectl`, and then execute a kubectl that has its version in its name.
+    let is_kubectl = program.starts_with("kubectl") || program.trim() == "oc";
+    is_kubectl.then(|| format!("{parent} {program}{}", tokens.obtained))
 }
 
-fn ended(options: &CredentialOptions) -> anyhow::Error {
-    anyhow!("the session of {} has ended; log in again: {}", options.user, options.login_line())
+fn session_ended(key: &SessionKey) -> anyhow::Error {
+    anyhow!("the session of {} has ended; log in again: {}", key.user, key.login_command())
 }
 
-fn read(slot: &Slot<'_>, options: &CredentialOptions) -> Result<Session> {
-    match slot.read()? {
-        Held::Session(session) => Ok(*session),
-        Held::Nothing => Err(ended(options)),
-        Held::Damaged => bail!("{} is damaged; log in again: {}", slot.path.display(), options.login_line()),
+fn read_session(file: &SessionFile<'_>, key: &SessionKey) -> Result<Session> {
+    match file.read()? {
+        Cached::Session(session) => Ok(*session),
+        Cached::Missing => Err(session_ended(key)),
+        Cached::Damaged => bail!("{} is damaged; log in again: {}", file.path.display(), key.login_command()),
     }
 }
 
-async fn renewed(slot: &Slot<'_>, seen: Session, options: &CredentialOptions) -> Result<Session> {
-    let lock = slot.lock().await;
-    let mut session = read(slot, options)?;
-    // Another process got there first.
-    if session.tokens.renew_at != seen.tokens.renew_at && !is_due(&session.tokens) {
+/// Replaces the `old` tokens. If the issuer is unavailable, they are kept for as long as they are valid.
+async fn renew(file: &SessionFile<'_>, old: &Tokens, key: &SessionKey, clock: &Clock) -> Result<Session> {
+    let lock = file.lock().await;
+    let mut session = read_session(file, key)?;
+    let was_renewed_meanwhile = session.tokens.renew_at != old.renew_at;
+    if was_renewed_meanwhile && !is_due_for_renewal(&session.tokens, clock.now()) {
         return Ok(session);
     }
-    let outcome = match &lock {
-        Ok(lock) => renew(lock, &mut session).await,
+    let result = match &lock {
+        Ok(lock) => refresh_and_save(lock, &mut session, clock).await,
         Err(error) => Err(anyhow!(explain(error.as_ref()))),
     };
-    let Err(error) = outcome else { return Ok(session) };
-    if matches!(error.downcast_ref(), Some(Failure::Refused { code, .. }) if code == "invalid_grant") {
+    let Err(error) = result else { return Ok(session) };
+    if matches!(error.downcast_ref(), Some(RequestError::Refused { code, .. }) if code == "invalid_grant") {
         lock?.remove()?;
-        return Err(ended(options));
+        return Err(session_ended(key));
     }
-    let now = Timestamp::now();
+    let now = clock.now();
     if now >= session.tokens.expires {
-        let (issuer, why) = (&options.issuer, explain(error.as_ref()));
-        bail!("cannot renew the session at {issuer} ({why}); try again, and if that lasts: {}", options.login_line());
+        bail!(
+            "cannot renew the session at {} ({}); try again, and if that lasts: {}",
+            key.issuer,
+            explain(error.as_ref()),
+            key.login_command()
+        );
     }
-    session.tokens.renew_at = (now + RESPITE).min(session.tokens.expires);
-    lock.and_then(|lock| lock.write(&session)).ok();
+    session.tokens.renew_at = (now + RETRY_DELAY).min(session.tokens.expires);
+    if let Ok(lock) = lock {
+        lock.write(&session).ok();
+    }
     Ok(session)
 }
 
-async fn renew(lock: &Locked<'_>, session: &mut Session) -> Result<()> {
-    // A full disk must show before the refresh token is spent.
+async fn refresh_and_save(lock: &LockedSessionFile<'_>, session: &mut Session, clock: &Clock) -> Result<()> {
+    // Writing first finds a full disk before the refresh token is spent.
     lock.write(session)?;
-    session.tokens = session.issuer.line()?.refresh(&session.tokens).await?;
+    session.tokens = session.issuer.client()?.refresh(&session.tokens, clock.now()).await?;
     lock.write(session)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_renewed_when_it_is_due_or_the_clock_was_set_back() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let tokens =
+            Tokens { access: "a".into(), refresh: "r".into(), obtained: at(100), renew_at: at(160), expires: at(180) };
+        for (now, is_due) in [(94, true), (95, false), (159, false), (160, true)] {
+            assert_eq!(is_due_for_renewal(&tokens, at(now)), is_due, "at {now}");
+        }
+    }
 }

@@ -1,9 +1,10 @@
-//! From the address that a person typed to the cluster and its issuer.
+//! Finds the cluster and its issuer, from the address that a person typed.
 
-use super::issuer::{self, Issuer};
-use super::trust::{Judge, Peer};
+use crate::http::{self, Server};
+use crate::issuer::Issuer;
 use crate::rotation;
 use crate::terminal::one_line;
+use crate::trust::ServerVerifier;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use portcullis_api::installation::Origin;
 use portcullis_api::well_known::{METADATA_PATH, OPENID_PATH};
@@ -11,45 +12,114 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-pub(super) struct Site {
-    pub cluster: Peer,
+pub(crate) struct Discovered {
+    pub cluster: Server,
     pub issuer: Issuer,
     pub authorization_endpoint: Url,
-    pub device_endpoint: String,
+    pub device_authorization_endpoint: String,
+    /// True if neither server publishes its certificate authority.
     pub has_fixed_authorities: bool,
 }
 
+/// Authorization server metadata (RFC 8414), which both the cluster and the issuer serve.
 #[derive(Deserialize)]
-struct Metadata {
+struct OAuthMetadata {
     issuer: String,
 }
 
 #[derive(Deserialize)]
-struct Configuration {
+struct OpenIdConfiguration {
     issuer: String,
     authorization_endpoint: String,
     token_endpoint: String,
     device_authorization_endpoint: String,
     revocation_endpoint: String,
     userinfo_endpoint: String,
+    /// The cluster's address. This field is Portcullis's own.
     #[serde(default)]
     kubernetes_server: String,
 }
 
-/// Any path is dropped, so the console's address will do. Errors do not repeat `typed`, which may hold a password.
-pub(super) fn origin(typed: &str) -> Result<Origin> {
+impl OpenIdConfiguration {
+    fn has_all_endpoints_at(&self, origin: &Origin) -> bool {
+        let endpoints = [
+            &self.authorization_endpoint,
+            &self.token_endpoint,
+            &self.device_authorization_endpoint,
+            &self.revocation_endpoint,
+            &self.userinfo_endpoint,
+        ];
+        endpoints.iter().all(|endpoint| parse_address(endpoint).is_ok_and(|found| found == *origin))
+    }
+}
+
+/// Any path is dropped, so that the console's address works too. Errors do not quote `typed`, which may hold a password.
+pub(crate) fn parse_address(typed: &str) -> Result<Origin> {
     const ADVICE: &str = "give the cluster's address, such as https://cluster.example:6443";
     let typed = typed.trim();
-    let url = Url::parse(&if typed.contains("://") { typed.to_owned() } else { format!("https://{typed}") });
-    let url = url.map_err(|fault| anyhow!("that is not a URL ({fault}); {ADVICE}"))?;
+    let with_scheme = if typed.contains("://") { typed.to_owned() } else { format!("https://{typed}") };
+    let url = Url::parse(&with_scheme).map_err(|error| anyhow!("that is not a URL ({error}); {ADVICE}"))?;
     ensure!(url.scheme() == "https", "the URL must start with https://; {ADVICE}");
     ensure!(url.username().is_empty() && url.password().is_none(), "the URL must hold no name or password; use --user");
     Origin::parse(&url.origin().ascii_serialization()).with_context(|| format!("that is not a URL; {ADVICE}"))
 }
 
-fn document<T: DeserializeOwned>(origin: &Origin, path: &str, (status, body): (u16, Vec<u8>)) -> Result<T> {
+pub(crate) async fn discover(typed: Origin, verifier: &mut ServerVerifier<'_>) -> Result<Discovered> {
+    let unverified = verifier.connect(&typed).await?;
+    // Nobody should be asked to trust a server that does not even claim to be Portcullis.
+    if let Ok((status, body)) = unverified.get(METADATA_PATH).await {
+        parse_document::<OAuthMetadata>(&typed, METADATA_PATH, status, &body)?;
+    }
+    let typed_server = verifier.verify(&typed, &unverified)?;
+    let metadata: OAuthMetadata = fetch_document(&typed_server, METADATA_PATH).await?;
+
+    let parse_origin = |url: &str| {
+        Origin::parse(url).with_context(|| format!("{} names a bad address: {}", typed.url(), one_line(url)))
+    };
+    let mut issuer = verifier.connect_and_verify(&parse_origin(&metadata.issuer)?).await?;
+    let configuration: OpenIdConfiguration = fetch_document(&issuer, OPENID_PATH).await?;
+    ensure!(
+        configuration.issuer == metadata.issuer && configuration.has_all_endpoints_at(&issuer.origin),
+        "{} describes another issuer than itself; tell your administrator",
+        issuer.origin.url()
+    );
+    let mut cluster = if configuration.kubernetes_server.is_empty() {
+        ensure!(typed != issuer.origin, "that is the login server's address; give the API server's, as for `oc login`");
+        typed_server
+    } else {
+        verifier.connect_and_verify(&parse_origin(&configuration.kubernetes_server)?).await?
+    };
+
+    let (cluster_may_rotate, issuer_may_rotate) =
+        tokio::join!(rotation::follow(&mut cluster), rotation::follow(&mut issuer));
+    Ok(Discovered {
+        cluster,
+        issuer: Issuer {
+            url: issuer.origin.url(),
+            certificate_authority: issuer.authority,
+            token_endpoint: configuration.token_endpoint,
+            revocation_endpoint: configuration.revocation_endpoint,
+            userinfo_endpoint: configuration.userinfo_endpoint,
+        },
+        authorization_endpoint: configuration
+            .authorization_endpoint
+            .parse()
+            .context("the issuer names a bad address")?,
+        device_authorization_endpoint: configuration.device_authorization_endpoint,
+        has_fixed_authorities: !cluster_may_rotate && !issuer_may_rotate,
+    })
+}
+
+async fn fetch_document<T: DeserializeOwned>(server: &Server, path: &str) -> Result<T> {
+    let url = server.origin.url();
+    let request = server.client()?.get(format!("{url}{path}"));
+    let response = http::send(request).await.map_err(|error| anyhow!("cannot reach {url}: {error}; try again"))?;
+    parse_document(&server.origin, path, response.status, &response.body)
+}
+
+fn parse_document<T: DeserializeOwned>(origin: &Origin, path: &str, status: u16, body: &[u8]) -> Result<T> {
     let url = origin.url();
-    match (status, serde_json::from_slice(&body)) {
+    match (status, serde_json::from_slice(body)) {
         (200, Ok(document)) => Ok(document),
         (429 | 500.., _) => bail!("{url} is not ready (HTTP {status}); try again, or tell your administrator"),
         _ => bail!(
@@ -57,64 +127,6 @@ fn document<T: DeserializeOwned>(origin: &Origin, path: &str, (status, body): (u
              the gateway"
         ),
     }
-}
-
-async fn fetch<T: DeserializeOwned>(peer: &Peer, path: &str) -> Result<T> {
-    let url = peer.origin.url();
-    let answer = issuer::send(peer.client()?.get(format!("{url}{path}"))).await;
-    let answer = answer.map_err(|why| anyhow!("cannot reach {url}: {why}; try again"))?;
-    document(&peer.origin, path, (answer.status, answer.body))
-}
-
-pub(super) async fn discover(typed: Origin, judge: &mut Judge<'_>) -> Result<Site> {
-    let stranger = judge.meet(&typed).await?;
-    // Nobody is asked to trust a server that is of no use anyway.
-    if let Ok(answer) = stranger.get(METADATA_PATH).await {
-        document::<Metadata>(&typed, METADATA_PATH, answer)?;
-    }
-    let first = judge.weigh(&typed, &stranger)?;
-    let named = fetch::<Metadata>(&first, METADATA_PATH).await?.issuer;
-    let https = |url: &str| {
-        Origin::parse(url).with_context(|| format!("{} names a bad address: {}", typed.url(), one_line(url)))
-    };
-    let mut peer = judge.peer(&https(&named)?).await?;
-    let found: Configuration = fetch(&peer, OPENID_PATH).await?;
-    let endpoints = [
-        &found.authorization_endpoint,
-        &found.token_endpoint,
-        &found.device_authorization_endpoint,
-        &found.revocation_endpoint,
-        &found.userinfo_endpoint,
-    ];
-    let is_its_own = |endpoint: &&String| origin(endpoint).is_ok_and(|origin| origin == peer.origin);
-    ensure!(
-        found.issuer == named && endpoints.iter().all(is_its_own),
-        "{} describes another issuer than itself; tell your administrator",
-        peer.origin.url()
-    );
-    let mut cluster = if found.kubernetes_server.is_empty() {
-        ensure!(typed != peer.origin, "that is the login server's address; give the API server's, as for `oc login`");
-        first
-    } else {
-        judge.peer(&https(&found.kubernetes_server)?).await?
-    };
-    let may_rotate = tokio::join!(rotation::follow(&mut cluster), rotation::follow(&mut peer));
-    let has_fixed_authorities = may_rotate == (false, false);
-    let issuer = Issuer {
-        url: peer.origin.url(),
-        certificate_authority: peer.authority,
-        token_endpoint: found.token_endpoint,
-        revocation_endpoint: found.revocation_endpoint,
-        userinfo_endpoint: found.userinfo_endpoint,
-    };
-    let authorization_endpoint = found.authorization_endpoint.parse().context("the issuer names a bad address")?;
-    Ok(Site {
-        cluster,
-        issuer,
-        authorization_endpoint,
-        device_endpoint: found.device_authorization_endpoint,
-        has_fixed_authorities,
-    })
 }
 
 #[cfg(test)]
@@ -129,10 +141,10 @@ mod tests {
             ("HTTPS://a.example:443/console/sessions?x#y", "https://a.example"),
             ("[::1]:6443", "https://[::1]:6443"),
         ] {
-            assert_eq!(origin(typed).unwrap().url(), meant);
+            assert_eq!(parse_address(typed).unwrap().url(), meant);
         }
         for wrong in ["", "http://a.example", "a b", "a.example:99999", "me:hunter2@a.example", "https://"] {
-            assert!(!origin(wrong).unwrap_err().to_string().contains("hunter2"), "{wrong}");
+            assert!(!parse_address(wrong).unwrap_err().to_string().contains("hunter2"), "{wrong}");
         }
     }
 }

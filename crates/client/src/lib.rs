@@ -1,22 +1,30 @@
-//! `portcullis login`, `credential` and `logout`.
+//! The commands that a person runs on their own machine: `login`, `credential` and `logout`.
+//!
+//! This crate depends on no server, operator or Kubernetes client. Its public modules hold what every command needs
+//! of the terminal and of a person's files.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release. The flags are public, so add to them,
+//! and never change or remove one.
 
 mod cache;
+mod certificates;
 mod credential;
 mod discovery;
+pub mod files;
 mod flows;
+mod http;
 mod issuer;
 pub mod json;
 mod kubeconfig;
 mod login;
 mod logout;
-mod options;
 pub mod password;
 pub mod paths;
 mod rotation;
+mod session_key;
 pub mod terminal;
 mod trust;
 
-pub use credential::credential;
-pub use login::login;
-pub use logout::logout;
-pub use options::{LoginOptions, LogoutOptions, PluginOptions};
+pub use credential::{CredentialOptions, credential};
+pub use login::{LoginOptions, login};
+pub use logout::{LogoutOptions, logout};

@@ -1,93 +1,165 @@
-//! `portcullis login`. Whatever can be refused is refused before a password is asked for.
+//! `portcullis login`. It makes every check that it can before it asks for a password.
 
-use super::cache::{self, Held, Session, Slot};
-use super::discovery::{self, Site};
-use super::flows;
-use super::issuer::{self, Tokens};
-use super::kubeconfig::{Kubeconfig, Login};
-use super::options::{CredentialOptions, LoginOptions};
-use super::trust::{Judge, Peer};
+use crate::cache::{self, Cached, Session, SessionFile};
+use crate::discovery::{self, Discovered};
+use crate::flows::{self, LoginContext};
+use crate::http::{self, Server};
+use crate::issuer::Tokens;
 use crate::json::text;
-use crate::terminal::Output;
-use crate::terminal::{note, say};
+use crate::kubeconfig::{Kubeconfig, Login};
+use crate::session_key::SessionKey;
+use crate::terminal::{Output, note, say};
+use crate::trust::ServerVerifier;
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
-use std::path::Path;
+use clap::Args;
+use portcullis_clock::Clock;
+use portcullis_pki::trust_on_first_use::Fingerprint;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 
-const REVIEW_PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+const SELF_SUBJECT_REVIEW_PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
-pub async fn login(options: LoginOptions) -> Result<()> {
+#[derive(Args)]
+pub struct LoginOptions {
+    /// The cluster's address. The issuer's or the console's will do [default: that of the current context]
+    url: Option<String>,
+    /// Log in with a password, as this account
+    #[arg(short, long, visible_alias = "username", value_name = "NAME", group = "flow")]
+    user: Option<String>,
+    /// Read the password from standard input, as happens anyway when that is not a terminal
+    #[arg(long, requires = "user", conflicts_with_all = ["device", "browser"])]
+    password_stdin: bool,
+    /// Log in with a code, in a browser on any device [default over SSH, or with no display]
+    #[arg(long, group = "flow")]
+    device: bool,
+    /// Log in with a browser on this machine [default otherwise]
+    #[arg(long, group = "flow")]
+    browser: bool,
+    /// The identity provider, if there are several
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// PEM certificates that verify the cluster
+    #[arg(long, value_name = "FILE")]
+    certificate_authority: Option<PathBuf>,
+    /// Trust the cluster's certificate authority if it has this fingerprint. Repeatable
+    #[arg(long, value_name = "SHA256")]
+    ca_fingerprint: Vec<Fingerprint>,
+    /// The kubeconfig to write to [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
+
+pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
     let kubeconfig = Kubeconfig::read(options.kubeconfig.as_deref())?;
-    let typed = options.url.clone().or_else(|| kubeconfig.current_server());
-    let typed = typed.context("give the cluster's address: portcullis login URL")?;
-    let site = discovery::discover(discovery::origin(&typed)?, &mut Judge::new(&options, &kubeconfig)?).await?;
+    let address = options.url.clone().or_else(|| kubeconfig.current_server());
+    let address = discovery::parse_address(&address.context("give the cluster's address: portcullis login URL")?)?;
+    let mut verifier =
+        ServerVerifier::new(options.certificate_authority.as_deref(), &options.ca_fingerprint, &kubeconfig)?;
+    let discovered = discovery::discover(address, &mut verifier).await?;
     kubeconfig.check_writable().await?;
-    cache::prepare()?;
+    cache::prepare_folder()?;
 
-    let line = site.issuer.line()?;
-    let tokens = flows::run(&site, &line, &options).await?;
-    let mut session = Session::new(String::new(), site.issuer.clone(), tokens);
-    let outcome = adopt(&site, &mut session, &kubeconfig, options.user).await;
-    if outcome.is_err() {
-        // Nobody holds it, so nobody could end it later.
-        line.revoke(&session.tokens).await.ok();
-    }
-    let (context, replaced) = outcome?;
-    if let Held::Session(replaced) = replaced
-        && let Err(why) = line.revoke(&replaced.tokens).await
+    let issuer = discovered.issuer.client()?;
+    let context =
+        LoginContext { discovered: &discovered, issuer: &issuer, provider: options.provider.as_deref(), clock };
+    let tokens = if let Some(account) = &options.user {
+        flows::password::log_in(&context, account).await?
+    } else if options.browser || (!options.device && flows::browser::is_available()) {
+        flows::browser::log_in(&context).await?
+    } else {
+        flows::device::log_in(&context).await?
+    };
+
+    let mut session = Session::new(String::new(), discovered.issuer.clone(), tokens);
+    let saved = match save(&discovered, &mut session, &kubeconfig, options.user).await {
+        Ok(saved) => saved,
+        Err(error) => {
+            // The session is stored nowhere, so `logout` could not end it later.
+            issuer.revoke(&session.tokens).await.ok();
+            return Err(error);
+        }
+    };
+    if let Some(replaced) = saved.replaced
+        && let Err(error) = issuer.revoke(&replaced.tokens).await
     {
-        note(format!("warning: could not revoke the session that this replaces ({why}); end it in the console"));
+        note(format!("warning: could not revoke the session that this replaces ({error}); end it in the console"));
     }
-    let (server, user) = (site.cluster.origin.url(), &session.user);
+
+    let server = discovered.cluster.origin.url();
+    let user = &session.user;
     say(match options.output {
-        Output::Text => format!("Logged in to {server} as {user}. kubectl now uses context {context}."),
+        Output::Text => format!("Logged in to {server} as {user}. kubectl now uses context {}.", saved.context),
         Output::Json => {
-            json!({"user": user, "server": server, "issuer": site.issuer.url, "context": context}).to_string()
+            json!({"user": user, "server": server, "issuer": session.issuer.url, "context": saved.context}).to_string()
         }
     });
     Ok(())
 }
 
-/// Names the session and saves it. Returns its context, and what the cache held before.
-async fn adopt(
-    site: &Site,
+struct Saved {
+    /// The name of the kubeconfig context.
+    context: String,
+    /// The session that the cache held for this user before.
+    replaced: Option<Box<Session>>,
+}
+
+/// Fills in the session's user, and writes the session to the kubeconfig and to the cache.
+async fn save(
+    discovered: &Discovered,
     session: &mut Session,
     kubeconfig: &Kubeconfig,
     account: Option<String>,
-) -> Result<(String, Held)> {
-    session.user = user_name(&site.cluster, &session.tokens).await?;
-    let (server, issuer) = (site.cluster.origin.url(), site.issuer.url.clone());
-    let key = CredentialOptions { server, issuer, user: session.user.clone(), account };
+) -> Result<Saved> {
+    session.user = fetch_user_name(&discovered.cluster, &session.tokens).await?;
+    let key = SessionKey {
+        server: discovered.cluster.origin.url(),
+        issuer: discovered.issuer.url.clone(),
+        user: session.user.clone(),
+        account,
+    };
     let program = std::env::current_exe().context("cannot find this program's own path")?;
     let login = Login {
         key: &key,
         program: program.to_str().context("this program's path is not UTF-8")?,
-        server_authority: site.cluster.authority.as_deref(),
-        issuer_authority: site.issuer.certificate_authority.as_deref(),
+        server_authority: discovered.cluster.authority.as_deref(),
+        issuer_authority: discovered.issuer.certificate_authority.as_deref(),
     };
-    let slot = Slot::of(&key)?;
-    let lock = slot.lock().await?;
-    let (replaced, context) = (slot.read().unwrap_or(Held::Damaged), kubeconfig.record(&login).await?);
-    session.has_fixed_authorities = site.has_fixed_authorities;
+    let file = SessionFile::of(&key)?;
+    let lock = file.lock().await?;
+    let replaced = match file.read() {
+        Ok(Cached::Session(replaced)) => Some(replaced),
+        _ => None,
+    };
+    let context = kubeconfig.record(&login).await?;
+    session.has_fixed_authorities = discovered.has_fixed_authorities;
     // Kubeconfigs from earlier logins use this session too.
-    if let Held::Session(replaced) = &replaced {
+    if let Some(replaced) = &replaced {
         session.kubeconfigs.clone_from(&replaced.kubeconfigs);
     }
-    session.kubeconfigs.extend(kubeconfig.paths());
+    session.kubeconfigs.extend(kubeconfig.absolute_paths());
     session.kubeconfigs.retain(|path| Path::new(path).is_file());
     lock.write(session)?;
-    Ok((context, replaced))
+    Ok(Saved { context, replaced })
 }
 
-/// This also proves that the cluster takes the token.
-async fn user_name(cluster: &Peer, tokens: &Tokens) -> Result<String> {
-    let (client, url) = (cluster.client()?, cluster.origin.url());
+/// Asks the cluster who the token belongs to, which also proves that the cluster accepts it.
+async fn fetch_user_name(cluster: &Server, tokens: &Tokens) -> Result<String> {
+    let client = cluster.client()?;
+    let url = cluster.origin.url();
     let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-    let request = || client.post(format!("{url}{REVIEW_PATH}")).bearer_auth(tokens.access.expose()).json(&review);
-    let body = issuer::persist(request).await.map_err(|why| {
-        anyhow!("the login worked, but {url} does not take its token ({why}); your administrator can run `portcullis doctor`")
+    let request =
+        || client.post(format!("{url}{SELF_SUBJECT_REVIEW_PATH}")).bearer_auth(tokens.access.expose()).json(&review);
+    let body = http::send_with_retries(request).await.map_err(|error| {
+        anyhow!(
+            "the login worked, but {url} does not take its token ({error}); your administrator can run \
+             `portcullis doctor`"
+        )
     })?;
-    let name = text(&serde_json::from_slice(&body).unwrap_or_default(), "/status/userInfo/username").to_owned();
-    ensure!(portcullis_api::names::path_segment(&name).is_ok(), "{url} does not say who you are");
-    Ok(name)
+    let review: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let name = text(&review, "/status/userInfo/username");
+    ensure!(portcullis_api::names::path_segment(name).is_ok(), "{url} does not say who you are");
+    Ok(name.to_owned())
 }

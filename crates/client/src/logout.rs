@@ -1,68 +1,85 @@
 //! `portcullis logout`. The kubeconfig stays as it is, so that the next login knows the cluster's authority.
 
-use super::cache::{Held, Slot};
-use super::discovery;
-use super::kubeconfig::Kubeconfig;
-use super::options::{CredentialOptions, LogoutOptions};
-use crate::terminal::Output;
-use crate::terminal::say;
-use anyhow::{Result, anyhow, bail, ensure};
+use crate::cache::{Cached, SessionFile};
+use crate::discovery;
+use crate::kubeconfig::Kubeconfig;
+use crate::session_key::SessionKey;
+use crate::terminal::{Output, say};
+use anyhow::{Result, bail, ensure};
+use clap::Args;
 use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct LogoutOptions {
+    /// End each of the kubeconfig's sessions at this cluster [default: the current context's session]
+    #[arg(conflicts_with = "context")]
+    url: Option<String>,
+    /// The kubeconfig to read [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context whose session to end
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
 
 pub async fn logout(options: LogoutOptions) -> Result<()> {
-    let kubeconfig = Kubeconfig::read(options.kubeconfig.as_deref())?;
-    let sessions = match options.url.as_deref().map(discovery::origin).transpose()?.map(|origin| origin.url()) {
-        None => vec![kubeconfig.session_of(options.context.as_deref())?],
-        Some(url) => {
-            let found: Vec<_> = kubeconfig.sessions().filter(|key| key.server == url || key.issuer == url).collect();
-            ensure!(!found.is_empty(), "the kubeconfig has no login at {url}; see `kubectl config get-contexts`");
-            found
+    let mut ended = Vec::new();
+    let mut errors = Vec::new();
+    for key in chosen_sessions(&options)? {
+        match end_session(&key).await {
+            Ok(was_revoked) => ended.push((key, was_revoked)),
+            Err(error) => errors.push(portcullis_pki::explain(error.as_ref())),
         }
-    };
-    let (mut ended, mut failures) = (Vec::new(), Vec::new());
-    for key in &sessions {
-        match end(key).await {
-            Ok(was_live) => ended.push((key, was_live)),
-            Err(error) => failures.push(portcullis_pki::explain(error.as_ref())),
+    }
+    let mut rows = Vec::new();
+    for (SessionKey { user, server, .. }, was_revoked) in ended {
+        match options.output {
+            Output::Json => rows.push(json!({"user": user, "server": server, "revoked": was_revoked})),
+            Output::Text if was_revoked => say(format!("Logged {user} out of {server}.")),
+            Output::Text => say(format!("{user} is not logged in to {server}.")),
         }
     }
     if options.output == Output::Json {
-        let rows =
-            ended.iter().map(|(key, was_live)| json!({"user": key.user, "server": key.server, "revoked": was_live}));
-        say(json!({"sessions": rows.collect::<Vec<_>>()}).to_string());
-    } else {
-        for (CredentialOptions { user, server, .. }, was_live) in ended {
-            say(if was_live {
-                format!("Logged {user} out of {server}.")
-            } else {
-                format!("{user} is not logged in to {server}.")
-            });
-        }
+        say(json!({"sessions": rows}).to_string());
     }
-    ensure!(failures.is_empty(), failures.join("\nerror: "));
+    ensure!(errors.is_empty(), errors.join("\nerror: "));
     Ok(())
 }
 
-/// False if there was no session.
-async fn end(key: &CredentialOptions) -> Result<bool> {
-    let (slot, user) = (Slot::of(key)?, &key.user);
-    let lock = slot.lock().await?;
-    match slot.read()? {
-        Held::Nothing => Ok(false),
-        Held::Damaged => {
+fn chosen_sessions(options: &LogoutOptions) -> Result<Vec<SessionKey>> {
+    let kubeconfig = Kubeconfig::read(options.kubeconfig.as_deref())?;
+    let Some(address) = &options.url else {
+        return Ok(vec![kubeconfig.session_of(options.context.as_deref())?]);
+    };
+    let url = discovery::parse_address(address)?.url();
+    let keys: Vec<_> = kubeconfig.sessions().filter(|key| key.server == url || key.issuer == url).collect();
+    ensure!(!keys.is_empty(), "the kubeconfig has no login at {url}; see `kubectl config get-contexts`");
+    Ok(keys)
+}
+
+/// Revokes the session and removes it from the cache. Returns false if there was none.
+async fn end_session(key: &SessionKey) -> Result<bool> {
+    let SessionKey { user, issuer, .. } = key;
+    let file = SessionFile::of(key)?;
+    let lock = file.lock().await?;
+    match file.read()? {
+        Cached::Missing => Ok(false),
+        Cached::Damaged => {
             lock.remove()?;
             bail!(
                 "the saved session of {user} was damaged, so it is removed but could not be revoked; end it in the console"
             )
         }
-        Held::Session(session) => {
-            session.issuer.line()?.revoke(&session.tokens).await.map_err(|why| {
-                anyhow!(
-                    "could not revoke the session at {} ({why}), so {user} is still logged in; try again",
-                    key.issuer
-                )
-            })?;
-            lock.remove().map(|()| true)
+        Cached::Session(session) => {
+            if let Err(error) = session.issuer.client()?.revoke(&session.tokens).await {
+                bail!("could not revoke the session at {issuer} ({error}), so {user} is still logged in; try again");
+            }
+            lock.remove()?;
+            Ok(true)
         }
     }
 }

@@ -1,18 +1,18 @@
 //! Reads a password from the terminal, without echo, or from standard input.
 
+use crate::terminal::without_control_characters;
 use anyhow::{Context, Result, ensure};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use portcullis_api::Secret;
 use std::io::{BufRead, IsTerminal, Read, stdin};
 use zeroize::Zeroizing;
 
 const MAX_INPUT_BYTES: u64 = 4096;
+const LINE_ENDINGS: [char; 2] = ['\r', '\n'];
 
 pub fn read(prompt: &str) -> Result<Secret> {
     let password: Secret = if stdin().is_terminal() {
-        rpassword::prompt_password(crate::terminal::without_control_characters(prompt))
-            .context("cannot read the password")?
-            .into()
+        rpassword::prompt_password(without_control_characters(prompt)).context("cannot read the password")?.into()
     } else {
         first_line(stdin().lock().take(MAX_INPUT_BYTES)).context("cannot read the password")?
     };
@@ -20,16 +20,19 @@ pub fn read(prompt: &str) -> Result<Secret> {
     Ok(password)
 }
 
-/// Without what editors and PowerShell put around it. A pipe that stays open is not waited for.
-fn first_line(mut input: impl BufRead) -> Result<Secret> {
-    let mut saved = Zeroizing::new(Vec::new());
-    input.read_until(b'\n', &mut saved)?;
-    if Encoding::for_bom(&saved).is_some_and(|(encoding, _)| encoding != UTF_8) {
-        input.read_to_end(&mut saved)?;
+/// Returns the first line, without a byte order mark or a line ending. It reads no further than that line, because
+/// the writer may keep the pipe open.
+fn first_line(input: impl BufRead) -> Result<Secret> {
+    let mut bytes = Zeroizing::new(Vec::new());
+    for byte in input.bytes() {
+        bytes.push(byte?);
+        if UTF_8.decode(&bytes).0.contains(LINE_ENDINGS) {
+            break;
+        }
     }
-    let (text, _, is_damaged) = UTF_8.decode(&saved);
-    ensure!(!is_damaged, "it is not UTF-8");
-    Ok(text.split(['\r', '\n']).next().unwrap_or_default().into())
+    let (text, _, had_errors) = UTF_8.decode(&bytes);
+    ensure!(!had_errors, "it is not UTF-8");
+    Ok(text.trim_end_matches(LINE_ENDINGS).into())
 }
 
 #[cfg(test)]
@@ -44,5 +47,16 @@ mod tests {
             assert_eq!(first_line(saved.as_slice()).unwrap().expose(), " Ċé ");
         }
         assert!(first_line(b"caf\xe9".as_slice()).is_err());
+    }
+
+    #[test]
+    fn nothing_after_the_first_line_is_read() {
+        let utf16: Vec<u8> = "\u{feff}first\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for line in [b"first\n".as_slice(), &utf16] {
+            let saved = [line, b"second"].concat();
+            let mut input = saved.as_slice();
+            assert_eq!(first_line(&mut input).unwrap().expose(), "first");
+            assert_eq!(input, b"second");
+        }
     }
 }

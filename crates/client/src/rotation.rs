@@ -1,14 +1,16 @@
-//! Follows a rotation of the cluster's authority, so that a kubeconfig still works once the old one is gone.
+//! Follows a rotation of the cluster's certificate authority, so that a kubeconfig still works once the old one is gone.
 //!
 //! A server publishes its next authority before it uses it. That list is read only over a connection that an authority
-//! already trusted has verified. `credential` leaves this to a process of its own, so that kubectl never waits for it.
+//! already trusted has verified. `credential` leaves this to a background process, so that kubectl never waits for it.
 
-use super::cache::{Held, Session, Slot};
-use super::issuer;
-use super::kubeconfig::Kubeconfig;
-use super::options::CredentialOptions;
-use super::trust::Peer;
+use crate::cache::{Cached, Session, SessionFile};
+use crate::http::{self, Server};
+use crate::kubeconfig::{Kubeconfig, TrustedAuthority};
+use crate::paths;
+use crate::session_key::SessionKey;
 use anyhow::Result;
+use futures::future::join_all;
+use jiff::Timestamp;
 use portcullis_api::installation::Origin;
 use portcullis_api::well_known::AUTHORITY_PATH;
 use portcullis_pki::certificate::follow_rotation;
@@ -20,106 +22,126 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-const DEADLINE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) enum Published {
-    /// The server publishes the authority that we trust. This is what to trust from now on, in PEM.
+enum Published {
+    /// The server's list includes the authority that we trust. This is what to trust from now on, in PEM.
     Authorities(String),
-    /// Its certificate is from someone else, such as a public authority.
+    /// The server's certificate comes from elsewhere, such as a public authority.
     Nothing,
+    /// The server could not be asked.
     Unknown,
 }
 
-pub(super) async fn ask(peer: &Peer) -> Published {
-    let Some(trusted) = &peer.authority else { return Published::Nothing };
-    let Ok(client) = peer.client() else { return Published::Unknown };
-    let request = client.get(format!("{}{AUTHORITY_PATH}", peer.origin.url())).timeout(DEADLINE);
-    match issuer::send(request).await {
-        Ok(answer) if answer.status == 200 => follow_rotation(trusted, &String::from_utf8_lossy(&answer.body))
-            .map_or(Published::Nothing, Published::Authorities),
-        Ok(answer) if matches!(answer.status, 401 | 403 | 404) => Published::Nothing,
+async fn fetch_published(server: &Server) -> Published {
+    let Some(trusted) = &server.authority else { return Published::Nothing };
+    let Ok(client) = server.client() else { return Published::Unknown };
+    let request = client.get(format!("{}{AUTHORITY_PATH}", server.origin.url())).timeout(REQUEST_TIMEOUT);
+    let Ok(response) = http::send(request).await else { return Published::Unknown };
+    match response.status {
+        200 => match follow_rotation(trusted, &String::from_utf8_lossy(&response.body)) {
+            Some(pem) => Published::Authorities(pem),
+            None => Published::Nothing,
+        },
+        401 | 403 | 404 => Published::Nothing,
         _ => Published::Unknown,
     }
 }
 
-/// Updates what verifies `peer`. False if its authority is not one that it rotates.
-pub(super) async fn follow(peer: &mut Peer) -> bool {
-    match ask(peer).await {
-        Published::Authorities(pem) => peer.authority = Some(pem),
-        Published::Nothing => return false,
-        Published::Unknown => {}
+/// Replaces the server's authority with those that it publishes. Returns false if it is known to publish none.
+pub(crate) async fn follow(server: &mut Server) -> bool {
+    match fetch_published(server).await {
+        Published::Authorities(pem) => {
+            server.authority = Some(pem);
+            true
+        }
+        Published::Nothing => false,
+        Published::Unknown => true,
     }
-    true
 }
 
-/// Starts [`update`] in a process that outlives this one. A failure costs the caller nothing.
-pub(super) fn update_in_background(slot: &Slot<'_>, session: &Session, key: &CredentialOptions) {
+/// Runs [`update`] in a process that outlives this one. Failures are ignored, because the next call tries again.
+pub(crate) fn update_in_background(file: &SessionFile<'_>, session: &Session, key: &SessionKey, now: Timestamp) {
     if session.has_fixed_authorities {
         return;
     }
-    let kubeconfigs = kubeconfigs_of(session);
-    if !slot.is_update_due(&format!("{kubeconfigs:?}")) {
+    let kubeconfigs = possible_kubeconfigs(session);
+    if !file.claim_authority_update(&format!("{kubeconfigs:?}"), now) {
         return;
     }
     let Ok(program) = std::env::current_exe() else { return };
     let mut command = Command::new(program);
-    command.args(key.arguments()).arg("--update-authorities").args(kubeconfigs);
+    command.args(key.to_arguments()).arg("--update-authorities").args(kubeconfigs);
     // kubectl reads its plugin's output until every process has closed it.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command.process_group(0).spawn().ok();
 }
 
-/// kubectl does not tell a plugin which file it has read, so these are all that it could be.
-fn kubeconfigs_of(session: &Session) -> BTreeSet<PathBuf> {
-    let parent = std::fs::read(format!("/proc/{}/cmdline", std::os::unix::process::parent_id())).unwrap_or_default();
-    let paths = kubeconfig_flag(&parent).into_iter().chain(crate::paths::default_kubeconfigs());
-    let paths = paths.chain(session.kubeconfigs.iter().map(PathBuf::from));
+/// kubectl does not tell a plugin which kubeconfig it has read, so this returns every file that it could be.
+fn possible_kubeconfigs(session: &Session) -> BTreeSet<PathBuf> {
+    let parent = std::os::unix::process::parent_id();
+    let command_line = std::fs::read(format!("/proc/{parent}/cmdline")).unwrap_or_default();
+    let mut paths = paths::default_kubeconfigs();
+    paths.extend(kubeconfig_flag(&command_line));
+    paths.extend(session.kubeconfigs.iter().map(PathBuf::from));
     // A pipe must not be read a second time.
-    paths.filter(|path| path.is_file()).filter_map(|path| std::path::absolute(path).ok()).collect()
+    paths.retain(|path| path.is_file());
+    paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect()
 }
 
+/// Returns the value of `--kubeconfig` in a command line whose arguments are separated by zero bytes.
 fn kubeconfig_flag(command_line: &[u8]) -> Option<PathBuf> {
     let mut words = command_line.split(|&byte| byte == 0).take_while(|word| *word != b"--");
     let rest = words.find_map(|word| word.strip_prefix(b"--kubeconfig"))?;
-    let path = if rest.is_empty() { words.next() } else { rest.strip_prefix(b"=") }?;
+    let path = if rest.is_empty() { words.next()? } else { rest.strip_prefix(b"=")? };
     Some(OsStr::from_bytes(path).into())
 }
 
-/// Brings the session and our entries in `kubeconfigs` up to date. Each moves on only from what it trusts itself.
-pub(super) async fn update(key: &CredentialOptions, kubeconfigs: &[PathBuf]) -> Result<()> {
-    let slot = Slot::of(key)?;
-    let Held::Session(session) = slot.read()? else { return Ok(()) };
-    let files: Vec<Kubeconfig> = kubeconfigs.iter().filter_map(|path| Kubeconfig::read(Some(path)).ok()).collect();
-    let mut held: BTreeSet<_> = files.iter().flat_map(|file| file.authorities_at(&key.server)).collect();
-    held.extend(session.issuer.certificate_authority.map(|pem| (key.issuer.clone(), pem)));
-    let question = async |(url, trusted): (String, String)| {
-        let peer = Peer { origin: Origin::parse(&url)?, authority: Some(trusted.clone()) };
-        match ask(&peer).await {
-            Published::Authorities(next) if next != trusted => Some(((url, trusted), next)),
-            _ => None,
-        }
-    };
-    let answers = futures::future::join_all(held.into_iter().map(question)).await;
-    let changes: BTreeMap<(String, String), String> = answers.into_iter().flatten().collect();
-    if changes.is_empty() {
+/// Updates the authorities in the session and in our entries of `kubeconfigs`. Each copy of an authority is replaced
+/// only by a list that was fetched with that same copy, so one file cannot make another trust something.
+pub(crate) async fn update(key: &SessionKey, kubeconfigs: &[PathBuf]) -> Result<()> {
+    let file = SessionFile::of(key)?;
+    let Cached::Session(session) = file.read()? else { return Ok(()) };
+    let kubeconfigs: Vec<_> = kubeconfigs.iter().filter_map(|path| Kubeconfig::read(Some(path)).ok()).collect();
+    let mut trusted = BTreeSet::from_iter(issuer_authority(&session));
+    for kubeconfig in &kubeconfigs {
+        trusted.extend(kubeconfig.trusted_authorities(&key.server));
+    }
+    let replacements: BTreeMap<TrustedAuthority, String> =
+        join_all(trusted.into_iter().map(fetch_replacement)).await.into_iter().flatten().collect();
+    if replacements.is_empty() {
         return Ok(());
     }
     let mut warnings = Vec::new();
-    for file in &files {
-        if let Err(error) = file.replace_authorities(&key.server, &changes).await {
+    for kubeconfig in &kubeconfigs {
+        if let Err(error) = kubeconfig.replace_authorities(&key.server, &replacements).await {
             warnings.push(format!(
                 "warning: the cluster's certificate authority is changing, and a kubeconfig cannot follow it: {error:#}"
             ));
         }
     }
-    // The session may have been renewed or ended meanwhile.
-    let lock = slot.lock().await?;
-    slot.leave_warning(&warnings.join("\n"));
-    let Held::Session(mut session) = slot.read()? else { return Ok(()) };
-    let trusted = session.issuer.certificate_authority.take().unwrap_or_default();
-    let Some(next) = changes.get(&(key.issuer.clone(), trusted)) else { return Ok(()) };
-    session.issuer.certificate_authority = Some(next.clone());
+    let lock = file.lock().await?;
+    if !warnings.is_empty() {
+        file.leave_warning(&warnings.join("\n"));
+    }
+    // The session is read again, because it may have been renewed or ended meanwhile.
+    let Cached::Session(mut session) = file.read()? else { return Ok(()) };
+    let Some(pem) = issuer_authority(&session).and_then(|trusted| replacements.get(&trusted)) else { return Ok(()) };
+    session.issuer.certificate_authority = Some(pem.clone());
     lock.write(&session)
+}
+
+fn issuer_authority(session: &Session) -> Option<TrustedAuthority> {
+    Some(TrustedAuthority { url: session.issuer.url.clone(), pem: session.issuer.certificate_authority.clone()? })
+}
+
+/// Returns `trusted` with the PEM that is to replace it, or `None` if it stays as it is.
+async fn fetch_replacement(trusted: TrustedAuthority) -> Option<(TrustedAuthority, String)> {
+    let server = Server { origin: Origin::parse(&trusted.url)?, authority: Some(trusted.pem.clone()) };
+    match fetch_published(&server).await {
+        Published::Authorities(pem) if pem != trusted.pem => Some((trusted, pem)),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

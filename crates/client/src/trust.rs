@@ -1,128 +1,103 @@
-//! Decides which certificates verify a server. An authority that is new is trusted only once a person confirms it.
+//! Decides which certificate authority verifies a server. A new one is trusted only once the person confirms it.
 
-use super::kubeconfig::Kubeconfig;
-use super::options::LoginOptions;
-use crate::terminal::note;
-use crate::terminal::one_line;
+use crate::certificates;
+use crate::http::{Server, proxy_for, trust_in};
+use crate::kubeconfig::Kubeconfig;
+use crate::terminal::{note, one_line};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use portcullis_api::installation::Origin;
-use portcullis_pki::proxy::Proxy;
+use portcullis_pki::explain;
 use portcullis_pki::trust_on_first_use::{Candidate, Fingerprint, UnverifiedServer};
-use portcullis_pki::{Trust, explain, outbound};
-use std::io::{IsTerminal, Read, Write, stderr, stdin};
+use std::io::{IsTerminal, Write, stderr, stdin};
 use std::path::Path;
 use std::time::Duration;
 
-/// A password check can wait behind others, and then on a directory.
-const LOGIN_DEADLINE: Duration = Duration::from_secs(30);
-const MEETING_DEADLINE: Duration = Duration::from_secs(20);
-const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// A server, and what verifies it.
-#[derive(Clone)]
-pub(super) struct Peer {
-    pub origin: Origin,
-    /// PEM, or `None` for the system's roots.
-    pub authority: Option<String>,
-}
-
-impl Peer {
-    pub fn client(&self) -> Result<reqwest::Client> {
-        let trust = trust(self.authority.as_deref())?;
-        Ok(outbound::unpooled(&trust, proxy_for(&self.origin)?.as_ref(), LOGIN_DEADLINE)?)
-    }
-}
-
-fn trust(authority: Option<&str>) -> Result<Trust, portcullis_pki::Error> {
-    authority.map_or_else(|| Ok(Trust::system()), Trust::from_pem)
-}
-
-/// As kubectl finds it.
-fn proxy_for(origin: &Origin) -> Result<Option<Proxy>> {
-    Proxy::from_environment(&origin.host, origin.port).context("cannot use $HTTPS_PROXY")
-}
-
-/// The certificates in a file, and nothing else that it holds.
-pub(super) fn read_certificates(path: &Path) -> Result<String> {
-    let mut saved = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut saved)?;
-    certificates_in(&saved).context("it holds no PEM certificate")
-}
-
-pub(super) fn certificates_in(saved: &[u8]) -> Option<String> {
-    let certificates = portcullis_pki::certificate::from_pem(&encoding_rs::UTF_8.decode(saved).0).ok()?;
-    Some(portcullis_pki::certificate::to_pem(&certificates))
-}
-
-pub(super) struct Judge<'a> {
-    given: Option<String>,
-    fingerprints: &'a [Fingerprint],
+/// Verifies the servers of one login. Throughout, an authority is PEM, or `None` for the system's roots.
+pub(crate) struct ServerVerifier<'a> {
+    /// The content of `--certificate-authority`.
+    given_authority: Option<String>,
+    /// The values of `--ca-fingerprint`.
+    given_fingerprints: &'a [Fingerprint],
     kubeconfig: &'a Kubeconfig,
-    accepted: Vec<Peer>,
-    /// Recorded authorities whose replacement the person has confirmed.
-    outdated: Vec<Option<String>>,
+    verified: Vec<Server>,
+    /// The authorities in the kubeconfig whose replacement the person has confirmed.
+    replaced: Vec<Option<String>>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(options: &'a LoginOptions, kubeconfig: &'a Kubeconfig) -> Result<Self> {
-        let read = |path| read_certificates(path).with_context(|| format!("cannot use {}", path.display()));
-        let given = options.certificate_authority.as_deref().map(read).transpose()?;
-        Ok(Self {
-            given,
-            fingerprints: &options.ca_fingerprint,
-            kubeconfig,
-            accepted: Vec::new(),
-            outdated: Vec::new(),
-        })
+impl<'a> ServerVerifier<'a> {
+    pub fn new(
+        authority_file: Option<&Path>,
+        given_fingerprints: &'a [Fingerprint],
+        kubeconfig: &'a Kubeconfig,
+    ) -> Result<Self> {
+        let given_authority = match authority_file {
+            Some(path) => Some(certificates::read(path).with_context(|| format!("cannot use {}", path.display()))?),
+            None => None,
+        };
+        Ok(Self { given_authority, given_fingerprints, kubeconfig, verified: Vec::new(), replaced: Vec::new() })
     }
 
-    pub async fn meet(&self, origin: &Origin) -> Result<UnverifiedServer> {
+    /// Makes a TLS connection to learn the server's certificates, without trusting them.
+    pub async fn connect(&self, origin: &Origin) -> Result<UnverifiedServer> {
         let url = origin.url();
-        let met = UnverifiedServer::connect(&url, &origin.host, proxy_for(origin)?.as_ref(), MEETING_DEADLINE).await;
-        met.map_err(|error| {
+        let result =
+            UnverifiedServer::connect(&url, &origin.host, proxy_for(origin)?.as_ref(), HANDSHAKE_TIMEOUT).await;
+        result.map_err(|error| {
             let error = anyhow!(error);
-            anyhow!(
-                "cannot reach {url} over TLS ({}); check the address, its port and your network",
-                error.root_cause()
-            )
+            let cause = error.root_cause();
+            anyhow!("cannot reach {url} over TLS ({cause}); check the address, its port and your network")
         })
     }
 
-    pub async fn peer(&mut self, origin: &Origin) -> Result<Peer> {
-        match self.accepted.iter().find(|peer| peer.origin == *origin) {
-            Some(peer) => Ok(peer.clone()),
-            None => self.weigh(origin, &self.meet(origin).await?),
+    pub async fn connect_and_verify(&mut self, origin: &Origin) -> Result<Server> {
+        if let Some(server) = self.verified.iter().find(|server| server.origin == *origin) {
+            return Ok(server.clone());
         }
+        let unverified = self.connect(origin).await?;
+        self.verify(origin, &unverified)
     }
 
-    pub fn weigh(&mut self, origin: &Origin, stranger: &UnverifiedServer) -> Result<Peer> {
+    pub fn verify(&mut self, origin: &Origin, unverified: &UnverifiedServer) -> Result<Server> {
         let recorded = self.kubeconfig.authorities_of(origin);
-        let given = self.given.clone().map(Some).into_iter();
-        let just_accepted = self.accepted.iter().map(|peer| peer.authority.clone());
-        // What was accepted for one server must not replace what the kubeconfig holds for another.
-        let others = just_accepted.chain([None]).filter(|_| recorded.iter().all(|it| self.outdated.contains(it)));
-        let mut known = given.chain(recorded.iter().cloned()).chain(others);
-        let verifies = |pem: &Option<String>| trust(pem.as_deref()).is_ok_and(|trust| stranger.is_verified_by(&trust));
-        let authority = match known.find(verifies) {
+        let verifies_it = |authority: &Option<String>| {
+            trust_in(authority.as_deref()).is_ok_and(|trust| unverified.is_verified_by(&trust))
+        };
+        let authority = match self.known_authorities(&recorded).into_iter().find(verifies_it) {
             Some(authority) => authority,
             None => {
-                let confirmed = self.confirm(&origin.url(), stranger, !recorded.is_empty())?;
-                self.outdated.extend(recorded);
+                let has_changed = !recorded.is_empty();
+                let confirmed = self.confirm_new_authority(&origin.url(), unverified, has_changed)?;
+                self.replaced.extend(recorded);
                 Some(confirmed.pem)
             }
         };
-        let peer = Peer { origin: origin.clone(), authority };
-        self.accepted.push(peer.clone());
-        Ok(peer)
+        let server = Server { origin: origin.clone(), authority };
+        self.verified.push(server.clone());
+        Ok(server)
     }
 
-    /// One certificate only: beside the real authority, an impostor's could slip through.
-    fn confirm(&self, url: &str, stranger: &UnverifiedServer, has_changed: bool) -> Result<Candidate> {
-        let candidates = stranger.candidates().map_err(|fault| {
-            anyhow!(
-                "{url} cannot be trusted ({}); check the address, or tell your administrator",
-                one_line(&explain(&fault))
-            )
+    /// Returns the authorities that need no confirmation, best first. `recorded` are the kubeconfig's for this server.
+    fn known_authorities(&self, recorded: &[Option<String>]) -> Vec<Option<String>> {
+        let mut known = Vec::new();
+        if self.given_authority.is_some() {
+            known.push(self.given_authority.clone());
+        }
+        known.extend_from_slice(recorded);
+        // Another server's authority, or the system's roots, must not silently replace what the kubeconfig holds.
+        if recorded.iter().all(|authority| self.replaced.contains(authority)) {
+            known.extend(self.verified.iter().map(|server| server.authority.clone()));
+            known.push(None);
+        }
+        known
+    }
+
+    /// Returns one certificate only, because an impostor could present its own authority beside the real one.
+    fn confirm_new_authority(&self, url: &str, unverified: &UnverifiedServer, has_changed: bool) -> Result<Candidate> {
+        let candidates = unverified.candidates().map_err(|error| {
+            let reason = one_line(&explain(&error));
+            anyhow!("{url} cannot be trusted ({reason}); check the address, or tell your administrator")
         })?;
         if has_changed {
             note(format!(
@@ -131,41 +106,50 @@ impl<'a> Judge<'a> {
                  is posing as the cluster to get your password."
             ));
         }
-        if let Some(confirmed) = candidates.iter().find(|candidate| self.fingerprints.contains(&candidate.fingerprint))
-        {
-            return Ok(confirmed.clone());
+        for candidate in &candidates {
+            if self.given_fingerprints.contains(&candidate.fingerprint) {
+                return Ok(candidate.clone());
+            }
         }
         let best = candidates.into_iter().next().with_context(|| format!("no certificate verifies {url}"))?;
-        let fingerprint = &best.fingerprint;
         // A fingerprint that is still unused was meant for this server. Asking now would invite a careless yes.
-        let used: Vec<_> =
-            self.accepted.iter().flat_map(|peer| &peer.authority).flat_map(|pem| Candidate::all_in(pem)).collect();
         ensure!(
-            self.fingerprints.iter().all(|given| used.iter().any(|held| held.fingerprint == *given)),
-            "--ca-fingerprint does not match the authority of {url}, which is {fingerprint}; someone may be posing as \
-             the cluster, so ask your administrator"
+            self.has_used_every_fingerprint(),
+            "--ca-fingerprint does not match the authority of {url}, which is {}; someone may be posing as \
+             the cluster, so ask your administrator",
+            best.fingerprint
         );
-        let who = if self.given.is_some() {
-            "--certificate-authority does not verify"
-        } else {
-            "no known authority verifies"
+        self.ask_person(url, &best, has_changed)?;
+        Ok(best)
+    }
+
+    fn has_used_every_fingerprint(&self) -> bool {
+        let authorities = self.verified.iter().filter_map(|server| server.authority.as_deref());
+        let used: Vec<Candidate> = authorities.flat_map(Candidate::all_in).collect();
+        self.given_fingerprints.iter().all(|given| used.iter().any(|certificate| certificate.fingerprint == *given))
+    }
+
+    /// Fails unless someone at a terminal confirms the candidate's fingerprint.
+    fn ask_person(&self, url: &str, candidate: &Candidate, has_changed: bool) -> Result<()> {
+        let fingerprint = &candidate.fingerprint;
+        let problem = match self.given_authority {
+            Some(_) => format!("--certificate-authority does not verify {url}"),
+            None => format!("no known authority verifies {url}"),
         };
-        if !(stdin().is_terminal() && stderr().is_terminal()) {
+        if !stdin().is_terminal() || !stderr().is_terminal() {
             bail!(
-                "{who} {url}; if your administrator confirms this SHA-256 fingerprint, add --ca-fingerprint {fingerprint}"
+                "{problem}; if your administrator confirms this SHA-256 fingerprint, add --ca-fingerprint {fingerprint}"
             );
         }
-        let what = if best.is_authority { "the authority that does" } else { "its own certificate" };
-        note(format!(
-            "warning: {who} {url}. This is {what}:\n\n  {}\n  SHA-256 {fingerprint}\n",
-            one_line(&best.subject)
-        ));
+        let what = if candidate.is_authority { "the authority that does" } else { "its own certificate" };
+        let subject = one_line(&candidate.subject);
+        note(format!("warning: {problem}. This is {what}:\n\n  {subject}\n  SHA-256 {fingerprint}\n"));
         write!(stderr(), "Is that the fingerprint that your administrator gave you? (yes/no) ")?;
         let mut answer = String::new();
         stdin().read_line(&mut answer)?;
         let answer = answer.trim().to_lowercase();
         let is_confirmed = answer == "yes" || (answer == "y" && !has_changed);
         ensure!(is_confirmed, "the answer was not \"yes\", so {url} is not trusted; nothing was changed");
-        Ok(best)
+        Ok(())
     }
 }

@@ -41,7 +41,7 @@ pub enum Command {
     /// Log in to a cluster, and set kubectl up to use the session
     Login(portcullis_client::LoginOptions),
     /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig
-    Credential(portcullis_client::PluginOptions),
+    Credential(portcullis_client::CredentialOptions),
     /// End a session
     Logout(portcullis_client::LogoutOptions),
     /// Write a backup of users, groups, clients, tokens and login settings

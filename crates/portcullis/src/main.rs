@@ -9,6 +9,7 @@ use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
 use portcullis_admin::{doctor, install, transfer, user, wait};
 use portcullis_client::terminal::note;
+use portcullis_clock::Clock;
 use std::io::Write;
 use std::process::ExitCode;
 use tokio::runtime::Builder;
@@ -30,6 +31,7 @@ fn run(command: Command) -> Result<ExitCode> {
     let mut builder =
         if matches!(command, Command::Serve(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.enable_all().build()?;
+    let clock = Clock::system();
     let outcome = runtime.block_on(async {
         match command {
             Command::Up(options) => {
@@ -43,8 +45,8 @@ fn run(command: Command) -> Result<ExitCode> {
             Command::Uninstall(options) => install::uninstall(options).await,
             Command::Wait(options) => wait::run(options).await,
             Command::User(options) => user::run(options).await,
-            Command::Login(options) => portcullis_client::login(options).await,
-            Command::Credential(options) => portcullis_client::credential(options).await,
+            Command::Login(options) => portcullis_client::login(options, &clock).await,
+            Command::Credential(options) => portcullis_client::credential(options, &clock).await,
             Command::Logout(options) => portcullis_client::logout(options).await,
             Command::Export(options) => transfer::export(options).await,
             Command::Import(options) => transfer::import(options).await,

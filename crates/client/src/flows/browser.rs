@@ -1,9 +1,10 @@
-//! A browser on this machine, which brings the code back to a loopback port (RFC 8252).
+//! Logs in with a browser on this machine, which brings the code back to a loopback port (RFC 8252).
 
-use super::{Flow, callback};
+use super::authorization_code::{AuthorizationRequest, parse_response};
+use super::context::LoginContext;
 use crate::issuer::Tokens;
 use crate::terminal::note;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Response, header};
@@ -17,42 +18,50 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-const PATH: &str = "/callback";
-const PATIENCE: Duration = Duration::from_secs(600);
-const CONNECTION_DEADLINE: Duration = Duration::from_secs(30);
+const CALLBACK_PATH: &str = "/callback";
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_CONNECTIONS: usize = 128;
+const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-fn variable(name: &str) -> Option<String> {
+fn environment_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-pub(super) fn is_at_hand() -> bool {
-    let any = |names: &[&str]| names.iter().any(|name| variable(name).is_some());
-    !any(&["SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"]) && any(&["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"])
+/// Returns whether a browser that is started here would appear in front of the person.
+pub(crate) fn is_available() -> bool {
+    let is_set = |name: &&str| environment_variable(name).is_some();
+    let is_remote = ["SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"].iter().any(is_set);
+    let has_browser = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"].iter().any(is_set);
+    has_browser && !is_remote
 }
 
-impl Flow<'_> {
-    pub(super) async fn by_browser(&self) -> Result<Tokens> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
-        let listener = listener.context("cannot listen for the browser, so try --device")?;
-        let request = self.code_request(format!("http://{}{PATH}", listener.local_addr()?))?;
-        note(format!("Log in with your browser, at {}\nIf it is on another machine, use --device.", request.url));
-        open(request.url.as_str());
-        let code = timeout(PATIENCE, await_callback(listener, &request.state)).await;
-        self.redeem(&request, &code.ok().context("no browser came back within 10 minutes; run the command again")??)
-            .await
-    }
+pub(crate) async fn log_in(context: &LoginContext<'_>) -> Result<Tokens> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
+    let listener = listener.context("cannot listen for the browser, so try --device")?;
+    let redirect_uri = format!("http://{}{CALLBACK_PATH}", listener.local_addr()?);
+    let request = AuthorizationRequest::new(context, redirect_uri)?;
+    note(format!("Log in with your browser, at {}\nIf it is on another machine, use --device.", request.url));
+    open_browser(request.url.as_str());
+    let Ok(code) = timeout(LOGIN_TIMEOUT, await_callback(listener, &request.state)).await else {
+        bail!("no browser came back within 10 minutes; run the command again");
+    };
+    request.exchange(context, &code?).await
 }
 
-/// `$BROWSER` lists commands, in which `%s` may stand for the URL. No shell is involved.
-fn open(url: &str) {
-    let listed = variable("BROWSER").unwrap_or_default();
-    for line in listed.split(':').chain(["xdg-open"]) {
-        let is_one_path = std::path::Path::new(line).is_file();
-        let words: Vec<_> = if is_one_path { vec![line] } else { line.split_whitespace().collect() };
+/// Tries each command in `$BROWSER`, in which `%s` may stand for the URL, and then `xdg-open`. No shell is involved.
+fn open_browser(url: &str) {
+    let browsers = environment_variable("BROWSER").unwrap_or_default();
+    for browser in browsers.split(':').chain(["xdg-open"]) {
+        // A path may contain spaces.
+        let is_path = std::path::Path::new(browser).is_file();
+        let words: Vec<&str> = if is_path { vec![browser] } else { browser.split_whitespace().collect() };
         let Some((program, arguments)) = words.split_first() else { continue };
         let mut command = Command::new(program);
-        command.args(arguments.iter().map(|word| word.replace("%s", url))).args((!line.contains("%s")).then_some(url));
+        command.args(arguments.iter().map(|argument| argument.replace("%s", url)));
+        if !browser.contains("%s") {
+            command.arg(url);
+        }
         if command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().is_ok() {
             return;
         }
@@ -68,30 +77,32 @@ async fn await_callback(listener: TcpListener, state: &Secret) -> Result<Secret>
                 connections.spawn(serve(stream, state.clone()));
             }
             Some(served) = connections.join_next() => {
-                if let Ok(Some(outcome)) = served {
-                    return outcome;
+                if let Ok(Some(result)) = served {
+                    return result;
                 }
             }
-            else => tokio::time::sleep(Duration::from_millis(200)).await,
+            else => tokio::time::sleep(ACCEPT_RETRY_PAUSE).await,
         }
     }
 }
 
-/// Returns once the browser has its page.
+/// Answers one request. If that was our callback, this returns its code or error once the page has been sent.
 async fn serve(stream: TcpStream, state: Secret) -> Option<Result<Secret>> {
-    let outcome = OnceLock::new();
-    let service = service_fn(|request| {
-        let query = request.uri().query().filter(|_| request.uri().path() == PATH);
-        let answer = query.and_then(|query| callback(query, &state));
-        std::future::ready(match answer.map(|answer| outcome.get_or_init(|| answer)) {
-            Some(Ok(_)) => page(200, "You can close this tab", "The login goes on in your terminal."),
-            Some(Err(_)) => page(403, "The login was refused", "Your terminal says why."),
-            None => page(404, "Not this login", "Open the address that your terminal shows."),
-        })
-    });
+    let result = OnceLock::new();
+    let respond = |uri: &hyper::Uri| {
+        let query = uri.query().filter(|_| uri.path() == CALLBACK_PATH);
+        let Some(response) = query.and_then(|query| parse_response(query, &state)) else {
+            return page(404, "Not this login", "Open the address that your terminal shows.");
+        };
+        match result.get_or_init(|| response) {
+            Ok(_) => page(200, "You can close this tab", "The login goes on in your terminal."),
+            Err(_) => page(403, "The login was refused", "Your terminal says why."),
+        }
+    };
+    let service = service_fn(|request| std::future::ready(respond(request.uri())));
     let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-    timeout(CONNECTION_DEADLINE, connection).await.ok();
-    outcome.into_inner()
+    timeout(CONNECTION_TIMEOUT, connection).await.ok();
+    result.into_inner()
 }
 
 fn page(status: u16, title: &'static str, text: &'static str) -> hyper::http::Result<Response<String>> {

@@ -1,21 +1,22 @@
-//! The device flow of RFC 8628: the person logs in elsewhere, while this asks whether they have.
+//! The device authorization grant (RFC 8628): the person logs in on another device, while this polls the issuer.
 
-use super::{Flow, SCOPE};
-use crate::issuer::{Failure, Tokens};
-use crate::terminal::note;
-use crate::terminal::one_line;
+use super::context::{LoginContext, SCOPE};
+use crate::http::RequestError;
+use crate::issuer::Tokens;
+use crate::terminal::{note, one_line};
 use anyhow::{Context, Result, bail};
 use portcullis_api::Secret;
 use serde::Deserialize;
 use std::time::{Duration, Instant};
 
-const GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
-/// The RFC's default interval, and also what `slow_down` adds.
-const STEP: Duration = Duration::from_secs(5);
+const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:device_code";
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+const SLOW_DOWN_INCREMENT: Duration = Duration::from_secs(5);
 const EXPIRED: &str = "the code expired before it was approved; run the command again";
 
-#[derive(Deserialize)]
-struct Offer {
+/// RFC 8628, section 3.2.
+#[derive(Default, Deserialize)]
+struct DeviceAuthorization {
     device_code: Secret,
     user_code: String,
     verification_uri: String,
@@ -24,44 +25,59 @@ struct Offer {
     interval: Option<u16>,
 }
 
-impl Flow<'_> {
-    pub(super) async fn by_device(&self) -> Result<Tokens> {
-        let form: Vec<_> = [("scope", SCOPE)].into_iter().chain(self.provider.map(|name| ("idp", name))).collect();
-        let body = self.line.post(&self.site.device_endpoint, &form).await.context("the login cannot start")?;
-        let offer: Offer = serde_json::from_slice(&body).ok().context("the issuer gave no code")?;
-        let (page, code) = (one_line(&offer.verification_uri), one_line(&offer.user_code));
-        let shortcut = offer.verification_uri_complete.as_deref().map(|url| format!("Or open {}\n", one_line(url)));
-        note(format!(
-            "In a browser on any device, open {page} and enter the code {code}\n{}Waiting for your approval...",
-            shortcut.unwrap_or_default()
-        ));
-        let form = [("grant_type", GRANT), ("device_code", offer.device_code.expose())];
-        poll(&offer, async || self.line.grant(&form).await, async |pause| tokio::time::sleep(pause).await).await
+pub(crate) async fn log_in(context: &LoginContext<'_>) -> Result<Tokens> {
+    let mut form = vec![("scope", SCOPE)];
+    if let Some(provider) = context.provider {
+        form.push(("idp", provider));
     }
+    let endpoint = &context.discovered.device_authorization_endpoint;
+    let body = context.issuer.post(endpoint, &form).await.context("the login cannot start")?;
+    let authorization: DeviceAuthorization = serde_json::from_slice(&body).ok().context("the issuer gave no code")?;
+
+    let page = one_line(&authorization.verification_uri);
+    let code = one_line(&authorization.user_code);
+    let shortcut = match &authorization.verification_uri_complete {
+        Some(url) => format!("Or open {}\n", one_line(url)),
+        None => String::new(),
+    };
+    note(format!(
+        "In a browser on any device, open {page} and enter the code {code}\n{shortcut}Waiting for your approval..."
+    ));
+
+    let grant = [("grant_type", GRANT_TYPE), ("device_code", authorization.device_code.expose())];
+    let request_tokens = async || context.issuer.request_tokens(&grant, context.clock.now()).await;
+    poll(&authorization, request_tokens, async |pause| tokio::time::sleep(pause).await).await
 }
 
 async fn poll<T>(
-    offer: &Offer,
-    mut ask: impl AsyncFnMut() -> Result<T, Failure>,
+    authorization: &DeviceAuthorization,
+    mut request_tokens: impl AsyncFnMut() -> Result<T, RequestError>,
     mut sleep: impl AsyncFnMut(Duration),
 ) -> Result<T> {
     let started = Instant::now();
-    let mut interval = offer.interval.map_or(STEP, |seconds| Duration::from_secs(seconds.max(1).into()));
-    let mut trouble = None;
-    while started.elapsed().as_secs() < offer.expires_in.into() {
+    let mut interval = match authorization.interval {
+        Some(seconds) => Duration::from_secs(seconds.max(1).into()),
+        None => DEFAULT_INTERVAL,
+    };
+    let mut last_shown = None;
+    while started.elapsed().as_secs() < authorization.expires_in.into() {
         sleep(interval).await;
-        match ask().await {
+        let error = match request_tokens().await {
             Ok(tokens) => return Ok(tokens),
-            Err(Failure::Unavailable(why)) => {
-                if trouble.replace(why.clone()).as_ref() != Some(&why) {
-                    note(format!("... the issuer is unavailable: {why}"));
+            Err(error) => error,
+        };
+        match &error {
+            RequestError::Unavailable(reason) => {
+                if last_shown.as_ref() != Some(reason) {
+                    note(format!("... the issuer is unavailable: {reason}"));
+                    last_shown = Some(reason.clone());
                 }
             }
-            Err(ref refusal @ Failure::Refused { ref code, .. }) => match code.as_str() {
+            RequestError::Refused { code, .. } => match code.as_str() {
                 "authorization_pending" => {}
-                "slow_down" => interval += STEP,
+                "slow_down" => interval += SLOW_DOWN_INCREMENT,
                 "expired_token" => break,
-                _ => bail!("the login was refused: {refusal}"),
+                _ => bail!("the login was refused: {error}"),
             },
         }
     }
@@ -72,18 +88,17 @@ async fn poll<T>(
 mod tests {
     use super::*;
 
-    /// The seconds of each pause, and the outcome. An answer is an error code, or `down`, or `ok`.
+    /// Returns the seconds of each pause, and the outcome. Each answer is an error code, or `down`, or `ok`.
     async fn polled(interval: Option<u16>, answers: &str) -> (Vec<u64>, Result<(), String>) {
-        let (device_code, user_code, verification_uri, verification_uri_complete) = Default::default();
-        let offer =
-            Offer { device_code, user_code, verification_uri, verification_uri_complete, expires_in: 600, interval };
-        let (mut answers, mut pauses) = (answers.split(' '), Vec::new());
+        let authorization = DeviceAuthorization { expires_in: 600, interval, ..Default::default() };
+        let mut answers = answers.split(' ');
+        let mut pauses = Vec::new();
         let ask = async || match answers.next().unwrap() {
             "ok" => Ok(()),
-            "down" => Err(Failure::Unavailable("down".to_owned())),
-            code => Err(Failure::Refused { code: code.to_owned(), description: String::new() }),
+            "down" => Err(RequestError::Unavailable("down".to_owned())),
+            code => Err(RequestError::Refused { code: code.to_owned(), description: String::new() }),
         };
-        let outcome = poll(&offer, ask, async |pause| pauses.push(pause.as_secs())).await;
+        let outcome = poll(&authorization, ask, async |pause| pauses.push(pause.as_secs())).await;
         (pauses, outcome.map_err(|error| error.to_string()))
     }
 

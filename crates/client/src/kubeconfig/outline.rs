@@ -1,30 +1,32 @@
-//! Where each part of a YAML or JSON document is in its text.
+//! Finds where each part of a YAML or JSON document is in its text.
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 use std::ops::Range;
 
 #[derive(Default)]
 pub(super) struct Node {
-    /// In bytes. A block runs from its first child to its last.
+    /// The node's bytes in the text. A block runs from its first child to its last.
     pub span: Range<usize>,
-    /// Whether it is in brackets or braces.
+    /// True for YAML's flow style, in brackets or braces, which includes all JSON.
     pub is_flow: bool,
-    /// A scalar's.
+    /// The text of a scalar.
     pub text: String,
-    /// A mapping's keys and values take turns.
+    /// In a mapping, keys and values alternate.
     pub children: Vec<Node>,
 }
 
 impl Node {
-    /// The key and the value.
+    /// Returns the key and the value of one field of a mapping.
     pub fn field(&self, name: &str) -> Option<&[Self; 2]> {
         self.children.as_chunks().0.iter().find(|[key, _]| key.text == name)
     }
 }
 
-/// The root, unless the document is empty or invalid.
+/// Returns the root node, or `None` if the document is empty or invalid.
 pub(super) fn outline(source: &str) -> Option<Node> {
-    let (mut open, mut reached) = (Vec::<Node>::new(), 0);
+    // These are the mappings and sequences that have begun and not ended, outermost first.
+    let mut open: Vec<Node> = Vec::new();
+    let mut end_of_last_node = 0;
     for item in Parser::new_from_str(source) {
         let (event, span) = item.ok()?;
         let span = || span.byte_range();
@@ -42,12 +44,14 @@ pub(super) fn outline(source: &str) -> Option<Node> {
                 };
                 Node { span, ..node }
             }
-            // A value that is left out has no place of its own, so it gets the one after its colon.
+            // A value that is left out has no span of its own, so it gets an empty one after its colon.
             Event::Scalar(text, ScalarStyle::Plain, ..)
                 if text.is_empty() || (text == "~" && source.get(span()?)? != "~") =>
             {
-                open.last()?;
-                let place = reached + source.get(reached..)?.find(':')? + 1;
+                if open.is_empty() {
+                    return None;
+                }
+                let place = end_of_last_node + source.get(end_of_last_node..)?.find(':')? + 1;
                 Node { span: place..place, ..Node::default() }
             }
             Event::Scalar(text, ..) => {
@@ -61,7 +65,7 @@ pub(super) fn outline(source: &str) -> Option<Node> {
             Event::Alias(_) => Node { span: span()?, ..Node::default() },
             _ => continue,
         };
-        reached = node.span.end;
+        end_of_last_node = node.span.end;
         match open.last_mut() {
             Some(parent) => parent.children.push(node),
             None => return Some(node),

@@ -1,8 +1,8 @@
 //! Edits a kubeconfig's text in place, so that comments, order and style stay.
 //!
-//! No edit is trusted: the result must parse to exactly what was meant, or else the file is written afresh.
+//! Every result is checked: it must parse to exactly the intended document. If not, the whole file is serialised anew.
 
-use super::file::parse;
+use super::document::parse;
 use super::outline::{Node, outline};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -16,16 +16,21 @@ pub(super) enum Edit {
 }
 
 impl Edit {
+    /// Returns `None` if the document has no entry for this edit to replace.
     fn apply_to(&self, document: &mut Value) -> Option<()> {
         if document.is_null() {
             *document = json!({});
         }
         let fields = document.as_object_mut()?;
         match self.clone() {
-            Self::Set { key, value } => drop(fields.insert(key.to_owned(), value)),
+            Self::Set { key, value } => {
+                fields.insert(key.to_owned(), value);
+            }
             Self::Append { list, value } => match fields.get_mut(list).and_then(Value::as_array_mut) {
                 Some(entries) => entries.push(value),
-                None => drop(fields.insert(list.to_owned(), json!([value]))),
+                None => {
+                    fields.insert(list.to_owned(), json!([value]));
+                }
             },
             Self::Replace { list, position, value } => *fields.get_mut(list)?.get_mut(position)? = value,
         }
@@ -33,122 +38,163 @@ impl Edit {
     }
 }
 
-/// The new text, and whether it has kept the form of the old.
+/// Returns the new text, and whether it has kept the formatting of the old.
 pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<(String, bool)> {
-    let is_json = |text: &str| serde_json::from_str::<Value>(text).is_ok();
-    let (mut meant, mut spliced) = (parse(text)?, Some(text.to_owned()));
-    let header = [("apiVersion", "v1"), ("kind", "Config")].map(|(key, value)| Edit::Set { key, value: value.into() });
-    for edit in header.iter().take(if meant.is_null() { header.len() } else { 0 }).chain(edits) {
-        ensure!(edit.apply_to(&mut meant).is_some(), "the kubeconfig has no such entry");
+    let mut intended = parse(text)?;
+    let mut all_edits = Vec::new();
+    if intended.is_null() {
+        all_edits.push(Edit::Set { key: "apiVersion", value: "v1".into() });
+        all_edits.push(Edit::Set { key: "kind", value: "Config".into() });
+    }
+    all_edits.extend_from_slice(edits);
+
+    let mut spliced = Some(text.to_owned());
+    for edit in &all_edits {
+        ensure!(edit.apply_to(&mut intended).is_some(), "the kubeconfig has no such entry");
         spliced = spliced.and_then(|text| splice(&text, edit));
     }
-    let is_meant = |new: &String| parse(new).is_ok_and(|parsed| parsed == meant) && is_json(new) == is_json(text);
-    if let Some(spliced) = spliced.filter(is_meant) {
+    let is_correct = |new: &str| parse(new).is_ok_and(|parsed| parsed == intended) && is_json(new) == is_json(text);
+    if let Some(spliced) = spliced
+        && is_correct(&spliced)
+    {
         return Ok((spliced, true));
     }
-    let afresh = if is_json(text) { format!("{meant:#}\n") } else { serde_saphyr::to_string(&meant)? };
-    ensure!(is_meant(&afresh), "the kubeconfig cannot be edited without changing its meaning; use --kubeconfig");
-    Ok((afresh, false))
+    let serialised = if is_json(text) { format!("{intended:#}\n") } else { serde_saphyr::to_string(&intended)? };
+    ensure!(is_correct(&serialised), "the kubeconfig cannot be edited without changing its meaning; use --kubeconfig");
+    Ok((serialised, false))
 }
 
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<Value>(text).is_ok()
+}
+
+/// Returns `None` if the text has a shape that this cannot edit in place.
 fn splice(text: &str, edit: &Edit) -> Option<String> {
-    let source = Source(text);
-    let (place, new) = match (outline(text), edit) {
-        (Some(root), _) => source.change(&root, edit)?,
+    let Replacement { span, mut new } = match (outline(text), edit) {
+        (Some(root), _) => Source(text).replacement_for(&root, edit)?,
+        // The file is empty, or holds only comments.
         (None, Edit::Set { key, value }) => {
-            let start = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-            (text.len()..text.len(), format!("{start}{}\n", block(&json!({*key: value}), "")?))
+            let line_break = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+            Replacement::insert(text.len(), format!("{line_break}{}\n", block_yaml(&json!({*key: value}), "")?))
         }
         (None, _) => return None,
     };
-    let new = if text.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
-    Some([text.get(..place.start)?, &new, text.get(place.end..)?].concat())
+    if text.contains("\r\n") {
+        new = new.replace('\n', "\r\n");
+    }
+    Some([text.get(..span.start)?, &new, text.get(span.end..)?].concat())
 }
 
-/// YAML whose first line continues another, and whose later lines start with `indent`.
-fn block(value: &Value, indent: &str) -> Option<String> {
+/// Writes `value` in block style. Every line but the first starts with `indent`.
+fn block_yaml(value: &Value, indent: &str) -> Option<String> {
     Some(serde_saphyr::to_string(value).ok()?.trim_end().replace('\n', &format!("\n{indent}")))
 }
 
-/// Some bytes, and what replaces them.
-type Change = (Range<usize>, String);
+/// A span of the old text, and the text that takes its place.
+struct Replacement {
+    span: Range<usize>,
+    new: String,
+}
 
+impl Replacement {
+    fn insert(offset: usize, new: String) -> Self {
+        Self { span: offset..offset, new }
+    }
+}
+
+/// The text before the edit.
 struct Source<'a>(&'a str);
 
 impl Source<'_> {
-    fn change(&self, root: &Node, edit: &Edit) -> Option<Change> {
+    fn replacement_for(&self, root: &Node, edit: &Edit) -> Option<Replacement> {
         match edit {
             Edit::Set { key, value } => self.set(root, key, value),
-            Edit::Append { list, value } => match root.field(list).filter(|[_, held]| !held.children.is_empty()) {
-                None => self.set(root, list, &json!([value])),
-                Some([_, entries]) if entries.is_flow => self.add_to_flow(entries, 1, "", value),
-                Some([key, entries]) => {
-                    let mut lines = self.0.get(key.span.end..)?.lines().skip(1);
-                    let (indent, _) = lines.find(|line| line.trim_start().starts_with('-'))?.split_once('-')?;
-                    self.add_to_block(entries, indent, &json!([value]))
-                }
-            },
+            Edit::Append { list, value } => self.append(root, list, value),
             Edit::Replace { list, position, value } => {
                 let [_, entries] = root.field(list)?;
-                let span = entries.children.get(*position).map(|entry| (entry.span.clone(), entry.is_flow));
-                match span? {
-                    (span, true) => Some((span.clone(), self.json(value, span.start)?)),
-                    (span, false) => {
-                        Some((span.clone(), block(value, &" ".repeat(self.line_before(span.start)?.len()))?))
-                    }
-                }
+                self.replace(entries.children.get(*position)?, value)
             }
         }
     }
 
-    fn set(&self, root: &Node, name: &str, value: &Value) -> Option<Change> {
+    fn set(&self, root: &Node, name: &str, value: &Value) -> Option<Replacement> {
         let indent = self.line_before(root.span.start)?;
-        let Some([key, held]) = root.field(name) else {
-            return if root.is_flow {
-                self.add_to_flow(root, 2, &format!("{}: ", json!(name)), value)
-            } else {
-                self.add_to_block(root, indent, &json!({name: value}))
-            };
+        let Some([key, old]) = root.field(name) else {
+            if root.is_flow {
+                let last_key = root.children.iter().nth_back(1);
+                return self.add_to_flow(root, last_key, &format!("{}: ", json!(name)), value);
+            }
+            return self.add_to_block(root, indent, &json!({name: value}));
         };
-        let gap = if held.span.is_empty() { " " } else { "" };
-        if root.is_flow {
-            Some((held.span.clone(), format!("{gap}{}", self.json(value, key.span.start)?)))
-        } else if value.is_array() {
-            // `null` or `[]` gives way to a block, and a comment after it stays on its line.
-            let (colon, end) = (self.0.get(..held.span.start)?.trim_end().len(), self.line_end(held.span.end)?);
-            Some((colon..end, format!("{}\n{indent}{}", self.0.get(held.span.end..end)?, block(value, indent)?)))
+        if value.is_array() && !root.is_flow {
+            // A block takes the place of `null` or `[]`, and a comment after that stays on the key's line.
+            let after_colon = self.0.get(..old.span.start)?.trim_end().len();
+            let line_end = self.line_end(old.span.end)?;
+            let comment = self.0.get(old.span.end..line_end)?;
+            let new = format!("{comment}\n{indent}{}", block_yaml(value, indent)?);
+            return Some(Replacement { span: after_colon..line_end, new });
+        }
+        let space = if old.span.is_empty() { " " } else { "" };
+        let new = if root.is_flow { self.json_like(key, value)? } else { block_yaml(value, indent)? };
+        Some(Replacement { span: old.span.clone(), new: format!("{space}{new}") })
+    }
+
+    fn append(&self, root: &Node, list: &str, value: &Value) -> Option<Replacement> {
+        let Some([key, entries]) = root.field(list).filter(|[_, entries]| !entries.children.is_empty()) else {
+            return self.set(root, list, &json!([value]));
+        };
+        if entries.is_flow {
+            return self.add_to_flow(entries, entries.children.last(), "", value);
+        }
+        let mut lines_after_key = self.0.get(key.span.end..)?.lines().skip(1);
+        let first_entry = lines_after_key.find(|line| line.trim_start().starts_with('-'))?;
+        let (indent, _) = first_entry.split_once('-')?;
+        self.add_to_block(entries, indent, &json!([value]))
+    }
+
+    fn replace(&self, entry: &Node, value: &Value) -> Option<Replacement> {
+        let new = if entry.is_flow {
+            self.json_like(entry, value)?
         } else {
-            Some((held.span.clone(), format!("{gap}{}", block(value, indent)?)))
+            let column = self.line_before(entry.span.start)?.len();
+            block_yaml(value, &" ".repeat(column))?
+        };
+        Some(Replacement { span: entry.span.clone(), new })
+    }
+
+    fn add_to_block(&self, parent: &Node, indent: &str, addition: &Value) -> Option<Replacement> {
+        let end = self.line_end(parent.span.end)?;
+        Some(Replacement::insert(end, format!("\n{indent}{}", block_yaml(addition, indent)?)))
+    }
+
+    /// Adds `prefix` and `value` to a collection in flow style, laid out like `last`, its last item or key.
+    fn add_to_flow(&self, parent: &Node, last: Option<&Node>, prefix: &str, value: &Value) -> Option<Replacement> {
+        let Some(last) = last else {
+            return Some(Replacement::insert(parent.span.start + 1, format!("{prefix}{value}")));
+        };
+        let before_last = self.line_before(last.span.start)?;
+        let separator = if before_last.trim().is_empty() { format!(",\n{before_last}") } else { ", ".to_owned() };
+        let end = parent.children.last()?.span.end;
+        Some(Replacement::insert(end, format!("{separator}{prefix}{}", self.json_like(last, value)?)))
+    }
+
+    /// Writes `value` as JSON: over several lines if `neighbour` begins a line, and otherwise on one.
+    fn json_like(&self, neighbour: &Node, value: &Value) -> Option<String> {
+        let before = self.line_before(neighbour.span.start)?;
+        if before.trim().is_empty() {
+            Some(format!("{value:#}").replace('\n', &format!("\n{before}")))
+        } else {
+            Some(value.to_string())
         }
     }
 
-    fn add_to_block(&self, parent: &Node, indent: &str, addition: &Value) -> Option<Change> {
-        let end = self.line_end(parent.span.end)?;
-        Some((end..end, format!("\n{indent}{}", block(addition, indent)?)))
+    /// Returns the text from the start of the line up to `offset`.
+    fn line_before(&self, offset: usize) -> Option<&str> {
+        self.0.get(..offset)?.rsplit(['\n', '\r']).next()
     }
 
-    /// `stride` is how many children make one item.
-    fn add_to_flow(&self, parent: &Node, stride: usize, label: &str, value: &Value) -> Option<Change> {
-        let Some(last) = parent.children.rchunks(stride).next().and_then(<[Node]>::first) else {
-            return Some((parent.span.start + 1..parent.span.start + 1, format!("{label}{value}")));
-        };
-        let (end, before) = (parent.children.last()?.span.end, self.line_before(last.span.start)?);
-        let gap = if before.trim().is_empty() { format!("\n{before}") } else { " ".to_owned() };
-        Some((end..end, format!(",{gap}{label}{}", self.json(value, last.span.start)?)))
-    }
-
-    /// Spread over lines if what is at `model` starts its own.
-    fn json(&self, value: &Value, model: usize) -> Option<String> {
-        let before = self.line_before(model)?;
-        let is_spread = before.trim().is_empty();
-        Some(if is_spread { format!("{value:#}").replace('\n', &format!("\n{before}")) } else { value.to_string() })
-    }
-
-    fn line_before(&self, place: usize) -> Option<&str> {
-        self.0.get(..place)?.rsplit(['\n', '\r']).next()
-    }
-
-    fn line_end(&self, place: usize) -> Option<usize> {
-        Some(self.0.get(place..)?.find(['\n', '\r']).map_or(self.0.len(), |length| place + length))
+    fn line_end(&self, offset: usize) -> Option<usize> {
+        let rest = self.0.get(offset..)?;
+        Some(offset + rest.find(['\n', '\r']).unwrap_or(rest.len()))
     }
 }

@@ -1,13 +1,17 @@
+use super::document::{self, CURRENT_CONTEXT, USERS};
 use super::splice::{Edit, apply};
-use super::*;
+use super::{Kubeconfig, Login};
+use crate::session_key::SessionKey;
+use anyhow::Result;
 use serde_json::json;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
 
 fn edits() -> [Edit; 2] {
     [
         Edit::Append { list: USERS, value: json!({"name": "me", "z": [1]}) },
-        Edit::Set { key: CURRENT, value: "me".into() },
+        Edit::Set { key: CURRENT_CONTEXT, value: "me".into() },
     ]
 }
 
@@ -44,9 +48,10 @@ fn every_form_of_file_keeps_its_own_text() {
 
 #[test]
 fn a_list_that_is_shared_by_an_alias_is_written_afresh_with_its_meaning() {
-    let (text, kept_form) = apply("users: &all\n- name: a\ncopy: *all\n", &edits()).unwrap();
-    let meant = json!({"users": [{"name": "a"}, {"name": "me", "z": [1]}], "copy": [{"name": "a"}], CURRENT: "me"});
-    assert_eq!((file::parse(&text).unwrap(), kept_form), (meant, false));
+    let (text, kept_formatting) = apply("users: &all\n- name: a\ncopy: *all\n", &edits()).unwrap();
+    let meant =
+        json!({"users": [{"name": "a"}, {"name": "me", "z": [1]}], "copy": [{"name": "a"}], CURRENT_CONTEXT: "me"});
+    assert_eq!((document::parse(&text).unwrap(), kept_formatting), (meant, false));
 }
 
 #[test]
@@ -59,21 +64,22 @@ fn what_is_no_kubeconfig_is_refused_and_never_quoted() {
         ("users: {a: hunter2}", "users are not a list"),
         (&"[".repeat(100_000), "not one valid"),
     ] {
-        let message = file::parse(text).unwrap_err().to_string();
+        let message = document::parse(text).unwrap_err().to_string();
         assert!(message.contains(fault) && !message.contains("hunter2"), "{message}");
     }
 }
 
 async fn record(paths: &[PathBuf], program: &str) -> Result<String> {
-    let (server, issuer) = ("https://c.example".to_owned(), "https://i.example".to_owned());
-    let key = CredentialOptions { server, issuer, user: "me".to_owned(), account: None };
+    let server = "https://c.example".to_owned();
+    let issuer = "https://i.example".to_owned();
+    let key = SessionKey { server, issuer, user: "me".to_owned(), account: None };
     Kubeconfig::from_files(paths)?
         .record(&Login { key: &key, program, server_authority: None, issuer_authority: None })
         .await
 }
 
 #[tokio::test]
-async fn namesakes_are_left_alone_and_a_second_login_changes_only_ours() {
+async fn entries_of_the_same_name_are_left_alone_and_a_second_login_changes_only_ours() {
     let folder = tempfile::tempdir().unwrap();
     let paths = ["missing", "link", "other"].map(|name| folder.path().join(name));
     let theirs = "clusters:\n- name: c.example\n  cluster: {server: 'https://c.example'}\n\
@@ -105,7 +111,9 @@ async fn a_file_keeps_its_encoding() {
     let paths = [folder.path().join("config")];
     let text = "\u{feff}# é\r\nkind: Config\r\n";
     let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-    for saved in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    for saved in
+        [text.into(), text.trim_start_matches('\u{feff}').into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+    {
         fs::write(&paths[0], &saved).unwrap();
         record(&paths, "/bin").await.unwrap();
         assert!(fs::read(&paths[0]).unwrap().starts_with(&saved));
@@ -116,12 +124,13 @@ async fn a_file_keeps_its_encoding() {
 #[tokio::test]
 async fn kubectls_lock_is_waited_for_and_what_it_wrote_is_kept() {
     let folder = tempfile::tempdir().unwrap();
-    let (paths, lock) = ([folder.path().join("config.yaml")], folder.path().join("config.yaml.lock"));
+    let paths = [folder.path().join("config.yaml")];
+    let lock = folder.path().join("config.yaml.lock");
     fs::write(&lock, "").unwrap();
     let kubectl = async {
         fs::write(&paths[0], "users:\n- name: theirs\n").unwrap();
         fs::remove_file(&lock).unwrap();
     };
     tokio::join!(biased; record(&paths, "/bin"), kubectl).0.unwrap();
-    assert_eq!(Kubeconfig::from_files(&paths).unwrap().entries(USERS).count(), 2);
+    assert_eq!(Kubeconfig::from_files(&paths).unwrap().entries(USERS).len(), 2);
 }

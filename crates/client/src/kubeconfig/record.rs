@@ -1,0 +1,138 @@
+//! Writes the cluster, the user and the context of a login.
+
+use super::document::{CLUSTERS, CONTEXTS, CURRENT_CONTEXT, USERS};
+use super::entry::{AUTHORITY_DATA, Entry, LOGIN_EXTENSION};
+use super::file::File;
+use super::merged::{Edits, Kubeconfig};
+use super::splice::Edit;
+use crate::session_key::SessionKey;
+use anyhow::Result;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+pub(crate) const EXEC_API_VERSION: &str = "client.authentication.k8s.io/v1";
+const INSTALL_HINT: &str = "portcullis has moved or is gone. Run `portcullis login` again to mend this kubeconfig.";
+
+pub(crate) struct Login<'a> {
+    pub key: &'a SessionKey,
+    /// The path of this program.
+    pub program: &'a str,
+    pub server_authority: Option<&'a str>,
+    pub issuer_authority: Option<&'a str>,
+}
+
+impl Login<'_> {
+    fn cluster_name(&self) -> &str {
+        self.key.server.trim_start_matches("https://")
+    }
+
+    /// A new user entry and a new context both get this name.
+    fn user_name(&self) -> String {
+        format!("{}@{}", self.key.user, self.cluster_name())
+    }
+}
+
+impl Kubeconfig {
+    /// Records a login and makes its context the current one. Returns the name of that context.
+    pub async fn record(&self, login: &Login<'_>) -> Result<String> {
+        self.edit(|kubeconfig| {
+            let file_for_new_entries = kubeconfig.file_for_new_entries()?;
+            let mut planner = Planner { kubeconfig, login, file_for_new_entries, edits: Edits::new() };
+            let cluster = planner.put_cluster();
+            let user = planner.put_user();
+            let context = planner.put_context(&cluster, &user);
+            if kubeconfig.current_context() != Some(&context) {
+                planner.add(file_for_new_entries, Edit::Set { key: CURRENT_CONTEXT, value: context.as_str().into() });
+            }
+            Ok((context, planner.edits))
+        })
+        .await
+    }
+}
+
+/// Each `put` method plans to create or update one entry, and returns that entry's name.
+struct Planner<'a> {
+    kubeconfig: &'a Kubeconfig,
+    login: &'a Login<'a>,
+    file_for_new_entries: &'a File,
+    edits: Edits,
+}
+
+impl Planner<'_> {
+    fn put_cluster(&mut self) -> String {
+        let login = self.login;
+        let existing = self.kubeconfig.our_clusters(&login.key.server).first().copied();
+        let extension = match login.issuer_authority {
+            Some(pem) => json!({"issuer": login.key.issuer, AUTHORITY_DATA: STANDARD.encode(pem)}),
+            None => json!({"issuer": login.key.issuer}),
+        };
+        let mut extensions: Vec<Value> = existing.into_iter().flat_map(Entry::extensions).cloned().collect();
+        extensions.retain(|other| other["name"] != LOGIN_EXTENSION);
+        extensions.push(json!({"name": LOGIN_EXTENSION, "extension": extension}));
+        // In a merge patch, null removes a field.
+        let patch = json!({"cluster": {
+            "server": login.key.server,
+            AUTHORITY_DATA: login.server_authority.map(|pem| STANDARD.encode(pem)),
+            "certificate-authority": null,
+            "insecure-skip-tls-verify": null,
+            "extensions": extensions,
+        }});
+        self.put(CLUSTERS, existing, login.cluster_name(), &patch)
+    }
+
+    fn put_user(&mut self) -> String {
+        let login = self.login;
+        let is_same_session = |key: SessionKey| key.server == login.key.server && key.user == login.key.user;
+        let users = self.kubeconfig.entries(USERS);
+        let existing = users.into_iter().find(|user| user.session_key().is_some_and(is_same_session));
+        let patch = json!({"user": {"exec": {
+            "apiVersion": EXEC_API_VERSION,
+            "command": login.program,
+            "args": login.key.to_arguments(),
+            "interactiveMode": "IfAvailable",
+            "installHint": INSTALL_HINT,
+        }}});
+        self.put(USERS, existing, &login.user_name(), &patch)
+    }
+
+    fn put_context(&mut self, cluster: &str, user: &str) -> String {
+        let mut contexts = self.kubeconfig.entries(CONTEXTS);
+        contexts.retain(|context| context.text("/context/cluster") == cluster && context.text("/context/user") == user);
+        // People copy a context for each namespace. Someone who logs in again stays in the one that they were using.
+        let current = contexts.iter().find(|context| Some(context.name()) == self.kubeconfig.current_context());
+        let existing = current.or(contexts.first()).copied();
+        self.put(CONTEXTS, existing, &self.login.user_name(), &json!({"context": {"cluster": cluster, "user": user}}))
+    }
+
+    /// An existing entry is patched and not replaced, so that what its owner has added stays.
+    fn put(&mut self, list: &'static str, existing: Option<Entry<'_>>, new_name: &str, patch: &Value) -> String {
+        let Some(entry) = existing else {
+            let name = self.unused_name(list, new_name);
+            let mut value = json!({"name": name});
+            json_patch::merge(&mut value, patch);
+            self.add(self.file_for_new_entries, Edit::Append { list, value });
+            return name;
+        };
+        let mut value = entry.value.clone();
+        json_patch::merge(&mut value, patch);
+        if value != *entry.value {
+            self.add(entry.file, Edit::Replace { list, position: entry.position, value });
+        }
+        entry.name().to_owned()
+    }
+
+    fn unused_name(&self, list: &str, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        let mut number = 1;
+        while self.kubeconfig.entry(list, &name).is_some() {
+            number += 1;
+            name = format!("{wanted}-{number}");
+        }
+        name
+    }
+
+    fn add(&mut self, file: &File, edit: Edit) {
+        self.edits.entry(file.path.clone()).or_default().push(edit);
+    }
+}

@@ -1,0 +1,63 @@
+//! What ties a user entry in a kubeconfig to a session in the cache.
+
+use clap::Args;
+use portcullis_api::names::shell_word;
+
+const SUBCOMMAND: &str = "credential";
+
+/// Names one session. `login` writes these into the kubeconfig, as the flags of `credential`.
+#[derive(Args, Clone, PartialEq)]
+pub(crate) struct SessionKey {
+    /// The cluster's address
+    #[arg(long, value_name = "URL")]
+    pub server: String,
+    /// The issuer of the session
+    #[arg(long, value_name = "URL")]
+    pub issuer: String,
+    /// The user's name in the cluster
+    #[arg(long, value_name = "NAME")]
+    pub user: String,
+    /// The name that was given to `login --user`, for the hint on how to log in again
+    #[arg(long, value_name = "NAME")]
+    pub account: Option<String>,
+}
+
+impl SessionKey {
+    /// Returns the arguments with which kubectl runs this program.
+    pub fn to_arguments(&self) -> Vec<String> {
+        let mut arguments = vec![
+            SUBCOMMAND.to_owned(),
+            format!("--server={}", self.server),
+            format!("--issuer={}", self.issuer),
+            format!("--user={}", self.user),
+        ];
+        if let Some(account) = &self.account {
+            arguments.push(format!("--account={account}"));
+        }
+        arguments
+    }
+
+    /// Returns `None` if these are the arguments of some other exec plugin.
+    pub fn from_arguments(arguments: &[String]) -> Option<Self> {
+        let (subcommand, flags) = arguments.split_first()?;
+        if subcommand != SUBCOMMAND {
+            return None;
+        }
+        let value = |prefix: &str| flags.iter().find_map(|flag| flag.strip_prefix(prefix)).map(str::to_owned);
+        Some(Self {
+            server: value("--server=")?,
+            issuer: value("--issuer=")?,
+            user: value("--user=")?,
+            account: value("--account="),
+        })
+    }
+
+    /// Returns the command that logs this person in again.
+    pub fn login_command(&self) -> String {
+        let server = shell_word(&self.server);
+        match &self.account {
+            Some(account) => format!("portcullis login {server} --user={}", shell_word(account)),
+            None => format!("portcullis login {server}"),
+        }
+    }
+}
