@@ -6,6 +6,7 @@
 pub mod cluster;
 pub mod doctor;
 pub mod duration;
+pub mod hosted;
 pub mod htpasswd;
 pub mod install;
 pub mod objects;

@@ -1,12 +1,14 @@
-//! Commands and flags. These are public: add to them, and never change or remove one.
+//! The commands. They are public, so add to them, and never change or remove one. Each one's flags are beside its code.
 
-use crate::hosted;
-use crate::roles::{OperatorOptions, ServeOptions};
+use crate::daemons::{HostedOperatorOptions, OperatorOptions, ServeOptions};
 use clap::{Parser, Subcommand};
 use portcullis_admin::doctor::DoctorOptions;
+use portcullis_admin::hosted::{KubeconfigsOptions, RotateOptions};
 use portcullis_admin::install::{InstallOptions, UninstallOptions};
+use portcullis_admin::transfer::{ExportOptions, ImportOptions};
+use portcullis_admin::user::UserOptions;
 use portcullis_admin::wait::WaitOptions;
-use portcullis_admin::{transfer, user};
+use portcullis_client::{CredentialOptions, LoginOptions, LogoutOptions};
 use portcullis_local::{LocalAction, UpOptions};
 
 /// Cluster login for Kubernetes and OpenShift.
@@ -37,19 +39,30 @@ pub enum Command {
     /// Say why login is down. Exit 0 if healthy, 1 if unhealthy, 3 if unknown, 2 if the input cannot be read
     Doctor(DoctorOptions),
     /// Manage the users of an HTPasswd provider
-    User(user::UserOptions),
+    User(UserOptions),
     /// Log in to a cluster, and set kubectl up to use the session
-    Login(portcullis_client::LoginOptions),
+    Login(LoginOptions),
     /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig
-    Credential(portcullis_client::CredentialOptions),
+    Credential(CredentialOptions),
     /// End a session
-    Logout(portcullis_client::LogoutOptions),
+    Logout(LogoutOptions),
     /// Write a backup of users, groups, clients, tokens and login settings
-    Export(transfer::ExportOptions),
+    Export(ExportOptions),
     /// Restore a backup, or move in from OpenShift
-    Import(transfer::ImportOptions),
+    Import(ImportOptions),
     /// Hosted control planes: their login, kubeconfigs and CA rotation
-    Hosted(hosted::HostedOptions),
+    #[command(subcommand)]
+    Hosted(HostedCommand),
     /// Print a script that completes these commands, as for `source <(portcullis completion bash)`
     Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum HostedCommand {
+    /// On a management cluster, keep kubeconfigs and login for each HostedControlPlane labelled portcullis.dev/managed=true
+    Operator(HostedOperatorOptions),
+    /// Issue the DNS and Ingress operators' kubeconfigs once
+    Kubeconfigs(KubeconfigsOptions),
+    /// Rotate certificate authorities without an outage. Run it again to resume
+    RotateCa(RotateOptions),
 }

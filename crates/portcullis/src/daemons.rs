@@ -1,0 +1,117 @@
+//! The commands that run until they are stopped: `serve`, `operator` and `hosted operator`.
+
+use crate::process::{raise_open_file_limit, start_logging, stop_signal};
+use anyhow::Result;
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+use portcullis_admin::cluster::{self, ClusterOptions};
+use portcullis_admin::install::{DEFAULT_REPOSITORY, manifests};
+use portcullis_api::hosted::HOSTED_NAMESPACE;
+use portcullis_api::role::{Role, Verbosity};
+use portcullis_api::well_known::{SERVER_NAMESPACE, VERSION};
+use portcullis_hosted::Settings;
+use portcullis_server::{Addresses, BundleShelf};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+#[derive(Args)]
+struct DaemonOptions {
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// error, warn, info or debug. No level logs a secret
+    #[arg(long, value_name = "LEVEL", default_value = "info", env = "PORTCULLIS_LOG")]
+    log_level: tracing::Level,
+    /// The version to report, for an image that has one of its own
+    #[arg(long, value_name = "VERSION", default_value = VERSION, env = "PORTCULLIS_RELEASE", value_parser = NonEmptyStringValueParser::new())]
+    release: String,
+}
+
+#[derive(Args)]
+pub struct ServeOptions {
+    #[command(flatten)]
+    daemon: DaemonOptions,
+    /// Where the OAuth server listens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8443")]
+    issuer_listen: SocketAddr,
+    /// Where the aggregated API and the webhooks listen
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8444")]
+    api_listen: SocketAddr,
+    /// Where the gateway listens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8445")]
+    gateway_listen: SocketAddr,
+    /// The cluster that holds the bundle, or `in-cluster` for the pod's own [default: the one that is served]
+    #[arg(long, value_name = "FILE")]
+    bundle_kubeconfig: Option<PathBuf>,
+    /// The namespace that holds the bundle
+    #[arg(long, value_name = "NAME", default_value = SERVER_NAMESPACE)]
+    bundle_namespace: String,
+}
+
+#[derive(Args)]
+pub struct OperatorOptions {
+    #[command(flatten)]
+    daemon: DaemonOptions,
+    /// This operator's name in the lease, unique among those running [default: random]
+    #[arg(long, value_name = "NAME")]
+    identity: Option<String>,
+}
+
+#[derive(Args)]
+pub struct HostedOperatorOptions {
+    #[command(flatten)]
+    operator: OperatorOptions,
+    /// Where the lease is
+    #[arg(short, long, value_name = "NAME", default_value = HOSTED_NAMESPACE)]
+    namespace: String,
+    /// The container image of the guests' replicas [default: localhost/portcullis:VERSION]
+    #[arg(long)]
+    image: Option<String>,
+}
+
+pub async fn serve(options: ServeOptions) -> Result<()> {
+    let stop = stop_signal()?;
+    raise_open_file_limit();
+    let addresses =
+        Addresses { issuer: options.issuer_listen, api: options.api_listen, gateway: options.gateway_listen };
+    let (cluster, role) = start(options.daemon).await?;
+    let bundle_cluster = match options.bundle_kubeconfig {
+        None => None,
+        Some(path) if path.as_os_str() == "in-cluster" => Some(kube::Config::incluster()?),
+        kubeconfig => Some(cluster::load(&ClusterOptions { kubeconfig, context: None }).await?),
+    };
+    let shelf = BundleShelf { cluster: bundle_cluster, namespace: options.bundle_namespace };
+    Ok(portcullis_server::serve(cluster, shelf, role, addresses, stop).await?)
+}
+
+pub async fn operator(options: OperatorOptions) -> Result<()> {
+    let stop = stop_signal()?;
+    let identity = lease_identity(options.identity)?;
+    let (cluster, role) = start(options.daemon).await?;
+    Ok(portcullis_operator::run(cluster, role, identity, stop).await?)
+}
+
+pub async fn hosted_operator(options: HostedOperatorOptions) -> Result<()> {
+    let HostedOperatorOptions { operator, namespace, image } = options;
+    let stop = stop_signal()?;
+    raise_open_file_limit();
+    let identity = lease_identity(operator.identity)?;
+    let (cluster, role) = start(operator.daemon).await?;
+    let image = image.unwrap_or_else(|| format!("{DEFAULT_REPOSITORY}:{}", role.release));
+    let settings =
+        Settings { release: role.release, identity, namespace, image, guest_objects: manifests::for_guests()? };
+    Ok(portcullis_hosted::run(cluster, settings, stop).await?)
+}
+
+fn lease_identity(chosen: Option<String>) -> Result<String> {
+    match chosen {
+        Some(identity) => Ok(identity),
+        None => Ok(portcullis_pki::token::random_text()?),
+    }
+}
+
+/// Starts logging, and finds the cluster.
+async fn start(options: DaemonOptions) -> Result<(kube::Config, Role)> {
+    let role = Role { release: options.release, verbosity: Verbosity::default() };
+    start_logging(options.log_level, role.verbosity.clone())?;
+    Ok((cluster::load(&options.cluster).await?, role))
+}
