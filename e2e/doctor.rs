@@ -2,7 +2,6 @@
 
 use crate::harness::*;
 use serde_json::Value;
-use std::io::Write;
 use std::process::Command;
 
 const NO_DNS: &str =
@@ -44,13 +43,11 @@ fn the_exit_code_is_the_verdict_and_the_answer_is_on_the_first_line() {
 }
 
 #[test]
+#[ignore = "needs doctor's reference cases, in $PORTCULLIS_CASES or ../shared/cases"]
 fn the_reference_cases_are_all_right() {
     let beside = in_repository("../shared/cases");
     let cases = std::env::var_os("PORTCULLIS_CASES").map_or(beside, Into::into);
-    if !cases.is_dir() {
-        let warning = b"warning: doctor's reference cases were not found, and were NOT checked; set PORTCULLIS_CASES\n";
-        return std::io::stderr().write_all(warning).unwrap();
-    }
+    assert!(cases.is_dir(), "doctor's reference cases are not in {}; set PORTCULLIS_CASES", cases.display());
     run(Command::new("python3").arg(cases.join("check")).arg(PORTCULLIS), "").ok();
     let stale = doctor(&[cases.join("pastes/console-down-stale-event.txt").to_str().unwrap(), "-o", "json"], "");
     let cleared = serde_json::from_str::<Value>(&stale.stdout).unwrap()["cleared"].take();

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use indicatif::{HumanBytes, ProgressBar};
 use portcullis_client::terminal::{note, say};
+use portcullis_clock::Clock;
 use portcullis_doctor::{Evidence, Verdict};
 use portcullis_pki::explain;
 use std::cell::Cell;
@@ -54,7 +55,9 @@ async fn diagnose(options: DoctorOptions) -> Result<Verdict> {
     let outcome = if options.paths.is_empty() {
         spinner.set_message("Asking the cluster");
         let config = crate::cluster::load(&options.cluster).await?;
-        portcullis_doctor::read_cluster(config, &mut evidence).await.context("cannot use the kubeconfig")
+        portcullis_doctor::read_cluster(config, &Clock::system(), &mut evidence)
+            .await
+            .context("cannot use the kubeconfig")
     } else {
         read_files(&options.paths, &mut evidence, &spinner)
     };

@@ -1,10 +1,11 @@
-//! Every cause that doctor can name, and how each bears on the others.
+//! Every cause that doctor can name, and how each relates to the others.
 
 mod description;
+mod next_steps;
 
-use crate::evidence::Party;
+use crate::reporter::Reporter;
 
-/// Deepest first. Several can share an id, where the same fault has different remedies.
+/// The deepest causes come first. Causes share an id where the same fault has different remedies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cause {
     ClockSkew,
@@ -81,8 +82,8 @@ pub(crate) const ALL: [Cause; 33] = [
 ];
 
 impl Cause {
-    /// It needs a person, whatever else is wrong, and so is never just a symptom.
-    pub fn stands_alone(self) -> bool {
+    /// Whether a person must fix this, whatever else is wrong. Such a cause is never listed as a symptom of another.
+    pub fn needs_a_person(self) -> bool {
         matches!(
             self,
             ClockSkew
@@ -98,16 +99,16 @@ impl Cause {
         )
     }
 
-    /// Who reports it while it lasts.
-    pub fn watcher(self) -> Party {
+    /// The operator that reports this cause while it lasts.
+    pub fn reported_by(self) -> Reporter {
         match self {
-            Etcd => Party::Etcd,
-            NetworkPlugin => Party::Network,
-            PendingCsrs | ControlPlaneNode | WorkerNode => Party::Nodes,
-            ApiServer => Party::KubeApiServer,
-            Router => Party::Ingress,
-            Console => Party::Console,
-            _ => Party::Authentication,
+            Etcd => Reporter::Etcd,
+            NetworkPlugin => Reporter::Network,
+            PendingCsrs | ControlPlaneNode | WorkerNode => Reporter::Nodes,
+            ApiServer => Reporter::KubeApiServer,
+            Router => Reporter::Ingress,
+            Console => Reporter::Console,
+            _ => Reporter::Authentication,
         }
     }
 
@@ -126,7 +127,8 @@ impl Cause {
         }
     }
 
-    pub fn passes_in_a_rollout(self) -> bool {
+    /// Whether a normal rollout shows this fault for a while.
+    pub fn is_normal_in_a_rollout(self) -> bool {
         matches!(
             self,
             WorkerNode | ApiServer | Router | RouterCerts | Route | OAuthApiServer | OAuthPods | WellKnown | Webhook

@@ -1,9 +1,9 @@
 //! Every input here was written for these tests, in the forms that OpenShift prints.
 
-mod containers;
-mod families;
-mod forms;
+mod dumps;
 mod fuzzing;
+mod messages;
+mod pastes;
 mod reasoning;
 
 use crate::{Evidence, Report, read_stream};
@@ -14,18 +14,18 @@ fn report(input: impl AsRef<[u8]>) -> Report {
     evidence.diagnose()
 }
 
-/// The causes' names, or else the verdict.
-fn names(report: &Report) -> String {
+/// Returns the `detail` of each cause, or the verdict if there is no cause.
+fn conclusion(report: &Report) -> String {
     let causes: Vec<&str> = report.causes.iter().map(|cause| cause.detail).collect();
     if causes.is_empty() { format!("{:?}", report.verdict).to_lowercase() } else { causes.join(" ") }
 }
 
-fn answer(input: impl AsRef<[u8]>) -> String {
-    names(&report(input))
+fn conclusion_from(input: impl AsRef<[u8]>) -> String {
+    conclusion(&report(input))
 }
 
-/// A ClusterOperator in YAML, with each message under its condition.
-fn operator(name: &str, [available, degraded]: [&str; 2], message: &str) -> String {
+/// Returns a ClusterOperator in YAML. The message is that of its Degraded condition.
+fn cluster_operator(name: &str, [available, degraded]: [&str; 2], message: &str) -> String {
     let condition = |kind: &str, status: &str, message: &str| {
         format!(
             "  - lastTransitionTime: \"2031-05-06T10:00:00Z\"\n    message: {}\n    status: \"{status}\"\n    type: {kind}\n",
@@ -39,8 +39,14 @@ fn operator(name: &str, [available, degraded]: [&str; 2], message: &str) -> Stri
     )
 }
 
+/// Encodes text as Windows PowerShell saves it.
+fn utf_16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 const NO_DNS: &str = r#"OAuthServerRouteEndpointAccessibleControllerDegraded: Get "https://oauth-openshift.apps.c.example/healthz": dial tcp: lookup oauth-openshift.apps.c.example on 172.30.0.10:53: no such host"#;
 const NO_SUBSETS: &str = "IngressStateEndpointsDegraded: No subsets found for the endpoints of oauth-server";
 const NO_CERTS: &str = r#"RouterCertsDegraded: secret "v4-0-config-system-router-certs" not found"#;
+// The statuses of Available and Degraded.
 const DOWN: [&str; 2] = ["False", "True"];
-const WELL: [&str; 2] = ["True", "False"];
+const HEALTHY: [&str; 2] = ["True", "False"];

@@ -1,146 +1,176 @@
 //! Times as logs and tables give them, which is often without a year, or only as an age.
 
-use crate::pattern;
+use crate::pattern::{groups, pattern, start_of};
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
-/// A leap year, so that any day is in it.
-const STAND_IN_YEAR: i16 = 2000;
-const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+/// The year that a time without one is stored in. It is a leap year, so that every date exists in it.
+const PLACEHOLDER_YEAR: i16 = 2000;
+/// A line's own time is within this many bytes of its start. A time further on belongs to the message.
+pub(crate) const TIME_PREFIX_BYTES: usize = 160;
 
-/// Within one variant, later is greater.
+/// A time as the input gives it. Only two times of the same form can be compared directly, and the later is greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum When {
-    At(Timestamp),
-    Yearless(DateTime),
-    /// Negative: so long before the input was captured.
+pub(crate) enum InputTime {
+    Dated(Timestamp),
+    WithoutYear(DateTime),
+    /// The distance from the moment when the input was captured. It is negative.
     Age(SignedDuration),
 }
 
-impl When {
-    /// The time at which a line of a log says that it was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TimeForm {
+    Dated,
+    WithoutYear,
+    Age,
+}
+
+impl InputTime {
+    /// Finds the time at which a line of a log says that it was written.
     pub fn of_line(line: &str) -> Option<Self> {
-        let number = |text: Option<regex::Match<'_>>| text?.as_str().parse::<i8>().ok();
+        let line = start_of(line, TIME_PREFIX_BYTES);
+        // A date near the start of the line, or in the time field of a log in JSON.
         let dated = pattern!(
-            r#"(?:^[^{]{0,40}?|"(?:ts|time|timestamp)": ?")([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})[T ]([0-9]{2}):([0-9]{2}):([0-9]{2})(?:[.,][0-9]+)?(?: ?([-+][0-9]{2}):?([0-9]{2}))?"#
+            r#"(?:^[^{]{0,40}?|"(?:ts|time|timestamp)": ?")([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})[T ]([0-9]{2}:[0-9]{2}:[0-9]{2})(?:[.,][0-9]+)?((?: ?[-+][0-9]{2}:?[0-9]{2})?)"#
         );
-        let head = line.get(..line.floor_char_boundary(160)).unwrap_or_default();
-        if let Some(found) = dated.captures(head) {
-            let [month, day, hour, minute, second, zone, zone_minutes] =
-                [2, 3, 4, 5, 6, 7, 8].map(|group| number(found.get(group)));
-            let local =
-                DateTime::new(found.get(1)?.as_str().parse().ok()?, month?, day?, hour?, minute?, second?, 0).ok()?;
-            let (zone, zone_minutes) = (i32::from(zone.unwrap_or(0)), i32::from(zone_minutes.unwrap_or(0)));
-            let offset = Offset::from_seconds(zone * 3600 + zone.signum() * zone_minutes * 60).ok()?;
-            return offset.to_timestamp(local).ok().map(Self::At);
+        if let Some([year, month, day, time, offset]) = groups(dated, line) {
+            let offset = if offset.is_empty() { "+0000".to_owned() } else { offset.replace([' ', ':'], "") };
+            let text = format!("{year}-{month}-{day} {time} {offset}");
+            return Timestamp::strptime("%Y-%m-%d %T %z", text).ok().map(Self::Dated);
         }
-        let yearless = pattern!(
-            r"(?:\b[IWEF]([0-9]{2})([0-9]{2})|^\s*([A-Z][a-z]{2}) +([0-9]{1,2})) ([0-9]{2}):([0-9]{2}):([0-9]{2})"
-        );
-        let found = yearless.captures(head)?;
-        let named = || {
-            (1..)
-                .zip(MONTHS)
-                .find(|(_, name)| found.get(3).is_some_and(|month| month.as_str() == *name))
-                .map(|(month, _)| month)
-        };
-        let [month, day, other_day, hour, minute, second] = [1, 2, 4, 5, 6, 7].map(|group| number(found.get(group)));
-        DateTime::new(STAND_IN_YEAR, month.or_else(named)?, day.or(other_day)?, hour?, minute?, second?, 0)
-            .ok()
-            .map(Self::Yearless)
+        let syslog = pattern!(r"^\s*([A-Z][a-z]{2}) +([0-9]{1,2}) ([0-9]{2}:[0-9]{2}:[0-9]{2})");
+        if let Some(parts) = groups(syslog, line) {
+            return Self::without_year("%Y %b %d %T", parts);
+        }
+        let klog = pattern!(r"\b[IWEF]([0-9]{2})([0-9]{2}) ([0-9]{2}:[0-9]{2}:[0-9]{2})");
+        Self::without_year("%Y %m %d %T", groups(klog, line)?)
     }
 
-    /// An age such as `3h17m` or `2d`, as kubectl prints it.
+    fn without_year(format: &str, [month, day, time]: [&str; 3]) -> Option<Self> {
+        DateTime::strptime(format, format!("{PLACEHOLDER_YEAR} {month} {day} {time}")).ok().map(Self::WithoutYear)
+    }
+
+    /// Parses an age as kubectl prints it, such as `3h17m` or `2d`.
     pub fn of_age(text: &str) -> Option<Self> {
-        let (mut seconds, mut rest) = (0_i64, text);
-        while let Some(end) = rest.find(|character: char| !character.is_ascii_digit()) {
-            let (count, tail) = rest.split_at(end);
-            let unit = match tail.chars().next()? {
-                's' => 1,
-                'm' => 60,
-                'h' => 3600,
-                'd' => 86_400,
-                'y' => 365 * 86_400,
-                _ => return None,
-            };
-            seconds += i64::from(count.parse::<u16>().ok()?) * unit;
-            rest = tail.get(1..)?;
-        }
-        (rest.is_empty() && !text.is_empty() && text.len() < 16).then(|| Self::Age(SignedDuration::from_secs(-seconds)))
+        let age: Span = text.parse().ok()?;
+        // kubectl counts every year as 365 days.
+        let days = i32::from(age.get_years()) * 365 + age.get_days();
+        let age = age.years(0).try_days(days).ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+        Some(Self::Age(-age))
     }
 
-    pub fn clock(self) -> u8 {
+    pub fn form(self) -> TimeForm {
         match self {
-            Self::At(_) => 0,
-            Self::Yearless(_) => 1,
-            Self::Age(_) => 2,
+            Self::Dated(_) => TimeForm::Dated,
+            Self::WithoutYear(_) => TimeForm::WithoutYear,
+            Self::Age(_) => TimeForm::Age,
         }
     }
 }
 
-/// The latest times in some input, by which the others are dated.
+/// The latest times that the input has shown. They supply what a time lacks: its year, or the moment an age counts from.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Horizon {
+pub(crate) struct LatestTimes {
     dated: Option<Timestamp>,
-    yearless: Option<DateTime>,
+    without_year: Option<DateTime>,
 }
 
-impl Horizon {
-    pub fn extend(&mut self, when: When) {
-        match when {
-            When::At(time) => self.dated = self.dated.max(Some(time)),
-            When::Yearless(time) => self.yearless = self.yearless.max(Some(time)),
-            When::Age(_) => {}
+impl LatestTimes {
+    pub fn include(&mut self, time: InputTime) {
+        match time {
+            InputTime::Dated(time) => self.dated = self.dated.max(Some(time)),
+            InputTime::WithoutYear(time) => self.without_year = self.without_year.max(Some(time)),
+            InputTime::Age(_) => {}
         }
     }
 
-    /// The moment of capture, as far as the input shows it.
-    pub fn now(&self) -> Timestamp {
-        let yearless = self.yearless.map(|time| self.resolve(When::Yearless(time)));
-        self.dated.max(yearless).unwrap_or(Timestamp::UNIX_EPOCH)
+    /// The latest time in the input, which is the best guess at when it was captured.
+    pub fn captured_at(&self) -> Timestamp {
+        let without_year = self.without_year.map(|time| self.in_nearest_year(time));
+        self.dated.max(without_year).unwrap_or(Timestamp::UNIX_EPOCH)
     }
 
-    pub fn show(&self, when: When) -> String {
-        let has_year = self.dated.is_some() && matches!(when, When::Yearless(_));
-        if has_year { When::At(self.resolve(when)) } else { when }.to_string()
-    }
-
-    /// A time without a year gets the year that puts it nearest to the dated ones.
-    pub fn resolve(&self, when: When) -> Timestamp {
-        match when {
-            When::At(time) => time,
-            When::Age(age) => self.now().checked_add(age).unwrap_or(Timestamp::MIN),
-            When::Yearless(time) => {
-                let in_year = |year: i16| Offset::UTC.to_timestamp(time.with().year(year).build().ok()?).ok();
-                let nearest = self.dated.and_then(|dated| {
-                    let year = Offset::UTC.to_datetime(dated).year();
-                    (year - 1..=year + 1)
-                        .filter_map(in_year)
-                        .min_by_key(|candidate| candidate.duration_since(dated).abs())
-                });
-                nearest.or_else(|| in_year(STAND_IN_YEAR)).unwrap_or(Timestamp::UNIX_EPOCH)
-            }
+    /// Makes a time of any form comparable with all others.
+    pub fn resolve(&self, time: InputTime) -> Timestamp {
+        match time {
+            InputTime::Dated(time) => time,
+            InputTime::WithoutYear(time) => self.in_nearest_year(time),
+            InputTime::Age(age) => self.captured_at().checked_add(age).unwrap_or(Timestamp::MIN),
         }
     }
-}
 
-/// As the input gave it, so that no year or date is made up.
-impl std::fmt::Display for When {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::At(time) => write!(formatter, "{}", time.strftime("%Y-%m-%dT%H:%M:%SZ")),
-            Self::Yearless(time) => write!(formatter, "{}", time.strftime("%b %-d %H:%M:%S")),
-            Self::Age(age) => write!(formatter, "{} ago", span(age.abs())),
+    /// Gives a time the year that puts it nearest to the latest dated time.
+    fn in_nearest_year(&self, time: DateTime) -> Timestamp {
+        let in_year = |year: i16| Offset::UTC.to_timestamp(time.with().year(year).build().ok()?).ok();
+        let nearest = self.dated.and_then(|dated| {
+            let year = Offset::UTC.to_datetime(dated).year();
+            let candidates = (year - 1..=year + 1).filter_map(in_year);
+            candidates.min_by_key(|candidate| candidate.duration_since(dated).abs())
+        });
+        nearest.or_else(|| in_year(PLACEHOLDER_YEAR)).unwrap_or(Timestamp::UNIX_EPOCH)
+    }
+
+    /// Formats a time for the report. It has a year only if the input has one, so that no date is made up.
+    pub fn format(&self, time: InputTime) -> String {
+        match time {
+            InputTime::Age(age) => format!("{} ago", format_duration(age.abs())),
+            InputTime::WithoutYear(time) if self.dated.is_none() => time.strftime("%b %-d %H:%M:%S").to_string(),
+            _ => self.resolve(time).strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         }
     }
 }
 
-pub(crate) fn span(length: SignedDuration) -> String {
-    match length.as_secs() {
-        seconds @ ..120 => format!("{seconds} s"),
-        120..7200 => format!("{} min", length.as_mins()),
-        7200..172_800 => format!("{} h", length.as_hours()),
-        _ => format!("{} days", length.as_hours() / 24),
+/// Uses the largest unit of which there are at least two.
+pub(crate) fn format_duration(duration: SignedDuration) -> String {
+    if duration.as_mins() < 2 {
+        format!("{} s", duration.as_secs())
+    } else if duration.as_hours() < 2 {
+        format!("{} min", duration.as_mins())
+    } else if duration.as_hours() < 48 {
+        format!("{} h", duration.as_hours())
+    } else {
+        format!("{} days", duration.as_hours() / 24)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn formatted(time: Option<InputTime>) -> Option<String> {
+        time.map(|time| LatestTimes::default().format(time))
+    }
+
+    #[test]
+    fn the_time_of_a_line_is_read_in_each_log_format() {
+        for (line, expected) in [
+            ("2031-05-06T10:00:00.123Z tick", Some("2031-05-06T10:00:00Z")),
+            ("2031/05/6 10:00:00 tick", Some("2031-05-06T10:00:00Z")),
+            (r#"time="2031-05-06T10:00:00+02:00" level=info"#, Some("2031-05-06T08:00:00Z")),
+            ("2031-05-06 10:00:00 -0330 tick", Some("2031-05-06T13:30:00Z")),
+            (r#"{"level":"warn","ts":"2031-05-06T10:00:00Z"}"#, Some("2031-05-06T10:00:00Z")),
+            ("E0229 10:00:00.000000 1 a.go:1] tick", Some("Feb 29 10:00:00")),
+            ("May  6 10:00:00 host kubelet: tick", Some("May 6 10:00:00")),
+            ("2031-13-06T10:00:00Z tick", None),
+            ("tick", None),
+        ] {
+            assert_eq!(formatted(InputTime::of_line(line)).as_deref(), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn an_age_is_read_as_kubectl_prints_it() {
+        for (age, expected) in [
+            ("45s", Some("45 s ago")),
+            ("1h17m", Some("77 min ago")),
+            ("1d4h", Some("28 h ago")),
+            ("5y2d", Some("1827 days ago")),
+            ("12", None),
+            ("", None),
+            ("99999999999999999999d", None),
+        ] {
+            assert_eq!(formatted(InputTime::of_age(age)).as_deref(), expected, "{age}");
+        }
     }
 }

@@ -1,15 +1,18 @@
-//! One page that needs nothing else: no script, and nothing fetched.
+//! The report as one web page. It has no script, and it fetches nothing.
 
-use super::{Entry, Report};
-use crate::cause::{self, Cause};
+use super::content::{Entry, Report};
+use crate::cause;
 use askama::Template;
+use jiff::Timestamp;
 use portcullis_health::Component;
 use std::collections::{BTreeMap, BTreeSet};
 
+// The graph's measurements, in pixels.
 const WIDTH: usize = 860;
 const BOX_WIDTH: usize = 150;
 const BOX_HEIGHT: usize = 30;
 const ROW_HEIGHT: usize = 58;
+const MARGIN: usize = 2;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -17,26 +20,52 @@ struct Page<'a> {
     report: &'a Report,
     headline: String,
     nodes: Vec<Node>,
-    edges: Vec<[usize; 4]>,
+    edges: Vec<Edge>,
     height: usize,
     bars: Vec<Bar<'a>>,
 }
 
-struct Node {
-    label: &'static str,
-    state: &'static str,
+#[derive(Clone, Copy)]
+struct Point {
     x: usize,
     y: usize,
 }
 
+/// A box in the dependency graph.
+struct Node {
+    component: Component,
+    label: &'static str,
+    /// The name of a CSS class.
+    state: &'static str,
+    /// The middle of the box's upper side.
+    top: Point,
+}
+
+/// A line from a component down to one that depends on it.
+struct Edge {
+    from: Point,
+    to: Point,
+}
+
+/// A bar in the timeline. Its start and length are percentages of the whole timeline.
 struct Bar<'a> {
     entry: &'a Entry,
+    /// The name of a CSS class.
     state: &'static str,
-    /// In percent of the whole period.
     start: f64,
     length: f64,
 }
 
+impl Report {
+    pub fn to_html(&self) -> Result<String, askama::Error> {
+        let nodes = nodes(self);
+        let edges = edges(&nodes);
+        let height = nodes.iter().map(|node| node.top.y + BOX_HEIGHT + MARGIN).max().unwrap_or(0);
+        Page { report: self, headline: self.headline(), nodes, edges, height, bars: timeline(self) }.render()
+    }
+}
+
+/// A component without a label is left out of the graph.
 fn label(component: Component) -> Option<&'static str> {
     Some(match component {
         Component::ClusterCertificates => "Clocks, cluster certs",
@@ -66,81 +95,81 @@ fn label(component: Component) -> Option<&'static str> {
     })
 }
 
-impl Report {
-    pub fn to_html(&self) -> Result<String, askama::Error> {
-        let (nodes, edges) = self.graph();
-        let height = nodes.iter().map(|node| node.y + BOX_HEIGHT + 2).max().unwrap_or(0);
-        Page { report: self, headline: self.headline(), nodes, edges, height, bars: self.timeline() }.render()
+fn state_of(report: &Report, component: Component) -> &'static str {
+    let mut symptoms = report.causes.iter().flat_map(|entry| &entry.symptom_causes);
+    if report.causes.iter().any(|entry| entry.cause.component() == component) {
+        "cause"
+    } else if symptoms.any(|cause| cause.component() == component) {
+        "symptom"
+    } else if report.warning_causes.iter().any(|cause| cause.component() == component) {
+        "warning"
+    } else if report.cleared.iter().any(|entry| entry.cause.component() == component) {
+        "cleared"
+    } else {
+        "quiet"
     }
+}
 
-    fn state_of(&self, component: Component) -> &'static str {
-        let is_among =
-            |mut causes: Box<dyn Iterator<Item = Cause> + '_>| causes.any(|cause| cause.component() == component);
-        match () {
-            () if is_among(Box::new(self.causes.iter().map(|entry| entry.cause))) => "cause",
-            () if is_among(Box::new(self.causes.iter().flat_map(|entry| entry.symptom_causes.iter().copied()))) => {
-                "symptom"
+/// Lays the components out in rows. Each is one row above the highest component that depends on it.
+fn nodes(report: &Report) -> Vec<Node> {
+    let components = cause::ALL.iter().map(|cause| cause.component());
+    let components: BTreeSet<Component> = components.filter(|&component| label(component).is_some()).collect();
+
+    // Level 0 is the bottom row. In reverse order, a component comes after all those that depend on it.
+    let mut levels: BTreeMap<Component, usize> = BTreeMap::new();
+    for &component in components.iter().rev() {
+        let dependents = levels.iter().filter(|(other, _)| other.depends_on(component));
+        let level = dependents.map(|(_, level)| level + 1).max().unwrap_or(0);
+        levels.insert(component, level);
+    }
+    let top_level = levels.values().copied().max().unwrap_or(0);
+
+    let mut nodes = Vec::new();
+    for (&component, &level) in &levels {
+        let row = levels.iter().filter(|(_, other_level)| **other_level == level);
+        let columns = row.clone().count();
+        let column = row.take_while(|(other, _)| **other != component).count();
+        nodes.push(Node {
+            component,
+            label: label(component).unwrap_or_default(),
+            state: state_of(report, component),
+            top: Point { x: WIDTH * (2 * column + 1) / (2 * columns), y: (top_level - level) * ROW_HEIGHT + MARGIN },
+        });
+    }
+    nodes
+}
+
+/// Only direct dependencies get an edge. The others can be followed through the nodes in between.
+fn edges(nodes: &[Node]) -> Vec<Edge> {
+    let depends = |node: &Node, other: &Node| node.component.depends_on(other.component);
+    let mut edges = Vec::new();
+    for node in nodes {
+        for dependency in nodes.iter().filter(|other| depends(node, other)) {
+            if !nodes.iter().any(|between| depends(node, between) && depends(between, dependency)) {
+                let bottom = Point { x: dependency.top.x, y: dependency.top.y + BOX_HEIGHT };
+                edges.push(Edge { from: bottom, to: node.top });
             }
-            () if is_among(Box::new(self.warned.iter().copied())) => "warning",
-            () if is_among(Box::new(self.cleared.iter().map(|entry| entry.cause))) => "cleared",
-            () => "quiet",
         }
     }
+    edges
+}
 
-    /// Each part stands just above the highest that depends on it.
-    fn graph(&self) -> (Vec<Node>, Vec<[usize; 4]>) {
-        let shown: BTreeSet<Component> =
-            cause::ALL.iter().map(|cause| cause.component()).filter(|part| label(*part).is_some()).collect();
-        let mut heights: BTreeMap<Component, usize> = BTreeMap::new();
-        for &part in shown.iter().rev() {
-            let below = heights.iter().filter(|(other, _)| other.depends_on(part)).map(|(_, height)| height + 1).max();
-            heights.insert(part, below.unwrap_or(0));
-        }
-        let top = heights.values().copied().max().unwrap_or(0);
-        let place = |part: Component| {
-            let height = heights.get(&part).copied().unwrap_or(0);
-            let row: Vec<Component> =
-                shown.iter().copied().filter(|other| heights.get(other) == Some(&height)).collect();
-            let column = row.iter().position(|other| *other == part).unwrap_or(0);
-            (WIDTH * (2 * column + 1) / (2 * row.len()), (top - height) * ROW_HEIGHT + 2)
-        };
-        let is_direct = |part: Component, need: Component| {
-            part.depends_on(need) && !shown.iter().any(|&between| part.depends_on(between) && between.depends_on(need))
-        };
-        let pairs = shown
-            .iter()
-            .flat_map(|&part| shown.iter().map(move |&need| (part, need)))
-            .filter(|&(part, need)| is_direct(part, need));
-        let edges = pairs
-            .map(|(part, need)| (place(need), place(part)))
-            .map(|(from, to)| [from.0, from.1 + BOX_HEIGHT, to.0, to.1]);
-        let node = |&part: &Component| Node {
-            label: label(part).unwrap_or_default(),
-            state: self.state_of(part),
-            x: place(part).0,
-            y: place(part).1,
-        };
-        (shown.iter().map(node).collect(), edges.collect())
+fn timeline(report: &Report) -> Vec<Bar<'_>> {
+    let mut timed = Vec::new();
+    for (entries, state) in [(&report.cleared, "cleared"), (&report.causes, "cause")] {
+        timed.extend(entries.iter().filter_map(|entry| Some((entry.period?, entry, state))));
     }
+    timed.sort_by_key(|(period, ..)| *period);
+    let Some(origin) = timed.first().map(|(period, ..)| period.start) else { return Vec::new() };
+    let total_seconds = report.captured_at.duration_since(origin).as_secs_f64().max(1.0);
+    let percent =
+        |time: Timestamp| (100.0 * time.duration_since(origin).as_secs_f64() / total_seconds).clamp(0.0, 100.0);
 
-    fn timeline(&self) -> Vec<Bar<'_>> {
-        let entries =
-            self.cleared.iter().map(|entry| (entry, "cleared")).chain(self.causes.iter().map(|entry| (entry, "cause")));
-        let mut timed: Vec<_> = entries.filter_map(|(entry, state)| Some((entry.interval?, entry, state))).collect();
-        timed.sort_by_key(|(interval, ..)| *interval);
-        let Some(&((origin, _), ..)) = timed.first() else { return Vec::new() };
-        let percent = |time: jiff::Timestamp| {
-            (100.0 * time.duration_since(origin).as_secs_f64() / self.now.duration_since(origin).as_secs_f64().max(1.0))
-                .clamp(0.0, 100.0)
-        };
-        timed
-            .into_iter()
-            .map(|((from, to), entry, state)| Bar {
-                entry,
-                state,
-                start: percent(from).min(99.0),
-                length: (percent(to) - percent(from)).max(1.0),
-            })
-            .collect()
+    let mut bars = Vec::new();
+    for (period, entry, state) in timed {
+        // Every bar is at least 1% long, so that a fault that was seen only once is visible.
+        let length = (percent(period.end) - percent(period.start)).max(1.0);
+        bars.push(Bar { entry, state, start: percent(period.start).min(99.0), length });
     }
+    bars
 }

@@ -1,34 +1,36 @@
-//! For a terminal: short, with the answer on its first line.
+//! The report for a terminal. It is short, and has the answer on its first line.
 
-use super::Report;
+use super::content::Report;
 
 impl Report {
     pub fn to_text(&self) -> String {
         let mut lines = vec![self.headline()];
-        let mut section = |title: &str, entries: Vec<String>| {
-            if !entries.is_empty() {
-                lines.extend(
-                    [String::new(), title.to_owned()]
-                        .into_iter()
-                        .chain(entries.iter().map(|entry| format!("  {entry}"))),
-                );
-            }
-        };
         for (position, cause) in self.causes.iter().enumerate() {
-            let evidence =
-                cause.evidence.iter().flat_map(|quotation| [quotation.source.clone(), format!("  {}", quotation.text)]);
+            // The headline has already given the first cause's summary.
             let title =
                 if position == 0 { "Evidence".to_owned() } else { format!("Also: {} [{}]", cause.summary, cause.id) };
-            section(&title, evidence.collect());
-            section("Symptoms", cause.symptoms.clone());
-            section("Next", cause.next.clone());
+            let mut evidence = Vec::new();
+            for quotation in &cause.evidence {
+                evidence.push(quotation.source.clone());
+                evidence.push(format!("  {}", quotation.text));
+            }
+            add_section(&mut lines, &title, &evidence);
+            add_section(&mut lines, "Symptoms", &cause.symptoms);
+            add_section(&mut lines, "Next", &cause.next);
         }
-        section("To gather more", self.next.clone());
-        section("Warnings", self.warnings.clone());
-        section(
-            "Cleared, and not to be fixed",
-            self.cleared.iter().map(|entry| format!("{}, {}", entry.detail, entry.period())).collect(),
-        );
+        add_section(&mut lines, "To gather more", &self.next);
+        add_section(&mut lines, "Warnings", &self.warnings);
+        let cleared: Vec<_> = self.cleared.iter().map(|entry| format!("{}, {}", entry.detail, entry.when())).collect();
+        add_section(&mut lines, "Cleared, and not to be fixed", &cleared);
         lines.join("\n")
     }
+}
+
+fn add_section(lines: &mut Vec<String>, title: &str, entries: &[String]) {
+    if entries.is_empty() {
+        return;
+    }
+    lines.push(String::new());
+    lines.push(title.to_owned());
+    lines.extend(entries.iter().map(|entry| format!("  {entry}")));
 }

@@ -3,10 +3,11 @@
 //! A pattern is matched against one clause, without regard to case. Errors of the network are in `network.rs`.
 
 use crate::cause::Cause::{self, *};
-use crate::evidence::Party;
-use crate::evidence::Weight::{self, *};
+use crate::reporter::Reporter;
+use crate::severity::Severity::{self, *};
 
-pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
+/// A message that matches the pattern is a sign of the cause, with that severity.
+pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
     (
         ClockSkew,
         Partial,
@@ -33,8 +34,8 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         Blocking,
         r"(dns|ingress)-operator(-service-account)?-kubeconfig(\W* not found|: the kubeconfig is missing|: its kubeconfig|: it has no key|: the kubeconfig's certificate (expired|is unusable|is not for))",
     ),
-    (HostedKubeconfig, Aside, r"the kubeconfig's certificate expires at"),
-    (HostedWriters, Aside, r"the kubeconfig belongs to .*, and is left alone"),
+    (HostedKubeconfig, Warning, r"the kubeconfig's certificate expires at"),
+    (HostedWriters, Warning, r"the kubeconfig belongs to .*, and is left alone"),
     (
         HostedWriters,
         Partial,
@@ -62,7 +63,7 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         Partial,
         r#"\b(2 of [3-9]|3 of [4-9]) members are available|pods?/etcd-\S+ container.* is (waiting|terminated|not ready)|etcdserver: leader changed|prober detected unhealthy status|health check for peer"#,
     ),
-    (Etcd, Aside, r"(apply request|read-only range request).* took too long"),
+    (Etcd, Warning, r"(apply request|read-only range request).* took too long"),
     (
         NetworkPlugin,
         Blocking,
@@ -263,12 +264,16 @@ pub(super) const SIGNS: &[(Cause, Weight, &str)] = &[
         r"cannot be claimed by identity|lookup of user for .* failed|is not a member of any allowed|Could not create user|Error authenticating .*with provider|AuthenticationError: \S",
     ),
     (IdentityProvider, Partial, r#"identity provider "[^"]*" is down: "#),
-    (IdentityProvider, Aside, r"OAuth cluster: spec\.templates|it ends in a newline, which is|spec\.providers\.byName"),
-    (IdentityProvider, Aside, r"Ignoring malformed htpasswd line|line \d+ is skipped|IdPEndpointUnreachable"),
+    (
+        IdentityProvider,
+        Warning,
+        r"OAuth cluster: spec\.templates|it ends in a newline, which is|spec\.providers\.byName",
+    ),
+    (IdentityProvider, Warning, r"Ignoring malformed htpasswd line|line \d+ is skipped|IdPEndpointUnreachable"),
 ];
 
-/// What shows that a cause is over.
-pub(super) const ENDINGS: &[(Cause, &str)] = &[
+/// Messages which show that a cause has ended.
+pub(super) const RECOVERIES: &[(Cause, &str)] = &[
     (Etcd, r"elected leader|No unhealthy members found"),
     (ControlPlaneNode, r"All master node(s|\(s\)) are ready"),
     (ApiServer, r"\bAPI v\S+ up\b"),
@@ -277,20 +282,25 @@ pub(super) const ENDINGS: &[(Cause, &str)] = &[
     (IngressUnreachable, r"The LoadBalancer service is provisioned"),
 ];
 
-/// What shows that one of several is well, if this party says it.
-pub(super) const WELL: &[(Cause, Party, &str)] = &[
-    (Router, Party::Ingress, r"\b[1-9]\d*/\d+ of replicas are available"),
-    (ApiServer, Party::KubeApiServer, r"\b[1-9] nodes? (are|is) (active|at revision [1-9])"),
+/// Messages which show that at least one of several pods is healthy. Each counts only from the given reporter.
+pub(super) const HEALTHY_INSTANCES: &[(Cause, Reporter, &str)] = &[
+    (Router, Reporter::Ingress, r"\b[1-9]\d*/\d+ of replicas are available"),
+    (ApiServer, Reporter::KubeApiServer, r"\b[1-9] nodes? (are|is) (active|at revision [1-9])"),
 ];
 
+/// A rollout is under way.
 pub(super) const ROLLOUT: &str = r"nodes? (are|is) at revision|pods have been updated to the latest generation|pods are updated, and|Waiting for router deployment rollout";
+
+/// A login has failed on the server, which does not tell the client why.
 pub(super) const FAILED_LOGIN: &str =
     r"unexpected response: 5\d\d|An authentication error occurred|Login failed \(5\d\d";
-pub(super) const GIVEN_UP: &str =
+
+/// OpenShift's installer has stopped waiting for the cluster.
+pub(super) const INSTALLER_GAVE_UP: &str =
     r"failed to initialize the cluster|failed to wait for bootstrapping to complete|cluster operators were not stable";
 
 /// Portcullis's status has one reason for its first line, which says more than its words do.
-pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
+const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
     (ApiServer, &["APIServerDown"]),
     (EtcdFull, &["EtcdFull"]),
     (Storage, &["StorageAccessDenied", "StorageAdmissionDenied", "StorageFailing"]),
@@ -359,3 +369,13 @@ pub(super) const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
     (AppsDomain, &["NoIngressDomain", "NoIngressConfig"]),
     (Proxy, &["ProxyUnusable", "ProxyConfigInvalid", "ProviderProxyInvalid"]),
 ];
+
+/// Returns the cause that leads one of Portcullis's conditions.
+pub(crate) fn cause_of_portcullis(reason: &str, first_line: &str) -> Cause {
+    let listed = PORTCULLIS_REASONS.iter().find(|(_, reasons)| reasons.contains(&reason));
+    match listed.map_or(Portcullis, |(cause, _)| *cause) {
+        IngressUnreachable => super::network::cause_at_issuer(first_line),
+        CertificateUntrusted if first_line.contains(" expired at ") => CertificateExpired,
+        other => other,
+    }
+}

@@ -1,9 +1,9 @@
-//! Causes against symptoms, the present against the past, and outages against warnings.
+//! Causes are told from symptoms, current faults from past ones, and outages from warnings.
 
 use super::*;
 use crate::report::Outlook;
 
-const ROUTE_CLOSED: &str = "E0506 09:50:00.000000 1 controller.go:1] failed to GET route: EOF\n";
+const ROUTE_EOF_IN_LOG: &str = "E0506 09:50:00.000000 1 controller.go:1] failed to GET route: EOF\n";
 
 fn cleared(report: &Report) -> Vec<&str> {
     report.cleared.iter().map(|entry| entry.id).collect()
@@ -14,47 +14,54 @@ fn the_deepest_cause_leads_and_independent_ones_are_listed_apart() {
     let message =
         format!("{NO_SUBSETS}\n{NO_CERTS}\nOAuthServerConfigObservationDegraded: failed to apply IDP sso config: EOF");
     let found = report(
-        operator("authentication", DOWN, &message)
-            + &operator("etcd", DOWN, "EtcdMembersDegraded: 1 of 3 members are available"),
+        cluster_operator("authentication", DOWN, &message)
+            + &cluster_operator("etcd", DOWN, "EtcdMembersDegraded: 1 of 3 members are available"),
     );
-    assert_eq!(names(&found), "etcd identity-provider-config");
+    assert_eq!(conclusion(&found), "etcd identity-provider-config");
     let symptoms: Vec<_> = found.causes[0].symptoms.iter().map(|line| line.split(':').next().unwrap()).collect();
     assert_eq!(symptoms, ["router-certs-missing", "oauth-pods-down"]);
-    assert_eq!(answer(NO_SUBSETS), "oauth-pods-down");
+    assert_eq!(conclusion_from(NO_SUBSETS), "oauth-pods-down");
 }
 
 #[test]
 fn a_partial_fault_is_a_warning_until_it_explains_an_outage() {
     let nodes = "m0 Ready master 9d v1\nm1 NotReady master 9d v1\nw0 Ready worker 9d v1\n";
-    let found = report(operator("authentication", WELL, "") + nodes);
-    assert!(names(&found) == "healthy" && found.warnings[0].starts_with("node-not-ready"), "{found:#?}");
+    let found = report(cluster_operator("authentication", HEALTHY, "") + nodes);
+    assert!(conclusion(&found) == "healthy" && found.warnings[0].starts_with("node-not-ready"), "{found:#?}");
     assert_eq!(
-        answer(operator("authentication", DOWN, "need at least 3 kube-apiservers, got 2") + nodes),
+        conclusion_from(cluster_operator("authentication", DOWN, "need at least 3 kube-apiservers, got 2") + nodes),
         "control-plane-node"
     );
-    assert_eq!(answer(operator("authentication", DOWN, NO_DNS) + nodes), "ingress-dns");
+    assert_eq!(conclusion_from(cluster_operator("authentication", DOWN, NO_DNS) + nodes), "ingress-dns");
 }
 
 #[test]
 fn a_message_counts_although_its_condition_is_healthy() {
     assert_eq!(
-        answer(operator("authentication", WELL, "failed to apply IDP sso config: invalid metadata")),
+        conclusion_from(cluster_operator(
+            "authentication",
+            HEALTHY,
+            "failed to apply IDP sso config: invalid metadata"
+        )),
         "identity-provider-config"
     );
 }
 
 #[test]
 fn a_later_status_clears_what_it_no_longer_shows() {
-    let found = report(format!("{ROUTE_CLOSED}{}", operator("authentication", DOWN, NO_DNS)));
-    assert_eq!((&*names(&found), cleared(&found)), ("ingress-dns", vec!["ingress-unreachable"]));
+    let found = report(format!("{ROUTE_EOF_IN_LOG}{}", cluster_operator("authentication", DOWN, NO_DNS)));
+    assert_eq!((&*conclusion(&found), cleared(&found)), ("ingress-dns", vec!["ingress-unreachable"]));
     assert!(found.cleared[0].next.is_empty() && found.cleared[0].last_seen.as_deref() == Some("2031-05-06T09:50:00Z"));
-    // A table without messages shows nothing to be over, unless it shows health.
-    assert_eq!(answer(format!("{ROUTE_CLOSED}authentication 4.30.1 False True True 3h")), "ingress-unreachable");
-    let found = report(format!("{ROUTE_CLOSED}authentication 4.30.1 True False False 3m"));
-    assert_eq!((&*names(&found), cleared(&found)), ("healthy", vec!["ingress-unreachable"]));
-    // What a client sees, and what the OAuth server logs, no operator knows of.
+    // A table without messages clears a fault only if it shows the operator as healthy.
+    assert_eq!(
+        conclusion_from(format!("{ROUTE_EOF_IN_LOG}authentication 4.30.1 False True True 3h")),
+        "ingress-unreachable"
+    );
+    let found = report(format!("{ROUTE_EOF_IN_LOG}authentication 4.30.1 True False False 3m"));
+    assert_eq!((&*conclusion(&found), cleared(&found)), ("healthy", vec!["ingress-unreachable"]));
+    // No operator knows what a client sees, so a healthy status does not clear that.
     let client = "error: dial tcp: lookup oauth-openshift.apps.c.example: no such host\n";
-    assert_eq!(answer(format!("{client}{}", operator("authentication", WELL, ""))), "ingress-dns");
+    assert_eq!(conclusion_from(format!("{client}{}", cluster_operator("authentication", HEALTHY, ""))), "ingress-dns");
 }
 
 #[test]
@@ -65,74 +72,82 @@ fn an_event_that_quotes_an_old_message_does_not_revive_it() {
         )
     };
     let began = event("12m", &format!("changed from False to True ({NO_CERTS:?})"));
-    assert_eq!(answer(&began), "router-certs-missing");
+    assert_eq!(conclusion_from(&began), "router-certs-missing");
     for later in
         [format!("message changed from {NO_CERTS:?} to {NO_DNS:?}"), format!("changed from True to False ({NO_DNS:?})")]
     {
         let found = report(began.clone() + &event("3m", &later));
-        assert_eq!((&*names(&found), cleared(&found)), ("ingress-dns", vec!["router-certs-missing"]), "{later}");
+        assert_eq!((&*conclusion(&found), cleared(&found)), ("ingress-dns", vec!["router-certs-missing"]), "{later}");
     }
 }
 
 #[test]
 fn silence_clears_an_error_that_would_be_repeated_and_only_a_login_clears_a_providers() {
     let tick = |time: &str| format!("2031-05-06T{time}:00Z I0506 {time}:00.0 1 a.go:1] tick\n");
-    assert_eq!(answer(ROUTE_CLOSED.to_owned() + &tick("09:55")), "ingress-unreachable");
-    let found = report(ROUTE_CLOSED.to_owned() + &tick("11:00"));
-    assert_eq!((&*names(&found), cleared(&found)), ("unknown", vec!["ingress-unreachable"]));
+    assert_eq!(conclusion_from(ROUTE_EOF_IN_LOG.to_owned() + &tick("09:55")), "ingress-unreachable");
+    let found = report(ROUTE_EOF_IN_LOG.to_owned() + &tick("11:00"));
+    assert_eq!((&*conclusion(&found), cleared(&found)), ("unknown", vec!["ingress-unreachable"]));
 
     let failure = "2031-05-06T08:00:00Z Error authenticating \"a\" with provider \"ad\": LDAP Result Code 200\n";
-    let found = report(failure.to_owned() + &operator("authentication", WELL, ""));
+    let found = report(failure.to_owned() + &cluster_operator("authentication", HEALTHY, ""));
     assert!(
-        names(&found) == "healthy"
+        conclusion(&found) == "healthy"
             && found.cleared.is_empty()
             && found.warnings[0].starts_with("identity-provider-config")
     );
     let found = report(format!("{failure}2031-05-06T08:01:00Z Login with provider \"ad\" succeeded for a\n"));
-    assert_eq!((&*names(&found), cleared(&found)), ("unknown", vec!["identity-provider-config"]));
+    assert_eq!((&*conclusion(&found), cleared(&found)), ("unknown", vec!["identity-provider-config"]));
 }
 
 #[test]
 fn health_is_not_claimed_against_other_evidence() {
-    let (well, down) = ("authentication 4.30.1 True False False 3d\n", "authentication 4.30.1 False False True 3m\n");
-    assert_eq!(answer(format!("{down}{well}")), "healthy");
-    for files in [[down, well], [well, down], [&operator("authentication", WELL, ""), down]] {
+    let well = "authentication 4.30.1 True False False 3d\n";
+    let down = "authentication 4.30.1 False False True 3m\n";
+    assert_eq!(conclusion_from(format!("{down}{well}")), "healthy");
+    for files in [[down, well], [well, down], [&cluster_operator("authentication", HEALTHY, ""), down]] {
         let mut evidence = Evidence::default();
-        ["one", "two"]
-            .into_iter()
-            .zip(files)
-            .for_each(|(name, text)| read_stream(name, text.as_bytes(), &mut evidence, &drop).unwrap());
-        assert_eq!(names(&evidence.diagnose()), "unknown", "{files:?}");
+        for (name, text) in ["one", "two"].into_iter().zip(files) {
+            read_stream(name, text.as_bytes(), &mut evidence, &drop).unwrap();
+        }
+        assert_eq!(conclusion(&evidence.diagnose()), "unknown", "{files:?}");
     }
-    assert_eq!(answer(format!("{well}authentication Unknown Unknown Unknown 1m")), "unknown");
-    assert_eq!(answer(format!("{well}Error from server (InternalError): unexpected response: 500")), "unknown");
-    assert_eq!(answer(operator("authentication", ["True", "True"], "SomethingNewDegraded: it is odd")), "unknown");
-    assert_eq!(answer(format!("INFO Install complete!\n{ROUTE_CLOSED}")), "ingress-unreachable");
-    assert_eq!(answer(format!("{ROUTE_CLOSED}INFO Install complete!\n")), "healthy");
+    assert_eq!(conclusion_from(format!("{well}authentication Unknown Unknown Unknown 1m")), "unknown");
+    assert_eq!(
+        conclusion_from(format!("{well}Error from server (InternalError): unexpected response: 500")),
+        "unknown"
+    );
+    assert_eq!(
+        conclusion_from(cluster_operator("authentication", ["True", "True"], "SomethingNewDegraded: it is odd")),
+        "unknown"
+    );
+    assert_eq!(conclusion_from(format!("INFO Install complete!\n{ROUTE_EOF_IN_LOG}")), "ingress-unreachable");
+    assert_eq!(conclusion_from(format!("{ROUTE_EOF_IN_LOG}INFO Install complete!\n")), "healthy");
 }
 
 #[test]
 fn a_log_that_moves_on_clears_an_early_error_and_another_excerpt_does_not() {
     let early = "E0506 09:40:00.000000 1 a.go:1] etcdserver: request timed out\n";
-    let later = ROUTE_CLOSED.replace("09:50", "09:48") + ROUTE_CLOSED;
-    assert_eq!(answer(format!("{early}{later}")), "ingress-unreachable");
-    assert_eq!(answer(format!("{early}\n{later}")), "etcd");
+    let later = ROUTE_EOF_IN_LOG.replace("09:50", "09:48") + ROUTE_EOF_IN_LOG;
+    assert_eq!(conclusion_from(format!("{early}{later}")), "ingress-unreachable");
+    assert_eq!(conclusion_from(format!("{early}\n{later}")), "etcd");
     let blip = "Failed to watch: Get \"https://api.c.example:6443/apis\": dial tcp 192.0.2.1:6443: connect: connection refused\n";
     assert_eq!(
-        answer(format!("{blip}ERROR Cluster operator authentication Degraded is True with A_B: {NO_DNS}")),
+        conclusion_from(format!("{blip}ERROR Cluster operator authentication Degraded is True with A_B: {NO_DNS}")),
         "ingress-dns"
     );
 }
 
 #[test]
 fn a_rollout_needs_patience_until_it_has_lasted_too_long_or_the_installer_gives_up() {
-    let waiting =
-        operator("authentication", DOWN, "oauth endpoint is not yet served and authentication operator keeps waiting")
-            + &operator(
-                "kube-apiserver",
-                ["True", "True"],
-                "NodeInstallerProgressing: 2 nodes are at revision 3; 1 nodes are at revision 4",
-            );
+    let waiting = cluster_operator(
+        "authentication",
+        DOWN,
+        "oauth endpoint is not yet served and authentication operator keeps waiting",
+    ) + &cluster_operator(
+        "kube-apiserver",
+        ["True", "True"],
+        "NodeInstallerProgressing: 2 nodes are at revision 3; 1 nodes are at revision 4",
+    );
     for (last_line, outlook) in [
         ("2031-05-06T10:09:00Z tick", Outlook::Rolling),
         ("2031-05-06T13:00:00Z tick", Outlook::Stuck),

@@ -1,4 +1,4 @@
-//! Dumps in each wrapping, and input that is of no use.
+//! Dumps are read from every kind of archive, and input that is of no use gets a clear error.
 
 use super::*;
 use crate::read_path;
@@ -21,7 +21,7 @@ fn dump() -> Vec<(&'static str, Vec<u8>)> {
         + "2031-05-06T10:00:00Z error binding to cn=a for search phase: LDAP Result Code 49\n";
     vec![
         ("must-gather.local.1/a-note.txt", NO_CERTS.into()),
-        (OPERATORS, operator("authentication", DOWN, NO_DNS).into()),
+        (OPERATORS, cluster_operator("authentication", DOWN, NO_DNS).into()),
         ("must-gather.local.1/image/cluster-scoped-resources/core/nodes/broken.yaml", vec![0; 600]),
         ("must-gather.local.1/image/namespaces/team-a/pods/p/c/c/logs/current.log", "etcdserver: no leader".into()),
         ("must-gather.local.1/image/cluster-scoped-resources/core/nodes/garbage.yaml", "}{ garbage".into()),
@@ -40,8 +40,9 @@ pub(super) fn tar(files: &[(&str, Vec<u8>)]) -> Vec<u8> {
 }
 
 #[test]
-fn a_dump_reads_the_same_in_every_wrapping() {
-    let (folder, files) = (tempfile::tempdir().unwrap(), dump());
+fn a_dump_reads_the_same_in_every_archive_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = dump();
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, bytes) in &files {
         let path = folder.path().join("unpacked").join(name);
@@ -59,13 +60,15 @@ fn a_dump_reads_the_same_in_every_wrapping() {
         ("xz", xz.finish().unwrap()),
         ("zip", zip.finish().unwrap().into_inner()),
     ];
-    archives.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in archives {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
 
     for name in ["unpacked", "tar", "gz", "xz", "zip"] {
         let mut evidence = Evidence::default();
         read_path(&folder.path().join(name), &mut evidence, &drop).unwrap();
         let found = evidence.diagnose();
-        assert_eq!(names(&found), "ingress-dns identity-provider-config", "{name}");
+        assert_eq!(conclusion(&found), "ingress-dns identity-provider-config", "{name}");
         assert!(found.causes[0].evidence[0].source.ends_with(&format!("{OPERATORS}:8")), "{found:#?}");
         assert!(found.causes[1].evidence[0].source.ends_with(&format!("{LOG}:30001")), "{found:#?}");
         assert!(
@@ -84,11 +87,11 @@ fn an_insights_archive_and_an_archive_of_pastes_are_read() {
         "status": {"phase": "Running", "containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}});
     for text in [pod.to_string(), format!("{pod:#}")] {
         assert_eq!(
-            answer(tar(&[("config/pod/openshift-authentication/oauth-openshift-1.json", text.into())])),
+            conclusion_from(tar(&[("config/pod/openshift-authentication/oauth-openshift-1.json", text.into())])),
             "oauth-pods-down"
         );
     }
-    assert_eq!(answer(tar(&[("notes/a.txt", NO_CERTS.into())])), "router-certs-missing");
+    assert_eq!(conclusion_from(tar(&[("notes/a.txt", NO_CERTS.into())])), "router-certs-missing");
 }
 
 #[test]
@@ -96,17 +99,26 @@ fn what_was_read_before_an_archive_broke_off_still_counts() {
     let whole = tar(&dump());
     let found = report(&whole[..whole.len() - 2000]);
     assert!(
-        names(&found) == "ingress-dns" && found.warnings.iter().any(|warning| warning.contains("cut short")),
+        conclusion(&found) == "ingress-dns" && found.warnings.iter().any(|warning| warning.contains("cut short")),
         "{found:#?}"
     );
 }
 
 #[test]
 fn a_log_whose_compression_broke_off_still_counts() {
-    let (mut files, last) = (dump(), dump().len() - 1);
-    let length = files[last].1.len();
-    files[last].1.truncate(length - 4);
-    assert_eq!(answer(tar(&files)), "ingress-dns identity-provider-config");
+    let mut files = dump();
+    let (_, log) = files.last_mut().unwrap();
+    log.truncate(log.len() - 4);
+    assert_eq!(conclusion_from(tar(&files)), "ingress-dns identity-provider-config");
+}
+
+#[test]
+fn the_end_of_a_long_log_is_read_in_utf_16() {
+    let log = "2031-05-06T09:59:00Z a line that says nothing at all\r\n".repeat(12_000)
+        + "2031-05-06T10:00:00Z error binding to cn=a for search phase: LDAP Result Code 49\r\n";
+    let found = report(tar(&[(LOG.trim_end_matches(".gz"), utf_16(&log))]));
+    assert_eq!(conclusion(&found), "identity-provider-config");
+    assert!(found.causes[0].evidence[0].source.ends_with(":12001"), "{found:#?}");
 }
 
 #[test]

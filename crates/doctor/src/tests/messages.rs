@@ -1,6 +1,6 @@
-//! Each cause from a bare message, and messages that must not be taken for one.
+//! Each cause is found from one message, and vague messages are not taken for a cause.
 
-use super::{answer, report};
+use super::{conclusion_from, report};
 use crate::cause::ALL;
 use serde_json::json;
 
@@ -39,7 +39,11 @@ fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_instal
             "{:#}",
             json!({"kind": "ClusterOperator", "metadata": {"name": "authentication"}, "status": status})
         ));
-        assert_eq!(super::names(&report), if is_cause { "identity-provider-config" } else { "healthy" }, "{reason}");
+        assert_eq!(
+            super::conclusion(&report),
+            if is_cause { "identity-provider-config" } else { "healthy" },
+            "{reason}"
+        );
         assert!(is_cause || report.warnings[0].starts_with("identity-provider-config: "), "{report:#?}");
     }
 }
@@ -88,12 +92,12 @@ fn each_cause_is_named_from_one_message() {
         ("identity-provider-config", r#"E0506 10:00:00.000000 1 login.go:1] Error authenticating "a" with provider "ad": LDAP Result Code 200 "Network Error""#.into()),
     ];
     for (cause, message) in &cases {
-        assert_eq!(answer(message), *cause, "{message}");
+        assert_eq!(conclusion_from(message), *cause, "{message}");
         let entry = &report(message).causes[0];
         assert!(!entry.next.is_empty() && entry.evidence[0].source.starts_with("paste:"), "{entry:?}");
     }
     let untested: Vec<_> =
-        ALL.iter().map(|cause| cause.name()).filter(|name| !cases.iter().any(|(cause, _)| cause == name)).collect();
+        ALL.iter().map(|cause| cause.detail()).filter(|name| !cases.iter().any(|(cause, _)| cause == name)).collect();
     assert_eq!(untested, ["operator-down", "console"], "these two are only ever warnings");
 }
 
@@ -111,7 +115,7 @@ fn what_says_too_little_is_unknown() {
         "Warning FailedScheduling pod/app-1 0/3 nodes are available: 3 node(s) had untolerated taint",
     ] {
         let report = report(message);
-        assert!(super::names(&report) == "unknown" && !report.next.is_empty(), "{message}: {report:#?}");
+        assert!(super::conclusion(&report) == "unknown" && !report.next.is_empty(), "{message}: {report:#?}");
     }
 }
 
@@ -120,9 +124,9 @@ fn the_manual_lists_every_cause() {
     let manual = include_str!("../../../../docs/causes.md");
     for cause in ALL {
         assert!(
-            manual.contains(&format!("`{}`", cause.name())) && manual.contains(&format!("`{}`", cause.id())),
+            manual.contains(&format!("`{}`", cause.detail())) && manual.contains(&format!("`{}`", cause.id())),
             "{}",
-            cause.name()
+            cause.detail()
         );
     }
 }

@@ -1,7 +1,8 @@
-//! The same fault in each form that people paste, and seeded damage to all of them.
+//! The same fault is found in each form that people paste, however it was copied or damaged.
 
 use super::*;
 
+/// Returns one fault of DNS, as each command and each log shows it.
 pub(super) fn forms() -> Vec<String> {
     let message = format!("{NO_SUBSETS}\n{NO_DNS}");
     let conditions = serde_json::json!([
@@ -9,7 +10,7 @@ pub(super) fn forms() -> Vec<String> {
         {"status": "False", "type": "Available"},
     ]);
     let object = serde_json::json!({"kind": "ClusterOperator", "metadata": {"name": "authentication"}, "status": {"conditions": conditions}});
-    let yaml = operator("authentication", DOWN, &message);
+    let yaml = cluster_operator("authentication", DOWN, &message);
     let (start, end) = NO_DNS.split_once(" dial tcp").unwrap();
     let installer = "Cluster operator authentication Degraded is True with A_B::C_D: ";
     vec![
@@ -41,16 +42,14 @@ fn a_paste_is_read_however_it_was_copied() {
         ("flattened", |text| text.split_whitespace().collect::<Vec<_>>().join(" ").into()),
         ("escaped", |text| format!("{text:?}").into()),
         ("with prompts", |text| format!("```\n[me@host ~]$ oc get stuff\n{text}\n[me@host ~]$ \n```").into()),
-        ("with CRLF and a mark", |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
+        ("with CRLF and a byte order mark", |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
         ("with CR", |text| text.replace('\n', "\r").into()),
-        ("in UTF-16", |text| {
-            format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
-        }),
+        ("in UTF-16", |text| utf_16(&text.replace('\n', "\r\n"))),
         ("cut off", |text| text.split_inclusive("such host").next().unwrap().into()),
     ];
     for form in forms() {
         for (how, mangle) in manglings {
-            assert_eq!(answer(mangle(&form)), "ingress-dns", "{how}:\n{form}");
+            assert_eq!(conclusion_from(mangle(&form)), "ingress-dns", "{how}:\n{form}");
         }
     }
 }
@@ -59,10 +58,10 @@ fn a_paste_is_read_however_it_was_copied() {
 fn a_message_that_a_terminal_wrapped_is_put_together_again() {
     for width in 50..130 {
         let lines: Vec<_> = NO_DNS.as_bytes().chunks(width).map(String::from_utf8_lossy).collect();
-        assert_eq!(answer(lines.join("\n")), "ingress-dns", "{width}");
+        assert_eq!(conclusion_from(lines.join("\n")), "ingress-dns", "{width}");
     }
     assert_eq!(
-        answer(
+        conclusion_from(
             "oauth-openshift   oauth-openshift.apps.c.example   passthrough/Redirect\n$ ssh host\nconnection refused"
         ),
         "unknown"
@@ -70,8 +69,8 @@ fn a_message_that_a_terminal_wrapped_is_put_together_again() {
 }
 
 #[test]
-fn evidence_has_its_line() {
-    let found = report(format!("one\r\ntwo\r\n{}", operator("authentication", DOWN, NO_DNS)));
+fn a_quote_gives_the_line_of_its_message() {
+    let found = report(format!("one\r\ntwo\r\n{}", cluster_operator("authentication", DOWN, NO_DNS)));
     assert_eq!((&*found.causes[0].evidence[0].source, &*found.causes[0].evidence[0].text), ("paste:10", NO_DNS));
 }
 
@@ -79,16 +78,16 @@ fn evidence_has_its_line() {
 fn described_pods_and_nodes_are_known_by_their_names_and_roles() {
     let described = "Name:         router-default-5f-x\nNamespace:    openshift-ingress\nEvents:\n  Type Reason Age From Message\n  \
                      Warning  FailedScheduling  4m  default-scheduler  0/3 nodes are available: 3 node(s) didn't match\n";
-    assert_eq!(answer(described), "router-unscheduled");
-    assert_eq!(answer(described.replace("router-default", "app")), "unknown");
+    assert_eq!(conclusion_from(described), "router-unscheduled");
+    assert_eq!(conclusion_from(described.replace("router-default", "app")), "unknown");
     let crashed = format!(
         "Name:  console-1\nContainers:\n  console:\n    Last State:  Terminated\n      Reason:  Error\n      Message:  {NO_DNS}\n      Exit Code:  1\n"
     );
-    assert_eq!(answer(crashed), "ingress-dns");
+    assert_eq!(conclusion_from(crashed), "ingress-dns");
     let unready = "Name:  oauth-openshift-1\nStatus:  Running\nContainers:\n  main:\n    Command:\n      #!/bin/sh\n    Ready:  False\n";
-    assert_eq!(answer(unready), "oauth-pods-down");
+    assert_eq!(conclusion_from(unready), "oauth-pods-down");
     let node = "Name:  m0\nRoles:  master\nConditions:\n  Type Status\n  Ready  Unknown  Tue, 06 May  NodeStatusUnknown  Kubelet stopped posting node status.\n";
-    assert_eq!(answer(node), "control-plane-node");
+    assert_eq!(conclusion_from(node), "control-plane-node");
 }
 
 #[test]
@@ -137,11 +136,11 @@ fn damage_of_any_kind_is_survived_and_never_invents_a_cause() {
 }
 
 #[test]
-fn repeats_take_no_room() {
+fn a_repeated_message_is_kept_only_once() {
     let mut evidence = Evidence::default();
     let log: String = (0..2000)
         .map(|n| format!("E0506 10:{:02}:{:02}.0 1 a.go:1] {NO_DNS} attempt {n}\n", n / 60 % 60, n % 60))
         .collect();
     read_stream("paste", log.as_bytes(), &mut evidence, &drop).unwrap();
-    assert_eq!(evidence.sightings.values().map(|sighting| sighting.quotes.len()).sum::<usize>(), 1);
+    assert_eq!(evidence.signs.values().map(|occurrences| occurrences.quotes.len()).sum::<usize>(), 1);
 }

@@ -1,0 +1,138 @@
+//! Reads an operator's conditions, whether they come from its object, the installer's log, a table or an event.
+
+use super::fields::{Condition, items, parse_status, source_of};
+use super::portcullis;
+use crate::cause::Cause;
+use crate::evidence::{Evidence, OperatorStatus};
+use crate::quote::Quote;
+use crate::reporter::Reporter;
+use crate::rules;
+use crate::severity::Severity;
+use crate::source::Source;
+use serde_json::Value;
+
+/// An operator's own resource has dozens of conditions. With fewer than this, the input is only an excerpt of it.
+const MIN_CONDITIONS_OF_WHOLE_RESOURCE: usize = 8;
+
+/// Reads a ClusterOperator, an operator's own resource, or any piece of either that has conditions or a message.
+pub(crate) fn read_operator(object: &Value, source: &Source, evidence: &mut Evidence) {
+    let entries = condition_entries(object);
+    let conditions: Vec<_> = entries.iter().map(Condition::new).collect();
+    let has = |wanted| find(&conditions, wanted).is_some();
+    // Early releases of OpenShift 4 had Failing in place of Degraded.
+    let is_cluster_operator = has("Available") && (has("Degraded") || has("Failing"));
+    let is_portcullis = source.reporter == Reporter::Authentication
+        && (portcullis::wrote_status(object) || has(portcullis::OWN_CONDITION_TYPE));
+    evidence.is_portcullis |= is_portcullis;
+    if is_portcullis && is_cluster_operator {
+        evidence.portcullis_state = Some(portcullis::login_state(object));
+    }
+
+    for &condition in &conditions {
+        let mut source = condition.source(source);
+        if let Some(since) = source.since {
+            evidence.times.include(since);
+        }
+        // While the status is normal, the time of its last change does not date a fault that the message mentions.
+        if !condition.is_abnormal() {
+            source.since = None;
+        }
+        if is_portcullis {
+            portcullis::read_condition(condition, &source, evidence);
+        } else if !condition.r#type.ends_with("Upgradeable") {
+            let quoted = format!("{}={} {}", condition.r#type, condition.status, condition.message);
+            if is_cluster_operator {
+                add_sign_of_status(condition.r#type, condition.status, &source, &quoted, evidence);
+            } else {
+                read_single_condition(condition.r#type, condition.status, &source, &quoted, evidence);
+            }
+            read_message_and_reason(condition, &source, evidence);
+        }
+    }
+
+    if is_cluster_operator || (!is_portcullis && conditions.len() >= MIN_CONDITIONS_OF_WHOLE_RESOURCE) {
+        // The status gets the line of its first condition, so that it does not count as later than its own messages.
+        let source = source_of(entries.first().unwrap_or(object), source);
+        evidence.add_status(complete_status(object, &conditions, &source));
+    }
+}
+
+/// Reads a condition that comes without the operator's other conditions, as the installer and events give them.
+pub(crate) fn read_single_condition(
+    condition_type: &str,
+    status: &str,
+    source: &Source,
+    quoted: &str,
+    evidence: &mut Evidence,
+) {
+    add_sign_of_status(condition_type, status, source, quoted, evidence);
+    let (is_available, is_degraded) = match (condition_type, parse_status(status)) {
+        ("Available", known @ Some(_)) => (known, None),
+        ("Degraded", known @ Some(_)) => (None, known),
+        _ => return,
+    };
+    let quote = Quote::new(source, quoted);
+    evidence.update_status(OperatorStatus { quote, is_available, is_degraded, is_complete: false });
+}
+
+/// Some operators' statuses are signs by themselves, whatever the message says.
+pub(crate) fn add_sign_of_status(
+    condition_type: &str,
+    status: &str,
+    source: &Source,
+    quoted: &str,
+    evidence: &mut Evidence,
+) {
+    let (cause, severity) = match (source.reporter, condition_type, parse_status(status)) {
+        (Reporter::Etcd, "Available", Some(false)) => (Cause::Etcd, Severity::Blocking),
+        (Reporter::KubeApiServer, "Available", Some(false)) => (Cause::ApiServer, Severity::Blocking),
+        (Reporter::Network, "Available", Some(false)) => (Cause::NetworkPlugin, Severity::Blocking),
+        (Reporter::Network, "Degraded", Some(true)) => (Cause::Network, Severity::Partial),
+        (Reporter::Dns, "Available", Some(false)) => (Cause::Network, Severity::Partial),
+        (Reporter::Ingress, "Available", Some(false)) => (Cause::Router, Severity::Partial),
+        (Reporter::OpenShiftApiServer, "Available", Some(false)) => (Cause::OAuthApiServer, Severity::Symptom),
+        (Reporter::Console, "Available", Some(false)) => (Cause::Console, Severity::Warning),
+        _ => return,
+    };
+    evidence.add_sign(cause, severity, source, quoted);
+}
+
+/// A paste may hold a whole object, only its status, or only one condition.
+fn condition_entries(object: &Value) -> &[Value] {
+    for pointer in ["/status/conditions", "/conditions"] {
+        let entries = items(object, pointer);
+        if !entries.is_empty() {
+            return entries;
+        }
+    }
+    std::slice::from_ref(object)
+}
+
+fn find<'a>(conditions: &[Condition<'a>], condition_type: &str) -> Option<Condition<'a>> {
+    conditions.iter().copied().find(|condition| condition.r#type == condition_type)
+}
+
+fn read_message_and_reason(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) {
+    // A ClusterOperator's message starts with a controller's type, such as `RouterCertsDegraded: `, and the rules expect
+    // that. An operator's own resource has that type in a field instead.
+    let is_controllers_type = condition.r#type.len() > "Progressing".len();
+    let causes = if is_controllers_type && !condition.message.is_empty() {
+        rules::apply(&format!("{}: {}", condition.r#type, condition.message), source, evidence)
+    } else {
+        rules::apply(condition.message, source, evidence)
+    };
+    if causes.is_empty() && condition.is_abnormal() {
+        rules::apply(condition.reason, source, evidence);
+    }
+}
+
+fn complete_status(object: &Value, conditions: &[Condition<'_>], source: &Source) -> OperatorStatus {
+    let available = find(conditions, "Available");
+    let degraded = find(conditions, "Degraded");
+    let is_available = available.and_then(|condition| parse_status(condition.status));
+    let is_degraded = degraded.and_then(|condition| parse_status(condition.status));
+    let quoted = if is_degraded == Some(true) { degraded } else { available };
+    let Condition { r#type, status, message, .. } = quoted.unwrap_or(Condition::new(object));
+    let quote = Quote::new(source, &format!("{type} {status} {message}"));
+    OperatorStatus { quote, is_available, is_degraded, is_complete: true }
+}

@@ -1,0 +1,74 @@
+//! Reads the rows of `oc get co`, `oc get nodes` and `oc get pods`. A row is recognised by its own columns, because
+//! pastes often lack the header.
+
+use crate::evidence::{Evidence, OperatorStatus};
+use crate::pattern::{groups, pattern, split_before};
+use crate::quote::Quote;
+use crate::read::objects::{self, Instance, parse_status};
+use crate::reporter::Reporter;
+use crate::source::Source;
+use crate::time::InputTime;
+
+/// Records the rows in `text`, which may be several if the paste has lost its line breaks.
+///
+/// Returns the text cut at each operator's row, with the source of each part, so that the rules can read the messages.
+pub(super) fn read<'a>(text: &'a str, source: &Source, evidence: &mut Evidence) -> Vec<(&'a str, Source)> {
+    read_nodes(text, source, evidence);
+    read_pods(text, source, evidence);
+    read_operators(text, source, evidence)
+}
+
+fn read_nodes(text: &str, source: &Source, evidence: &mut Evidence) {
+    // NAME STATUS ROLES AGE
+    let node_row =
+        pattern!(r"[^ ]+ +((?:Ready|NotReady|Unknown)(?:,SchedulingDisabled)?) +([a-z,<>-]+) +[0-9]+[smhdy]");
+    for found in node_row.captures_iter(text) {
+        let (row, [status, roles]) = found.extract();
+        let fault = (status != "Ready").then_some(row);
+        objects::record_node(roles, fault, source, evidence);
+    }
+}
+
+fn read_pods(text: &str, source: &Source, evidence: &mut Evidence) {
+    // [NAMESPACE] NAME READY STATUS RESTARTS
+    let pod_row =
+        pattern!(r"((?:openshift-[a-z-]+ +)?)(?:pod/)?([a-z][^ ]+) +([0-9]+)/([0-9]+) +([A-Z][A-Za-z0-9:/]+) +[0-9]+");
+    for found in pod_row.captures_iter(text) {
+        let (row, [namespace, name, ready_containers, all_containers, status]) = found.extract();
+        if matches!(status, "Completed" | "Terminating" | "Evicted") {
+            continue;
+        }
+        let reporter = if namespace.is_empty() { source.reporter } else { Reporter::of_namespace(namespace.trim()) };
+        if let Some(pod) = Instance::of_pod(name, reporter) {
+            let is_healthy = status == "Running" && ready_containers == all_containers;
+            pod.record((!is_healthy).then_some(row), source, evidence);
+        }
+    }
+}
+
+fn read_operators<'a>(text: &'a str, source: &Source, evidence: &mut Evidence) -> Vec<(&'a str, Source)> {
+    // NAME [VERSION] AVAILABLE PROGRESSING DEGRADED [SINCE]
+    let operator_row = pattern!(
+        r"\b([a-z][a-z-]+) +(?:v?[0-9][^ ]* +)?(True|False|Unknown) +(?:True|False|Unknown) +(True|False|Unknown)\b *((?:[0-9][0-9smhdy]*\b)?)"
+    );
+    let mut parts = Vec::new();
+    for part in split_before(text, operator_row) {
+        let Some([name, available, degraded, age]) = groups(operator_row, part) else {
+            parts.push((part, source.clone()));
+            continue;
+        };
+        // The column SINCE is the age of the Available condition, so it dates a fault only if that is not True.
+        let since = if available == "True" { None } else { InputTime::of_age(age) };
+        let source = Source { since, ..source.status_of(Reporter::of_operator(name)) };
+        objects::add_sign_of_status("Available", available, &source, part, evidence);
+        objects::add_sign_of_status("Degraded", degraded, &source, part, evidence);
+        evidence.add_status(OperatorStatus {
+            quote: Quote::new(&source, part),
+            is_available: parse_status(available),
+            is_degraded: parse_status(degraded),
+            is_complete: false,
+        });
+        parts.push((part, source));
+    }
+    parts
+}
