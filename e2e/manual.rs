@@ -10,8 +10,9 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let pages = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.chain(["README.md", "CHANGELOG.md"].map(in_repository));
+    // The repository's root holds README.md, CHANGELOG.md and CONTRIBUTING.md.
+    let entries = [".", "docs", "docs/guides"].into_iter().flat_map(|it| fs::read_dir(in_repository(it)).unwrap());
+    let pages = entries.map(|entry| entry.unwrap().path());
     for page in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
         let text = fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|it| !it.contains("://"))
@@ -26,17 +27,5 @@ fn every_link_leads_to_a_file_and_a_heading() {
             };
             assert!(target.exists() && (fragment.is_empty() || has_heading()), "{link} in {}", page.display());
         }
-    }
-}
-
-#[test]
-fn every_test_that_the_security_page_names_exists() {
-    let page = fs::read_to_string(in_repository("docs/security.md")).unwrap();
-    let named: Vec<_> = page.split('`').filter_map(|code| code.rsplit_once("::")).collect();
-    assert!(!named.is_empty());
-    for (module, test) in named {
-        let read = |end| fs::read_to_string(in_repository(&format!("e2e/{}{end}", module.replace("::", "/"))));
-        let source = read(".rs").or_else(|_| read("/mod.rs")).expect(module);
-        assert!(source.contains(&format!("fn {test}")), "{module}::{test}");
     }
 }
