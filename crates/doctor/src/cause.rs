@@ -39,13 +39,15 @@ pub(crate) enum Cause {
     WellKnown,
     Webhook,
     IdentityProvider,
+    /// `oc get co` shows that Portcullis's operator reports an outage, but has no column for the reason.
+    ReasonNotShown,
     Operator,
     Console,
 }
 
 use Cause::*;
 
-pub(crate) const ALL: [Cause; 33] = [
+pub(crate) const ALL: [Cause; 34] = [
     ClockSkew,
     ClusterCertificate,
     HostedAuthority,
@@ -77,6 +79,7 @@ pub(crate) const ALL: [Cause; 33] = [
     WellKnown,
     Webhook,
     IdentityProvider,
+    ReasonNotShown,
     Operator,
     Console,
 ];

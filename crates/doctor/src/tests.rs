@@ -4,8 +4,10 @@ mod dumps;
 mod fuzzing;
 mod messages;
 mod pastes;
+mod portcullis;
 mod reasoning;
 
+use crate::cause::Cause;
 use crate::{Evidence, Report, read_stream};
 
 fn report(input: impl AsRef<[u8]>) -> Report {

@@ -255,6 +255,13 @@ impl Cause {
                 outage: "An identity provider is misconfigured, or cannot be reached.",
                 partial: Some("An identity provider's settings need attention."),
             },
+            ReasonNotShown => Description {
+                id: "portcullis-config",
+                detail: "reason-not-shown",
+                component: Component::Management,
+                outage: "The operator reports the fault quoted below. A table leaves out the reason that would classify it.",
+                partial: None,
+            },
             Operator => Description {
                 id: "operator-down",
                 detail: "operator-down",

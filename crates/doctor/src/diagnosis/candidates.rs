@@ -76,6 +76,10 @@ impl<'a> Candidates<'a> {
                 Reverse((kind.severity, time.is_none(), time))
             });
         }
+        if evidence.portcullis_state.is_some() {
+            // The input has the whole status too, and that shows the reason.
+            current.remove(&Cause::ReasonNotShown);
+        }
         // A cleared cause is worth showing only if it was an outage, and its id is not also that of a current fault.
         cleared.retain(|cause, candidate| {
             let is_current =

@@ -3,7 +3,7 @@
 use super::candidates::Candidates;
 use super::entry;
 use super::root_causes::{self, Ranking, login_is_reported_down};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, OperatorStatus};
 use crate::quote::Quote;
 use crate::report::{Report, Verdict};
 use crate::reporter::Reporter;
@@ -42,9 +42,13 @@ fn verdict(evidence: &Evidence, ranking: &Ranking<'_>) -> Verdict {
         return Verdict::Unknown;
     }
     let Some(status) = evidence.latest_status(Reporter::Authentication) else { return Verdict::Unknown };
-    // An operator that is Available and Degraded is healthy enough if a warning accounts for its being Degraded.
-    let is_degraded_for_a_known_reason = status.is_available == Some(true) && !ranking.warnings.is_empty();
-    if status.is_healthy() || is_degraded_for_a_known_reason { Verdict::Healthy } else { Verdict::Unknown }
+    let is_only_degraded = status.is_available == Some(true) && warning_may_explain(status, ranking);
+    if status.is_healthy() || is_only_degraded { Verdict::Healthy } else { Verdict::Unknown }
+}
+
+/// An operator that is Degraded is taken to be so because of a fault in the warnings, unless it names another.
+fn warning_may_explain(status: &OperatorStatus, ranking: &Ranking<'_>) -> bool {
+    !ranking.warnings.is_empty() && !status.lacks_reason
 }
 
 fn warnings(evidence: &Evidence, ranking: &Ranking<'_>) -> Vec<String> {
@@ -55,7 +59,7 @@ fn warnings(evidence: &Evidence, ranking: &Ranking<'_>) -> Vec<String> {
         }
         if let Some(status) = evidence.latest_status(Reporter::Authentication)
             && !status.is_healthy()
-            && (login_is_reported_down(evidence) || ranking.warnings.is_empty())
+            && (login_is_reported_down(evidence) || !warning_may_explain(status, ranking))
         {
             let warning = "The authentication operator is not healthy, and nothing here says why";
             warnings.push(with_quote(warning, &status.quote));

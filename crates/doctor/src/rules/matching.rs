@@ -53,10 +53,6 @@ pub(crate) fn has_sign(text: &str) -> bool {
     may_match(text) && clauses(text).any(|clause| !signs_in(clause, Reporter::Unknown).is_empty())
 }
 
-pub(crate) fn mentions_a_rollout(text: &str) -> bool {
-    RULES.rollout.is_match(text)
-}
-
 /// Records what `message` shows, and returns the causes that it is a sign of.
 pub(crate) fn apply(message: &str, source: &Source, evidence: &mut Evidence) -> Vec<Cause> {
     let mut causes = Vec::new();
@@ -87,7 +83,7 @@ fn record_present_state(clause: &str, source: &Source, evidence: &mut Evidence) 
     }
     let concerns_login =
         matches!(source.reporter, Reporter::KubeApiServer | Reporter::Authentication | Reporter::Ingress);
-    if concerns_login && mentions_a_rollout(clause) {
+    if concerns_login && RULES.rollout.is_match(clause) {
         evidence.add_rollout(source);
     }
     if RULES.failed_login.is_match(clause) {
@@ -113,9 +109,6 @@ fn signs_in(clause: &str, reporter: Reporter) -> Vec<Sign> {
         signs.extend(static_pod_sign(clause));
     }
     drop_less_specific(&mut signs);
-    if clause.contains("spec.providers.byName") {
-        signs.retain(|sign| sign.cause != Cause::Portcullis);
-    }
     match reporter {
         Reporter::Client => adjust_for_client(clause, &mut signs),
         Reporter::Unrelated => {

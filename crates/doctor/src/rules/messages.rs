@@ -1,6 +1,7 @@
-//! The families of messages that OpenShift has printed since 4.1, and those of Portcullis. To add one, add a line.
+//! The messages that OpenShift has printed since 4.1, and those of kubelet, etcd and `oc`. A new rule is one more line.
 //!
-//! A pattern is matched against one clause, without regard to case. Errors of the network are in `network.rs`.
+//! A pattern is matched against one clause, without regard to case. Network errors are in `network.rs`. The messages of
+//! Portcullis's own operators do not belong here: doctor reads their reasons, in `reasons.rs`.
 
 use crate::cause::Cause::{self, *};
 use crate::reporter::Reporter;
@@ -23,25 +24,18 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         Blocking,
         r"bootstrap client certificate .*is expired|Unable to authenticate the request.*certificate has expired",
     ),
-    (HostedAuthority, Blocking, r"(root-ca|cluster-signer-ca): the authority is (missing|unusable)"),
     (
         HostedMismatch,
         Blocking,
-        r"kubeconfig does not trust the present root-ca|is not from a signer that is still trusted|https://kube-apiserver(\.[a-z0-9.-]+)?:(6443|2040)\S* .*signed by unknown authority|unknown authority.*candidate authority certificate .{1,2}(root-ca|kube-csr-signer)",
+        r"https://kube-apiserver(\.[a-z0-9.-]+)?:(6443|2040)\S* .*signed by unknown authority|unknown authority.*candidate authority certificate .{1,2}(root-ca|kube-csr-signer)",
     ),
-    (
-        HostedKubeconfig,
-        Blocking,
-        r"(dns|ingress)-operator(-service-account)?-kubeconfig(\W* not found|: the kubeconfig is missing|: its kubeconfig|: it has no key|: the kubeconfig's certificate (expired|is unusable|is not for))",
-    ),
-    (HostedKubeconfig, Warning, r"the kubeconfig's certificate expires at"),
-    (HostedWriters, Warning, r"the kubeconfig belongs to .*, and is left alone"),
+    (HostedKubeconfig, Blocking, r"(dns|ingress)-operator(-service-account)?-kubeconfig\W* not found"),
     (
         HostedWriters,
         Partial,
         r"Operation cannot be fulfilled on secrets \W*(dns|ingress)-operator(-service-account)?-kubeconfig",
     ),
-    (EtcdFull, Blocking, r"mvcc: database space exceeded|because etcd is full"),
+    (EtcdFull, Blocking, r"mvcc: database space exceeded"),
     (Etcd, Blocking, r"etcdserver: (no leader|request timed out|too many requests)|\[-\]etcd(-readiness)? failed"),
     (
         Etcd,
@@ -93,7 +87,7 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
     (
         ApiServer,
         Partial,
-        r"kube-apiserver is probably not running|failed to get API server IPs|kube api server endpoint\w* is not ready|waiting for (apiserver|master|control-plane|kubernetes)\S*: ",
+        r"kube-apiserver is probably not running|failed to get API server IPs|kube api server endpoint\w* is not ready",
     ),
     (
         ApiServer,
@@ -103,19 +97,9 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
     (
         AppsDomain,
         Blocking,
-        r"no spec\.domain specified|ingress has empty spec\.domain|ingress config domain cannot be empty|NoIngressDomain|spec\.domain must be a DNS name",
+        r"no spec\.domain specified|ingress has empty spec\.domain|ingress config domain cannot be empty|NoIngressDomain",
     ),
     (AppsDomain, Blocking, r"(spec\.host|(current|default)Hostnames?)\S*: Invalid value|host must conform to DNS"),
-    (
-        Storage,
-        Blocking,
-        r"logins cannot be stored, because (admission|the cluster)|the replicas' access rules lack a right",
-    ),
-    (
-        Portcullis,
-        Partial,
-        r"Portcullis cluster: |portcullis-ca.*(is missing|expired|no valid PEM)|managementState is Unmanaged",
-    ),
     (
         Router,
         Blocking,
@@ -138,17 +122,8 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         Blocking,
         r#"router-certs\S*( -n \S+)?:? (could not be retrieved|not found)|neither the custom secret/.*router-certs|router-certs.*(could not be parsed|no server certificates found|malformed PEM)"#,
     ),
-    (RouterCerts, Partial, r"waiting for the ingress operator to publish"),
-    (
-        CertificateExpired,
-        Blocking,
-        r"custom TLS certificate is expired|CustomRoute\w*Degraded.*certificate expired:|key \S+: the certificate .* expired at",
-    ),
-    (
-        CertificateUntrusted,
-        Blocking,
-        r"no root CA certificates found|NoRootCARouterCerts|expected cert not found|key \S+: (wrong name|no SAN|key mismatch|incomplete chain)",
-    ),
+    (CertificateExpired, Blocking, r"custom TLS certificate is expired|CustomRoute\w*Degraded.*certificate expired:"),
+    (CertificateUntrusted, Blocking, r"no root CA certificates found|NoRootCARouterCerts|expected cert not found"),
     (
         Route,
         Blocking,
@@ -164,14 +139,13 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         Blocking,
         r"no (admitted )?ingress for (route|host) (oauth|console)|(console|canary) route is not admitted|oauth-openshift.*(HostAlreadyClaimed|ExtendedValidationFailed)",
     ),
-    (Route, Partial, r"waiting for a router to admit|the router refuses Route"),
     (
         Route,
         Symptom,
         r#"waiting for the oauth-openshift route to appear|The OAuth server route not found|route\S* "oauth-openshift" not found|failed to get oauth metadata from openshift-config-managed"#,
     ),
     (Proxy, Blocking, r"failed to reach endpoint.*(missing|found) in NO_PROXY|Proxy Authentication Required"),
-    (Proxy, Partial, r"The configuration is invalid for proxy|InvalidProxyConfig|(but not|answers) through the proxy"),
+    (Proxy, Partial, r"The configuration is invalid for proxy|InvalidProxyConfig"),
     (
         IngressDns,
         Blocking,
@@ -204,11 +178,7 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         r#"SetUp failed for volume "v4-0-config-.*not found|requested instances are unavailable for oauth-openshift.*(crash|pending|waiting in)"#,
     ),
     (OAuthPods, OneOfSeveral, r"pod/oauth-openshift-\S+ .*Back-off (restarting|pulling)|Unhealthy pods found"),
-    (
-        OAuthPods,
-        Partial,
-        r"requested instances are unavailable for oauth-openshift|waiting for (server-\d+|pod portcullis\S+|Deployment openshift-authentication/portcullis): ",
-    ),
+    (OAuthPods, Partial, r"requested instances are unavailable for oauth-openshift"),
     (
         OAuthPods,
         Symptom,
@@ -224,7 +194,6 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         Blocking,
         r"The LoadBalancer service (is pending|resource is missing)|(Sync|Creating)LoadBalancerFailed|error reloading router",
     ),
-    (IngressUnreachable, Partial, r"waiting for a load balancer|waiting for the (issuer|well-known document at) https"),
     (
         IngressUnreachable,
         Symptom,
@@ -240,9 +209,7 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         Blocking,
         r"is not yet served and authentication operator|different oauth metadata than is stored|oauth endpoint .*replied with unexpected status|need at least \d+ kube-apiservers",
     ),
-    (WellKnown, Partial, r"waiting for \S+ to serve the well-known document"),
     (WellKnown, Symptom, r"well-known/oauth-authorization-server failed: 404"),
-    (Webhook, Partial, r"to accept a canary token through the webhook|does not ask the scope webhook"),
     (
         IdentityProvider,
         Blocking,
@@ -253,23 +220,13 @@ pub(super) const SIGNS: &[(Cause, Severity, &str)] = &[
         Blocking,
         r"error binding to .* for search phase|LDAP Result Code (8|13|32|34|50|200|201)\b|multiple entries found matching|Error getting access token|no id_token returned",
     ),
-    (
-        IdentityProvider,
-        Blocking,
-        r#"could not retrieve id claim|non-200 response from UserInfo|Unrecognized hash type|identity provider "[^"]*": .*(left out|stay in force|it would admit)|nobody can log in: OAuth"#,
-    ),
+    (IdentityProvider, Blocking, r"could not retrieve id claim|non-200 response from UserInfo|Unrecognized hash type"),
     (
         IdentityProvider,
         Partial,
         r"cannot be claimed by identity|lookup of user for .* failed|is not a member of any allowed|Could not create user|Error authenticating .*with provider|AuthenticationError: \S",
     ),
-    (IdentityProvider, Partial, r#"identity provider "[^"]*" is down: "#),
-    (
-        IdentityProvider,
-        Warning,
-        r"OAuth cluster: spec\.templates|it ends in a newline, which is|spec\.providers\.byName",
-    ),
-    (IdentityProvider, Warning, r"Ignoring malformed htpasswd line|line \d+ is skipped|IdPEndpointUnreachable"),
+    (IdentityProvider, Warning, r"Ignoring malformed htpasswd line|IdPEndpointUnreachable"),
 ];
 
 /// Messages which show that a cause has ended.
@@ -289,7 +246,7 @@ pub(super) const HEALTHY_INSTANCES: &[(Cause, Reporter, &str)] = &[
 ];
 
 /// A rollout is under way.
-pub(super) const ROLLOUT: &str = r"nodes? (are|is) at revision|pods have been updated to the latest generation|pods are updated, and|Waiting for router deployment rollout";
+pub(super) const ROLLOUT: &str = r"nodes? (are|is) at revision|pods have been updated to the latest generation|Waiting for router deployment rollout";
 
 /// A login has failed on the server, which does not tell the client why.
 pub(super) const FAILED_LOGIN: &str =
@@ -298,84 +255,3 @@ pub(super) const FAILED_LOGIN: &str =
 /// OpenShift's installer has stopped waiting for the cluster.
 pub(super) const INSTALLER_GAVE_UP: &str =
     r"failed to initialize the cluster|failed to wait for bootstrapping to complete|cluster operators were not stable";
-
-/// Portcullis's status has one reason for its first line, which says more than its words do.
-const PORTCULLIS_REASONS: &[(Cause, &[&str])] = &[
-    (ApiServer, &["APIServerDown"]),
-    (EtcdFull, &["EtcdFull"]),
-    (Storage, &["StorageAccessDenied", "StorageAdmissionDenied", "StorageFailing"]),
-    (
-        OAuthPods,
-        &[
-            "ReplicaDown",
-            "ReplicaNotReady",
-            "RollingOut",
-            "NewGeneration",
-            "NoDeployment",
-            "NotProbed",
-            "APIServiceUnavailable",
-            "MissingCA",
-            "MissingSystemServingCert",
-        ],
-    ),
-    (IngressUnreachable, &["IssuerUnreachable", "WellKnownNotServed", "NoLoadBalancer"]),
-    (
-        CertificateExpired,
-        &[
-            "RouterCertsExpired",
-            "CustomRouteCertificateExpired",
-            "ServingCertificateExpired",
-            "EndpointCertificateExpired",
-        ],
-    ),
-    (CertificateUntrusted, &["EndpointCertificateUntrusted"]),
-    (ClockSkew, &["EndpointCertificateNotYetValid"]),
-    (IngressDns, &["EndpointHostNotFound"]),
-    (WellKnown, &["WellKnownNotReady"]),
-    (Webhook, &["LoginNotProven", "ScopesNotEnforced"]),
-    (
-        IdentityProvider,
-        &[
-            "IdentityProviderInvalid",
-            "IdentityProviderDown",
-            "IdentityProviderSettingTidied",
-            "NoIdentityProvider",
-            "OAuthInvalid",
-            "BundleTooLarge",
-            "KubeadminInvalid",
-            "TokenConfigInvalid",
-            "TemplatesUnsupported",
-            "HTPasswdLinesSkipped",
-            "GroupClaimIgnored",
-            "TemplateInvalid",
-        ],
-    ),
-    (
-        RouterCerts,
-        &[
-            "NoRouterCertSecret",
-            "MissingRouterCertsPEM",
-            "MalformedRouterCertsPEM",
-            "NoDefaultIngressCAConfigMap",
-            "MissingIngressCACerts",
-            "MalformedIngressCACertsPem",
-        ],
-    ),
-    (
-        CertificateUntrusted,
-        &["InvalidServerCertRouterCerts", "CustomRouteError", "ServingCertificateInvalid", "NoServingCertificate"],
-    ),
-    (Route, &["RouteNotAdmitted", "NotTakenOver"]),
-    (AppsDomain, &["NoIngressDomain", "NoIngressConfig"]),
-    (Proxy, &["ProxyUnusable", "ProxyConfigInvalid", "ProviderProxyInvalid"]),
-];
-
-/// Returns the cause that leads one of Portcullis's conditions.
-pub(crate) fn cause_of_portcullis(reason: &str, first_line: &str) -> Cause {
-    let listed = PORTCULLIS_REASONS.iter().find(|(_, reasons)| reasons.contains(&reason));
-    match listed.map_or(Portcullis, |(cause, _)| *cause) {
-        IngressUnreachable => super::network::cause_at_issuer(first_line),
-        CertificateUntrusted if first_line.contains(" expired at ") => CertificateExpired,
-        other => other,
-    }
-}

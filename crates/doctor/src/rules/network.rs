@@ -44,10 +44,10 @@ pub(super) const FAILURES: &[(Failure, &str)] = &[
         r#"proxyconnect|(Get|Head|Post) "?https://\S+: (Service Unavailable|Forbidden|Bad Gateway|Gateway Time-?out|URLBlocked|authenticationrequired)"#,
     ),
     (Failure::NotYetValid, r"current time \S+ is before|is not valid (yet|before)|NotValidYet"),
-    (Failure::Expired, r"certificate (has |is )?expired|certificate .* expired at|CERT_DATE_INVALID"),
+    (Failure::Expired, r"certificate (has |is )?expired|CERT_DATE_INVALID"),
     (
         Failure::Untrusted,
-        r"signed by unknown authority|certificate is valid for|not valid for (any )?name|legacy Common Name|doesn't contain any IP SANs|certificate (that )?is not trusted|UnknownIssuer|BadSignature|unable to get local issuer|self.signed certificate|CERT_AUTHORITY_INVALID",
+        r"signed by unknown authority|certificate is valid for|not valid for (any )?name|legacy Common Name|doesn't contain any IP SANs|certificate is not trusted|UnknownIssuer|BadSignature|unable to get local issuer|self.signed certificate|CERT_AUTHORITY_INVALID",
     ),
     (
         Failure::NoSuchHost,
@@ -57,11 +57,11 @@ pub(super) const FAILURES: &[(Failure, &str)] = &[
     (Failure::Refused, r"connection refused|was refused|CONNECTION_REFUSED"),
     (
         Failure::NoAnswer,
-        r"no route to host|network is unreachable|i/o timeout|timed out|context deadline exceeded|Client\.Timeout|TLS handshake timeout|no answer in time",
+        r"no route to host|network is unreachable|i/o timeout|timed out|context deadline exceeded|Client\.Timeout|TLS handshake timeout",
     ),
     (
         Failure::Closed,
-        r": (unexpected )?EOF|reset by peer|SSL_ERROR_SYSCALL|closed without an answer|first record does not look like a TLS|gave HTTP response to HTTPS|tls: internal error",
+        r": (unexpected )?EOF|reset by peer|SSL_ERROR_SYSCALL|first record does not look like a TLS|gave HTTP response to HTTPS|tls: internal error",
     ),
     (Failure::Unavailable, r"\b50[23]\b"),
 ];
@@ -77,7 +77,7 @@ const TARGETS: &[(Target, &str)] = &[
     (Target::WellKnown, r"(oauth endpoint|GET well-known) https://"),
     (
         Target::Route,
-        r"(oauth-openshift|console-openshift-console|openshift-ingress-canary|openshift-authentication-openshift-authentication)\.[a-z0-9*<$]|GET route|route health|RouteHealth|Route(Check)?EndpointAccessible|OAuth issuer endpoint|RouterCerts|canary HTTP|waiting for the issuer",
+        r"(oauth-openshift|console-openshift-console|openshift-ingress-canary|openshift-authentication-openshift-authentication)\.[a-z0-9*<$]|GET route|route health|RouteHealth|Route(Check)?EndpointAccessible|OAuth issuer endpoint|RouterCerts|canary HTTP",
     ),
     (Target::OAuthService, r"Service(Endpoints)?(Check)?EndpointAccessible|https://[0-9.]+:(443|6443)/healthz"),
     (Target::AggregatedApi, r":8443/apis/(oauth|user|route)\.openshift\.io"),

@@ -1,69 +1,27 @@
 //! Each cause is found from one message, and vague messages are not taken for a cause.
 
+use super::portcullis::{control_plane, our_status};
 use super::{conclusion_from, report};
 use crate::cause::ALL;
-use serde_json::json;
 
 const ROUTE: &str = r#"Get "https://oauth-openshift.apps.c.example/healthz": "#;
-
-fn control_plane(kind: &str, status: &str, reason: &str, message: &str) -> String {
-    let condition = json!({"type": kind, "status": status, "reason": reason, "message": message});
-    let metadata = json!({"name": "a", "namespace": "c-a"});
-    format!("{:#}", json!({"kind": "HostedControlPlane", "metadata": metadata, "status": {"conditions": [condition]}}))
-}
-
-#[test]
-fn what_leaves_a_hosted_cluster_working_is_only_a_warning() {
-    for (reason, what) in [
-        ("KubeconfigExpiring", "the kubeconfig's certificate expires at 2031-01-01T00:00:00Z"),
-        ("OwnedByAnother", "the kubeconfig belongs to vault, and is left alone"),
-    ] {
-        let message = format!("Secret c-a/dns-operator-kubeconfig: {what}");
-        let report = report(control_plane("PortcullisKubeconfigsValid", "False", reason, &message));
-        assert!(report.causes.is_empty() && report.warnings[0].starts_with("hosted-pki: "), "{report:#?}");
-    }
-}
-
-#[test]
-fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_installation() {
-    for (reason, is_cause) in [("IdentityProviderInvalid", true), ("TemplateInvalid", true)]
-        .into_iter()
-        .chain(portcullis_health::Reason::TOLERATED.map(|reason| (reason.as_str(), false)))
-    {
-        let conditions = [
-            json!({"type": "Available", "status": "True"}),
-            json!({"type": "Degraded", "status": "True", "reason": reason, "message": "why"}),
-        ];
-        let status = json!({"conditions": conditions, "extension": {"headline": "why"}});
-        let report = report(format!(
-            "{:#}",
-            json!({"kind": "ClusterOperator", "metadata": {"name": "authentication"}, "status": status})
-        ));
-        assert_eq!(
-            super::conclusion(&report),
-            if is_cause { "identity-provider-config" } else { "healthy" },
-            "{reason}"
-        );
-        assert!(is_cause || report.warnings[0].starts_with("identity-provider-config: "), "{report:#?}");
-    }
-}
 
 #[test]
 fn each_cause_is_named_from_one_message() {
     let cases = [
         ("clock-skew", format!("{ROUTE}x509: certificate has expired or is not yet valid: current time 2031-01-01T00:00:00Z is before 2031-01-02T00:00:00Z")),
         ("cluster-certificate-expired", "Unable to connect to the server: x509: certificate has expired or is not yet valid".into()),
-        ("hosted-authority-invalid", "Secret c-a/cluster-signer-ca: the authority is unusable: it expired at 2031-01-01T00:00:00Z".into()),
+        ("hosted-authority-invalid", control_plane("PortcullisKubeconfigsValid", "AuthorityInvalid", "Secret c-a/cluster-signer-ca: the authority is unusable")),
         ("hosted-ca-mismatch", r#"failed to create operator: Get "https://kube-apiserver:2040/api?timeout=32s": tls: failed to verify certificate: x509: certificate signed by unknown authority"#.into()),
         ("hosted-ca-mismatch", r#""Unable to authenticate the request" err="x509: certificate signed by unknown authority (possibly because of \"crypto/rsa: verification error\" while trying to verify candidate authority certificate \"kube-csr-signer\")""#.into()),
         ("hosted-kubeconfig-unusable", r#"MountVolume.SetUp failed for volume "kubeconfig" : secret "dns-operator-kubeconfig" not found"#.into()),
         ("hosted-two-writers", r#"failed to reconcile: Operation cannot be fulfilled on secrets "ingress-operator-kubeconfig": the object has been modified"#.into()),
-        ("hosted-login", control_plane("PortcullisLoginAvailable", "False", "APIServerDown", "waiting for kube-apiserver: no answer in time")),
-        ("identity-provider-config", r#"authentication False False True 5m identity provider "ad" is down: it answers 500"#.into()),
+        ("hosted-login", control_plane("PortcullisLoginAvailable", "APIServerDown", "waiting for kube-apiserver: no answer in time")),
+        ("identity-provider-config", our_status("False", "IdentityProviderDown", r#"identity provider "ad" is down: it answers 500"#)),
         ("etcd", "APIServicesAvailable: rpc error: code = Unavailable desc = etcdserver: no leader".into()),
         ("etcd", "EtcdMembersAvailable: 1 of 3 members are available, m1 is unhealthy, m2 is unhealthy".into()),
         ("etcd-full", "authentication False False True 5m logins cannot be stored, because etcd is full: etcdserver: mvcc: database space exceeded".into()),
-        ("records-refused", "authentication False False True 5m logins cannot be stored, because admission control refuses them".into()),
+        ("records-refused", our_status("False", "StorageAdmissionDenied", "logins cannot be stored, because admission control refuses them")),
         ("network-plugin", r#"The master nodes not ready: node "m0" not ready because KubeletNotReady (NetworkPluginNotReady)"#.into()),
         ("pending-csrs", "csr-x1 9m kubernetes.io/kube-apiserver-client-kubelet system:serviceaccount:mco:node-bootstrapper <none> Pending".into()),
         ("control-plane-node", "m0 NotReady control-plane,master 9d v1.31.2".into()),
@@ -71,7 +29,8 @@ fn each_cause_is_named_from_one_message() {
         ("cluster-network", format!("{ROUTE}dial tcp: lookup oauth-openshift.apps.c.example on 172.30.0.10:53: read udp 10.128.0.9:4000->172.30.0.10:53: i/o timeout")),
         ("apiserver-down", "The connection to the server api.c.example:6443 was refused - did you specify the right host or port?".into()),
         ("apps-domain-invalid", r#"Ingress "cluster" is invalid: status.componentRoutes.defaultHostname: Invalid value: "oauth-openshift.apps.lab7""#.into()),
-        ("portcullis-config", "authentication False True True 5m Portcullis cluster: spec.issuer must be https://HOST".into()),
+        ("portcullis-config", our_status("False", "InstallationInvalid", "Portcullis cluster: spec.issuer must be https://HOST")),
+        ("reason-not-shown", "authentication   False   True   True   5m   Portcullis cluster: spec.issuer must be https://HOST".into()),
         ("router-unscheduled", "router-default-5f-x 0/1 Pending 0 40m".into()),
         ("router-certs-missing", "RouterCertsDegraded: secret/v4-0-config-system-router-certs.spec.data[apps.c.example] -n openshift-authentication: not found".into()),
         ("certificate-expired", format!("{ROUTE}x509: certificate has expired or is not yet valid: current time 2031-01-02T00:00:00Z is after 2031-01-01T00:00:00Z")),
@@ -87,7 +46,7 @@ fn each_cause_is_named_from_one_message() {
         ("apiserver-well-known", "auth: discovery through endpoint https://172.30.0.1:443/.well-known/oauth-authorization-server failed: 404 Not Found".into()),
         ("certificate-untrusted", "error: x509: certificate signed by unknown authority".into()),
         ("cluster-network", r#"OAuthServerServiceEndpointAccessibleControllerDegraded: Get "https://172.30.9.9:443/healthz": context deadline exceeded"#.into()),
-        ("apiserver-webhook", "authentication False True False 5m waiting for m0 to accept a canary token through the webhook".into()),
+        ("apiserver-webhook", our_status("False", "LoginNotProven", "waiting for m0 to accept a canary token through the webhook")),
         ("identity-provider-config", r#"failed to apply IDP sso config: Get "https://sso.apps.c.example/x": dial tcp: lookup sso.apps.c.example: no such host"#.into()),
         ("identity-provider-config", r#"E0506 10:00:00.000000 1 login.go:1] Error authenticating "a" with provider "ad": LDAP Result Code 200 "Network Error""#.into()),
     ];

@@ -23,6 +23,9 @@ pub(crate) fn read_operator(object: &Value, source: &Source, evidence: &mut Evid
     let is_cluster_operator = has("Available") && (has("Degraded") || has("Failing"));
     let is_portcullis = source.reporter == Reporter::Authentication
         && (portcullis::wrote_status(object) || has(portcullis::OWN_CONDITION_TYPE));
+    // A paste may be cut off before the fields that show who wrote it.
+    let may_be_portcullis = source.reporter == Reporter::Authentication
+        || (source.reporter == Reporter::Unknown && object.get("kind").is_none());
     evidence.is_portcullis |= is_portcullis;
     if is_portcullis && is_cluster_operator {
         evidence.portcullis_state = Some(portcullis::login_state(object));
@@ -46,7 +49,9 @@ pub(crate) fn read_operator(object: &Value, source: &Source, evidence: &mut Evid
             } else {
                 read_single_condition(condition.r#type, condition.status, &source, &quoted, evidence);
             }
-            read_message_and_reason(condition, &source, evidence);
+            if !find_signs(condition, &source, evidence) && may_be_portcullis {
+                portcullis::read_condition_if_ours(condition, &source, evidence);
+            }
         }
     }
 
@@ -72,7 +77,13 @@ pub(crate) fn read_single_condition(
         _ => return,
     };
     let quote = Quote::new(source, quoted);
-    evidence.update_status(OperatorStatus { quote, is_available, is_degraded, is_complete: false });
+    evidence.update_status(OperatorStatus {
+        quote,
+        is_available,
+        is_degraded,
+        is_complete: false,
+        lacks_reason: false,
+    });
 }
 
 /// Some operators' statuses are signs by themselves, whatever the message says.
@@ -112,18 +123,20 @@ fn find<'a>(conditions: &[Condition<'a>], condition_type: &str) -> Option<Condit
     conditions.iter().copied().find(|condition| condition.r#type == condition_type)
 }
 
-fn read_message_and_reason(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) {
+/// Applies the rules to the message, and failing that to the reason. Returns true if either holds a sign.
+fn find_signs(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) -> bool {
     // A ClusterOperator's message starts with a controller's type, such as `RouterCertsDegraded: `, and the rules expect
     // that. An operator's own resource has that type in a field instead.
     let is_controllers_type = condition.r#type.len() > "Progressing".len();
-    let causes = if is_controllers_type && !condition.message.is_empty() {
+    let mut causes = if is_controllers_type && !condition.message.is_empty() {
         rules::apply(&format!("{}: {}", condition.r#type, condition.message), source, evidence)
     } else {
         rules::apply(condition.message, source, evidence)
     };
     if causes.is_empty() && condition.is_abnormal() {
-        rules::apply(condition.reason, source, evidence);
+        causes = rules::apply(condition.reason, source, evidence);
     }
+    !causes.is_empty()
 }
 
 fn complete_status(object: &Value, conditions: &[Condition<'_>], source: &Source) -> OperatorStatus {
@@ -134,5 +147,5 @@ fn complete_status(object: &Value, conditions: &[Condition<'_>], source: &Source
     let quoted = if is_degraded == Some(true) { degraded } else { available };
     let Condition { r#type, status, message, .. } = quoted.unwrap_or(Condition::new(object));
     let quote = Quote::new(source, &format!("{type} {status} {message}"));
-    OperatorStatus { quote, is_available, is_degraded, is_complete: true }
+    OperatorStatus { quote, is_available, is_degraded, is_complete: true, lacks_reason: false }
 }

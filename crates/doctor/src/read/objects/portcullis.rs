@@ -10,8 +10,7 @@ use crate::source::Source;
 use portcullis_api::hosted::{KUBECONFIGS_CONDITION, LOGIN_CONDITION};
 use portcullis_api::meta;
 use portcullis_api::replica::StorageFault;
-use portcullis_api::well_known::STOOD_DOWN;
-use portcullis_health::{Finding, LoginState, Reason};
+use portcullis_health::{AVAILABLE, DEGRADED, Finding, LoginState, PROGRESSING, Reason, SYMPTOM_PREFIX};
 use serde_json::Value;
 
 /// The authentication operator's own resource has a condition of this type only if Portcullis writes it.
@@ -21,7 +20,7 @@ pub(super) const OWN_CONDITION_TYPE: &str = "KubeAPIServersDegraded";
 pub(crate) fn wrote_status(cluster_operator: &Value) -> bool {
     cluster_operator.pointer("/status/extension/provenAt").is_some()
         || cluster_operator.pointer("/status/extension/headline").is_some()
-        || Condition::all_of(cluster_operator).any(|condition| condition.reason == STOOD_DOWN)
+        || Condition::all_of(cluster_operator).any(|condition| condition.reason == Reason::StoodDown.as_str())
 }
 
 /// Returns the state of login at the time when this status was written.
@@ -38,32 +37,60 @@ pub(crate) fn login_state(cluster_operator: &Value) -> LoginState {
     LoginState::of(&conditions)
 }
 
-/// Reads a condition of the ClusterOperator. The operator has ranked its findings, so only the first line is used.
+/// Reads a condition of a ClusterOperator that Portcullis wrote.
 pub(super) fn read_condition(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) {
-    let first_line = condition.first_line().unwrap_or_default();
-    let severity = match condition.r#type {
-        "Available" if condition.reason == STOOD_DOWN => {
-            evidence.note(first_line);
-            return;
+    let reason = Reason::parse(condition.reason);
+    match (condition.r#type, reason) {
+        (AVAILABLE, Some(Reason::StoodDown)) => evidence.note(leading_finding(condition)),
+        (AVAILABLE, Some(Reason::Unmanaged)) => {
+            evidence.add_sign(Cause::Portcullis, Severity::Warning, source, leading_finding(condition));
         }
-        "Available" if condition.reason == "Unmanaged" => Severity::Warning,
-        _ if !condition.is_abnormal() => return,
-        "Available" => Severity::Blocking,
-        "Degraded" if !Reason::parse(condition.reason).is_some_and(Reason::is_tolerated) => Severity::Blocking,
-        "Degraded" | "Progressing" => Severity::Warning,
-        _ => return,
-    };
-    let first_line = first_line.trim_start_matches("symptom: ");
-    evidence.add_sign(rules::cause_of_portcullis(condition.reason, first_line), severity, source, first_line);
-    if rules::mentions_a_rollout(condition.message) {
+        _ => add_sign(cause_of(reason), condition, source, evidence),
+    }
+}
+
+/// Reads a condition whose writer is not known. It counts only if its reason is one of ours that names a part.
+pub(super) fn read_condition_if_ours(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) {
+    if let Some(cause) = Reason::parse(condition.reason).and_then(rules::cause_of_reason) {
+        add_sign(cause, condition, source, evidence);
+    }
+}
+
+fn add_sign(cause: Cause, condition: Condition<'_>, source: &Source, evidence: &mut Evidence) {
+    if !condition.is_abnormal() {
+        return;
+    }
+    let Some(severity) = severity_of(condition.r#type, condition.reason) else { return };
+    evidence.add_sign(cause, severity, source, leading_finding(condition));
+    if Reason::parse(condition.reason) == Some(Reason::RollingOut) {
         evidence.add_rollout(source);
     }
+}
+
+/// A reason that names no part, or that a later release added, is put down to Portcullis as a whole.
+fn cause_of(reason: Option<Reason>) -> Cause {
+    reason.and_then(rules::cause_of_reason).unwrap_or(Cause::Portcullis)
+}
+
+/// Returns the severity of an abnormal condition, or `None` if its type does not say whether login works.
+fn severity_of(condition_type: &str, reason: &str) -> Option<Severity> {
+    match condition_type {
+        DEGRADED if Reason::parse(reason).is_some_and(Reason::is_tolerated) => Some(Severity::Warning),
+        AVAILABLE | DEGRADED => Some(Severity::Blocking),
+        PROGRESSING => Some(Severity::Warning),
+        _ => None,
+    }
+}
+
+/// A message has one finding on each line. The first is the root cause, and the condition has that finding's reason.
+fn leading_finding(condition: Condition<'_>) -> &str {
+    condition.first_line().unwrap_or_default().trim_start_matches(SYMPTOM_PREFIX)
 }
 
 /// Records a fault that a replica has reported itself. This is needed when the operator cannot write its status.
 pub(crate) fn read_storage_fault(fault: &StorageFault, evidence: &mut Evidence) {
     let finding = Finding::from(fault);
-    let cause = rules::cause_of_portcullis(finding.reason.as_str(), &finding.message);
+    let cause = cause_of(Some(finding.reason));
     let source = Source::new("the issuer's /statusz", Reporter::Client);
     evidence.add_sign(cause, Severity::Blocking, &source, &finding.line());
     evidence.portcullis_state = evidence.portcullis_state.take().map(|state| state.or_replicas_word(Some(fault)));
@@ -78,18 +105,14 @@ pub(super) fn read_control_plane(control_plane: &Value, source: &Source, evidenc
     let namespace = text(control_plane, "/metadata/namespace");
     for condition in Condition::all_of(control_plane).filter(|condition| condition.is_abnormal()) {
         let source = Source { since: None, ..condition.source(source).status_of(Reporter::Unknown) };
+        let finding = condition.first_line().unwrap_or(condition.reason);
         if condition.r#type == KUBECONFIGS_CONDITION {
-            if rules::apply(condition.message, &source, evidence).is_empty() {
-                evidence.add_sign(Cause::HostedKubeconfig, Severity::Blocking, &source, condition.message);
-            }
-            continue;
+            let (cause, severity) = rules::meaning_of_kubeconfig_reason(condition.reason);
+            evidence.add_sign(cause, severity, &source, finding);
+        } else if let Some(condition_type @ (AVAILABLE | DEGRADED)) = condition.r#type.strip_prefix(LOGIN_CONDITION)
+            && let Some(severity) = severity_of(condition_type, condition.reason)
+        {
+            evidence.add_sign(Cause::HostedLogin, severity, &source, &format!("{namespace}: {finding}"));
         }
-        let severity = match condition.r#type.strip_prefix(LOGIN_CONDITION) {
-            Some("Degraded") if Reason::parse(condition.reason).is_some_and(Reason::is_tolerated) => Severity::Warning,
-            Some("Available" | "Degraded") => Severity::Blocking,
-            _ => continue,
-        };
-        let line = format!("{namespace}: {}", condition.first_line().unwrap_or(condition.reason));
-        evidence.add_sign(Cause::HostedLogin, severity, &source, &line);
     }
 }

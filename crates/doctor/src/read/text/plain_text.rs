@@ -184,6 +184,7 @@ impl PlainTextReader {
                 is_available: Some(true),
                 is_degraded: Some(false),
                 is_complete: false,
+                lacks_reason: false,
             });
             return Some(source.clone());
         }

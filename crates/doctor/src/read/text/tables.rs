@@ -1,11 +1,14 @@
 //! Reads the rows of `oc get co`, `oc get nodes` and `oc get pods`. A row is recognised by its own columns, because
 //! pastes often lack the header.
 
+use crate::cause::Cause;
 use crate::evidence::{Evidence, OperatorStatus};
 use crate::pattern::{groups, pattern, split_before};
 use crate::quote::Quote;
 use crate::read::objects::{self, Instance, parse_status};
 use crate::reporter::Reporter;
+use crate::rules;
+use crate::severity::Severity;
 use crate::source::Source;
 use crate::time::InputTime;
 
@@ -62,13 +65,29 @@ fn read_operators<'a>(text: &'a str, source: &Source, evidence: &mut Evidence) -
         let source = Source { since, ..source.status_of(Reporter::of_operator(name)) };
         objects::add_sign_of_status("Available", available, &source, part, evidence);
         objects::add_sign_of_status("Degraded", degraded, &source, part, evidence);
+        let after_columns = operator_row.splitn(part, 2).nth(1).unwrap_or_default();
+        let lacks_reason = source.reporter == Reporter::Authentication
+            && is_portcullis_message(after_columns)
+            && !rules::has_sign(after_columns);
+        if lacks_reason && available == "False" {
+            evidence.add_sign(Cause::ReasonNotShown, Severity::Symptom, &source, part);
+        }
         evidence.add_status(OperatorStatus {
             quote: Quote::new(&source, part),
             is_available: parse_status(available),
             is_degraded: parse_status(degraded),
             is_complete: false,
+            lacks_reason,
         });
         parts.push((part, source));
     }
     parts
+}
+
+/// Recognises Portcullis's message in the column MESSAGE by its form alone. It is a plain sentence, whereas OpenShift's
+/// operator starts each of its messages with the type of a condition.
+fn is_portcullis_message(column: &str) -> bool {
+    let sentence = pattern!(r"^ {2,}[A-Za-z][^ ]* [^ ]+ [^ ]");
+    let condition_type = pattern!(r"^ *[A-Za-z_]+(Degraded|Available|Progressing|Upgradeable): ");
+    sentence.is_match(column) && !condition_type.is_match(column)
 }

@@ -1,0 +1,108 @@
+//! What the reasons in Portcullis's own conditions mean. Doctor quotes their messages, but never matches their words.
+
+use crate::cause::Cause;
+use crate::severity::Severity;
+use portcullis_health::Reason;
+
+/// Returns `None` for a reason that does not say which part is at fault.
+///
+/// The match has no wildcard, so that a new reason does not compile until it is given a meaning here.
+pub(crate) fn cause_of_reason(reason: Reason) -> Option<Cause> {
+    use Reason::*;
+    Some(match reason {
+        EndpointCertificateNotYetValid => Cause::ClockSkew,
+        EtcdFull => Cause::EtcdFull,
+        APIServerDown => Cause::ApiServer,
+        StorageAccessDenied | StorageAdmissionDenied | StorageFailing => Cause::Storage,
+        NoIngressConfig | NoIngressDomain => Cause::AppsDomain,
+
+        APIServiceTaken | AuthorityInvalid | BuiltInServerRuns | ClientNotReady | ClusterVersionTaken
+        | GeneratingKeys | InstallationInvalid | NameTaken | OwnedByAnother | Publishing | SpecInvalid
+        | StandingDown => Cause::Portcullis,
+
+        MalformedIngressCACertsPem
+        | MalformedRouterCertsPEM
+        | MissingIngressCACerts
+        | MissingRouterCertsPEM
+        | NoDefaultIngressCAConfigMap
+        | NoRouterCertSecret => Cause::RouterCerts,
+
+        CustomRouteCertificateExpired | EndpointCertificateExpired | RouterCertsExpired | ServingCertificateExpired => {
+            Cause::CertificateExpired
+        }
+
+        CustomRouteError
+        | EndpointCertificateUntrusted
+        | InvalidServerCertRouterCerts
+        | NoServingCertificate
+        | ServingCertificateInvalid => Cause::CertificateUntrusted,
+
+        NotTakenOver | RouteNotAdmitted => Cause::Route,
+        ProviderProxyInvalid | ProxyConfigInvalid | ProxyUnusable => Cause::Proxy,
+        EndpointHostNotFound => Cause::IngressDns,
+
+        APIServiceUnavailable
+        | MissingCA
+        | MissingSystemServingCert
+        | NewGeneration
+        | NoDeployment
+        | NoPod
+        | NotProbed
+        | PodsUpdating
+        | ReplicaDown
+        | ReplicaNotReady
+        | RollingOut
+        | UnavailablePod => Cause::OAuthPods,
+
+        EndpointUnavailable | ErrorReachingOutToService | IssuerUnreachable | NoLoadBalancer | WellKnownNotServed => {
+            Cause::IngressUnreachable
+        }
+
+        WellKnownNotReady => Cause::WellKnown,
+        LoginNotProven | ScopesNotEnforced => Cause::Webhook,
+
+        BundleTooLarge
+        | GroupClaimIgnored
+        | HTPasswdLinesSkipped
+        | IdentityProviderDown
+        | IdentityProviderInvalid
+        | IdentityProviderSettingTidied
+        | KubeadminInvalid
+        | NoIdentityProvider
+        | OAuthInvalid
+        | TemplateInvalid
+        | TokenConfigInvalid => Cause::IdentityProvider,
+
+        // Any part can have these reasons, and other operators use many of them too.
+        BlockedByAuthentication
+        | Error
+        | InputUnreadable
+        | NotReady
+        | PreconditionNotFulfilled
+        | PreconditionNotReady
+        | PrereqsNotReady
+        | Removed
+        | Removing
+        | ResourceNotFound
+        | Unknown
+        | Unmanaged
+        | WriteFailed
+        | WriteRefused
+        | Writing => return None,
+
+        // These do not report a fault of login.
+        AsExpected | NoUnsupportedConfigOverrides | StoodDown | UnsupportedConfigOverridesSet => return None,
+    })
+}
+
+/// Returns what it means that a HostedControlPlane's kubeconfigs are not valid for this reason. docs/hosted.md lists
+/// the reasons.
+pub(crate) fn meaning_of_kubeconfig_reason(reason: &str) -> (Cause, Severity) {
+    match reason {
+        "AuthorityInvalid" => (Cause::HostedAuthority, Severity::Blocking),
+        "KubeconfigUntrusted" => (Cause::HostedMismatch, Severity::Blocking),
+        "KubeconfigExpiring" => (Cause::HostedKubeconfig, Severity::Warning),
+        "OwnedByAnother" => (Cause::HostedWriters, Severity::Warning),
+        _ => (Cause::HostedKubeconfig, Severity::Blocking),
+    }
+}
