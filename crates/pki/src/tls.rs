@@ -133,7 +133,7 @@ impl ProxyAuthority {
     }
 
     /// `chain` is from a finished handshake. Unless `names` is empty, its common name must be one of them.
-    pub fn vouches_for(&self, chain: &[CertificateDer<'static>], names: &[String], now: Timestamp) -> bool {
+    pub fn accepts(&self, chain: &[CertificateDer<'static>], names: &[String], now: Timestamp) -> bool {
         let now = unix_time(now);
         let Some((leaf, intermediates)) = chain.split_first() else { return false };
         let is_valid = match &self.signers {
@@ -179,10 +179,10 @@ mod tests {
     use jiff::SignedDuration;
 
     #[test]
-    fn a_proxys_own_certificate_vouches_for_itself_within_its_dates_and_for_nothing_else() {
+    fn a_proxys_own_certificate_accepts_itself_within_its_dates_and_for_nothing_else() {
         let vouches = |bundle: &str, proxy: &str, day| {
             let now = days(day);
-            ProxyAuthority::from_pem(bundle).unwrap().vouches_for(&certificate::from_pem(proxy).unwrap(), &[], now)
+            ProxyAuthority::from_pem(bundle).unwrap().accepts(&certificate::from_pem(proxy).unwrap(), &[], now)
         };
         let root = Specimen::authority("root", None);
         let proxy = root.client(&[]);

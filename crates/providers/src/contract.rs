@@ -1,78 +1,86 @@
-//! What every provider offers the server. To add one, implement [`Provider`] and one or more ways in.
+//! The interface between the server and an identity provider.
+//!
+//! To add a provider, implement [`Provider`] and at least one of [`PasswordProvider`], [`RedirectProvider`] and
+//! [`FrontProxy`]. Then build it in `remote/factory.rs`.
 
-use crate::htpasswd::PasswordFile;
+use crate::password_file::PasswordFile;
 use futures::future::BoxFuture;
 use portcullis_api::Secret;
 use rustls::pki_types::CertificateDer;
 use std::sync::OnceLock;
 use url::Url;
 
-/// Sealed and encoded, it must fit in a cookie, and those end at 4 KB.
+/// The largest [`Account::renewal`]. After it is sealed and encoded, it must still fit in a cookie of 4 KB.
 pub const MAX_RENEWAL_BYTES: usize = 2400;
 
+/// The future that a provider's methods return.
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, ProviderError>>;
 
-/// The [`Account::renewal`] that replaces one which a provider has just spent. It must be kept even if the recheck fails.
+/// Receives the new [`Account::renewal`] when a provider rotates its refresh token during a recheck. The old token no
+/// longer works, so the caller must store the new one even if the recheck then fails.
 pub type Rotated = OnceLock<Secret>;
 
 /// An account, as its provider describes it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Account {
-    /// Stable, and unique within the provider.
+    /// The ID never changes, and is unique within the provider.
     pub id: String,
-    /// The user name to ask for. Empty means the ID.
+    /// The name that the account's User should get. If it is empty, the ID is used.
     pub preferred_username: String,
     pub name: String,
     pub email: String,
-    /// Every group, as the provider spells it. `None` if it is not set to give groups.
+    /// All of the account's groups, as the provider spells them. `None` if the provider is not set up to give groups.
     pub groups: Option<Vec<String>>,
-    /// What [`Provider::recheck`] needs. `None` if the account cannot be checked again without its owner.
+    /// The value to pass to [`Provider::recheck`] later. `None` if the account can only be checked by a new login.
     pub renewal: Option<Secret>,
-    /// A fingerprint that changes with its password. Empty if the provider shows none.
+    /// A fingerprint that changes when the account's password does. It is empty if the provider gives no sign of that.
     pub password: String,
-    /// What tells it from another account that is later given its ID. Empty if the provider shows nothing of the kind.
+    /// Distinguishes this account from a different one that is later given the same ID. It is an LDAP entry's UUID, or
+    /// the host of an OAuth server, and is empty for other providers.
     pub origin: String,
 }
 
+/// A provider's decision about a login or a recheck.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Accepted(Account),
-    /// An unknown name and a wrong password alike.
+    /// The name is unknown or the password is wrong. The two are deliberately not told apart.
     Refused,
-    /// The provider knows the person, who still may not log in this way. They are shown why.
+    /// The provider knows the person, but they may not log in this way. They are shown this reason.
     Denied(String),
 }
 
-/// There is no verdict. This is never a reason to say that a password was wrong.
+/// The provider could not reach a verdict. This must never be reported as a wrong password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProviderError {
     #[error("too many passwords are waiting to be checked")]
     Busy,
     #[error("the password check was interrupted")]
     Interrupted,
-    /// For the log and for status: it holds no secret, and is worded the same for as long as the fault lasts.
+    /// The message goes to the log and to status. It holds no secret, and stays the same while the fault lasts.
     #[error("{0}")]
     Failed(String),
 }
 
 impl From<String> for ProviderError {
-    fn from(fault: String) -> Self {
-        Self::Failed(fault)
+    fn from(message: String) -> Self {
+        Self::Failed(message)
     }
 }
 
 pub trait Provider: Send + Sync {
-    /// False if its settings are refused. Its tokens then count for no more than an absent provider's.
+    /// Returns false if the provider's settings are invalid. Its tokens are then treated as if it had been removed.
     fn is_usable(&self) -> bool {
         true
     }
 
-    /// It can change after a [`Provider::probe`], which is how a password grant is discovered.
+    /// Returns `Some` if the provider checks passwords. The result can change after a [`Provider::probe`], because a
+    /// probe finds out whether an OpenID provider offers the password grant.
     fn passwords(&self) -> Option<&dyn PasswordProvider> {
         None
     }
 
-    /// Browsers take this way if there is one.
+    /// Returns `Some` if browsers log in at the provider's own site. They then do so even if it also checks passwords.
     fn redirects(&self) -> Option<&dyn RedirectProvider> {
         None
     }
@@ -81,22 +89,22 @@ pub trait Provider: Send + Sync {
         None
     }
 
-    /// Whether its accounts come with [`Account::groups`].
+    /// Whether the provider fills in [`Account::groups`].
     fn gives_groups(&self) -> bool {
         false
     }
 
-    /// Whether a login could work now, found out without anybody's account.
+    /// Checks whether a login could work now, without using anybody's account.
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async { Ok(()) })
     }
 
-    /// The account as it is now, from its [`Account::renewal`].
+    /// Asks for the current state of an account that logged in earlier, given its [`Account::renewal`].
     fn recheck<'a>(&'a self, _renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
         Box::pin(async { Ok(Verdict::Refused) })
     }
 
-    /// All of its accounts, if it holds them in memory.
+    /// Returns all of the provider's accounts, if it holds them in memory.
     fn password_file(&self) -> Option<&PasswordFile> {
         None
     }
@@ -110,7 +118,7 @@ pub trait Provider: Send + Sync {
 pub struct Credentials<'a> {
     pub name: &'a str,
     pub password: &'a Secret,
-    /// Of checks that wait their turn, the least suspect goes first.
+    /// How much this attempt looks like password guessing. When checks have to queue, the lowest value goes first.
     pub suspicion: u32,
 }
 
@@ -125,48 +133,52 @@ pub struct KnownAccount {
     pub user_name: String,
 }
 
-/// An account as it is now, or `None` if it can no longer log in. An error says nothing about it.
+/// The current state of an account, or `None` if it can no longer log in. An error means that the state is unknown.
 pub type Lookup = Result<Option<Account>, String>;
 
 /// A provider that can be asked about an account without its password.
 pub trait Directory: Send + Sync {
-    /// `None` if it has no such name. The password has then not been sent.
+    /// Checks a password. Returns `None`, without sending the password, if the directory has no account of that name.
     fn check_if_known<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Option<Verdict>>;
 
-    /// One answer for each account, in order.
+    /// Returns one result for each account, in the same order.
     fn look_up<'a>(&'a self, accounts: &'a [KnownAccount]) -> Pending<'a, Vec<Lookup>>;
 }
 
-/// One browser's trip to a provider and back. The server makes these values, and keeps them meanwhile.
+/// The parameters of one authorization request to a provider. The server generates them, and keeps them until the
+/// browser comes back.
 #[derive(Clone, Copy)]
 pub struct UpstreamLogin<'a> {
     pub redirect_uri: &'a str,
     pub state: &'a str,
     pub nonce: &'a str,
-    /// PKCE's code verifier.
+    /// The PKCE code verifier (RFC 7636).
     pub code_verifier: &'a Secret,
 }
 
 pub trait RedirectProvider: Send + Sync {
-    /// Where to send the browser.
+    /// Returns the URL to which the browser is redirected.
     fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url>;
 
-    /// `issuer` is the callback's `iss` parameter (RFC 9207). The server has checked `state`.
+    /// Exchanges the code that the browser came back with. `issuer` is the callback's `iss` parameter (RFC 9207). The
+    /// caller must already have checked `state`.
     fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict>;
 }
 
-/// A proxy that has authenticated the person, and says so in headers.
+/// An authenticating proxy, which names the person in request headers.
 pub trait FrontProxy: Send + Sync {
-    /// In PEM, so that the listener can ask for its certificates.
+    /// The CA of the proxy's client certificate, in PEM. The listener asks clients for a certificate from this CA.
     fn authority(&self) -> &str;
 
-    /// `chain` is from a finished handshake, and has not been checked against any authority. The names in `headers`
-    /// are in lower case, and a header that was sent twice appears twice.
+    /// Returns the account that the headers name, if the request really comes from the proxy.
+    ///
+    /// `chain` must come from a finished TLS handshake. This method checks who issued it. The names in `headers` are in
+    /// lower case, and a header that was sent twice appears twice.
     fn identify(&self, chain: &[CertificateDer<'static>], headers: &[(&str, &[u8])]) -> Option<Account>;
 
-    /// Where to send a browser that made the request `authorize` directly.
+    /// Where to redirect a browser that requested the URL `authorize` without going through the proxy.
     fn login_url(&self, authorize: &Url) -> Option<Url>;
 
-    /// The same for a client that expects a challenge.
+    /// Like [`FrontProxy::login_url`], for a client that expects a `WWW-Authenticate` challenge.
     fn challenge_url(&self, authorize: &Url) -> Option<Url>;
 }

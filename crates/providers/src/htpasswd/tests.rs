@@ -13,6 +13,7 @@ fn run(program: &str, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+/// Returns the line that Apache's `htpasswd` writes for this account.
 fn apache(options: &str, name: &str, password: &str) -> String {
     let arguments: Vec<&str> = options.split(' ').chain(["-nb", name, password]).collect();
     run("htpasswd", &arguments)
@@ -168,8 +169,8 @@ proptest! {
 fn fuzzed_files_keep_their_accounts_through_cleaning_and_editing() {
     let kinds = ["-B -C 4", "-m", "-2 -r 1000", "-5 -r 1000"];
     let lines = kinds.map(|options| format!("# a comment\r\n{}:more\nalice:{SHA}\n", apache(options, "bob", "x")));
-    let wide = format!("\u{feff}alice:{SHA}\r\nbob:{SHA}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let seeds: Vec<Vec<u8>> = lines.into_iter().map(String::into_bytes).chain([wide]).collect();
+    let utf16 = format!("\u{feff}alice:{SHA}\r\nbob:{SHA}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let seeds: Vec<Vec<u8>> = lines.into_iter().map(String::into_bytes).chain([utf16]).collect();
     let others = |file: &PasswordFile| -> Vec<String> {
         file.cleaned().expose().lines().filter(|line| !line.starts_with("alice:")).map(str::to_owned).collect()
     };
@@ -180,7 +181,9 @@ fn fuzzed_files_keep_their_accounts_through_cleaning_and_editing() {
         if let Ok(edited) = PasswordFile::without(saved, "alice").map(|edited| PasswordFile::parse(&edited)) {
             assert!(!edited.has("alice") && others(&edited) == others(&file));
         }
-        if let Ok(edited) = PasswordFile::with_hash(saved, "alice", &SHA.into()).map(|it| PasswordFile::parse(&it)) {
+        if let Ok(edited) =
+            PasswordFile::with_hash(saved, "alice", &SHA.into()).map(|edited| PasswordFile::parse(&edited))
+        {
             assert!(edited.has_hash("alice", &SHA.into()) && others(&edited) == others(&file));
         }
         let faults: Vec<_> = file.faults.iter().take(2).map(|(_, fault)| fault.to_string()).collect();

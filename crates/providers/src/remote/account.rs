@@ -1,36 +1,44 @@
-//! Rules that hold for every provider's accounts.
+//! Rules for credentials and accounts that all remote providers share.
 
-use crate::{Account, Credentials, MAX_RENEWAL_BYTES, Verdict};
+use crate::contract::{Account, Credentials, MAX_RENEWAL_BYTES, Verdict};
 use portcullis_api::Secret;
 use portcullis_api::provider_options::LetterCase;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) const MAX_GROUPS: usize = 2000;
+pub(super) const MAX_GROUPS: usize = 2000;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PASSWORD_BYTES: usize = 4096;
 
-/// Whether to send these to a server at all. To many directories an empty password is an anonymous bind that succeeds,
-/// and one written in C may end a password at its first NUL.
-pub(crate) fn is_plausible(Credentials { name, password, .. }: Credentials<'_>) -> bool {
+/// Whether these credentials may be sent to a server. Many directories treat an empty password as an anonymous bind,
+/// which succeeds. A server that is written in C may cut a password off at its first NUL.
+pub(super) fn is_safe_to_send(Credentials { name, password, .. }: Credentials<'_>) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len())
         && (1..=MAX_PASSWORD_BYTES).contains(&password.expose().len())
         && !name.contains(char::is_control)
         && !password.expose().contains('\0')
 }
 
-/// A sign that only shares its lower case with a letter, as the Kelvin sign does with K, must not turn one person's name
-/// into another's. In a name with such a sign, only ASCII is changed.
-pub(crate) fn lower(name: &str) -> String {
-    let is_lookalike =
-        |sign: char| sign.to_lowercase().ne([sign]) && sign.to_lowercase().flat_map(char::to_uppercase).ne([sign]);
+/// Converts a name to lower case, without turning one person's name into another's.
+///
+/// Some characters share their lower case with an ordinary letter: the Kelvin sign becomes `k`. In a name that has such
+/// a character, only the ASCII letters are converted.
+pub(super) fn lowercase(name: &str) -> String {
+    let is_lookalike = |character: char| {
+        let changes = character.to_lowercase().ne([character]);
+        let changes_back = character.to_lowercase().flat_map(char::to_uppercase).eq([character]);
+        changes && !changes_back
+    };
     if name.contains(is_lookalike) { name.to_ascii_lowercase() } else { name.to_lowercase() }
 }
 
-pub(crate) fn accept(mut account: Account, case: LetterCase) -> Verdict {
+/// Applies the option `letterCase`, removes empty and repeated groups, and accepts the account unless it has too many
+/// groups. The ID is left alone, because two opaque IDs that differ only in case belong to two people.
+pub(super) fn normalize_and_accept(mut account: Account, case: LetterCase) -> Verdict {
     if case == LetterCase::Lower {
-        for name in account.groups.iter_mut().flatten().chain([&mut account.preferred_username]) {
-            *name = lower(name);
+        account.preferred_username = lowercase(&account.preferred_username);
+        for group in account.groups.iter_mut().flatten() {
+            *group = lowercase(group);
         }
     }
     if let Some(groups) = &mut account.groups {
@@ -44,28 +52,31 @@ pub(crate) fn accept(mut account: Account, case: LetterCase) -> Verdict {
     Verdict::Accepted(account)
 }
 
-/// For a provider whose ID, where it gives no user name, is one as somebody typed it. Other IDs are opaque, and two
-/// that differ only in case are two people.
-pub(crate) fn with_typed_id(mut account: Account, case: LetterCase) -> Account {
+/// Applies the option `letterCase` to the user name, or to the ID if there is no user name. Use this only for a provider
+/// whose ID is then the login name as somebody typed it.
+pub(super) fn normalize_name_or_id(mut account: Account, case: LetterCase) -> Account {
     if case == LetterCase::Lower {
-        let name =
-            if account.preferred_username.is_empty() { &mut account.id } else { &mut account.preferred_username };
-        *name = lower(name);
+        if account.preferred_username.is_empty() {
+            account.id = lowercase(&account.id);
+        } else {
+            account.preferred_username = lowercase(&account.preferred_username);
+        }
     }
     account
 }
 
-pub(crate) fn pack_renewal(renewal: &impl Serialize) -> Option<Secret> {
-    let packed = Secret::from(serde_json::to_string(renewal).ok()?);
-    if packed.expose().len() > MAX_RENEWAL_BYTES {
+/// Makes an [`Account::renewal`]. Returns `None` if it would be too large to store.
+pub(super) fn encode_renewal(renewal: &impl Serialize) -> Option<Secret> {
+    let encoded = Secret::from(serde_json::to_string(renewal).ok()?);
+    if encoded.expose().len() > MAX_RENEWAL_BYTES {
         tracing::warn!("a provider's token is larger than {MAX_RENEWAL_BYTES} bytes, so the session cannot be renewed");
         return None;
     }
-    Some(packed)
+    Some(encoded)
 }
 
-/// `None` for what another type of provider packed, under the same name.
-pub(crate) fn unpack_renewal<T: DeserializeOwned>(renewal: &Secret) -> Option<T> {
+/// Returns `None` if the renewal has another form, as it does after a provider's type was changed but not its name.
+pub(super) fn decode_renewal<T: DeserializeOwned>(renewal: &Secret) -> Option<T> {
     serde_json::from_str(renewal.expose()).ok()
 }
 
@@ -76,13 +87,13 @@ mod tests {
 
     #[test]
     fn lower_case_joins_a_letter_with_its_capital_and_with_nothing_else() {
-        assert_eq!([lower("Kim"), lower("ZOË Å"), lower("\u{212a}IM")], ["kim", "zoë å", "\u{212a}im"]);
+        assert_eq!([lowercase("Kim"), lowercase("ZOË Å"), lowercase("\u{212a}IM")], ["kim", "zoë å", "\u{212a}im"]);
         let mut capitals = HashMap::new();
-        for sign in '\0'..=char::MAX {
-            let lowered = lower(&sign.to_string());
-            assert!(sign.is_ascii() || !lowered.is_ascii(), "{sign:?}");
-            if lowered != sign.to_string() {
-                assert_eq!(capitals.insert(lowered, sign), None, "{sign:?}");
+        for character in '\0'..=char::MAX {
+            let lowered = lowercase(&character.to_string());
+            assert!(character.is_ascii() || !lowered.is_ascii(), "{character:?}");
+            if lowered != character.to_string() {
+                assert_eq!(capitals.insert(lowered, character), None, "{character:?}");
             }
         }
     }

@@ -1,14 +1,13 @@
-//! Refuses a provider at which anyone on the internet can have an account, unless the admin has said what that means.
+//! Refuses settings that would let anyone on the internet log in, unless the admin has explicitly allowed that.
 
 use percent_encoding::percent_decode_str;
-use portcullis_api::config::IdentityProvider;
+use portcullis_api::config::{GitHubConfig, IdentityProvider};
 use portcullis_api::provider_options::Extras;
 use url::Url;
 
-const WAYS_OUT: &str = "or use mappingMethod lookup, or set the option admitAnyoneOnTheInternet";
-const NAME_A_TENANT: &str = "put your own tenant's ID in the issuer";
+const OTHER_REMEDIES: &str = "or use mappingMethod lookup, or set the option admitAnyoneOnTheInternet";
 
-/// Each stands for its subdomains too.
+/// The hosts of Microsoft Entra ID. Their subdomains match too.
 const ENTRA_HOSTS: [&str; 10] = [
     "microsoftonline.com",
     "microsoftonline.us",
@@ -21,11 +20,12 @@ const ENTRA_HOSTS: [&str; 10] = [
     "chinacloudapi.cn",
     "usgovcloudapi.net",
 ];
+/// In place of a tenant in the path, these stand for many tenants.
 const ENTRA_ALIASES: [&str; 3] = ["common", "organizations", "consumers"];
-/// Discovery's placeholder for any tenant, and the two tenants that hold personal Microsoft accounts.
+/// The placeholder for any tenant in a discovery document, and the two tenants that hold personal Microsoft accounts.
 const ENTRA_OPEN_TENANTS: [&str; 3] =
     ["{tenantid}", "9188040d-6c67-4c5b-b112-36a304b66dad", "f8cdef31-a31e-4b4a-93e4-5f571e91255a"];
-/// Issuers with open registration. Each stands for its subdomains too.
+/// Issuers at which anyone can make an account. Their subdomains match too.
 const PUBLIC_HOSTS: [&str; 14] = [
     "account.apple.com",
     "appleid.apple.com",
@@ -43,74 +43,90 @@ const PUBLIC_HOSTS: [&str; 14] = [
     "paypal.com",
 ];
 
-/// With `lookup`, an account gets in only once an admin has mapped it.
-pub(crate) fn may_be_open(config: &IdentityProvider, extras: &Extras) -> bool {
+/// Whether the provider may be one at which anyone can make an account. With the mapping method `lookup` that is safe,
+/// because an account can log in only after an admin has mapped it to a User.
+pub(super) fn may_be_public(config: &IdentityProvider, extras: &Extras) -> bool {
     config.mapping_method == "lookup" || extras.admit_anyone_on_the_internet
 }
 
-/// Fails if these settings would let anyone log in. Does no I/O, so discovery checks the issuer again.
+/// Fails if these settings would let anyone log in. This does no I/O, so OpenID discovery later checks the issuer that
+/// the provider itself reports.
 pub fn require_limited_audience(config: &IdentityProvider, extras: &Extras) -> Result<(), String> {
-    if may_be_open(config, extras) {
+    if may_be_public(config, extras) {
         return Ok(());
     }
-    let issuers = |address: &str| [address, &extras.token_issuer].into_iter().try_for_each(require_limited_issuer);
-    match config.r#type.as_str() {
-        "Google" if config.google.as_ref().is_some_and(|google| google.hosted_domain.is_empty()) => {
+    let require_limited_issuers = |configured: &str| {
+        require_limited_issuer(configured)?;
+        require_limited_issuer(&extras.token_issuer)
+    };
+    match (config.r#type.as_str(), config) {
+        ("Google", IdentityProvider { google: Some(google), .. }) if google.hosted_domain.is_empty() => {
             Err(refusal("every Google account", "set google.hostedDomain"))
         }
-        "GitHub" => match &config.github {
-            // As in OpenShift, an Enterprise Server's accounts are taken to be the company's own.
-            Some(github) if github.organizations.is_empty() && github.teams.is_empty() => {
-                let url = Url::parse(&format!("https://{}", github.hostname));
-                match github.hostname.is_empty() || url.is_ok_and(|url| is_under(&url, "github.com")) {
-                    true => Err(refusal("every GitHub account", "set github.organizations or github.teams")),
-                    false => Ok(()),
-                }
-            }
-            _ => Ok(()),
-        },
-        "GitLab" => config.gitlab.iter().try_for_each(|gitlab| issuers(&gitlab.url)),
-        "OpenID" => config.open_id.iter().try_for_each(|open_id| issuers(&open_id.issuer)),
+        ("GitHub", IdentityProvider { github: Some(github), .. }) if admits_all_of_github_com(github) => {
+            Err(refusal("every GitHub account", "set github.organizations or github.teams"))
+        }
+        ("GitLab", IdentityProvider { gitlab: Some(gitlab), .. }) => require_limited_issuers(&gitlab.url),
+        ("OpenID", IdentityProvider { open_id: Some(open_id), .. }) => require_limited_issuers(&open_id.issuer),
         _ => Ok(()),
     }
 }
 
-/// For an issuer as the admin wrote it, or as the provider calls itself.
-pub(crate) fn require_limited_issuer(issuer: &str) -> Result<(), String> {
-    let plain = |text: &str| percent_decode_str(text).decode_utf8_lossy().to_lowercase();
-    let any_tenant = || Err(refusal("Microsoft accounts from outside your tenant", NAME_A_TENANT));
-    if ENTRA_OPEN_TENANTS.iter().any(|tenant| plain(issuer).contains(tenant)) {
-        return any_tenant();
+/// As in OpenShift, the accounts of an Enterprise Server are assumed to be the company's own.
+fn admits_all_of_github_com(github: &GitHubConfig) -> bool {
+    let url = Url::parse(&format!("https://{}", github.hostname));
+    let is_github_com = github.hostname.is_empty() || url.is_ok_and(|url| is_in_domain(&url, "github.com"));
+    is_github_com && github.organizations.is_empty() && github.teams.is_empty()
+}
+
+/// Fails if anyone can make an account at this issuer, which comes from the settings or from a discovery document.
+pub(super) fn require_limited_issuer(issuer: &str) -> Result<(), String> {
+    let entra_refusal =
+        || refusal("Microsoft accounts from outside your tenant", "put your own tenant's ID in the issuer");
+    if ENTRA_OPEN_TENANTS.iter().any(|tenant| normalize(issuer).contains(tenant)) {
+        return Err(entra_refusal());
     }
-    // Google also spells its issuer without a scheme.
+    // Google also writes its issuer without a scheme.
     let Ok(url) = Url::parse(issuer).or_else(|_| Url::parse(&format!("https://{issuer}"))) else { return Ok(()) };
-    let path = plain(url.path());
-    let mut segments = path.split('/').map(str::trim).filter(|segment| !segment.is_empty());
-    let names_an_alias = segments.next().is_some_and(|first| ENTRA_ALIASES.contains(&first));
-    if names_an_alias && (segments.next() == Some("v2.0") || ENTRA_HOSTS.iter().any(|host| is_under(&url, host))) {
-        return any_tenant();
+    if is_entra_multi_tenant_endpoint(&url) {
+        return Err(entra_refusal());
     }
-    if is_under(&url, "accounts.google.com") {
+    if is_in_domain(&url, "accounts.google.com") {
         return Err(refusal("every Google account", "use the type Google with a hostedDomain"));
     }
-    match PUBLIC_HOSTS.iter().find(|host| is_under(&url, host)) {
+    match PUBLIC_HOSTS.iter().find(|host| is_in_domain(&url, host)) {
         Some(host) => Err(refusal(&format!("every account at {host}"), "use a server of your own")),
         None => Ok(()),
     }
 }
 
-fn is_under(url: &Url, domain: &str) -> bool {
+/// A path such as `/common/v2.0` counts on any host, because that host may be a proxy for Entra ID.
+fn is_entra_multi_tenant_endpoint(url: &Url) -> bool {
+    let path = normalize(url.path());
+    let mut segments = path.split('/').map(str::trim).filter(|segment| !segment.is_empty());
+    let starts_with_alias = segments.next().is_some_and(|first| ENTRA_ALIASES.contains(&first));
+    let is_entra = segments.next() == Some("v2.0") || ENTRA_HOSTS.iter().any(|host| is_in_domain(url, host));
+    starts_with_alias && is_entra
+}
+
+fn normalize(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().to_lowercase()
+}
+
+/// Whether the URL's host is `domain` or one of its subdomains.
+fn is_in_domain(url: &Url, domain: &str) -> bool {
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-    host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    host.strip_suffix(domain).is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('.'))
 }
 
 fn refusal(who: &str, remedy: &str) -> String {
-    format!("it would admit {who}; {remedy}, {WAYS_OUT}")
+    format!("it would admit {who}; {remedy}, {OTHER_REMEDIES}")
 }
 
 #[cfg(test)]
 mod tests {
     use portcullis_api::provider::{Egress, External, ProviderSettings};
+    use portcullis_clock::Clock;
     use serde_json::{Value, json};
 
     fn settings(kind: &str, mut fields: Value, extras: Value) -> External {
@@ -150,7 +166,8 @@ mod tests {
         ];
         for open in issuers.map(open_id).into_iter().chain(others) {
             assert!(crate::validate(&open).is_err_and(|fault| fault.starts_with("it would admit")), "{open:?}");
-            let (mut mapped, mut allowed) = (open.clone(), open);
+            let mut mapped = open.clone();
+            let mut allowed = open;
             mapped.config.mapping_method = "lookup".into();
             allowed.extras.admit_anyone_on_the_internet = true;
             assert_eq!((crate::validate(&mapped), crate::validate(&allowed)), (Ok(()), Ok(())));
@@ -177,12 +194,7 @@ mod tests {
     async fn a_replica_offers_no_way_in_through_an_open_provider_of_an_older_bundle() {
         let google = settings("Google", json!({}), json!({"googleURL": "https://127.0.0.1:1"}));
         let google = ProviderSettings::External(Box::new(google));
-        let provider = crate::provider(
-            &google,
-            &Egress::default(),
-            &crate::HashPool::new(1, 1),
-            &portcullis_clock::Clock::system(),
-        );
+        let provider = crate::provider(&google, &Egress::default(), &crate::HashPool::new(1, 1), &Clock::system());
         assert!(provider.redirects().is_none() && provider.passwords().is_none());
         assert!(provider.probe().await.unwrap_err().to_string().contains("every Google account"));
     }

@@ -1,67 +1,89 @@
-//! A server that takes a Basic header, and answers with the account in JSON.
+//! The BasicAuth provider: a server that checks an HTTP Basic header, and describes the account in JSON.
 
-use crate::remote::account::{is_plausible, with_typed_id};
-use crate::remote::answers::{Answers, Subject};
-use crate::remote::gate::Gate;
-use crate::remote::http_client::{Remote, https_url, origin, quoted};
-use crate::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
+use super::account::{is_safe_to_send, normalize_name_or_id};
+use super::http_client::HttpClient;
+use super::limiter::Limiter;
+use super::login_failures::{Cause, LoginFailures};
+use super::message::quoted;
+use super::urls::{origin, parse_https_url};
+use crate::contract::{Account, Credentials, PasswordProvider, Pending, Provider, Verdict};
 use http::{Method, StatusCode};
 use portcullis_api::config::RemoteConfig;
 use portcullis_api::provider::{Egress, External};
 use portcullis_api::provider_options::LetterCase;
+use portcullis_clock::Clock;
 use serde_json::{Map, Value};
 use url::Url;
 
-pub(crate) struct BasicAuth {
+pub(super) struct BasicAuth {
     url: Url,
     case: LetterCase,
-    remote: Remote,
-    gate: Gate,
-    answers: Answers,
+    http: HttpClient,
+    limiter: Limiter,
+    login_failures: LoginFailures,
+}
+
+/// The server's JSON. Its keys match in any case, because these servers were written for a Go client, which allows that.
+struct Body(Map<String, Value>);
+
+impl Body {
+    fn get(&self, key: &str) -> Option<&Value> {
+        self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+    }
+
+    fn text(&self, key: &str) -> String {
+        self.get(key).and_then(Value::as_str).unwrap_or_default().to_owned()
+    }
 }
 
 impl BasicAuth {
-    pub fn new(config: &RemoteConfig, settings: &External, egress: &Egress) -> Result<Self, String> {
-        let url = https_url("basicAuth.url", &config.url)?;
-        let (remote, gate) = (Remote::new(settings, egress), Gate::new(origin(&url)));
-        Ok(Self { url, case: settings.extras.letter_case, remote, gate, answers: Answers::default() })
+    pub fn new(config: &RemoteConfig, settings: &External, egress: &Egress, clock: &Clock) -> Result<Self, String> {
+        let url = parse_https_url("basicAuth.url", &config.url)?;
+        Ok(Self {
+            case: settings.extras.letter_case,
+            http: HttpClient::new(settings, egress),
+            limiter: Limiter::new(origin(&url)),
+            login_failures: LoginFailures::new(clock),
+            url,
+        })
     }
 
-    async fn ask(&self, credentials: Credentials<'_>) -> Result<Verdict, String> {
+    async fn log_in(&self, credentials: Credentials<'_>) -> Result<Verdict, String> {
         let Credentials { name, password, .. } = credentials;
-        // The server would take what follows the colon for the start of the password.
-        if !is_plausible(credentials) || name.contains(':') {
+        // If the name had a colon, the server would read the rest of the name as the start of the password.
+        if !is_safe_to_send(credentials) || name.contains(':') {
             return Ok(Verdict::Refused);
         }
-        let answer =
-            self.remote.send(Method::GET, &self.url, |get| get.basic_auth(name, Some(password.expose()))).await?;
-        if answer.status == StatusCode::UNAUTHORIZED {
+        let response =
+            self.http.send(Method::GET, &self.url, |request| request.basic_auth(name, Some(password.expose()))).await?;
+        if response.status == StatusCode::UNAUTHORIZED {
             return Ok(Verdict::Refused);
         }
-        let fields: Map<String, Value> = answer.parse().unwrap_or_default();
-        // Servers were written against Go, which ignores the case of JSON keys.
-        let value = |wanted: &str| fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|field| field.1);
-        let text = |wanted| value(wanted).and_then(Value::as_str).unwrap_or_default().to_owned();
-        if value("error").is_some_and(|error| !error.is_null() && error != "") {
-            let error = text("error").replace(password.expose(), "<hidden>");
-            return Err(answer.fault(&format!("it reports the error {}", quoted(&error))));
+
+        // The next two errors are not recorded as failures, because some servers answer a wrong password in these ways.
+        let body = Body(response.json_of_any_status().unwrap_or_default());
+        if body.get("error").is_some_and(|error| !error.is_null() && error != "") {
+            let error = body.text("error").replace(password.expose(), "<hidden>");
+            return Err(response.error(&format!("it reports the error {}", quoted(&error))));
         }
-        if answer.status != StatusCode::OK {
-            return Err(answer.unexpected());
+        if response.status != StatusCode::OK {
+            return Err(response.unexpected_status());
         }
+
         let account = Account {
-            id: text("sub"),
-            preferred_username: text("preferred_username"),
-            name: text("name"),
-            email: text("email"),
+            id: body.text("sub"),
+            preferred_username: body.text("preferred_username"),
+            name: body.text("name"),
+            email: body.text("email"),
             ..Account::default()
         };
-        // The faults above are not counted, since some servers answer a stranger's wrong password in those ways.
-        let outcome = match account.id.is_empty() {
-            true => Err(answer.fault("its answer is not JSON with a string in sub")),
-            false => Ok(Verdict::Accepted(with_typed_id(account, self.case))),
+        let outcome = if account.id.is_empty() {
+            Err(response.error("its answer is not JSON with a string in sub"))
+        } else {
+            Ok(Verdict::Accepted(normalize_name_or_id(account, self.case)))
         };
-        self.answers.note(Subject::Account(name), outcome)
+        self.login_failures.record_outcome(Cause::Account(name), &outcome);
+        outcome
     }
 }
 
@@ -70,21 +92,20 @@ impl Provider for BasicAuth {
         Some(self)
     }
 
-    /// Servers answer a request without credentials in many ways, so only a sure sign counts as down.
     fn probe(&self) -> Pending<'_, ()> {
-        self.gate.probe(async {
-            let answer = self.remote.get(&self.url).await?;
-            if matches!(answer.status.as_u16(), 404 | 502..=504) {
-                Err(answer.unexpected())
-            } else {
-                self.answers.standing()
+        self.limiter.run_probe(async {
+            let response = self.http.get(&self.url).await?;
+            // Servers answer a request without credentials in many ways. Only these statuses surely mean "down".
+            if matches!(response.status.as_u16(), 404 | 502..=504) {
+                return Err(response.unexpected_status());
             }
+            self.login_failures.check_health()
         })
     }
 }
 
 impl PasswordProvider for BasicAuth {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict> {
-        self.gate.login(credentials.suspicion, self.ask(credentials))
+        self.limiter.run(credentials.suspicion, self.log_in(credentials))
     }
 }

@@ -1,73 +1,91 @@
 //! Builds a provider from its settings.
 
 use super::audience::require_limited_audience;
-use super::{basic_auth, github, keystone, ldap, openid, request_header};
+use super::basic_auth::BasicAuth;
+use super::github::GitHub;
+use super::keystone::Keystone;
+use super::ldap::Ldap;
+use super::openid::OpenId;
+use super::request_header::RequestHeader;
+use crate::contract::{Pending, Provider, ProviderError};
+use crate::hash_pool::HashPool;
 use crate::htpasswd::Htpasswd;
-use crate::{HashPool, Pending, Provider};
 use portcullis_api::provider::{Egress, External, ProviderSettings};
 use portcullis_clock::Clock;
 
-/// Makes no request: a provider that is down must not hold up the others.
+/// Builds a provider. This sends no request, so a provider that is down does not delay the others.
 pub fn provider(settings: &ProviderSettings, egress: &Egress, pool: &HashPool, clock: &Clock) -> Box<dyn Provider> {
     match settings {
         ProviderSettings::Htpasswd { file } => Box::new(Htpasswd::new(file, pool.clone())),
-        ProviderSettings::External(settings) => {
-            external(settings, egress, clock).unwrap_or_else(|fault| Box::new(Unusable(fault)))
-        }
+        ProviderSettings::External(settings) => match external_provider(settings, egress, clock) {
+            Ok(provider) => provider,
+            Err(fault) => Box::new(Misconfigured { fault }),
+        },
     }
 }
 
-/// The first fault in these settings, with its field. Does no I/O.
+/// Checks a provider's settings without any I/O. The error describes the first fault, and names its field.
 pub fn validate(settings: &External) -> Result<(), String> {
-    external(settings, &Egress::default(), &Clock::system()).map(drop)
+    // The provider is dropped unused, so nothing reads this clock.
+    external_provider(settings, &Egress::default(), &Clock::system()).map(drop)
 }
 
-fn external(settings: &External, egress: &Egress, clock: &Clock) -> Result<Box<dyn Provider>, String> {
+fn external_provider(settings: &External, egress: &Egress, clock: &Clock) -> Result<Box<dyn Provider>, String> {
     let config = &settings.config;
     require_limited_audience(config, &settings.extras)?;
     let missing = |field: &str| format!("its type is {}, but it has no {field}", config.r#type);
-    Ok(match config.r#type.as_str() {
-        "LDAP" => Box::new(ldap::Ldap::new(config.ldap.as_ref().ok_or(missing("ldap"))?, settings, egress, clock)?),
+    match config.r#type.as_str() {
+        "LDAP" => {
+            let section = config.ldap.as_ref().ok_or_else(|| missing("ldap"))?;
+            Ok(Box::new(Ldap::new(section, settings, egress, clock)?))
+        }
         "OpenID" => {
-            Box::new(openid::generic(config.open_id.as_ref().ok_or(missing("openID"))?, settings, egress, clock)?)
+            let section = config.open_id.as_ref().ok_or_else(|| missing("openID"))?;
+            Ok(Box::new(OpenId::generic(section, settings, egress, clock)?))
         }
         "GitLab" => {
-            Box::new(openid::gitlab(config.gitlab.as_ref().ok_or(missing("gitlab"))?, settings, egress, clock)?)
+            let section = config.gitlab.as_ref().ok_or_else(|| missing("gitlab"))?;
+            Ok(Box::new(OpenId::gitlab(section, settings, egress, clock)?))
         }
         "Google" => {
-            Box::new(openid::google(config.google.as_ref().ok_or(missing("google"))?, settings, egress, clock)?)
+            let section = config.google.as_ref().ok_or_else(|| missing("google"))?;
+            Ok(Box::new(OpenId::google(section, settings, egress, clock)?))
         }
-        "GitHub" => Box::new(github::GitHub::new(config.github.as_ref().ok_or(missing("github"))?, settings, egress)?),
+        "GitHub" => {
+            let section = config.github.as_ref().ok_or_else(|| missing("github"))?;
+            Ok(Box::new(GitHub::new(section, settings, egress, clock)?))
+        }
         "Keystone" => {
-            Box::new(keystone::Keystone::new(config.keystone.as_ref().ok_or(missing("keystone"))?, settings, egress)?)
+            let section = config.keystone.as_ref().ok_or_else(|| missing("keystone"))?;
+            Ok(Box::new(Keystone::new(section, settings, egress, clock)?))
         }
         "BasicAuth" => {
-            let config = config.basic_auth.as_ref().ok_or(missing("basicAuth"))?;
-            Box::new(basic_auth::BasicAuth::new(config, settings, egress)?)
+            let section = config.basic_auth.as_ref().ok_or_else(|| missing("basicAuth"))?;
+            Ok(Box::new(BasicAuth::new(section, settings, egress, clock)?))
         }
         "RequestHeader" => {
-            let config = config.request_header.as_ref().ok_or(missing("requestHeader"))?;
-            Box::new(request_header::RequestHeader::new(config, settings, clock)?)
+            let section = config.request_header.as_ref().ok_or_else(|| missing("requestHeader"))?;
+            Ok(Box::new(RequestHeader::new(section, settings, clock)?))
         }
-        other => {
-            return Err(format!(
-                "type {other:?} is not supported; it must be HTPasswd, LDAP, OpenID, GitHub, GitLab, Google, Keystone, \
-                 BasicAuth or RequestHeader"
-            ));
-        }
-    })
+        other => Err(format!(
+            "type {other:?} is not supported; it must be HTPasswd, LDAP, OpenID, GitHub, GitLab, Google, Keystone, \
+             BasicAuth or RequestHeader"
+        )),
+    }
 }
 
-/// Settings that are refused here, such as those in an older release's bundle. Nobody can log in by them, and status
-/// says why.
-struct Unusable(String);
+/// Stands in for a provider whose settings are invalid, as those in an older release's bundle can be. Nobody can log in
+/// through it, and its probe puts the fault in status.
+struct Misconfigured {
+    fault: String,
+}
 
-impl Provider for Unusable {
+impl Provider for Misconfigured {
     fn is_usable(&self) -> bool {
         false
     }
 
     fn probe(&self) -> Pending<'_, ()> {
-        Box::pin(async { Err(self.0.clone().into()) })
+        Box::pin(async { Err(ProviderError::Failed(self.fault.clone())) })
     }
 }

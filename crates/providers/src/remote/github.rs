@@ -1,32 +1,35 @@
-//! GitHub and GitHub Enterprise Server: plain OAuth 2.0, and then the REST API.
+//! The provider for GitHub and GitHub Enterprise Server. It logs in with OAuth 2.0, and reads the account from the REST
+//! API.
 
-use crate::remote::account::{accept, pack_renewal, unpack_renewal};
-use crate::remote::answers::Subject;
-use crate::remote::gate::Gate;
-use crate::remote::http_client::{Answer, Remote, origin, under};
-use crate::remote::oauth::{Client, TokenEndpoint, Tokens};
-use crate::{Account, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
+use super::account::{decode_renewal, encode_renewal, normalize_and_accept};
+use super::http_client::{HttpClient, Page, Response};
+use super::limiter::{Limiter, NO_SUSPICION};
+use super::login_failures::Cause;
+use super::oauth_client::{OAuthClient, TokenEndpoint, TokenResponse, Tokens};
+use super::urls::{append_path, origin};
+use crate::contract::{Account, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
 use http::{StatusCode, header};
 use portcullis_api::Secret;
 use portcullis_api::config::GitHubConfig;
 use portcullis_api::installation::Origin;
 use portcullis_api::provider::{Egress, External};
 use portcullis_api::provider_options::LetterCase;
+use portcullis_clock::Clock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU64;
 use url::Url;
 
-pub(crate) struct GitHub {
-    client: Client,
-    authorization: Url,
-    token: TokenEndpoint,
+pub(super) struct GitHub {
+    client: OAuthClient,
+    authorization_endpoint: Url,
+    token_endpoint: TokenEndpoint,
     api: Url,
     organizations: Vec<String>,
     teams: Vec<String>,
     case: LetterCase,
-    remote: Remote,
-    gate: Gate,
+    http: HttpClient,
+    limiter: Limiter,
 }
 
 #[derive(Deserialize)]
@@ -58,110 +61,179 @@ struct Team {
 struct Renewal {
     id: NonZeroU64,
     token: Secret,
-    /// A GitHub App's access tokens expire, so its refresh token is kept instead.
-    refreshes: bool,
+    /// A GitHub App's access tokens expire, so for an App the refresh token is stored instead.
+    #[serde(rename = "refreshes")]
+    is_refresh_token: bool,
 }
 
-/// The web site's address, and the API's.
-fn addresses(hostname: &str) -> Option<(Url, Url)> {
+/// Returns the URLs of the web site and of the API.
+fn web_and_api_urls(hostname: &str) -> Option<(Url, Url)> {
     if hostname.is_empty() {
-        return Url::parse("https://github.com").ok().zip(Url::parse("https://api.github.com").ok());
+        return Some((Url::parse("https://github.com").ok()?, Url::parse("https://api.github.com").ok()?));
     }
-    let web = Url::parse(&Origin::parse(&format!("https://{hostname}"))?.url()).ok()?;
-    Some((web.clone(), under(&web, "api/v3")))
+    let origin = Origin::parse(&format!("https://{hostname}"))?;
+    let web = Url::parse(&origin.url()).ok()?;
+    let api = append_path(&web, "api/v3");
+    Some((web, api))
 }
 
 impl GitHub {
-    pub fn new(config: &GitHubConfig, settings: &External, egress: &Egress) -> Result<Self, String> {
-        let (web, api) = addresses(&config.hostname).ok_or("github.hostname must be HOST or HOST:PORT")?;
-        // Dropping an empty entry could turn a restriction into none.
+    pub fn new(config: &GitHubConfig, settings: &External, egress: &Egress, clock: &Clock) -> Result<Self, String> {
+        let (web, api) = web_and_api_urls(&config.hostname).ok_or("github.hostname must be HOST or HOST:PORT")?;
+        // An empty entry is an error. Skipping it could leave an empty list, which would let everyone in.
         if config.organizations.iter().any(|name| name.is_empty() || name.contains('/')) {
             return Err("each of github.organizations must be the name of an organization".into());
         }
         if config.teams.iter().any(|team| team.split('/').count() != 2 || team.split('/').any(str::is_empty)) {
             return Err("each of github.teams must be ORGANIZATION/SLUG".into());
         }
+        let token_url = append_path(&web, "login/oauth/access_token");
         Ok(Self {
-            client: Client::new("github", &config.client_id, &settings.secret)?,
-            authorization: under(&web, "login/oauth/authorize"),
-            token: TokenEndpoint { url: under(&web, "login/oauth/access_token"), needs_basic: false },
+            client: OAuthClient::new("github", &config.client_id, &settings.secret, clock)?,
+            authorization_endpoint: append_path(&web, "login/oauth/authorize"),
+            token_endpoint: TokenEndpoint { url: token_url, needs_basic_auth: false },
             organizations: config.organizations.clone(),
             teams: config.teams.clone(),
             case: settings.extras.letter_case,
-            remote: Remote::new(settings, egress),
-            gate: Gate::new(origin(&api)),
+            http: HttpClient::new(settings, egress),
+            limiter: Limiter::new(origin(&api)),
             api,
         })
     }
 
-    async fn list<T: DeserializeOwned>(&self, path: &str, token: &str) -> Result<Vec<T>, String> {
-        let mut url = under(&self.api, path);
-        url.set_query(Some("per_page=100"));
-        self.remote.list(&url, token, |page| Ok((page.json()?, next_link(page)))).await
+    async fn log_in(&self, login: UpstreamLogin<'_>, code: &str, issuer: Option<&str>) -> Result<Verdict, String> {
+        if let Some(issuer) = issuer {
+            let is_ours = Url::parse(issuer).is_ok_and(|url| url.origin() == self.token_endpoint.url.origin());
+            if !is_ours {
+                return Err("the browser came back from another issuer".into());
+            }
+        }
+        let Some(tokens) = self.client.exchange_code(&self.http, &self.token_endpoint, login, code).await? else {
+            return Ok(Verdict::Refused);
+        };
+        let response = self.get_user(&tokens).await?;
+        let user = response.json::<User>();
+        // Anyone can make several GitHub accounts and withhold a scope from each. Failures of two accounts therefore do
+        // not prove that the provider is at fault, so no account is named here.
+        let is_unreadable = response.status.is_success() && user.is_err();
+        let cause = if is_unreadable { Cause::Provider } else { Cause::UnknownAccount };
+        let outcome = match user {
+            Ok(user) => self.verdict_for(user, tokens).await,
+            Err(fault) => Err(fault),
+        };
+        self.client.login_failures.record_outcome(cause, &outcome);
+        outcome
     }
 
-    async fn get_user(&self, tokens: &Tokens) -> Result<Answer, String> {
-        self.remote.get_as(&under(&self.api, "user"), tokens.access_token.expose()).await
+    async fn recheck_account(&self, renewal: &Secret, rotated: &Rotated) -> Result<Verdict, String> {
+        let Some(Renewal { id, token, is_refresh_token }) = decode_renewal(renewal) else {
+            return Ok(Verdict::Refused);
+        };
+        let tokens = if is_refresh_token {
+            match self.client.refresh(&self.http, &self.token_endpoint, &token).await? {
+                TokenResponse::Issued(tokens) => tokens,
+                TokenResponse::Rejected(rejection) if rejection.code == "bad_refresh_token" => {
+                    return Ok(Verdict::Refused);
+                }
+                TokenResponse::Rejected(rejection) => return Err(rejection.message),
+            }
+        } else {
+            Tokens { access_token: token, id_token: None, refresh_token: None }
+        };
+        if let Some(token) = tokens.refresh_token.clone()
+            && let Some(next_renewal) = encode_renewal(&Renewal { id, token, is_refresh_token })
+        {
+            rotated.get_or_init(|| next_renewal);
+        }
+
+        let response = self.get_user(&tokens).await?;
+        if response.status == StatusCode::UNAUTHORIZED {
+            return Ok(Verdict::Refused);
+        }
+        let user: User = response.json()?;
+        if user.id != id {
+            return Ok(Verdict::Refused);
+        }
+        self.verdict_for(user, tokens).await
     }
 
-    /// `answer` is from [`Self::get_user`].
-    async fn judge(&self, tokens: Tokens, answer: Answer, expected: Option<NonZeroU64>) -> Result<Verdict, String> {
-        let token = tokens.access_token.expose();
-        if answer.status == StatusCode::UNAUTHORIZED && expected.is_some() {
-            return Ok(Verdict::Refused);
-        }
-        let user: User = answer.json()?;
-        if expected.is_some_and(|id| id != user.id) {
-            return Ok(Verdict::Refused);
-        }
-        if let Some(what) = self.missing_membership(token).await? {
+    async fn verdict_for(&self, user: User, tokens: Tokens) -> Result<Verdict, String> {
+        let access_token = tokens.access_token.expose();
+        if let Some(what) = self.missing_membership(access_token).await? {
             return Ok(Verdict::Denied(format!("your GitHub account is not in any {what} that may log in here")));
         }
-        let email = match user.email.filter(|email| !email.is_empty()) {
-            Some(email) => email,
-            // As in OpenShift, a login does not depend on an address.
-            None => {
-                let emails: Vec<Email> = self.list("user/emails", token).await.unwrap_or_default();
-                emails.into_iter().max_by_key(|email| email.primary).map(|email| email.email).unwrap_or_default()
-            }
+        let email = match user.email {
+            Some(email) if !email.is_empty() => email,
+            _ => self.primary_email(access_token).await,
         };
-        let refreshes = tokens.refresh_token.is_some();
-        let renewal = Renewal { id: user.id, token: tokens.refresh_token.unwrap_or(tokens.access_token), refreshes };
+        let renewal = Renewal {
+            id: user.id,
+            is_refresh_token: tokens.refresh_token.is_some(),
+            token: tokens.refresh_token.unwrap_or(tokens.access_token),
+        };
         let account = Account {
             id: user.id.to_string(),
             preferred_username: user.login,
             name: user.name.unwrap_or_default(),
             email,
-            renewal: pack_renewal(&renewal),
-            origin: self.authorization.host_str().unwrap_or_default().to_owned(),
+            renewal: encode_renewal(&renewal),
+            origin: self.authorization_endpoint.host_str().unwrap_or_default().to_owned(),
             ..Account::default()
         };
-        Ok(accept(account, self.case))
+        Ok(normalize_and_accept(account, self.case))
     }
 
+    /// Returns "organization" or "team" if the settings require membership of one, and the account has none.
     async fn missing_membership(&self, token: &str) -> Result<Option<&'static str>, String> {
-        let is_in = |allowed: &[String], name: &str| allowed.iter().any(|entry| entry.eq_ignore_ascii_case(name));
+        let is_listed = |allowed: &[String], name: &str| allowed.iter().any(|entry| entry.eq_ignore_ascii_case(name));
         if !self.organizations.is_empty() {
-            let own: Vec<Organization> = self.list("user/orgs", token).await?;
-            if !own.iter().any(|organization| is_in(&self.organizations, &organization.login)) {
+            let organizations: Vec<Organization> = self.list("user/orgs", token).await?;
+            if !organizations.iter().any(|organization| is_listed(&self.organizations, &organization.login)) {
                 return Ok(Some("organization"));
             }
         }
         if !self.teams.is_empty() {
-            let own: Vec<Team> = self.list("user/teams", token).await?;
-            if !own.iter().any(|team| is_in(&self.teams, &format!("{}/{}", team.organization.login, team.slug))) {
+            let teams: Vec<Team> = self.list("user/teams", token).await?;
+            let mut names = teams.iter().map(|team| format!("{}/{}", team.organization.login, team.slug));
+            if !names.any(|name| is_listed(&self.teams, &name)) {
                 return Ok(Some("team"));
             }
         }
         Ok(None)
     }
+
+    /// Returns an empty address if the request fails. As in OpenShift, a login does not depend on having one.
+    async fn primary_email(&self, token: &str) -> String {
+        let emails: Vec<Email> = self.list("user/emails", token).await.unwrap_or_default();
+        let best = emails.into_iter().max_by_key(|email| email.primary);
+        best.map(|email| email.email).unwrap_or_default()
+    }
+
+    async fn get_user(&self, tokens: &Tokens) -> Result<Response, String> {
+        self.http.get_with_token(&append_path(&self.api, "user"), tokens.access_token.expose()).await
+    }
+
+    async fn list<T: DeserializeOwned>(&self, path: &str, token: &str) -> Result<Vec<T>, String> {
+        let mut url = append_path(&self.api, path);
+        url.set_query(Some("per_page=100"));
+        let read_page = |response: &Response| Ok(Page { items: response.json()?, next_link: next_link(response) });
+        self.http.get_all_pages(&url, token, read_page).await
+    }
 }
 
-fn next_link(page: &Answer) -> Option<String> {
-    let values = page.headers.get_all(header::LINK).iter().filter_map(|value| value.to_str().ok());
-    let mut links = values.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>'));
+/// Finds the next page in a header such as `Link: <URL>; rel="prev", <URL>; rel="next"` (RFC 8288).
+fn next_link(response: &Response) -> Option<String> {
     let is_next = |parameter: &str| matches!(parameter.trim(), "rel=\"next\"" | "rel=next");
-    links.find(|(_, parameters)| parameters.split([';', ',']).any(is_next)).map(|(url, _)| url.to_owned())
+    for value in response.headers.get_all(header::LINK) {
+        for link in value.to_str().unwrap_or_default().split('<') {
+            if let Some((url, parameters)) = link.split_once('>')
+                && parameters.split([';', ',']).any(is_next)
+            {
+                return Some(url.to_owned());
+            }
+        }
+    }
+    None
 }
 
 impl Provider for GitHub {
@@ -169,58 +241,33 @@ impl Provider for GitHub {
         Some(self)
     }
 
-    /// This path is free of the rate limit. An Enterprise Server may refuse it, which still shows that it is up.
     fn probe(&self) -> Pending<'_, ()> {
-        self.gate.probe(async {
-            let answer = self.remote.get(&under(&self.api, "rate_limit")).await?;
-            if answer.status.is_server_error() { Err(answer.unexpected()) } else { self.client.standing() }
+        self.limiter.run_probe(async {
+            // This request does not count against the rate limit. An Enterprise Server may refuse it, but even a
+            // refusal shows that the server is up.
+            let response = self.http.get(&append_path(&self.api, "rate_limit")).await?;
+            if response.status.is_server_error() {
+                return Err(response.unexpected_status());
+            }
+            self.client.check_health()
         })
     }
 
     fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a Rotated) -> Pending<'a, Verdict> {
-        self.gate.login(0, async {
-            let Some(Renewal { id, token, refreshes }) = unpack_renewal(renewal) else { return Ok(Verdict::Refused) };
-            let tokens = match refreshes {
-                false => Tokens { access_token: token, id_token: None, refresh_token: None },
-                true => match self.client.refresh(&self.remote, &self.token, &token).await? {
-                    Ok(tokens) => tokens,
-                    Err(rejection) if rejection.code == "bad_refresh_token" => return Ok(Verdict::Refused),
-                    Err(rejection) => return Err(rejection.message),
-                },
-            };
-            if let Some(next) =
-                tokens.refresh_token.clone().and_then(|token| pack_renewal(&Renewal { id, token, refreshes }))
-            {
-                rotated.get_or_init(|| next);
-            }
-            let answer = self.get_user(&tokens).await?;
-            self.judge(tokens, answer, Some(id)).await
-        })
+        self.limiter.run(NO_SUSPICION, self.recheck_account(renewal, rotated))
     }
 }
 
 impl RedirectProvider for GitHub {
     fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url> {
-        let is_open = self.organizations.is_empty() && self.teams.is_empty();
-        let scope = if is_open { "user:email" } else { "user:email read:org" };
-        Box::pin(async move { Ok(self.client.authorization_url(&self.authorization, login, [("scope", scope)])) })
+        let checks_membership = !self.organizations.is_empty() || !self.teams.is_empty();
+        let scope = if checks_membership { "user:email read:org" } else { "user:email" };
+        let url = self.client.authorization_url(&self.authorization_endpoint, login, [("scope", scope)]);
+        Box::pin(async { Ok(url) })
     }
 
     fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
-        self.gate.login(0, async move {
-            if issuer.is_some_and(|issuer| !Url::parse(issuer).is_ok_and(|url| url.origin() == self.token.url.origin()))
-            {
-                return Err("the browser came back from another issuer".into());
-            }
-            let Some(tokens) = self.client.redeem(&self.remote, &self.token, login, code).await? else {
-                return Ok(Verdict::Refused);
-            };
-            let answer = self.get_user(&tokens).await?;
-            // Anyone can make several accounts here, and withhold a scope, so accounts are not told apart.
-            let is_unreadable = answer.status.is_success() && answer.parse::<User>().is_none();
-            let subject = if is_unreadable { Subject::Provider } else { Subject::UnknownAccount };
-            self.client.answers.note(subject, self.judge(tokens, answer, None).await)
-        })
+        self.limiter.run(NO_SUSPICION, self.log_in(login, code, issuer))
     }
 }
 
@@ -230,7 +277,7 @@ mod tests {
 
     #[test]
     fn github_com_has_its_api_on_another_host_and_an_enterprise_server_under_a_path() {
-        let api = |hostname| addresses(hostname).map(|(_, api)| under(&api, "user").to_string());
+        let api = |hostname| web_and_api_urls(hostname).map(|(_, api)| append_path(&api, "user").to_string());
         assert_eq!(api("").unwrap(), "https://api.github.com/user");
         assert_eq!(api("git.example:8443").unwrap(), "https://git.example:8443/api/v3/user");
         assert_eq!((api("https://git.example"), api("git.example/path"), api("me@git.example")), (None, None, None));

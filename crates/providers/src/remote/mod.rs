@@ -1,18 +1,21 @@
-//! The providers that depend on another server, and what they share.
+//! The providers that depend on another server, and the code that they share.
 
 mod account;
-mod answers;
 mod audience;
 mod basic_auth;
 mod factory;
-mod gate;
 mod github;
 mod http_client;
 mod keystone;
 mod ldap;
-mod oauth;
+mod limiter;
+mod login_failures;
+mod message;
+mod oauth_client;
 mod openid;
 mod request_header;
+mod trust;
+mod urls;
 
 pub use audience::require_limited_audience;
 pub use factory::{provider, validate};

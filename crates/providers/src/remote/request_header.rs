@@ -1,7 +1,9 @@
-//! A proxy in front that names the person in headers. They count only with the proxy's client certificate.
+//! The RequestHeader provider: an authenticating proxy names the person in request headers. The headers are believed
+//! only on a connection that presented the proxy's client certificate.
 
-use crate::remote::account::with_typed_id;
-use crate::{Account, FrontProxy, Provider};
+use super::account::normalize_name_or_id;
+use super::urls::form_encode;
+use crate::contract::{Account, FrontProxy, Provider};
 use http::HeaderName;
 use portcullis_api::config::RequestHeaderConfig;
 use portcullis_api::provider::External;
@@ -9,16 +11,16 @@ use portcullis_api::provider_options::LetterCase;
 use portcullis_clock::Clock;
 use portcullis_pki::tls::ProxyAuthority;
 use rustls::pki_types::CertificateDer;
-use url::{Position, Url, form_urlencoded};
+use url::{Position, Url};
 
-pub(crate) struct RequestHeader {
+pub(super) struct RequestHeader {
     config: RequestHeaderConfig,
     ca: String,
     authority: ProxyAuthority,
-    id: Vec<HeaderName>,
-    preferred_username: Vec<HeaderName>,
-    name: Vec<HeaderName>,
-    email: Vec<HeaderName>,
+    id_headers: Vec<HeaderName>,
+    username_headers: Vec<HeaderName>,
+    name_headers: Vec<HeaderName>,
+    email_headers: Vec<HeaderName>,
     case: LetterCase,
     clock: Clock,
 }
@@ -35,30 +37,33 @@ impl RequestHeader {
                 return Err(format!("requestHeader.{field} must be an http or https URL"));
             }
         }
-        let id = header_names("headers", &config.headers)?;
-        if id.is_empty() {
+        let id_headers = parse_header_names("headers", &config.headers)?;
+        if id_headers.is_empty() {
             return Err("requestHeader.headers must name a header".into());
         }
         Ok(Self {
             config: config.clone(),
             ca: settings.ca.clone(),
             authority,
-            id,
-            preferred_username: header_names("preferredUsernameHeaders", &config.preferred_username_headers)?,
-            name: header_names("nameHeaders", &config.name_headers)?,
-            email: header_names("emailHeaders", &config.email_headers)?,
+            id_headers,
+            username_headers: parse_header_names("preferredUsernameHeaders", &config.preferred_username_headers)?,
+            name_headers: parse_header_names("nameHeaders", &config.name_headers)?,
+            email_headers: parse_header_names("emailHeaders", &config.email_headers)?,
             case: settings.extras.letter_case,
             clock: clock.clone(),
         })
     }
 }
 
-fn header_names(field: &str, names: &[String]) -> Result<Vec<HeaderName>, String> {
+fn parse_header_names(field: &str, names: &[String]) -> Result<Vec<HeaderName>, String> {
     let parse = |name: &str| name.parse().map_err(|_| format!("requestHeader.{field}: {name:?} is not a header name"));
     names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).map(parse).collect()
 }
 
-/// The first of these headers that has a value. `None` if it has two: the proxy has then added its own to a caller's.
+/// Returns the value of the first of `names` that has one, or an empty value if none has.
+///
+/// Returns `None` if a header has two different values. The proxy has then added its own header to one that the caller
+/// sent, and there is no telling which is which.
 fn first_value<'a>(headers: &[(&str, &'a [u8])], names: &[HeaderName]) -> Option<&'a [u8]> {
     for name in names {
         let mut values = headers.iter().filter(|(sent, _)| *sent == name.as_str()).map(|&(_, value)| value);
@@ -73,18 +78,23 @@ fn first_value<'a>(headers: &[(&str, &'a [u8])], names: &[HeaderName]) -> Option
     Some(&[])
 }
 
+/// Fills in the placeholders in the query of `loginURL` or `challengeURL`. `authorize` is the URL that was requested.
 fn expand(template: &str, authorize: &Url) -> Option<Url> {
-    let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-    let mut url =
-        authorize.join(template).ok().filter(|url| !template.is_empty() && matches!(url.scheme(), "http" | "https"))?;
-    // The caller's own text goes in last, so that nothing in it is expanded.
-    let query = url.query().map(|query| {
-        query
-            .replace("${url}", &escape(authorize.as_str()))
-            .replace("${server-relative-url}", &escape(&authorize[Position::BeforePath..]))
-            .replace("${query}", authorize.query().unwrap_or_default())
-    });
-    url.set_query(query.as_deref());
+    if template.is_empty() {
+        return None;
+    }
+    let mut url = authorize.join(template).ok()?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return None;
+    }
+    if let Some(query) = url.query() {
+        // `${query}` is inserted without encoding. It goes last, so that placeholders inside it are not expanded.
+        let expanded = query
+            .replace("${url}", &form_encode(authorize.as_str()))
+            .replace("${server-relative-url}", &form_encode(&authorize[Position::BeforePath..]))
+            .replace("${query}", authorize.query().unwrap_or_default());
+        url.set_query(Some(&expanded));
+    }
     Some(url)
 }
 
@@ -100,20 +110,24 @@ impl FrontProxy for RequestHeader {
     }
 
     fn identify(&self, chain: &[CertificateDer<'static>], headers: &[(&str, &[u8])]) -> Option<Account> {
-        if !self.authority.vouches_for(chain, &self.config.client_common_names, self.clock.now()) {
+        if !self.authority.accepts(chain, &self.config.client_common_names, self.clock.now()) {
             return None;
         }
-        // Replacing bytes that are not UTF-8 could give two people one name.
-        let exact = |names| String::from_utf8(first_value(headers, names)?.to_vec()).ok();
-        let loose = |names| String::from_utf8_lossy(first_value(headers, names).unwrap_or_default()).into_owned();
+        // The ID and the user name must be valid UTF-8. Replacing invalid bytes could give two people the same name.
+        let id = str::from_utf8(first_value(headers, &self.id_headers)?).ok()?;
+        let username = str::from_utf8(first_value(headers, &self.username_headers)?).ok()?;
+        if id.is_empty() {
+            return None;
+        }
+        let for_display = |names| String::from_utf8_lossy(first_value(headers, names).unwrap_or_default()).into_owned();
         let account = Account {
-            id: exact(&self.id).filter(|id| !id.is_empty())?,
-            preferred_username: exact(&self.preferred_username)?,
-            name: loose(&self.name),
-            email: loose(&self.email),
+            id: id.to_owned(),
+            preferred_username: username.to_owned(),
+            name: for_display(&self.name_headers),
+            email: for_display(&self.email_headers),
             ..Account::default()
         };
-        Some(with_typed_id(account, self.case))
+        Some(normalize_name_or_id(account, self.case))
     }
 
     fn login_url(&self, authorize: &Url) -> Option<Url> {

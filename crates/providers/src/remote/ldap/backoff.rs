@@ -1,19 +1,20 @@
-//! Spaces out binds with a password that the directory has refused. Directories lock an account after a few.
+//! Slows down the binds as `bindDN` after the directory has refused its password. Directories lock an account after a
+//! few wrong passwords, and every login and probe would otherwise send one.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30 * 60);
-const GROWTH: u32 = 6;
+const GROWTH_FACTOR: u32 = 6;
 
 #[derive(Default)]
 pub(super) struct Backoff(Mutex<Option<Refusal>>);
 
 struct Refusal {
-    fault: String,
+    message: String,
     pause: Duration,
-    until: Instant,
+    next_attempt: Instant,
 }
 
 impl Backoff {
@@ -21,28 +22,28 @@ impl Backoff {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Leave to bind, or the last refusal. When a pause ends, one caller gets leave and the next pause starts.
-    pub fn claim(&self, now: Instant) -> Result<(), String> {
-        match &mut *self.refusal() {
-            Some(refusal) if now < refusal.until => return Err(refusal.fault.clone()),
-            Some(refusal) => {
-                refusal.pause = (refusal.pause * GROWTH).min(LONGEST_PAUSE);
-                refusal.until = now + refusal.pause;
+    /// Succeeds if the caller may bind now. During a pause, it fails with the message of the last refusal. When a pause
+    /// has ended, one caller may bind, and the next pause starts at once.
+    pub fn start_attempt(&self, now: Instant) -> Result<(), String> {
+        if let Some(refusal) = &mut *self.refusal() {
+            if now < refusal.next_attempt {
+                return Err(refusal.message.clone());
             }
-            None => {}
+            refusal.pause = (refusal.pause * GROWTH_FACTOR).min(LONGEST_PAUSE);
+            refusal.next_attempt = now + refusal.pause;
         }
         Ok(())
     }
 
-    /// Returns the fault, with what follows from it.
-    pub fn refused(&self, fault: &str, now: Instant) -> String {
-        let fault = format!("{fault}; so as not to lock that account, it is tried seldom until the settings change");
-        let first = Refusal { fault: String::new(), pause: FIRST_PAUSE, until: now + FIRST_PAUSE };
-        self.refusal().get_or_insert(first).fault.clone_from(&fault);
-        fault
+    /// Starts the first pause, unless pauses have already begun. Returns the message to report.
+    pub fn record_refusal(&self, fault: &str, now: Instant) -> String {
+        let message = format!("{fault}; so as not to lock that account, it is tried seldom until the settings change");
+        let first = Refusal { message: String::new(), pause: FIRST_PAUSE, next_attempt: now + FIRST_PAUSE };
+        self.refusal().get_or_insert(first).message.clone_from(&message);
+        message
     }
 
-    pub fn accepted(&self) {
+    pub fn record_success(&self) {
         *self.refusal() = None;
     }
 }
@@ -53,12 +54,23 @@ mod tests {
 
     #[test]
     fn a_refused_password_is_tried_ever_more_seldom_until_it_works() {
-        let (backoff, start) = (Backoff::default(), Instant::now());
+        let backoff = Backoff::default();
+        let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
-        let tries = |&second: &u64| backoff.claim(at(second)).map(|()| backoff.refused("no", at(second))).is_ok();
-        assert_eq!(Vec::from_iter((0..4100).filter(tries)), [0, 60, 420, 2220, 4020]);
-        assert!(backoff.claim(at(6000)).is_ok() && backoff.claim(at(6000)).is_err_and(|fault| fault.starts_with("no")));
-        backoff.accepted();
-        assert!(backoff.claim(at(6000)).is_ok() && backoff.claim(at(6000)).is_ok());
+
+        let mut attempts = Vec::new();
+        for second in 0..4100 {
+            if backoff.start_attempt(at(second)).is_ok() {
+                backoff.record_refusal("no", at(second));
+                attempts.push(second);
+            }
+        }
+        assert_eq!(attempts, [0, 60, 420, 2220, 4020]);
+
+        assert!(backoff.start_attempt(at(6000)).is_ok());
+        assert!(backoff.start_attempt(at(6000)).is_err_and(|fault| fault.starts_with("no")));
+        backoff.record_success();
+        assert!(backoff.start_attempt(at(6000)).is_ok());
+        assert!(backoff.start_attempt(at(6000)).is_ok());
     }
 }

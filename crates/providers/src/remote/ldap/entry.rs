@@ -1,29 +1,26 @@
-//! Searches, and the entries that they find.
+//! Reads the attributes of a directory entry, including those that say whether its account is disabled.
 
-use crate::remote::http_client::quoted;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
-use ldap3::{LdapError, LdapResult, ResultEntry, SearchEntry};
-
-pub(super) const SUCCESS: u32 = 0;
-pub(super) const SIZE_LIMIT_EXCEEDED: u32 = 4;
-pub(super) const REFERRAL: u32 = 10;
-pub(super) const NO_SUCH_OBJECT: u32 = 32;
-pub(super) const INVALID_CREDENTIALS: u32 = 49;
+use ldap3::{ResultEntry, SearchEntry};
 
 const AD_FLAGS: &str = "userAccountControl";
 const AD_COMPUTED_FLAGS: &str = "msDS-User-Account-Control-Computed";
+const AD_FLAG_DISABLED: i64 = 0x2;
+const AD_FLAG_LOCKED_OUT: i64 = 0x10;
 const AD_EXPIRY: &str = "accountExpires";
-const AD_DISABLED_OR_LOCKED: i64 = 0x2 | 0x10;
-/// Active Directory counts tenths of a microsecond from 1601.
-const AD_EPOCH_SECONDS: i64 = -11_644_473_600;
+/// Active Directory counts time in ticks of 100 nanoseconds since the year 1601.
+const AD_TICKS_PER_SECOND: i64 = 10_000_000;
+const AD_EPOCH_IN_UNIX_SECONDS: i64 = -11_644_473_600;
 const DS389_LOCK: &str = "nsAccountLock";
 const OPENLDAP_LOCK: &str = "pwdAccountLockedTime";
+/// When the password last changed, in Active Directory, in OpenLDAP and with Kerberos.
 const PASSWORD_CHANGED: [&str; 3] = ["pwdLastSet", "pwdChangedTime", "krbLastPwdChange"];
-/// Those of Active Directory, 389 Directory Server and OpenLDAP. No later entry gets the same.
+/// An ID that is never reused, in Active Directory, 389 Directory Server and OpenLDAP.
 const UNIQUE_ID: [&str; 3] = ["objectGUID", "nsUniqueId", "entryUUID"];
 
+/// The attributes that a search must request for this module, beside those in the settings.
 pub(super) fn status_attributes() -> impl Iterator<Item = &'static str> {
     [AD_FLAGS, AD_COMPUTED_FLAGS, AD_EXPIRY, DS389_LOCK, OPENLDAP_LOCK]
         .into_iter()
@@ -31,84 +28,82 @@ pub(super) fn status_attributes() -> impl Iterator<Item = &'static str> {
         .chain(UNIQUE_ID)
 }
 
-pub(super) fn broke_off(_: LdapError) -> String {
-    "the connection broke off".into()
-}
-
-pub(super) fn describe(result: &LdapResult) -> String {
-    let name = match result.rc {
-        1 => " (operations error; the server may need a bindDN)",
-        SIZE_LIMIT_EXCEEDED => " (size limit exceeded)",
-        8 | 13 => " (the server requires TLS)",
-        REFERRAL => " (a referral, which is not followed; use the server that holds the base)",
-        NO_SUCH_OBJECT => " (no such object)",
-        34 => " (invalid DN)",
-        INVALID_CREDENTIALS => " (invalid credentials)",
-        50 => " (insufficient access)",
-        _ => "",
-    };
-    let words = if result.text.is_empty() { String::new() } else { format!(": {}", quoted(&result.text)) };
-    format!("result {}{name}{words}", result.rc)
-}
-
 pub(super) struct Entry {
     pub dn: String,
+    /// The name of each attribute, and its values.
     attributes: Vec<(String, Vec<Vec<u8>>)>,
 }
 
-/// References to other servers are neither counted nor followed.
-pub(super) fn entries(found: Vec<ResultEntry>) -> Vec<Entry> {
-    let read = |SearchEntry { dn, attrs, bin_attrs }| {
-        let texts =
-            attrs.into_iter().map(|(name, values)| (name, values.into_iter().map(String::into_bytes).collect()));
-        Entry { dn, attributes: texts.chain(bin_attrs).collect() }
-    };
-    found
-        .into_iter()
-        .filter(|item| !item.is_ref() && !item.is_intermediate())
-        .map(SearchEntry::construct)
-        .map(read)
-        .collect()
+/// Returns the entries in a search's results. References to other servers are skipped, and never followed.
+pub(super) fn read_entries(results: Vec<ResultEntry>) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for result in results {
+        if result.is_ref() || result.is_intermediate() {
+            continue;
+        }
+        let SearchEntry { dn, attrs, bin_attrs } = SearchEntry::construct(result);
+        let mut attributes = Vec::new();
+        for (name, values) in attrs {
+            attributes.push((name, values.into_iter().map(String::into_bytes).collect()));
+        }
+        attributes.extend(bin_attrs);
+        entries.push(Entry { dn, attributes });
+    }
+    entries
+}
+
+/// How an attribute's name is compared with the one that the server sent.
+#[derive(Clone, Copy)]
+enum Case {
+    Exact,
+    Any,
 }
 
 impl Entry {
-    fn values_where(&self, name: &str, is_same: impl Fn(&str, &str) -> bool) -> Vec<&[u8]> {
+    /// Returns the attribute's values, except empty ones. The name `dn` stands for the entry's own DN.
+    fn values(&self, name: &str, case: Case) -> Vec<&[u8]> {
         if name.eq_ignore_ascii_case("dn") {
             return vec![self.dn.as_bytes()];
         }
-        let found = self.attributes.iter().filter(|(held, _)| is_same(held, name));
-        found.flat_map(|(_, values)| values).map(Vec::as_slice).filter(|value| !value.is_empty()).collect()
+        let matching = self.attributes.iter().filter(|(sent, _)| match case {
+            Case::Exact => sent == name,
+            Case::Any => sent.eq_ignore_ascii_case(name),
+        });
+        matching.flat_map(|(_, values)| values).map(Vec::as_slice).filter(|value| !value.is_empty()).collect()
     }
 
+    fn first_value(&self, names: &[String], case: Case) -> Option<&[u8]> {
+        names.iter().flat_map(|name| self.values(name, case)).next()
+    }
+
+    /// Returns those of the attribute's values that are UTF-8.
     pub fn texts(&self, name: &str) -> Vec<&str> {
-        self.values_where(name, str::eq_ignore_ascii_case)
-            .into_iter()
-            .filter_map(|value| str::from_utf8(value).ok())
-            .collect()
+        self.values(name, Case::Any).into_iter().filter_map(|value| str::from_utf8(value).ok()).collect()
     }
 
+    /// Returns the first value of the first of these attributes that has one, or an empty string.
     pub fn first_text(&self, names: &[impl AsRef<str>]) -> String {
         names.iter().flat_map(|name| self.texts(name.as_ref())).next().unwrap_or_default().to_owned()
     }
 
-    /// OpenShift passes over an attribute that is not spelled as the server spells it. Names depend on doing the same.
-    fn first_as_spelled(&self, names: &[String]) -> Option<&[u8]> {
-        names.iter().flat_map(|name| self.values_where(name, str::eq)).next()
-    }
-
+    /// OpenShift skips an attribute whose name is configured in another case than the server's. This does the same, so
+    /// that people keep their user names after a migration.
     pub fn user_name(&self, names: &[String]) -> String {
-        self.first_as_spelled(names).and_then(|value| str::from_utf8(value).ok()).unwrap_or_default().to_owned()
+        let value = self.first_value(names, Case::Exact).unwrap_or_default();
+        str::from_utf8(value).unwrap_or_default().to_owned()
     }
 
+    /// Returns the account's ID in base64url. An exact match of an attribute's name comes first, so that the ID is the
+    /// same as OpenShift's wherever OpenShift finds one.
     pub fn id(&self, names: &[String]) -> Option<String> {
-        let in_any_case = || names.iter().flat_map(|name| self.values_where(name, str::eq_ignore_ascii_case)).next();
-        self.first_as_spelled(names).or_else(in_any_case).map(|value| URL_SAFE_NO_PAD.encode(value))
+        let value = self.first_value(names, Case::Exact).or_else(|| self.first_value(names, Case::Any))?;
+        Some(URL_SAFE_NO_PAD.encode(value))
     }
 
-    /// Active Directory sends a long list as `NAME;range=0-1499`.
-    pub fn is_cut_short(&self, name: &str) -> bool {
+    /// Whether the server sent only some of the values. Active Directory sends a long list as `NAME;range=0-1499`.
+    pub fn is_truncated(&self, name: &str) -> bool {
         let prefix = format!("{name};range=").to_ascii_lowercase();
-        self.attributes.iter().any(|(held, _)| held.to_ascii_lowercase().starts_with(&prefix))
+        self.attributes.iter().any(|(sent, _)| sent.to_ascii_lowercase().starts_with(&prefix))
     }
 
     pub fn unique_id(&self) -> String {
@@ -119,13 +114,20 @@ impl Entry {
         self.first_text(&PASSWORD_CHANGED)
     }
 
-    pub fn is_barred(&self, now: Timestamp) -> bool {
-        let number = |name: &str| self.first_text(&[name]).parse::<i64>().unwrap_or(0);
-        let expiry = number(AD_EXPIRY);
-        (number(AD_FLAGS) | number(AD_COMPUTED_FLAGS)) & AD_DISABLED_OR_LOCKED != 0
-            || (expiry > 0 && expiry / 10_000_000 + AD_EPOCH_SECONDS < now.as_second())
+    /// Whether the account is disabled, locked or expired.
+    pub fn is_disabled(&self, now: Timestamp) -> bool {
+        self.is_disabled_in_active_directory(now)
             || self.first_text(&[DS389_LOCK]).eq_ignore_ascii_case("true")
             || !self.texts(OPENLDAP_LOCK).is_empty()
+    }
+
+    fn is_disabled_in_active_directory(&self, now: Timestamp) -> bool {
+        let number = |name: &str| self.first_text(&[name]).parse::<i64>().unwrap_or(0);
+        let flags = number(AD_FLAGS) | number(AD_COMPUTED_FLAGS);
+        // An expiry of 0 means never.
+        let expiry = number(AD_EXPIRY);
+        let has_expired = expiry > 0 && expiry / AD_TICKS_PER_SECOND + AD_EPOCH_IN_UNIX_SECONDS < now.as_second();
+        flags & (AD_FLAG_DISABLED | AD_FLAG_LOCKED_OUT) != 0 || has_expired
     }
 }
 
@@ -140,7 +142,7 @@ mod tests {
     #[test]
     fn each_kind_of_directory_has_its_own_way_to_bar_an_account() {
         let now = "2026-01-01T00:00:00Z".parse().unwrap();
-        for (name, value, is_barred) in [
+        for (name, value, is_disabled) in [
             (AD_FLAGS, "512", false),
             (AD_FLAGS, "514", true),
             (AD_COMPUTED_FLAGS, "16", true),
@@ -152,7 +154,7 @@ mod tests {
             (DS389_LOCK, "false", false),
             (OPENLDAP_LOCK, "000001010000Z", true),
         ] {
-            assert_eq!(entry(name, value.as_bytes()).is_barred(now), is_barred, "{name}: {value}");
+            assert_eq!(entry(name, value.as_bytes()).is_disabled(now), is_disabled, "{name}: {value}");
         }
     }
 
@@ -163,6 +165,6 @@ mod tests {
         assert_eq!(id(&["uid", "objectGUID", "dn"]).unwrap(), "__4A");
         assert_eq!(id(&["objectguid", "DN"]).unwrap(), "Y249YQ");
         assert_eq!((id(&["objectguid"]).unwrap(), id(&["uid"])), ("__4A".into(), None));
-        assert!(entry("memberOf;range=0-1499", b"cn=b").is_cut_short("memberof") && !guid.is_cut_short("memberOf"));
+        assert!(entry("memberOf;range=0-1499", b"cn=b").is_truncated("memberof") && !guid.is_truncated("memberOf"));
     }
 }

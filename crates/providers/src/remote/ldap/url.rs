@@ -1,10 +1,10 @@
-//! LDAP URLs (RFC 4516), read as OpenShift reads them, and filters (RFC 4515).
+//! Parses LDAP URLs (RFC 4516) as OpenShift does, and checks and builds search filters (RFC 4515).
 
 use ldap3::{Scope, ldap_escape, parse_filter};
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
-/// ldap3 parses filters by recursion.
+/// The ldap3 crate parses filters by recursion, so a deeper filter could overflow the stack.
 const MAX_FILTER_DEPTH: usize = 32;
 const ANY_ENTRY: &str = "(objectClass=*)";
 
@@ -15,12 +15,14 @@ pub(super) struct LdapUrl {
     pub host: String,
     pub port: u16,
     pub base: String,
+    /// The attribute that holds the login name.
     pub attribute: String,
     pub scope: Scope,
     pub filter: String,
 }
 
 impl LdapUrl {
+    /// The form is `ldap[s]://HOST[:PORT]/BASE?ATTRIBUTES?SCOPE?FILTER?EXTENSIONS`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
         let (is_ldaps, default_port) = match scheme.to_ascii_lowercase().as_str() {
@@ -28,16 +30,19 @@ impl LdapUrl {
             "ldaps" => (true, 636),
             _ => return Err("it must start with ldap:// or ldaps://".into()),
         };
-        // OpenShift drops what follows, which could be a filter that keeps people out.
+        // OpenShift silently drops everything after a `#`, which could include a filter that keeps people out.
         if rest.contains('#') {
             return Err("a # in it must be written as %23".into());
         }
         let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, base) = location.split_once('/').unwrap_or((location, ""));
-        let (host, port) = host_and_port(authority).ok_or("its host must be one HOST or HOST:PORT")?;
-        let mut parts = query.split('?').map(|part| decode(&part.replace('+', " ")));
-        let mut next = || parts.next().unwrap_or(Ok(String::new()));
-        let (attributes, scope, filter, extensions) = (next()?, next()?, next()?, next()?);
+        let (host, port) = parse_host_and_port(authority).ok_or("its host must be one HOST or HOST:PORT")?;
+        let mut parts = query.split('?').map(|part| percent_decode(&part.replace('+', " ")));
+        let mut next_part = || parts.next().unwrap_or(Ok(String::new()));
+        let attributes = next_part()?;
+        let scope = next_part()?;
+        let filter = next_part()?;
+        let extensions = next_part()?;
         if parts.next().is_some() {
             return Err("it has too many parts; a ? in a filter must be written as %3F".into());
         }
@@ -50,64 +55,85 @@ impl LdapUrl {
             "base" => Scope::Base,
             _ => return Err("its scope must be sub, one or base".into()),
         };
+        let first_attribute = attributes.split(',').next().unwrap_or_default();
         Ok(Self {
             is_ldaps,
             host,
             port: port.unwrap_or(default_port),
-            base: decode(base.trim_start_matches('/'))?,
-            attribute: attribute(attributes.split(',').next().unwrap_or_default(), "uid")?,
+            base: percent_decode(base.trim_start_matches('/'))?,
+            attribute: checked_attribute(first_attribute, "uid")?,
             scope,
             filter: checked_filter(&filter)?,
         })
     }
 
-    /// The server, for messages.
-    pub fn place(&self) -> String {
+    /// Returns the scheme, host and port, for error messages.
+    pub fn server(&self) -> String {
+        let scheme = if self.is_ldaps { "ldaps" } else { "ldap" };
         let host = if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() };
-        format!("{}://{host}:{}", if self.is_ldaps { "ldaps" } else { "ldap" }, self.port)
+        format!("{scheme}://{host}:{}", self.port)
     }
 
+    /// Returns the filter that finds the entry with this login name.
     pub fn filter_for(&self, name: &str) -> String {
-        format!("(&{}{})", self.filter, equals(&self.attribute, name))
+        format!("(&{}{})", self.filter, equality_filter(&self.attribute, name))
     }
 }
 
-pub(super) fn equals(attribute: &str, value: &str) -> String {
+pub(super) fn equality_filter(attribute: &str, value: &str) -> String {
     format!("({attribute}={})", ldap_escape(value))
 }
 
-fn host_and_port(authority: &str) -> Option<(String, Option<u16>)> {
-    let url = Url::parse(&format!("ldap://{}", if authority.is_empty() { "localhost" } else { authority })).ok()?;
+/// Returns `None` for anything but a single host, and so for a user name or a list of hosts.
+fn parse_host_and_port(authority: &str) -> Option<(String, Option<u16>)> {
+    if authority.contains('@') {
+        return None;
+    }
+    let authority = if authority.is_empty() { "localhost" } else { authority };
+    let url = Url::parse(&format!("ldap://{authority}")).ok()?;
     let host = match url.host()? {
         Host::Ipv6(address) => address.to_string(),
-        name => Some(name.to_string()).filter(|name| !name.contains([',', '%']))?,
+        other => other.to_string(),
     };
-    (!authority.contains('@')).then_some((host, url.port()))
+    if host.contains([',', '%']) {
+        return None;
+    }
+    Some((host, url.port()))
 }
 
-fn decode(text: &str) -> Result<String, String> {
-    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|_| text.split('%').skip(1).all(is_escape));
-    decoded.map(String::from).ok_or_else(|| "a % in it must start an escape of UTF-8, such as %25".into())
+/// The percent-encoding crate leaves a stray `%` as it is. Here that is an error.
+fn percent_decode(text: &str) -> Result<String, String> {
+    let starts_with_two_hex_digits = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    let has_only_valid_escapes = text.split('%').skip(1).all(starts_with_two_hex_digits);
+    match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) if has_only_valid_escapes => Ok(decoded.into_owned()),
+        _ => Err("a % in it must start an escape of UTF-8, such as %25".into()),
+    }
 }
 
-pub(super) fn attribute(name: &str, default: &str) -> Result<String, String> {
+/// Returns `name`, or `default` if it is empty. Fails unless it can be put into a filter as an attribute.
+pub(super) fn checked_attribute(name: &str, default: &str) -> Result<String, String> {
     let name = if name.is_empty() { default } else { name };
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.;:".contains(&byte));
-    if is_plain && parse_filter(equals(name, "x")).is_ok() {
+    let has_allowed_characters = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.;:".contains(&byte));
+    if has_allowed_characters && parse_filter(equality_filter(name, "x")).is_ok() {
         return Ok(name.to_owned());
     }
     Err(format!("{name:?} is not the name of an attribute"))
 }
 
+/// Returns `filter`, or one that matches any entry if it is empty. Fails unless it is valid.
 pub(super) fn checked_filter(filter: &str) -> Result<String, String> {
     let filter = if filter.is_empty() { ANY_ENTRY } else { filter };
-    let mut depths = filter.bytes().scan(0_usize, |depth, byte| {
-        *depth = (*depth + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > MAX_FILTER_DEPTH) {
-        return Err(format!("its filter is nested more than {MAX_FILTER_DEPTH} deep"));
+    let mut depth: usize = 0;
+    for byte in filter.bytes() {
+        match byte {
+            b'(' => depth += 1,
+            b')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_FILTER_DEPTH {
+            return Err(format!("its filter is nested more than {MAX_FILTER_DEPTH} deep"));
+        }
     }
     if !filter.starts_with('(') || parse_filter(filter).is_err() {
         return Err("its filter must be a valid LDAP filter, in parentheses".into());

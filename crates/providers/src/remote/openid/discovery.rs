@@ -1,22 +1,26 @@
-//! A provider's endpoints and signing keys, fetched when needed and then kept.
+//! Fetches and caches a provider's endpoints and signing keys (OpenID Connect Discovery).
 
-use super::OFFLINE_SCOPE;
 use super::id_token::Key;
 use crate::remote::audience::require_limited_issuer;
-use crate::remote::http_client::{Remote, https_url, origin, quoted, under};
-use crate::remote::oauth::TokenEndpoint;
+use crate::remote::http_client::HttpClient;
+use crate::remote::message::quoted;
+use crate::remote::oauth_client::TokenEndpoint;
+use crate::remote::urls::{append_path, origin, parse_https_url};
+use moka::sync::Cache;
 use serde::Deserialize;
 use serde_json::Value;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 use url::Url;
 
-/// Stands for the token's `tid` in the issuer of Entra ID's multi-tenant endpoints.
-pub(super) const ANY_TENANT: &str = "{tenantid}";
-/// So a key that the provider has withdrawn stops counting.
-const MAX_AGE: Duration = Duration::from_secs(300);
+pub(super) const OFFLINE_SCOPE: &str = "offline_access";
+/// The multi-tenant endpoints of Entra ID have this in their issuer, where a token has the value of its `tid` claim.
+pub(super) const TENANT_PLACEHOLDER: &str = "{tenantid}";
+/// After this long, a key that the provider has withdrawn is no longer accepted.
+const CACHE_LIFETIME: Duration = Duration::from_secs(300);
 const MAX_KEYS: usize = 100;
-/// The version 1 endpoints of Entra ID call themselves by another host.
+/// The version 1 endpoints of Entra ID report an issuer on another host. Each pair is the host that is asked, and the
+/// host in the issuer.
 const ENTRA_V1_ISSUERS: [(&str, &str); 5] = [
     ("https://login.microsoftonline.com", "https://sts.windows.net"),
     ("https://login.microsoftonline.us", "https://sts.windows.net"),
@@ -42,134 +46,143 @@ struct KeySet {
     keys: Vec<Value>,
 }
 
+/// What the discovery document says, after it has been checked.
 pub(super) struct Metadata {
     pub issuer: String,
-    pub authorization: Url,
-    pub token: TokenEndpoint,
-    pub userinfo: Option<Url>,
+    pub authorization_endpoint: Url,
+    pub token_endpoint: TokenEndpoint,
+    pub userinfo_endpoint: Option<Url>,
     pub offers_offline_access: bool,
-    keys: Url,
-    names_itself_in_callbacks: bool,
+    jwks_uri: Url,
+    sends_iss_parameter: bool,
 }
 
 impl Metadata {
     fn new(document: Document) -> Result<Self, String> {
-        let has = |list: &Option<Vec<String>>, item: &str| list.iter().flatten().any(|entry| entry == item);
-        let methods = &document.token_endpoint_auth_methods_supported;
-        let userinfo = document.userinfo_endpoint.filter(|url| !url.is_empty());
+        let lists = |list: &Option<Vec<String>>, item: &str| list.iter().flatten().any(|entry| entry == item);
+        let auth_methods = &document.token_endpoint_auth_methods_supported;
         Ok(Self {
-            authorization: https_url("authorization_endpoint", &document.authorization_endpoint)?,
-            token: TokenEndpoint {
-                url: https_url("token_endpoint", &document.token_endpoint)?,
-                needs_basic: has(methods, "client_secret_basic") && !has(methods, "client_secret_post"),
+            authorization_endpoint: parse_https_url("authorization_endpoint", &document.authorization_endpoint)?,
+            token_endpoint: TokenEndpoint {
+                url: parse_https_url("token_endpoint", &document.token_endpoint)?,
+                needs_basic_auth: lists(auth_methods, "client_secret_basic")
+                    && !lists(auth_methods, "client_secret_post"),
             },
-            userinfo: userinfo.map(|url| https_url("userinfo_endpoint", &url)).transpose()?,
-            offers_offline_access: has(&document.scopes_supported, OFFLINE_SCOPE),
-            keys: https_url("jwks_uri", &document.jwks_uri)?,
-            names_itself_in_callbacks: document.authorization_response_iss_parameter_supported == Some(true),
+            userinfo_endpoint: match &document.userinfo_endpoint {
+                Some(url) if !url.is_empty() => Some(parse_https_url("userinfo_endpoint", url)?),
+                _ => None,
+            },
+            offers_offline_access: lists(&document.scopes_supported, OFFLINE_SCOPE),
+            jwks_uri: parse_https_url("jwks_uri", &document.jwks_uri)?,
+            sends_iss_parameter: document.authorization_response_iss_parameter_supported == Some(true),
             issuer: document.issuer,
         })
     }
 
-    /// RFC 9207: a code from another provider must not be sent to this one.
-    pub fn check_callback(&self, issuer: Option<&str>) -> Result<(), String> {
-        let is_ours = |issuer: &str| match self.issuer.split_once(ANY_TENANT) {
+    /// Checks a callback's `iss` parameter (RFC 9207), so that a code from another provider is not sent to this one.
+    pub fn check_callback_issuer(&self, issuer: Option<&str>) -> Result<(), String> {
+        let is_ours = |issuer: &str| match self.issuer.split_once(TENANT_PLACEHOLDER) {
             Some((before, after)) => issuer.starts_with(before) && issuer.ends_with(after),
             None => issuer == self.issuer,
         };
         match issuer {
             Some(issuer) if !is_ours(issuer) => Err("the browser came back from another issuer".into()),
-            None if self.names_itself_in_callbacks => Err("the browser came back without the iss parameter".into()),
+            None if self.sends_iss_parameter => Err("the browser came back without the iss parameter".into()),
             _ => Ok(()),
         }
     }
 }
 
-/// The path may differ: Entra ID is often addressed by a tenant's name, and answers with its ID.
-fn may_call_itself(address: &Url, issuer: &str) -> bool {
-    let Ok(issuer) = Url::parse(issuer) else { return false };
-    issuer.origin() == address.origin() || ENTRA_V1_ISSUERS.contains(&(&origin(address), &origin(&issuer)))
-}
-
-struct Cached<T>(Mutex<Option<(Instant, Arc<T>)>>);
-
-impl<T> Cached<T> {
-    fn get(&self) -> Option<Arc<T>> {
-        let held = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        held.filter(|(since, _)| since.elapsed() < MAX_AGE).map(|(_, value)| value)
-    }
-
-    fn set(&self, value: T) -> Arc<T> {
-        let value = Arc::new(value);
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), value.clone()));
-        value
-    }
+/// Whether the provider at the configured URL may report this issuer. The path may differ, because Entra ID is often
+/// addressed by a tenant's name and reports the tenant's ID.
+fn is_acceptable_issuer(configured: &Url, reported: &str) -> bool {
+    let Ok(reported) = Url::parse(reported) else { return false };
+    reported.origin() == configured.origin() || ENTRA_V1_ISSUERS.contains(&(&origin(configured), &origin(&reported)))
 }
 
 pub(super) struct Discovery {
-    address: Url,
+    issuer_url: Url,
+    /// The option `tokenIssuer`, or empty.
     token_issuer: String,
-    /// Something else limits who logs in, or the admin has chosen to admit anyone.
-    may_be_open: bool,
-    metadata: Cached<Metadata>,
-    keys: Cached<Vec<Key>>,
+    /// Whether the issuer may be one at which anyone can make an account.
+    may_be_public: bool,
+    // Each cache holds at most one value.
+    metadata: Cache<(), Arc<Metadata>>,
+    keys: Cache<(), Arc<Vec<Key>>>,
 }
 
 impl Discovery {
-    pub fn new(address: Url, token_issuer: String, may_be_open: bool) -> Self {
-        Self { address, token_issuer, may_be_open, metadata: Cached(Mutex::default()), keys: Cached(Mutex::default()) }
+    pub fn new(issuer_url: Url, token_issuer: String, may_be_public: bool) -> Self {
+        Self {
+            issuer_url,
+            token_issuer,
+            may_be_public,
+            metadata: Cache::builder().time_to_live(CACHE_LIFETIME).build(),
+            keys: Cache::builder().time_to_live(CACHE_LIFETIME).build(),
+        }
     }
 
     pub fn host(&self) -> &str {
-        self.address.host_str().unwrap_or_default()
+        self.issuer_url.host_str().unwrap_or_default()
     }
 
-    pub async fn metadata(&self, remote: &Remote) -> Result<Arc<Metadata>, String> {
-        match self.metadata.get() {
+    /// Returns the cached metadata, or fetches it if there is none.
+    pub async fn metadata(&self, http: &HttpClient) -> Result<Arc<Metadata>, String> {
+        match self.metadata.get(&()) {
             Some(metadata) => Ok(metadata),
-            None => self.fetch_metadata(remote).await,
+            None => self.fetch_metadata(http).await,
         }
     }
 
-    pub async fn fetch_metadata(&self, remote: &Remote) -> Result<Arc<Metadata>, String> {
-        let url = under(&self.address, ".well-known/openid-configuration");
-        let mut answer = remote.get(&url).await?;
-        // Django, for one, redirects to the same path with a final slash.
-        let slashed = under(&url, "");
-        if answer.redirect_from(&url).as_ref() == Some(&slashed) {
-            answer = remote.get(&slashed).await?;
+    pub async fn fetch_metadata(&self, http: &HttpClient) -> Result<Arc<Metadata>, String> {
+        let url = append_path(&self.issuer_url, ".well-known/openid-configuration");
+        let mut response = http.get(&url).await?;
+        // Some providers, such as Django, redirect to the same path with a final slash. No other redirect is followed.
+        let with_slash = append_path(&url, "");
+        if response.redirect_target(&url).as_ref() == Some(&with_slash) {
+            response = http.get(&with_slash).await?;
         }
-        let metadata = Metadata::new(answer.json()?).map_err(|fault| answer.fault(&fault))?;
-        if !self.may_be_open {
-            let issuer = quoted(&metadata.issuer);
-            require_limited_issuer(&metadata.issuer)
-                .map_err(|fault| answer.fault(&format!("its issuer is {issuer}, so {fault}")))?;
+        let metadata = Metadata::new(response.json()?).map_err(|fault| response.error(&fault))?;
+        self.check_reported_issuer(&metadata.issuer).map_err(|fault| response.error(&fault))?;
+        let metadata = Arc::new(metadata);
+        self.metadata.insert((), metadata.clone());
+        Ok(metadata)
+    }
+
+    fn check_reported_issuer(&self, reported: &str) -> Result<(), String> {
+        let issuer = quoted(reported);
+        if !self.may_be_public {
+            require_limited_issuer(reported).map_err(|fault| format!("its issuer is {issuer}, so {fault}"))?;
         }
-        let is_expected = match self.token_issuer.as_str() {
-            "" => may_call_itself(&self.address, &metadata.issuer),
-            named => metadata.issuer == named,
+        let is_expected = if self.token_issuer.is_empty() {
+            is_acceptable_issuer(&self.issuer_url, reported)
+        } else {
+            reported == self.token_issuer
         };
         if !is_expected {
-            let issuer = quoted(&metadata.issuer);
-            return Err(answer.fault(&format!("its issuer is {issuer}; if that is right, set the option tokenIssuer")));
+            return Err(format!("its issuer is {issuer}; if that is right, set the option tokenIssuer"));
         }
-        Ok(self.metadata.set(metadata))
+        Ok(())
     }
 
-    pub async fn keys(&self, remote: &Remote, metadata: &Metadata) -> Result<Arc<Vec<Key>>, String> {
-        match self.keys.get() {
+    /// Returns the cached signing keys, or fetches them if there are none.
+    pub async fn keys(&self, http: &HttpClient, metadata: &Metadata) -> Result<Arc<Vec<Key>>, String> {
+        match self.keys.get(&()) {
             Some(keys) => Ok(keys),
-            None => self.fetch_keys(remote, metadata).await,
+            None => self.fetch_keys(http, metadata).await,
         }
     }
 
-    pub async fn fetch_keys(&self, remote: &Remote, metadata: &Metadata) -> Result<Arc<Vec<Key>>, String> {
-        let answer = remote.get(&metadata.keys).await?;
-        let keys: Vec<Key> = answer.json::<KeySet>()?.keys.iter().filter_map(Key::from_jwk).collect();
+    pub async fn fetch_keys(&self, http: &HttpClient, metadata: &Metadata) -> Result<Arc<Vec<Key>>, String> {
+        let response = http.get(&metadata.jwks_uri).await?;
+        let key_set: KeySet = response.json()?;
+        let keys: Vec<Key> = key_set.keys.iter().filter_map(Key::from_jwk).collect();
         if !(1..=MAX_KEYS).contains(&keys.len()) {
-            return Err(answer.fault(&format!("it must publish 1 to {MAX_KEYS} RSA, EC or Ed25519 signing keys")));
+            return Err(response.error(&format!("it must publish 1 to {MAX_KEYS} RSA, EC or Ed25519 signing keys")));
         }
-        Ok(self.keys.set(keys))
+        let keys = Arc::new(keys);
+        self.keys.insert((), keys.clone());
+        Ok(keys)
     }
 }
 
@@ -188,7 +201,11 @@ mod tests {
             ("https://id.example", "https://sts.windows.net/1/", false),
             ("https://id.example", "https://id.example:8443", false),
         ] {
-            assert_eq!(may_call_itself(&Url::parse(address).unwrap(), issuer), is_allowed, "{address} as {issuer}");
+            assert_eq!(
+                is_acceptable_issuer(&Url::parse(address).unwrap(), issuer),
+                is_allowed,
+                "{address} as {issuer}"
+            );
         }
     }
 }

@@ -7,10 +7,10 @@ use proptest::test_runner::RngSeed;
 #[test]
 fn urls_are_read_as_openshift_reads_them() {
     let bare = LdapUrl::parse("ldap://").unwrap();
-    assert_eq!((&*bare.place(), bare.scope), ("ldap://localhost:389", Scope::Subtree));
+    assert_eq!((&*bare.server(), bare.scope), ("ldap://localhost:389", Scope::Subtree));
     assert_eq!(bare.filter_for("bob"), "(&(objectClass=*)(uid=bob))");
     let url = LdapUrl::parse("LDAPS://[fd00::1]/ou=A+B Co,o=%C3%89?cn,sn?one?(&(a=b+c)(d=%2B))?x-optional").unwrap();
-    assert_eq!((&*url.place(), &*url.base, url.scope), ("ldaps://[fd00::1]:636", "ou=A+B Co,o=É", Scope::OneLevel));
+    assert_eq!((&*url.server(), &*url.base, url.scope), ("ldaps://[fd00::1]:636", "ou=A+B Co,o=É", Scope::OneLevel));
     assert_eq!(url.filter_for("bob"), "(&(&(a=b c)(d=+))(cn=bob))");
     let in_chain = "(memberOf:1.2.840.113556.1.4.1941:=CN=Ops,DC=example)";
     assert_eq!(LdapUrl::parse(&format!("ldap://dc:3268?sAMAccountName??{in_chain}")).unwrap().filter, in_chain);
@@ -56,7 +56,7 @@ proptest! {
 
     #[test]
     fn any_base_and_filter_survive_a_url(base in "(?s)o=.{0,20}", value in "(?s).{1,20}", port in 1_u16..) {
-        let filter = equals("cn", &value);
+        let filter = equality_filter("cn", &value);
         let [path, query] = [&base, &filter].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
         let url = LdapUrl::parse(&format!("ldaps://a.example:{port}/{path}???{query}")).unwrap();
         prop_assert_eq!((url.base, url.filter, url.port), (base, filter, port));
@@ -77,9 +77,9 @@ fn fuzzed_urls_are_refused_or_search_for_the_name_within_their_filter() {
         "ldaps://[fd00::1]/o=%C3%89?cn;x?one?(a:dn:2.5:=\\2a)?x",
     ];
     portcullis_fuzz::fuzz_text(5000, &seeds, "?|(&|(!|%7C|%29|%28|*|>=|~=|:=|\\2|@|+|ldap://|base", |text| {
-        // Messages quote the input after their first words.
+        // A message can quote the input. Only what follows the quotation is used as the summary.
         let url = LdapUrl::parse(text).map_err(|fault| fault.rsplit('"').next().unwrap().to_owned())?;
-        let again = LdapUrl::parse(&url.place()).unwrap();
+        let again = LdapUrl::parse(&url.server()).unwrap();
         assert_eq!((again.is_ldaps, &again.host, again.port), (url.is_ldaps, &url.host, url.port));
         let both = parse_filter(url.filter_for("*)(")).unwrap().into_structure();
         const AND: u64 = 0;

@@ -1,0 +1,78 @@
+//! Limits what a slow provider can cost: how many logins run at once, how many wait, and how long each may take.
+
+use crate::contract::{Pending, ProviderError};
+use crate::priority_semaphore::PrioritySemaphore;
+use std::time::Duration;
+use tokio::time::timeout;
+
+/// The [`crate::Credentials::suspicion`] of work that checks no password, and so cannot be a guess.
+pub(super) const NO_SUSPICION: u32 = 0;
+
+const MAX_IN_FLIGHT: usize = 32;
+const MAX_WAITING: usize = 128;
+const MAX_WAIT: Duration = Duration::from_secs(5);
+const LOGIN_DEADLINE: Duration = Duration::from_secs(20);
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
+
+pub(super) struct Limiter {
+    in_flight: PrioritySemaphore,
+    /// The server's address, for error messages.
+    server: String,
+}
+
+impl Limiter {
+    pub fn new(server: String) -> Self {
+        Self { in_flight: PrioritySemaphore::new(MAX_IN_FLIGHT, MAX_WAITING), server }
+    }
+
+    /// Runs a login or a recheck once there is room for it. The one with the lowest `suspicion` goes first.
+    pub fn run<'a, T>(
+        &'a self,
+        suspicion: u32,
+        work: impl Future<Output = Result<T, String>> + Send + 'a,
+    ) -> Pending<'a, T> {
+        Box::pin(async move {
+            let Ok(Some(_permit)) = timeout(MAX_WAIT, self.in_flight.acquire(suspicion)).await else {
+                return Err(ProviderError::Busy);
+            };
+            self.with_deadline(LOGIN_DEADLINE, work).await
+        })
+    }
+
+    /// Runs a probe at once. It does not queue, so that a flood of logins cannot make the provider look down.
+    pub fn run_probe<'a>(&'a self, work: impl Future<Output = Result<(), String>> + Send + 'a) -> Pending<'a, ()> {
+        Box::pin(self.with_deadline(PROBE_DEADLINE, work))
+    }
+
+    async fn with_deadline<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, String>>,
+    ) -> Result<T, ProviderError> {
+        let result = match timeout(deadline, work).await {
+            Ok(result) => result,
+            Err(_) => Err(format!("{} did not answer within {} s", self.server, deadline.as_secs())),
+        };
+        result.map_err(ProviderError::Failed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures::poll;
+
+    #[tokio::test]
+    async fn logins_at_a_hanging_provider_do_not_pile_up() {
+        let limiter = Limiter::new("here".into());
+        let mut hanging: Vec<Pending<'_, ()>> =
+            (0..MAX_IN_FLIGHT + MAX_WAITING).map(|_| limiter.run(NO_SUSPICION, std::future::pending())).collect();
+        for login in &mut hanging {
+            assert!(poll!(login).is_pending());
+        }
+        assert_eq!(limiter.run(NO_SUSPICION, async { Ok(()) }).await, Err(ProviderError::Busy));
+        assert_eq!(limiter.run_probe(async { Ok(()) }).await, Ok(()));
+        drop(hanging);
+        assert_eq!(limiter.run(NO_SUSPICION, async { Ok(()) }).await, Ok(()));
+    }
+}
