@@ -1,7 +1,8 @@
-//! Certificates inside other text: PEM files, PEM within YAML or JSON, and a kubeconfig's fields. All else in the text
-//! stays as it is, byte for byte.
+//! Replaces certificates inside other text: a PEM file, PEM inside YAML or JSON, or the base64 fields of a kubeconfig.
+//! Everything else in the text stays as it is, byte for byte.
 
-use crate::Error;
+use crate::certificate::to_pem;
+use crate::error::Error;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rustls::pki_types::CertificateDer;
@@ -10,109 +11,117 @@ use std::ops::Range;
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 const KUBECONFIG_FIELDS: [&str; 2] = ["certificate-authority-data", "client-certificate-data"];
-const LINE_LENGTH: usize = 64;
 
 pub type Certificate = CertificateDer<'static>;
 
-/// Given one certificate and all those of its bundle, says which take its place.
+/// Is called with one certificate and with the whole bundle that it is in. It returns the certificates that replace it.
 pub type Change<'a> = dyn FnMut(&Certificate, &[Certificate]) -> Result<Vec<Certificate>, Error> + 'a;
 
+/// Applies `change` to every certificate in the text.
 pub fn rewrite(text: &str, change: &mut Change<'_>) -> Result<String, Error> {
     let mut text = rewrite_pem(text, change)?;
     for field in KUBECONFIG_FIELDS {
         let mut edits = Vec::new();
-        for place in values_of(field, &text) {
-            let digits: String = text.get(place.clone()).unwrap_or_default().split_whitespace().collect();
-            let Ok(pem) = STANDARD.decode(digits) else { continue };
+        for range in base64_values_of(field, &text) {
+            let encoded: String = text.get(range.clone()).unwrap_or_default().split_whitespace().collect();
+            let Ok(pem) = STANDARD.decode(encoded) else { continue };
             let pem = String::from_utf8_lossy(&pem);
             let changed = rewrite_pem(&pem, change)?;
-            edits.extend((changed != pem).then(|| (place, STANDARD.encode(changed))));
+            if changed != pem {
+                edits.push((range, STANDARD.encode(changed)));
+            }
         }
-        edits.into_iter().rev().for_each(|(place, value)| text.replace_range(place, &value));
+        // Editing from the end keeps the earlier ranges valid.
+        for (range, value) in edits.into_iter().rev() {
+            text.replace_range(range, &value);
+        }
     }
     Ok(text)
 }
 
-/// A value may be quoted, or in a YAML block of one or more lines.
-fn values_of(field: &str, text: &str) -> Vec<Range<usize>> {
-    let is_base64 = |character: char| character.is_ascii_alphanumeric() || "+/=".contains(character);
-    let place = |(start, _): (usize, &str)| {
-        let value = text
-            .get(start + field.len()..)?
-            .trim_start_matches(|it: char| it.is_whitespace() || "\\\"':>|-".contains(it));
-        let mut rest = value.trim_start_matches(is_base64);
-        while rest.starts_with(['\r', '\n']) {
-            let line = rest.trim_start();
-            let after = line.trim_start_matches(is_base64);
-            if after.len() == line.len() || !(after.is_empty() || after.starts_with(['\r', '\n'])) {
-                break;
-            }
-            rest = after;
-        }
-        Some(text.len() - value.len()..text.len() - rest.len())
-    };
-    text.match_indices(field).filter_map(place).collect()
+/// Finds the value after each occurrence of `field`. A value may be quoted, or may be a YAML block of several lines.
+fn base64_values_of(field: &str, text: &str) -> Vec<Range<usize>> {
+    let is_before_value = |character: char| character.is_whitespace() || "\\\"':>|-".contains(character);
+    let mut ranges = Vec::new();
+    for (field_start, _) in text.match_indices(field) {
+        let after_field = text.get(field_start + field.len()..).unwrap_or_default();
+        let from_value = after_field.trim_start_matches(is_before_value);
+        let after_value = skip_base64(from_value);
+        ranges.push(text.len() - from_value.len()..text.len() - after_value.len());
+    }
+    ranges
 }
 
+/// Skips the base64 at the start of `text`, and any following lines that hold nothing but base64.
+fn skip_base64(text: &str) -> &str {
+    let is_base64 = |character: char| character.is_ascii_alphanumeric() || "+/=".contains(character);
+    let mut rest = text.trim_start_matches(is_base64);
+    while rest.starts_with(['\r', '\n']) {
+        let next_line = rest.trim_start();
+        let after_base64 = next_line.trim_start_matches(is_base64);
+        let has_base64 = after_base64.len() < next_line.len();
+        let has_nothing_else = after_base64.is_empty() || after_base64.starts_with(['\r', '\n']);
+        if !has_base64 || !has_nothing_else {
+            break;
+        }
+        rest = after_base64;
+    }
+    rest
+}
+
+/// One certificate in PEM, from its BEGIN marker to its END marker.
 struct Block<'a> {
-    place: Range<usize>,
-    /// What parts its lines: a line end with any indentation, or its escaped form.
-    separator: &'a str,
+    range: Range<usize>,
+    /// What is between two of its lines: a line break with any indentation, or an escaped line break as in JSON.
+    line_separator: &'a str,
     certificate: Certificate,
 }
 
-fn blocks(text: &str) -> Vec<Block<'_>> {
-    let mut start = 0;
-    let mut found = Vec::new();
-    for (position, part) in text.split(BEGIN).enumerate() {
-        let length = part.len() + if position == 0 { 0 } else { BEGIN.len() };
-        found.extend(Some(part).filter(|_| position > 0).and_then(|part| {
-            let body = part.split_once(END)?.0;
-            // A certificate is a DER sequence, whose base64 starts so.
-            let separator = body.split_once('M')?.0;
-            let digits: String = body.replace("\\n", "").replace("\\r", "").split_whitespace().collect();
-            let certificate = STANDARD.decode(digits).ok()?.into();
-            Some(Block { place: start..start + BEGIN.len() + body.len() + END.len(), separator, certificate })
-        }));
-        start += length;
+impl<'a> Block<'a> {
+    /// Reads the block whose BEGIN marker is at `start`. Returns `None` if it only looks like a certificate.
+    fn parse(text: &'a str, start: usize) -> Option<Self> {
+        let until_next_block = text.get(start + BEGIN.len()..)?.split(BEGIN).next()?;
+        let (body, _) = until_next_block.split_once(END)?;
+        // A certificate is a DER sequence, so its base64 always starts with `M`.
+        let (line_separator, _) = body.split_once('M')?;
+        let encoded: String = body.replace("\\n", "").replace("\\r", "").split_whitespace().collect();
+        let certificate = STANDARD.decode(encoded).ok()?.into();
+        let end = start + BEGIN.len() + body.len() + END.len();
+        Some(Self { range: start..end, line_separator, certificate })
     }
-    found
 }
 
 fn rewrite_pem(text: &str, change: &mut Change<'_>) -> Result<String, Error> {
-    let blocks = blocks(text);
-    let bundle: Vec<_> = blocks.iter().map(|block| block.certificate.clone()).collect();
+    let blocks: Vec<Block<'_>> = text.match_indices(BEGIN).filter_map(|(start, _)| Block::parse(text, start)).collect();
+    let bundle: Vec<Certificate> = blocks.iter().map(|block| block.certificate.clone()).collect();
     let mut changed = text.to_owned();
-    for Block { mut place, separator, certificate } in blocks.into_iter().rev() {
+    // Editing from the end keeps the earlier ranges valid.
+    for Block { mut range, line_separator, certificate } in blocks.into_iter().rev() {
         let replacements = change(&certificate, &bundle)?;
         if replacements == [certificate] {
             continue;
         }
-        let rest = changed.get(place.end..).and_then(|rest| rest.strip_prefix(separator));
-        if replacements.is_empty() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(BEGIN)) {
-            place.end += separator.len();
+        // A removed block takes its last line break along, unless some other text needs that to start on a new line.
+        let next_line = changed.get(range.end..).and_then(|rest| rest.strip_prefix(line_separator));
+        if replacements.is_empty() && next_line.is_some_and(|line| line.is_empty() || line.starts_with(BEGIN)) {
+            range.end += line_separator.len();
         }
-        let lines: Vec<String> = replacements.iter().flat_map(lines).collect();
-        changed.replace_range(place, &lines.join(separator));
+        let pem = to_pem(&replacements);
+        changed.replace_range(range, &pem.lines().collect::<Vec<_>>().join(line_separator));
     }
     Ok(changed)
-}
-
-fn lines(certificate: &Certificate) -> Vec<String> {
-    let digits = STANDARD.encode(certificate);
-    let body = digits.as_bytes().chunks(LINE_LENGTH).map(|line| String::from_utf8_lossy(line).into_owned());
-    [BEGIN.to_owned()].into_iter().chain(body).chain([END.to_owned()]).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::certificate::{from_pem, to_pem};
-    use crate::specimens::Specimen;
+    use crate::certificate::from_pem;
+    use crate::test_certificates::TestCertificate;
 
     #[test]
     fn a_bundle_is_changed_in_the_form_in_which_it_was_saved() {
-        let [old, new] = ["old", "new"].map(|name| from_pem(&Specimen::authority(name, None).pem).unwrap().remove(0));
+        let [old, new] =
+            ["old", "new"].map(|name| from_pem(&TestCertificate::authority(name, None).pem).unwrap().remove(0));
         let forms: [fn(&str) -> String; 7] = [
             |pem| pem.to_owned(),
             |pem| format!("\u{feff}# ours\n{pem}-----BEGIN PRIVATE KEY-----\nMAAA\n").replace('\n', "\r\n"),
@@ -124,11 +133,12 @@ mod tests {
         ];
         let both = [old.clone(), new.clone()];
         for form in forms {
-            let [first, middle, last] = [&both[..1], &both[..], &both[1..]].map(|held| form(&to_pem(held)));
-            assert_eq!(rewrite(&first, &mut |_, _| Ok(both.to_vec())).unwrap(), middle);
+            let [only_old, old_and_new, only_new] =
+                [&both[..1], &both[..], &both[1..]].map(|bundle| form(&to_pem(bundle)));
+            assert_eq!(rewrite(&only_old, &mut |_, _| Ok(both.to_vec())).unwrap(), old_and_new);
             let without_old =
-                &mut |it: &Certificate, _: &[Certificate]| Ok(Vec::from_iter((*it != old).then(|| it.clone())));
-            assert_eq!(rewrite(&middle, without_old).unwrap(), last);
+                &mut |der: &Certificate, _: &[Certificate]| Ok(if *der == old { vec![] } else { vec![der.clone()] });
+            assert_eq!(rewrite(&old_and_new, without_old).unwrap(), only_new);
         }
         let field = |value: &str| format!("certificate-authority-data: |\n  {value}\nserver: x\n");
         let mut wrapped = STANDARD.encode(to_pem(&both[..1]));

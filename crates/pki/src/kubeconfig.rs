@@ -1,25 +1,26 @@
-//! Self-contained kubeconfigs.
+//! Writes kubeconfigs that hold their certificates, and refer to no other file.
 
 use crate::certificate::KeyedCertificate;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub struct Server<'a> {
     pub url: &'a str,
-    /// The name in its certificate, if that is not the URL's host.
+    /// The name in the server's certificate, if that is not the URL's host.
     pub name: Option<&'a str>,
+    /// The CA bundle, in PEM.
     pub ca: &'a str,
 }
 
-/// A kubeconfig with one context, `name`, that presents `client` to `server`.
+/// Returns a kubeconfig with one context, `name`, that presents the certificate `client` to `server`.
 pub fn with_certificate(name: &str, server: &Server<'_>, client: &KeyedCertificate) -> Value {
-    let fields = [
-        ("server", Some(server.url.to_owned())),
-        ("tls-server-name", server.name.map(str::to_owned)),
-        ("certificate-authority-data", Some(STANDARD.encode(server.ca))),
-    ];
-    let cluster: Value = fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect();
+    let mut cluster = Map::new();
+    cluster.insert("server".to_owned(), server.url.into());
+    if let Some(name) = server.name {
+        cluster.insert("tls-server-name".to_owned(), name.into());
+    }
+    cluster.insert("certificate-authority-data".to_owned(), STANDARD.encode(server.ca).into());
     json!({
         "apiVersion": "v1",
         "kind": "Config",

@@ -1,72 +1,95 @@
-//! The policy for outbound HTTP: explicit trust, deadlines, and a cap on what is read.
+//! Builds every HTTP client. Each one has an explicit CA bundle and a time limit, and bodies are read up to a limit.
 
 use crate::certificate::KeyedCertificate;
+use crate::error::Error;
 use crate::proxy::{Proxy, ProxySettings};
 use crate::tls;
-use crate::{Error, Trust};
+use crate::trust::Trust;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, Response, redirect};
+use rustls::ClientConfig;
 use std::time::Duration;
 
-const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+const USER_AGENT: &str = concat!("portcullis/", env!("CARGO_PKG_VERSION"));
+/// Our own listeners close a connection after 10 idle seconds, so a client must stop using it before that.
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(8);
+const DOWNLOAD_STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[expect(clippy::disallowed_methods, reason = "this is the one place that builds clients")]
-fn builder(trust: &Trust, identity: Option<&KeyedCertificate>) -> Result<ClientBuilder, Error> {
-    Ok(Client::builder()
-        .tls_backend_preconfigured(tls::client(trust, identity)?)
-        .user_agent(concat!("portcullis/", env!("CARGO_PKG_VERSION"))))
+fn builder(tls: ClientConfig) -> ClientBuilder {
+    Client::builder().tls_backend_preconfigured(tls).user_agent(USER_AGENT)
 }
 
-fn strict(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<ClientBuilder, Error> {
-    let builder = builder(trust, identity)?.https_only(true).no_proxy().redirect(redirect::Policy::none());
-    // Our own listeners close a connection after 10 idle seconds.
-    Ok(builder.timeout(deadline).pool_idle_timeout(Duration::from_secs(8)))
+/// Allows only https, follows no redirect, ignores the environment's proxy, and gives each whole request `deadline`.
+pub(crate) fn strict_builder(tls: ClientConfig, deadline: Duration) -> ClientBuilder {
+    builder(tls)
+        .https_only(true)
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .timeout(deadline)
+        .pool_idle_timeout(POOL_IDLE_TIMEOUT)
 }
 
-/// For one known server: https only, no proxy, no redirects, and `deadline` for each whole request.
+pub(crate) fn with_proxy(builder: ClientBuilder, proxy: Option<&Proxy>) -> Result<ClientBuilder, Error> {
+    match proxy {
+        Some(proxy) => Ok(builder.proxy(reqwest::Proxy::all(proxy.0.clone())?)),
+        None => Ok(builder),
+    }
+}
+
+/// Returns a client for one known server. It allows only https, uses no proxy, follows no redirect, and gives each whole
+/// request `deadline`. `identity` is its client certificate, if it needs one.
 pub fn direct(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<Client, Error> {
-    Ok(strict(trust, identity, deadline)?.build()?)
+    Ok(strict_builder(tls::client(trust, identity)?, deadline).build()?)
 }
 
-/// The same, connecting to `host` whatever name a URL has. That name is the one that the certificate must hold.
+/// Like [`direct`], but it connects to `host` whatever host a URL names. The certificate must still be valid for the
+/// host in the URL.
 pub fn pinned_to(host: &str, trust: &Trust, deadline: Duration) -> Result<Client, Error> {
-    Ok(strict(trust, None, deadline)?.dns_resolver(OneHost(host.to_owned())).build()?)
+    let resolver = FixedHost(host.to_owned());
+    Ok(strict_builder(tls::client(trust, None)?, deadline).dns_resolver(resolver).build()?)
 }
 
-/// The same as a newcomer: each request has a new connection, since an old one can outlive the way in.
+/// Like [`direct`], but it opens a new connection for each request, through `proxy` if one is given. This shows whether
+/// a new client could get in: an old connection can keep working after the route to the server has broken.
 pub fn unpooled(trust: &Trust, proxy: Option<&Proxy>, deadline: Duration) -> Result<Client, Error> {
-    let builder = strict(trust, None, deadline)?.pool_max_idle_per_host(0);
-    Ok(match proxy {
-        Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.0.clone())?).build()?,
-        None => builder.build()?,
-    })
+    let builder = strict_builder(tls::client(trust, None)?, deadline).pool_max_idle_per_host(0);
+    Ok(with_proxy(builder, proxy)?.build()?)
 }
 
-/// For an identity provider: as [`direct`], but by way of a proxy for the hosts that `detour` covers.
+/// Returns a client for an identity provider. It is like [`direct`], but uses a proxy where `proxy_settings` say so.
 pub fn provider(
     trust: &Trust,
     identity: Option<&KeyedCertificate>,
-    detour: Option<ProxySettings>,
+    proxy_settings: Option<ProxySettings>,
     deadline: Duration,
 ) -> Result<Client, Error> {
-    let builder = strict(trust, identity, deadline)?;
-    let Some(detour) = detour else { return Ok(builder.build()?) };
-    Ok(builder.proxy(reqwest::Proxy::custom(move |url| detour.proxy_for(url).map(|proxy| proxy.0.clone()))).build()?)
+    let mut builder = strict_builder(tls::client(trust, identity)?, deadline);
+    if let Some(settings) = proxy_settings {
+        let choose_proxy = move |url: &_| settings.proxy_for(url).map(|proxy| proxy.0.clone());
+        builder = builder.proxy(reqwest::Proxy::custom(choose_proxy));
+    }
+    Ok(builder.build()?)
 }
 
-struct OneHost(String);
+/// Returns a client for large public files. It uses the system's CAs and proxy, and follows redirects. A download may
+/// take any time, but fails if it stalls.
+pub fn downloads(https_only: bool) -> Result<Client, Error> {
+    let builder = builder(tls::client(&Trust::system(), None)?)
+        .https_only(https_only)
+        .connect_timeout(DOWNLOAD_STALL_TIMEOUT)
+        .read_timeout(DOWNLOAD_STALL_TIMEOUT);
+    Ok(builder.build()?)
+}
 
-impl Resolve for OneHost {
+/// Resolves every name to the addresses of one host.
+struct FixedHost(String);
+
+impl Resolve for FixedHost {
     fn resolve(&self, _: Name) -> Resolving {
         let host = self.0.clone();
         Box::pin(async move { Ok(Box::new(tokio::net::lookup_host((host, 0)).await?) as Addrs) })
     }
-}
-
-/// For large public files: the system's roots and proxy, redirects, and a limit on stalls instead of a deadline.
-pub fn downloads(https_only: bool) -> Result<Client, Error> {
-    let builder = builder(&Trust::system(), None)?.https_only(https_only);
-    Ok(builder.connect_timeout(STALL_TIMEOUT).read_timeout(STALL_TIMEOUT).build()?)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -77,7 +100,7 @@ pub enum BodyError {
     Transport(#[from] reqwest::Error),
 }
 
-/// Reads a body of at most `limit` bytes, telling `progress` how many have arrived.
+/// Reads a body, and fails if it has more than `limit` bytes. `progress` is called with the number of bytes so far.
 pub async fn read_body(mut response: Response, limit: usize, progress: impl Fn(usize)) -> Result<Vec<u8>, BodyError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -1,29 +1,36 @@
-//! An outbound proxy, and which hosts go around it, by the rules of Go's `NO_PROXY`.
+//! The proxy for outbound requests, and the hosts that bypass it. `NO_PROXY` is read by the same rules as in Go.
 
-use crate::Error;
+use crate::error::Error;
 use ipnet::IpNet;
 use std::fmt;
 use std::net::IpAddr;
 use url::Url;
 
-/// Its URL may hold a password, so it is shown without one.
+/// The URL of a proxy. It may hold a password, so `Display` and `Debug` show only its origin.
 #[derive(Clone, PartialEq)]
 pub struct Proxy(pub(crate) Url);
 
 impl Proxy {
-    /// The one that `HTTPS_PROXY` and `NO_PROXY` choose for this host.
+    /// Returns the proxy that `HTTPS_PROXY` and `NO_PROXY` choose for this host, if any.
     pub fn from_environment(host: &str, port: u16) -> Result<Option<Self>, Error> {
-        Self::chosen_by(environment, host, port)
+        Self::from_variables(environment, host, port)
     }
 
-    fn chosen_by(lookup: impl Fn(&str) -> Option<String>, host: &str, port: u16) -> Result<Option<Self>, Error> {
-        let is_direct = is_bypassed(&variable(&lookup, "NO_PROXY").unwrap_or_default(), host, port);
-        variable(&lookup, "HTTPS_PROXY").filter(|_| !is_direct).map(|url| Self::parse(&url)).transpose()
+    fn from_variables(lookup: impl Fn(&str) -> Option<String>, host: &str, port: u16) -> Result<Option<Self>, Error> {
+        let no_proxy = variable(&lookup, "NO_PROXY").unwrap_or_default();
+        match variable(&lookup, "HTTPS_PROXY") {
+            Some(url) if !is_bypassed(&no_proxy, host, port) => Self::parse(&url).map(Some),
+            _ => Ok(None),
+        }
     }
 
+    /// Without a scheme, `http://` is assumed.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
-        url.ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(Self).ok_or(Error::MalformedProxy)
+        let with_scheme = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+        match Url::parse(&with_scheme) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
+            _ => Err(Error::MalformedProxy),
+        }
     }
 }
 
@@ -39,7 +46,7 @@ impl fmt::Debug for Proxy {
     }
 }
 
-/// In either letter case. An empty one counts as unset, as it does for kubectl.
+/// Reads a variable under its name in upper case, and then in lower case. As for kubectl, an empty one counts as unset.
 fn variable(lookup: impl Fn(&str) -> Option<String>, name: &str) -> Option<String> {
     [name, &name.to_lowercase()].iter().find_map(|name| lookup(name).filter(|value| !value.is_empty()))
 }
@@ -48,41 +55,53 @@ fn environment(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
-/// A proxy, and the hosts that go around it.
+/// A proxy, and the hosts that bypass it.
 #[derive(Clone, Debug)]
 pub struct ProxySettings {
     pub proxy: Proxy,
+    /// A list in the format of `NO_PROXY`.
     pub no_proxy: String,
 }
 
 impl ProxySettings {
     pub fn from_environment() -> Result<Option<Self>, Error> {
         let Some(url) = variable(environment, "HTTPS_PROXY") else { return Ok(None) };
-        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy: variable(environment, "NO_PROXY").unwrap_or_default() }))
+        let no_proxy = variable(environment, "NO_PROXY").unwrap_or_default();
+        Ok(Some(Self { proxy: Proxy::parse(&url)?, no_proxy }))
     }
 
+    /// Returns `None` if the URL is reached directly.
     pub fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
         let host = url.host_str()?.trim_matches(['[', ']']);
-        (!is_bypassed(&self.no_proxy, host, url.port_or_known_default()?)).then_some(&self.proxy)
+        let port = url.port_or_known_default()?;
+        if is_bypassed(&self.no_proxy, host, port) { None } else { Some(&self.proxy) }
     }
 }
 
-/// `host` is in lower case, and without brackets.
+/// Whether the host is reached without the proxy. `host` must be in lower case, and an IPv6 address has no brackets.
 pub fn is_bypassed(no_proxy: &str, host: &str, port: u16) -> bool {
+    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+        return true;
+    }
+    let no_proxy = no_proxy.to_ascii_lowercase();
+    no_proxy.split(',').map(str::trim).any(|entry| !entry.is_empty() && entry_matches(entry, host, port))
+}
+
+fn entry_matches(entry: &str, host: &str, port: u16) -> bool {
+    if entry == "*" {
+        return true;
+    }
     let address = host.parse::<IpAddr>().ok();
-    let covers = |entry: &str| {
-        if let Ok(network) = entry.parse::<IpNet>().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
-            return address.is_some_and(|address| network.contains(&address));
-        }
-        let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry).trim_matches(['[', ']']);
-        match name.strip_prefix("*.").or(name.strip_prefix('.')) {
-            Some(parent) => address.is_none() && host.ends_with(&format!(".{parent}")),
-            None => entry == "*" || host == name || (address.is_none() && host.ends_with(&format!(".{name}"))),
-        }
-    };
-    host == "localhost"
-        || address.is_some_and(|address| address.is_loopback())
-        || no_proxy.to_ascii_lowercase().split(',').map(str::trim).filter(|entry| !entry.is_empty()).any(covers)
+    if let Ok(network) = entry.parse::<IpNet>().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
+        return address.is_some_and(|address| network.contains(&address));
+    }
+    // An entry with another port keeps its suffix, and so matches no host.
+    let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry).trim_matches(['[', ']']);
+    let is_subdomain_of = |domain: &str| address.is_none() && host.ends_with(&format!(".{domain}"));
+    match name.strip_prefix("*.").or(name.strip_prefix('.')) {
+        Some(domain) => is_subdomain_of(domain),
+        None => host == name || is_subdomain_of(name),
+    }
 }
 
 #[cfg(test)]
@@ -102,7 +121,7 @@ mod tests {
             let lookup = |name: &str| {
                 variables.split(' ').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
             };
-            let chosen = Proxy::chosen_by(lookup, "login.example", 443).unwrap();
+            let chosen = Proxy::from_variables(lookup, "login.example", 443).unwrap();
             assert_eq!(chosen.as_ref().map(|proxy| proxy.0.as_str()), expected, "{variables}");
         }
     }

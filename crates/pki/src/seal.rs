@@ -1,7 +1,7 @@
-//! Values that travel through a client and come back: encrypted, authenticated, short-lived, and tied to one purpose.
-//! They let a login be pending without a write to the cluster.
+//! Seals values that a client holds for us and sends back later. A sealed value is encrypted and authenticated, expires,
+//! and opens only for the purpose that it was sealed for. A login can thus be pending without a write to the cluster.
 
-use crate::Error;
+use crate::error::Error;
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::{hkdf, hmac};
 use base64::Engine;
@@ -11,26 +11,32 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
 
-/// Starts each of the operator's probe tokens, ahead of the sealed value.
+/// A canary is a token with which the operator tests login. It is this prefix, followed by a sealed value.
 pub const CANARY_PREFIX: &str = "portcullis-canary~";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose {
+    /// An authorization code.
     Code,
+    /// The cookie of a browser that has logged in.
     Session,
     Canary,
     /// The `state` of a login at an upstream identity provider.
     UpstreamLogin,
+    /// A refresh token.
     Refresh,
     /// What a provider needs in order to check an account again.
     Account,
+    /// The codes of the device authorization grant.
     Device,
+    /// The cookies of the web console.
     Console,
     /// The account that a browser has logged in to before.
     KnownBrowser,
 }
 
 impl Purpose {
+    /// The label is authenticated along with each value. Changing it would invalidate the values that clients hold.
     fn label(self) -> &'static str {
         match self {
             Self::Code => "code/1",
@@ -46,10 +52,10 @@ impl Purpose {
     }
 }
 
-/// Uses AES-GCM-SIV, which stays safe with random nonces however long one key is shared by replicas.
+/// Seals with AES-GCM-SIV. That stays safe with random nonces, however long the replicas share one key.
 pub struct Sealer {
     cipher: LessSafeKey,
-    deriver: hmac::Key,
+    derivation_key: hmac::Key,
 }
 
 impl Sealer {
@@ -57,15 +63,17 @@ impl Sealer {
     pub fn new(key: &str) -> Result<Self, Error> {
         let bytes = Zeroizing::new(URL_SAFE_NO_PAD.decode(key).map_err(|_| Error::MalformedSealingKey)?);
         let key = UnboundKey::new(&AES_256_GCM_SIV, &bytes).map_err(|_| Error::MalformedSealingKey)?;
-        let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"derive/1").extract(&bytes);
-        let deriver = root.expand(&[], hmac::HMAC_SHA256).map_err(|_| Error::MalformedSealingKey)?.into();
-        Ok(Self { cipher: LessSafeKey::new(key), deriver })
+        let pseudorandom_key = hkdf::Salt::new(hkdf::HKDF_SHA256, b"derive/1").extract(&bytes);
+        let derivation_key = pseudorandom_key.expand(&[], hmac::HMAC_SHA256).map_err(|_| Error::MalformedSealingKey)?;
+        Ok(Self { cipher: LessSafeKey::new(key), derivation_key: derivation_key.into() })
     }
 
-    /// 43 base64url characters that every replica can work out from `parts`, and nobody else.
+    /// Returns an HMAC of `parts`, as 43 base64url characters. Every replica gets the same result, and nobody without
+    /// the key can compute it.
     pub fn derive(&self, purpose: Purpose, parts: &[&str]) -> String {
-        let mut context = hmac::Context::with_key(&self.deriver);
+        let mut context = hmac::Context::with_key(&self.derivation_key);
         for part in [&purpose.label()].into_iter().chain(parts) {
+            // With its length in front, a part cannot run into the next one.
             context.update(&(part.len() as u64).to_be_bytes());
             context.update(part.as_bytes());
         }
@@ -84,13 +92,13 @@ impl Sealer {
         Ok(URL_SAFE_NO_PAD.encode(sealed))
     }
 
-    /// `None` if the text was altered, has expired, or was sealed under another key or for another purpose.
+    /// Returns `None` if the text was altered, has expired, or was sealed under another key or for another purpose.
     pub fn open<T: DeserializeOwned>(&self, purpose: Purpose, text: &str, now: Timestamp) -> Option<T> {
         let mut bytes = Zeroizing::new(URL_SAFE_NO_PAD.decode(text).ok()?);
         let (sealed, nonce) = bytes.split_last_chunk_mut::<NONCE_LEN>()?;
-        let plain =
+        let plaintext =
             self.cipher.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(purpose.label()), sealed).ok()?;
-        let (expires_at, value): (i64, T) = serde_json::from_slice(plain).ok()?;
+        let (expires_at, value): (i64, T) = serde_json::from_slice(plaintext).ok()?;
         (now.as_second() < expires_at).then_some(value)
     }
 }

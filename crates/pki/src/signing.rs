@@ -1,6 +1,6 @@
-//! The keys that sign ID tokens. They are RSA, since RS256 is the one algorithm that every OpenID client has.
+//! The keys that sign ID tokens. They are RSA keys, because RS256 is the only algorithm that all clients support.
 
-use crate::Error;
+use crate::error::Error;
 use crate::token::sha256_base64url;
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rand::SystemRandom;
@@ -14,11 +14,12 @@ pub const ALGORITHM: &str = "RS256";
 
 pub struct Signer {
     key: KeyPair,
+    /// The `kid` in tokens and in the key set.
     id: String,
 }
 
 impl Signer {
-    /// A new key, in PEM.
+    /// Returns a new private key, in PEM.
     pub fn generate() -> Result<String, Error> {
         let der = KeyPair::generate(KeySize::Rsa2048).and_then(|key| key.as_der()).map_err(|_| Error::Random)?;
         Ok(pem::encode(&pem::Pem::new("PRIVATE KEY", der.as_ref())))
@@ -30,7 +31,7 @@ impl Signer {
         Ok(Self { id: sha256_base64url(key.public_key().as_ref()), key })
     }
 
-    /// As a JSON Web Key.
+    /// Returns the public key as a JSON Web Key (RFC 7517).
     pub fn public_key(&self) -> Value {
         let public = self.key.public_key();
         let n = URL_SAFE_NO_PAD.encode(public.modulus().big_endian_without_leading_zero());
@@ -38,19 +39,21 @@ impl Signer {
         json!({"kty": "RSA", "use": "sig", "alg": ALGORITHM, "kid": self.id, "n": n, "e": e})
     }
 
-    /// A JSON Web Token.
+    /// Returns a signed JSON Web Token (RFC 7519) with these claims.
     pub fn sign(&self, claims: &Value) -> Result<String, Error> {
         let header = json!({"alg": ALGORITHM, "typ": "JWT", "kid": self.id});
-        let signed = [&header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signing_input = [&header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let mut signature = vec![0; self.key.public_modulus_len()];
         self.key
-            .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
+            .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signing_input.as_bytes(), &mut signature)
             .map_err(|_| Error::Sign)?;
-        Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature)))
+        Ok(format!("{signing_input}.{}", URL_SAFE_NO_PAD.encode(signature)))
     }
 }
 
-/// A JSON Web Token's claims, which nobody has checked.
+/// Reads the claims of a JSON Web Token without checking its signature.
 pub fn unverified_claims(token: &str) -> Option<Value> {
-    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+    let payload = token.split('.').nth(1)?;
+    let json = URL_SAFE_NO_PAD.decode(payload).ok()?;
+    serde_json::from_slice(&json).ok()
 }

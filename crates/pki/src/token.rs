@@ -1,14 +1,15 @@
-//! Random values, and the hashes that stand for them in storage.
+//! Generates tokens and other random values, and computes the hashes under which they are stored.
 
-use crate::Error;
+use crate::error::Error;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 const PREFIX: &str = "sha256~";
+/// The length of what [`random_text`] returns.
 pub const RANDOM_LENGTH: usize = 43;
 
-/// 256 random bits as 43 base64url characters, never starting with `-`, which shells would take for a flag.
+/// Returns 256 random bits in base64url. The text never starts with `-`, which a command would take for a flag.
 pub fn random_text() -> Result<String, Error> {
     loop {
         let mut bytes = [0; 32];
@@ -24,20 +25,23 @@ pub fn new_token() -> Result<String, Error> {
     Ok(format!("{PREFIX}{}", random_text()?))
 }
 
-/// The name of the object that stands for a token or code; `None` if it is not in our form.
+/// Returns the name under which a token or code is stored, or `None` if it lacks our prefix.
 pub fn object_name(token: &str) -> Option<String> {
-    token.strip_prefix(PREFIX).map(|secret| format!("{PREFIX}{}", sha256_base64url(secret.as_bytes())))
+    let secret = token.strip_prefix(PREFIX)?;
+    Some(format!("{PREFIX}{}", sha256_base64url(secret.as_bytes())))
 }
 
-/// A session's access token starts with its object's name, so that any replica can find that at once.
+/// Builds an access token of a session. It starts with the name of the session's object, so that any replica can look
+/// that object up directly.
 pub fn session_token(session: &str, secret: &str) -> String {
     format!("{session}.{secret}")
 }
 
-/// The name of the session's object, if this is one of a session's access tokens.
+/// Returns the name of the session's object, if the token has the form that [`session_token`] builds.
 pub fn session_of(token: &str) -> Option<&str> {
     let (session, secret) = token.split_once('.')?;
-    (session.strip_prefix(PREFIX)?.len() == RANDOM_LENGTH && secret.len() == RANDOM_LENGTH).then_some(session)
+    let session_hash = session.strip_prefix(PREFIX)?;
+    if session_hash.len() == RANDOM_LENGTH && secret.len() == RANDOM_LENGTH { Some(session) } else { None }
 }
 
 pub fn sha256_base64url(data: &[u8]) -> String {

@@ -1,78 +1,75 @@
-//! Whom a client believes. As in Go, a server's own certificate may stand in a bundle in place of its root: OpenShift
-//! publishes such bundles.
+//! A bundle of trusted certificates, and the verification of a server against it.
+//!
+//! As in Go, a bundle may hold a server's own certificate instead of its root. OpenShift publishes such bundles.
 
-use crate::Error;
-use crate::certificate::{self, parse};
-use crate::tls::{PROVIDER, verify_handshake_signatures};
+use crate::certificate::{self, x509};
+use crate::crypto_provider::{PROVIDER, verify_handshake_signatures};
+use crate::error::Error;
 use rustls::client::danger::{ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DistinguishedName, RootCertStore};
 use std::sync::Arc;
-use x509_parser::prelude::{X509Certificate, X509Version};
+use x509_parser::prelude::X509Certificate;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trust(pub(crate) Vec<Arc<CertificateDer<'static>>>);
 
 impl Trust {
     pub fn from_pem(pem: &str) -> Result<Self, Error> {
-        Ok(Self(certificate::from_pem(pem)?.into_iter().map(Arc::new).collect()))
+        Ok(Self::from_certificates(certificate::from_pem(pem)?))
     }
 
-    /// A kubeconfig's authorities, or the system's if it names none, as kubectl does.
+    /// Trusts the authorities in a kubeconfig, given in DER. If it has none, this trusts the system's, as kubectl does.
     pub fn of_cluster(certificates: Option<Vec<Vec<u8>>>) -> Self {
-        certificates.map_or_else(Self::system, |all| Self(all.into_iter().map(|der| Arc::new(der.into())).collect()))
+        match certificates {
+            Some(certificates) => Self::from_certificates(certificates.into_iter().map(CertificateDer::from)),
+            None => Self::system(),
+        }
     }
 
     pub fn system() -> Self {
-        Self(rustls_native_certs::load_native_certs().certs.into_iter().map(Arc::new).collect())
+        Self::from_certificates(rustls_native_certs::load_native_certs().certs)
     }
 
+    pub(crate) fn from_certificates(certificates: impl IntoIterator<Item = CertificateDer<'static>>) -> Self {
+        Self(certificates.into_iter().map(Arc::new).collect())
+    }
+
+    /// Returns a bundle with the certificates of both.
     #[must_use]
     pub fn and(mut self, other: &Self) -> Self {
         self.0.extend_from_slice(&other.0);
         self
     }
 
-    pub(crate) fn holds(&self, certificate: &CertificateDer<'_>) -> bool {
-        self.0.iter().any(|held| **held == *certificate)
+    pub(crate) fn contains(&self, certificate: &CertificateDer<'_>) -> bool {
+        self.0.iter().any(|trusted| **trusted == *certificate)
     }
 
-    /// Only authorities vouch for others. Were a leaf a root, its key could sign for any name.
+    /// Returns the CA certificates alone. If a server's own certificate became a root, its key could sign for any name.
     pub(crate) fn roots(&self) -> RootCertStore {
+        let authorities = self.0.iter().filter(|der| x509::parse(der).is_ok_and(|parsed| x509::may_sign(&parsed)));
         let mut roots = RootCertStore::empty();
-        let authorities = self.0.iter().filter(|der| parse(der).is_ok_and(|parsed| may_sign(&parsed)));
         roots.add_parsable_certificates(authorities.map(|der| CertificateDer::clone(der)));
         roots
     }
 
-    /// By which a client picks a certificate that this bundle vouches for.
+    /// Returns the issuers of the certificates that this bundle accepts. A client picks its certificate by these names.
     pub(crate) fn issuer_names(&self) -> Vec<DistinguishedName> {
-        let name = |it: X509Certificate<'_>| if may_sign(&it) { it.subject() } else { it.issuer() }.as_raw().to_vec();
-        self.0.iter().filter_map(|der| parse(der).ok()).map(|parsed| name(parsed).into()).collect()
+        let mut names = Vec::new();
+        for der in &self.0 {
+            let Ok(parsed) = x509::parse(der) else { continue };
+            let name = if x509::may_sign(&parsed) { parsed.subject() } else { parsed.issuer() };
+            names.push(name.as_raw().to_vec().into());
+        }
+        names
     }
 
     pub(crate) fn verifier(&self) -> Arc<dyn ServerCertVerifier> {
         Arc::new(Verifier { roots: self.roots(), trust: self.clone() })
     }
-}
-
-/// Version 1 certificates cannot say whether they are authorities, and old roots are such.
-pub(crate) fn may_sign(certificate: &X509Certificate<'_>) -> bool {
-    certificate.is_ca() || (certificate.version() == X509Version::V1 && certificate.subject() == certificate.issuer())
-}
-
-pub(crate) fn is_for_servers(certificate: &X509Certificate<'_>) -> bool {
-    certificate
-        .extended_key_usage()
-        .is_ok_and(|usage| usage.is_none_or(|usage| usage.value.server_auth || usage.value.any))
-}
-
-pub(crate) fn is_for_clients(certificate: &X509Certificate<'_>) -> bool {
-    certificate
-        .extended_key_usage()
-        .is_ok_and(|usage| usage.is_none_or(|usage| usage.value.client_auth || usage.value.any))
 }
 
 #[derive(Debug)]
@@ -91,8 +88,8 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(leaf)?;
-        if self.trust.holds(leaf) {
-            check_trusted_leaf(leaf, now, is_for_servers)?;
+        if self.trust.contains(leaf) {
+            check_directly_trusted(leaf, now, x509::allows_server_auth)?;
         } else {
             let algorithms = PROVIDER.signature_verification_algorithms.all;
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, algorithms)?;
@@ -104,36 +101,44 @@ impl ServerCertVerifier for Verifier {
     verify_handshake_signatures!();
 }
 
-pub(crate) fn check_trusted_leaf(
+/// Checks a certificate that is itself in the bundle. Its signature does not matter, but its dates and purpose do.
+pub(crate) fn check_directly_trusted(
     leaf: &CertificateDer<'_>,
     now: UnixTime,
     has_purpose: fn(&X509Certificate<'_>) -> bool,
 ) -> Result<(), CertificateError> {
-    let leaf = parse(leaf).map_err(|_| CertificateError::BadEncoding)?;
-    match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
-        now if now < leaf.validity().not_before.timestamp() => Err(CertificateError::NotValidYet),
-        now if now > leaf.validity().not_after.timestamp() => Err(CertificateError::Expired),
-        _ if !has_purpose(&leaf) => Err(CertificateError::InvalidPurpose),
-        _ => Ok(()),
+    let leaf = x509::parse(leaf).map_err(|_| CertificateError::BadEncoding)?;
+    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
+    if now < leaf.validity().not_before.timestamp() {
+        Err(CertificateError::NotValidYet)
+    } else if now > leaf.validity().not_after.timestamp() {
+        Err(CertificateError::Expired)
+    } else if !has_purpose(&leaf) {
+        Err(CertificateError::InvalidPurpose)
+    } else {
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::specimens::{Specimen, days};
+    use crate::test_certificates::{TestCertificate, days};
 
-    fn accepts(bundle: &[&Specimen], server: &Specimen, name: &str, day: i64) -> bool {
-        let trust = Trust::from_pem(&bundle.iter().map(|specimen| specimen.pem.as_str()).collect::<String>()).unwrap();
-        let now = UnixTime::since_unix_epoch(days(day).as_duration().unsigned_abs());
-        let (leaf, name) = (certificate::from_pem(&server.pem).unwrap(), ServerName::try_from(name).unwrap());
+    fn accepts(bundle: &[&TestCertificate], server: &TestCertificate, name: &str, day: i64) -> bool {
+        let trust =
+            Trust::from_pem(&bundle.iter().map(|certificate| certificate.pem.as_str()).collect::<String>()).unwrap();
+        let now = x509::unix_time(days(day));
+        let leaf = certificate::from_pem(&server.pem).unwrap();
+        let name = ServerName::try_from(name).unwrap();
         trust.verifier().verify_server_cert(&leaf[0], &[], &name, &[], now).is_ok()
     }
 
     #[test]
     fn a_leaf_in_a_bundle_vouches_for_itself_within_its_names_and_dates_and_for_nothing_else() {
-        let root = Specimen::authority("root", None);
-        let (leaf, sibling) = (root.server(&["*.apps.example"]), root.server(&["*.apps.example"]));
+        let root = TestCertificate::authority("root", None);
+        let leaf = root.server(&["*.apps.example"]);
+        let sibling = root.server(&["*.apps.example"]);
         assert!(accepts(&[&root], &leaf, "a.apps.example", 0) && accepts(&[&leaf], &leaf, "a.apps.example", 0));
         assert!(!accepts(&[&leaf], &leaf, "other.example", 0));
         assert!(!accepts(&[&leaf], &leaf, "a.apps.example", 31) && !accepts(&[&leaf], &leaf, "a.apps.example", -2));

@@ -1,15 +1,16 @@
-//! Meets a server whose authority is not known yet, so that a person can be asked whether to trust it.
+//! Connects to a server whose CA is not known yet, so that a person can be asked whether to trust it.
 //!
-//! The one client that verifies nothing stays in here, and can only GET a path without credentials.
+//! This module has the only client that does not verify its server. That client never leaves the module, and it can
+//! only send a GET without credentials.
 
-use crate::certificate::{self, parse};
-use crate::outbound::read_body;
+use crate::certificate::{self, x509};
+use crate::crypto_provider::{PROVIDER, verify_handshake_signatures};
+use crate::error::Error;
+use crate::outbound::{read_body, strict_builder, with_proxy};
 use crate::proxy::Proxy;
-use crate::tls::{PROVIDER, verify_handshake_signatures};
 use crate::token::sha256_hex;
-use crate::trust::may_sign;
-use crate::{Error, Trust};
-use reqwest::{Client, redirect};
+use crate::trust::Trust;
+use reqwest::Client;
 use rustls::ClientConfig;
 use rustls::client::danger::{ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -18,12 +19,12 @@ use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-const PUBLISHED_PATH: &str = "/.well-known/portcullis-ca.crt";
+const PUBLISHED_CA_PATH: &str = "/.well-known/portcullis-ca.crt";
 const MAX_BODY_BYTES: usize = 256 * 1024;
-/// Bounds the signatures that one server can make us check.
+/// This limits how many signatures one server can make us check.
 const MAX_CANDIDATES: usize = 32;
 
-/// The SHA-256 of a certificate. It is shown as openssl prints it, and read in any case, with or without colons.
+/// The SHA-256 hash of a certificate. It is shown as openssl prints it, and parsed in any case, with or without colons.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fingerprint(String);
 
@@ -32,25 +33,28 @@ impl FromStr for Fingerprint {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim().to_ascii_lowercase();
-        let labels = ["sha256 fingerprint=", "sha256:"];
-        let digits = labels.iter().find_map(|label| text.strip_prefix(label)).unwrap_or(&text).replace(':', "");
-        let is_whole = hex::decode(&digits).is_ok_and(|bytes| bytes.len() == 32);
-        is_whole.then_some(Self(digits)).ok_or("expected a SHA-256 fingerprint: 32 pairs of hex digits, as in 3F:A0:…")
+        let without_label = text.strip_prefix("sha256 fingerprint=").or(text.strip_prefix("sha256:")).unwrap_or(&text);
+        let digits = without_label.replace(':', "");
+        if !hex::decode(&digits).is_ok_and(|bytes| bytes.len() == 32) {
+            return Err("expected a SHA-256 fingerprint: 32 pairs of hex digits, as in 3F:A0:…");
+        }
+        Ok(Self(digits))
     }
 }
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits: Vec<char> = self.0.to_ascii_uppercase().chars().collect();
-        formatter.write_str(&digits.chunks(2).map(String::from_iter).collect::<Vec<_>>().join(":"))
+        let pairs: Vec<String> = digits.chunks(2).map(String::from_iter).collect();
+        formatter.write_str(&pairs.join(":"))
     }
 }
 
-/// One certificate that could be trusted.
+/// A certificate that the person could choose to trust.
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub fingerprint: Fingerprint,
-    /// Chosen by whoever made the certificate.
+    /// This proves nothing, because whoever made the certificate chose it.
     pub subject: String,
     pub pem: String,
     pub is_authority: bool,
@@ -58,18 +62,19 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// Returns the certificates in a PEM text, or none if the text is damaged.
     pub fn all_in(pem: &str) -> Vec<Self> {
         certificate::from_pem(pem).unwrap_or_default().iter().filter_map(Self::new).collect()
     }
 
     fn new(der: &CertificateDer<'_>) -> Option<Self> {
-        let parsed = parse(der).ok()?;
+        let parsed = x509::parse(der).ok()?;
         Some(Self {
             fingerprint: Fingerprint(sha256_hex(der)),
             subject: parsed.subject().to_string(),
             pem: certificate::to_pem(std::slice::from_ref(der)),
-            is_authority: may_sign(&parsed),
-            is_root: parsed.subject() == parsed.issuer(),
+            is_authority: x509::may_sign(&parsed),
+            is_root: x509::is_self_issued(&parsed),
         })
     }
 }
@@ -85,97 +90,125 @@ pub enum ConnectError {
 pub struct UnverifiedServer {
     origin: String,
     client: Client,
-    witness: Arc<Witness>,
+    recorder: Arc<HandshakeRecorder>,
+    /// The certificates that the server publishes as its CA.
     published: Vec<Candidate>,
 }
 
 impl UnverifiedServer {
-    /// `origin` is an https URL without a path, and `host` is its host without brackets.
+    /// `origin` is an https URL without a path. `host` is its host, without the brackets of an IPv6 address.
     pub async fn connect(
         origin: &str,
         host: &str,
         proxy: Option<&Proxy>,
         deadline: Duration,
     ) -> Result<Self, ConnectError> {
-        let name = ServerName::try_from(host.to_owned()).map_err(|error| rustls::Error::General(error.to_string()));
-        let witness = Arc::new(Witness { name: name.map_err(Error::Tls)?, chain: OnceLock::new() });
-        let client = unverified_client(witness.clone(), proxy, deadline)?;
-        let mut stranger = Self { origin: origin.to_owned(), client, witness, published: Vec::new() };
-        stranger.published = Candidate::all_in(&String::from_utf8_lossy(&stranger.get(PUBLISHED_PATH).await?.1));
-        Ok(stranger)
+        let name = ServerName::try_from(host.to_owned())
+            .map_err(|error| Error::Tls(rustls::Error::General(error.to_string())))?;
+        let recorder = Arc::new(HandshakeRecorder { name, first_handshake: OnceLock::new() });
+        let client = unverified_client(recorder.clone(), proxy, deadline)?;
+        let mut server = Self { origin: origin.to_owned(), client, recorder, published: Vec::new() };
+        let (_, body) = server.get(PUBLISHED_CA_PATH).await?;
+        server.published = Candidate::all_in(&String::from_utf8_lossy(&body));
+        Ok(server)
     }
 
-    /// The status and body at `path`. Anyone on the way may have written them.
+    /// Returns the status and the body at `path`. Anyone on the network path could have forged them.
     pub async fn get(&self, path: &str) -> Result<(u16, Vec<u8>), reqwest::Error> {
         let response = self.client.get(format!("{}{path}", self.origin)).send().await;
         let response = response.map_err(reqwest::Error::without_url)?;
-        Ok((response.status().as_u16(), read_body(response, MAX_BODY_BYTES, drop).await.unwrap_or_default()))
+        let status = response.status().as_u16();
+        let body = read_body(response, MAX_BODY_BYTES, drop).await.unwrap_or_default();
+        Ok((status, body))
     }
 
+    /// Whether the handshake would have succeeded for a client with this CA bundle.
     pub fn is_verified_by(&self, trust: &Trust) -> bool {
-        self.witness.judge(trust, UnixTime::now()).is_ok()
+        self.recorder.handshake().and_then(|handshake| handshake.verify(trust)).is_ok()
     }
 
-    /// Those of the certificates that it publishes or presents which verify it alone, roots first. An impostor can
-    /// publish the real authority, but that one then does not verify it. If there is none, the error says why.
+    /// Returns each certificate that the server published or presented, and that is by itself enough to verify it.
+    /// Roots come first. If the server's own certificate has a fault, that is the error.
+    ///
+    /// An impostor can publish the real CA. But the real CA does not verify the impostor, so it is not returned.
     pub fn candidates(&self) -> Result<Vec<Candidate>, rustls::Error> {
-        self.witness.candidates(&self.published, UnixTime::now())
+        self.recorder.handshake()?.candidates(&self.published)
     }
 }
 
-#[expect(clippy::disallowed_methods, reason = "every other client verifies its server")]
-fn unverified_client(witness: Arc<Witness>, proxy: Option<&Proxy>, deadline: Duration) -> Result<Client, Error> {
-    let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
-    let tls = builder.dangerous().with_custom_certificate_verifier(witness).with_no_client_auth();
-    let builder = Client::builder().tls_backend_preconfigured(tls).https_only(true).no_proxy();
-    let builder = builder.redirect(redirect::Policy::none()).timeout(deadline);
-    Ok(match proxy {
-        Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy.0.clone())?).build()?,
-        None => builder.build()?,
-    })
+fn unverified_client(
+    recorder: Arc<HandshakeRecorder>,
+    proxy: Option<&Proxy>,
+    deadline: Duration,
+) -> Result<Client, Error> {
+    let tls = ClientConfig::builder_with_provider(PROVIDER.clone())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(recorder)
+        .with_no_client_auth();
+    Ok(with_proxy(strict_builder(tls, deadline), proxy)?.build()?)
 }
 
-/// Keeps the first chain that it is shown, and checks only that the server holds its key.
+/// What is needed to verify a TLS handshake after it has happened.
 #[derive(Debug)]
-struct Witness {
+struct Handshake {
     name: ServerName<'static>,
-    chain: OnceLock<Vec<CertificateDer<'static>>>,
+    leaf: CertificateDer<'static>,
+    intermediates: Vec<CertificateDer<'static>>,
+    time: UnixTime,
 }
 
-impl Witness {
-    fn judge(&self, trust: &Trust, now: UnixTime) -> Result<(), rustls::Error> {
-        let chain = self.chain.get().and_then(|chain| chain.split_first());
-        let (leaf, intermediates) = chain.ok_or(rustls::Error::NoCertificatesPresented)?;
-        trust.verifier().verify_server_cert(leaf, intermediates, &self.name, &[], now).map(drop)
+impl Handshake {
+    fn verify(&self, trust: &Trust) -> Result<(), rustls::Error> {
+        trust.verifier().verify_server_cert(&self.leaf, &self.intermediates, &self.name, &[], self.time).map(drop)
     }
 
-    fn candidates(&self, published: &[Candidate], now: UnixTime) -> Result<Vec<Candidate>, rustls::Error> {
-        let chain = self.chain.get().map(Vec::as_slice).unwrap_or_default();
-        // A fault of the server's own certificate, such as its name or its dates, is one whoever signed it.
-        self.judge(&Trust(chain.iter().take(1).cloned().map(Arc::new).collect()), now)?;
-        let presented = chain.iter().take(MAX_CANDIDATES).rev().filter_map(Candidate::new);
-        let mut all: Vec<_> = published.iter().take(MAX_CANDIDATES).cloned().chain(presented).collect();
-        all.retain(|candidate| Trust::from_pem(&candidate.pem).is_ok_and(|trust| self.judge(&trust, now).is_ok()));
-        all.sort_by_key(|candidate| (!candidate.is_authority, !candidate.is_root));
-        Ok(all)
+    fn candidates(&self, published: &[Candidate]) -> Result<Vec<Candidate>, rustls::Error> {
+        // If the server's own certificate has the wrong name or dates, no choice of CA can help.
+        self.verify(&Trust::from_certificates([self.leaf.clone()]))?;
+
+        let presented: Vec<_> = [&self.leaf].into_iter().chain(&self.intermediates).take(MAX_CANDIDATES).collect();
+        let mut candidates: Vec<Candidate> = published.iter().take(MAX_CANDIDATES).cloned().collect();
+        candidates.extend(presented.into_iter().rev().filter_map(Candidate::new));
+        candidates.retain(|candidate| Trust::from_pem(&candidate.pem).is_ok_and(|trust| self.verify(&trust).is_ok()));
+        candidates.sort_by_key(|candidate| (!candidate.is_authority, !candidate.is_root));
+        Ok(candidates)
     }
 }
 
-impl ServerCertVerifier for Witness {
+/// A verifier that records the first handshake. It checks only that the server holds its certificate's private key.
+#[derive(Debug)]
+struct HandshakeRecorder {
+    name: ServerName<'static>,
+    first_handshake: OnceLock<Handshake>,
+}
+
+impl HandshakeRecorder {
+    fn handshake(&self) -> Result<&Handshake, rustls::Error> {
+        self.first_handshake.get().ok_or(rustls::Error::NoCertificatesPresented)
+    }
+}
+
+impl ServerCertVerifier for HandshakeRecorder {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         _ocsp: &[u8],
-        _now: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        // Only a proxy has another name, and it may be sent a password.
+        // A different name means that this handshake is with an https proxy. A proxy may be sent a password, so it
+        // must not go unverified.
         if *name != self.name {
             return Err(rustls::Error::General("a proxy must be reached by http, not https".to_owned()));
         }
-        self.chain
-            .get_or_init(|| [leaf].into_iter().chain(intermediates).map(|der| der.clone().into_owned()).collect());
+        self.first_handshake.get_or_init(|| Handshake {
+            name: self.name.clone(),
+            leaf: leaf.clone().into_owned(),
+            intermediates: intermediates.iter().map(|der| der.clone().into_owned()).collect(),
+            time: now,
+        });
         Ok(ServerCertVerified::assertion())
     }
 
@@ -185,23 +218,29 @@ impl ServerCertVerifier for Witness {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::specimens::{Specimen, days};
+    use crate::test_certificates::{TestCertificate, days};
 
-    fn offered(presented: &[&Specimen], published: &[&Specimen], day: i64) -> Result<Vec<String>, rustls::Error> {
-        let pem = |all: &[&Specimen]| all.iter().map(|specimen| specimen.pem.as_str()).collect::<String>();
-        let chain = certificate::from_pem(&pem(presented)).unwrap().into();
-        let witness = Witness { name: "a.example".try_into().unwrap(), chain };
-        let now = UnixTime::since_unix_epoch(days(day).as_duration().unsigned_abs());
-        let found = witness.candidates(&Candidate::all_in(&pem(published)), now)?;
+    fn offered(
+        presented: &[&TestCertificate],
+        published: &[&TestCertificate],
+        day: i64,
+    ) -> Result<Vec<String>, rustls::Error> {
+        let pem = |all: &[&TestCertificate]| all.iter().map(|certificate| certificate.pem.as_str()).collect::<String>();
+        let mut intermediates = certificate::from_pem(&pem(presented)).unwrap();
+        let leaf = intermediates.remove(0);
+        let time = x509::unix_time(days(day));
+        let handshake = Handshake { name: "a.example".try_into().unwrap(), leaf, intermediates, time };
+        let found = handshake.candidates(&Candidate::all_in(&pem(published)))?;
         Ok(found.into_iter().map(|candidate| candidate.pem).collect())
     }
 
     #[test]
     fn only_what_verifies_the_server_is_offered_and_roots_come_first() {
-        let (root, namesake) = (Specimen::authority("root", None), Specimen::authority("root", None));
-        let middle = Specimen::authority("middle", Some(&root));
+        let root = TestCertificate::authority("root", None);
+        let namesake = TestCertificate::authority("root", None);
+        let middle = TestCertificate::authority("middle", Some(&root));
         let leaf = middle.server(&["a.example"]);
-        let all = [&root, &middle, &leaf].map(|specimen| specimen.pem.clone());
+        let all = [&root, &middle, &leaf].map(|certificate| certificate.pem.clone());
         assert_eq!(offered(&[&leaf, &middle], &[&namesake, &root], 0).unwrap(), all);
         assert_eq!(offered(&[&leaf, &middle], &[&namesake], 0).unwrap(), all[1..]);
         assert_eq!(offered(&[&leaf, &namesake], &[&root], 0).unwrap(), all[2..]);
