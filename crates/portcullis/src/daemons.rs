@@ -9,6 +9,7 @@ use portcullis_admin::install::{DEFAULT_REPOSITORY, manifests};
 use portcullis_api::hosted::HOSTED_NAMESPACE;
 use portcullis_api::role::{Role, Verbosity};
 use portcullis_api::well_known::{SERVER_NAMESPACE, VERSION};
+use portcullis_clock::Clock;
 use portcullis_hosted::Settings;
 use portcullis_server::{Addresses, BundleShelf};
 use std::net::SocketAddr;
@@ -99,7 +100,7 @@ pub async fn hosted_operator(options: HostedOperatorOptions) -> Result<()> {
     let image = image.unwrap_or_else(|| format!("{DEFAULT_REPOSITORY}:{}", role.release));
     let settings =
         Settings { release: role.release, identity, namespace, image, guest_objects: manifests::for_guests()? };
-    Ok(portcullis_hosted::run(cluster, settings, stop).await?)
+    Ok(portcullis_hosted::run(cluster, settings, Clock::system(), stop).await?)
 }
 
 fn lease_identity(chosen: Option<String>) -> Result<String> {

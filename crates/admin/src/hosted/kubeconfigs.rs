@@ -5,7 +5,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use portcullis_api::hosted::Names;
 use portcullis_client::terminal::{Output, say};
-use portcullis_hosted::{Issuance, Issued};
+use portcullis_clock::Clock;
+use portcullis_hosted::{IssueOptions, IssueResult};
 use serde_json::json;
 
 #[derive(Args)]
@@ -29,11 +30,12 @@ pub struct KubeconfigsOptions {
 pub async fn issue_kubeconfigs(options: KubeconfigsOptions) -> Result<()> {
     let KubeconfigsOptions { cluster, namespace, names, dry_run, output } = options;
     let config = cluster::load(&cluster).await?;
-    let results = portcullis_hosted::issue_kubeconfigs(config, &Issuance { namespace, names, dry_run }).await?;
+    let options = IssueOptions { namespace, names, dry_run };
+    let results = portcullis_hosted::issue_kubeconfigs(config, &options, &Clock::system()).await?;
     if output == Output::Json {
         say(format!("{:#}", json!({"dryRun": dry_run, "kubeconfigs": results})));
     } else {
-        for Issued { secret, outcome, why } in &results {
+        for IssueResult { secret, outcome, why } in &results {
             say(match why {
                 Some(why) => format!("{secret}: {outcome}: {why}"),
                 None if dry_run => format!("{secret}: {outcome} (dry run)"),

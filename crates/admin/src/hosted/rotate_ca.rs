@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use portcullis_api::installation::{Endpoint, Origin};
 use portcullis_client::terminal::{Output, say};
-use portcullis_hosted::{Ca, Progress, Rotation, Step};
+use portcullis_clock::Clock;
+use portcullis_hosted::{Ca, Progress, RotationOptions, Step};
 use serde_json::json;
 use std::time::Duration;
 
@@ -43,12 +44,12 @@ pub struct RotateOptions {
 pub async fn rotate_ca(options: RotateOptions) -> Result<()> {
     let RotateOptions { cluster, namespace, authorities, servers, settle, timeout, confirmed, dry_run, output } =
         options;
-    let rotation = Rotation { namespace, authorities, servers, settle, timeout, confirmed, dry_run };
+    let rotation = RotationOptions { namespace, authorities, servers, settle, timeout, confirmed, dry_run };
     let print = |progress: &Progress| match output {
         Output::Text => say(format!("{}: {} {}", progress.step.name(), progress.event, progress.subject)),
         Output::Json => say(json!(progress).to_string()),
     };
-    Ok(portcullis_hosted::rotate(cluster::load(&cluster).await?, &rotation, &print).await?)
+    Ok(portcullis_hosted::rotate(cluster::load(&cluster).await?, &rotation, &Clock::system(), &print).await?)
 }
 
 fn parse_authority(text: &str) -> Result<Ca, &'static str> {

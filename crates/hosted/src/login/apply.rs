@@ -1,8 +1,7 @@
-//! Carries out a guest's plan, in its two clusters. Every write is conditional on what the planner saw.
+//! Makes the writes of a guest's plan, in its two clusters. Every write is conditional on what the planner saw.
 
-use super::view::{View, is_in_guest};
-use crate::fleet::Commons;
-use jiff::Timestamp;
+use super::observe::Observer;
+use crate::shared::Shared;
 use portcullis_api::hosted::ControlPlane;
 use portcullis_health::Finding;
 use portcullis_operator::guest::{CONTROL_PLANE_NAMESPACES, with_real_locations};
@@ -11,82 +10,96 @@ use portcullis_operator::{Action, Key, Material, Precondition, RequestError, Wri
 use serde_json::{Value, json};
 
 #[derive(Default)]
-pub(super) struct Outcome {
-    /// Also if someone else had written first: either way there is something new to plan from.
+pub(super) struct Applied {
+    /// This is also true if someone else wrote the object first. Either way there is something new to plan from.
     pub has_written: bool,
     pub failures: Vec<Finding>,
-    /// Objects that were written, and stayed as they were.
+    /// The writes that left their objects as they were. The planner does not repeat them.
     pub no_op_writes: Vec<(Key, Value)>,
 }
 
 pub(super) async fn apply(
-    commons: &Commons,
+    shared: &Shared,
     control_plane: &ControlPlane,
-    view: &mut View,
+    observer: &mut Observer<'_>,
     writes: Vec<Write>,
-) -> Outcome {
-    let (mut outcome, namespace) = (Outcome::default(), &control_plane.namespace);
+) -> Applied {
+    let namespace = &control_plane.namespace;
+    let mut applied = Applied::default();
     for write in writes {
-        let (key, component) = (write.key.clone(), write.component);
-        let told = write.events.first().map(|event| with_real_locations(&event.message, namespace)).unwrap_or_default();
+        let key = write.key.clone();
+        let component = write.component;
+        let log_message = write.events.first().map(|event| with_real_locations(&event.message, namespace));
         let sent = if let Action::Put(object) = &write.action { Some(object.clone()) } else { None };
-        match perform(commons, control_plane, view, write).await {
-            Ok(stored) => {
-                let version = stored.as_ref().map(|stored| metadata(stored, "resourceVersion"));
-                match sent.filter(|sent| Some(metadata(sent, "resourceVersion")) == version) {
-                    Some(sent) => outcome.no_op_writes.push((key.clone(), sent)),
-                    None if stored.is_some() => tracing::info!(namespace, "{}", told.escape_debug()),
-                    None => {}
-                }
-                view.replace(&key, stored);
-                outcome.has_written = true;
-            }
+        let stored = match perform(shared, control_plane, observer, write).await {
+            Ok(stored) => stored,
             Err(error) => {
-                view.note_failure(&key, &error);
-                outcome.failures.push(write_failure(&key, component, &error));
+                observer.clusters.record_failure(&key, &error);
+                applied.failures.push(write_failure(&key, component, &error));
+                continue;
+            }
+        };
+        if let Some(stored) = &stored {
+            if let Some(sent) = sent
+                && metadata(&sent, "resourceVersion") == metadata(stored, "resourceVersion")
+            {
+                applied.no_op_writes.push((key.clone(), sent));
+            } else {
+                tracing::info!(namespace, "{}", log_message.unwrap_or_default().escape_debug());
             }
         }
+        observer.record_change(&key, stored);
+        applied.has_written = true;
     }
-    outcome
+    applied
 }
 
-/// The object as it is stored now, if that is known.
+/// Returns the object as it is now stored. That is `None` after a deletion, or if the plan turned out to be out of date.
 async fn perform(
-    commons: &Commons,
+    shared: &Shared,
     control_plane: &ControlPlane,
-    view: &mut View,
+    observer: &mut Observer<'_>,
     write: Write,
 ) -> Result<Option<Value>, RequestError> {
-    let Write { key, action, precondition, .. } = write;
-    if let Some(Precondition { key: other, resource_version: version }) = precondition {
-        let present = view.read(commons, control_plane, &other).await?;
-        if present.get(other.name()).map_or("", |object| metadata(object, "resourceVersion")) != version {
-            view.replace(&other, None);
+    if let Some(Precondition { key, resource_version }) = &write.precondition {
+        let current = observer.read(control_plane, key).await?;
+        let current_version = current.get(key.name()).map_or("", |object| metadata(object, "resourceVersion"));
+        if current_version != resource_version {
+            observer.record_change(key, None);
             return Ok(None);
         }
     }
-    let (remote, collection) = view.locate(commons, control_plane, &key)?;
-    let mut object = match action {
+    let key = &write.key;
+    let (client, collection) = observer.locate(control_plane, key)?;
+    let mut object = match write.action {
         Action::Put(object) => object,
-        // An RSA key takes long enough to hold up every other guest.
-        Action::Generate(object, material @ Material::SigningKey { .. }) => {
-            let _turn = commons.key_making.acquire().await;
-            let made = tokio::task::spawn_blocking(move || generate(&object, &material, Timestamp::now())).await;
-            made.map_err(|error| RequestError::other(&error))?.map_err(|error| RequestError::other(&error))?
-        }
-        Action::Generate(object, material) => {
-            generate(&object, &material, Timestamp::now()).map_err(|error| RequestError::other(&error))?
-        }
+        Action::Generate(object, material) => generate_keys(shared, object, material).await?,
         Action::Delete { uid } => {
             let path = format!("{collection}/{}", key.name());
-            return view.patiently(is_in_guest(&key), remote.delete(&path, &uid)).await.map(|()| None);
+            observer.clusters.await_request(key, client.delete(&path, &uid)).await?;
+            return Ok(None);
         }
         Action::PutStatus(_) => {
             return Err(RequestError { code: None, message: "a guest has no status objects".to_owned() });
         }
     };
-    if CONTROL_PLANE_NAMESPACES.contains(&key.namespace) && metadata(&object, "resourceVersion").is_empty() {
+    // What we create in the management cluster is deleted together with the HostedControlPlane.
+    let is_new = metadata(&object, "resourceVersion").is_empty();
+    if is_new && CONTROL_PLANE_NAMESPACES.contains(&key.namespace) {
         json_patch::merge(&mut object, &json!({"metadata": {"ownerReferences": [control_plane.owner_reference()]}}));
     }
-    view.patiently(is_in_guest(&key), remote.put(&collection, &object)).await
+    observer.clusters.await_request(key, client.create_or_update(&collection, &object)).await
+}
+
+async fn generate_keys(shared: &Shared, object: Value, material: Material) -> Result<Value, RequestError> {
+    let generated = if matches!(material, Material::SigningKey { .. }) {
+        // An RSA key takes so long to generate that it would hold up every other guest on this thread.
+        let _permit = shared.key_permits.acquire().await;
+        let now = shared.clock.now();
+        let task = tokio::task::spawn_blocking(move || generate(&object, &material, now));
+        task.await.map_err(|error| RequestError::other(&error))?
+    } else {
+        generate(&object, &material, shared.clock.now())
+    };
+    generated.map_err(|error| RequestError::other(&error))
 }

@@ -1,230 +1,271 @@
-//! What one step wants of each object, worked out from the objects alone. So a step can be taken again at any point.
+//! Works out what a step has left to do, from the objects alone. So a step can be repeated from any point.
 
-use super::record::{Ca, Record, Step, Succession};
-use super::site::{Holder, Site};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use super::inventory::{Inventory, Resource};
+use super::record::{Ca, Record, Replacement, Step};
+use super::rewrite::Rewriter;
 use jiff::Timestamp;
 use portcullis_api::hosted::DISABLE_PKI;
-use portcullis_api::kinds;
 use portcullis_api::well_known::ROTATION_SECRET;
 use portcullis_operator::object::secret_text;
-use portcullis_pki::certificate::{Authority, CertificateInfo, KeyedCertificate, from_pem, is_issued_by, to_pem};
-use portcullis_pki::embedded::{self, Certificate};
-use serde_json::{Value, json};
+use portcullis_pki::certificate::{Authority, KeyedCertificate, is_issued_by, to_pem};
+use serde_json::Value;
 
 #[derive(Default)]
-pub(super) struct Work {
-    /// Objects as they should be.
-    pub writes: Vec<Holder>,
-    /// What someone else has yet to change.
+pub(super) struct StepPlan {
+    /// The objects that we must write, as they should be.
+    pub writes: Vec<Resource>,
+    /// Describes each change that another controller has yet to make.
     pub awaited: Vec<String>,
-    /// What still has a certificate from an old authority.
-    pub in_use: Vec<String>,
+    /// Names each object that still has a certificate which an old authority signed.
+    pub using_old_authority: Vec<String>,
 }
 
-/// New authorities for `wanted`, none of which is stored yet.
-pub(super) fn begin(site: &Site, wanted: &[Ca], now: Timestamp) -> Result<Record, String> {
-    if wanted.contains(&Ca::Portcullis) && site.bundle.as_ref().is_some_and(|bundle| bundle.stood_down) {
+impl StepPlan {
+    /// Whether every object is as this step wants it.
+    pub fn is_published(&self) -> bool {
+        self.writes.is_empty() && self.awaited.is_empty()
+    }
+}
+
+/// Generates a successor for each of the authorities. Nothing is stored yet.
+pub(super) fn begin(inventory: &Inventory, authorities: &[Ca], now: Timestamp) -> Result<Record, String> {
+    if authorities.contains(&Ca::Portcullis) && inventory.bundle.as_ref().is_some_and(|bundle| bundle.stood_down) {
         return Err("login has stood down, so nothing would take up a new authority; turn it on first".to_owned());
     }
-    let succeed = |&ca: &Ca| {
-        let holder = authority_secret(site, ca)?;
-        let (pair, fault) =
-            (ca.pair_in(&holder.object), |error| format!("{holder} holds no usable authority: {error}"));
-        let old = Authority::load(&pair).map_err(fault)?;
-        if !is_issued_by(old.certificate(), old.certificate()) {
-            return Err(format!(
-                "{holder} holds an intermediate authority, and only one that signed itself can be rotated"
-            ));
-        }
-        let holds_key = |other: &&Holder| {
-            let entries = other.object.get("data").and_then(Value::as_object).into_iter().flat_map(|data| data.keys());
-            let mut elsewhere =
-                entries.filter(|entry| !(other.is_secret(ca.secret()) && ca.entries().contains(&entry.as_str())));
-            elsewhere.any(|entry| secret_text(&other.object, entry).is_some_and(|text| has_key_of(&pair, &text)))
-        };
-        if let Some(other) = site.holders.iter().find(holds_key) {
-            return Err(format!("{other} has a copy of the key of {holder}, and would go on signing with it"));
-        }
-        let certificate = to_pem(std::slice::from_ref(old.certificate()));
-        Ok(Succession {
-            ca,
-            new: old.successor(now).map_err(fault)?,
-            old: KeyedCertificate { certificate, key: pair.key },
-        })
-    };
-    wanted.iter().map(succeed).collect::<Result<_, _>>().map(Record::new)
+    let mut replacements = Vec::new();
+    for &ca in authorities {
+        replacements.push(generate_replacement(inventory, ca, now)?);
+    }
+    Ok(Record::new(replacements))
 }
 
-/// In any encoding, and among any other blocks.
-fn has_key_of(pair: &KeyedCertificate, text: &str) -> bool {
+fn generate_replacement(inventory: &Inventory, ca: Ca, now: Timestamp) -> Result<Replacement, String> {
+    let secret = authority_secret(inventory, ca)?;
+    let unusable = |error| format!("{secret} holds no usable authority: {error}");
+    let stored = ca.key_pair_in(&secret.object);
+    let old = Authority::load(&stored).map_err(unusable)?;
+    if !is_issued_by(old.certificate(), old.certificate()) {
+        return Err(format!(
+            "{secret} holds an intermediate authority, and only one that signed itself can be rotated"
+        ));
+    }
+    if let Some(other) = inventory.resources.iter().find(|resource| has_copy_of_key(resource, ca, &stored)) {
+        return Err(format!("{other} has a copy of the key of {secret}, and would go on signing with it"));
+    }
+    // The Secret may hold further certificates. Only the one that signs is replaced.
+    let certificate = to_pem(std::slice::from_ref(old.certificate()));
+    let new = old.successor(now).map_err(unusable)?;
+    Ok(Replacement { ca, old: KeyedCertificate { certificate, key: stored.key }, new })
+}
+
+/// Whether the authority's private key is in this resource, other than in the authority's own entries.
+fn has_copy_of_key(resource: &Resource, ca: Ca, authority: &KeyedCertificate) -> bool {
+    let Some(Value::Object(data)) = resource.object.get("data") else { return false };
+    let is_own_entry = |entry: &str| {
+        resource.is_secret_named(ca.secret_name()) && (entry == ca.certificate_entry() || entry == ca.key_entry())
+    };
+    let mut texts =
+        data.keys().filter(|entry| !is_own_entry(entry)).filter_map(|entry| secret_text(&resource.object, entry));
+    texts.any(|text| contains_key_of(&text, authority))
+}
+
+/// Tries each private key in `text` against the certificate, so the key is found in any of its encodings.
+fn contains_key_of(text: &str, authority: &KeyedCertificate) -> bool {
     let mut keys = text.split("-----BEGIN ").filter(|block| block.contains("PRIVATE KEY-----"));
     keys.any(|block| {
-        KeyedCertificate { certificate: pair.certificate.clone(), key: format!("-----BEGIN {block}") }.leaf().is_ok()
+        let pair = KeyedCertificate { certificate: authority.certificate.clone(), key: format!("-----BEGIN {block}") };
+        pair.leaf().is_ok()
     })
 }
 
-fn authority_secret(site: &Site, ca: Ca) -> Result<&Holder, String> {
-    let holder =
-        site.secret(ca.secret()).ok_or_else(|| format!("there is no Secret {}/{}", site.namespace, ca.secret()))?;
-    let Some(writer) = &holder.writer else { return Ok(holder) };
-    let is_hypershifts = site.control_plane.as_ref().is_some_and(|it| !it.provider_owns_pki);
-    let hint =
-        if is_hypershifts { format!("; HyperShift lets go under the annotation {DISABLE_PKI}") } else { String::new() };
-    Err(format!("{holder} belongs to {writer}, which would undo a rotation{hint}"))
+/// Fails if the authority's Secret is missing, or if a controller writes it.
+fn authority_secret(inventory: &Inventory, ca: Ca) -> Result<&Resource, String> {
+    let name = ca.secret_name();
+    let secret = inventory.secret(name).ok_or_else(|| format!("there is no Secret {}/{name}", inventory.namespace))?;
+    let Some(controller) = &secret.controller else { return Ok(secret) };
+    let mut refusal = format!("{secret} belongs to {controller}, which would undo a rotation");
+    if inventory.control_plane.as_ref().is_some_and(|control_plane| !control_plane.provider_owns_pki) {
+        refusal += &format!("; HyperShift lets go under the annotation {DISABLE_PKI}");
+    }
+    Err(refusal)
 }
 
-pub(super) fn plan(site: &Site, record: &Record, now: Timestamp) -> Result<Work, String> {
-    let handovers: Vec<_> =
-        record.successions.iter().map(|it| Handover::new(site, it, record.step, now)).collect::<Result<_, _>>()?;
-    let mut work = Work::default();
-    for holder in &site.holders {
-        let (mut wanted, mut is_in_use) = (holder.clone(), false);
-        for handover in &handovers {
-            handover.apply(&mut wanted, &mut is_in_use).map_err(|error| format!("{holder}: {error}"))?;
+/// Plans the record's current step.
+pub(super) fn plan(inventory: &Inventory, record: &Record, now: Timestamp) -> Result<StepPlan, String> {
+    let mut rewriters = Vec::new();
+    for replacement in &record.replacements {
+        rewriters.push(rewriter_for(inventory, replacement, record.step, now)?);
+    }
+    let mut plan = StepPlan::default();
+    for resource in &inventory.resources {
+        let mut wanted = resource.clone();
+        let mut uses_old_authority = false;
+        for rewriter in &rewriters {
+            uses_old_authority |= rewriter.rewrite(&mut wanted).map_err(|error| format!("{resource}: {error}"))?;
         }
-        if is_in_use && holder.is_tenants {
-            return Err(format!(
-                "{holder} has a certificate from the old authority, and spec.configuration names it; \
-                 what a tenant may have put there is never reissued, so take that certificate out"
-            ));
-        }
-        work.in_use.extend(is_in_use.then(|| holder.to_string()));
-        match &holder.writer {
-            _ if wanted.object == holder.object => {}
-            Some(writer) => work.awaited.push(format!("{writer} to update {holder}")),
-            None if holder.object.get("immutable") == Some(&json!(true)) => {
-                return Err(format!("{holder} is immutable, and holds a certificate that must change"));
+        if uses_old_authority {
+            if resource.is_tenant_supplied {
+                return Err(format!(
+                    "{resource} has a certificate from the old authority, and spec.configuration names it; \
+                     what a tenant may have put there is never reissued, so take that certificate out"
+                ));
             }
-            None => work.writes.push(wanted),
+            plan.using_old_authority.push(resource.to_string());
+        }
+        if wanted.object == resource.object {
+            continue;
+        }
+        if let Some(controller) = &resource.controller {
+            plan.awaited.push(format!("{controller} to update {resource}"));
+        } else if resource.object["immutable"] == true {
+            return Err(format!("{resource} is immutable, and holds a certificate that must change"));
+        } else {
+            plan.writes.push(wanted);
         }
     }
-    // Authorities first: whatever else signs with them then makes nothing more that is old.
-    work.writes.sort_by_key(|holder| !handovers.iter().any(|it| holder.is_secret(it.succession.ca.secret())));
-    Ok(work)
+    // The authorities are written first, so that whatever else signs with them stops making old certificates.
+    let authorities = record.authorities();
+    plan.writes.sort_by_key(|resource| !authorities.iter().any(|ca| resource.is_secret_named(ca.secret_name())));
+    Ok(plan)
 }
 
-struct Handover<'a> {
-    succession: &'a Succession,
-    old: Certificate,
-    new: Authority,
+/// Fails unless the authority that signs at present is the record's old one or its new one.
+fn rewriter_for<'a>(
+    inventory: &Inventory,
+    replacement: &'a Replacement,
     step: Step,
     now: Timestamp,
-}
-
-impl<'a> Handover<'a> {
-    fn new(site: &Site, succession: &'a Succession, step: Step, now: Timestamp) -> Result<Self, String> {
-        let damaged = |error| format!("the record of this rotation is damaged: {error}");
-        let (old, new) = (succession.old.leaf().map_err(damaged)?, Authority::load(&succession.new).map_err(damaged)?);
-        let holder = authority_secret(site, succession.ca)?;
-        if !succession
-            .ca
-            .pair_in(&holder.object)
-            .leaf()
-            .is_ok_and(|signing| signing == old || signing == *new.certificate())
-        {
-            return Err(format!(
-                "{holder} was replaced during this rotation; put it back, or delete Secret {ROTATION_SECRET}"
-            ));
+) -> Result<Rewriter<'a>, String> {
+    let rewriter = Rewriter::new(replacement, step, now)
+        .map_err(|error| format!("the record of this rotation is damaged: {error}"))?;
+    let secret = authority_secret(inventory, replacement.ca)?;
+    match replacement.ca.key_pair_in(&secret.object).leaf() {
+        Ok(signing) if rewriter.is_old_or_new(&signing) => Ok(rewriter),
+        _ => {
+            Err(format!("{secret} was replaced during this rotation; put it back, or delete Secret {ROTATION_SECRET}"))
         }
-        Ok(Self { succession, old, new, step, now })
-    }
-
-    fn apply(&self, holder: &mut Holder, is_in_use: &mut bool) -> Result<(), portcullis_pki::Error> {
-        let (ca, is_secret) = (self.succession.ca, holder.kind == kinds::SECRET);
-        // Beside a kubeconfig, `ca.crt` only notes who signed, and whoever keeps it would put that back.
-        let notes_signer = (holder.writer.is_some() && holder.is_operators_kubeconfig())
-            || (ca == Ca::Signer && self.step == Step::Trust && holder.object.pointer("/data/kubeconfig").is_some());
-        let mut skipped = notes_signer.then_some("ca.crt");
-        if holder.is_secret(ca.secret()) {
-            self.apply_to_authority(&mut holder.object)?;
-            skipped = ca.entries().into_iter().next();
-        }
-        let change = &mut |certificate: &Certificate, bundle: &[Certificate]| {
-            if *certificate == self.old {
-                return Ok(self.in_place_of_old(bundle));
-            }
-            // A ConfigMap has no key to go with a leaf. An expired certificate is of no use, and must not get a new life.
-            let is_live = |it: &CertificateInfo| it.expires > self.now && (is_secret || it.is_authority);
-            let issued =
-                CertificateInfo::of(certificate).ok().filter(|it| is_live(it) && is_issued_by(certificate, &self.old));
-            *is_in_use |= issued.is_some();
-            match issued.is_some_and(|it| !it.is_authority) && self.step != Step::Trust {
-                true => self.new.reissue(certificate, self.now).map(|leaf| vec![leaf]),
-                false => Ok(vec![certificate.clone()]),
-            }
-        };
-        for (section, is_encoded) in [("data", is_secret), ("binaryData", true)] {
-            let entries = holder.object.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten();
-            for (_, value) in entries.filter(|(name, _)| Some(name.as_str()) != skipped) {
-                rewrite(value, is_encoded, change)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn in_place_of_old(&self, bundle: &[Certificate]) -> Vec<Certificate> {
-        let (old, new) = (Some(&self.old).filter(|_| self.step != Step::Drop), Some(self.new.certificate()));
-        old.into_iter().chain(new.filter(|new| !bundle.contains(new))).cloned().collect()
-    }
-
-    /// Its first certificate is the one that signs, and changes with the key in one write.
-    fn apply_to_authority(&self, secret: &mut Value) -> Result<(), portcullis_pki::Error> {
-        let (ca, new) = (self.succession.ca, self.new.certificate());
-        let held = ca.pair_in(secret);
-        let held_certificates = from_pem(&held.certificate)?;
-        // kube-controller-manager refuses a signer's file that has more than one certificate.
-        let is_bundle = ca != Ca::Signer && self.step != Step::Drop;
-        let (first, second, key) = match self.step {
-            Step::Trust => (&self.old, new, &self.succession.old.key),
-            _ => (new, &self.old, &self.succession.new.key),
-        };
-        let others = held_certificates.iter().filter(|it| *it != first && *it != second);
-        let wanted: Vec<_> = [first].into_iter().chain(is_bundle.then_some(second)).chain(others).cloned().collect();
-        if wanted != held_certificates {
-            let [certificate_entry, key_entry] = ca.entries();
-            let data = json!({certificate_entry: STANDARD.encode(to_pem(&wanted)), key_entry: STANDARD.encode(key)});
-            json_patch::merge(secret, &json!({"data": data}));
-        }
-        Ok(())
     }
 }
 
-/// Encoded bytes are read as Latin-1, which loses nothing whatever they are.
-fn rewrite(
-    value: &mut Value,
-    is_encoded: bool,
-    change: &mut embedded::Change<'_>,
-) -> Result<(), portcullis_pki::Error> {
-    let Some(stored) = value.as_str() else { return Ok(()) };
-    let text: String = match is_encoded {
-        true => STANDARD.decode(stored).unwrap_or_default().into_iter().map(char::from).collect(),
-        false => stored.to_owned(),
-    };
-    let changed = embedded::rewrite(&text, change)?;
-    if changed != text {
-        let bytes = || changed.chars().filter_map(|character| u8::try_from(character).ok()).collect::<Vec<_>>();
-        *value = if is_encoded { STANDARD.encode(bytes()).into() } else { changed.into() };
+/// Plans every remaining step, as if each write succeeded and every other controller did its part.
+pub(super) fn simulate(
+    inventory: &Inventory,
+    record: &Record,
+    now: Timestamp,
+) -> Result<Vec<(Step, StepPlan)>, String> {
+    let mut inventory = inventory.clone();
+    let mut record = record.clone();
+    let mut steps = Vec::new();
+    loop {
+        let mut step_plan = plan(&inventory, &record, now)?;
+        // Certificates from the old authority are expected before the last step, so they are not worth listing there.
+        if record.step != Step::Drop {
+            step_plan.using_old_authority.clear();
+        }
+        steps.push((record.step, step_plan));
+        simulate_all_writes(&mut inventory, &record, now)?;
+        match record.step.next() {
+            Some(next) => record.step = next,
+            None => return Ok(steps),
+        }
+    }
+}
+
+/// Brings every object to the state that the current step wants, including the objects that other controllers write.
+fn simulate_all_writes(inventory: &mut Inventory, record: &Record, now: Timestamp) -> Result<(), String> {
+    let mut without_controllers = inventory.clone();
+    for resource in &mut without_controllers.resources {
+        resource.controller = None;
+    }
+    for written in plan(&without_controllers, record, now)?.writes {
+        let is_same = |resource: &&mut Resource| resource.kind == written.kind && resource.name() == written.name();
+        if let Some(resource) = inventory.resources.iter_mut().find(is_same) {
+            resource.object = written.object;
+        }
     }
     Ok(())
 }
 
-/// Every remaining step as if each write landed, and everyone else did their part.
-pub(super) fn rehearse(site: &Site, record: &Record, now: Timestamp) -> Result<Vec<(Step, Work)>, String> {
-    let (mut site, mut record, mut steps) = (site.clone(), record.clone(), Vec::new());
-    loop {
-        let mut work = plan(&site, &record, now)?;
-        let mut everyone = site.clone();
-        everyone.holders.iter_mut().for_each(|holder| holder.writer = None);
-        for written in plan(&everyone, &record, now)?.writes {
-            let place =
-                site.holders.iter_mut().find(|holder| holder.kind == written.kind && holder.name() == written.name());
-            place.into_iter().for_each(|holder| holder.object = written.object.clone());
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::secrets::secret_fields;
+    use jiff::SignedDuration;
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+    use portcullis_api::kinds;
+    use portcullis_pki::certificate::{CertifiedUser, from_pem};
+    use portcullis_pki::embedded::Certificate;
+
+    const NOW: Timestamp = Timestamp::constant(1_900_000_000, 0);
+
+    fn secret<const N: usize>(name: &str, entries: [(&str, &str); N]) -> Resource {
+        let object = secret_fields(ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() }, entries);
+        Resource { kind: kinds::SECRET, object, controller: None, is_tenant_supplied: false }
+    }
+
+    /// Returns a namespace with a client certificate, a trust bundle, and the authority behind both.
+    fn namespace_with(ca: Ca) -> Inventory {
+        let authority = Authority::generate("old", NOW).unwrap();
+        let user = CertifiedUser { name: "someone".to_owned(), groups: Vec::new() };
+        let client = Authority::load(&authority).unwrap().issue_to(&user, SignedDuration::from_hours(1), NOW).unwrap();
+        Inventory {
+            namespace: "hosted".to_owned(),
+            control_plane: None,
+            record_secret: None,
+            resources: vec![
+                secret("client", [("tls.crt", &client.certificate), ("tls.key", &client.key)]),
+                secret("trust", [("ca.crt", &authority.certificate)]),
+                secret(ca.secret_name(), [("ca.crt", &authority.certificate), ("ca.key", &authority.key)]),
+            ],
+            bundle: None,
+            why_login_has_not_converged: None,
+            deployments_rolling_out: Vec::new(),
         }
-        work.in_use.retain(|_| record.step == Step::Drop);
-        steps.push((record.step, work));
-        let Some(next) = record.step.next() else { return Ok(steps) };
-        record.step = next;
+    }
+
+    fn certificates(inventory: &Inventory, name: &str, entry: &str) -> Vec<Certificate> {
+        from_pem(&secret_text(&inventory.secret(name).unwrap().object, entry).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn each_step_leaves_the_client_trusted_and_is_done_after_one_round_of_writes() {
+        for ca in [Ca::Root, Ca::Signer] {
+            let mut inventory = namespace_with(ca);
+            let mut record = begin(&inventory, &[ca], NOW).unwrap();
+            let old = &record.replacements[0].old.leaf().unwrap();
+            let new = &record.replacements[0].new.leaf().unwrap();
+            for (step, signing, trusted) in
+                [(Step::Trust, old, vec![old, new]), (Step::Reissue, new, vec![old, new]), (Step::Drop, new, vec![new])]
+            {
+                record.start_step(step);
+                simulate_all_writes(&mut inventory, &record, NOW).unwrap();
+                assert!(plan(&inventory, &record, NOW).unwrap().is_published(), "{ca:?} {step:?}");
+
+                let authority = &inventory.secret(ca.secret_name()).unwrap().object;
+                assert_eq!(ca.key_pair_in(authority).leaf().unwrap(), *signing);
+                let expected_count = if ca == Ca::Signer { 1 } else { trusted.len() };
+                assert_eq!(certificates(&inventory, ca.secret_name(), "ca.crt").len(), expected_count);
+                assert_eq!(Vec::from_iter(&certificates(&inventory, "trust", "ca.crt")), trusted);
+                assert!(is_issued_by(&certificates(&inventory, "client", "tls.crt")[0], signing));
+            }
+        }
+    }
+
+    #[test]
+    fn the_authority_is_written_first_and_another_controllers_object_is_only_awaited() {
+        let mut inventory = namespace_with(Ca::Root);
+        inventory.resources[1].controller = Some("vault".to_owned());
+        let record = begin(&inventory, &[Ca::Root], NOW).unwrap();
+        let steps = simulate(&inventory, &record, NOW).unwrap();
+        assert_eq!(steps[0].1.awaited, ["vault to update Secret trust"]);
+        assert_eq!(Vec::from_iter(steps[1].1.writes.iter().map(Resource::name)), ["root-ca", "client"]);
+    }
+
+    #[test]
+    fn a_certificate_that_a_tenant_may_have_supplied_stops_the_rotation() {
+        let mut inventory = namespace_with(Ca::Root);
+        inventory.resources[0].is_tenant_supplied = true;
+        let record = begin(&inventory, &[Ca::Root], NOW).unwrap();
+        assert!(simulate(&inventory, &record, NOW).is_err_and(|why| why.contains("never reissued")));
     }
 }
