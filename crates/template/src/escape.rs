@@ -1,15 +1,16 @@
-//! Makes a value stay text in the place where it lands.
+//! Escapes a value for the context in which it appears, so that a browser reads it as data and never as markup or code.
 
-use super::html::Place;
-use super::script::{self, InScript, InStyle};
-use super::value::Value;
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use crate::html::Context;
+use crate::script::{ScriptContext, script_context};
+use crate::style::{StyleContext, style_context};
+use crate::value::Value;
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-/// What Go writes for a value that cannot be made safe. Admins can search for it.
-const REFUSED: &str = "ZgotmplZ";
-const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// Replaces a value that cannot be made safe. Go writes the same word, so admins can look it up.
+const UNSAFE_VALUE: &str = "ZgotmplZ";
+const ESCAPED_IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 #[rustfmt::skip]
-const IN_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'(').add(b')').add(b'<').add(b'>').add(b'\\')
+const ESCAPED_IN_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'(').add(b')').add(b'<').add(b'>').add(b'\\')
     .add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 const URL_ATTRIBUTES: [&str; 16] = [
     "action",
@@ -29,118 +30,143 @@ const URL_ATTRIBUTES: [&str; 16] = [
     "profile",
     "usemap",
 ];
-/// The only attributes that a value may name.
-const SWITCHES: [&str; 8] = ["autofocus", "checked", "disabled", "hidden", "open", "readonly", "required", "selected"];
+/// A value may be used as the name of an attribute only if it is one of these.
+const BOOLEAN_ATTRIBUTES: [&str; 8] =
+    ["autofocus", "checked", "disabled", "hidden", "open", "readonly", "required", "selected"];
+/// The character references that can open or close a string inside an attribute.
+const QUOTE_REFERENCES: [(&str, &str); 7] = [
+    ("&quot;", "\""),
+    ("&#34;", "\""),
+    ("&#x22;", "\""),
+    ("&apos;", "'"),
+    ("&#39;", "'"),
+    ("&#x27;", "'"),
+    ("&#96;", "`"),
+];
 
-/// `last_function` made the value. If that is `html` or `urlquery`, its work is not done twice.
-pub(super) fn for_place(value: &Value, place: &Place<'_>, last_function: &str) -> String {
+/// `last_function` is the function that produced the value. If that is `html` or `urlquery`, its escaping is not repeated.
+pub(crate) fn for_context(value: &Value, context: &Context<'_>, last_function: Option<&str>) -> String {
     let text = value.to_string();
-    let as_html = || if last_function == "html" { text.clone() } else { html(&text) };
-    match place {
-        Place::Text | Place::Enclosed => as_html(),
-        Place::Comment => String::new(),
-        Place::AttributeName => {
-            if SWITCHES.contains(&text.as_str()) {
-                text
-            } else {
-                REFUSED.to_owned()
-            }
-        }
-        Place::Script(so_far) => in_script(value, so_far),
-        Place::Style(so_far) => in_style(&text, so_far),
-        Place::Attribute { name, is_quoted, so_far } => {
-            let inner = in_attribute(value, name, &without_entities(so_far), last_function);
-            let escaped = inner.map_or_else(as_html, |inner| html(&inner));
-            match (is_quoted, escaped.is_empty() && so_far.is_empty()) {
-                (true, _) => escaped,
-                (false, true) => REFUSED.to_owned(),
-                (false, false) => replace(
-                    &escaped,
-                    |next| next.is_whitespace() || matches!(next, '=' | '`'),
-                    |code| format!("&#{code};"),
-                ),
-            }
+    let as_html_text = || if last_function == Some("html") { text.clone() } else { html(&text) };
+    match context {
+        Context::Text | Context::RawText => as_html_text(),
+        Context::Comment => String::new(),
+        Context::AttributeName if BOOLEAN_ATTRIBUTES.contains(&text.as_str()) => text,
+        Context::AttributeName => UNSAFE_VALUE.to_owned(),
+        Context::Script(so_far) => in_script(value, so_far),
+        Context::Style(so_far) => in_style(&text, so_far),
+        Context::AttributeValue { name, is_quoted, so_far } => {
+            let escaped = match in_attribute(value, name, &decode_quotes(so_far), last_function) {
+                Some(escaped_for_content) => html(&escaped_for_content),
+                None => as_html_text(),
+            };
+            if *is_quoted { escaped } else { in_unquoted_attribute(&escaped, so_far) }
         }
     }
 }
 
-/// `None` for an attribute that holds plain text.
-fn in_attribute(value: &Value, name: &str, so_far: &str, last_function: &str) -> Option<String> {
+/// Escapes a value for what the attribute holds: CSS, HTML, JavaScript or a URL. Returns `None` if it holds plain text.
+fn in_attribute(value: &Value, name: &str, so_far: &str, last_function: Option<&str>) -> Option<String> {
+    // As in Go, `data-href` and `xlink:href` are treated like `href`.
     let name = name.strip_prefix("data-").unwrap_or(name);
-    let (text, name) = (value.to_string(), name.rsplit(':').next().unwrap_or(name));
-    Some(match name {
-        "style" => in_style(&text, so_far),
-        "srcdoc" => html(&text),
-        _ if name.starts_with("on") => in_script(value, so_far),
-        _ if URL_ATTRIBUTES.contains(&name) || ["src", "uri", "url"].iter().any(|part| name.contains(part)) => {
-            match so_far.split_once(':').filter(|(scheme, _)| scheme.trim().eq_ignore_ascii_case("javascript")) {
-                Some((_, code)) => in_script(value, &percent_encoding::percent_decode_str(code).decode_utf8_lossy()),
-                None if last_function == "urlquery" => text,
-                None => in_url(&text, so_far),
-            }
-        }
-        _ => return None,
-    })
+    let name = name.rsplit(':').next().unwrap_or(name);
+    let text = value.to_string();
+    if name == "style" {
+        Some(in_style(&text, so_far))
+    } else if name == "srcdoc" {
+        Some(html(&text))
+    } else if name.starts_with("on") {
+        Some(in_script(value, so_far))
+    } else if !holds_url(name) {
+        None
+    } else if let Some((scheme, code)) = so_far.split_once(':')
+        && scheme.trim().eq_ignore_ascii_case("javascript")
+    {
+        Some(in_script(value, &percent_decode_str(code).decode_utf8_lossy()))
+    } else if last_function == Some("urlquery") {
+        Some(text)
+    } else {
+        Some(in_url(&text, so_far))
+    }
 }
 
-/// Only those that can open or close a string.
-fn without_entities(text: &str) -> String {
-    let entities = [
-        ("&quot;", "\""),
-        ("&#34;", "\""),
-        ("&#x22;", "\""),
-        ("&apos;", "'"),
-        ("&#39;", "'"),
-        ("&#x27;", "'"),
-        ("&#96;", "`"),
-    ];
-    entities.iter().fold(text.to_owned(), |text, (entity, plain)| text.replace(entity, plain))
+fn holds_url(attribute: &str) -> bool {
+    URL_ATTRIBUTES.contains(&attribute) || ["src", "uri", "url"].iter().any(|part| attribute.contains(part))
 }
 
-fn replace(text: &str, is_special: impl Fn(char) -> bool, spell: impl Fn(u32) -> String) -> String {
-    text.chars().fold(String::new(), |mut escaped, next| {
-        if is_special(next) {
-            escaped += &spell(next.into())
+fn in_unquoted_attribute(escaped: &str, so_far: &str) -> String {
+    // If nothing followed the `=`, a browser would take the next attribute for this one's value.
+    if escaped.is_empty() && so_far.is_empty() {
+        return UNSAFE_VALUE.to_owned();
+    }
+    escape_characters(escaped, |next| next.is_whitespace() || matches!(next, '=' | '`'), numeric_reference)
+}
+
+fn decode_quotes(attribute_value: &str) -> String {
+    let mut decoded = attribute_value.to_owned();
+    for (reference, quote) in QUOTE_REFERENCES {
+        decoded = decoded.replace(reference, quote);
+    }
+    decoded
+}
+
+/// Replaces each special character with what `escape` returns for its code point.
+fn escape_characters(text: &str, is_special: impl Fn(char) -> bool, escape: impl Fn(u32) -> String) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if is_special(character) {
+            escaped.push_str(&escape(character.into()));
         } else {
-            escaped.push(next)
+            escaped.push(character);
         }
-        escaped
-    })
+    }
+    escaped
 }
 
-pub(super) fn html(text: &str) -> String {
-    let named = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\0', "\u{fffd}");
-    replace(&named, |next| matches!(next, '"' | '\'' | '+'), |code| format!("&#{code};"))
+fn numeric_reference(code: u32) -> String {
+    format!("&#{code};")
 }
 
-pub(super) fn query_part(text: &str) -> String {
-    utf8_percent_encode(text, IN_QUERY).to_string()
+pub(crate) fn html(text: &str) -> String {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\0', "\u{fffd}");
+    escape_characters(&text, |next| matches!(next, '"' | '\'' | '+'), numeric_reference)
+}
+
+pub(crate) fn query_component(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED_IN_QUERY).to_string()
 }
 
 fn in_url(text: &str, so_far: &str) -> String {
     if so_far.contains(['?', '#']) {
-        return query_part(text);
+        return query_component(text);
     }
-    let whole = format!("{}{text}", so_far.trim_start()).to_ascii_lowercase();
-    let scheme = whole.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/'));
-    if !so_far.contains(':') && scheme.is_some_and(|scheme| !matches!(scheme, "http" | "https" | "mailto")) {
-        return format!("#{REFUSED}");
+    // If the template has not written a scheme yet, the value can supply or complete one.
+    if !so_far.contains(':') && has_unsafe_scheme(&format!("{}{text}", so_far.trim_start())) {
+        return format!("#{UNSAFE_VALUE}");
     }
-    utf8_percent_encode(text, IN_URL).to_string()
+    utf8_percent_encode(text, ESCAPED_IN_URL).to_string()
 }
 
-/// No punctuation is left, so even a misjudged place yields no call, assignment or end of a string.
-pub(super) fn script_text(text: &str) -> String {
+fn has_unsafe_scheme(url: &str) -> bool {
+    let Some((before_colon, _)) = url.split_once(':') else { return false };
+    let is_relative = before_colon.contains('/');
+    !is_relative && !matches!(before_colon.to_ascii_lowercase().as_str(), "http" | "https" | "mailto")
+}
+
+/// Escapes all ASCII punctuation. Even if the context was misjudged, the result then holds no call, no assignment and no
+/// end of a string.
+pub(crate) fn script_string(text: &str) -> String {
     let is_special =
         |next: char| (next.is_ascii() && !next.is_ascii_alphanumeric()) || matches!(next, '\u{2028}' | '\u{2029}');
-    replace(text, is_special, |code| format!("\\u{code:04x}"))
+    escape_characters(text, is_special, |code| format!("\\u{code:04x}"))
 }
 
+/// Writes a value as a JavaScript expression. Spaces keep a bare word or number from joining the code around it.
 fn script_literal(value: &Value) -> String {
     match value {
         Value::Nil => " null ".to_owned(),
-        Value::Flag(_) | Value::Number(_) => format!(" {value} "),
-        Value::Text(text) => format!("\"{}\"", script_text(text)),
+        Value::Bool(_) | Value::Number(_) => format!(" {value} "),
+        Value::Text(text) => format!("\"{}\"", script_string(text)),
         Value::List(items) => format!("[{}]", items.iter().map(script_literal).collect::<Vec<_>>().join(",")),
         Value::Struct(entries) | Value::Map(entries) => {
             let entries: Vec<_> =
@@ -151,21 +177,25 @@ fn script_literal(value: &Value) -> String {
 }
 
 fn in_script(value: &Value, so_far: &str) -> String {
-    match script::script(so_far) {
-        InScript::Code => script_literal(value),
-        InScript::Pattern if value.to_string().is_empty() => "(?:)".to_owned(),
-        InScript::Text | InScript::Pattern => script_text(&value.to_string()),
-        InScript::Comment => String::new(),
+    let text = value.to_string();
+    match script_context(so_far) {
+        ScriptContext::Code => script_literal(value),
+        // An empty regular expression, `//`, would start a comment.
+        ScriptContext::RegularExpression if text.is_empty() => "(?:)".to_owned(),
+        ScriptContext::String | ScriptContext::RegularExpression => script_string(&text),
+        ScriptContext::Comment => String::new(),
     }
 }
 
 fn in_style(text: &str, so_far: &str) -> String {
-    let is_plain = |next: char| next.is_alphanumeric() || " #%,.-_".contains(next);
-    match script::style(so_far) {
-        InStyle::Code if text.chars().all(is_plain) && !text.contains("--") => text.to_owned(),
-        InStyle::Code => REFUSED.to_owned(),
-        InStyle::Text => replace(text, |next| next.is_ascii() && !is_plain(next), |code| format!("\\{code:x} ")),
-        InStyle::Url(so_far) => in_url(text, so_far),
-        InStyle::Comment => String::new(),
+    let is_harmless = |next: char| next.is_alphanumeric() || " #%,.-_".contains(next);
+    match style_context(so_far) {
+        StyleContext::Code if text.chars().all(is_harmless) && !text.contains("--") => text.to_owned(),
+        StyleContext::Code => UNSAFE_VALUE.to_owned(),
+        StyleContext::String => {
+            escape_characters(text, |next| next.is_ascii() && !is_harmless(next), |code| format!("\\{code:x} "))
+        }
+        StyleContext::Url(url_so_far) => in_url(text, url_so_far),
+        StyleContext::Comment => String::new(),
     }
 }

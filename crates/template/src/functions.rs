@@ -1,7 +1,7 @@
-//! Go's built-in template functions. `and` and `or` are in `run`, since they stop early.
+//! Go's built-in template functions. `and` and `or` are in `render`, because they do not evaluate all of their arguments.
 
-use super::escape;
-use super::value::Value;
+use crate::escape;
+use crate::value::{Value, join_with_spaces};
 use std::cmp::Ordering;
 
 const NAMES: [&str; 18] = [
@@ -9,65 +9,86 @@ const NAMES: [&str; 18] = [
     "html", "js", "urlquery",
 ];
 
-pub(super) fn named(word: &str) -> Option<&'static str> {
+pub(crate) fn find(word: &str) -> Option<&'static str> {
     NAMES.into_iter().find(|name| *name == word)
 }
 
-/// `None` if the arguments do not suit the function.
-pub(super) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
-    let text = |text: String| text.as_str().into();
-    Some(match (name, arguments) {
-        ("not", [value]) => Value::Flag(!value.is_true()),
-        ("len", [Value::Text(text)]) => Value::count(text.len()),
-        ("len", [Value::List(items)]) => Value::count(items.len()),
-        ("len", [Value::Map(entries)]) => Value::count(entries.len()),
-        ("index", [whole, keys @ ..]) => keys.iter().try_fold(whole.clone(), |whole, key| index(&whole, key))?,
-        ("slice", [whole, bounds @ ..]) if bounds.len() <= 2 => slice(whole, bounds)?,
-        ("eq", [first, others @ ..]) if !others.is_empty() => {
-            Value::Flag(others.iter().try_fold(false, |found, other| Some(found || equal(first, other)?))?)
-        }
-        ("ne", [left, right]) => Value::Flag(!equal(left, right)?),
-        ("lt", [left, right]) => Value::Flag(compare(left, right)?.is_lt()),
-        ("le", [left, right]) => Value::Flag(compare(left, right)?.is_le()),
-        ("gt", [left, right]) => Value::Flag(compare(left, right)?.is_gt()),
-        ("ge", [left, right]) => Value::Flag(compare(left, right)?.is_ge()),
-        ("print", _) => text(print(arguments)),
-        ("println", _) => text(arguments.iter().map(Value::to_string).collect::<Vec<_>>().join(" ") + "\n"),
-        ("printf", [Value::Text(format), values @ ..]) => text(printf(format, values)?),
-        ("html", _) => text(escape::html(&print(arguments))),
-        ("js", _) => text(escape::script_text(&print(arguments))),
-        ("urlquery", _) => text(escape::query_part(&print(arguments)).replace("%20", "+")),
+/// Returns `None` if the function cannot take these arguments.
+pub(crate) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
+    let result = match (name, arguments) {
+        ("not", [value]) => Value::Bool(!value.is_true()),
+        ("len", [Value::Text(text)]) => Value::from_length(text.len()),
+        ("len", [Value::List(items)]) => Value::from_length(items.len()),
+        ("len", [Value::Map(entries)]) => Value::from_length(entries.len()),
+        ("index", [collection, keys @ ..]) => index(collection, keys)?,
+        ("slice", [collection, bounds @ ..]) => slice(collection, bounds)?,
+        ("eq", [first, others @ ..]) if !others.is_empty() => Value::Bool(equals_any(first, others)?),
+        ("ne", [left, right]) => Value::Bool(!equals(left, right)?),
+        ("lt", [left, right]) => Value::Bool(compare(left, right)?.is_lt()),
+        ("le", [left, right]) => Value::Bool(compare(left, right)?.is_le()),
+        ("gt", [left, right]) => Value::Bool(compare(left, right)?.is_gt()),
+        ("ge", [left, right]) => Value::Bool(compare(left, right)?.is_ge()),
+        ("print", _) => print(arguments).into(),
+        ("println", _) => (join_with_spaces(arguments.iter().map(Value::to_string)) + "\n").into(),
+        ("printf", [Value::Text(format), values @ ..]) => printf(format, values)?.into(),
+        ("html", _) => escape::html(&print(arguments)).into(),
+        ("js", _) => escape::script_string(&print(arguments)).into(),
+        ("urlquery", _) => escape::query_component(&print(arguments)).replace("%20", "+").into(),
         _ => return None,
-    })
+    };
+    Some(result)
 }
 
-fn position(value: &Value) -> Option<usize> {
+fn as_index(value: &Value) -> Option<usize> {
     let &Value::Number(number) = value else { return None };
     number.try_into().ok()
 }
 
-fn index(whole: &Value, key: &Value) -> Option<Value> {
-    match (whole, key) {
-        (Value::List(items), _) => items.get(position(key)?).cloned(),
-        (Value::Text(text), _) => text.as_bytes().get(position(key)?).map(|&byte| Value::Number(byte.into())),
-        (Value::Map(_), Value::Text(key)) => whole.field(key).ok(),
+/// `index x 1 2` is `x[1][2]`. As in Go, an index into text gives a byte.
+fn index(collection: &Value, keys: &[Value]) -> Option<Value> {
+    let mut value = collection.clone();
+    for key in keys {
+        value = match (&value, key) {
+            (Value::List(items), _) => items.get(as_index(key)?)?.clone(),
+            (Value::Text(text), _) => Value::Number(i64::from(*text.as_bytes().get(as_index(key)?)?)),
+            (Value::Map(_), Value::Text(key)) => value.field(key).ok()?,
+            _ => return None,
+        };
+    }
+    Some(value)
+}
+
+/// As in Go, text is sliced by bytes.
+fn slice(collection: &Value, bounds: &[Value]) -> Option<Value> {
+    let range_within = |length: usize| match bounds {
+        [] => Some(0..length),
+        [start] => Some(as_index(start)?..length),
+        [start, end] => Some(as_index(start)?..as_index(end)?),
+        _ => None,
+    };
+    match collection {
+        Value::List(items) => Some(Value::List(items.get(range_within(items.len())?)?.into())),
+        Value::Text(text) => {
+            let bytes = text.as_bytes().get(range_within(text.len())?)?;
+            Some(String::from_utf8_lossy(bytes).into_owned().into())
+        }
         _ => None,
     }
 }
 
-fn slice(whole: &Value, bounds: &[Value]) -> Option<Value> {
-    let range = |length| Some(bounds.first().map_or(Some(0), position)?..bounds.get(1).map_or(Some(length), position)?);
-    match whole {
-        Value::List(items) => Some(Value::List(items.get(range(items.len())?)?.into())),
-        Value::Text(text) => Some(String::from_utf8_lossy(text.as_bytes().get(range(text.len())?)?).as_ref().into()),
-        _ => None,
+fn equals_any(first: &Value, others: &[Value]) -> Option<bool> {
+    for other in others {
+        if equals(first, other)? {
+            return Some(true);
+        }
     }
+    Some(false)
 }
 
-fn equal(left: &Value, right: &Value) -> Option<bool> {
-    let are_comparable =
-        std::mem::discriminant(left) == std::mem::discriminant(right) || [left, right].contains(&&Value::Nil);
-    are_comparable.then(|| left == right)
+/// Returns `None` for values of different types. Nil can be compared with anything.
+fn equals(left: &Value, right: &Value) -> Option<bool> {
+    let has_same_type = std::mem::discriminant(left) == std::mem::discriminant(right);
+    if has_same_type || *left == Value::Nil || *right == Value::Nil { Some(left == right) } else { None }
 }
 
 fn compare(left: &Value, right: &Value) -> Option<Ordering> {
@@ -78,26 +99,37 @@ fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
-/// With a space between two values of which neither is text.
+/// As in Go, a space goes between two values only if neither is text.
 fn print(values: &[Value]) -> String {
-    let mut was_text = true;
-    let spaced = |value: &Value| {
-        let is_text = matches!(value, Value::Text(_));
-        let space = if std::mem::replace(&mut was_text, is_text) || is_text { "" } else { " " };
-        format!("{space}{value}")
-    };
-    values.iter().map(spaced).collect()
+    let mut printed = String::new();
+    let mut previous_needs_space = false;
+    for value in values {
+        let needs_space = !matches!(value, Value::Text(_));
+        if previous_needs_space && needs_space {
+            printed.push(' ');
+        }
+        printed.push_str(&value.to_string());
+        previous_needs_space = needs_space;
+    }
+    printed
 }
 
+/// Returns `None` for a verb that is not supported, or if there are too few values.
 fn printf(format: &str, values: &[Value]) -> Option<String> {
-    let (mut text, mut characters, mut values) = (String::new(), format.chars(), values.iter());
-    while let Some(next) = characters.next() {
-        match (next == '%').then(|| characters.next()) {
-            None | Some(Some('%')) => text.push(next),
-            Some(Some('s' | 'd' | 't' | 'v')) => text += &values.next()?.to_string(),
-            Some(Some('q')) => text += &format!("{:?}", values.next()?.to_string()),
-            Some(_) => return None,
+    let mut printed = String::new();
+    let mut values = values.iter();
+    let mut characters = format.chars();
+    while let Some(character) = characters.next() {
+        if character != '%' {
+            printed.push(character);
+            continue;
+        }
+        match characters.next()? {
+            '%' => printed.push('%'),
+            's' | 'd' | 't' | 'v' => printed.push_str(&values.next()?.to_string()),
+            'q' => printed.push_str(&format!("{:?}", values.next()?.to_string())),
+            _ => return None,
         }
     }
-    Some(text)
+    Some(printed)
 }

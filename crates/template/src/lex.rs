@@ -1,152 +1,174 @@
-//! Splits a template into text and actions, and actions into tokens.
+//! Splits a template into text and actions, and each action into tokens. An action is what is between `{{` and `}}`.
 
-use super::value::Value;
-use super::{Fault, quoted};
+use crate::fault::{Fault, quoted};
+use crate::scan::{consumed, take_char, take_prefix, take_while};
+use crate::value::Value;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
+const SYMBOLS: [&str; 6] = ["(", ")", "|", ",", "=", ":="];
 const MAX_TOKENS: usize = 50_000;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Token<'a> {
+pub(crate) enum Token<'a> {
+    /// A keyword, or the name of a function.
     Word(&'a str),
     Literal(Value),
-    /// With its `$`.
+    /// The name includes its `$`.
     Variable(&'a str),
     Dot,
-    /// Of the term before it, which is a [`Token::Dot`] if the template has none.
+    /// A field of the preceding term. For a field that stands alone, such as `.Name`, a [`Token::Dot`] is put before it.
     Field(&'a str),
-    /// `(`, `)`, `|`, `,`, `=` or `:=`.
-    Mark(&'static str),
+    /// One of [`SYMBOLS`].
+    Symbol(&'static str),
 }
 
-pub(super) enum Piece<'a> {
+pub(crate) enum Piece<'a> {
     Text(&'a str),
     Action { line: usize, tokens: Vec<Token<'a>> },
 }
 
-pub(super) fn pieces(source: &str) -> Result<Vec<Piece<'_>>, Fault> {
-    let (mut pieces, mut rest, mut line, mut room) = (Vec::new(), source, 1, MAX_TOKENS);
-    while let Some((text, inside)) = rest.split_once("{{") {
+pub(crate) fn lex(source: &str) -> Result<Vec<Piece<'_>>, Fault> {
+    let mut pieces = Vec::new();
+    let mut rest = source;
+    let mut line = 1;
+    let mut token_count = 0;
+    while let Some((mut text, action_start)) = rest.split_once("{{") {
         line += text.matches('\n').count();
-        let trimmed = inside.strip_prefix('-').and_then(|inside| inside.strip_prefix(SPACE));
-        pieces.push(Piece::Text(if trimmed.is_some() { text.trim_end_matches(SPACE) } else { text }));
-        rest = trimmed.unwrap_or(inside);
+        rest = action_start;
+        // `{{- ` removes the white space before the action.
+        if let Some(after_marker) = rest.strip_prefix('-').and_then(|after| after.strip_prefix(SPACE)) {
+            text = text.trim_end_matches(SPACE);
+            rest = after_marker;
+        }
+        pieces.push(Piece::Text(text));
         if let Some(comment) = rest.strip_prefix("/*") {
-            let after = comment.split_once("*/").and_then(|(_, after)| close(after));
-            rest = after.ok_or_else(|| Fault::at(line, "a comment must end with */}}"))?;
+            let after_comment = comment.split_once("*/").and_then(|(_, after)| strip_action_end(after));
+            rest = after_comment.ok_or_else(|| Fault::at(line, "a comment must end with */}}"))?;
         } else {
-            let tokens = action(&mut rest, &mut room).map_err(|what| Fault::at(line, what))?;
+            let tokens = read_action(&mut rest, &mut token_count).map_err(|message| Fault::at(line, message))?;
             pieces.push(Piece::Action { line, tokens });
         }
-        line += before(inside, rest).matches('\n').count();
+        line += consumed(action_start, rest).matches('\n').count();
     }
     pieces.push(Piece::Text(rest));
     Ok(pieces)
 }
 
-/// The part of `whole` that precedes its end, `rest`.
-pub(super) fn before<'a>(whole: &'a str, rest: &str) -> &'a str {
-    whole.get(..whole.len().saturating_sub(rest.len())).unwrap_or_default()
+/// If `rest` starts with the end of an action, returns what follows. ` -}}` also removes the white space after it.
+fn strip_action_end(rest: &str) -> Option<&str> {
+    if let Some(after) = rest.strip_prefix("}}") {
+        return Some(after);
+    }
+    let after = rest.strip_prefix(SPACE)?.strip_prefix("-}}")?;
+    Some(after.trim_start_matches(SPACE))
 }
 
-/// Takes from the front of `rest` what satisfies `belongs`.
-pub(super) fn take<'a>(rest: &mut &'a str, belongs: impl Fn(char) -> bool) -> &'a str {
-    let whole = *rest;
-    *rest = whole.trim_start_matches(belongs);
-    before(whole, rest)
-}
-
-/// What follows an action, if `rest` begins with its end.
-fn close(rest: &str) -> Option<&str> {
-    let trimming = || Some(rest.strip_prefix(SPACE)?.strip_prefix("-}}")?.trim_start_matches(SPACE));
-    rest.strip_prefix("}}").or_else(trimming)
-}
-
-fn action<'a>(rest: &mut &'a str, room: &mut usize) -> Result<Vec<Token<'a>>, String> {
-    let (mut tokens, mut follows_term) = (Vec::new(), false);
+/// Reads tokens up to the end of the action. `token_count` counts those of the whole template.
+fn read_action<'a>(rest: &mut &'a str, token_count: &mut usize) -> Result<Vec<Token<'a>>, String> {
+    let mut tokens = Vec::new();
+    let mut follows_term = false;
     loop {
-        if let Some(after) = close(rest) {
+        if let Some(after) = strip_action_end(rest) {
             *rest = after;
             return Ok(tokens);
         }
         if let Some(after) = rest.strip_prefix(SPACE) {
-            (*rest, follows_term) = (after, false);
+            *rest = after;
+            follows_term = false;
             continue;
         }
-        *room = room.checked_sub(1).ok_or(format!("the actions have more than {MAX_TOKENS} parts"))?;
-        let token = token(rest)?;
-        tokens.extend((matches!(token, Token::Field(_)) && !follows_term).then_some(Token::Dot));
-        follows_term = matches!(token, Token::Variable(_) | Token::Field(_) | Token::Mark(")"));
+        *token_count += 1;
+        if *token_count > MAX_TOKENS {
+            return Err(format!("the actions have more than {MAX_TOKENS} parts"));
+        }
+        let token = read_token(rest)?;
+        if matches!(token, Token::Field(_)) && !follows_term {
+            tokens.push(Token::Dot);
+        }
+        follows_term = matches!(token, Token::Variable(_) | Token::Field(_) | Token::Symbol(")"));
         tokens.push(token);
     }
 }
 
-fn token<'a>(rest: &mut &'a str) -> Result<Token<'a>, String> {
-    let is_in_name = |next: char| next.is_alphanumeric() || next == '_';
-    for mark in ["(", ")", "|", ",", "=", ":="] {
-        if let Some(after) = rest.strip_prefix(mark) {
+fn read_token<'a>(rest: &mut &'a str) -> Result<Token<'a>, String> {
+    for symbol in SYMBOLS {
+        if take_prefix(rest, symbol) {
+            return Ok(Token::Symbol(symbol));
+        }
+    }
+    let start = *rest;
+    match take_char(rest).ok_or("{{ is never closed")? {
+        '"' => {
+            let text = read_quoted_string(rest).ok_or("a quoted string is malformed")?;
+            Ok(Token::Literal(text.into()))
+        }
+        '`' => {
+            let (text, after) = rest.split_once('`').ok_or("a raw string is never closed")?;
             *rest = after;
-            return Ok(Token::Mark(mark));
+            Ok(Token::Literal(text.replace('\r', "").into()))
         }
-    }
-    let (start, mut characters) = (*rest, rest.chars());
-    let first = characters.next().ok_or("{{ is never closed")?;
-    *rest = characters.as_str();
-    if first == '"' {
-        return string(rest)
-            .map(|text| Token::Literal(text.as_str().into()))
-            .ok_or("a quoted string is malformed".into());
-    }
-    if first == '`' {
-        let (text, after) = rest.split_once('`').ok_or("a raw string is never closed")?;
-        *rest = after;
-        return Ok(Token::Literal(text.replace('\r', "").as_str().into()));
-    }
-    let is_number = first.is_ascii_digit() || matches!(first, '-' | '+');
-    let tail = take(rest, |next| is_in_name(next) || (is_number && next == '.'));
-    Ok(match (first, before(start, rest)) {
-        (_, ".") => Token::Dot,
-        ('.', _) => Token::Field(tail),
-        ('$', name) => Token::Variable(name),
-        (_, "true") => Token::Literal(Value::Flag(true)),
-        (_, "false") => Token::Literal(Value::Flag(false)),
-        (_, "nil") => Token::Literal(Value::Nil),
-        (_, digits) if is_number => {
+        '.' => match take_while(rest, is_name_character) {
+            "" => Ok(Token::Dot),
+            name => Ok(Token::Field(name)),
+        },
+        '$' => {
+            take_while(rest, is_name_character);
+            Ok(Token::Variable(consumed(start, rest)))
+        }
+        '0'..='9' | '-' | '+' => {
+            // All of `1.5` or `0x1f` is read, so that the error can quote it.
+            take_while(rest, |next| is_name_character(next) || next == '.');
+            let digits = consumed(start, rest);
             let number = digits.parse().map_err(|_| format!("{} is not a whole decimal number", quoted(digits)))?;
-            Token::Literal(Value::Number(number))
+            Ok(Token::Literal(Value::Number(number)))
         }
-        (_, word) if is_in_name(first) => Token::Word(word),
-        _ => return Err(format!("{first:?} does not belong between {{{{ and }}}}")),
-    })
+        first if is_name_character(first) => {
+            take_while(rest, is_name_character);
+            Ok(match consumed(start, rest) {
+                "true" => Token::Literal(Value::Bool(true)),
+                "false" => Token::Literal(Value::Bool(false)),
+                "nil" => Token::Literal(Value::Nil),
+                word => Token::Word(word),
+            })
+        }
+        first => Err(format!("{first:?} does not belong between {{{{ and }}}}")),
+    }
 }
 
-/// After the opening quote.
-fn string(rest: &mut &str) -> Option<String> {
-    let (mut text, mut characters) = (String::new(), rest.chars());
+fn is_name_character(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// Reads the rest of a string whose opening quote has been read.
+fn read_quoted_string(rest: &mut &str) -> Option<String> {
+    let mut text = String::new();
     loop {
-        text.push(match characters.next().filter(|&next| next != '\n')? {
-            '"' => break,
-            '\\' => match characters.next()? {
-                'n' => '\n',
-                'r' => '\r',
-                't' => '\t',
-                same @ ('"' | '\\') => same,
-                code @ ('x' | 'u' | 'U') => {
-                    let length = if code == 'x' {
-                        2
-                    } else if code == 'u' {
-                        4
-                    } else {
-                        8
-                    };
-                    let digits: String = characters.by_ref().take(length).collect();
-                    char::from_u32(u32::from_str_radix(&digits, 16).ok()?)?
-                }
-                _ => return None,
-            },
-            other => other,
-        });
+        match take_char(rest)? {
+            '"' => return Some(text),
+            '\n' => return None,
+            '\\' => text.push(read_escape(rest)?),
+            other => text.push(other),
+        }
     }
-    *rest = characters.as_str();
-    Some(text)
+}
+
+/// Reads what follows a backslash in a string.
+fn read_escape(rest: &mut &str) -> Option<char> {
+    match take_char(rest)? {
+        'n' => Some('\n'),
+        'r' => Some('\r'),
+        't' => Some('\t'),
+        '"' => Some('"'),
+        '\\' => Some('\\'),
+        'x' => read_code_point(rest, 2),
+        'u' => read_code_point(rest, 4),
+        'U' => read_code_point(rest, 8),
+        _ => None,
+    }
+}
+
+fn read_code_point(rest: &mut &str, hex_digits: usize) -> Option<char> {
+    let (digits, after) = rest.split_at_checked(hex_digits)?;
+    *rest = after;
+    char::from_u32(u32::from_str_radix(digits, 16).ok()?)
 }

@@ -1,71 +1,32 @@
-//! An admin's own pages, written for OpenShift in the language of Go's `html/template`.
+//! An admin's custom login pages. They are written for OpenShift, in the language of Go's `html/template`.
 //!
-//! `lex` and `parse` make a tree, and `run` walks it. `html` tells where in the page a value is about to land, and
-//! `escape` keeps it text there. `pages` holds what each page is given, and what it must show.
+//! `lex` and `parse` turn the source into a `tree`, and `render` walks that. Before a value is written, `html`, `script`
+//! and `style` work out its context in the page, and `escape` escapes it for that context. `content` has the values
+//! that each page is given, and `pages` checks that a page shows the ones that people need.
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+mod content;
 mod escape;
+mod fault;
 mod functions;
 mod html;
 mod lex;
 mod locale;
 mod pages;
 mod parse;
-mod run;
+mod render;
+mod scan;
 mod script;
+mod style;
+mod template;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod value;
 
+pub use content::{Content, LoginForm};
+pub use fault::Fault;
 pub use locale::Language;
-pub use pages::{Content, LoginForm, Page};
-
-use std::collections::BTreeMap;
-use std::fmt;
-
-/// What is wrong with a template. It may quote a name from the template, and never a value.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub struct Fault {
-    line: Option<usize>,
-    what: String,
-}
-
-impl Fault {
-    fn at(line: usize, what: impl Into<String>) -> Self {
-        Self { line: Some(line), what: what.into() }
-    }
-
-    fn overall(what: impl Into<String>) -> Self {
-        Self { line: None, what: what.into() }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(line) = self.line {
-            write!(formatter, "line {line}: ")?;
-        }
-        formatter.write_str(&self.what)
-    }
-}
-
-/// Fit for a status message.
-fn quoted(name: &str) -> String {
-    format!("{:?}", name.chars().take(40).collect::<String>())
-}
-
-pub struct Template {
-    body: Vec<parse::Node>,
-    defined: BTreeMap<String, Vec<parse::Node>>,
-}
-
-impl Template {
-    pub fn parse(source: &str) -> Result<Self, Fault> {
-        parse::template(lex::pieces(source)?)
-    }
-
-    pub fn render(&self, content: &Content<'_>, language: Language) -> Result<String, Fault> {
-        run::render(self, &content.to_value(language))
-    }
-}
+pub use pages::Page;
+pub use template::Template;

@@ -1,8 +1,9 @@
-//! The phrases in `.Locale`, under OpenShift's keys and in its six languages.
+//! The phrases that a template finds in `.Locale`. The keys and the six languages are the same as OpenShift's.
 
-use super::value::Value;
+use crate::value::Value;
 use std::sync::Arc;
 
+/// An index into `LANGUAGES`. The default is English.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Language(usize);
 
@@ -26,8 +27,8 @@ const PHRASES: [(&str, [&str; 6]); 14] = [
     ("GrantErrorOccurred", ["Access could not be granted.", "No se ha podido conceder el acceso.", "L’accès n’a pas pu être accordé.", "アクセスを許可できませんでした。", "접근을 허용하지 못했습니다.", "未能授予访问权限。"]),
 ];
 
-/// OpenShift's error codes, and their phrases.
-pub(super) const CODES: [(&str, &str); 7] = [
+/// OpenShift's error codes, each with the key of its phrase.
+const ERROR_CODES: [(&str, &str); 7] = [
     ("user_required", "LoginIsRequiredPleaseTryAgain"),
     ("token_expired", "CouldNotCheckCSRFTokenPleaseTryAgain"),
     ("access_denied", "InvalidLoginOrPasswordPleaseTryAgain"),
@@ -37,33 +38,49 @@ pub(super) const CODES: [(&str, &str); 7] = [
     ("grant_error", "GrantErrorOccurred"),
 ];
 
+pub(crate) fn is_error_code(code: &str) -> bool {
+    ERROR_CODES.iter().any(|(known, _)| *known == code)
+}
+
 impl Language {
-    /// The best one for an `Accept-Language` header, or English.
+    /// Chooses the language with the highest weight in an `Accept-Language` header, or English if it has none of ours.
     pub fn preferred_by(header: &str) -> Self {
-        let offers = header.split(',').filter_map(|offer| {
-            let (tag, weight) = offer.split_once(';').unwrap_or((offer, "q=1"));
-            let weight: f32 = weight.trim().strip_prefix("q=")?.parse().ok().filter(|&weight| weight > 0.0)?;
-            let base = tag.trim().split('-').next()?;
-            Some((weight, LANGUAGES.iter().position(|known| known.eq_ignore_ascii_case(base))?))
-        });
-        offers
-            .rev()
-            .max_by(|left, right| left.0.total_cmp(&right.0))
-            .map(|(_, position)| Self(position))
-            .unwrap_or_default()
+        let mut best = Self::default();
+        let mut best_weight = 0.0;
+        for (language, weight) in header.split(',').filter_map(Self::parse_weighted) {
+            if weight > best_weight {
+                best = language;
+                best_weight = weight;
+            }
+        }
+        best
     }
 
+    /// Parses one item of the header, such as `fr-CA;q=0.8`.
+    fn parse_weighted(item: &str) -> Option<(Self, f32)> {
+        let (tag, weight) = item.split_once(';').unwrap_or((item, "q=1"));
+        let weight = weight.trim().strip_prefix("q=")?.parse().ok()?;
+        let primary_tag = tag.trim().split('-').next()?;
+        let index = LANGUAGES.iter().position(|known| known.eq_ignore_ascii_case(primary_tag))?;
+        Some((Self(index), weight))
+    }
+
+    /// Returns each key with its phrase in this language.
     fn phrases(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         PHRASES.iter().filter_map(move |(key, phrases)| Some((*key, *phrases.get(self.0)?)))
     }
 
-    pub(super) fn to_value(self) -> Value {
+    pub(crate) fn to_value(self) -> Value {
         Value::Map(Arc::new(self.phrases().map(|(key, phrase)| (key, phrase.into())).collect()))
     }
 
-    /// The server's own sentence says more, so it stays for English and for a code without a phrase.
-    pub(super) fn explain<'a>(self, code: &str, english: &'a str) -> &'a str {
-        let key = CODES.iter().find(|(known, _)| *known == code && self != Self::default()).map(|(_, key)| *key);
-        self.phrases().find(|(known, _)| Some(*known) == key).map_or(english, |(_, phrase)| phrase)
+    /// Returns the phrase for an error code. The server's own sentence, `english`, is more exact than a phrase, so it is
+    /// used for English. It is also used for a code that has no phrase.
+    pub(crate) fn error_message<'a>(self, code: &str, english: &'a str) -> &'a str {
+        if self == Self::default() {
+            return english;
+        }
+        let Some((_, key)) = ERROR_CODES.iter().find(|(known, _)| *known == code) else { return english };
+        self.phrases().find(|(known, _)| known == key).map_or(english, |(_, phrase)| phrase)
     }
 }

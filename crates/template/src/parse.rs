@@ -1,269 +1,277 @@
-//! Builds a template's tree. Unknown functions and variables are found here, in every branch.
+//! Builds a template's syntax tree. Unknown functions and variables are reported here, even in branches that never run.
 
-use super::lex::{Piece, Token};
-use super::value::Value;
-use super::{Fault, Template, functions, quoted};
+use crate::fault::{Fault, quoted};
+use crate::functions;
+use crate::lex::{Piece, Token};
+use crate::tree::{Branch, Command, Node, Operand, Pipeline, Term, Tree};
+use crate::value::Value;
 use std::collections::BTreeMap;
+use std::mem;
 
 const MAX_NESTING: usize = 32;
 const MAX_VARIABLES: usize = 200;
 
-pub(super) enum Node {
-    Text(String),
-    /// Prints its value, unless it sets a variable.
-    Action(Pipeline),
-    /// `if` or `with`, its `else if`s, and its `else`.
-    Choice(Vec<Branch>, Vec<Node>),
-    Range(Pipeline, Vec<Node>, Vec<Node>),
-    Call {
-        line: usize,
-        name: String,
-        argument: Option<Pipeline>,
-    },
-    Break,
-    Continue,
-}
-
-pub(super) struct Branch {
-    pub condition: Pipeline,
-    pub sets_dot: bool,
-    pub body: Vec<Node>,
-}
-
-pub(super) struct Pipeline {
-    pub line: usize,
-    pub variables: Vec<String>,
-    pub declares: bool,
-    /// Each is given the value of the one before as its last argument.
-    pub commands: Vec<Command>,
-}
-
-pub(super) enum Command {
-    Operand(Operand),
-    Function(&'static str, Vec<Operand>),
-}
-
-pub(super) struct Operand {
-    pub term: Term,
-    pub fields: Vec<String>,
-}
-
-pub(super) enum Term {
-    Dot,
-    Literal(Value),
-    Variable(String),
-    Nested(Pipeline),
-}
-
-/// What ends a list of nodes.
-enum Stop<'a> {
-    Input,
+/// What ended a list of nodes.
+enum Terminator<'a> {
+    EndOfInput,
     End,
+    /// Holds the tokens after `else`, such as those of `if .X`.
     Else(Vec<Token<'a>>),
+}
+
+/// How many variables a pipeline may set, which depends on the action that it is in.
+#[derive(Clone, Copy, PartialEq)]
+enum MaySet {
+    NoVariable,
+    OneVariable,
+    KeyAndItem,
 }
 
 struct Parser<'a> {
     pieces: std::vec::IntoIter<Piece<'a>>,
+    /// The line of the latest action.
     line: usize,
+    /// The variables that are in scope, innermost last.
     variables: Vec<&'a str>,
     is_in_range: bool,
     defined: BTreeMap<String, Vec<Node>>,
-    called: Vec<(usize, String)>,
+    /// The line and the name of each call. They are checked last, because a template may be defined after its call.
+    calls: Vec<(usize, String)>,
 }
 
-pub(super) fn template(pieces: Vec<Piece<'_>>) -> Result<Template, Fault> {
-    let (pieces, defined) = (pieces.into_iter(), BTreeMap::new());
-    let mut parser = Parser { pieces, line: 1, variables: vec!["$"], is_in_range: false, defined, called: Vec::new() };
-    let (body, Stop::Input) = parser.list(0)? else { return Err(parser.fault("this end or else belongs to nothing")) };
-    match parser.called.iter().find(|(_, name)| !parser.defined.contains_key(name)) {
-        Some((line, name)) => Err(Fault::at(*line, format!("template {} is not defined", quoted(name)))),
-        None => Ok(Template { body, defined: parser.defined }),
+pub(crate) fn parse(pieces: Vec<Piece<'_>>) -> Result<Tree, Fault> {
+    let mut parser = Parser {
+        pieces: pieces.into_iter(),
+        line: 1,
+        variables: vec!["$"],
+        is_in_range: false,
+        defined: BTreeMap::new(),
+        calls: Vec::new(),
+    };
+    let (body, terminator) = parser.list(0)?;
+    if !matches!(terminator, Terminator::EndOfInput) {
+        return Err(parser.fault("this end or else belongs to nothing"));
     }
+    for (line, name) in &parser.calls {
+        if !parser.defined.contains_key(name) {
+            return Err(Fault::at(*line, format!("template {} is not defined", quoted(name))));
+        }
+    }
+    Ok(Tree { body, defined: parser.defined })
 }
 
 impl<'a> Parser<'a> {
-    fn fault(&self, what: impl Into<String>) -> Fault {
-        Fault::at(self.line, what)
+    fn fault(&self, message: impl Into<String>) -> Fault {
+        Fault::at(self.line, message)
     }
 
-    fn deeper(&self, depth: usize) -> Result<usize, Fault> {
-        if depth < MAX_NESTING {
-            Ok(depth + 1)
-        } else {
-            Err(self.fault(format!("nesting is deeper than {MAX_NESTING}")))
+    /// Returns the next depth. The limit keeps a template from overflowing the stack.
+    fn descend(&self, depth: usize) -> Result<usize, Fault> {
+        if depth >= MAX_NESTING {
+            return Err(self.fault(format!("nesting is deeper than {MAX_NESTING}")));
+        }
+        Ok(depth + 1)
+    }
+
+    /// Parses nodes up to the next `end` or `else`, or up to the end of the input.
+    fn list(&mut self, depth: usize) -> Result<(Vec<Node>, Terminator<'a>), Fault> {
+        let depth = self.descend(depth)?;
+        let outer_variables = self.variables.len();
+        let mut nodes = Vec::new();
+        let terminator = loop {
+            match self.pieces.next() {
+                None => break Terminator::EndOfInput,
+                Some(Piece::Text("")) => {}
+                Some(Piece::Text(text)) => nodes.push(Node::Text(text.to_owned())),
+                Some(Piece::Action { line, tokens }) => {
+                    self.line = line;
+                    match tokens.as_slice() {
+                        [Token::Word("end")] => break Terminator::End,
+                        [Token::Word("else"), rest @ ..] => break Terminator::Else(rest.to_vec()),
+                        [Token::Word("define"), Token::Literal(Value::Text(name))] => self.define(name, depth)?,
+                        tokens => nodes.push(self.action(tokens, depth)?),
+                    }
+                }
+            }
+        };
+        self.variables.truncate(outer_variables);
+        Ok((nodes, terminator))
+    }
+
+    fn action(&mut self, tokens: &[Token<'a>], depth: usize) -> Result<Node, Fault> {
+        match tokens {
+            [Token::Word("if" | "with"), ..] => self.conditional(tokens.to_vec(), depth),
+            [Token::Word("range"), rest @ ..] => self.range(rest, depth),
+            [Token::Word("break")] if self.is_in_range => Ok(Node::Break),
+            [Token::Word("continue")] if self.is_in_range => Ok(Node::Continue),
+            [Token::Word("template"), Token::Literal(Value::Text(name)), rest @ ..] => self.call(name, rest, depth),
+            // A block defines a template, and calls it in the same place.
+            [Token::Word("block"), Token::Literal(Value::Text(name)), rest @ ..] => {
+                let call = self.call(name, rest, depth)?;
+                self.define(name, depth)?;
+                Ok(call)
+            }
+            _ => self.pipeline(tokens, MaySet::OneVariable, depth).map(Node::Action),
         }
     }
 
-    fn list(&mut self, depth: usize) -> Result<(Vec<Node>, Stop<'a>), Fault> {
-        let (mut nodes, scope, depth) = (Vec::new(), self.variables.len(), self.deeper(depth)?);
-        let stop = loop {
-            let tokens = match self.pieces.next() {
-                None => break Stop::Input,
-                Some(Piece::Text(text)) => {
-                    nodes.extend((!text.is_empty()).then(|| Node::Text(text.to_owned())));
-                    continue;
-                }
-                Some(Piece::Action { line, tokens }) => {
-                    self.line = line;
-                    tokens
-                }
+    /// `tokens` start with `if` or `with`.
+    fn conditional(&mut self, mut tokens: Vec<Token<'a>>, depth: usize) -> Result<Node, Fault> {
+        let start_line = self.line;
+        let outer_variables = self.variables.len();
+        let mut branches = Vec::new();
+        let terminator = loop {
+            let [Token::Word(keyword @ ("if" | "with")), rest @ ..] = tokens.as_slice() else {
+                break Terminator::Else(tokens);
             };
-            match tokens.as_slice() {
-                [Token::Word("end")] => break Stop::End,
-                [Token::Word("else"), rest @ ..] => break Stop::Else(rest.to_vec()),
-                tokens => nodes.extend(self.action(tokens, depth)?),
-            }
-        };
-        self.variables.truncate(scope);
-        Ok((nodes, stop))
-    }
-
-    fn action(&mut self, tokens: &[Token<'a>], depth: usize) -> Result<Option<Node>, Fault> {
-        let line = self.line;
-        Ok(Some(match tokens {
-            [Token::Word("if" | "with"), ..] => self.choice(tokens.to_vec(), depth)?,
-            [Token::Word("range"), rest @ ..] => {
-                let scope = self.variables.len();
-                let (items, was_in_range) =
-                    (self.pipeline(rest, 2, depth)?, std::mem::replace(&mut self.is_in_range, true));
-                let (body, stop) = self.list(depth)?;
-                self.is_in_range = was_in_range;
-                let otherwise = self.otherwise(stop, line, depth)?;
-                self.variables.truncate(scope);
-                Node::Range(items, body, otherwise)
-            }
-            [Token::Word("break")] if self.is_in_range => Node::Break,
-            [Token::Word("continue")] if self.is_in_range => Node::Continue,
-            [Token::Word("define"), Token::Literal(Value::Text(name))] => {
-                return self.define(name, depth).map(|()| None);
-            }
-            [Token::Word(word @ ("template" | "block")), Token::Literal(Value::Text(name)), rest @ ..] => {
-                let argument = if rest.is_empty() { None } else { Some(self.pipeline(rest, 0, depth)?) };
-                if *word == "block" {
-                    self.define(name, depth)?;
-                }
-                self.called.push((line, name.to_string()));
-                Node::Call { line, name: name.to_string(), argument }
-            }
-            _ => Node::Action(self.pipeline(tokens, 1, depth)?),
-        }))
-    }
-
-    fn choice(&mut self, mut tokens: Vec<Token<'a>>, depth: usize) -> Result<Node, Fault> {
-        let (mut branches, scope, line) = (Vec::new(), self.variables.len(), self.line);
-        let stop = loop {
-            let [Token::Word(word @ ("if" | "with")), rest @ ..] = tokens.as_slice() else { break Stop::Else(tokens) };
-            let (condition, (body, stop)) = (self.pipeline(rest, 1, depth)?, self.list(depth)?);
-            branches.push(Branch { condition, sets_dot: *word == "with", body });
-            match stop {
-                Stop::Else(rest) => tokens = rest,
+            let condition = self.pipeline(rest, MaySet::OneVariable, depth)?;
+            let (body, terminator) = self.list(depth)?;
+            branches.push(Branch { condition, sets_dot: *keyword == "with", body });
+            match terminator {
+                Terminator::Else(after_else) => tokens = after_else,
                 other => break other,
             }
         };
-        let otherwise = self.otherwise(stop, line, depth)?;
-        self.variables.truncate(scope);
-        Ok(Node::Choice(branches, otherwise))
+        let else_body = self.else_body(terminator, start_line, depth)?;
+        self.variables.truncate(outer_variables);
+        Ok(Node::Conditional { branches, else_body })
     }
 
-    /// Reads up to the `end` of what began at `line`.
-    fn otherwise(&mut self, stop: Stop<'a>, line: usize, depth: usize) -> Result<Vec<Node>, Fault> {
-        let last = match stop {
-            Stop::Else(rest) if rest.is_empty() => self.list(depth)?,
+    fn range(&mut self, tokens: &[Token<'a>], depth: usize) -> Result<Node, Fault> {
+        let start_line = self.line;
+        let outer_variables = self.variables.len();
+        let items = self.pipeline(tokens, MaySet::KeyAndItem, depth)?;
+        let was_in_range = mem::replace(&mut self.is_in_range, true);
+        let (body, terminator) = self.list(depth)?;
+        self.is_in_range = was_in_range;
+        let else_body = self.else_body(terminator, start_line, depth)?;
+        self.variables.truncate(outer_variables);
+        Ok(Node::Range { items, body, else_body })
+    }
+
+    /// Parses the `else` part, if there is one, and the `end` of the action that began at `start_line`.
+    fn else_body(&mut self, terminator: Terminator<'a>, start_line: usize, depth: usize) -> Result<Vec<Node>, Fault> {
+        let (nodes, terminator) = match terminator {
+            Terminator::Else(after_else) if after_else.is_empty() => self.list(depth)?,
             other => (Vec::new(), other),
         };
-        self.ended(last, line)
+        self.expect_end(&terminator, start_line)?;
+        Ok(nodes)
     }
 
-    fn ended(&self, (nodes, stop): (Vec<Node>, Stop<'a>), line: usize) -> Result<Vec<Node>, Fault> {
-        match stop {
-            Stop::End => Ok(nodes),
-            Stop::Input => Err(Fault::at(line, "this has no {{end}}")),
-            Stop::Else(_) => Err(self.fault("this else is out of place")),
+    fn expect_end(&self, terminator: &Terminator<'a>, start_line: usize) -> Result<(), Fault> {
+        match terminator {
+            Terminator::End => Ok(()),
+            Terminator::EndOfInput => Err(Fault::at(start_line, "this has no {{end}}")),
+            Terminator::Else(_) => Err(self.fault("this else is out of place")),
         }
     }
 
+    fn call(&mut self, name: &str, argument: &[Token<'a>], depth: usize) -> Result<Node, Fault> {
+        let argument =
+            if argument.is_empty() { None } else { Some(self.pipeline(argument, MaySet::NoVariable, depth)?) };
+        self.calls.push((self.line, name.to_owned()));
+        Ok(Node::Call { line: self.line, name: name.to_owned(), argument })
+    }
+
+    /// Parses the body of a `define` or a `block`, which sees none of the variables around it.
     fn define(&mut self, name: &str, depth: usize) -> Result<(), Fault> {
-        let line = self.line;
-        let outside = (std::mem::replace(&mut self.variables, vec!["$"]), std::mem::take(&mut self.is_in_range));
-        let body = self.list(depth).and_then(|list| self.ended(list, line))?;
-        (self.variables, self.is_in_range) = outside;
-        match self.defined.get(name) {
-            Some(earlier) if !earlier.is_empty() && body.is_empty() => {}
-            Some(earlier) if !earlier.is_empty() => {
-                return Err(Fault::at(line, format!("template {} is defined twice", quoted(name))));
-            }
-            _ => drop(self.defined.insert(name.to_owned(), body)),
+        let start_line = self.line;
+        let outer_variables = mem::replace(&mut self.variables, vec!["$"]);
+        let was_in_range = mem::replace(&mut self.is_in_range, false);
+        let (body, terminator) = self.list(depth)?;
+        self.expect_end(&terminator, start_line)?;
+        self.variables = outer_variables;
+        self.is_in_range = was_in_range;
+
+        // As in Go, an empty definition never conflicts with another one, and never replaces one.
+        let is_defined = self.defined.get(name).is_some_and(|earlier| !earlier.is_empty());
+        if !is_defined {
+            self.defined.insert(name.to_owned(), body);
+        } else if !body.is_empty() {
+            return Err(Fault::at(start_line, format!("template {} is defined twice", quoted(name))));
         }
         Ok(())
     }
 
-    /// It may set up to `most` variables.
-    fn pipeline(&mut self, tokens: &[Token<'a>], most: usize, depth: usize) -> Result<Pipeline, Fault> {
-        use Token::{Mark, Variable};
+    fn pipeline(&mut self, tokens: &[Token<'a>], may_set: MaySet, depth: usize) -> Result<Pipeline, Fault> {
+        use Token::{Symbol, Variable};
         let (names, declares, mut rest) = match tokens {
-            [Variable(one), Mark(mark @ (":=" | "=")), rest @ ..] if most > 0 => (vec![*one], *mark == ":=", rest),
-            [Variable(key), Mark(","), Variable(item), Mark(mark @ (":=" | "=")), rest @ ..] if most > 1 => {
-                (vec![*key, *item], *mark == ":=", rest)
+            [Variable(name), Symbol(operator @ (":=" | "=")), rest @ ..] if may_set != MaySet::NoVariable => {
+                (vec![*name], *operator == ":=", rest)
+            }
+            [Variable(key), Symbol(","), Variable(item), Symbol(operator @ (":=" | "=")), rest @ ..]
+                if may_set == MaySet::KeyAndItem =>
+            {
+                (vec![*key, *item], *operator == ":=", rest)
             }
             _ => (Vec::new(), false, tokens),
         };
-        let mut pipeline = self.commands(&mut rest, depth)?;
+        let commands = self.commands(&mut rest, depth)?;
         if !rest.is_empty() {
             return Err(self.fault("a ) has no ("));
         }
-        self.variables.extend(names.iter().filter(|_| declares));
+        // The variables are declared only now, so the commands above cannot refer to them.
+        if declares {
+            self.variables.extend(&names);
+        }
         if self.variables.len() > MAX_VARIABLES {
             return Err(self.fault(format!("there are more than {MAX_VARIABLES} variables")));
         }
-        pipeline.variables = names.into_iter().map(|name| self.known(name)).collect::<Result<_, _>>()?;
-        Ok(Pipeline { declares, ..pipeline })
+        let variables = names.into_iter().map(|name| self.variable_in_scope(name)).collect::<Result<_, _>>()?;
+        Ok(Pipeline { line: self.line, variables, declares, commands })
     }
 
-    fn known(&self, name: &str) -> Result<String, Fault> {
-        let fault = || self.fault(format!("variable {} is not defined", quoted(name)));
-        self.variables.contains(&name).then(|| name.to_owned()).ok_or_else(fault)
+    fn variable_in_scope(&self, name: &str) -> Result<String, Fault> {
+        if !self.variables.contains(&name) {
+            return Err(self.fault(format!("variable {} is not defined", quoted(name))));
+        }
+        Ok(name.to_owned())
     }
 
-    /// Up to a `)` or the action's end.
-    fn commands(&self, rest: &mut &[Token<'a>], depth: usize) -> Result<Pipeline, Fault> {
-        let (mut commands, depth) = (Vec::new(), self.deeper(depth)?);
+    /// Parses commands up to a `)`, or up to the end of the action.
+    fn commands(&self, rest: &mut &[Token<'a>], depth: usize) -> Result<Vec<Command>, Fault> {
+        let depth = self.descend(depth)?;
+        let mut commands = Vec::new();
         loop {
-            let function = match rest.first() {
-                Some(Token::Word(word)) => {
-                    rest.split_off_first();
-                    Some(
-                        functions::named(word)
-                            .ok_or_else(|| self.fault(format!("function {} is not defined", quoted(word))))?,
-                    )
-                }
-                _ => None,
-            };
-            let mut operands = Vec::new();
-            while !matches!(rest.first(), None | Some(Token::Mark("|" | ")"))) {
-                operands.push(self.operand(rest, depth)?);
-            }
-            commands.push(match function {
-                Some(name) => Command::Function(name, operands),
-                None if operands.len() > 1 || !commands.is_empty() => {
-                    return Err(self.fault("only a function takes arguments"));
-                }
-                None => Command::Operand(operands.pop().ok_or_else(|| self.fault("a value is missing"))?),
-            });
-            let [Token::Mark("|"), after @ ..] = *rest else { break };
+            let is_piped_into = !commands.is_empty();
+            commands.push(self.command(rest, is_piped_into, depth)?);
+            let [Token::Symbol("|"), after @ ..] = *rest else { return Ok(commands) };
             *rest = after;
         }
-        Ok(Pipeline { line: self.line, variables: Vec::new(), declares: false, commands })
+    }
+
+    fn command(&self, rest: &mut &[Token<'a>], is_piped_into: bool, depth: usize) -> Result<Command, Fault> {
+        if let [Token::Word(word), after @ ..] = *rest {
+            *rest = after;
+            let not_defined = || self.fault(format!("function {} is not defined", quoted(word)));
+            let name = functions::find(word).ok_or_else(not_defined)?;
+            return Ok(Command::Function(name, self.operands(rest, depth)?));
+        }
+        let mut operands = self.operands(rest, depth)?;
+        if operands.len() > 1 || is_piped_into {
+            return Err(self.fault("only a function takes arguments"));
+        }
+        operands.pop().map(Command::Operand).ok_or_else(|| self.fault("a value is missing"))
+    }
+
+    fn operands(&self, rest: &mut &[Token<'a>], depth: usize) -> Result<Vec<Operand>, Fault> {
+        let mut operands = Vec::new();
+        while !matches!(rest.first(), None | Some(Token::Symbol("|" | ")"))) {
+            operands.push(self.operand(rest, depth)?);
+        }
+        Ok(operands)
     }
 
     fn operand(&self, rest: &mut &[Token<'a>], depth: usize) -> Result<Operand, Fault> {
         let term = match rest.split_off_first() {
             Some(Token::Dot) => Term::Dot,
             Some(Token::Literal(value)) => Term::Literal(value.clone()),
-            Some(Token::Variable(name)) => Term::Variable(self.known(name)?),
-            Some(Token::Mark("(")) => {
-                let nested = self.commands(rest, depth)?;
+            Some(Token::Variable(name)) => Term::Variable(self.variable_in_scope(name)?),
+            Some(Token::Symbol("(")) => {
+                let commands = self.commands(rest, depth)?;
                 rest.split_off_first().ok_or_else(|| self.fault("a ( is never closed"))?;
-                Term::Nested(nested)
+                Term::Parenthesized(Pipeline { line: self.line, variables: Vec::new(), declares: false, commands })
             }
             Some(Token::Word(word) | Token::Field(word)) => {
                 return Err(self.fault(format!("{} is out of place", quoted(word))));

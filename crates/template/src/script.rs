@@ -1,121 +1,111 @@
-//! Where a piece of JavaScript or CSS leaves off.
+//! Scans the start of a piece of JavaScript, to find the context in which the next value appears.
 
-use super::lex::{before, take};
+use crate::scan::{consumed, skip_past_unescaped, take_char, take_while};
+
+/// After one of these words, a `/` starts a regular expression and is not a division.
+const KEYWORDS: [&str; 10] = ["case", "delete", "do", "else", "in", "instanceof", "return", "throw", "typeof", "void"];
+const LINE_ENDS: [char; 4] = ['\n', '\r', '\u{2028}', '\u{2029}'];
 
 #[derive(Debug, PartialEq)]
-pub(super) enum InScript {
+pub(crate) enum ScriptContext {
     Code,
-    Text,
-    Pattern,
+    /// A string or a template literal.
+    String,
+    RegularExpression,
     Comment,
 }
 
-pub(super) enum InStyle<'a> {
-    Code,
-    Text,
-    /// With the address so far.
-    Url(&'a str),
-    Comment,
+enum Brace {
+    /// A `{` in code.
+    Plain,
+    /// The `${` in a template literal. Its `}` returns to that literal.
+    Substitution,
 }
 
-/// After these words, a `/` begins a regular expression.
-const KEYWORDS: [&str; 10] = ["case", "delete", "do", "else", "in", "instanceof", "return", "throw", "typeof", "void"];
+struct Scanner<'a> {
+    rest: &'a str,
+    open_braces: Vec<Brace>,
+    /// Whether the previous token ended a value. If so, a `/` is a division.
+    follows_value: bool,
+}
 
-/// Skips past the first of `ends` that no backslash escapes.
-fn skip_to(rest: &mut &str, ends: &[&'static str]) -> Option<&'static str> {
+/// Returns the context at the end of `script`.
+pub(crate) fn script_context(script: &str) -> ScriptContext {
+    let mut scanner = Scanner { rest: script, open_braces: Vec::new(), follows_value: false };
     loop {
-        if let Some((end, after)) = ends.iter().find_map(|&end| Some((end, rest.strip_prefix(end)?))) {
-            *rest = after;
-            return Some(end);
-        }
-        if advance(rest)? == '\\' {
-            advance(rest);
+        if let Err(context) = scanner.skip_token() {
+            return context;
         }
     }
 }
 
-fn advance(rest: &mut &str) -> Option<char> {
-    let mut characters = rest.chars();
-    let first = characters.next();
-    *rest = characters.as_str();
-    first
-}
-
-fn skip_pattern(rest: &mut &str) -> Option<()> {
-    while skip_to(rest, &["/", "["])? == "[" {
-        skip_to(rest, &["]"])?;
-    }
-    Some(())
-}
-
-pub(super) fn script(mut rest: &str) -> InScript {
-    let is_in_word = |next: char| next.is_alphanumeric() || matches!(next, '_' | '$');
-    // For each open brace, whether it is the `${` of a template literal.
-    let (mut braces, mut follows_value) = (Vec::new(), false);
-    loop {
-        rest = rest.trim_start();
-        if rest.starts_with("//") || rest.starts_with("<!--") || rest.starts_with("/*") {
-            let comment = rest.get(2..).unwrap_or_default();
-            let end = if rest.starts_with("/*") {
-                comment.split_once("*/")
-            } else {
-                comment.split_once(['\n', '\r', '\u{2028}', '\u{2029}'])
-            };
-            let Some((_, after)) = end else { return InScript::Comment };
-            rest = after;
-            continue;
+impl Scanner<'_> {
+    /// Skips one token or comment. If the script ends first, the error is the context in which it ends.
+    fn skip_token(&mut self) -> Result<(), ScriptContext> {
+        self.rest = self.rest.trim_start();
+        if let Some(comment) = self.rest.strip_prefix("/*") {
+            (_, self.rest) = comment.split_once("*/").ok_or(ScriptContext::Comment)?;
+            return Ok(());
         }
-        let start = rest;
-        let Some(first) = advance(&mut rest) else { return InScript::Code };
-        follows_value = match first {
-            '"' | '\'' if skip_to(&mut rest, &[if first == '"' { "\"" } else { "'" }]).is_none() => {
-                return InScript::Text;
+        if self.rest.starts_with("//") || self.rest.starts_with("<!--") {
+            (_, self.rest) = self.rest.split_once(LINE_ENDS).ok_or(ScriptContext::Comment)?;
+            return Ok(());
+        }
+
+        let start = self.rest;
+        let first = take_char(&mut self.rest).ok_or(ScriptContext::Code)?;
+        self.follows_value = match first {
+            '"' | '\'' => {
+                let quote = if first == '"' { "\"" } else { "'" };
+                skip_past_unescaped(&mut self.rest, &[quote]).ok_or(ScriptContext::String)?;
+                true
             }
-            '`' | '}' if first == '`' || braces.pop() == Some(true) => {
-                let Some(end) = skip_to(&mut rest, &["`", "${"]) else { return InScript::Text };
-                braces.extend((end == "${").then_some(true));
-                end == "`"
-            }
+            '`' => self.skip_template_literal()?,
             '{' => {
-                braces.push(false);
+                self.open_braces.push(Brace::Plain);
                 false
             }
-            '/' if !follows_value => match skip_pattern(&mut rest) {
-                Some(()) => true,
-                None => return InScript::Pattern,
+            '}' => match self.open_braces.pop() {
+                Some(Brace::Substitution) => self.skip_template_literal()?,
+                Some(Brace::Plain) | None => false,
             },
-            '+' | '-' => take(&mut rest, |next| next == first).len() % 2 == 1,
-            _ if is_in_word(first) => {
-                take(&mut rest, is_in_word);
-                !KEYWORDS.contains(&before(start, rest))
+            '/' if !self.follows_value => {
+                self.skip_regular_expression().ok_or(ScriptContext::RegularExpression)?;
+                true
             }
-            _ => matches!(first, '"' | '\'' | ')' | ']'),
+            // An even number of signs is `++` or `--`, which ends a value. An odd number ends in an operator.
+            '+' | '-' => {
+                take_while(&mut self.rest, |next| next == first);
+                consumed(start, self.rest).len().is_multiple_of(2)
+            }
+            ')' | ']' => true,
+            _ if is_word_character(first) => {
+                take_while(&mut self.rest, is_word_character);
+                !KEYWORDS.contains(&consumed(start, self.rest))
+            }
+            _ => false,
         };
+        Ok(())
+    }
+
+    /// Skips past the end of a template literal, or past its next `${`. Returns whether the literal has ended.
+    fn skip_template_literal(&mut self) -> Result<bool, ScriptContext> {
+        let end = skip_past_unescaped(&mut self.rest, &["`", "${"]).ok_or(ScriptContext::String)?;
+        if end == "${" {
+            self.open_braces.push(Brace::Substitution);
+        }
+        Ok(end == "`")
+    }
+
+    fn skip_regular_expression(&mut self) -> Option<()> {
+        // A `/` inside a character class does not end the expression.
+        while skip_past_unescaped(&mut self.rest, &["/", "["])? == "[" {
+            skip_past_unescaped(&mut self.rest, &["]"])?;
+        }
+        Some(())
     }
 }
 
-pub(super) fn style(mut rest: &str) -> InStyle<'_> {
-    loop {
-        if let Some(comment) = rest.strip_prefix("/*") {
-            let Some((_, after)) = comment.split_once("*/") else { return InStyle::Comment };
-            rest = after;
-            continue;
-        }
-        let url = rest.split_at_checked(4).filter(|(start, _)| start.eq_ignore_ascii_case("url("));
-        rest = url.map_or(rest, |(_, inside)| inside.trim_start());
-        let start = rest;
-        let (end, so_far) = match (advance(&mut rest), url) {
-            (Some('"'), _) => ("\"", rest),
-            (Some('\''), _) => ("'", rest),
-            (None | Some(_), Some(_)) => {
-                rest = start;
-                (")", start)
-            }
-            (Some(_), None) => continue,
-            (None, None) => return InStyle::Code,
-        };
-        if skip_to(&mut rest, &[end]).is_none() {
-            return if url.is_some() { InStyle::Url(so_far) } else { InStyle::Text };
-        }
-    }
+fn is_word_character(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '$')
 }

@@ -1,12 +1,13 @@
-use super::value::Value;
-use super::*;
+use crate::value::Value;
+use crate::{Content, Language, LoginForm, Page, Template};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+/// Renders `source` with `text` as the value of `.X`.
 fn render_with(source: &str, text: &str) -> Result<String, String> {
-    let list = Value::List(["a", "b", "c"].map(|name| Value::of([("Name", name.into())])).into());
-    let data = Value::of([("X", text.into()), ("List", list), ("Locale", Language::default().to_value())]);
-    Template::parse(source).and_then(|template| run::render(&template, &data)).map_err(|fault| fault.to_string())
+    let list = Value::List(["a", "b", "c"].map(|name| Value::from_fields([("Name", name.into())])).into());
+    let data = Value::from_fields([("X", text.into()), ("List", list), ("Locale", Language::default().to_value())]);
+    Template::parse(source).and_then(|template| template.render_value(&data)).map_err(|fault| fault.to_string())
 }
 
 fn render(source: &str) -> Result<String, String> {
@@ -36,6 +37,7 @@ fn the_language_is_gos() {
 
 #[test]
 fn a_value_stays_text_in_every_place() {
+    // In each source, `@` marks where the value goes.
     let in_script = r"a\u0020\u0022\u003c\u0027";
     for (source, escaped) in [
         ("<p>@</p>", "a &#34;&lt;&#39;"),
@@ -139,6 +141,7 @@ fn the_browsers_language_is_used_and_a_link_puts_no_words_on_the_page() {
     assert_eq!(page("", "call us"), "Password|authentication_error|ours");
 }
 
+/// Random templates are made from these. `{{.X}}` is repeated so that most of them print a value.
 const PARTS: [&str; 40] = [
     "{{.X}}",
     "{{.X}}",

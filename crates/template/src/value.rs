@@ -1,6 +1,6 @@
-//! What a template computes with.
+//! The values that a template is given and computes with.
 
-use super::quoted;
+use crate::fault::quoted;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -8,15 +8,15 @@ use std::sync::Arc;
 type Entries = Arc<BTreeMap<&'static str, Value>>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Nil,
-    Flag(bool),
+    Bool(bool),
     Number(i64),
     Text(Arc<str>),
     List(Arc<[Value]>),
-    /// A field that it lacks is a fault.
+    /// Reading a field that a struct lacks is an error.
     Struct(Entries),
-    /// A key that it lacks is empty text.
+    /// Reading a key that a map lacks gives empty text.
     Map(Entries),
 }
 
@@ -26,19 +26,26 @@ impl From<&str> for Value {
     }
 }
 
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
 impl Value {
-    pub fn of<const N: usize>(fields: [(&'static str, Self); N]) -> Self {
+    pub fn from_fields<const N: usize>(fields: [(&'static str, Self); N]) -> Self {
         Self::Struct(Arc::new(fields.into()))
     }
 
-    pub fn count(count: usize) -> Self {
-        Self::Number(i64::try_from(count).unwrap_or(i64::MAX))
+    pub fn from_length(length: usize) -> Self {
+        Self::Number(i64::try_from(length).unwrap_or(i64::MAX))
     }
 
+    /// As in Go, a value is true unless it is nil, false, zero or empty.
     pub fn is_true(&self) -> bool {
         match self {
             Self::Nil => false,
-            Self::Flag(flag) => *flag,
+            Self::Bool(value) => *value,
             Self::Number(number) => *number != 0,
             Self::Text(text) => !text.is_empty(),
             Self::List(items) => !items.is_empty(),
@@ -59,19 +66,27 @@ impl Value {
     }
 }
 
+/// Formats a value as Go's `%v` does.
 impl fmt::Display for Value {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spaced = |parts: &mut dyn Iterator<Item = String>| parts.collect::<Vec<_>>().join(" ");
         match self {
             Self::Nil => Ok(()),
-            Self::Flag(flag) => flag.fmt(formatter),
+            Self::Bool(value) => value.fmt(formatter),
             Self::Number(number) => number.fmt(formatter),
             Self::Text(text) => text.fmt(formatter),
-            Self::List(items) => write!(formatter, "[{}]", spaced(&mut items.iter().map(Self::to_string))),
-            Self::Struct(fields) => write!(formatter, "{{{}}}", spaced(&mut fields.values().map(Self::to_string))),
+            Self::List(items) => write!(formatter, "[{}]", join_with_spaces(items.iter().map(Self::to_string))),
+            Self::Struct(fields) => write!(formatter, "{{{}}}", join_with_spaces(fields.values().map(Self::to_string))),
             Self::Map(entries) => {
-                write!(formatter, "map[{}]", spaced(&mut entries.iter().map(|(key, value)| format!("{key}:{value}"))))
+                write!(
+                    formatter,
+                    "map[{}]",
+                    join_with_spaces(entries.iter().map(|(key, value)| format!("{key}:{value}")))
+                )
             }
         }
     }
+}
+
+pub(crate) fn join_with_spaces(parts: impl Iterator<Item = String>) -> String {
+    parts.collect::<Vec<_>>().join(" ")
 }
