@@ -1,19 +1,20 @@
-//! The bundle: everything that a replica needs from configuration, validated by the operator.
+//! A bundle holds all the configuration that a replica needs. The operator validates it, and stores it in a Secret.
 
+use crate::Secret;
+use crate::defaults::is_default;
 use crate::installation::PortcullisSpec;
 use crate::provider::{Egress, Provider};
-use crate::{Secret, is_default};
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read};
 
-/// The ConfigMap, in the servers' namespace, that names the bundle in force.
+/// The ConfigMap, in the replicas' namespace, that names the current bundle.
 pub const POINTER: &str = "portcullis-bundle";
 pub const POINTER_KEY: &str = "name";
 /// The key under which a bundle's Secret holds it.
 pub const DATA_KEY: &str = "bundle.json.gz";
-/// Marks a bundle's Secret.
+/// The label on a bundle's Secret.
 pub const LABEL: &str = "portcullis.dev/bundle";
 pub const FORMAT: u32 = 1;
 /// The most that a Secret can hold.
@@ -24,7 +25,7 @@ const MAX_UNPACKED_BYTES: u64 = 32 * 1024 * 1024;
 #[serde(rename_all = "camelCase")]
 pub struct Bundle {
     pub format: u32,
-    /// With the addresses, API servers and audiences that were discovered.
+    /// The spec of `Portcullis/cluster`, with the discovered addresses, API servers and audiences filled in.
     pub installation: PortcullisSpec,
     /// Every expected API server has been shown to enforce scopes. Until then scoped tokens are refused.
     pub scopes_enforced: bool,
@@ -32,23 +33,24 @@ pub struct Bundle {
     pub authority: String,
     pub serving_certificate: String,
     pub serving_key: Secret,
-    /// Seals codes, sessions and probe tokens.
+    /// The key that seals codes, sessions and canary tokens.
     pub sealing_key: Secret,
     pub token_max_age_seconds: i32,
-    /// 0 for none.
+    /// 0 means that tokens do not time out.
     pub inactivity_timeout_seconds: i32,
     pub providers: Vec<Provider>,
     pub kubeadmin: Option<Kubeadmin>,
-    /// `installation` as the admin wrote it. It stands in while `Portcullis/cluster` is invalid or missing.
+    /// The spec of `Portcullis/cluster` as the admin wrote it. It is used while that object is invalid or missing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub configured: Option<PortcullisSpec>,
-    /// The spec of `OAuth/cluster` as the admin wrote it. It stands in while that object is missing.
+    /// The spec of `OAuth/cluster` as the admin wrote it. It is used while that object is missing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub oauth: Option<serde_json::Value>,
-    /// For the issuer and the gateway. Without it they present `serving_certificate`, as the `api` listener does.
+    /// The certificate of the issuer and the gateway. Without it, they present `serving_certificate`, as the `api`
+    /// listener does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub public_certificate: Option<PublicCertificate>,
-    /// Vouches for kube-apiserver at the webhooks, and for nobody anywhere else.
+    /// The CA of the client certificate with which kube-apiserver calls the webhooks. It is trusted for nothing else.
     #[serde(default, skip_serializing_if = "is_default")]
     pub webhook_authority: String,
     /// The cluster has another kind of login: no token is issued or accepted.
@@ -60,7 +62,7 @@ pub struct Bundle {
     pub egress: Egress,
     #[serde(default, skip_serializing_if = "is_default")]
     pub templates: Templates,
-    /// For ID tokens, oldest first. All are published.
+    /// The keys that sign ID tokens, oldest first. All of their public keys are published.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signing_keys: Vec<SigningKey>,
 }
@@ -68,7 +70,7 @@ pub struct Bundle {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SigningKey {
-    /// When it takes over, in seconds since the epoch.
+    /// When this key starts to be used for signing, in seconds since the epoch.
     pub signs_from: i64,
     pub pem: Secret,
 }
@@ -83,17 +85,18 @@ pub struct PublicCertificate {
 #[serde(rename_all = "camelCase")]
 pub struct Kubeadmin {
     pub password_hash: Secret,
-    /// Stands as the user UID in its tokens, and changes with any edit of its Secret.
+    /// This is the user UID in kubeadmin's tokens. It changes with any edit of kubeadmin's Secret.
     pub fingerprint: String,
 }
 
 impl Bundle {
-    /// Equal bundles pack to equal bytes.
+    /// Returns the bundle as gzipped JSON. Equal bundles give equal bytes.
     pub fn pack(&self) -> io::Result<Vec<u8>> {
-        let (json, mut packed) = (serde_json::to_vec(self)?, Vec::new());
+        let json = serde_json::to_vec(self)?;
         if json.len() as u64 > MAX_UNPACKED_BYTES {
             return Err(io::Error::other("it is too large to be read back"));
         }
+        let mut packed = Vec::new();
         GzEncoder::new(json.as_slice(), Compression::default()).read_to_end(&mut packed)?;
         Ok(packed)
     }
@@ -101,7 +104,7 @@ impl Bundle {
     pub fn unpack(packed: &[u8]) -> io::Result<Self> {
         let mut json = Vec::new();
         GzDecoder::new(packed).take(MAX_UNPACKED_BYTES).read_to_end(&mut json)?;
-        // The parser's own message can quote the secret that it stumbled on.
+        // The parser's own message is dropped, because it could quote a secret.
         let bundle: Self = serde_json::from_slice(&json).map_err(|_| io::Error::other("it is not a valid bundle"))?;
         match bundle.format {
             FORMAT => Ok(bundle),

@@ -1,17 +1,19 @@
 //! The custom resources that Portcullis installs.
 
-use crate::config::{AnyObject, AuthenticationSpec, OAuthSpec, OperatorSpec};
+use crate::Kind;
+use crate::config::{AuthenticationSpec, OAuthSpec, OperatorSpec};
+use crate::defaults::is_default;
 use crate::installation::{PortcullisSpec, PortcullisStatus};
 use crate::kinds::{self, ApiKind};
+use crate::schema::{self, AnyObject};
 use crate::status::{ClusterOperatorStatus, ClusterVersionStatus, OperatorStatus};
-use crate::{Kind, is_default, schema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// Private storage of Portcullis. Use the user.openshift.io and oauth.openshift.io resources instead.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-// An atomic object has no fields to own, so kube-apiserver keeps no `managedFields`, which are a third of its cost.
+// kube-apiserver keeps no `managedFields` for an atomic object. They would be a third of the cost of each record.
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct RecordBody {
     /// The version of this layout.
@@ -24,15 +26,17 @@ pub struct RecordBody {
     /// The UID of the OAuthClient that the object is bound to.
     #[serde(rename = "clientUID", default, skip_serializing_if = "is_default")]
     pub client_uid: String,
-    /// The object is deleted. The record remains so that the code that yielded it stays spent.
+    /// The object is deleted. The record remains so that the authorization code that it was issued for cannot be used
+    /// again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tombstone: bool,
 }
 
+/// Each of the printer columns is a name, a type and a JSONPath.
 fn definition(kind: ApiKind, schema: Value, columns: &[(&str, &str, String)]) -> Value {
     let has_status = schema.pointer("/properties/status").is_some();
     let columns: Vec<Value> =
-        columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect();
+        columns.iter().map(|(name, r#type, path)| json!({"name": name, "type": r#type, "jsonPath": path})).collect();
     let short_names: &[&str] = if kind == kinds::CLUSTER_OPERATOR { &["co"] } else { &[] };
     json!({
         "apiVersion": kinds::CRD.api_version(),
@@ -54,56 +58,56 @@ fn definition(kind: ApiKind, schema: Value, columns: &[(&str, &str, String)]) ->
     })
 }
 
-fn sections<Spec: JsonSchema, Status: JsonSchema>() -> Value {
+fn spec_and_status<Spec: JsonSchema, Status: JsonSchema>() -> Value {
     json!({"type": "object", "properties": {"spec": schema::of::<Spec>(), "status": schema::of::<Status>()}})
 }
 
-/// For what admins write. See [`crate::unknown_fields`] for why nothing in it is pruned.
-fn settings<Spec: JsonSchema, Status: JsonSchema>() -> Value {
+/// The schema of a resource that admins write. See [`crate::unknown_fields`] for why it keeps unknown fields.
+fn unpruned_spec_and_status<Spec: JsonSchema, Status: JsonSchema>() -> Value {
     let properties = json!({"spec": schema::unpruned::<Spec>(), "status": schema::of::<Status>()});
     json!({"type": "object", "properties": properties, schema::PRESERVE_UNKNOWN_FIELDS: true})
 }
 
-fn condition(kind: &str, field: &str) -> String {
+fn condition_path(kind: &str, field: &str) -> String {
     format!(r#".status.conditions[?(@.type=="{kind}")].{field}"#)
 }
 
-/// Ours, which no cluster has of its own.
+/// Returns Portcullis's own CRDs, which every cluster needs.
 pub fn own_definitions() -> [Value; 2] {
     let addresses =
         [("Gateway", "string", ".status.gateway".to_owned()), ("Issuer", "string", ".status.issuer".to_owned())];
     [
-        definition(kinds::PORTCULLIS, settings::<PortcullisSpec, PortcullisStatus>(), &addresses),
+        definition(kinds::PORTCULLIS, unpruned_spec_and_status::<PortcullisSpec, PortcullisStatus>(), &addresses),
         definition(kinds::RECORD, schema::of::<RecordBody>(), &[("Holds", "string", ".holds".to_owned())]),
     ]
 }
 
-/// OpenShift's, for a cluster that lacks them.
+/// Returns OpenShift's CRDs, for a cluster that lacks them.
 pub fn openshift_definitions() -> [Value; 4] {
     let columns = [
         ("Version", "string", r#".status.versions[?(@.name=="operator")].version"#.to_owned()),
-        ("Available", "string", condition("Available", "status")),
-        ("Progressing", "string", condition("Progressing", "status")),
-        ("Degraded", "string", condition("Degraded", "status")),
-        ("Since", "date", condition("Available", "lastTransitionTime")),
+        ("Available", "string", condition_path("Available", "status")),
+        ("Progressing", "string", condition_path("Progressing", "status")),
+        ("Degraded", "string", condition_path("Degraded", "status")),
+        ("Since", "date", condition_path("Available", "lastTransitionTime")),
         ("Message", "string", ".status.extension.headline".to_owned()),
     ];
     [
-        definition(kinds::OAUTH, settings::<OAuthSpec, AnyObject>(), &[]),
-        definition(kinds::AUTHENTICATION, sections::<AuthenticationSpec, AnyObject>(), &[]),
-        definition(kinds::OPERATOR, sections::<OperatorSpec, OperatorStatus>(), &[]),
-        definition(kinds::CLUSTER_OPERATOR, sections::<AnyObject, ClusterOperatorStatus>(), &columns),
+        definition(kinds::OAUTH, unpruned_spec_and_status::<OAuthSpec, AnyObject>(), &[]),
+        definition(kinds::AUTHENTICATION, spec_and_status::<AuthenticationSpec, AnyObject>(), &[]),
+        definition(kinds::OPERATOR, spec_and_status::<OperatorSpec, OperatorStatus>(), &[]),
+        definition(kinds::CLUSTER_OPERATOR, spec_and_status::<AnyObject, ClusterOperatorStatus>(), &columns),
     ]
 }
 
-/// Only on request: other operators take this kind for a sign of OpenShift.
+/// This CRD is installed only on request, because other operators take it for a sign that the cluster is OpenShift.
 pub fn cluster_version_definition() -> Value {
     let columns = [
         ("Version", "string", r#".status.history[?(@.state=="Completed")].version"#.to_owned()),
-        ("Available", "string", condition("Available", "status")),
-        ("Progressing", "string", condition("Progressing", "status")),
-        ("Since", "date", condition("Progressing", "lastTransitionTime")),
-        ("Status", "string", condition("Progressing", "message")),
+        ("Available", "string", condition_path("Available", "status")),
+        ("Progressing", "string", condition_path("Progressing", "status")),
+        ("Since", "date", condition_path("Progressing", "lastTransitionTime")),
+        ("Status", "string", condition_path("Progressing", "message")),
     ];
-    definition(kinds::CLUSTER_VERSION, sections::<AnyObject, ClusterVersionStatus>(), &columns)
+    definition(kinds::CLUSTER_VERSION, spec_and_status::<AnyObject, ClusterVersionStatus>(), &columns)
 }

@@ -1,8 +1,10 @@
-//! `Portcullis/cluster`: where Portcullis runs and how it is reached, which OpenShift has no fields for.
+//! `Portcullis/cluster`, which says where Portcullis runs and how it is reached. OpenShift's resources have no fields
+//! for that.
 
 use crate::config::NameReference;
+use crate::defaults::is_default;
+use crate::names;
 use crate::provider_options::ProviderOptions;
-use crate::{is_default, names};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -78,6 +80,7 @@ pub struct Sessions {
 }
 
 impl Sessions {
+    /// Returns the lifetime of a session, in seconds.
     pub fn max_age(&self) -> i64 {
         if self.max_age_seconds == 0 { DEFAULT_SESSION_SECONDS } else { self.max_age_seconds.into() }
     }
@@ -98,8 +101,12 @@ pub struct Workload {
 
 impl Default for Workload {
     fn default() -> Self {
-        let (image, exposure, ingress_class_name) = Default::default();
-        Self { image, replicas: DEFAULT_REPLICAS, exposure, ingress_class_name }
+        Self {
+            image: String::new(),
+            replicas: DEFAULT_REPLICAS,
+            exposure: Exposure::default(),
+            ingress_class_name: String::new(),
+        }
     }
 }
 
@@ -115,7 +122,7 @@ pub enum Exposure {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Endpoint {
-    /// What status calls it.
+    /// The name under which it appears in status.
     pub name: String,
     /// An https URL.
     pub url: String,
@@ -137,7 +144,7 @@ pub struct PortcullisStatus {
     /// What `oc login --certificate-authority` needs, in PEM, while the certificate is from Portcullis's own authority.
     #[serde(skip_serializing_if = "is_default")]
     pub certificate_authority: String,
-    /// The API servers through which login must be proven.
+    /// The API servers through which the operator tests login.
     #[serde(rename = "expectedAPIServers")]
     pub expected_api_servers: Vec<String>,
     /// The API servers that enforced token scopes when last reached.
@@ -157,7 +164,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// `None` unless `text` is an https URL with nothing after its port.
+    /// Returns `None` unless `text` is an https URL with only a host and perhaps a port.
     pub fn parse(text: &str) -> Option<Self> {
         let url = Url::parse(text).ok()?;
         let host = match url.host()? {
@@ -166,7 +173,8 @@ impl Origin {
             Host::Domain(name) => name.to_owned(),
         };
         let origin = Self { host, port: url.port_or_known_default()? };
-        (format!("{}/", origin.url()) == url.as_str()).then_some(origin)
+        // Another scheme, a user, a path, a query or a fragment would each make the two differ.
+        if format!("{}/", origin.url()) == url.as_str() { Some(origin) } else { None }
     }
 
     pub fn url(&self) -> String {
@@ -176,27 +184,30 @@ impl Origin {
 }
 
 impl PortcullisSpec {
-    /// The pods to run, unless the admin runs the replicas.
+    /// Returns the Deployment that the operator runs, or `None` if the admin runs the replicas.
     pub fn workload(&self) -> Option<&Workload> {
         self.deployment.as_ref().filter(|_| self.replicas.is_empty())
     }
 
-    /// How the operator exposes the issuer and the gateway, where that is its job.
+    /// Returns how the operator exposes the issuer and the gateway. It is `None` on OpenShift, and if the admin runs
+    /// the replicas.
     pub fn exposure(&self) -> Option<Exposure> {
         self.workload().filter(|_| self.attachment != Attachment::OpenShift).map(|workload| workload.exposure)
     }
 
+    /// Whether the operator makes the replicas' Services.
     pub fn has_managed_services(&self) -> bool {
         self.workload().is_some() || self.attachment == Attachment::OpenShift
     }
 
     /// The public ports of the issuer and the gateway.
     pub fn ports(&self) -> [u16; 2] {
-        [(&self.issuer, DEFAULT_PORT), (&self.gateway, DEFAULT_GATEWAY_PORT)]
-            .map(|(url, default)| Origin::parse(url).map_or(default, |origin| origin.port))
+        let port_of = |url| Origin::parse(url).map(|origin| origin.port);
+        [port_of(&self.issuer).unwrap_or(DEFAULT_PORT), port_of(&self.gateway).unwrap_or(DEFAULT_GATEWAY_PORT)]
     }
 
-    /// With every URL reduced to its origin; or the fault, with its field.
+    /// Validates the spec, normalizes its URLs and fills in the default port. The error describes the first fault, and
+    /// names its field.
     pub fn checked(mut self) -> Result<Self, String> {
         let is_openshift = self.attachment == Attachment::OpenShift;
         if is_openshift && (self.serving_certificate.is_some() || self.cluster_version || !self.issuer.is_empty()) {
@@ -206,9 +217,10 @@ impl PortcullisSpec {
         }
         let is_discoverable = is_openshift || self.exposure() == Some(Exposure::LoadBalancer);
         for (field, url) in [("spec.issuer", &mut self.issuer), ("spec.gateway", &mut self.gateway)] {
-            if !(is_discoverable && url.is_empty()) {
-                reduce_to_origin(field, url)?;
+            if url.is_empty() && is_discoverable {
+                continue;
             }
+            normalize_url(field, url)?;
         }
         check_endpoints("spec.replicas", &mut self.replicas)?;
         check_endpoints("spec.apiServers", &mut self.api_servers)?;
@@ -230,26 +242,39 @@ impl PortcullisSpec {
     }
 
     fn check_workload(&self, workload: &Workload) -> Result<(), String> {
-        let [issuer, gateway] = [&self.issuer, &self.gateway].map(|url| Origin::parse(url).map(|origin| origin.host));
-        let is_named =
-            |host: &Option<String>| host.as_ref().is_some_and(|host| matches!(Host::parse(host), Ok(Host::Domain(_))));
-        let [issuer_port, gateway_port] = self.ports();
-        Err(match self.exposure() {
-            _ if workload.image.is_empty() || !workload.image.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                "spec.deployment.image must name a container image".to_owned()
+        if workload.image.is_empty() || !workload.image.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("spec.deployment.image must name a container image".to_owned());
+        }
+        if !(1..=MAX_REPLICAS).contains(&workload.replicas) {
+            return Err(format!("spec.deployment.replicas must be from 1 to {MAX_REPLICAS}"));
+        }
+        match self.exposure() {
+            Some(Exposure::Ingress) => {
+                let issuer = dns_name_in(&self.issuer);
+                let gateway = dns_name_in(&self.gateway);
+                if issuer.is_none() || gateway.is_none() || issuer == gateway {
+                    let fault =
+                        "an Ingress tells spec.issuer from spec.gateway by host, so each needs a DNS name of its own";
+                    return Err(fault.to_owned());
+                }
             }
-            _ if !(1..=MAX_REPLICAS).contains(&workload.replicas) => {
-                format!("spec.deployment.replicas must be from 1 to {MAX_REPLICAS}")
+            Some(Exposure::LoadBalancer | Exposure::NodePort) => {
+                let [issuer_port, gateway_port] = self.ports();
+                if issuer_port == gateway_port {
+                    let fault = "one Service carries spec.issuer and spec.gateway, so each needs a port of its own";
+                    return Err(fault.to_owned());
+                }
             }
-            Some(Exposure::Ingress) if issuer == gateway || !is_named(&issuer) || !is_named(&gateway) => {
-                "an Ingress tells spec.issuer from spec.gateway by host, so each needs a DNS name of its own".to_owned()
-            }
-            Some(Exposure::LoadBalancer | Exposure::NodePort) if issuer_port == gateway_port => {
-                "one Service carries spec.issuer and spec.gateway, so each needs a port of its own".to_owned()
-            }
-            _ => return Ok(()),
-        })
+            None => {}
+        }
+        Ok(())
     }
+}
+
+/// Returns the URL's host, unless that is an IP address.
+fn dns_name_in(url: &str) -> Option<String> {
+    let host = Origin::parse(url)?.host;
+    if matches!(Host::parse(&host), Ok(Host::Domain(_))) { Some(host) } else { None }
 }
 
 fn check_endpoints(field: &str, endpoints: &mut [Endpoint]) -> Result<(), String> {
@@ -257,16 +282,18 @@ fn check_endpoints(field: &str, endpoints: &mut [Endpoint]) -> Result<(), String
     if distinct.len() < endpoints.len() || distinct.iter().any(|name| names::dns_subdomain(name).is_err()) {
         return Err(format!("each entry of {field} needs a lower-case DNS name of its own"));
     }
-    endpoints.iter_mut().try_for_each(|Endpoint { name, url, server_name }| {
+    for Endpoint { name, url, server_name } in endpoints {
         if !server_name.is_empty() && names::dns_subdomain(server_name).is_err() {
             return Err(format!("{field}[{name}].serverName must be a lower-case DNS name"));
         }
-        reduce_to_origin(&format!("{field}[{name}].url"), url)
-    })
+        normalize_url(&format!("{field}[{name}].url"), url)?;
+    }
+    Ok(())
 }
 
-fn reduce_to_origin(field: &str, text: &mut String) -> Result<(), String> {
-    *text = Origin::parse(text).ok_or_else(|| format!("{field} must be https://HOST or https://HOST:PORT"))?.url();
+fn normalize_url(field: &str, url: &mut String) -> Result<(), String> {
+    let origin = Origin::parse(url).ok_or_else(|| format!("{field} must be https://HOST or https://HOST:PORT"))?;
+    *url = origin.url();
     Ok(())
 }
 
@@ -302,7 +329,10 @@ mod tests {
 
     #[test]
     fn each_way_of_running_needs_its_own_fields() {
-        let exposed = |exposure: &str, issuer: &str, gateway: &str| json!({"issuer": issuer, "gateway": gateway, "deployment": {"image": "i", "exposure": exposure}});
+        let exposed = |exposure: &str, issuer: &str, gateway: &str| {
+            let deployment = json!({"image": "i", "exposure": exposure});
+            json!({"issuer": issuer, "gateway": gateway, "deployment": deployment})
+        };
         assert_eq!(checked(exposed("LoadBalancer", "", "")).unwrap().api_service_port, 443);
         assert!(checked(exposed("Ingress", "https://a", "https://b")).is_ok());
         assert!(checked(json!({"attachment": "openshift", "deployment": {"image": "i"}})).is_ok());

@@ -1,4 +1,5 @@
-//! The kinds of object that Portcullis reads and writes through kube-apiserver. All but HyperShift's are at `v1`.
+//! The kinds of object that Portcullis reads and writes through kube-apiserver. All are at version `v1`, except
+//! HyperShift's.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ApiKind {
@@ -58,15 +59,15 @@ impl ApiKind {
         if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
     }
 
-    /// As kubectl and a CRD's name spell it.
+    /// Returns the name that kubectl and CRDs use for the resource, such as `deployments.apps`.
     pub fn resource(&self) -> String {
         if self.group.is_empty() { self.plural.to_owned() } else { format!("{}.{}", self.plural, self.group) }
     }
 
-    /// The collection in `namespace`, or across the cluster if that is empty.
+    /// Returns the URL path of the collection in `namespace`. If that is empty, the path covers the whole cluster.
     pub fn path(&self, namespace: &str) -> String {
         let root = if self.group.is_empty() { "api" } else { "apis" };
-        let within = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-        format!("/{root}/{}/{within}{}", self.api_version(), self.plural)
+        let namespace_path = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
+        format!("/{root}/{}/{namespace_path}{}", self.api_version(), self.plural)
     }
 }

@@ -1,10 +1,11 @@
-//! Resource types, their validation, and the CRDs generated from them. No I/O.
+//! Resource types, their validation, and the CRDs generated from them. This crate does no I/O.
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 pub mod bundle;
 pub mod config;
 pub mod crd;
+mod defaults;
 pub mod hosted;
 pub mod installation;
 pub mod kinds;
@@ -30,7 +31,3 @@ pub mod well_known;
 
 pub use object::{Kind, Object, Parties, Resource};
 pub use secret::Secret;
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

@@ -1,6 +1,6 @@
 //! Metadata and conditions, as Kubernetes spells them.
 
-use crate::is_default;
+use crate::defaults::is_default;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ pub struct ObjectMeta {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub creation_timestamp: Option<Timestamp>,
-    /// When deletion was asked for, while finalizers hold the object back.
+    /// When deletion was requested. The object remains until its finalizers are removed.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub deletion_timestamp: Option<Timestamp>,
@@ -47,7 +47,7 @@ pub struct ObjectMeta {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-patch-strategy" = "merge", "x-kubernetes-list-type" = "set"))]
     pub finalizers: Vec<String>,
-    /// Who set which fields. Kept from an object's first server-side apply on.
+    /// Which manager set which fields. This is recorded once server-side apply has been used on the object.
     #[serde(skip_serializing_if = "is_default")]
     pub managed_fields: Option<Arc<Vec<ManagedFieldsEntry>>>,
 }
@@ -57,19 +57,25 @@ impl ObjectMeta {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// Seconds since the epoch. An object without a time counts as ancient, so what it grants has expired.
+    /// Returns the creation time in seconds since the epoch. It is 0 if the object has none, so that a token without
+    /// one has expired.
     pub fn created_second(&self) -> i64 {
         self.creation_timestamp.map_or(0, Timestamp::as_second)
     }
 
-    /// A deleted object grants nothing, even while finalizers keep it listed.
+    /// Returns false once the object has been deleted. It then grants nothing, even while finalizers keep it listed.
     pub fn is_live(&self) -> bool {
         self.deletion_timestamp.is_none()
     }
 
-    /// For an object from elsewhere. OpenShift records managers for every object, which would double a token's size.
+    /// Drops `managedFields` unless server-side apply has been used on the object. OpenShift records them for every
+    /// object, and they would double the size of an imported token.
     pub fn forget_managers_unless_applied(&mut self) {
-        self.managed_fields.take_if(|entries| entries.iter().all(|entry| entry.operation != "Apply"));
+        let was_applied =
+            self.managed_fields.as_ref().is_some_and(|entries| entries.iter().any(|entry| entry.operation == "Apply"));
+        if !was_applied {
+            self.managed_fields = None;
+        }
     }
 }
 
@@ -147,11 +153,16 @@ pub struct Condition {
 
 impl Condition {
     pub fn new(kind: &str, status: &str, reason: &str, message: impl Into<String>) -> Self {
-        let [r#type, status, reason] = [kind, status, reason].map(str::to_owned);
-        Self { r#type, status, reason, message: message.into(), last_transition_time: None }
+        Self {
+            r#type: kind.to_owned(),
+            status: status.to_owned(),
+            reason: reason.to_owned(),
+            message: message.into(),
+            last_transition_time: None,
+        }
     }
 
-    /// With a transition time that moves only if the status differs from that in `previous`.
+    /// Sets the transition time. It is copied from `previous` if the status is unchanged, and is `now` otherwise.
     #[must_use]
     pub fn with_transition_time(self, previous: &[Self], now: Timestamp) -> Self {
         let unchanged = previous.iter().find(|earlier| earlier.r#type == self.r#type && earlier.status == self.status);
@@ -164,7 +175,7 @@ impl Condition {
     }
 }
 
-/// Kubernetes stores times to the second.
+/// Drops the fraction of a second, as Kubernetes does when it stores a time.
 pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }

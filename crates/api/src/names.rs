@@ -1,4 +1,4 @@
-//! What each kind of name may look like. A check returns the rule that was broken.
+//! Checks and encodes names. When a check fails, its error is the rule that the name breaks.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -11,21 +11,22 @@ const ENCODED_PREFIX: &str = "b64:";
 const ENCODED_GROUP_PREFIX: &str = "b64-";
 const MAX_NAME_BYTES: usize = 1024;
 
-pub(crate) fn require(holds: bool, rule: &'static str) -> Check {
-    if holds { Ok(()) } else { Err(rule) }
+pub(crate) fn require(is_satisfied: bool, rule: &'static str) -> Check {
+    if is_satisfied { Ok(()) } else { Err(rule) }
 }
 
+/// Checks that a name can be used as one segment of an API path. Every object's name must pass this.
 pub fn path_segment(name: &str) -> Check {
     require(!name.is_empty(), "must not be empty")?;
     require(name.len() <= MAX_NAME_BYTES, "must be at most 1024 bytes")?;
     require(!matches!(name, "." | ".." | "~"), "must not be '.', '..' or '~'")?;
     require(!name.contains(['/', '%']), "must not contain '/' or '%'")?;
     require(!name.contains(char::is_control), "must not contain control characters")?;
-    // Identity travels between API servers in HTTP headers, which drop surrounding spaces.
+    // API servers pass user and group names to each other in HTTP headers, which drop surrounding spaces.
     require(name.trim() == name, "must not start or end with white space")
 }
 
-/// The ban on `:` is what keeps `system:` and `kube:` names out of reach.
+/// Checks a user name. Because `:` is not allowed, nobody can get one of Kubernetes' `system:` or `kube:` names.
 pub fn user(name: &str) -> Check {
     path_segment(name)?;
     require(
@@ -34,7 +35,7 @@ pub fn user(name: &str) -> Check {
     )
 }
 
-/// Groups and identity providers.
+/// Checks the name of a group or of an identity provider.
 pub fn colon_free(name: &str) -> Check {
     path_segment(name)?;
     require(!name.contains(':'), "must not contain ':'")
@@ -50,7 +51,7 @@ pub fn token(name: &str) -> Check {
 
 pub fn dns_subdomain(name: &str) -> Check {
     let is_label = |label: &str| {
-        is_bounded_word(label, &['-']) && !label.contains(|character: char| character.is_ascii_uppercase())
+        is_alphanumeric_word(label, &['-']) && !label.contains(|character: char| character.is_ascii_uppercase())
     };
     require(
         name.len() <= 253 && name.split('.').all(is_label),
@@ -58,21 +59,24 @@ pub fn dns_subdomain(name: &str) -> Check {
     )
 }
 
-/// The namespace and name in a service account's user name.
+/// Returns the namespace and the name, if `user` is a service account's user name.
 pub fn service_account(user: &str) -> Option<(&str, &str)> {
     let (namespace, name) = user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
-    let is_label = namespace.len() <= 63 && !namespace.contains('.');
-    (is_label && dns_subdomain(namespace).and(dns_subdomain(name)).is_ok()).then_some((namespace, name))
+    let is_valid_namespace = namespace.len() <= 63 && !namespace.contains('.') && dns_subdomain(namespace).is_ok();
+    if is_valid_namespace && dns_subdomain(name).is_ok() { Some((namespace, name)) } else { None }
 }
 
-/// An OAuthClient, or a service account that acts as one.
+/// Checks the name of an OAuthClient, or of a service account that acts as one.
 pub fn client(name: &str) -> Check {
-    service_account(name).map_or_else(|| dns_subdomain(name), |_| Ok(()))
+    if service_account(name).is_some() { Ok(()) } else { dns_subdomain(name) }
 }
 
-/// Label keys, annotation keys and finalizers.
+/// Checks what Kubernetes calls a qualified name: a label key, an annotation key or a finalizer.
 pub fn qualified(key: &str) -> Check {
-    let (prefix_is_valid, name) = key.split_once('/').map_or((true, key), |(p, name)| (dns_subdomain(p).is_ok(), name));
+    let (prefix_is_valid, name) = match key.split_once('/') {
+        Some((prefix, name)) => (dns_subdomain(prefix).is_ok(), name),
+        None => (true, key),
+    };
     require(
         prefix_is_valid && !name.is_empty() && label_value(name).is_ok(),
         "must be an optional DNS prefix and '/', then 1 to 63 letters, digits, '-', '_' or '.'",
@@ -81,22 +85,24 @@ pub fn qualified(key: &str) -> Check {
 
 pub fn label_value(value: &str) -> Check {
     require(
-        value.is_empty() || (value.len() <= 63 && is_bounded_word(value, &['-', '_', '.'])),
+        value.is_empty() || (value.len() <= 63 && is_alphanumeric_word(value, &['-', '_', '.'])),
         "must be at most 63 letters, digits, '-', '_' or '.', and start and end with a letter or digit",
     )
 }
 
-fn is_bounded_word(word: &str, inner: &[char]) -> bool {
+/// Whether the word starts and ends with a letter or a digit, and has only those and `inner` in between.
+fn is_alphanumeric_word(word: &str, inner: &[char]) -> bool {
     let alphanumeric = |character: char| character.is_ascii_alphanumeric();
     word.starts_with(alphanumeric)
         && word.ends_with(alphanumeric)
         && word.chars().all(|character| alphanumeric(character) || inner.contains(&character))
 }
 
-/// A provider's account ID or user name, in a form that is a valid user name.
+/// Turns a provider's account ID or user name into a valid user name.
 ///
-/// OpenShift's spelling is kept wherever it is valid, so that existing Identities match. Its alphabet can yield `/`;
-/// only then is the URL-safe one used, which cannot collide because it then holds a `_`.
+/// OpenShift uses standard base64, and so does this, so that existing Identities match. But standard base64 can contain
+/// `/`, which a name must not. Only then is URL-safe base64 used. That result contains a `_`, so it cannot collide with
+/// a standard one.
 pub fn encode_account(id: &str) -> String {
     if colon_free(id).is_ok() {
         return id.to_owned();
@@ -106,7 +112,8 @@ pub fn encode_account(id: &str) -> String {
     format!("{ENCODED_PREFIX}{encoded}")
 }
 
-/// A provider's group, in a form that is a valid Group name unless it is too long. No two yield the same.
+/// Turns a provider's group into a Group name, which is valid unless it is too long. Different groups get different
+/// names.
 pub fn encode_group(name: &str) -> String {
     if colon_free(name).is_ok() && !name.starts_with(ENCODED_GROUP_PREFIX) {
         return name.to_owned();
@@ -116,12 +123,16 @@ pub fn encode_group(name: &str) -> String {
 
 /// Undoes [`encode_account`].
 pub fn decode_account(name: &str) -> Cow<'_, str> {
-    let decode = |encoded| STANDARD_NO_PAD.decode(encoded).or_else(|_| URL_SAFE_NO_PAD.decode(encoded)).ok();
-    let decoded = name.strip_prefix(ENCODED_PREFIX).and_then(decode).and_then(|bytes| String::from_utf8(bytes).ok());
-    decoded.map_or(name.into(), Cow::Owned)
+    if let Some(encoded) = name.strip_prefix(ENCODED_PREFIX)
+        && let Ok(bytes) = STANDARD_NO_PAD.decode(encoded).or_else(|_| URL_SAFE_NO_PAD.decode(encoded))
+        && let Ok(decoded) = String::from_utf8(bytes)
+    {
+        return Cow::Owned(decoded);
+    }
+    Cow::Borrowed(name)
 }
 
-/// For commands that we suggest and people paste: whatever `text` holds, it stays one word in a shell.
+/// Quotes `text` if it needs that to stay one word in a shell. Use this in commands that we suggest and people paste.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|character| character.is_ascii_alphanumeric() || ":@./_-".contains(character));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }

@@ -1,7 +1,8 @@
 //! The `oauth.openshift.io` group.
 
+use crate::Secret;
+use crate::defaults::is_default;
 use crate::meta::ObjectMeta;
-use crate::{Secret, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +43,8 @@ pub struct OAuthClient {
 impl OAuthClient {
     /// Whether `offered` authenticates this client. An empty secret does so only for a public client.
     pub fn accepts_secret(&self, offered: &Secret) -> bool {
-        let mut secrets = [&self.secret].into_iter().chain(&self.additional_secrets).filter(|s| !s.is_empty());
+        let mut secrets =
+            [&self.secret].into_iter().chain(&self.additional_secrets).filter(|secret| !secret.is_empty());
         if offered.is_empty() { secrets.next().is_none() } else { secrets.any(|secret| secret == offered) }
     }
 
@@ -50,7 +52,7 @@ impl OAuthClient {
         self.accepts_secret(&Secret::default())
     }
 
-    /// Seconds of disuse after which this client's tokens end; 0 for never.
+    /// Returns how many seconds this client's tokens may go unused. 0 means that they do not time out.
     pub fn inactivity_timeout(&self, cluster_default: i32) -> i32 {
         self.access_token_inactivity_timeout_seconds.unwrap_or(cluster_default)
     }
@@ -108,14 +110,14 @@ pub struct OAuthAccessToken {
     /// The Identity that logged in. The token lasts no longer than that account, its password and its provider.
     #[serde(skip_serializing_if = "is_default")]
     pub identity: String,
-    /// Stored and never served.
+    /// This is stored, but the API never shows it.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
     pub source: TokenSource,
     /// Set by the server for a session with a refresh token. This one object then stands for all of its tokens.
     #[serde(skip_serializing_if = "is_default")]
     pub renewal: Option<Box<Renewal>>,
-    /// Stored beside the object and never served. A client made again under the same name gets no old tokens.
+    /// The API never shows this. It keeps a client that is made again under the same name from inheriting old tokens.
     #[serde(skip)]
     pub client_uid: String,
 }
@@ -127,7 +129,8 @@ pub struct TokenSource {
     /// A fingerprint that changes with the account's password, where the provider shows one.
     #[serde(skip_serializing_if = "is_default")]
     pub password: Box<str>,
-    /// Sealed: the provider's own token, by which it is asked about the account. A session's is in its [`Renewal`].
+    /// What the identity provider needs in order to check the account again, sealed. A session that renews has this in
+    /// its [`Renewal`] instead.
     #[serde(skip_serializing_if = "is_default")]
     pub account: Box<str>,
 }
@@ -142,7 +145,7 @@ pub struct Renewal {
     pub renewed_at: i64,
     /// Its latest access token, and the one before.
     pub access_tokens: Vec<SessionToken>,
-    /// Sealed: what the identity provider needs in order to check the account again.
+    /// What the identity provider needs in order to check the account again. It is encrypted.
     #[serde(skip_serializing_if = "is_default")]
     pub account: String,
 }
@@ -153,17 +156,17 @@ pub struct Renewal {
 pub struct SessionToken {
     /// A hash of the token. The session can be read and deleted under this name too.
     pub name: String,
-    /// Seconds since the epoch.
+    /// When the token expires, in seconds since the epoch.
     pub expires_at: i64,
 }
 
 impl OAuthAccessToken {
-    /// Seconds since the epoch.
+    /// Returns the expiry in seconds since the epoch, or `None` if there is none.
     pub fn expires_at(&self) -> Option<i64> {
         deadline(self.metadata.created_second(), self.expires_in)
     }
 
-    /// Seconds since the epoch.
+    /// Returns when the token times out unless it is used, in seconds since the epoch, or `None` if it never does.
     pub fn times_out_at(&self) -> Option<i64> {
         deadline(self.metadata.created_second(), self.inactivity_timeout_seconds.into())
     }
@@ -178,7 +181,7 @@ pub struct OAuthAuthorizeToken {
     pub client_name: String,
     /// Seconds from creation until expiry.
     pub expires_in: i64,
-    /// The scopes of the token that it yields.
+    /// The scopes of the token that the code is exchanged for.
     pub scopes: Vec<String>,
     /// The address that the exchange must name.
     #[serde(rename = "redirectURI", skip_serializing_if = "is_default")]
@@ -200,7 +203,7 @@ pub struct OAuthAuthorizeToken {
 }
 
 impl OAuthAuthorizeToken {
-    /// Seconds since the epoch.
+    /// Returns the expiry in seconds since the epoch, or `None` if there is none.
     pub fn expires_at(&self) -> Option<i64> {
         deadline(self.metadata.created_second(), self.expires_in)
     }
@@ -220,7 +223,7 @@ pub struct OAuthClientAuthorization {
     pub user_uid: String,
     /// The approved scopes.
     pub scopes: Vec<String>,
-    /// Stored beside the object and never served. A client made again under the same name needs new consent.
+    /// The API never shows this. It keeps a client that is made again under the same name from inheriting old consent.
     #[serde(skip)]
     pub client_uid: String,
 }
@@ -231,7 +234,7 @@ impl OAuthClientAuthorization {
     }
 }
 
-/// The end of a life of `seconds`, where 0 means none.
+/// Returns the time that is `seconds` after `created`. Returns `None` for 0 seconds, which means "never".
 pub fn deadline(created: i64, seconds: i64) -> Option<i64> {
     (seconds != 0).then(|| created.saturating_add(seconds))
 }

@@ -1,4 +1,4 @@
-//! The stored kinds, as one closed set.
+//! Lists the kinds that Portcullis stores, and defines one type that can hold an object of any of them.
 
 use crate::meta::ObjectMeta;
 use crate::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient, OAuthClientAuthorization};
@@ -11,9 +11,11 @@ use std::sync::Arc;
 pub trait Resource: Clone + Into<Object> {
     const KIND: Kind;
 
+    /// Returns the object as this type, or `None` if it is of another kind.
     fn within(object: &Object) -> Option<&Arc<Self>>;
 }
 
+/// Defines [`Kind`] and [`Object`] with one variant for each type, and implements [`Resource`] for each type.
 macro_rules! stored_kinds {
     ($($kind:ident),+) => {
         /// The spelling of each variant is part of the stored format.
@@ -97,7 +99,7 @@ stored_kinds!(
     RecheckRound
 );
 
-/// Who granted what to whom, in a token, a code or a consent.
+/// The fields that a token, an authorization code and a consent share: which user granted which scopes to which client.
 #[derive(Clone, Copy, Debug)]
 pub struct Parties<'a> {
     pub client: &'a str,
@@ -123,7 +125,7 @@ impl Object {
         &self.meta().name
     }
 
-    /// The UID of the client that a token or consent is bound to; empty for other kinds.
+    /// Returns the UID of the client that a token or a consent belongs to. It is empty for other kinds.
     pub fn client_uid(&self) -> &str {
         match self {
             Self::OAuthAccessToken(token) => &token.client_uid,

@@ -1,40 +1,43 @@
-//! Kinds that are stored and never served. Each is a reason to refuse, or bookkeeping between replicas.
+//! Kinds that are stored, but that the API never shows. They record why a login must be refused, or coordinate the
+//! replicas.
 
-use crate::is_default;
+use crate::defaults::is_default;
 use crate::meta::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-/// A user name whose holder has gone. Groups and role bindings refer to names, so the next holder would get its rights.
+/// Records that a user name is no longer in use. Groups and role bindings refer to names, so someone else who got this
+/// name would inherit its rights.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RemovedUser {
     /// Its name is the user name.
     pub metadata: ObjectMeta,
     pub cause: RemovalCause,
-    /// Empty if the holder had no User yet.
+    /// This is empty if the person had no User yet.
     #[serde(rename = "userUID", skip_serializing_if = "is_default")]
     pub user_uid: String,
     /// The Identities that logged in under this name.
     #[serde(skip_serializing_if = "is_default")]
     pub identities: Vec<String>,
-    /// For [`RemovalCause::LeftPasswordFile`]: the fingerprint of the line that went.
+    /// For [`RemovalCause::LeftPasswordFile`], the fingerprint of the hash in the line that was removed.
     #[serde(skip_serializing_if = "is_default")]
     pub password: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RemovalCause {
-    /// `portcullis user remove`. Nobody gets the name until an admin releases it.
+    /// An admin ran `portcullis user remove`. Nobody gets the name until an admin releases it.
     #[default]
     Removed,
-    /// The User was deleted through the API, which is also how an admin ends all of someone's sessions. Or it lost its
-    /// last Identity there.
+    /// The User, or its last Identity, was removed through the API. Deleting a User is also how an admin ends all of
+    /// someone's sessions.
     UserDeleted,
     /// The account's line was taken out of its password file by hand, perhaps by mistake.
     LeftPasswordFile,
 }
 
-/// Passwords that a command has replaced or removed, and that replicas may still hold, as while the operator is stopped.
+/// Passwords that a command has replaced or removed. Replicas may still have the old file, for example while the
+/// operator is stopped, and must refuse these passwords all the same.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RetiredPasswords {
@@ -43,7 +46,8 @@ pub struct RetiredPasswords {
     pub fingerprints: Vec<String>,
 }
 
-/// The latest round of questions to one provider about its accounts. The replica that writes it runs the round.
+/// Records when one provider's accounts were last rechecked. The replica that manages to write this object runs the
+/// round.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RecheckRound {

@@ -18,7 +18,7 @@ pub struct Provider {
 pub enum ProviderSettings {
     /// The valid lines of the admin's file.
     Htpasswd { file: Secret },
-    /// Any other type.
+    /// A provider of any other type.
     External(Box<External>),
 }
 
@@ -30,7 +30,7 @@ pub struct External {
     pub extras: Extras,
     /// The client secret, or the bind password.
     pub secret: Secret,
-    /// In PEM. Empty means the system's authorities.
+    /// The CA bundle, in PEM. If it is empty, the system's authorities are used.
     pub ca: String,
     pub client_certificate: String,
     pub client_key: Secret,
@@ -40,13 +40,13 @@ pub struct External {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum MappingMethod {
-    /// Takes the user name unless another Identity has it.
+    /// The account gets the User with its name, unless that User already has another Identity.
     Claim,
-    /// Needs a mapping made by an admin.
+    /// The account can log in only after an admin has mapped it to a User.
     Lookup,
-    /// Joins the User of that name.
+    /// The account is added to the User with its name, even if that User has other Identities.
     Add,
-    /// Takes the name, with a number if it is taken.
+    /// The account gets a new User. If its name is taken, a number is appended.
     Generate,
 }
 
@@ -54,10 +54,10 @@ pub enum MappingMethod {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Egress {
-    /// Empty means the replica's own `HTTPS_PROXY` and `NO_PROXY`.
+    /// The proxy's URL. If it is empty, the replica's own `HTTPS_PROXY` and `NO_PROXY` apply.
     pub proxy: Secret,
     pub no_proxy: String,
-    /// In PEM: trusted beside the system's authorities.
+    /// A CA bundle, in PEM, that is trusted in addition to the system's authorities.
     #[serde(rename = "trustedCA")]
     pub trusted_ca: String,
 }

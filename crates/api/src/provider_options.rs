@@ -1,4 +1,4 @@
-//! What `OAuth/cluster` has no field for.
+//! The settings of identity providers that `OAuth/cluster` has no field for. They are in `Portcullis/cluster`.
 
 use crate::Secret;
 use crate::config::NameReference;
@@ -10,9 +10,10 @@ use std::collections::BTreeMap;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ProviderOptions {
-    /// By the name of the provider.
+    /// The settings of each provider, under its name.
     pub by_name: BTreeMap<String, Extras>,
-    /// How providers are reached. On OpenShift, `Proxy/cluster` comes first. Absent means the replicas' `HTTPS_PROXY`.
+    /// The proxy through which providers are reached. On OpenShift, `Proxy/cluster` takes precedence. Absent means the
+    /// replicas' `HTTPS_PROXY`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy: Option<ProxyOptions>,
 }
@@ -42,9 +43,10 @@ pub struct Extras {
     /// OpenID: where to read the groups of an Entra ID user who has too many for a token.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub graph: Option<Graph>,
-    /// OpenID, GitLab and Google: the issuer that the provider calls itself, if that is on another host than its address.
+    /// OpenID, GitLab and Google: the issuer in the provider's tokens, if that is on another host than its address.
     pub token_issuer: String,
-    /// OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out.
+    /// OpenID and GitLab: whether `oc login -u` sends passwords to this provider. Absent means that a trial login finds
+    /// out whether the provider allows that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_grant: Option<bool>,
     /// OpenID, GitLab and Google: whether a login asks the provider for offline access, without which the account may
@@ -55,26 +57,27 @@ pub struct Extras {
     #[serde(rename = "googleURL")]
     pub google_url: String,
     /// OpenID, GitLab, Google and GitHub: allows a provider at which anyone can make an account, and so log in here.
-    #[serde(skip_serializing_if = "crate::is_default")]
+    #[serde(skip_serializing_if = "crate::defaults::is_default")]
     pub admit_anyone_on_the_internet: bool,
 }
 
 impl Extras {
-    /// The fields that are set, and mean nothing to this type of provider.
-    pub fn inapplicable_fields(&self, kind: &str) -> impl Iterator<Item = &'static str> {
-        let is_discovered = matches!(kind, "OpenID" | "GitLab");
+    /// Returns the fields that are set, but have no effect on this type of provider.
+    pub fn inapplicable_fields(&self, provider_type: &str) -> impl Iterator<Item = &'static str> {
+        let is_one_of = |types: &[&str]| types.contains(&provider_type);
+        // Each row has a field, whether it is set, and whether it applies to this type.
         let fields = [
-            ("letterCase", self.letter_case != LetterCase::Preserve, kind != "HTPasswd"),
-            ("ldapGroups", self.ldap_groups.is_some(), kind == "LDAP"),
-            ("graph", self.graph.is_some(), kind == "OpenID"),
-            ("tokenIssuer", !self.token_issuer.is_empty(), is_discovered || kind == "Google"),
-            ("passwordGrant", self.password_grant.is_some(), is_discovered),
-            ("offlineAccess", self.offline_access.is_some(), is_discovered || kind == "Google"),
-            ("googleURL", !self.google_url.is_empty(), kind == "Google"),
+            ("letterCase", self.letter_case != LetterCase::Preserve, provider_type != "HTPasswd"),
+            ("ldapGroups", self.ldap_groups.is_some(), provider_type == "LDAP"),
+            ("graph", self.graph.is_some(), provider_type == "OpenID"),
+            ("tokenIssuer", !self.token_issuer.is_empty(), is_one_of(&["OpenID", "GitLab", "Google"])),
+            ("passwordGrant", self.password_grant.is_some(), is_one_of(&["OpenID", "GitLab"])),
+            ("offlineAccess", self.offline_access.is_some(), is_one_of(&["OpenID", "GitLab", "Google"])),
+            ("googleURL", !self.google_url.is_empty(), provider_type == "Google"),
             (
                 "admitAnyoneOnTheInternet",
                 self.admit_anyone_on_the_internet,
-                is_discovered || matches!(kind, "Google" | "GitHub"),
+                is_one_of(&["OpenID", "GitLab", "Google", "GitHub"]),
             ),
         ];
         fields.into_iter().filter(|&(_, is_set, applies)| is_set && !applies).map(|(field, ..)| field)
@@ -97,15 +100,15 @@ pub struct LdapGroups {
     /// Only groups under this entry count. Absent means the base in the provider's URL.
     #[serde(rename = "baseDN")]
     pub base_dn: String,
-    /// Only groups that match count.
+    /// An LDAP filter. Only groups that match it count.
     pub filter: String,
-    /// Holds a group's name. Absent means `cn`.
+    /// The attribute that holds a group's name. Absent means `cn`.
     pub name_attribute: String,
-    /// For `Search`: holds a group's members. Absent means `member`.
+    /// For `Search`: the attribute that holds a group's members. Absent means `member`.
     pub member_attribute: String,
     /// For `Search`: the user's attribute by which groups list it. Absent means `dn`.
     pub user_attribute: String,
-    /// Groups of groups count too.
+    /// Whether the groups that a user's groups belong to count too.
     pub nested: bool,
 }
 
@@ -120,7 +123,7 @@ pub enum GroupSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Graph {
-    /// Such as `https://graph.microsoft.com/v1.0`.
+    /// The API's URL, such as `https://graph.microsoft.com/v1.0`.
     pub url: String,
     /// What names a group in tokens: `id` (the default), `onPremisesSamAccountName` or `onPremisesSecurityIdentifier`.
     pub name_property: String,

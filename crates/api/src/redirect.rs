@@ -1,4 +1,4 @@
-//! Where a client's codes and tokens may be sent.
+//! Checks redirect URIs, which decide where a client's codes and tokens may be sent.
 
 use crate::names::require;
 use url::{Host, Url};
@@ -26,31 +26,35 @@ pub fn parse(text: &str) -> Result<Url, &'static str> {
     Ok(url)
 }
 
-/// The address to redirect to: the normalised form that was checked, never the caller's own text.
+/// Returns the URL to redirect to, if the client has registered it. The result is the normalized form that was checked,
+/// and never the caller's own text.
 pub fn resolve(registered: &[String], requested: Option<&str>) -> Result<Url, &'static str> {
-    match (requested, registered) {
-        (None, [only]) => parse(only),
-        (None, []) => Err("is not registered for this client"),
-        (None, _) => Err("is required, because the client has several"),
-        (Some(requested), _) => {
-            let requested = parse(requested)?;
-            let is_registered = registered.iter().any(|base| covers(base, &requested));
-            require(is_registered, "is not registered for this client").map(|()| requested)
-        }
-    }
+    let Some(requested) = requested else {
+        return match registered {
+            [only] => parse(only),
+            [] => Err("is not registered for this client"),
+            _ => Err("is required, because the client has several"),
+        };
+    };
+    let requested = parse(requested)?;
+    require(registered.iter().any(|uri| allows(uri, &requested)), "is not registered for this client")?;
+    Ok(requested)
 }
 
-fn covers(registered: &str, requested: &Url) -> bool {
-    let Ok(base) = parse(registered) else { return false };
-    // RFC 8252: a native app listens on whichever loopback port is free.
-    let any_loopback_port = base.scheme() == "http" && base.port().is_none() && is_loopback_ip(&base);
-    let same_place = if any_loopback_port {
+/// A registered URI allows its own path and the paths below it.
+fn allows(registered: &str, requested: &Url) -> bool {
+    let Ok(registered) = parse(registered) else { return false };
+    // A native app listens on whichever loopback port is free (RFC 8252, section 7.3).
+    let allows_any_loopback_port =
+        registered.scheme() == "http" && registered.port().is_none() && is_loopback_ip(&registered);
+    let host_and_port_match = if allows_any_loopback_port {
         is_loopback_ip(requested)
     } else {
-        base.host() == requested.host() && base.port() == requested.port()
+        registered.host() == requested.host() && registered.port() == requested.port()
     };
-    let below = requested.path().strip_prefix(base.path().trim_end_matches('/'));
-    base.scheme() == requested.scheme() && same_place && below.is_some_and(|r| r.is_empty() || r.starts_with('/'))
+    let rest_of_path = requested.path().strip_prefix(registered.path().trim_end_matches('/'));
+    let path_matches = rest_of_path.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    registered.scheme() == requested.scheme() && host_and_port_match && path_matches
 }
 
 fn is_loopback_ip(url: &Url) -> bool {
@@ -120,7 +124,8 @@ mod tests {
 
     #[test]
     fn an_absent_address_defaults_only_to_a_single_registered_one() {
-        let (first, second) = ("https://a.example/cb".to_owned(), "https://b.example/cb".to_owned());
+        let first = "https://a.example/cb".to_owned();
+        let second = "https://b.example/cb".to_owned();
         assert_eq!(resolve(std::slice::from_ref(&first), None).unwrap().as_str(), first);
         assert!(resolve(&[first, second], None).is_err());
         assert!(resolve(&[], None).is_err());
@@ -148,7 +153,7 @@ mod tests {
             "..|.|/../|%2f|%5c|%25|%3b|;|@|?|//|:443|evil.example|。|0x7f.1",
             |text| {
                 let url = resolve(&registered, Some(text))?;
-                // The code's exchange presents the normalised address, and it goes into a header.
+                // The normalized URL is sent again when the code is exchanged, and it must be fit for a header.
                 assert_eq!(resolve(&registered, Some(url.as_str())).as_ref(), Ok(&url));
                 assert!(url.as_str().bytes().all(|byte| byte.is_ascii_graphic()), "{url}");
                 let (origin, path) = url.as_str().split('?').next().unwrap().split_once("/cb").unwrap();

@@ -1,4 +1,4 @@
-//! What a replica says about itself.
+//! The status that a replica reports about itself.
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -11,15 +11,16 @@ pub struct ReplicaStatus {
     pub version: String,
     /// The name of the bundle in force.
     pub bundle: String,
-    /// Empty when the replica is ready.
+    /// What the replica still needs before it is ready. This is empty once it is ready.
     pub waiting_for: Vec<String>,
-    /// Why each provider that is down is down. It names inner hosts, so only the operator's canary is told.
+    /// The fault of each provider that is down. It names internal hosts, so it is shown only to the operator's canary
+    /// token.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub providers_down: BTreeMap<String, String>,
-    /// A whole sentence for each group claim that changed nothing. It names Groups, so only the canary is told.
+    /// A sentence for each group claim that was ignored. It names Groups, so it is shown only to the canary token.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_claims: Vec<String>,
-    /// Why a login's requests to the cluster would fail. Anyone is told its kind, and only the canary its detail.
+    /// Why a login's requests to the cluster would fail. Anyone may see its kind, but only the canary token its detail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage_fault: Option<StorageFault>,
 }
@@ -27,7 +28,7 @@ pub struct ReplicaStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StorageFault {
     pub kind: StorageFaultKind,
-    /// The cluster's own words, which can name policies and inner hosts.
+    /// The cluster's own error message, which can name policies and internal hosts.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
 }
@@ -39,7 +40,7 @@ pub enum StorageFaultKind {
     AdmissionDenied,
     /// People can log in, but no token can be revoked.
     DeleteDenied,
-    /// No answer, or an error that may pass.
+    /// The cluster did not answer, or gave an error that may be temporary.
     #[serde(other)]
     Failing,
 }
@@ -53,7 +54,7 @@ impl StorageFault {
         self.kind != StorageFaultKind::DeleteDenied
     }
 
-    /// It names no host and no object.
+    /// Describes the fault without naming any host or object, so that anyone may see it.
     pub fn summary(&self) -> &'static str {
         match self.kind {
             StorageFaultKind::EtcdFull => "logins cannot be stored, because etcd is full",

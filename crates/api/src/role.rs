@@ -1,11 +1,11 @@
-//! What the command line hands to either long-running role.
+//! The settings that the command line passes to both long-running processes, the replica and the operator.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Clone, Debug)]
 pub struct Role {
-    /// The version that it reports.
+    /// The version that the process reports.
     pub release: String,
     pub verbosity: Verbosity,
 }

@@ -1,5 +1,6 @@
-//! The grammar of scopes, and which of them a client may ask for.
+//! Parses OAuth scopes, and decides which of them a client may ask for.
 
+use crate::names;
 use crate::oauth::{OAuthClient, ScopeRestriction};
 
 pub const FULL: &str = "user:full";
@@ -13,7 +14,7 @@ pub const OPENID: &str = "openid";
 pub const PROFILE: &str = "profile";
 pub const EMAIL: &str = "email";
 pub const OFFLINE_ACCESS: &str = "offline_access";
-/// OpenID Connect's scopes, which cover nothing on the cluster.
+/// The scopes of OpenID Connect. They grant nothing in the cluster.
 pub const OPENID_SCOPES: [&str; 5] = [OPENID, PROFILE, EMAIL, "groups", OFFLINE_ACCESS];
 
 /// The most scopes that one token may carry.
@@ -28,7 +29,8 @@ pub enum Scope<'a> {
     ListProjects,
     ListScopedProjects,
     OpenId(&'a str),
-    /// `role:<cluster role>:<namespace or *>`, with `:!` if escalating.
+    /// `role:<cluster role>:<namespace or *>`. A final `:!` makes it escalating, so that it also covers resources such
+    /// as Secrets.
     Role {
         role: &'a str,
         namespace: &'a str,
@@ -50,17 +52,23 @@ impl<'a> Scope<'a> {
     }
 
     fn parse_role(text: &'a str) -> Option<Self> {
-        let is_scope_token = text.bytes().all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\'));
-        let rest = text.strip_prefix("role:").filter(|_| is_scope_token && text.len() <= MAX_SCOPE_BYTES)?;
-        let (rest, escalating) = rest.strip_suffix(":!").map_or((rest, false), |rest| (rest, true));
+        // These are the characters that RFC 6749, section 3.3, allows in a scope.
+        let has_valid_characters = text.bytes().all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\'));
+        if !has_valid_characters || text.len() > MAX_SCOPE_BYTES {
+            return None;
+        }
+        let rest = text.strip_prefix("role:")?;
+        let escalating = rest.ends_with(":!");
+        let rest = rest.strip_suffix(":!").unwrap_or(rest);
         let (role, namespace) = rest.rsplit_once(':')?;
-        let is_valid = crate::names::path_segment(role).is_ok()
-            && (namespace == "*" || crate::names::dns_subdomain(namespace).is_ok());
+        let is_valid =
+            names::path_segment(role).is_ok() && (namespace == "*" || names::dns_subdomain(namespace).is_ok());
         is_valid.then_some(Self::Role { role, namespace, escalating })
     }
 }
 
-/// Splits a `scope` parameter. None, or `offline_access` alone, means `user:full`; repeats are dropped.
+/// Parses a `scope` parameter, and drops repeated scopes. If it is empty or has only `offline_access`, `user:full` is
+/// added.
 pub fn parse_list(parameter: &str) -> Result<Vec<String>, &'static str> {
     let mut scopes: Vec<String> = Vec::new();
     for scope in parameter.split(' ').filter(|scope| !scope.is_empty()) {
@@ -68,7 +76,7 @@ pub fn parse_list(parameter: &str) -> Result<Vec<String>, &'static str> {
         if !scopes.iter().any(|seen| seen == scope) {
             scopes.push(scope.to_owned());
         }
-        crate::names::require(scopes.len() <= MAX_SCOPES, "at most 32 scopes may be requested")?;
+        names::require(scopes.len() <= MAX_SCOPES, "at most 32 scopes may be requested")?;
     }
     if scopes.iter().all(|scope| scope == OFFLINE_ACCESS) {
         scopes.insert(0, FULL.to_owned());
@@ -85,7 +93,7 @@ pub fn includes(scopes: &[String], wanted: &str) -> bool {
     scopes.iter().any(|scope| scope == wanted)
 }
 
-/// Those that the cluster understands. A token without any is no credential there.
+/// Returns the scopes that mean something in the cluster. A token that has none of them is not accepted there.
 pub fn for_cluster(scopes: &[String]) -> impl Iterator<Item = &String> {
     scopes.iter().filter(|scope| !OPENID_SCOPES.contains(&scope.as_str()))
 }

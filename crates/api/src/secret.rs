@@ -6,7 +6,8 @@ use std::fmt;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-/// A password, token or key: hidden from `Debug`, compared in constant time, wiped on drop.
+/// A password, token or key. `Debug` hides it, it is compared in constant time, and its memory is wiped when it is
+/// dropped.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(description = "A secret.")]

@@ -1,6 +1,6 @@
 //! The status of OpenShift's operator resources.
 
-use crate::is_default;
+use crate::defaults::is_default;
 use crate::meta::Condition;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -38,7 +38,7 @@ pub struct RelatedObject {
     pub name: String,
 }
 
-/// Whatever else an operator wants to say.
+/// Further status that is particular to one operator.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -57,6 +57,7 @@ impl ClusterOperatorStatus {
         self.versions.iter().find(|entry| entry.name == operand).map(|entry| entry.version.as_str())
     }
 
+    /// Whether the condition of this type is True.
     pub fn is(&self, condition: &str) -> bool {
         self.conditions.iter().any(|found| found.r#type == condition && found.is_true())
     }
@@ -96,7 +97,7 @@ pub struct Release {
     pub image: String,
 }
 
-/// One move to a version.
+/// One update of the cluster to a version.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Update {

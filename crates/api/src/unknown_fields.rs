@@ -1,7 +1,7 @@
 //! Finds misspelt fields in `OAuth/cluster` and `Portcullis/cluster`.
 //!
-//! An API server prunes a field that its schema lacks, and `oc` does not ask to be told. So our CRDs keep every field,
-//! an admission policy refuses the unknown ones, and the operator names any that were stored all the same.
+//! An API server silently prunes a field that is not in the schema, and `oc` does not ask it for a warning. So our CRDs
+//! keep every field, an admission policy refuses unknown ones, and the operator reports any that were stored anyway.
 
 use crate::config::OAuthSpec;
 use crate::installation::PortcullisSpec;
@@ -22,16 +22,16 @@ pub struct KnownFields(Value);
 pub struct FieldPath(Vec<String>);
 
 impl FieldPath {
-    /// The key or position that follows `prefix`, if the path starts with that.
+    /// Returns the key or position that follows `prefix`, or `None` if the path does not start with `prefix`.
     pub fn after(&self, prefix: &[&str]) -> Option<&str> {
         let (start, rest) = self.0.split_at_checked(prefix.len())?;
-        rest.first().filter(|_| start == prefix).map(String::as_str)
+        if start == prefix { rest.first().map(String::as_str) } else { None }
     }
 }
 
 impl fmt::Display for FieldPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A hosted cluster has the same fields, but not under `spec`.
+        // The message leaves `spec.` out, because a hosted cluster has the same fields in another place.
         let path = self.0.join(".");
         match path.strip_prefix("spec.") {
             Some(rest) => write!(formatter, "there is no field {rest:?}"),
@@ -48,52 +48,62 @@ impl KnownFields {
 
     pub fn unknown_in(&self, object: &Value) -> Vec<FieldPath> {
         let mut found = Vec::new();
-        collect(&self.0, object, &mut Vec::new(), &mut found);
+        find_unknown(&self.0, object, &mut Vec::new(), &mut found);
         found
     }
 
-    /// The same search in CEL, for an admission policy. It yields each path after a space.
+    /// Returns a CEL expression that does the same search, for an admission policy. Its value is a string with each
+    /// unknown path after a space.
     pub fn cel_expression(&self) -> String {
-        cel(&self.0, "dyn(object)", "", 0).unwrap_or_default()
+        cel_search(&self.0, "dyn(object)", "", 0).unwrap_or_default()
     }
 }
 
-fn collect(schema: &Value, value: &Value, path: &mut Vec<String>, found: &mut Vec<FieldPath>) {
+fn find_unknown(schema: &Value, value: &Value, path: &mut Vec<String>, found: &mut Vec<FieldPath>) {
     if let Some(item_schema) = schema.get("items") {
         for (position, item) in value.as_array().into_iter().flatten().enumerate() {
             path.push(position.to_string());
-            collect(item_schema, item, path, found);
+            find_unknown(item_schema, item, path, found);
             path.pop();
         }
     }
     for (key, field) in value.as_object().into_iter().flatten() {
         path.push(key.clone());
-        match (schema.get("properties").map(|known| known.get(key)), schema.get("additionalProperties")) {
-            (Some(Some(field_schema)), _) | (None, Some(field_schema)) => collect(field_schema, field, path, found),
-            (Some(None), _) => found.push(FieldPath(path.clone())),
-            (None, None) => {}
+        if let Some(known_fields) = schema.get("properties") {
+            match known_fields.get(key) {
+                Some(field_schema) => find_unknown(field_schema, field, path, found),
+                None => found.push(FieldPath(path.clone())),
+            }
+        } else if let Some(value_schema) = schema.get("additionalProperties") {
+            // This is a map, in which any key is allowed.
+            find_unknown(value_schema, field, path, found);
         }
         path.pop();
     }
 }
 
-/// `None` if nothing under `schema` has named fields. `value` is an expression, and `depth` keeps variables apart.
-fn cel(schema: &Value, value: &str, path: &str, depth: usize) -> Option<String> {
-    let each = format!("v{depth}");
+/// Returns CEL that searches the expression `value` for unknown fields. `depth` gives each level a loop variable of its
+/// own. Returns `None` if nothing under `schema` has a fixed set of fields.
+fn cel_search(schema: &Value, value: &str, path: &str, depth: usize) -> Option<String> {
+    // CEL's `map` binds this to each item of a list, but to each key of a map or an object.
+    let variable = format!("v{depth}");
+    let field = format!("{value}[{variable}]");
     let body = if let Some(item_schema) = schema.get("items") {
-        cel(item_schema, &each, &format!("{path}*."), depth + 1)?
-    } else if let Some(field_schema) = schema.get("additionalProperties") {
-        cel(field_schema, &format!("{value}[{each}]"), &format!("{path}*."), depth + 1)?
+        cel_search(item_schema, &variable, &format!("{path}*."), depth + 1)?
+    } else if let Some(value_schema) = schema.get("additionalProperties") {
+        cel_search(value_schema, &field, &format!("{path}*."), depth + 1)?
     } else {
-        let known = schema.get("properties")?.as_object()?;
-        let nested = known.iter().filter_map(|(key, field_schema)| {
-            let search = cel(field_schema, &format!("{value}[{each}]"), &format!("{path}{key}."), depth + 1)?;
-            Some(format!("{each} == '{key}' ? {search} : "))
-        });
-        let keys = known.keys().map(|key| format!("'{key}'")).collect::<Vec<_>>().join(", ");
-        format!("{}{each} in [{keys}] ? '' : ' {path}' + {each}", nested.collect::<String>())
+        let known_fields = schema.get("properties")?.as_object()?;
+        let mut nested_searches = String::new();
+        for (key, field_schema) in known_fields {
+            if let Some(search) = cel_search(field_schema, &field, &format!("{path}{key}."), depth + 1) {
+                nested_searches.push_str(&format!("{variable} == '{key}' ? {search} : "));
+            }
+        }
+        let keys = known_fields.keys().map(|key| format!("'{key}'")).collect::<Vec<_>>().join(", ");
+        format!("{nested_searches}{variable} in [{keys}] ? '' : ' {path}' + {variable}")
     };
-    Some(format!("{value}.map({each}, {body}).join()"))
+    Some(format!("{value}.map({variable}, {body}).join()"))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The `user.openshift.io` group.
 
-use crate::is_default;
+use crate::defaults::is_default;
 use crate::meta::{ObjectMeta, ObjectReference};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,14 +39,16 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// An annotation that tells this account from a later one with the same ID: an LDAP entry's UUID, or a server's host.
+    /// An annotation that distinguishes this account from a later one with the same ID. Its value is an LDAP entry's
+    /// UUID, or the host of an OAuth server.
     pub const ORIGIN: &str = "portcullis.dev/origin";
 
     pub fn origin(&self) -> Option<&str> {
         self.metadata.annotations.get(Self::ORIGIN).map(String::as_str)
     }
 
-    /// Whether an account with this Identity's ID, and from `origin`, is known to be someone else's.
+    /// Whether `origin` differs from the recorded one, so that an account with the same ID is someone else's. It is
+    /// false if either is unknown.
     pub fn has_other_origin(&self, origin: &str) -> bool {
         !origin.is_empty() && self.origin().is_some_and(|known| known != origin)
     }

@@ -1,8 +1,9 @@
-//! Validation of stored objects. Errors name the field and the rule, never the value, which may be secret.
+//! Validates the objects that Portcullis stores. An error names the field and the rule, but never the value, which may
+//! be secret.
 
 use crate::meta::ObjectMeta;
 use crate::names::{self, Check, require};
-use crate::oauth::{MIN_INACTIVITY_TIMEOUT, OAuthAccessToken, OAuthClient, OAuthClientAuthorization};
+use crate::oauth::{MIN_INACTIVITY_TIMEOUT, OAuthAccessToken, OAuthClient, OAuthClientAuthorization, ScopeRestriction};
 use crate::scope::{MAX_SCOPES, Scope};
 use crate::user::Identity;
 use crate::{Object, Parties, redirect, well_known};
@@ -23,35 +24,37 @@ struct Errors(Vec<FieldError>);
 
 impl Errors {
     fn check(&mut self, field: &str, check: Check) {
-        if let (Err(rule), true) = (check, self.0.len() < MAX_REPORTED_ERRORS) {
+        if let Err(rule) = check
+            && self.0.len() < MAX_REPORTED_ERRORS
+        {
             self.0.push(FieldError { field: field.to_owned(), rule });
         }
     }
 
     fn check_each<T>(&mut self, field: &str, items: &[T], check: impl Fn(&T) -> Check) {
         for (position, item) in items.iter().enumerate() {
-            if let failed @ Err(_) = check(item) {
-                self.check(&format!("{field}[{position}]"), failed);
+            if let Err(rule) = check(item) {
+                self.check(&format!("{field}[{position}]"), Err(rule));
             }
         }
     }
 }
 
-/// Everything wrong with `object`, which replaces `old` if that is given.
+/// Returns everything that is wrong with `object`. For an update, `old` is the object that it replaces.
 pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
     let mut errors = Errors::default();
-    metadata(&mut errors, object.meta());
+    check_metadata(&mut errors, object.meta());
     match object {
         Object::User(user) => {
             errors.check("metadata.name", names::user(object.name()));
             errors.check_each("identities", &user.identities, |name| identity_name(name));
         }
-        Object::Identity(inner) => identity(&mut errors, inner),
+        Object::Identity(identity) => check_identity(&mut errors, identity),
         Object::Group(group) => {
             errors.check("metadata.name", names::colon_free(object.name()));
             errors.check_each("users", &group.users, |name| names::user(name));
         }
-        Object::OAuthClient(inner) => client(&mut errors, inner),
+        Object::OAuthClient(client) => check_client(&mut errors, client),
         Object::OAuthAccessToken(token) => {
             errors.check("metadata.name", names::token(object.name()));
             errors.check("redirectURI", optional_redirect(&token.redirect_uri));
@@ -76,15 +79,15 @@ pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
         Object::RecheckRound(_) => errors.check("metadata.name", names::colon_free(object.name())),
     }
     if let Some(parties) = object.parties() {
-        grant(&mut errors, parties);
+        check_parties(&mut errors, parties);
     }
     if let Some(old) = old {
-        change(&mut errors, object, old);
+        check_update(&mut errors, object, old);
     }
     errors.0
 }
 
-/// A PKCE challenge and its method (RFC 7636). Both may be absent; an absent method means `plain`.
+/// Checks a PKCE challenge and its method (RFC 7636). Both may be absent. An absent method alone means `plain`.
 pub fn code_challenge(challenge: &str, method: &str) -> Check {
     if challenge.is_empty() && method.is_empty() {
         return Ok(());
@@ -97,7 +100,7 @@ pub fn code_challenge(challenge: &str, method: &str) -> Check {
     )
 }
 
-fn metadata(errors: &mut Errors, meta: &ObjectMeta) {
+fn check_metadata(errors: &mut Errors, meta: &ObjectMeta) {
     for (key, value) in &meta.labels {
         errors.check("metadata.labels", names::qualified(key).and(names::label_value(value)));
     }
@@ -119,7 +122,7 @@ fn identity_name(name: &str) -> Check {
     names::colon_free(provider).and(names::user(account))
 }
 
-fn identity(errors: &mut Errors, identity: &Identity) {
+fn check_identity(errors: &mut Errors, identity: &Identity) {
     errors.check("providerName", names::colon_free(&identity.provider_name));
     errors.check("providerUserName", names::user(&identity.provider_user_name));
     let name = Identity::name_for(&identity.provider_name, &identity.provider_user_name);
@@ -132,15 +135,11 @@ fn identity(errors: &mut Errors, identity: &Identity) {
         .check("user.uid", require(user.name.is_empty() == user.uid.is_empty(), "must be set together with user.name"));
 }
 
-fn client(errors: &mut Errors, client: &OAuthClient) {
+fn check_client(errors: &mut Errors, client: &OAuthClient) {
     errors.check("metadata.name", names::dns_subdomain(&client.metadata.name));
     errors.check("grantMethod", require(matches!(&*client.grant_method, "auto" | "prompt"), "must be auto or prompt"));
     errors.check_each("redirectURIs", &client.redirect_uris, |uri| redirect::parse(uri).map(drop));
-    errors.check_each("scopeRestrictions", &client.scope_restrictions, |restriction| match &restriction.cluster_role {
-        None => require(!restriction.literals.is_empty(), "must have literals or clusterRole"),
-        Some(role) => require(restriction.literals.is_empty(), "must not have both literals and clusterRole")
-            .and(require(!role.role_names.is_empty() && !role.namespaces.is_empty(), "must name roles and namespaces")),
-    });
+    errors.check_each("scopeRestrictions", &client.scope_restrictions, scope_restriction);
     let max_age = client.access_token_max_age_seconds.unwrap_or(0);
     errors.check("accessTokenMaxAgeSeconds", require(max_age >= 0, "must not be negative"));
     let timeout = client.inactivity_timeout(0);
@@ -150,7 +149,15 @@ fn client(errors: &mut Errors, client: &OAuthClient) {
     );
 }
 
-fn grant(errors: &mut Errors, Parties { client, user, user_uid, scopes }: Parties<'_>) {
+fn scope_restriction(restriction: &ScopeRestriction) -> Check {
+    let Some(role) = &restriction.cluster_role else {
+        return require(!restriction.literals.is_empty(), "must have literals or clusterRole");
+    };
+    require(restriction.literals.is_empty(), "must not have both literals and clusterRole")?;
+    require(!role.role_names.is_empty() && !role.namespaces.is_empty(), "must name roles and namespaces")
+}
+
+fn check_parties(errors: &mut Errors, Parties { client, user, user_uid, scopes }: Parties<'_>) {
     errors.check("clientName", names::client(client));
     if user != well_known::KUBEADMIN_USER {
         errors.check("userName", names::user(user));
@@ -164,16 +171,16 @@ fn optional_redirect(uri: &str) -> Check {
     if uri.is_empty() { Ok(()) } else { redirect::parse(uri).map(drop) }
 }
 
-fn change(errors: &mut Errors, new: &Object, old: &Object) {
+fn check_update(errors: &mut Errors, new: &Object, old: &Object) {
     let adds_finalizer = new.meta().finalizers.iter().any(|name| !old.meta().finalizers.contains(name));
     errors
         .check("metadata.finalizers", require(old.meta().is_live() || !adds_finalizer, "must not grow after deletion"));
     match (new, old) {
-        (Object::OAuthAccessToken(new), Object::OAuthAccessToken(old)) => token_change(errors, new, old),
+        (Object::OAuthAccessToken(new), Object::OAuthAccessToken(old)) => check_token_update(errors, new, old),
         (Object::OAuthAuthorizeToken(_), _) => {
-            let mut rest = new.clone();
-            *rest.meta_mut() = old.meta().clone();
-            errors.check("metadata", require(rest == *old, "is the only part of a code that may change"));
+            let mut with_old_metadata = new.clone();
+            *with_old_metadata.meta_mut() = old.meta().clone();
+            errors.check("metadata", require(with_old_metadata == *old, "is the only part of a code that may change"));
         }
         (Object::OAuthClientAuthorization(new), Object::OAuthClientAuthorization(old)) => {
             errors.check("userUID", require(new.user_uid == old.user_uid, "must not change"));
@@ -182,12 +189,21 @@ fn change(errors: &mut Errors, new: &Object, old: &Object) {
     }
 }
 
-fn token_change(errors: &mut Errors, new: &OAuthAccessToken, old: &OAuthAccessToken) {
-    let (was, is) = (old.inactivity_timeout_seconds, new.inactivity_timeout_seconds);
-    errors.check("inactivityTimeoutSeconds", require(is == 0 || is >= was, "must not fall, except to 0"));
-    errors.check("inactivityTimeoutSeconds", require(was != 0 || is == 0, "must not rise from 0"));
-    let rest = OAuthAccessToken { metadata: old.metadata.clone(), inactivity_timeout_seconds: was, ..new.clone() };
-    errors.check("metadata", require(rest == *old, "and inactivityTimeoutSeconds are the only parts that may change"));
+fn check_token_update(errors: &mut Errors, new: &OAuthAccessToken, old: &OAuthAccessToken) {
+    let old_timeout = old.inactivity_timeout_seconds;
+    let new_timeout = new.inactivity_timeout_seconds;
+    errors.check(
+        "inactivityTimeoutSeconds",
+        require(new_timeout == 0 || new_timeout >= old_timeout, "must not fall, except to 0"),
+    );
+    errors.check("inactivityTimeoutSeconds", require(old_timeout != 0 || new_timeout == 0, "must not rise from 0"));
+    // With the two parts that may change put back, the token must equal the old one.
+    let reverted =
+        OAuthAccessToken { metadata: old.metadata.clone(), inactivity_timeout_seconds: old_timeout, ..new.clone() };
+    errors.check(
+        "metadata",
+        require(reverted == *old, "and inactivityTimeoutSeconds are the only parts that may change"),
+    );
 }
 
 #[cfg(test)]
@@ -196,7 +212,7 @@ mod tests {
     use crate::Kind;
     use serde_json::{Value, json};
 
-    fn fields(kind: Kind, new: Value, old: Option<Value>) -> Vec<String> {
+    fn invalid_fields(kind: Kind, new: Value, old: Option<Value>) -> Vec<String> {
         let decode = |value| Object::decode(kind, value).unwrap();
         object(&decode(new), old.map(decode).as_ref()).into_iter().map(|error| error.field).collect()
     }
@@ -211,7 +227,7 @@ mod tests {
         let client = json!({"metadata": {"name": "App", "labels": {"a b": "c"}}, "redirectURIs": ["https://a.example", "/cb"],
             "scopeRestrictions": [{}], "accessTokenMaxAgeSeconds": -1, "accessTokenInactivityTimeoutSeconds": 299});
         assert_eq!(
-            fields(Kind::OAuthClient, client, None).join(" "),
+            invalid_fields(Kind::OAuthClient, client, None).join(" "),
             "metadata.labels metadata.name grantMethod redirectURIs[1] scopeRestrictions[0] \
              accessTokenMaxAgeSeconds accessTokenInactivityTimeoutSeconds"
         );
@@ -221,13 +237,13 @@ mod tests {
     fn an_identity_is_named_after_its_provider_and_account() {
         let identity =
             |name| json!({"metadata": {"name": name}, "providerName": "idp", "providerUserName": "b64:YS9i"});
-        assert!(fields(Kind::Identity, identity("idp:b64:YS9i"), None).is_empty());
-        assert_eq!(fields(Kind::Identity, identity("idp:other"), None), ["metadata.name"]);
+        assert!(invalid_fields(Kind::Identity, identity("idp:b64:YS9i"), None).is_empty());
+        assert_eq!(invalid_fields(Kind::Identity, identity("idp:other"), None), ["metadata.name"]);
     }
 
     #[test]
     fn a_token_may_change_only_by_a_later_or_removed_timeout() {
-        let change = |new, old| fields(Kind::OAuthAccessToken, new, Some(old));
+        let change = |new, old| invalid_fields(Kind::OAuthAccessToken, new, Some(old));
         assert!(change(token(400, "user:info"), token(300, "user:info")).is_empty());
         assert!(change(token(0, "user:info"), token(300, "user:info")).is_empty());
         assert_eq!(change(token(200, "user:info"), token(300, "user:info")), ["inactivityTimeoutSeconds"]);

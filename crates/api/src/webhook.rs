@@ -1,16 +1,16 @@
-//! What a plain kube-apiserver must be told in order to call the two webhooks.
+//! The flags and files that make a plain kube-apiserver call the token webhook and the scope webhook.
 
 use crate::scope::FULL;
 use crate::well_known::SCOPES_EXTRA;
 use serde_json::{Value, json};
 
-/// On a control-plane node. kubeadm's static pod already mounts the parent.
+/// Where the files go on a control-plane node. kubeadm's static pod already mounts the parent folder.
 pub const FOLDER: &str = "/etc/kubernetes/pki/portcullis";
 pub const TOKEN_KUBECONFIG: &str = "token-webhook.kubeconfig";
 pub const SCOPE_KUBECONFIG: &str = "scope-webhook.kubeconfig";
 pub const AUTHORIZATION_CONFIG: &str = "authorization.json";
 
-/// Flags and their values, given the paths of the two files that they name.
+/// Returns kube-apiserver's flags and their values. The arguments are the paths of the two files that the flags name.
 pub fn flags<'a>(token_kubeconfig: &'a str, authorization_config: &'a str) -> [(&'static str, &'a str); 4] {
     [
         ("authentication-token-webhook-config-file", token_kubeconfig),
@@ -21,7 +21,8 @@ pub fn flags<'a>(token_kubeconfig: &'a str, authorization_config: &'a str) -> [(
     ]
 }
 
-/// The scope webhook comes before RBAC, fails closed, and is asked only about scoped tokens.
+/// Returns kube-apiserver's AuthorizationConfiguration. The scope webhook comes before RBAC, fails closed, and is asked
+/// only about scoped tokens.
 pub fn authorization(scope_kubeconfig: &str) -> Value {
     let is_scoped = format!(
         "has(request.extra) && '{SCOPES_EXTRA}' in request.extra && !('{FULL}' in request.extra['{SCOPES_EXTRA}'])"

@@ -8,7 +8,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const CLUSTER: &str = "cluster";
 pub const CLUSTER_OPERATOR: &str = "authentication";
 
-/// The reason of Available while the cluster has another kind of login.
+/// The reason of the Available condition while the cluster uses another kind of login.
 pub const STOOD_DOWN: &str = "StoodDown";
 
 pub const USER_API: &str = "user.openshift.io";
@@ -20,32 +20,34 @@ pub const MANAGED_NAMESPACE: &str = "openshift-config-managed";
 pub const SERVER_NAMESPACE: &str = "openshift-authentication";
 pub const OPERATOR_NAMESPACE: &str = "openshift-authentication-operator";
 
-/// The replicas' Deployment, account, disruption budget, public Service and Ingress.
+/// The name of the replicas' Deployment, ServiceAccount, PodDisruptionBudget, public Service and Ingress.
 pub const SERVER: &str = "portcullis";
-/// The operator's Deployment, account and Lease.
+/// The name of the operator's Deployment, ServiceAccount and Lease.
 pub const OPERATOR: &str = "portcullis-operator";
-/// The account under which the gateway impersonates.
+/// The ServiceAccount that the gateway uses to impersonate users.
 pub const GATEWAY_ACCOUNT: &str = "portcullis-gateway";
-/// OpenShift's own operator, which would fight ours.
+/// OpenShift's own operator. If it ran beside ours, each would undo the other's changes.
 pub const BUILT_IN_OPERATOR: &str = "authentication-operator";
-/// Marks what Portcullis made, and so may change or remove.
+/// This label marks the objects that Portcullis made, and may therefore change or remove.
 pub const OWNER_LABEL: &str = "app.kubernetes.io/managed-by";
 pub const OWNER: &str = "portcullis";
 
-/// An annotation on that Lease: when the probes behind the published status began. Empty if status is not up to date.
+/// An annotation on the operator's Lease. It says when the probes behind the published status began, and is empty if
+/// the status is not up to date.
 pub const STATUS_AS_OF: &str = "portcullis.dev/status-as-of";
 pub const CA_SECRET: &str = "portcullis-ca";
-/// The record of a rotation that is under way.
+/// This Secret records the progress of a CA rotation.
 pub const ROTATION_SECRET: &str = "portcullis-rotation";
-/// The operator makes it, and a backup carries it.
+/// This Secret holds the sealing key. The operator makes it, and a backup includes it.
 pub const SEALING_SECRET: &str = "portcullis-sealing-key";
-/// What kube-apiserver needs in order to call the webhooks.
+/// This Secret holds what kube-apiserver needs in order to call the webhooks.
 pub const WEBHOOK_SECRET: &str = "portcullis-webhook";
-/// The same as OpenShift's kube-apiserver operator takes it, and the ConfigMap from which it takes the document.
+/// The Secret from which OpenShift's kube-apiserver operator reads the token webhook's kubeconfig.
 pub const OPENSHIFT_WEBHOOK_SECRET: &str = "webhook-authentication-integrated-oauth";
+/// OpenShift's name for its OAuth server's Route, and for the ConfigMap that holds the server's metadata.
 pub const OPENSHIFT_OAUTH: &str = "oauth-openshift";
 pub const API_SERVICE: &str = "portcullis-api";
-/// That Service's DNS name, which every replica's `api` listener has a certificate for.
+/// The DNS name of [`API_SERVICE`]. Every replica's `api` listener has a certificate for it.
 pub const API_SERVER_NAME: &str = "portcullis-api.openshift-authentication.svc";
 pub const DEFAULT_AUDIENCE: &str = "https://kubernetes.default.svc";
 pub const HTPASSWD_KEY: &str = "htpasswd";
@@ -54,7 +56,7 @@ pub const CHALLENGING_CLIENT: &str = "openshift-challenging-client";
 pub const BROWSER_CLIENT: &str = "openshift-browser-client";
 pub const CLI_CLIENT: &str = "openshift-cli-client";
 pub const KUBECTL_CLIENT: &str = "portcullis-cli";
-/// The console's client and its ClusterOperator.
+/// The name of the OpenShift console's OAuthClient, and of its ClusterOperator.
 pub const CONSOLE: &str = "console";
 
 /// The bootstrap administrator's login name, and the name and key of its Secret.
@@ -71,12 +73,12 @@ pub const TOKEN_WEBHOOK_PATH: &str = "/apis/oauth.openshift.io/v1/tokenreviews";
 pub const SCOPE_WEBHOOK_PATH: &str = "/webhooks/scopes";
 /// The key in a user's `extra` that carries the token's scopes.
 pub const SCOPES_EXTRA: &str = "scopes.authorization.openshift.io";
-/// Opens every refusal by the scope webhook. The operator's probe looks for it.
+/// Every refusal by the scope webhook starts with this. The operator's probe looks for it.
 pub const SCOPE_REFUSAL: &str = "the token's scopes do not cover this request";
 
-/// The user of the operator's short-lived probe tokens. Nothing is bound to it.
+/// The user of a canary, which is a short-lived token with which the operator tests login. No role is bound to it.
 pub const CANARY_USER: &str = "system:portcullis:canary";
-/// Tells the gateway through which API server to send a canary.
+/// This header tells the gateway which API server to send a canary's request to.
 pub const CANARY_VIA: &str = "portcullis-via";
 
 pub const AUTHORITY_PATH: &str = "/.well-known/portcullis-ca.crt";
@@ -90,7 +92,7 @@ pub const TOKEN_IMPLICIT_PATH: &str = "/oauth/token/implicit";
 pub const CONSOLE_PATH: &str = "/console";
 pub const CONSOLE_CALLBACK_PATH: &str = "/console/callback";
 
-/// The RFC 8414 document through which `oc` finds the issuer.
+/// Returns the authorization server metadata (RFC 8414), through which `oc` finds the issuer.
 pub fn oauth_metadata(issuer: &str) -> Value {
     json!({
         "issuer": issuer,

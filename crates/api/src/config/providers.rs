@@ -1,6 +1,7 @@
-//! Each type of identity provider, with OpenShift's fields. What they name is in `openshift-config`.
+//! The settings of each type of identity provider. The fields are OpenShift's, and the Secrets and ConfigMaps that they
+//! name are in `openshift-config`.
 
-use super::NameReference;
+use super::reference::NameReference;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 pub struct LdapConfig {
     /// `ldap[s]://HOST[:PORT]/BASE?ATTRIBUTE?SCOPE?FILTER`. The defaults are `uid`, `sub` and `(objectClass=*)`.
     pub url: String,
-    /// Who searches. Absent means an anonymous search.
+    /// The account that searches for users. Absent means an anonymous search.
     #[serde(rename = "bindDN")]
     pub bind_dn: String,
     /// A Secret with the key `bindPassword`.
@@ -23,11 +24,12 @@ pub struct LdapConfig {
     pub attributes: LdapAttributes,
 }
 
-/// Of each list, the first attribute with a value counts. `dn` is the name of the entry.
+/// The attributes that describe an account. In each list, the first attribute with a value is used. `dn` stands for the
+/// entry's DN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct LdapAttributes {
-    /// Names the Identity. Required.
+    /// Where the account's ID is read from. The Identity is named after it. Required.
     pub id: Vec<String>,
     pub preferred_username: Vec<String>,
     pub name: Vec<String>,
@@ -46,13 +48,13 @@ pub struct OpenIdConfig {
     pub client_secret: NameReference,
     /// A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
     pub ca: NameReference,
-    /// Asked for beside `openid`.
+    /// Scopes to ask for in addition to `openid`.
     pub extra_scopes: Vec<String>,
     pub extra_authorize_parameters: BTreeMap<String, String>,
     pub claims: OpenIdClaims,
 }
 
-/// Of each list, the first claim with a value counts. The ID is always `sub`.
+/// The claims that describe an account. In each list, the first claim with a value is used. The ID is always `sub`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OpenIdClaims {
@@ -74,7 +76,7 @@ pub struct GitHubConfig {
     pub organizations: Vec<String>,
     /// Only members of one of these may log in. Each is `ORGANIZATION/SLUG`.
     pub teams: Vec<String>,
-    /// Of a GitHub Enterprise Server. Absent means github.com.
+    /// The host of a GitHub Enterprise Server. Absent means github.com.
     pub hostname: String,
     /// A ConfigMap with the key `ca.crt`. Absent means the system's authorities.
     pub ca: NameReference,
@@ -129,21 +131,21 @@ pub struct KeystoneConfig {
     pub domain_name: String,
 }
 
-/// A proxy that authenticates people, and names them in headers. Of each list, the first header with a value counts.
+/// A proxy that authenticates people, and names them in headers. In each list, the first header with a value is used.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RequestHeaderConfig {
     /// Where browsers are sent. In its query, `${url}`, `${query}` and `${server-relative-url}` are filled in.
     #[serde(rename = "loginURL")]
     pub login_url: String,
-    /// The same for clients that expect a challenge.
+    /// Like `loginURL`, for clients that expect a WWW-Authenticate challenge.
     #[serde(rename = "challengeURL")]
     pub challenge_url: String,
-    /// A ConfigMap with the key `ca.crt`, which vouches for the proxy's client certificate. Required.
+    /// A ConfigMap whose key `ca.crt` holds the CA of the proxy's client certificate. Required.
     pub ca: NameReference,
-    /// The certificate must have one of these names. Absent means any.
+    /// The proxy's certificate must have one of these common names. Absent means any.
     pub client_common_names: Vec<String>,
-    /// Names the Identity. Required.
+    /// Where the account's ID is read from. The Identity is named after it. Required.
     pub headers: Vec<String>,
     pub preferred_username_headers: Vec<String>,
     pub name_headers: Vec<String>,

@@ -1,20 +1,22 @@
-//! OpenShift's configuration resources.
+//! `OAuth/cluster`, which lists the identity providers and sets how long tokens last.
 
-mod providers;
-
-pub use providers::*;
-
+use super::providers::{
+    GitHubConfig, GitLabConfig, GoogleConfig, KeystoneConfig, LdapConfig, OpenIdConfig, RemoteConfig,
+    RequestHeaderConfig,
+};
+use super::reference::NameReference;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-/// The provider that `--htpasswd` makes, and its Secret.
+/// The name of the provider that `--htpasswd` makes, and of its Secret.
 pub const HTPASSWD_PROVIDER: &str = "htpasswd";
-/// The Secret, in the operator's namespace, in which printed manifests carry the file of `--htpasswd`.
+/// When manifests are printed instead of applied, this Secret in the operator's namespace holds the file from
+/// `--htpasswd`.
 pub const FIRST_ACCOUNTS_SECRET: &str = "portcullis-first-accounts";
 
-/// An entry of `identityProviders` that reads the Secret of the same name.
+/// Returns an entry for `identityProviders` that reads its password file from the Secret of the same name.
 pub fn htpasswd_provider(name: &str) -> Value {
     json!({"name": name, "type": "HTPasswd", "mappingMethod": "claim", "htpasswd": {"fileData": {"name": name}}})
 }
@@ -23,10 +25,11 @@ pub fn htpasswd_provider(name: &str) -> Value {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OAuthSpec {
-    /// Tried in this order.
+    /// The identity providers. They are tried in this order.
     pub identity_providers: Vec<IdentityProvider>,
     pub token_config: TokenConfig,
-    /// Custom pages: under `login`, `providerSelection` and `error`, each a Secret in `openshift-config`.
+    /// Custom pages. The keys are `login`, `providerSelection` and `error`, and each names a Secret in
+    /// `openshift-config`.
     pub templates: BTreeMap<String, NameReference>,
 }
 
@@ -34,7 +37,7 @@ pub struct OAuthSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct IdentityProvider {
-    /// Starts the name of each Identity from this provider. Must not contain `/`, `%` or `:`.
+    /// The name of each Identity from this provider starts with this. It must not contain `/`, `%` or `:`.
     pub name: String,
     /// How an account finds its User: `claim` (the default), `lookup` or `add`.
     pub mapping_method: String,
@@ -67,13 +70,6 @@ pub struct HtpasswdSettings {
     pub file_data: NameReference,
 }
 
-/// An object in `openshift-config`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct NameReference {
-    pub name: String,
-}
-
 /// How long tokens last, unless their client says otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -84,45 +80,4 @@ pub struct TokenConfig {
     pub access_token_inactivity_timeout: Option<String>,
     /// Has no effect, as in OpenShift.
     pub access_token_inactivity_timeout_seconds: i32,
-}
-
-/// Which kind of login the cluster has.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct AuthenticationSpec {
-    /// Absent means `IntegratedOAuth`. With `None` or `OIDC`, Portcullis stands down and keeps its data.
-    #[schemars(extend("enum" = ["", "IntegratedOAuth", "None", "OIDC"]))]
-    pub r#type: String,
-    /// On OpenShift, a discovery document to serve in place of ours.
-    pub oauth_metadata: NameReference,
-    /// On OpenShift, the audience of the API servers.
-    pub service_account_issuer: String,
-}
-
-/// How the operator behaves.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct OperatorSpec {
-    /// `Managed` (the default), or `Unmanaged` to make the operator change nothing.
-    pub management_state: String,
-    /// `Debug`, `Trace` or `TraceAll` makes the replicas log at their most talkative level.
-    #[schemars(extend("enum" = ["", "Normal", "Debug", "Trace", "TraceAll"]))]
-    pub log_level: String,
-    /// The same for the operator.
-    #[schemars(extend("enum" = ["", "Normal", "Debug", "Trace", "TraceAll"]))]
-    pub operator_log_level: String,
-    /// Has no effect, except that it makes Upgradeable False.
-    #[schemars(with = "AnyObject")]
-    pub unsupported_config_overrides: Option<BTreeMap<String, Value>>,
-}
-
-#[derive(JsonSchema)]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub(crate) struct AnyObject {}
-
-/// Reads one top-level field of a custom resource. An absent field is its default.
-pub fn section<T: Default + serde::de::DeserializeOwned>(object: &Value, field: &str) -> serde_json::Result<T> {
-    object.get(field).map_or_else(|| Ok(T::default()), T::deserialize)
 }
