@@ -16,11 +16,15 @@ pub struct ClusterOptions {
     pub context: Option<String>,
 }
 
-/// As in kubectl, a file that is missing from a list is no fault.
-fn merged() -> Result<Kubeconfig, KubeconfigError> {
-    let mut present = default_kubeconfigs().into_iter().filter(|path| path.exists()).map(Kubeconfig::read_from);
-    let first = present.next().unwrap_or_else(Kubeconfig::read)?;
-    present.try_fold(first, |merged, next| merged.merge(next?))
+/// Like kubectl, this skips the files in `$KUBECONFIG` that do not exist.
+fn read_default_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
+    let mut paths = default_kubeconfigs().into_iter().filter(|path| path.exists());
+    let Some(first) = paths.next() else { return Kubeconfig::read() };
+    let mut merged = Kubeconfig::read_from(first)?;
+    for path in paths {
+        merged = merged.merge(Kubeconfig::read_from(path)?)?;
+    }
+    Ok(merged)
 }
 
 pub async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
@@ -30,7 +34,7 @@ pub async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
 pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {
     let file = match &options.kubeconfig {
         Some(path) => Kubeconfig::read_from(path),
-        None => merged(),
+        None => read_default_kubeconfigs(),
     };
     let may_be_a_pod =
         options.kubeconfig.is_none() && options.context.is_none() && std::env::var_os("KUBECONFIG").is_none();
@@ -40,11 +44,11 @@ pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {
             kube::Config::from_custom_kubeconfig(file, &choice).await.context("cannot use the kubeconfig")?
         }
         (Err(_), Ok(config)) if may_be_a_pod => config,
-        // The parser's message quotes the lines around the fault, which can hold a key or a token.
+        // The parser's message quotes the lines around the error, which can hold a key or a token.
         (Err(KubeconfigError::Parse(_)), _) => anyhow::bail!("the kubeconfig is not valid YAML of kind Config"),
         (Err(error), _) => return Err(error).context("no cluster to talk to; give --kubeconfig or set KUBECONFIG"),
     };
-    // As in Go, a proxy is never used for this machine.
+    // Like kubectl, we never use a proxy for a loopback address.
     let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
     if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
         config.proxy_url = None;

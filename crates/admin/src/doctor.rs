@@ -13,9 +13,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-const UNREADABLE: u8 = 2;
+const EXIT_HEALTHY: u8 = 0;
+const EXIT_UNHEALTHY: u8 = 1;
+const EXIT_UNREADABLE: u8 = 2;
+const EXIT_UNKNOWN: u8 = 3;
 const SPINNER_INTERVAL: Duration = Duration::from_millis(200);
-/// For a log file or CI, where nothing can be redrawn.
+/// In a log file or in CI nothing can be redrawn, so progress is printed as whole lines, and less often.
 const LINE_INTERVAL: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
@@ -27,37 +30,36 @@ pub struct DoctorOptions {
     pub cluster: ClusterOptions,
     /// The form of the report
     #[arg(short, long, value_enum, default_value = "text")]
-    pub output: ReportForm,
+    pub output: ReportFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum ReportForm {
+pub enum ReportFormat {
     Text,
     Json,
     Html,
 }
 
-pub async fn run(options: DoctorOptions) -> ExitCode {
-    ExitCode::from(match diagnose(options).await {
-        Ok(Verdict::Healthy) => 0,
-        Ok(Verdict::Unhealthy) => 1,
-        Ok(Verdict::Unknown) => 3,
+pub async fn run(options: DoctorOptions, clock: &Clock) -> ExitCode {
+    ExitCode::from(match diagnose(options, clock).await {
+        Ok(Verdict::Healthy) => EXIT_HEALTHY,
+        Ok(Verdict::Unhealthy) => EXIT_UNHEALTHY,
+        Ok(Verdict::Unknown) => EXIT_UNKNOWN,
         Err(error) => {
             note(format!("error: {}", explain(error.as_ref())));
-            UNREADABLE
+            EXIT_UNREADABLE
         }
     })
 }
 
-async fn diagnose(options: DoctorOptions) -> Result<Verdict> {
-    let (mut evidence, spinner) = (Evidence::default(), ProgressBar::new_spinner());
+async fn diagnose(options: DoctorOptions, clock: &Clock) -> Result<Verdict> {
+    let mut evidence = Evidence::default();
+    let spinner = ProgressBar::new_spinner();
     spinner.enable_steady_tick(SPINNER_INTERVAL);
     let outcome = if options.paths.is_empty() {
         spinner.set_message("Asking the cluster");
         let config = crate::cluster::load(&options.cluster).await?;
-        portcullis_doctor::read_cluster(config, &Clock::system(), &mut evidence)
-            .await
-            .context("cannot use the kubeconfig")
+        portcullis_doctor::read_cluster(config, clock, &mut evidence).await.context("cannot use the kubeconfig")
     } else {
         read_files(&options.paths, &mut evidence, &spinner)
     };
@@ -65,20 +67,22 @@ async fn diagnose(options: DoctorOptions) -> Result<Verdict> {
     outcome?;
     let report = evidence.diagnose();
     say(match options.output {
-        ReportForm::Text => report.to_text(),
-        ReportForm::Json => serde_json::to_string_pretty(&report)?,
-        ReportForm::Html => report.to_html()?,
+        ReportFormat::Text => report.to_text(),
+        ReportFormat::Json => serde_json::to_string_pretty(&report)?,
+        ReportFormat::Html => report.to_html()?,
     });
     Ok(report.verdict)
 }
 
-/// An input that is of no use is a warning, unless all are.
+/// An input that cannot be read is only noted in the report, unless no input can be read.
 fn read_files(paths: &[PathBuf], evidence: &mut Evidence, spinner: &ProgressBar) -> Result<()> {
-    let (total, shown) = (Cell::new(0), Cell::new(Instant::now()));
+    let total = Cell::new(0);
+    let last_shown = Cell::new(Instant::now());
+    let interval = if spinner.is_hidden() { LINE_INTERVAL } else { SPINNER_INTERVAL };
     let progress = |bytes: u64| {
         total.set(total.get() + bytes);
-        if shown.get().elapsed() > if spinner.is_hidden() { LINE_INTERVAL } else { SPINNER_INTERVAL } {
-            shown.set(Instant::now());
+        if last_shown.get().elapsed() > interval {
+            last_shown.set(Instant::now());
             let message = format!("Read {}", HumanBytes(total.get()));
             if spinner.is_hidden() { note(message) } else { spinner.set_message(message) }
         }
@@ -87,19 +91,19 @@ fn read_files(paths: &[PathBuf], evidence: &mut Evidence, spinner: &ProgressBar)
     for path in paths.iter().filter(|path| !is_stdin(path)) {
         path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for path in paths {
-        let (name, outcome) = if is_stdin(path) {
-            (
-                "standard input".to_owned(),
-                portcullis_doctor::read_stream("stdin", std::io::stdin(), evidence, &progress),
-            )
-        } else {
-            (path.display().to_string(), portcullis_doctor::read_path(path, evidence, &progress))
-        };
-        faults.extend(outcome.err().map(|error| format!("cannot read {name}: {error}")));
+        if is_stdin(path) {
+            if let Err(error) = portcullis_doctor::read_stream("stdin", std::io::stdin(), evidence, &progress) {
+                errors.push(format!("cannot read standard input: {error}"));
+            }
+        } else if let Err(error) = portcullis_doctor::read_path(path, evidence, &progress) {
+            errors.push(format!("cannot read {}: {error}", path.display()));
+        }
     }
-    ensure!(faults.len() < paths.len(), faults.join("; "));
-    faults.iter().for_each(|fault| evidence.note(fault));
+    ensure!(errors.len() < paths.len(), errors.join("; "));
+    for error in &errors {
+        evidence.note(error);
+    }
     Ok(())
 }

@@ -3,7 +3,9 @@
 use jiff::SignedDuration;
 use std::time::Duration;
 
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse()).ok();
-    parsed.and_then(|signed| signed.try_into().ok()).ok_or("expected a duration such as 90s, 5m or 1h30m")
+/// A bare number is a number of seconds.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "expected a duration such as 90s, 5m or 1h30m";
+    let signed: SignedDuration = text.parse().or_else(|_| format!("{text}s").parse()).map_err(|_| EXPECTED)?;
+    signed.try_into().map_err(|_| EXPECTED)
 }

@@ -5,10 +5,11 @@
 
 pub mod cluster;
 pub mod doctor;
-pub mod duration;
+mod duration;
 pub mod hosted;
 pub mod htpasswd;
 pub mod install;
+pub mod last_good;
 pub mod objects;
 mod published;
 pub mod transfer;

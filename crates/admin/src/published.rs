@@ -1,39 +1,50 @@
-//! The bundle that the operator has published, which is the only copy of any setting that was deleted since.
+//! Reads the bundle that the operator has published. It holds the only copy of any setting that was deleted since.
 
 use crate::objects;
 use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::ResourceExt;
 use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
-use portcullis_api::kinds::{CONFIG_MAP, SECRET};
+use portcullis_api::provider::ProviderSettings;
 use portcullis_api::well_known::SERVER_NAMESPACE;
-use portcullis_client::json::text;
 
-/// `None` if there is none. A damaged one is an error.
+/// Returns `None` if no bundle is published, and fails if it is damaged.
 pub async fn bundle(client: &kube::Client) -> Result<Option<Bundle>> {
-    let Some((name, packed)) = packed(client).await? else { return Ok(None) };
-    let damaged = || format!("Secret {SERVER_NAMESPACE}/{name} is damaged; to go on without its settings, delete it");
-    Bundle::unpack(&packed).map(Some).with_context(damaged)
+    bundle_secret(client).await?.as_ref().map(unpack).transpose()
 }
 
-/// `None` for a damaged one too, which must not stand in the way of a backup or a restore.
-pub async fn bundle_if_sound(client: &kube::Client) -> Result<Option<Bundle>> {
-    Ok(packed(client).await?.and_then(|(_, packed)| Bundle::unpack(&packed).ok()))
+/// Returns `None` for a damaged bundle too, because that must not prevent a backup or a restore.
+pub async fn bundle_unless_damaged(client: &kube::Client) -> Result<Option<Bundle>> {
+    Ok(bundle_secret(client).await?.and_then(|secret| unpack(&secret).ok()))
 }
 
-/// The name of its Secret, and its bytes.
-async fn packed(client: &kube::Client) -> Result<Option<(String, Vec<u8>)>> {
-    let mut missing = String::new();
+/// Returns the password file with which `provider` runs, if that is an HTPasswd provider in the bundle.
+pub fn password_file<'a>(bundle: &'a Bundle, provider: &str) -> Option<&'a portcullis_api::Secret> {
+    match &bundle.providers.iter().find(|published| published.name == provider)?.settings {
+        ProviderSettings::Htpasswd { file } => Some(file),
+        ProviderSettings::External(_) => None,
+    }
+}
+
+fn unpack(secret: &Secret) -> Result<Bundle> {
+    let name = secret.name_any();
+    Bundle::unpack(objects::secret_value(secret, DATA_KEY).unwrap_or_default()).with_context(|| {
+        format!("Secret {SERVER_NAMESPACE}/{name} is damaged; to go on without its settings, delete it")
+    })
+}
+
+async fn bundle_secret(client: &kube::Client) -> Result<Option<Secret>> {
+    let mut missing_name = String::new();
     loop {
-        let pointer = objects::get(client, CONFIG_MAP, SERVER_NAMESPACE, POINTER).await?;
-        let name = pointer.as_ref().map_or("", |pointer| text(&pointer.data, &format!("/data/{POINTER_KEY}")));
-        if name.is_empty() || name == missing {
+        let pointer: Option<ConfigMap> = objects::get_namespaced(client, SERVER_NAMESPACE, POINTER).await?;
+        let name = pointer.and_then(|pointer| pointer.data?.remove(POINTER_KEY)).unwrap_or_default();
+        if name.is_empty() || name == missing_name {
             return Ok(None);
         }
-        match objects::get(client, SECRET, SERVER_NAMESPACE, name).await? {
-            Some(secret) => {
-                return Ok(Some((name.to_owned(), objects::secret_value(&secret, DATA_KEY).unwrap_or_default())));
-            }
-            // The operator may have replaced it since the pointer was read.
-            None => name.clone_into(&mut missing),
+        if let Some(secret) = objects::get_secret(client, SERVER_NAMESPACE, &name).await? {
+            return Ok(Some(secret));
         }
+        // The operator may have replaced the Secret since the pointer was read, so the pointer is read again.
+        missing_name = name;
     }
 }

@@ -1,7 +1,7 @@
-//! TCP balancers, standing where a real cluster has Services and load balancers. They keep the published addresses
-//! working while any one API server or replica is down.
+//! TCP load balancers, which take the place of a real cluster's Services. They keep the published addresses working
+//! while any one API server or replica is down.
 
-use super::layout::{API, APISERVERS, LISTENERS, Layout, listener};
+use crate::layout::{API, APISERVERS, LISTENERS, Layout, listener};
 use anyhow::{Context, Result};
 use portcullis_pki::Trust;
 use portcullis_pki::outbound;
@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
-const DEADLINE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const BACKLOG: u32 = 4096;
 
 #[derive(Clone)]
@@ -24,43 +24,53 @@ struct Backend {
 
 pub fn start_for_apiservers(layout: &Layout, trust: &str, tasks: &mut JoinSet<()>) -> Result<()> {
     let apiservers = layout.apiservers();
-    let readiness = check_each(layout, &apiservers, trust, tasks)?;
+    let readiness = start_readiness_checks(layout, &apiservers, trust, tasks)?;
     listen(layout, APISERVERS, &apiservers, &readiness, tasks)
 }
 
 pub fn start_for_replicas(layout: &Layout, trust: &str, tasks: &mut JoinSet<()>) -> Result<()> {
     let listeners = |kind| layout.replicas().iter().map(|replica| listener(replica, kind)).collect::<Vec<_>>();
-    let readiness = check_each(layout, &listeners(API), trust, tasks)?;
-    LISTENERS.into_iter().try_for_each(|kind| listen(layout, kind, &listeners(kind), &readiness, tasks))
+    let readiness = start_readiness_checks(layout, &listeners(API), trust, tasks)?;
+    for kind in LISTENERS {
+        listen(layout, kind, &listeners(kind), &readiness, tasks)?;
+    }
+    Ok(())
 }
 
-/// One that has no peers gets every connection anyway, and is not checked.
-fn check_each(layout: &Layout, names: &[String], trust: &str, tasks: &mut JoinSet<()>) -> Result<Vec<Arc<AtomicBool>>> {
-    let client = outbound::direct(&Trust::from_pem(trust)?, None, DEADLINE)?;
-    let readiness = |name: &String| {
+/// Returns a flag for each backend that says whether it is ready. A lone backend is not checked, because it gets every
+/// connection anyway.
+fn start_readiness_checks(
+    layout: &Layout,
+    names: &[String],
+    trust: &str,
+    tasks: &mut JoinSet<()>,
+) -> Result<Vec<Arc<AtomicBool>>> {
+    let client = outbound::direct(&Trust::from_pem(trust)?, None, TIMEOUT)?;
+    let mut readiness = Vec::new();
+    for name in names {
         let is_ready = Arc::new(AtomicBool::new(false));
         if names.len() > 1 {
-            tasks.spawn(check(client.clone(), format!("{}/readyz", layout.url(name)), is_ready.clone()));
+            tasks.spawn(check_readiness(client.clone(), format!("{}/readyz", layout.url(name)), is_ready.clone()));
         }
-        is_ready
-    };
-    Ok(names.iter().map(readiness).collect())
+        readiness.push(is_ready);
+    }
+    Ok(readiness)
 }
 
 fn listen(
     layout: &Layout,
-    front: &str,
+    balancer: &str,
     names: &[String],
     readiness: &[Arc<AtomicBool>],
     tasks: &mut JoinSet<()>,
 ) -> Result<()> {
-    let backend = |(name, is_ready): (&String, &Arc<AtomicBool>)| Backend {
-        address: layout.address(name),
-        is_ready: is_ready.clone(),
-    };
-    let address = layout.address(front);
+    let mut backends = Vec::new();
+    for (name, is_ready) in names.iter().zip(readiness) {
+        backends.push(Backend { address: layout.address(name), is_ready: is_ready.clone() });
+    }
+    let address = layout.address(balancer);
     let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
-    tasks.spawn(accept(socket, names.iter().zip(readiness).map(backend).collect()));
+    tasks.spawn(accept(socket, backends));
     Ok(())
 }
 
@@ -71,10 +81,10 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn check(client: reqwest::Client, url: String, is_ready: Arc<AtomicBool>) {
+async fn check_readiness(client: reqwest::Client, url: String, is_ready: Arc<AtomicBool>) {
     loop {
-        let answer = client.get(&url).send().await;
-        is_ready.store(answer.is_ok_and(|answer| answer.status().is_success()), Ordering::Relaxed);
+        let response = client.get(&url).send().await;
+        is_ready.store(response.is_ok_and(|response| response.status().is_success()), Ordering::Relaxed);
         tokio::time::sleep(CHECK_INTERVAL).await;
     }
 }
@@ -93,14 +103,16 @@ async fn accept(listener: TcpListener, mut backends: Vec<Backend>) {
     }
 }
 
+/// Connects the client to the first backend in `order` that accepts.
 async fn relay(mut client: TcpStream, order: Vec<Backend>) -> std::io::Result<()> {
     for backend in order {
-        // The client keeps its loopback address, since replicas tell guessers apart by it.
-        let (socket, source) = (TcpSocket::new_v4()?, client.peer_addr()?.ip());
+        let socket = TcpSocket::new_v4()?;
+        // The connection keeps the client's loopback address, because replicas count wrong passwords by address.
+        let source = client.peer_addr()?.ip();
         if source != backend.address.ip() {
             socket.bind((source, 0).into())?;
         }
-        if let Ok(Ok(mut server)) = tokio::time::timeout(DEADLINE, socket.connect(backend.address)).await {
+        if let Ok(Ok(mut server)) = tokio::time::timeout(TIMEOUT, socket.connect(backend.address)).await {
             client.set_nodelay(true)?;
             server.set_nodelay(true)?;
             return tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop);

@@ -1,7 +1,7 @@
 //! How `portcullis local` reaches the running `up`: one JSON request and one answer, over a socket in the folder.
 
-use super::folder::{CONTROL_SOCKET, Folder, FolderOptions};
-use super::supervisor::Supervisor;
+use crate::folder::{CONTROL_SOCKET, ClusterFolder, FolderOptions};
+use crate::supervisor::Supervisor;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use portcullis_client::terminal::{note, say};
@@ -15,7 +15,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 const MAX_MESSAGE_BYTES: u64 = 64 * 1024;
-const DEADLINE: Duration = Duration::from_secs(30);
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct ProcessOptions {
@@ -26,14 +26,14 @@ pub struct ProcessOptions {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Order {
+pub enum Operation {
     Start,
     Stop,
     Kill,
 }
 
-impl Order {
-    fn result(self) -> &'static str {
+impl Operation {
+    fn past_tense(self) -> &'static str {
         match self {
             Self::Start => "started",
             Self::Stop => "stopped",
@@ -42,45 +42,47 @@ impl Order {
     }
 }
 
-pub async fn send(order: Order, ProcessOptions { name, folder }: ProcessOptions) -> Result<()> {
-    let folder = Folder::choose(folder.dir)?;
-    let connect = async { std::env::set_current_dir(&folder).map(|()| UnixStream::connect(CONTROL_SOCKET))?.await };
+pub async fn send(operation: Operation, ProcessOptions { name, folder }: ProcessOptions) -> Result<()> {
+    let folder = ClusterFolder::choose(folder.dir)?;
+    let connect = async {
+        std::env::set_current_dir(&folder)?;
+        UnixStream::connect(CONTROL_SOCKET).await
+    };
     let mut stream = connect.await.map_err(|_| anyhow!("`portcullis up` is not running in {}", folder.display()))?;
-    write(&mut stream, &(order, &name)).await?;
-    read::<Result<(), String>>(&mut stream)
-        .await
-        .context("`portcullis up` did not answer")?
-        .map_err(|error| anyhow!(error))?;
-    say(format!("{name} {}", order.result()));
+    write(&mut stream, &(operation, &name)).await?;
+    let response: Result<(), String> = read(&mut stream).await.context("`portcullis up` did not answer")?;
+    response.map_err(|error| anyhow!(error))?;
+    say(format!("{name} {}", operation.past_tense()));
     Ok(())
 }
 
-/// Changes the working directory to the folder.
-pub fn listen(folder: &Folder) -> Result<UnixListener> {
+/// This changes the working directory to the folder, because the socket's path is relative.
+pub fn listen(folder: &ClusterFolder) -> Result<UnixListener> {
     std::env::set_current_dir(folder.root())?;
     folder.remove(CONTROL_SOCKET);
     UnixListener::bind(CONTROL_SOCKET).with_context(|| format!("cannot listen on {}", folder.path(CONTROL_SOCKET)))
 }
 
 pub async fn serve(listener: UnixListener, supervisor: Arc<Supervisor>) {
-    let mut conversations = JoinSet::new();
+    let mut requests = JoinSet::new();
     while let Ok((stream, _)) = listener.accept().await {
-        while conversations.try_join_next().is_some() {}
-        conversations.spawn(obey(stream, supervisor.clone()));
+        // This frees the tasks that have finished.
+        while requests.try_join_next().is_some() {}
+        requests.spawn(handle_request(stream, supervisor.clone()));
     }
 }
 
-async fn obey(mut stream: UnixStream, supervisor: Arc<Supervisor>) -> Result<()> {
-    let (order, name): (Order, String) = read(&mut stream).await?;
-    let outcome = match order {
-        Order::Start => supervisor.start(&name),
-        Order::Stop => supervisor.stop(&name, Signal::TERM).await,
-        Order::Kill => supervisor.stop(&name, Signal::KILL).await,
+async fn handle_request(mut stream: UnixStream, supervisor: Arc<Supervisor>) -> Result<()> {
+    let (operation, name): (Operation, String) = read(&mut stream).await?;
+    let result = match operation {
+        Operation::Start => supervisor.start(&name),
+        Operation::Stop => supervisor.stop(&name, Signal::TERM).await,
+        Operation::Kill => supervisor.stop(&name, Signal::KILL).await,
     };
-    if outcome.is_ok() {
-        note(format!("{name} {}", order.result()));
+    if result.is_ok() {
+        note(format!("{name} {}", operation.past_tense()));
     }
-    write(&mut stream, &outcome.map_err(|error| format!("{error:#}"))).await
+    write(&mut stream, &result.map_err(|error| format!("{error:#}"))).await
 }
 
 async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> {
@@ -90,6 +92,6 @@ async fn write(stream: &mut UnixStream, message: &impl Serialize) -> Result<()> 
 
 async fn read<T: DeserializeOwned>(stream: &mut UnixStream) -> Result<T> {
     let mut message = Vec::new();
-    tokio::time::timeout(DEADLINE, stream.take(MAX_MESSAGE_BYTES).read_to_end(&mut message)).await??;
+    tokio::time::timeout(READ_TIMEOUT, stream.take(MAX_MESSAGE_BYTES).read_to_end(&mut message)).await??;
     Ok(serde_json::from_slice(&message)?)
 }

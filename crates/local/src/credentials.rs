@@ -1,9 +1,10 @@
-//! The local cluster's certificates and kubeconfigs. Authorities are kept; everything they sign is issued at each start.
+//! The local cluster's certificates and kubeconfigs. The authorities are kept, and everything that they
+//! sign is issued again at each start.
 //!
-//! etcd requires a client certificate too, since other users of the machine can reach loopback.
+//! etcd requires a client certificate too, because other users of the machine can reach loopback.
 
-use super::folder::{ADMIN_KUBECONFIG, CA, Folder};
-use super::layout::{API, APISERVERS, Layout};
+use crate::folder::{ADMIN_KUBECONFIG, CA, ClusterFolder};
+use crate::layout::{API, APISERVERS, Layout};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use portcullis_api::well_known::{
@@ -20,74 +21,75 @@ pub const SCOPE_WEBHOOK_KUBECONFIG: &str = "pki/scope-webhook.kubeconfig";
 pub const FRONT_PROXY_USER: &str = "front-proxy";
 
 pub struct Credentials {
-    /// Handed to the operator, because kube-apiserver must trust it before the operator can run.
+    /// This is made here and handed to the operator, because kube-apiserver must trust it before the operator can run.
     pub portcullis_authority: KeyedCertificate,
-    /// Verifies every URL of the cluster but etcd's.
+    /// These certificates verify every URL of the cluster except etcd's.
     pub trust: String,
 }
 
-/// The same with another authority for Portcullis.
-pub fn prepare_with(folder: &Folder, layout: &Layout, authority: &KeyedCertificate) -> Result<Credentials> {
-    // Interrupted, this must not leave the old certificate with the new key.
+/// Saves another certificate authority for Portcullis, and issues everything again.
+pub fn replace_authority(
+    folder: &ClusterFolder,
+    layout: &Layout,
+    authority: &KeyedCertificate,
+    now: Timestamp,
+) -> Result<Credentials> {
+    // If this is interrupted, it must not leave the old certificate with the new key.
     folder.remove("pki/portcullis-ca.crt");
     save(folder, "portcullis-ca", authority)?;
-    prepare(folder, layout)
+    issue(folder, layout, now)
 }
 
-pub fn prepare(folder: &Folder, layout: &Layout) -> Result<Credentials> {
-    let now = Timestamp::now();
-    let (cluster_pair, cluster) = authority(folder, "cluster-ca")?;
-    let (portcullis_authority, _) = authority(folder, "portcullis-ca")?;
-    let (_, front_proxy) = authority(folder, "front-proxy-ca")?;
-    let (_, etcd) = authority(folder, "etcd-ca")?;
+pub fn issue(folder: &ClusterFolder, layout: &Layout, now: Timestamp) -> Result<Credentials> {
+    let (cluster_pair, cluster) = load_or_generate_authority(folder, "cluster-ca", now)?;
+    let (portcullis_authority, _) = load_or_generate_authority(folder, "portcullis-ca", now)?;
+    let (_, front_proxy) = load_or_generate_authority(folder, "front-proxy-ca", now)?;
+    let (_, etcd) = load_or_generate_authority(folder, "etcd-ca", now)?;
+    // Only the key pair of this one is used, to sign service account tokens.
+    load_or_generate_authority(folder, "service-accounts", now)?;
 
     let loopback = BTreeSet::from(["127.0.0.1".to_owned(), "localhost".to_owned()]);
     save(folder, "etcd", &etcd.issue(Subject::Peer(&loopback), now)?)?;
     save(folder, "etcd-client", &etcd.issue(Subject::Client { user: "kube-apiserver", group: None }, now)?)?;
     save(folder, "apiserver", &cluster.issue(Subject::Server(&loopback), now)?)?;
     save(folder, "front-proxy", &front_proxy.issue(Subject::Client { user: FRONT_PROXY_USER, group: None }, now)?)?;
-    // Only its key pair is used, to sign service account tokens.
-    authority(folder, "service-accounts")?;
 
-    // Replicas and the operator get the names of their service accounts, and so only the rights that pods would have.
-    let server = format!("system:serviceaccount:{SERVER_NAMESPACE}:portcullis");
-    let operator = format!("system:serviceaccount:{OPERATOR_NAMESPACE}:portcullis-operator");
-    let trust = format!("{}{}", cluster_pair.certificate, portcullis_authority.certificate);
-    let (apiservers, api) = (layout.url(APISERVERS), layout.url(API));
-    for (file, url, server_ca, user, group) in [
-        (ADMIN_KUBECONFIG, apiservers.clone(), &trust, "system:admin", Some("system:masters")),
-        (SERVER_KUBECONFIG, apiservers.clone(), &cluster_pair.certificate, &server, Some("system:serviceaccounts")),
-        (OPERATOR_KUBECONFIG, apiservers, &cluster_pair.certificate, &operator, Some("system:serviceaccounts")),
-        (
-            TOKEN_WEBHOOK_KUBECONFIG,
-            format!("{api}{TOKEN_WEBHOOK_PATH}"),
-            &portcullis_authority.certificate,
-            WEBHOOK_CALLER,
-            None,
-        ),
-        (
-            SCOPE_WEBHOOK_KUBECONFIG,
-            format!("{api}{SCOPE_WEBHOOK_PATH}"),
-            &portcullis_authority.certificate,
-            WEBHOOK_CALLER,
-            None,
-        ),
-    ] {
+    let write_kubeconfig = |file: &str, url: &str, ca: &str, user: &str, group: Option<&str>| {
         let client = cluster.issue(Subject::Client { user, group }, now)?;
-        let server = kubeconfig::Server { url: &url, name: None, ca: server_ca };
-        folder.write_json(file, &kubeconfig::with_certificate("portcullis", &server, &client))?;
+        let server = kubeconfig::Server { url, name: None, ca };
+        folder.write_json(file, &kubeconfig::with_certificate("portcullis", &server, &client))
+    };
+    let trust = format!("{}{}", cluster_pair.certificate, portcullis_authority.certificate);
+    let apiservers = layout.url(APISERVERS);
+    write_kubeconfig(ADMIN_KUBECONFIG, &apiservers, &trust, "system:admin", Some("system:masters"))?;
+    // Replicas and the operator get the names of their service accounts, and so only the rights that pods would have.
+    for (file, namespace, name) in [
+        (SERVER_KUBECONFIG, SERVER_NAMESPACE, "portcullis"),
+        (OPERATOR_KUBECONFIG, OPERATOR_NAMESPACE, "portcullis-operator"),
+    ] {
+        let user = format!("system:serviceaccount:{namespace}:{name}");
+        write_kubeconfig(file, &apiservers, &cluster_pair.certificate, &user, Some("system:serviceaccounts"))?;
+    }
+    for (file, path) in [(TOKEN_WEBHOOK_KUBECONFIG, TOKEN_WEBHOOK_PATH), (SCOPE_WEBHOOK_KUBECONFIG, SCOPE_WEBHOOK_PATH)]
+    {
+        let url = format!("{}{path}", layout.url(API));
+        write_kubeconfig(file, &url, &portcullis_authority.certificate, WEBHOOK_CALLER, None)?;
     }
     folder.write(CA, &trust)?;
     Ok(Credentials { portcullis_authority, trust })
 }
 
-fn authority(folder: &Folder, name: &str) -> Result<(KeyedCertificate, Authority)> {
+fn load_or_generate_authority(
+    folder: &ClusterFolder,
+    name: &str,
+    now: Timestamp,
+) -> Result<(KeyedCertificate, Authority)> {
     let pair = match folder.read(&format!("pki/{name}.crt"))? {
         Some(certificate) => {
             KeyedCertificate { certificate, key: folder.read(&format!("pki/{name}.key"))?.unwrap_or_default() }
         }
         None => {
-            let pair = Authority::generate(name, Timestamp::now())?;
+            let pair = Authority::generate(name, now)?;
             save(folder, name, &pair)?;
             pair
         }
@@ -97,8 +99,8 @@ fn authority(folder: &Folder, name: &str) -> Result<(KeyedCertificate, Authority
     Ok((pair, loaded))
 }
 
-/// The key goes first, so that a certificate on disk always has one.
-fn save(folder: &Folder, name: &str, pair: &KeyedCertificate) -> Result<()> {
+/// The key is written first, so that a certificate on disk always has one.
+fn save(folder: &ClusterFolder, name: &str, pair: &KeyedCertificate) -> Result<()> {
     folder.write(&format!("pki/{name}.key"), &pair.key)?;
     folder.write(&format!("pki/{name}.crt"), &pair.certificate)
 }

@@ -1,24 +1,28 @@
 //! The cluster's folder. Everything in it that could hold a secret is readable by its owner alone.
 
 use anyhow::{Context, Result, bail};
+use portcullis_client::files;
+use portcullis_client::terminal::note;
 use serde::Serialize;
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
 
 pub const CLUSTER_JSON: &str = "cluster.json";
 pub const CA: &str = "ca.crt";
 pub const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 pub const BIN: &str = "bin";
-/// Used relative to the folder, because a socket's path may have only about 100 bytes.
+/// This path is used relative to the folder, because a socket's path may have only about 100 bytes.
 pub const CONTROL_SOCKET: &str = "run/control";
 
-/// Also marks the folder as a cluster's.
+/// This file also marks the folder as a cluster's.
 const LOCK: &str = "run/lock";
+const WORLD_WRITABLE: u32 = 0o002;
 
 #[derive(Clone)]
-pub struct Folder(PathBuf);
+pub struct ClusterFolder(PathBuf);
 
 #[derive(clap::Args)]
 pub struct FolderOptions {
@@ -27,29 +31,29 @@ pub struct FolderOptions {
     pub dir: Option<PathBuf>,
 }
 
+/// Creates the private subfolders and the lock file. Returns the folder's canonical path, and that file.
 fn prepare(path: &Path) -> io::Result<(PathBuf, File)> {
     let user = rustix::process::geteuid().as_raw();
-    let make_private = |inner: &str| {
-        DirBuilder::new().recursive(true).mode(0o700).create(path.join(inner))?;
-        // Its owner could supply the authorities, or swap a program.
-        if path.join(inner).symlink_metadata()?.uid() != user {
-            return Err(io::Error::other(format!("its {inner} folder belongs to another user")));
+    let make_private = |subfolder: &str| {
+        DirBuilder::new().recursive(true).mode(0o700).create(path.join(subfolder))?;
+        // Another owner could supply the certificate authorities, or swap a program.
+        if path.join(subfolder).symlink_metadata()?.uid() != user {
+            return Err(io::Error::other(format!("its {subfolder} folder belongs to another user")));
         }
         Ok(())
     };
     make_private("run")?;
     let lock = File::create(path.join(LOCK))?;
-    [BIN, "etcd", "logs", "pki"].into_iter().try_for_each(make_private)?;
-    if path.metadata().is_ok_and(|folder| folder.uid() != user || folder.mode() & 0o002 != 0) {
-        portcullis_client::terminal::note(format!(
-            "warning: another user can change {}, and so take over this cluster",
-            path.display()
-        ));
+    for subfolder in [BIN, "etcd", "logs", "pki"] {
+        make_private(subfolder)?;
+    }
+    if path.metadata().is_ok_and(|folder| folder.uid() != user || folder.mode() & WORLD_WRITABLE != 0) {
+        note(format!("warning: another user can change {}, and so take over this cluster", path.display()));
     }
     Ok((path.canonicalize()?, lock))
 }
 
-impl Folder {
+impl ClusterFolder {
     pub fn choose(chosen: Option<PathBuf>) -> Result<PathBuf> {
         chosen.or_else(portcullis_client::paths::state_folder).context("there is no home folder; give --dir")
     }
@@ -81,7 +85,7 @@ impl Folder {
         &self.0
     }
 
-    /// An absolute path, as text for flags and JSON.
+    /// Returns the absolute path of a file in the folder, as text for flags and JSON.
     pub fn path(&self, name: &str) -> String {
         self.0.join(name).display().to_string()
     }
@@ -95,14 +99,9 @@ impl Folder {
 
     /// Replaces the file in one step, with mode 0600.
     pub fn write(&self, name: &str, content: &str) -> Result<()> {
-        let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(self.0.join("run"))?;
-            file.write_all(content.as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(self.0.join(name))?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.path(name)))
+        NamedTempFile::new_in(self.0.join("run"))
+            .and_then(|temporary| files::replace(&self.0.join(name), content.as_bytes(), temporary))
+            .with_context(|| format!("cannot write {}", self.path(name)))
     }
 
     pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {

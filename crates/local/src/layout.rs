@@ -1,19 +1,20 @@
-//! Which processes the cluster has and where they listen. Saved, so that addresses last from one run to the next.
+//! Which processes the cluster has and where they listen. This is saved, so that addresses stay the same
+//! from one run to the next.
 
-use super::folder::Folder;
+use crate::folder::ClusterFolder;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
 
 const FILE: &str = "layout.json";
 const FORMAT: u32 = 1;
-/// Below the range from which Linux gives ports to outgoing connections, so none is taken while its owner is down.
+/// Our ports are below those that Linux gives to outgoing connections, so that none is taken while its owner is down.
 const FIRST_PORT: u16 = 15_000;
 const PORT_COUNT: u16 = 17_000;
-const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
+const PORT_RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub const ETCD: &str = "etcd";
 pub const ETCD_PEER: &str = "etcd/peer";
@@ -36,13 +37,14 @@ pub struct Layout {
     ports: BTreeMap<String, u16>,
 }
 
+/// Returns the name of one of a replica's listeners, such as `server-0/api`.
 pub fn listener(replica: &str, kind: &str) -> String {
     format!("{replica}/{kind}")
 }
 
 impl Layout {
-    /// The saved layout, with these counts if they are given.
-    pub fn load(folder: &Folder, apiservers: Option<u8>, replicas: Option<u8>) -> Result<Self> {
+    /// Reads the saved layout, and changes the numbers of API servers and replicas if they are given.
+    pub fn load(folder: &ClusterFolder, apiservers: Option<u8>, replicas: Option<u8>) -> Result<Self> {
         let mut layout = match folder.read(FILE)? {
             Some(saved) => serde_json::from_str(&saved).with_context(|| format!("{} is damaged", folder.path(FILE)))?,
             None => Self { format: FORMAT, apiservers: 1, replicas: 1, impersonates: false, ports: BTreeMap::new() },
@@ -53,29 +55,36 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Gives each listener a free port if it has none, checks the others, and saves the result.
-    pub fn reserve_ports(&mut self, folder: &Folder) -> Result<()> {
-        let fixed = [ETCD, ETCD_PEER, APISERVERS].into_iter().chain(LISTENERS).map(str::to_owned);
-        let of_replicas =
-            self.replicas().into_iter().flat_map(|replica| LISTENERS.map(|kind| listener(&replica, kind)));
-        let is_free = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-        for name in fixed.chain(self.apiservers()).chain(of_replicas) {
+    /// Gives each listener a free port if it has none, checks that the other ports are free, and saves the result.
+    pub fn reserve_ports(&mut self, folder: &ClusterFolder) -> Result<()> {
+        for name in self.listeners() {
             if let Some(&port) = self.ports.get(&name) {
-                // After an `up` was killed, its children take a moment to let go.
-                let started = Instant::now();
-                while !is_free(port) && started.elapsed() < RELEASE_PATIENCE {
-                    std::thread::sleep(RELEASE_PATIENCE / 50);
-                }
-                ensure!(is_free(port), "port {port}, this cluster's address for {name}, is in use by another program");
-                continue;
+                ensure!(
+                    becomes_free(port),
+                    "port {port}, this cluster's address for {name}, is in use by another program"
+                );
+            } else {
+                let port = self.random_free_port().context("no free port on 127.0.0.1")?;
+                self.ports.insert(name, port);
             }
-            let random = RandomState::new();
-            let mut candidates =
-                (0..PORT_COUNT).map(|n| FIRST_PORT + (random.hash_one(n) % u64::from(PORT_COUNT)) as u16);
-            let port = candidates.find(|port| !self.ports.values().any(|taken| taken == port) && is_free(*port));
-            self.ports.insert(name, port.context("no free port on 127.0.0.1")?);
         }
         folder.write_json(FILE, self)
+    }
+
+    fn listeners(&self) -> Vec<String> {
+        let mut names = Vec::from([ETCD, ETCD_PEER, APISERVERS].map(str::to_owned));
+        names.extend(LISTENERS.map(str::to_owned));
+        names.extend(self.apiservers());
+        for replica in self.replicas() {
+            names.extend(LISTENERS.map(|kind| listener(&replica, kind)));
+        }
+        names
+    }
+
+    /// The choice is random, so that clusters which start at the same time are unlikely to pick the same port.
+    fn random_free_port(&self) -> Option<u16> {
+        let mut candidates = (0..PORT_COUNT).map(|_| FIRST_PORT + fastrand::u16(..PORT_COUNT));
+        candidates.find(|port| !self.ports.values().any(|taken| taken == port) && is_free(*port))
     }
 
     pub fn apiservers(&self) -> Vec<String> {
@@ -86,9 +95,14 @@ impl Layout {
         (0..self.replicas).map(|number| format!("server-{number}")).collect()
     }
 
-    /// In the order in which they start.
+    /// Returns the names of all processes, in the order in which they start.
     pub fn processes(&self) -> Vec<String> {
-        [vec![ETCD.to_owned()], self.apiservers(), self.replicas(), vec![OPERATOR.to_owned()]].concat()
+        [vec![ETCD.to_owned()], self.apiservers(), self.portcullis_processes()].concat()
+    }
+
+    /// Returns the names of the replicas and of the operator.
+    pub fn portcullis_processes(&self) -> Vec<String> {
+        [self.replicas(), vec![OPERATOR.to_owned()]].concat()
     }
 
     pub fn address(&self, name: &str) -> SocketAddr {
@@ -98,4 +112,20 @@ impl Layout {
     pub fn url(&self, name: &str) -> String {
         format!("https://{}", self.address(name))
     }
+}
+
+fn is_free(port: u16) -> bool {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
+}
+
+/// After an `up` was killed, its children take a moment to close their ports.
+fn becomes_free(port: u16) -> bool {
+    let started = Instant::now();
+    while !is_free(port) {
+        if started.elapsed() >= PORT_RELEASE_TIMEOUT {
+            return false;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+    true
 }

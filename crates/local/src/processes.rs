@@ -1,10 +1,10 @@
 //! The command line of each process.
 
-use super::credentials::{
+use crate::credentials::{
     FRONT_PROXY_USER, OPERATOR_KUBECONFIG, SCOPE_WEBHOOK_KUBECONFIG, SERVER_KUBECONFIG, TOKEN_WEBHOOK_KUBECONFIG,
 };
-use super::folder::{BIN, Folder};
-use super::layout::{API, ETCD, ETCD_PEER, LISTENERS, Layout, OPERATOR, listener};
+use crate::folder::{BIN, ClusterFolder};
+use crate::layout::{API, ETCD, ETCD_PEER, LISTENERS, Layout, OPERATOR, listener};
 use crate::tools::Tool;
 use anyhow::Result;
 use portcullis_api::webhook::{self, AUTHORIZATION_CONFIG};
@@ -12,8 +12,9 @@ use portcullis_api::well_known::DEFAULT_AUDIENCE;
 use std::path::{Path, PathBuf};
 
 /// kube-apiserver cannot ask an etcd older than 3.4.31 how far a watch has got, and then fails any watch that starts at
-/// the present. Later releases drop this setting, and etcd ignores an unknown variable but not an unknown flag.
-const ETCD_PROGRESS: [(&str, &str); 1] = [("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s")];
+/// the present. This setting makes etcd report that unasked. It is a variable and not a flag because later releases drop
+/// it, and etcd ignores an unknown variable but not an unknown flag.
+const ETCD_ENVIRONMENT: [(&str, &str); 1] = [("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s")];
 
 pub struct Process {
     pub name: String,
@@ -23,21 +24,21 @@ pub struct Process {
     pub environment: &'static [(&'static str, &'static str)],
 }
 
-/// In the order in which they start.
-pub fn describe(folder: &Folder, layout: &Layout, portcullis: &Path) -> Result<Vec<Process>> {
+/// Returns the processes in the order in which they start, and writes the authorization config that kube-apiserver reads.
+pub fn describe(folder: &ClusterFolder, layout: &Layout, portcullis: &Path) -> Result<Vec<Process>> {
     folder.write_json(AUTHORIZATION_CONFIG, &webhook::authorization(&folder.path(SCOPE_WEBHOOK_KUBECONFIG)))?;
     let tool = |tool: Tool| folder.root().join(BIN).join(tool.program());
 
-    let mut all = vec![Process {
+    let mut processes = vec![Process {
         name: ETCD.to_owned(),
         url: Some(layout.url(ETCD)),
         program: tool(Tool::Etcd),
-        arguments: etcd(layout),
-        environment: &ETCD_PROGRESS,
+        arguments: etcd_flags(layout),
+        environment: &ETCD_ENVIRONMENT,
     }];
     for name in layout.apiservers() {
-        let arguments = apiserver(folder, layout, &name);
-        all.push(Process {
+        let arguments = apiserver_flags(folder, layout, &name);
+        processes.push(Process {
             url: Some(layout.url(&name)),
             name,
             program: tool(Tool::KubeApiserver),
@@ -48,7 +49,7 @@ pub fn describe(folder: &Folder, layout: &Layout, portcullis: &Path) -> Result<V
     for name in layout.replicas() {
         let mut arguments = vec!["serve".to_owned(), format!("--kubeconfig={}", folder.path(SERVER_KUBECONFIG))];
         arguments.extend(LISTENERS.map(|kind| format!("--{kind}-listen={}", layout.address(&listener(&name, kind)))));
-        all.push(Process {
+        processes.push(Process {
             url: Some(layout.url(&listener(&name, API))),
             name,
             program: portcullis.to_owned(),
@@ -61,14 +62,14 @@ pub fn describe(folder: &Folder, layout: &Layout, portcullis: &Path) -> Result<V
         format!("--kubeconfig={}", folder.path(OPERATOR_KUBECONFIG)),
         format!("--identity={OPERATOR}"),
     ];
-    all.push(Process {
+    processes.push(Process {
         name: OPERATOR.to_owned(),
         url: None,
         program: portcullis.to_owned(),
         arguments,
         environment: &[],
     });
-    Ok(all)
+    Ok(processes)
 }
 
 fn flags<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<String> {
@@ -76,8 +77,9 @@ fn flags<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<String>
 }
 
 /// Paths are relative to the folder, where every process runs.
-fn etcd(layout: &Layout) -> Vec<String> {
-    let (client, peer) = (layout.url(ETCD), layout.url(ETCD_PEER));
+fn etcd_flags(layout: &Layout) -> Vec<String> {
+    let client = layout.url(ETCD);
+    let peer = layout.url(ETCD_PEER);
     flags([
         ("name", ETCD),
         ("data-dir", "etcd"),
@@ -98,11 +100,13 @@ fn etcd(layout: &Layout) -> Vec<String> {
     ])
 }
 
-fn apiserver(folder: &Folder, layout: &Layout, name: &str) -> Vec<String> {
-    let [token_webhook, authorization] = [TOKEN_WEBHOOK_KUBECONFIG, AUTHORIZATION_CONFIG].map(|file| folder.path(file));
-    let attachment = match layout.impersonates {
-        true => vec![("authorization-mode", "Node,RBAC")],
-        false => webhook::flags(&token_webhook, &authorization).into(),
+fn apiserver_flags(folder: &ClusterFolder, layout: &Layout, name: &str) -> Vec<String> {
+    let token_webhook = folder.path(TOKEN_WEBHOOK_KUBECONFIG);
+    let authorization = folder.path(AUTHORIZATION_CONFIG);
+    let attachment = if layout.impersonates {
+        vec![("authorization-mode", "Node,RBAC")]
+    } else {
+        webhook::flags(&token_webhook, &authorization).into()
     };
     flags(
         [
@@ -111,7 +115,7 @@ fn apiserver(folder: &Folder, layout: &Layout, name: &str) -> Vec<String> {
             ("secure-port", &layout.address(name).port().to_string()),
             // Endpoints may not hold a loopback address.
             ("endpoint-reconciler-type", "none"),
-            // Its Lease is named after the host, so the API servers here would fight over one.
+            // An API server's Lease is named after its host, so the API servers here would fight over one.
             ("feature-gates", "APIServerIdentity=false"),
             // No controller manager makes the `default` account that this plugin would demand for each pod.
             ("disable-admission-plugins", "ServiceAccount"),

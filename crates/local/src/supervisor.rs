@@ -1,7 +1,7 @@
-//! Starts and stops the processes, and keeps `cluster.json` true. Nothing is restarted unasked.
+//! Starts and stops the processes, and keeps `cluster.json` up to date. A process that exits is not restarted.
 
-use super::folder::{CLUSTER_JSON, Folder};
-use super::processes::Process;
+use crate::folder::{CLUSTER_JSON, ClusterFolder};
+use crate::processes::Process;
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use portcullis_client::terminal::note;
@@ -18,24 +18,24 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, watch};
 
-/// After this, a process that was asked to stop is killed.
-const STOP_DEADLINE: Duration = Duration::from_secs(5);
+/// A process that has not stopped this long after it was asked to is killed.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const LOG_TAIL_LINES: usize = 5;
 
 pub struct Supervisor {
-    folder: Folder,
+    folder: ClusterFolder,
     processes: Vec<Process>,
-    /// This program, through whose `local exec` each process is started.
+    /// The path of this program. Every process is started through its `local exec`.
     launcher: PathBuf,
     state: Mutex<State>,
-    /// The latest process to exit unasked, and why.
+    /// A message about the last process that exited without being asked to.
     crash: watch::Sender<Option<String>>,
 }
 
 #[derive(Default)]
 struct State {
     running: BTreeMap<String, Running>,
-    /// The rest of `cluster.json`, while that file should exist.
+    /// Everything in `cluster.json` except the processes. While this is `None`, the file does not exist.
     description: Option<Value>,
 }
 
@@ -47,7 +47,7 @@ struct Running {
 }
 
 impl Supervisor {
-    pub fn new(folder: Folder, processes: Vec<Process>, launcher: PathBuf) -> Arc<Self> {
+    pub fn new(folder: ClusterFolder, processes: Vec<Process>, launcher: PathBuf) -> Arc<Self> {
         Arc::new(Self { folder, processes, launcher, state: Mutex::default(), crash: watch::Sender::new(None) })
     }
 
@@ -69,18 +69,19 @@ impl Supervisor {
             .arg(&process.program)
             .args(&process.arguments)
             .current_dir(self.folder.root());
-        // In a group of its own, it does not hear Ctrl-C, and can be stopped in order.
+        // In a process group of its own it does not get Ctrl-C, so the processes can be stopped in order.
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).kill_on_drop(true);
-        for (variable, _) in std::env::vars_os().filter(|(variable, _)| interferes(variable)) {
+        for (variable, _) in std::env::vars_os().filter(|(variable, _)| must_not_be_inherited(variable)) {
             command.env_remove(variable);
         }
         command.envs(process.environment.iter().copied());
         let child = command.spawn().with_context(|| format!("cannot start {name}"))?;
         let (signals, received) = mpsc::unbounded_channel();
-        self.change(|state| {
-            drop(state.running.insert(name.to_owned(), Running { pid: child.id().unwrap_or_default(), signals }))
+        let running = Running { pid: child.id().unwrap_or_default(), signals };
+        self.update(|state| {
+            state.running.insert(name.to_owned(), running);
         });
-        tokio::spawn(self.clone().attend(name.to_owned(), child, received));
+        tokio::spawn(self.clone().watch_child(name.to_owned(), child, received));
         Ok(())
     }
 
@@ -90,7 +91,7 @@ impl Supervisor {
         let Some(Running { signals, .. }) = self.state().running.get(name).cloned() else { return Ok(()) };
         for signal in [signal, Signal::KILL] {
             signals.send(signal).ok();
-            if tokio::time::timeout(STOP_DEADLINE, signals.closed()).await.is_ok() {
+            if tokio::time::timeout(STOP_TIMEOUT, signals.closed()).await.is_ok() {
                 return Ok(());
             }
         }
@@ -99,57 +100,81 @@ impl Supervisor {
 
     /// Stops each stage before the next, so that nothing loses what it depends on while it is finishing.
     pub async fn stop_all(&self, stages: &[Vec<String>]) {
-        self.change(|state| state.description = None);
+        self.update(|state| state.description = None);
         for stage in stages {
-            let outcomes = join_all(stage.iter().map(|name| self.stop(name, Signal::TERM))).await;
-            outcomes.into_iter().filter_map(Result::err).for_each(|error| note(error.to_string()));
+            for result in join_all(stage.iter().map(|name| self.stop(name, Signal::TERM))).await {
+                if let Err(error) = result {
+                    note(error.to_string());
+                }
+            }
         }
     }
 
+    /// Writes `cluster.json`, which is `description` with the list of processes added.
     pub fn publish(&self, description: Value) {
-        self.change(|state| state.description = Some(description));
+        self.update(|state| state.description = Some(description));
     }
 
-    /// Completes when a process exits unasked, with what it last logged.
+    /// Waits until a process exits without being asked to, and returns a message with the end of its log.
     pub async fn crash(&self) -> String {
-        self.crash.subscribe().wait_for(Option::is_some).await.ok().and_then(|crash| crash.clone()).unwrap_or_default()
+        let mut crashes = self.crash.subscribe();
+        let Ok(message) = crashes.wait_for(Option::is_some).await else { return String::new() };
+        message.clone().unwrap_or_default()
     }
 
-    async fn attend(self: Arc<Self>, name: String, mut child: Child, mut signals: mpsc::UnboundedReceiver<Signal>) {
-        let mut was_asked = false;
-        let status = loop {
+    /// Passes signals on to a child until it exits.
+    async fn watch_child(
+        self: Arc<Self>,
+        name: String,
+        mut child: Child,
+        mut signals: mpsc::UnboundedReceiver<Signal>,
+    ) {
+        let mut was_asked_to_stop = false;
+        let result = loop {
             tokio::select! {
-                status = child.wait() => break status.map_or_else(|error| error.to_string(), |status| status.to_string()),
-                Some(signal) = signals.recv() => if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-                    was_asked = true;
-                    kill_process(pid, signal).ok();
-                },
+                result = child.wait() => break result,
+                Some(signal) = signals.recv() => {
+                    if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+                        was_asked_to_stop = true;
+                        kill_process(pid, signal).ok();
+                    }
+                }
             }
         };
-        self.change(|state| drop(state.running.remove(&name)));
-        if !was_asked {
-            let log = std::fs::read_to_string(self.log_path(&name)).unwrap_or_default();
-            let tail: Vec<&str> = log.lines().skip(log.lines().count().saturating_sub(LOG_TAIL_LINES)).collect();
-            // During start-up, the crash ends `up` instead.
-            if self.state().description.is_some() {
-                note(format!("{name} exited ({status}), and stays down until `portcullis local start {name}`"));
-            }
-            self.crash.send_replace(Some(format!(
-                "{name} exited ({status}). {} ends:\n{}",
-                self.log_path(&name),
-                tail.join("\n")
-            )));
+        self.update(|state| {
+            state.running.remove(&name);
+        });
+        if !was_asked_to_stop {
+            let status = result.map_or_else(|error| error.to_string(), |status| status.to_string());
+            self.report_crash(&name, &status);
         }
     }
 
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    fn report_crash(&self, name: &str, status: &str) {
+        // Until the cluster is published, a crash ends `up`, which prints the longer message.
+        if self.state().description.is_some() {
+            note(format!("{name} exited ({status}), and stays down until `portcullis local start {name}`"));
+        }
+        let path = self.log_path(name);
+        let log = std::fs::read_to_string(&path).unwrap_or_default();
+        let tail: Vec<&str> = log.lines().skip(log.lines().count().saturating_sub(LOG_TAIL_LINES)).collect();
+        self.crash.send_replace(Some(format!("{name} exited ({status}). {path} ends:\n{}", tail.join("\n"))));
+    }
+
+    /// Changes the state, and rewrites or removes `cluster.json` to match.
+    fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state();
         change(&mut state);
         let Some(Value::Object(mut description)) = state.description.clone() else {
-            return self.folder.remove(CLUSTER_JSON);
+            self.folder.remove(CLUSTER_JSON);
+            return;
         };
-        let entry = |process: &Process| json!({"name": process.name, "pid": state.running.get(&process.name).map(|running| running.pid), "url": process.url});
-        description.insert("processes".to_owned(), self.processes.iter().map(entry).collect());
+        let mut processes = Vec::new();
+        for Process { name, url, .. } in &self.processes {
+            let pid = state.running.get(name).map(|running| running.pid);
+            processes.push(json!({"name": name, "pid": pid, "url": url}));
+        }
+        description.insert("processes".to_owned(), processes.into());
         if let Err(error) = self.folder.write_json(CLUSTER_JSON, &description) {
             note(format!("{error:#}"));
         }
@@ -173,15 +198,15 @@ impl Supervisor {
 }
 
 /// etcd refuses to start when a variable repeats a flag, and nothing here should go through a proxy.
-fn interferes(variable: &OsStr) -> bool {
+fn must_not_be_inherited(variable: &OsStr) -> bool {
     let name = variable.to_string_lossy().to_ascii_uppercase();
     name.starts_with("ETCD_") || name.ends_with("_PROXY")
 }
 
 /// Replaces this process with `program`, set to die with its parent, so that even a killed `up` leaves nothing behind.
-pub fn become_dependent(program: &OsStr, arguments: &[OsString]) -> Result<()> {
+pub fn exec_tied_to_parent(program: &OsStr, arguments: &[OsString]) -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    Err(std::process::Command::new(program).args(arguments).exec())
-        .with_context(|| format!("cannot run {}", program.display()))
+    let error = std::process::Command::new(program).args(arguments).exec();
+    Err(error).with_context(|| format!("cannot run {}", program.display()))
 }

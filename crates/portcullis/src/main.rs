@@ -40,21 +40,21 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
     match command {
         Command::Up(options) => {
             process::raise_open_file_limit();
-            portcullis_local::up(options, process::stop_signal()?).await?;
+            portcullis_local::up(options, process::stop_signal()?, clock).await?;
         }
         Command::Local(action) => portcullis_local::act(action).await?,
         Command::Serve(options) => daemons::serve(options).await?,
         Command::Operator(options) => daemons::operator(options).await?,
         Command::Install(options) => install::install(options).await?,
         Command::Uninstall(options) => install::uninstall(options).await?,
-        Command::Wait(options) => wait::run(options).await?,
-        Command::Doctor(options) => return Ok(doctor::run(options).await),
-        Command::User(options) => user::run(options).await?,
+        Command::Wait(options) => wait::run(options, clock).await?,
+        Command::Doctor(options) => return Ok(doctor::run(options, clock).await),
+        Command::User(options) => user::run(options, clock).await?,
         Command::Login(options) => portcullis_client::login(options, clock).await?,
         Command::Credential(options) => portcullis_client::credential(options, clock).await?,
         Command::Logout(options) => portcullis_client::logout(options).await?,
-        Command::Export(options) => transfer::export(options).await?,
-        Command::Import(options) => transfer::import(options).await?,
+        Command::Export(options) => transfer::export(options, clock).await?,
+        Command::Import(options) => transfer::import(options, clock).await?,
         Command::Hosted(HostedCommand::Operator(options)) => daemons::hosted_operator(options).await?,
         Command::Hosted(HostedCommand::Kubeconfigs(options)) => hosted::issue_kubeconfigs(options).await?,
         Command::Hosted(HostedCommand::RotateCa(options)) => hosted::rotate_ca(options).await?,

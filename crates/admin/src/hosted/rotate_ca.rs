@@ -1,7 +1,7 @@
 //! `portcullis hosted rotate-ca`.
 
 use crate::cluster::{self, ClusterOptions};
-use crate::duration::duration;
+use crate::duration::parse_duration;
 use anyhow::Result;
 use clap::Args;
 use portcullis_api::installation::{Endpoint, Origin};
@@ -25,10 +25,10 @@ pub struct RotateOptions {
     #[arg(long = "server", value_name = "URL", value_parser = parse_server)]
     servers: Vec<Endpoint>,
     /// How long clients get to load what a step has published
-    #[arg(long, value_name = "T", default_value = "5m", value_parser = duration)]
+    #[arg(long, value_name = "T", default_value = "5m", value_parser = parse_duration)]
     settle: Duration,
     /// When to stop waiting, and exit 1. Nothing is lost
-    #[arg(long, value_name = "T", default_value = "1h", value_parser = duration)]
+    #[arg(long, value_name = "T", default_value = "1h", value_parser = parse_duration)]
     timeout: Duration,
     /// trust or reissue: copies outside the namespace have what that step published. Repeatable. It never begins a rotation
     #[arg(long = "confirm", value_name = "STEP", value_parser = parse_step)]

@@ -1,5 +1,6 @@
-//! What the files of `--htpasswd` have said of each account. With it, a new file changes only what an earlier file wrote,
-//! and an old file undoes nothing.
+//! Remembers what the files given to `--htpasswd` have said about each account.
+//!
+//! With this history, a new file changes only what an earlier file wrote, and an old file undoes nothing.
 
 use anyhow::{Result, anyhow};
 use flate2::Compression;
@@ -11,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
-/// 72 bits tell one account's hashes apart, and keep the history of a full file within a Secret.
+/// Twelve characters are 72 bits. They tell one account's hashes apart, and keep the history of a full file within a Secret.
 const DIGEST_LENGTH: usize = 12;
 const MAX_UNPACKED_BYTES: u64 = 64 * 1024 * 1024;
 
+/// This is a stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct History {
@@ -28,16 +30,16 @@ pub(super) struct History {
 struct Account {
     /// The digest of every hash that a file has had for it.
     offered: BTreeSet<String>,
-    /// The one of those that the Secret had last.
+    /// The digest of the hash that a file last put in the Secret.
     written: Option<String>,
-    /// It left the Secret because it left the file.
+    /// True if the account was removed from the Secret because a file no longer had it.
     is_dropped: bool,
 }
 
 pub(super) struct Merged {
     pub file: Vec<u8>,
     pub history: History,
-    /// The accounts in which the cluster differs from the file, and goes on differing.
+    /// The accounts that were changed in the cluster, and so still differ from the file.
     pub left_alone: Vec<String>,
 }
 
@@ -55,12 +57,12 @@ impl Account {
         self.is_dropped = false;
     }
 
-    /// Whether a file may put `offered` in place of `held`, which is what the Secret has.
-    fn accepts(&self, offered: &str, held: Option<&str>) -> bool {
+    /// Returns whether a file may put the hash `offered` in place of `stored`, which is what the Secret has.
+    fn accepts(&self, offered: &str, stored: Option<&str>) -> bool {
         let is_new = !self.offered.contains(offered);
-        match held {
-            Some(_) => is_new && !self.is_dropped && held == self.written.as_deref(),
-            // The right file, after a wrong one, brings back what that dropped.
+        match stored {
+            Some(_) => is_new && !self.is_dropped && stored == self.written.as_deref(),
+            // If a wrong file dropped the account, the right file brings it back.
             None if self.is_dropped => is_new || self.written.as_deref() == Some(offered),
             // If a file has named it before, someone has removed it since.
             None => self.offered.is_empty(),
@@ -69,30 +71,32 @@ impl Account {
 }
 
 impl History {
-    /// After `file` alone has been written.
+    /// Returns the history of a Secret to which only `file` has been written.
     pub fn of(file: &[u8]) -> Self {
-        let account = |(name, hash): (String, Secret)| {
+        let mut accounts = BTreeMap::new();
+        for (name, hash) in hashes(file) {
             let digest = digest(hash.expose().as_bytes());
-            (name, Account { offered: [digest.clone()].into(), written: Some(digest), is_dropped: false })
-        };
-        Self { last_file: digest(file), accounts: hashes(file).into_iter().map(account).collect() }
+            accounts
+                .insert(name, Account { offered: [digest.clone()].into(), written: Some(digest), is_dropped: false });
+        }
+        Self { last_file: digest(file), accounts }
     }
 
     pub fn ends_with(&self, file: &[u8]) -> bool {
         self.last_file == digest(file)
     }
 
-    /// Carries over to `current`, the Secret's file, what is new in `given`.
+    /// Applies what is new in the file `given` to `current`, which is the file in the Secret.
     pub fn merge(mut self, current: &[u8], given: &[u8]) -> Result<Merged> {
-        let held = hashes(current);
+        let stored = hashes(current);
         let offered = hashes(given);
-        let held_digest = |name: &str| held.get(name).map(|hash| digest(hash.expose().as_bytes()));
+        let stored_digest = |name: &str| stored.get(name).map(|hash| digest(hash.expose().as_bytes()));
         let mut changes = Vec::new();
         let mut left_alone = Vec::new();
         for (name, hash) in &offered {
             let account = self.accounts.entry(name.clone()).or_default();
             let new = digest(hash.expose().as_bytes());
-            let old = held_digest(name);
+            let old = stored_digest(name);
             if old.as_ref() == Some(&new) {
                 account.record_written(&new);
             } else if account.accepts(&new, old.as_deref()) {
@@ -103,14 +107,16 @@ impl History {
             }
             account.offered.insert(new);
         }
-        for (name, account) in self.accounts.iter_mut().filter(|(name, _)| !offered.contains_key(*name)) {
-            match held_digest(name) {
-                None => {}
-                old if old == account.written && !account.is_dropped => {
-                    account.is_dropped = true;
-                    changes.push((name.clone(), None));
-                }
-                Some(_) => left_alone.push(name.clone()),
+        // An account that the file no longer has is removed, unless someone has changed it in the cluster.
+        for (name, account) in &mut self.accounts {
+            if offered.contains_key(name) || !stored.contains_key(name) {
+                continue;
+            }
+            if stored_digest(name) == account.written && !account.is_dropped {
+                account.is_dropped = true;
+                changes.push((name.clone(), None));
+            } else {
+                left_alone.push(name.clone());
             }
         }
 
@@ -133,22 +139,24 @@ impl History {
     }
 }
 
-/// A change without a hash is a removal.
+/// A change without a hash removes the account.
 fn edit(file: &[u8], changes: Vec<(String, Option<&Secret>)>) -> Result<Vec<u8>> {
-    changes.into_iter().try_fold(file.to_vec(), |file, (name, hash)| {
+    let mut file = file.to_vec();
+    for (name, hash) in changes {
         let edited = match hash {
             Some(hash) => PasswordFile::with_hash(&file, &name, hash),
             None => PasswordFile::without(&file, &name),
         };
-        edited.map_err(|fault| anyhow!("--htpasswd: cannot write account {name:?} to the Secret: {fault}"))
-    })
+        file = edited.map_err(|error| anyhow!("--htpasswd: cannot write account {name:?} to the Secret: {error}"))?;
+    }
+    Ok(file)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// From words such as `a1`, which is account `a` with its first password.
+    /// Builds a file from words such as `a1`, which is account `a` with its first password.
     fn file(accounts: &str) -> Vec<u8> {
         let line = |word: &str| {
             let (name, version) = word.split_at(1);

@@ -1,9 +1,12 @@
-//! What is put on a cluster before the operator can run. The operator makes the rest.
+//! The objects that a cluster needs before the operator can run. The operator creates the rest.
 
-use super::last_good::LastGood;
 use super::policies;
-use crate::objects::{self, object, owned};
+use crate::last_good::LastGood;
+use crate::objects::{self, mark_as_ours, to_dynamic};
 use anyhow::{Context, Result};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Container, EnvVar, EnvVarSource, Namespace, ObjectFieldSelector};
+use kube::api::{DynamicObject, ResourceExt};
 use portcullis_api::config::FIRST_ACCOUNTS_SECRET;
 use portcullis_api::installation::{Attachment, PortcullisSpec, Workload};
 use portcullis_api::well_known::{
@@ -11,129 +14,159 @@ use portcullis_api::well_known::{
 };
 use portcullis_api::{crd, kinds};
 use portcullis_client::terminal::note;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+// The ServiceAccounts and RBAC rules are YAML files, because the Helm chart uses them too.
 const BASE: &str = include_str!("../../../../deploy/base.yaml");
 const OPENSHIFT: &str = include_str!("../../../../deploy/openshift.yaml");
 const CONSOLE: &str = include_str!("../../../../deploy/console.yaml");
 const IMPERSONATE: &str = include_str!("../../../../deploy/impersonate.yaml");
 const FIRST_ACCOUNTS: &str = include_str!("../../../../deploy/first-accounts.yaml");
-const IMPERSONATION_BINDING: &str = "portcullis:gateway";
 const CLUSTER_VERSION: &str = include_str!("../../../../deploy/cluster-version.yaml");
-/// One stands by, so that status stays true when the other's node is lost.
-const MOST_OPERATORS: u8 = 2;
 
-pub struct Foundation {
-    definitions: Vec<Value>,
-    /// Made if they are missing, and never changed.
-    namespaces: Vec<Value>,
-    access: Vec<Value>,
-    policies: Vec<Value>,
-    /// OpenShift has its own.
+const IMPERSONATION_BINDING: &str = "portcullis:gateway";
+/// A second operator stands by, so that the status stays true when the first one's node is lost.
+const MAX_OPERATOR_REPLICAS: u8 = 2;
+
+pub struct Prerequisites {
+    crds: Vec<DynamicObject>,
+    /// These are created if they are missing, and never changed.
+    namespaces: Vec<DynamicObject>,
+    rbac: Vec<DynamicObject>,
+    admission_policies: Vec<DynamicObject>,
+    /// This is false on OpenShift, which has an `OAuth/cluster` of its own.
     needs_oauth: bool,
 }
 
-impl Foundation {
+impl Prerequisites {
     pub fn new(spec: &PortcullisSpec) -> Result<Self> {
-        let mut definitions = Vec::from(crd::own_definitions());
-        let mut policies = Vec::from(policies::for_installation());
+        let is_openshift = spec.attachment == Attachment::OpenShift;
+        let mut crds = Vec::from(crd::own_definitions());
+        let mut admission_policies = Vec::from(policies::for_installation()?);
         let mut namespaces = Vec::new();
-        let mut files = vec![BASE];
-        if spec.attachment == Attachment::OpenShift {
-            files.push(OPENSHIFT);
+        let mut rbac = parse_list(BASE)?;
+        if is_openshift {
+            rbac.extend(parse_list(OPENSHIFT)?);
         } else {
-            files.push(CONSOLE);
-            files.extend((spec.attachment == Attachment::Impersonate).then_some(IMPERSONATE));
-            definitions.extend(crd::openshift_definitions());
-            let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-            let names = [CONFIG_NAMESPACE, MANAGED_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE];
-            namespaces.extend(names.map(|name| owned(object(kinds::NAMESPACE, "", name, &restricted))));
-            policies.extend(policies::for_oauth());
+            rbac.extend(parse_list(CONSOLE)?);
+            crds.extend(crd::openshift_definitions());
+            admission_policies.extend(policies::for_oauth()?);
+            for name in [CONFIG_NAMESPACE, MANAGED_NAMESPACE, SERVER_NAMESPACE, OPERATOR_NAMESPACE] {
+                namespaces.push(our_object(&restricted_namespace(name))?);
+            }
+        }
+        if spec.attachment == Attachment::Impersonate {
+            rbac.extend(parse_list(IMPERSONATE)?);
         }
         if spec.cluster_version {
-            definitions.push(crd::cluster_version_definition());
-            files.push(CLUSTER_VERSION);
+            crds.push(crd::cluster_version_definition());
+            rbac.extend(parse_list(CLUSTER_VERSION)?);
         }
-        let mut access = Vec::new();
-        for file in files {
-            access.extend(items_of(file)?);
-        }
-        Ok(Self {
-            definitions: definitions.into_iter().map(owned).collect(),
-            namespaces,
-            access,
-            policies,
-            needs_oauth: spec.attachment != Attachment::OpenShift,
-        })
+        let crds = crds.iter().map(our_object).collect::<Result<_>>()?;
+        let admission_policies = admission_policies.into_iter().map(mark_as_ours).collect();
+        Ok(Self { crds, namespaces, rbac, admission_policies, needs_oauth: !is_openshift })
     }
 
-    /// Without `OAuth/cluster`: applied over the admin's, even an empty one would remove its providers.
-    pub fn into_objects(self) -> Vec<Value> {
-        [self.definitions, self.policies, self.namespaces, self.access].concat()
+    /// This leaves out `OAuth/cluster`. Applied over the admin's, even an empty one would remove its providers.
+    pub fn into_objects(self) -> Vec<DynamicObject> {
+        [self.crds, self.admission_policies, self.namespaces, self.rbac].concat()
     }
 
-    pub async fn lay(&self, client: &kube::Client, last_good: &LastGood) -> Result<()> {
-        for definition in &self.definitions {
-            let name = portcullis_client::json::text(definition, "/metadata/name");
-            match objects::get(client, kinds::CRD, "", name).await? {
+    pub async fn apply(&self, client: &kube::Client, last_good: &LastGood) -> Result<()> {
+        for crd in &self.crds {
+            let name = crd.name_any();
+            match objects::get(client, kinds::CRD, "", &name).await? {
                 Some(existing) if !objects::is_ours(&existing) && !name.ends_with(".portcullis.dev") => {
                     note(format!("CRD {name} is not ours, and is left as it is"));
                 }
-                _ => objects::apply(client, definition).await?,
+                _ => objects::apply(client, crd).await?,
             }
         }
         for namespace in &self.namespaces {
-            objects::create(client, namespace).await?;
+            objects::create_if_missing(client, namespace).await?;
         }
         last_good.restore_settings(client).await?;
         if self.needs_oauth && objects::get(client, kinds::OAUTH, "", CLUSTER).await?.is_none() {
-            objects::create(client, &object(kinds::OAUTH, "", CLUSTER, &json!({"spec": {}}))).await?;
+            objects::create_if_missing(client, &objects::custom(kinds::OAUTH, CLUSTER, &json!({}))).await?;
         }
-        for object in self.policies.iter().chain(&self.access) {
+        for object in self.admission_policies.iter().chain(&self.rbac) {
             objects::apply(client, object).await?;
         }
-        // The right to be anyone must not outlast the attachment that needs it.
-        if !self
-            .access
-            .iter()
-            .any(|object| portcullis_client::json::text(object, "/metadata/name") == IMPERSONATION_BINDING)
-        {
+        // The right to impersonate anyone must not outlast the attachment that needs it.
+        if !self.rbac.iter().any(|object| object.name_any() == IMPERSONATION_BINDING) {
             objects::delete(client, kinds::CLUSTER_ROLE_BINDING, "", IMPERSONATION_BINDING).await?;
         }
         Ok(())
     }
 }
 
-fn items_of(file: &str) -> Result<Vec<Value>> {
-    let list: Value = serde_saphyr::from_str(file).context("the built-in manifests are damaged")?;
-    Ok(list.get("items").and_then(Value::as_array).into_iter().flatten().cloned().map(owned).collect())
+fn our_object(object: &impl serde::Serialize) -> Result<DynamicObject> {
+    Ok(mark_as_ours(to_dynamic(object)?))
+}
+
+fn parse_list(yaml: &str) -> Result<Vec<DynamicObject>> {
+    #[derive(Deserialize)]
+    struct List {
+        items: Vec<Value>,
+    }
+    let list: List = serde_saphyr::from_str(yaml).context("the built-in manifests are damaged")?;
+    list.items.iter().map(our_object).collect()
+}
+
+fn restricted_namespace(name: &str) -> Namespace {
+    let mut namespace = Namespace { metadata: objects::metadata("", name), ..Namespace::default() };
+    namespace.labels_mut().insert("pod-security.kubernetes.io/enforce".to_owned(), "restricted".to_owned());
+    namespace
 }
 
 /// Printed manifests cannot merge `file` with the accounts that a cluster has. So they leave it for the operator, which
-/// uses it only when it makes the first `OAuth/cluster`.
-pub fn first_accounts(file: &[u8]) -> Result<Vec<Value>> {
-    let mut items = items_of(FIRST_ACCOUNTS)?;
-    items.push(owned(objects::secret(OPERATOR_NAMESPACE, FIRST_ACCOUNTS_SECRET, &[(HTPASSWD_KEY, file)])));
+/// uses it only when it creates the first `OAuth/cluster`.
+pub(super) fn first_accounts(file: &[u8]) -> Result<Vec<DynamicObject>> {
+    let mut items = parse_list(FIRST_ACCOUNTS)?;
+    items.push(our_object(&objects::new_secret(OPERATOR_NAMESPACE, FIRST_ACCOUNTS_SECRET, &[(HTPASSWD_KEY, file)]))?);
     Ok(items)
 }
 
-/// For a hosted control plane's guest. Its operator, its bundles and its kubeadmin are not there.
+/// Returns what the guest cluster of a hosted control plane needs. That is little, because the operator, the bundles
+/// and kubeadmin are not in the guest.
 pub fn for_guests() -> Result<Vec<Value>> {
-    let is_needed = |object: &Value| match portcullis_client::json::text(object, "/metadata/name") {
-        "portcullis:server" => portcullis_client::json::text(object, "/metadata/namespace") != SERVER_NAMESPACE,
-        name => ["portcullis", "portcullis:self", "portcullis:own-tokens", &kinds::RECORD.resource()].contains(&name),
+    let is_needed = |object: &DynamicObject| match object.name_any().as_str() {
+        "portcullis:server" => object.namespace().as_deref() != Some(SERVER_NAMESPACE),
+        "portcullis" | "portcullis:self" | "portcullis:own-tokens" => true,
+        name => name == kinds::RECORD.resource(),
     };
-    Ok(Foundation::new(&PortcullisSpec::default())?.into_objects().into_iter().filter(is_needed).collect())
+    let objects = Prerequisites::new(&PortcullisSpec::default())?.into_objects();
+    Ok(objects.into_iter().filter(is_needed).map(|object| json!(object)).collect())
 }
 
-pub fn installation(spec: &Value) -> Value {
-    object(kinds::PORTCULLIS, "", CLUSTER, &json!({"spec": spec}))
+pub fn installation(spec: &Value) -> DynamicObject {
+    objects::custom(kinds::PORTCULLIS, CLUSTER, spec)
 }
 
-pub fn operator(workload: &Workload, attachment: Attachment) -> Value {
-    let pod_name = json!({"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
-    let container = json!({"image": workload.image, "args": ["operator", "--identity=$(POD_NAME)"], "env": [pod_name]});
-    let spec =
-        portcullis_operator::deployment_spec(OPERATOR, workload.replicas.min(MOST_OPERATORS), attachment, &container);
-    owned(object(kinds::DEPLOYMENT, OPERATOR_NAMESPACE, OPERATOR, &json!({"spec": spec})))
+pub(super) fn operator(workload: &Workload, attachment: Attachment) -> Result<DynamicObject> {
+    let pod_name = ObjectFieldSelector { field_path: "metadata.name".to_owned(), api_version: None };
+    let container = Container {
+        name: OPERATOR.to_owned(),
+        image: Some(workload.image.clone()),
+        args: Some(vec!["operator".to_owned(), "--identity=$(POD_NAME)".to_owned()]),
+        env: Some(vec![EnvVar {
+            name: "POD_NAME".to_owned(),
+            value: None,
+            value_from: Some(EnvVarSource { field_ref: Some(pod_name), ..EnvVarSource::default() }),
+        }]),
+        ..Container::default()
+    };
+    let replicas = workload.replicas.min(MAX_OPERATOR_REPLICAS);
+    let spec = serde_json::from_value(portcullis_operator::deployment_spec(
+        OPERATOR,
+        replicas,
+        attachment,
+        &json!(container),
+    ))?;
+    our_object(&Deployment {
+        metadata: objects::metadata(OPERATOR_NAMESPACE, OPERATOR),
+        spec: Some(spec),
+        status: None,
+    })
 }

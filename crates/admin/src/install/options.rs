@@ -1,10 +1,28 @@
-//! The flags of `portcullis install`.
+//! The flags of `portcullis install`, and what they change in `Portcullis/cluster`.
 
 use crate::cluster::ClusterOptions;
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use portcullis_api::installation::{Endpoint, MAX_REPLICAS};
+use portcullis_api::installation::{Attachment, Endpoint, Exposure, MAX_REPLICAS, PortcullisSpec};
+use portcullis_api::well_known::VERSION;
 use portcullis_client::terminal::Output;
+use serde_json::{Value, json};
 use std::path::PathBuf;
+
+/// No registry serves this name, so nobody else's image can come to run under it.
+pub const DEFAULT_REPOSITORY: &str = "localhost/portcullis";
+
+/// Errors name the flag that sets a field. A field comes before any other that is a prefix of it.
+const FLAG_OF_FIELD: [(&str, &str); 8] = [
+    ("spec.issuer", "--issuer"),
+    ("spec.gateway", "--gateway"),
+    ("spec.deployment.image", "--image"),
+    ("spec.deployment.replicas", "--replicas"),
+    ("spec.servingCertificate.name", "--certificate"),
+    ("spec.servingCertificate", "--certificate"),
+    ("spec.clusterVersion", "--cluster-version"),
+    ("spec.apiServers", "--api-server"),
+];
 
 #[derive(Args)]
 pub struct InstallOptions {
@@ -12,7 +30,7 @@ pub struct InstallOptions {
     pub cluster: ClusterOptions,
     /// How Portcullis attaches to kube-apiserver [default: webhook]
     #[arg(long, value_enum)]
-    pub attach: Option<ClusterAttachment>,
+    pub attach: Option<AttachFlag>,
     /// The container image of the operator and the replicas [default: localhost/portcullis:VERSION]
     #[arg(long)]
     pub image: Option<String>,
@@ -21,7 +39,7 @@ pub struct InstallOptions {
     pub replicas: Option<u8>,
     /// How people reach the issuer and the gateway [default: load-balancer]
     #[arg(long, value_enum, value_name = "HOW", ignore_case = true)]
-    pub expose: Option<Exposure>,
+    pub expose: Option<ExposeFlag>,
     /// The public URL of the OAuth server [default: the load balancer's address]
     #[arg(long, value_name = "URL")]
     pub issuer: Option<String>,
@@ -38,7 +56,7 @@ pub struct InstallOptions {
     #[arg(long, value_name = "SECRET")]
     pub certificate: Option<String>,
     /// A kube-apiserver through which login must work. Repeatable [default: one on each control-plane Node]
-    #[arg(long = "api-server", value_name = "NAME=URL", value_parser = endpoint)]
+    #[arg(long = "api-server", value_name = "NAME=URL", value_parser = parse_endpoint)]
     pub api_servers: Vec<Endpoint>,
     /// A password file to serve as provider `htpasswd`. Accounts that were changed in the cluster stay as they are
     #[arg(long, value_name = "FILE")]
@@ -55,7 +73,7 @@ pub struct InstallOptions {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum ClusterAttachment {
+pub enum AttachFlag {
     /// You give kube-apiserver the flags that `install` prints
     Webhook,
     /// No kube-apiserver flag: the gateway impersonates. For EKS, GKE and AKS
@@ -65,7 +83,7 @@ pub enum ClusterAttachment {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Exposure {
+pub enum ExposeFlag {
     /// A Service of type LoadBalancer
     #[value(alias = "LoadBalancer")]
     LoadBalancer,
@@ -76,7 +94,92 @@ pub enum Exposure {
     Ingress,
 }
 
-fn endpoint(text: &str) -> Result<Endpoint, &'static str> {
+impl From<AttachFlag> for Attachment {
+    fn from(flag: AttachFlag) -> Self {
+        match flag {
+            AttachFlag::Webhook => Self::Webhook,
+            AttachFlag::Impersonate => Self::Impersonate,
+            AttachFlag::Openshift => Self::OpenShift,
+        }
+    }
+}
+
+impl From<ExposeFlag> for Exposure {
+    fn from(flag: ExposeFlag) -> Self {
+        match flag {
+            ExposeFlag::LoadBalancer => Self::LoadBalancer,
+            ExposeFlag::NodePort => Self::NodePort,
+            ExposeFlag::Ingress => Self::Ingress,
+        }
+    }
+}
+
+impl InstallOptions {
+    /// Sets the fields whose flags were given, and a default image. The rest stay, so an upgrade needs only `--image`.
+    pub(super) fn apply_to(&self, spec: &mut Value) {
+        let has_image = spec.pointer("/deployment/image").is_some();
+        let mut patch = |patch: Value| json_patch::merge(spec, &patch);
+        // An empty flag asks to remove its field, and in a merge patch null does that.
+        let null_if_empty = |text: &str| if text.is_empty() { Value::Null } else { json!(text) };
+        if let Some(attach) = self.attach {
+            patch(json!({"attachment": Attachment::from(attach)}));
+        }
+        if let Some(image) = &self.image {
+            patch(json!({"deployment": {"image": image}}));
+        } else if !has_image {
+            patch(json!({"deployment": {"image": format!("{DEFAULT_REPOSITORY}:{VERSION}")}}));
+        }
+        if let Some(replicas) = self.replicas {
+            patch(json!({"deployment": {"replicas": replicas}}));
+        }
+        if let Some(expose) = self.expose {
+            patch(json!({"deployment": {"exposure": Exposure::from(expose)}}));
+        }
+        if let Some(class) = &self.ingress_class {
+            patch(json!({"deployment": {"ingressClassName": null_if_empty(class)}}));
+        }
+        if let Some(url) = &self.issuer {
+            patch(json!({"issuer": null_if_empty(url)}));
+        }
+        if let Some(url) = &self.gateway {
+            patch(json!({"gateway": null_if_empty(url)}));
+        }
+        if let Some(forwards_all) = self.gateway_forwards_all_requests {
+            patch(json!({"gatewayForwardsAllRequests": forwards_all}));
+        }
+        if let Some(cluster_version) = self.cluster_version {
+            patch(json!({"clusterVersion": cluster_version}));
+        }
+        match self.certificate.as_deref() {
+            Some("") => patch(json!({"servingCertificate": null})),
+            Some(name) => patch(json!({"servingCertificate": {"name": name}})),
+            None => {}
+        }
+        if !self.api_servers.is_empty() {
+            patch(json!({"apiServers": self.api_servers}));
+        }
+    }
+
+    /// Checks a spec to which these flags have been applied.
+    pub(super) fn validate(&self, spec: &Value) -> Result<PortcullisSpec> {
+        let spec: PortcullisSpec = serde_json::from_value(spec.clone()).context("Portcullis/cluster is invalid")?;
+        ensure!(
+            spec.attachment != Attachment::OpenShift || (self.expose.is_none() && self.ingress_class.is_none()),
+            "--expose and --ingress-class are not for OpenShift, where a Route leads to the issuer"
+        );
+        spec.clone().checked().map_err(|message| anyhow!(in_terms_of_flags(message)))?;
+        Ok(spec)
+    }
+}
+
+fn in_terms_of_flags(mut message: String) -> String {
+    for (field, flag) in FLAG_OF_FIELD {
+        message = message.replace(field, flag);
+    }
+    message
+}
+
+fn parse_endpoint(text: &str) -> Result<Endpoint, &'static str> {
     let (name, url) = text.split_once('=').ok_or("expected NAME=URL, such as master-0=https://10.0.0.1:6443")?;
     Ok(Endpoint { name: name.to_owned(), url: url.to_owned(), ..Endpoint::default() })
 }

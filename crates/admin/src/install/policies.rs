@@ -1,60 +1,87 @@
 //! Admission policies that refuse a mistaken write to the settings, whichever client makes it.
 
-use crate::objects::{object, owned};
+use crate::objects::{metadata, to_dynamic};
+use anyhow::Result;
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchResources, NamedRuleWithOperations, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+    ValidatingAdmissionPolicyBindingSpec, ValidatingAdmissionPolicySpec, Validation, Variable,
+};
+use kube::api::DynamicObject;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::unknown_fields::{self, KnownFields};
-use serde_json::{Value, json};
 
-/// An annotation on `Portcullis/cluster` in manifests that were printed without a look at the cluster.
-pub(super) const PRINTED: &str = "portcullis.dev/printed";
+/// `Portcullis/cluster` has this annotation in manifests that were printed without a look at the cluster.
+pub(super) const PRINTED_ANNOTATION: &str = "portcullis.dev/printed";
 
-pub(super) fn for_oauth() -> [Value; 2] {
-    policy(kinds::OAUTH, &unknown_fields::OAUTH, None)
+pub(super) fn for_oauth() -> Result<[DynamicObject; 2]> {
+    policy_and_binding(kinds::OAUTH, &unknown_fields::OAUTH, Vec::new())
 }
 
-pub(super) fn for_installation() -> [Value; 2] {
-    policy(kinds::PORTCULLIS, &unknown_fields::PORTCULLIS, Some(printed_manifests_remove_nothing()))
+pub(super) fn for_installation() -> Result<[DynamicObject; 2]> {
+    policy_and_binding(kinds::PORTCULLIS, &unknown_fields::PORTCULLIS, vec![printed_manifests_remove_nothing()])
 }
 
 /// `kubectl apply` removes whatever the last `kubectl apply` set and this one lacks, even if that was another file.
-fn printed_manifests_remove_nothing() -> Value {
+fn printed_manifests_remove_nothing() -> Validation {
     let is_printed = format!(
-        "oldObject != null && '{PRINTED}' in object.metadata.?annotations.orValue({{}}) && \
+        "oldObject != null && '{PRINTED_ANNOTATION}' in object.metadata.?annotations.orValue({{}}) && \
          dyn(request.options).?fieldManager.orValue('') in ['kubectl', 'kubectl-client-side-apply']"
     );
-    // To lose a field that holds its default is to lose nothing.
-    let keeps = |section: &str| {
+    // A field may be removed if it holds one of the default values, because nothing is lost then.
+    let keeps_fields_of = |section: &str| {
         format!(
             "dyn(oldObject).{section}.orValue({{}}).all(field, field in dyn(object).{section}.orValue({{}}) || \
              dyn(oldObject).{section}.value()[field] in [dyn(2), dyn('LoadBalancer'), dyn('webhook')])"
         )
     };
-    json!({
-        "expression": format!("!({is_printed}) || ({} && {})", keeps("?spec"), keeps("?spec.?deployment")),
-        "message": "these printed manifests lack settings that Portcullis/cluster has, and would remove them; use \
-                    `portcullis install` or `kubectl edit`, or put those settings in the file",
-    })
+    let keeps_spec = keeps_fields_of("?spec");
+    let keeps_deployment = keeps_fields_of("?spec.?deployment");
+    let message = "these printed manifests lack settings that Portcullis/cluster has, and would remove them; use \
+                   `portcullis install` or `kubectl edit`, or put those settings in the file";
+    Validation {
+        expression: format!("!({is_printed}) || ({keeps_spec} && {keeps_deployment})"),
+        message: Some(message.to_owned()),
+        ..Validation::default()
+    }
 }
 
-/// With its binding.
-fn policy(kind: ApiKind, known: &KnownFields, other_rule: Option<Value>) -> [Value; 2] {
+/// The policy refuses unknown fields, and whatever fails one of the `other_validations`.
+fn policy_and_binding(
+    kind: ApiKind,
+    known: &KnownFields,
+    other_validations: Vec<Validation>,
+) -> Result<[DynamicObject; 2]> {
     let name = format!("portcullis-{}", kind.plural);
-    let rule = json!({
-        "apiGroups": [kind.group],
-        "apiVersions": ["v1"],
-        "resources": [kind.plural],
-        "operations": ["CREATE", "UPDATE"],
-    });
-    let no_unknown_field =
-        json!({"expression": "variables.unknown == ''", "messageExpression": "'unknown field:' + variables.unknown"});
-    let policy = json!({"spec": {
-        "matchConstraints": {"resourceRules": [rule]},
-        "variables": [{"name": "unknown", "expression": known.cel_expression()}],
-        "validations": Vec::from_iter([no_unknown_field].into_iter().chain(other_rule)),
-    }});
-    let binding = json!({"spec": {"policyName": name, "validationActions": ["Deny"]}});
-    [
-        owned(object(kinds::ADMISSION_POLICY, "", &name, &policy)),
-        owned(object(kinds::ADMISSION_POLICY_BINDING, "", &name, &binding)),
-    ]
+    let rule = NamedRuleWithOperations {
+        api_groups: Some(vec![kind.group.to_owned()]),
+        api_versions: Some(vec!["v1".to_owned()]),
+        resources: Some(vec![kind.plural.to_owned()]),
+        operations: Some(vec!["CREATE".to_owned(), "UPDATE".to_owned()]),
+        ..Default::default()
+    };
+    let mut validations = vec![Validation {
+        expression: "variables.unknown == ''".to_owned(),
+        message_expression: Some("'unknown field:' + variables.unknown".to_owned()),
+        ..Default::default()
+    }];
+    validations.extend(other_validations);
+    let policy = ValidatingAdmissionPolicy {
+        metadata: metadata("", &name),
+        spec: Some(ValidatingAdmissionPolicySpec {
+            match_constraints: Some(MatchResources { resource_rules: Some(vec![rule]), ..Default::default() }),
+            variables: Some(vec![Variable { name: "unknown".to_owned(), expression: known.cel_expression() }]),
+            validations: Some(validations),
+            ..Default::default()
+        }),
+        status: None,
+    };
+    let binding = ValidatingAdmissionPolicyBinding {
+        metadata: metadata("", &name),
+        spec: Some(ValidatingAdmissionPolicyBindingSpec {
+            policy_name: Some(name),
+            validation_actions: Some(vec!["Deny".to_owned()]),
+            ..Default::default()
+        }),
+    };
+    Ok([to_dynamic(&policy)?, to_dynamic(&binding)?])
 }

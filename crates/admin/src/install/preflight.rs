@@ -1,97 +1,117 @@
-//! Refuses, before anything is written, what could only be half done.
+//! Checks that are made before anything is written, so that a command does not stop halfway.
 
-use crate::cluster::ClusterOptions;
-use crate::objects::{self, REQUEST_DEADLINE};
+use crate::cluster::{self, ClusterOptions};
+use crate::objects::{self, REQUEST_TIMEOUT};
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
-use kube::api::DynamicObject;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use kube::api::{Api, PostParams};
 use portcullis_api::installation::{Attachment, Origin, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{
     API_GROUPS, API_SERVICE, BUILT_IN_OPERATOR, CLUSTER, OPERATOR_NAMESPACE, SCOPES_EXTRA,
 };
-use serde_json::json;
+use portcullis_client::json::text;
 
-/// For `--authorization-config` at `v1`.
-const OLDEST_FOR_WEBHOOK: u32 = 32;
-/// For a pod's `sleep` hook.
-const OLDEST: u32 = 30;
+/// Kubernetes 1.32 is the first to take `--authorization-config` at `v1`.
+const MIN_MINOR_VERSION_FOR_WEBHOOK: u32 = 32;
+/// Kubernetes 1.30 is the first in which a pod can have a `sleep` hook.
+const MIN_MINOR_VERSION: u32 = 30;
 
-/// A client with every right: granting the operator its own takes that.
-pub(super) async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
-    let config = crate::cluster::load(options).await?;
-    let unreachable = format!("cannot use the cluster at {}", config.cluster_url);
+/// Only a cluster-admin can grant the operator its rights.
+pub(super) async fn connect_as_cluster_admin(options: &ClusterOptions) -> Result<kube::Client> {
+    let config = cluster::load(options).await?;
+    let cannot_use = format!("cannot use the cluster at {}", config.cluster_url);
     let client = kube::Client::try_from(config)?;
-    let question = json!({"spec": {"resourceAttributes": {"verb": "*", "group": "*", "resource": "*"}}});
-    let (api, question) =
-        (kube::Api::<SelfSubjectAccessReview>::all(client.clone()), serde_json::from_value(question)?);
-    let answer = tokio::time::timeout(REQUEST_DEADLINE, api.create(&Default::default(), &question)).await;
-    let answer = match answer.context(unreachable.clone())? {
-        Err(kube::Error::Api(status)) => bail!("{unreachable}: {}", status.message),
-        other => other.context(unreachable)?,
+    let any = || Some("*".to_owned());
+    let everything = ResourceAttributes { verb: any(), group: any(), resource: any(), ..Default::default() };
+    let review = SelfSubjectAccessReview {
+        spec: SelfSubjectAccessReviewSpec { resource_attributes: Some(everything), non_resource_attributes: None },
+        ..Default::default()
+    };
+    let api = Api::<SelfSubjectAccessReview>::all(client.clone());
+    let response = tokio::time::timeout(REQUEST_TIMEOUT, api.create(&PostParams::default(), &review)).await;
+    let review = match response.context(cannot_use.clone())? {
+        Err(kube::Error::Api(status)) => bail!("{cannot_use}: {}", status.message),
+        other => other.context(cannot_use)?,
     };
     ensure!(
-        answer.status.is_some_and(|status| status.allowed),
+        review.status.is_some_and(|status| status.allowed),
         "this takes a cluster-admin, and the kubeconfig's user is not one"
     );
     Ok(client)
 }
 
-pub(super) async fn check(client: &kube::Client, spec: &PortcullisSpec) -> Result<()> {
-    let is_openshift = spec.attachment == Attachment::OpenShift;
-    let version = objects::persist("read the cluster's version", async || client.apiserver_version().await).await?;
-    let oldest = if spec.attachment == Attachment::Webhook { OLDEST_FOR_WEBHOOK } else { OLDEST };
-    ensure!(
-        version.minor.trim_end_matches('+').parse().ok().is_none_or(|minor: u32| minor >= oldest),
-        "the cluster runs Kubernetes {}, and this needs 1.{oldest} or later",
-        version.git_version
-    );
-    let built_in = objects::get(client, kinds::DEPLOYMENT, OPERATOR_NAMESPACE, BUILT_IN_OPERATOR).await?;
-    if let Some(refusal) = built_in.and_then(|found| portcullis_operator::built_in_operator_refusal(&found.data)) {
+pub(super) async fn check_cluster(client: &kube::Client, spec: &PortcullisSpec) -> Result<()> {
+    check_version(client, spec.attachment).await?;
+    if let Some(deployment) = objects::get(client, kinds::DEPLOYMENT, OPERATOR_NAMESPACE, BUILT_IN_OPERATOR).await?
+        && let Some(refusal) = portcullis_operator::built_in_operator_refusal(&deployment.data)
+    {
         bail!(refusal);
     }
-    let registration = async |group: &str| objects::get(client, kinds::API_SERVICE, "", &format!("v1.{group}")).await;
-    if is_openshift {
-        ensure!(
-            registration(kinds::ROUTE.group).await?.is_some(),
-            "--attach openshift needs Routes, and this cluster has none"
-        );
+    if spec.attachment == Attachment::OpenShift {
+        let has_routes = api_service(client, kinds::ROUTE.group).await?.is_some();
+        ensure!(has_routes, "--attach openshift needs Routes, and this cluster has none");
         return Ok(());
     }
     for group in API_GROUPS {
-        let is_taken = registration(group)
-            .await?
-            .is_some_and(|found| portcullis_client::json::text(&found.data, "/spec/service/name") != API_SERVICE);
-        ensure!(!is_taken, "another server serves {group} here; on OpenShift, use --attach openshift");
+        let Some(existing) = api_service(client, group).await? else { continue };
+        let service = existing.spec.and_then(|spec| spec.service?.name);
+        ensure!(
+            service.as_deref() == Some(API_SERVICE),
+            "another server serves {group} here; on OpenShift, use --attach openshift"
+        );
     }
     if spec.cluster_version {
-        let definition = objects::get(client, kinds::CRD, "", &kinds::CLUSTER_VERSION.resource()).await?;
+        let crd = objects::get(client, kinds::CRD, "", &kinds::CLUSTER_VERSION.resource()).await?;
         ensure!(
-            definition.as_ref().is_none_or(objects::is_ours),
+            crd.as_ref().is_none_or(objects::is_ours),
             "--cluster-version: the cluster has a ClusterVersion CRD that is not ours"
         );
     }
     Ok(())
 }
 
-/// `uninstall` would cut off its own connection halfway.
-pub(super) async fn check_independence(client: &kube::Client, options: &ClusterOptions) -> Result<()> {
-    let api = kube::Api::<SelfSubjectReview>::all(client.clone());
-    let review =
-        objects::persist("ask who you are", async || api.create(&Default::default(), &Default::default()).await)
-            .await?;
-    let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
-    let installation = objects::get(client, kinds::PORTCULLIS, "", CLUSTER).await?;
-    let has_gateway =
-        |found: &DynamicObject| portcullis_client::json::text(&found.data, "/spec/attachment") != "openshift";
-    let gateway = installation
-        .filter(has_gateway)
-        .and_then(|found| Origin::parse(portcullis_client::json::text(&found.data, "/status/gateway")));
-    let server = Origin::parse(&crate::cluster::load(options).await?.cluster_url.to_string());
+async fn check_version(client: &kube::Client, attachment: Attachment) -> Result<()> {
+    let version = objects::retry("read the cluster's version", async || client.apiserver_version().await).await?;
+    let required = if attachment == Attachment::Webhook { MIN_MINOR_VERSION_FOR_WEBHOOK } else { MIN_MINOR_VERSION };
+    // Managed clusters report minor versions such as `32+`.
+    if let Ok(minor) = version.minor.trim_end_matches('+').parse::<u32>()
+        && minor < required
+    {
+        bail!("the cluster runs Kubernetes {}, and this needs 1.{required} or later", version.git_version);
+    }
+    Ok(())
+}
+
+async fn api_service(client: &kube::Client, group: &str) -> Result<Option<APIService>> {
+    objects::get_cluster_scoped(client, &format!("v1.{group}")).await
+}
+
+/// Fails if the kubeconfig uses one of our tokens or our gateway, because `uninstall` would then cut itself off halfway.
+pub(super) async fn require_independent_kubeconfig(client: &kube::Client, options: &ClusterOptions) -> Result<()> {
+    let api = Api::<SelfSubjectReview>::all(client.clone());
+    let ask = async || api.create(&PostParams::default(), &SelfSubjectReview::default()).await;
+    let review = objects::retry("ask who you are", ask).await?;
+    let extra = review.status.and_then(|status| status.user_info?.extra).unwrap_or_default();
+    let uses_our_token = extra.contains_key(SCOPES_EXTRA);
+
+    let gateway = gateway_origin(client).await?;
+    let server = Origin::parse(&cluster::load(options).await?.cluster_url.to_string());
+    let uses_our_gateway = gateway.is_some() && gateway == server;
     ensure!(
-        !user.extra.unwrap_or_default().contains_key(SCOPES_EXTRA) && (gateway.is_none() || gateway != server),
+        !uses_our_token && !uses_our_gateway,
         "this kubeconfig works only while Portcullis does; use one with a client certificate for kube-apiserver's own address"
     );
     Ok(())
+}
+
+async fn gateway_origin(client: &kube::Client) -> Result<Option<Origin>> {
+    let Some(installation) = objects::get(client, kinds::PORTCULLIS, "", CLUSTER).await? else { return Ok(None) };
+    // On OpenShift there is no gateway, and people log in at kube-apiserver's own address.
+    if text(&installation.data, "/spec/attachment") == "openshift" {
+        return Ok(None);
+    }
+    Ok(Origin::parse(text(&installation.data, "/status/gateway")))
 }

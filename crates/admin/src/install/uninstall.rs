@@ -1,22 +1,23 @@
 //! Removes what `install` and the operator made, in an order that leaves the cluster whole if it is interrupted.
 
-use super::last_good::LastGood;
 use super::{next_steps, preflight};
 use crate::cluster::ClusterOptions;
-use crate::objects::{self, is_ours, or_absent, persist};
+use crate::last_good::LastGood;
+use crate::objects::{self, is_ours, none_if_not_found, retry};
 use anyhow::{Result, bail};
 use clap::Args;
 use kube::api::{DynamicObject, ListParams, Patch, ResourceExt};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::well_known::{self as known, CLUSTER, OPERATOR, OPERATOR_NAMESPACE};
+use portcullis_client::json::text;
 use portcullis_client::terminal::Output;
 use portcullis_client::terminal::{note, say};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-/// The operator loses its rights first, so that it makes nothing again. APIServices go before their server: one that
-/// does not answer keeps every namespace from being deleted.
-const LABELLED: [ApiKind; 17] = [
+/// These are deleted in this order. The operator loses its rights first, so that it creates nothing again. APIServices
+/// go before their server, because one that does not answer keeps every namespace from being deleted.
+const LABELLED_KINDS: [ApiKind; 17] = [
     kinds::CLUSTER_ROLE_BINDING,
     kinds::ROLE_BINDING,
     kinds::API_SERVICE,
@@ -35,6 +36,7 @@ const LABELLED: [ApiKind; 17] = [
     kinds::ADMISSION_POLICY_BINDING,
     kinds::ADMISSION_POLICY,
 ];
+/// An object with our label in any other namespace is a copy that somebody else made.
 const NAMESPACES: [&str; 6] = [
     known::CONFIG_NAMESPACE,
     known::SERVER_NAMESPACE,
@@ -43,10 +45,13 @@ const NAMESPACES: [&str; 6] = [
     "default",
     "kube-system",
 ];
-/// These hold users and the admin's configuration.
-const KEPT_KINDS: [ApiKind; 3] = [kinds::RECORD, kinds::OAUTH, kinds::AUTHENTICATION];
+/// Only `--purge` deletes these. Clients trust the certificate authority and hold sealed refresh tokens, and a rotation
+/// may have yet to drop the old key.
+const PURGED_SECRETS: [&str; 3] = [known::CA_SECRET, known::SEALING_SECRET, known::ROTATION_SECRET];
+/// Only `--purge` deletes the CRDs of these kinds, because they hold users and the admin's configuration.
+const PURGED_KINDS: [ApiKind; 3] = [kinds::RECORD, kinds::OAUTH, kinds::AUTHENTICATION];
 /// The fields of `Portcullis/cluster` that say where and how Portcullis runs. Any other is a login setting, and stays.
-const PLACEMENT: [&str; 10] = [
+const DEPLOYMENT_FIELDS: [&str; 10] = [
     "attachment",
     "issuer",
     "gateway",
@@ -58,9 +63,9 @@ const PLACEMENT: [&str; 10] = [
     "servingCertificate",
     "clusterVersion",
 ];
-/// A write that the operator had begun can land after a sweep.
-const SWEEP_PAUSE: Duration = Duration::from_secs(1);
-const MOST_SWEEPS: usize = 10;
+/// A write that the operator had begun can arrive after a round of deletions, so rounds repeat until nothing is left.
+const ROUND_PAUSE: Duration = Duration::from_secs(1);
+const MAX_ROUNDS: usize = 10;
 
 #[derive(Args)]
 pub struct UninstallOptions {
@@ -78,162 +83,184 @@ pub struct UninstallOptions {
 }
 
 #[derive(PartialEq)]
-struct Doomed {
+struct ObjectRef {
     kind: ApiKind,
     namespace: String,
     name: String,
 }
 
-impl Doomed {
-    /// `None` if it is on its way out already.
-    fn new(kind: ApiKind, object: &DynamicObject) -> Option<Self> {
-        let doomed = Self { kind, namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
-        object.metadata.deletion_timestamp.is_none().then_some(doomed)
-    }
-}
-
 pub async fn uninstall(options: UninstallOptions) -> Result<()> {
-    let client = preflight::connect(&options.cluster).await?;
+    let client = preflight::connect_as_cluster_admin(&options.cluster).await?;
     if !options.dry_run {
-        preflight::check_independence(&client, &options.cluster).await?;
+        preflight::require_independent_kubeconfig(&client, &options.cluster).await?;
     }
-    let keeps_installation = !options.purge && save_settings(&client, options.dry_run).await?;
-    let mut removed = Vec::new();
-    for sweep in 0.. {
-        let found = survey(&client, options.purge, keeps_installation).await?;
-        if found.is_empty() || options.dry_run {
-            removed.extend(found);
-            break;
+    let mut keeps_installation = false;
+    if !options.purge {
+        let last_good = LastGood::read(&client).await?;
+        if !options.dry_run {
+            // The bundle is about to be deleted, and it may hold the only copy of some settings.
+            last_good.restore_settings(&client).await?;
+            crate::transfer::restore_lost(&client).await?;
         }
-        if sweep == MOST_SWEEPS {
-            bail!(
-                "objects keep coming back; stop any Portcullis operator that runs outside the cluster, and try again"
-            );
-        }
-        for doomed in found {
-            release(&client, &doomed).await?;
-            objects::delete(&client, doomed.kind, &doomed.namespace, &doomed.name).await?;
-            if !removed.contains(&doomed) {
-                removed.push(doomed);
-            }
-        }
-        tokio::time::sleep(SWEEP_PAUSE).await;
+        keeps_installation = last_good.installation(&client).await?.is_some_and(|spec| has_login_settings(&spec));
     }
-    if keeps_installation && !options.dry_run {
-        forget_placement(&client).await?;
+    if options.dry_run {
+        report(&options, &find_deletable(&client, options.purge, keeps_installation).await?);
+        return Ok(());
+    }
+    let removed = delete_all(&client, options.purge, keeps_installation).await?;
+    if keeps_installation {
+        clear_deployment_fields(&client).await?;
     }
     report(&options, &removed);
     Ok(())
 }
 
-/// Restores what lives on only in the bundle, which is about to go. True if `Portcullis/cluster` has login settings.
-async fn save_settings(client: &kube::Client, dry_run: bool) -> Result<bool> {
-    let last_good = LastGood::read(client).await?;
-    if !dry_run {
-        last_good.restore_settings(client).await?;
-        crate::transfer::restore_lost(client).await?;
-    }
-    let spec = last_good.installation(client).await?.unwrap_or_default();
-    Ok(spec.as_object().into_iter().flatten().any(|(field, _)| !PLACEMENT.contains(&field.as_str())))
+fn has_login_settings(spec: &Value) -> bool {
+    spec.as_object().is_some_and(|fields| fields.keys().any(|field| !DEPLOYMENT_FIELDS.contains(&field.as_str())))
 }
 
-/// The object itself stays, so that however Portcullis comes back, no provider runs without its options.
-async fn forget_placement(client: &kube::Client) -> Result<()> {
-    let removals: Value = PLACEMENT.into_iter().map(|field| (field, Value::Null)).collect();
-    objects::edit(client, kinds::PORTCULLIS, CLUSTER, |object| json_patch::merge(object, &json!({"spec": removals})))
-        .await?;
+async fn delete_all(client: &kube::Client, purge: bool, keeps_installation: bool) -> Result<Vec<ObjectRef>> {
+    let mut removed = Vec::new();
+    let mut rounds = 0;
+    loop {
+        let found = find_deletable(client, purge, keeps_installation).await?;
+        if found.is_empty() {
+            return Ok(removed);
+        }
+        if rounds == MAX_ROUNDS {
+            bail!(
+                "objects keep coming back; stop any Portcullis operator that runs outside the cluster, and try again"
+            );
+        }
+        for object in found {
+            remove_references_to(client, &object).await?;
+            objects::delete(client, object.kind, &object.namespace, &object.name).await?;
+            if !removed.contains(&object) {
+                removed.push(object);
+            }
+        }
+        rounds += 1;
+        tokio::time::sleep(ROUND_PAUSE).await;
+    }
+}
+
+/// `Portcullis/cluster` itself stays, so that however Portcullis is installed again, no provider runs without its options.
+async fn clear_deployment_fields(client: &kube::Client) -> Result<()> {
+    let nulls: Value = DEPLOYMENT_FIELDS.into_iter().map(|field| (field, Value::Null)).collect();
+    let patch = json!({"spec": nulls});
+    objects::edit(client, kinds::PORTCULLIS, CLUSTER, |object| json_patch::merge(object, &patch)).await?;
     patch_status(client, kinds::PORTCULLIS, Value::Null).await
 }
 
-async fn list(client: &kube::Client, kind: ApiKind, labels: &str) -> Result<Vec<DynamicObject>> {
-    let (api, params) = (objects::api(client, kind, ""), ListParams::default().labels(labels));
-    let found = persist(&format!("list {}", kind.plural), async || or_absent(api.list(&params).await)).await?;
+async fn list(client: &kube::Client, kind: ApiKind, label_selector: &str) -> Result<Vec<DynamicObject>> {
+    let api = objects::api(client, kind, "");
+    let params = ListParams::default().labels(label_selector);
+    let found = retry(&format!("list {}", kind.plural), async || none_if_not_found(api.list(&params).await)).await?;
     Ok(found.map(|list| list.items).unwrap_or_default())
 }
 
-async fn survey(client: &kube::Client, purge: bool, keeps_installation: bool) -> Result<Vec<Doomed>> {
-    let (mut found, label) = (Vec::new(), format!("{}={}", known::OWNER_LABEL, known::OWNER));
-    for kind in LABELLED.into_iter().chain(purge.then_some(kinds::NAMESPACE)) {
-        let labelled = list(client, kind, &label).await?;
-        // A copy elsewhere has our label, and is somebody else's. Clients trust the authority and hold
-        // sealed refresh tokens, so those two keys outlast us. So does a rotation, which has yet to drop the old key.
-        let kept = [known::CA_SECRET, known::SEALING_SECRET, known::ROTATION_SECRET];
-        let is_doomed = |object: &&DynamicObject| {
-            object.namespace().is_none_or(|namespace| NAMESPACES.contains(&namespace.as_str()))
-                && (purge || !kept.contains(&object.name_any().as_str()))
-        };
-        found.extend(labelled.iter().filter(is_doomed).filter_map(|object| Doomed::new(kind, object)));
-    }
-    let lease = objects::get(client, kinds::LEASE, OPERATOR_NAMESPACE, OPERATOR).await?;
-    found.extend(lease.and_then(|lease| Doomed::new(kinds::LEASE, &lease)));
-
-    // A status that nobody keeps true must not stay.
-    let (status, others): (Vec<_>, Vec<_>) = list(client, kinds::CLUSTER_OPERATOR, "")
-        .await?
-        .into_iter()
-        .partition(|object| object.name_any() == known::CLUSTER_OPERATOR);
-    let was_written_by_us = |object: &&DynamicObject| {
-        let mut related = object.data.pointer("/status/relatedObjects").and_then(Value::as_array).into_iter().flatten();
-        related.any(|entry| entry["group"] == kinds::PORTCULLIS.group)
+/// Returns what is left to delete, in the order in which to delete it.
+async fn find_deletable(client: &kube::Client, purge: bool, keeps_installation: bool) -> Result<Vec<ObjectRef>> {
+    let mut found = Vec::new();
+    let mut add = |kind: ApiKind, object: &DynamicObject| {
+        if object.metadata.deletion_timestamp.is_none() {
+            found.push(ObjectRef { kind, namespace: object.namespace().unwrap_or_default(), name: object.name_any() });
+        }
     };
-    found.extend(
-        status.iter().filter(was_written_by_us).filter_map(|object| Doomed::new(kinds::CLUSTER_OPERATOR, object)),
-    );
-    let definitions = [kinds::OPERATOR, kinds::CLUSTER_VERSION].into_iter();
-    for kind in definitions
-        .chain((!keeps_installation).then_some(kinds::PORTCULLIS))
-        .chain(others.iter().all(is_ours).then_some(kinds::CLUSTER_OPERATOR))
-        .chain(KEPT_KINDS.into_iter().filter(|_| purge))
-    {
-        let definition = objects::get(client, kinds::CRD, "", &kind.resource()).await?;
-        found.extend(definition.filter(is_ours).and_then(|definition| Doomed::new(kinds::CRD, &definition)));
+
+    let mut labelled_kinds = LABELLED_KINDS.to_vec();
+    if purge {
+        labelled_kinds.push(kinds::NAMESPACE);
+    }
+    let our_label = format!("{}={}", known::OWNER_LABEL, known::OWNER);
+    for kind in labelled_kinds {
+        for object in list(client, kind, &our_label).await? {
+            let is_a_copy = object.namespace().is_some_and(|namespace| !NAMESPACES.contains(&namespace.as_str()));
+            let is_kept = !purge && PURGED_SECRETS.contains(&object.name_any().as_str());
+            if !is_a_copy && !is_kept {
+                add(kind, &object);
+            }
+        }
+    }
+    if let Some(lease) = objects::get(client, kinds::LEASE, OPERATOR_NAMESPACE, OPERATOR).await? {
+        add(kinds::LEASE, &lease);
+    }
+
+    // A status that no operator updates must not stay.
+    let mut has_foreign_cluster_operators = false;
+    for cluster_operator in list(client, kinds::CLUSTER_OPERATOR, "").await? {
+        if cluster_operator.name_any() != known::CLUSTER_OPERATOR {
+            has_foreign_cluster_operators |= !is_ours(&cluster_operator);
+        } else if has_our_status(&cluster_operator) {
+            add(kinds::CLUSTER_OPERATOR, &cluster_operator);
+        }
+    }
+
+    let mut custom_kinds = vec![kinds::OPERATOR, kinds::CLUSTER_VERSION];
+    if !keeps_installation {
+        custom_kinds.push(kinds::PORTCULLIS);
+    }
+    if !has_foreign_cluster_operators {
+        custom_kinds.push(kinds::CLUSTER_OPERATOR);
+    }
+    if purge {
+        custom_kinds.extend(PURGED_KINDS);
+    }
+    for kind in custom_kinds {
+        if let Some(crd) = objects::get(client, kinds::CRD, "", &kind.resource()).await?.filter(is_ours) {
+            add(kinds::CRD, &crd);
+        }
     }
     Ok(found)
 }
 
-/// OpenShift's operators must not be left referring to what is about to go.
-async fn release(client: &kube::Client, doomed: &Doomed) -> Result<()> {
-    let (kind, status) = match (doomed.kind, doomed.name.as_str()) {
+fn has_our_status(cluster_operator: &DynamicObject) -> bool {
+    let related = cluster_operator.data.pointer("/status/relatedObjects").and_then(Value::as_array);
+    related.is_some_and(|related| related.iter().any(|object| object["group"] == kinds::PORTCULLIS.group))
+}
+
+/// OpenShift's operators must not be left referring to an object that is about to be deleted.
+async fn remove_references_to(client: &kube::Client, object: &ObjectRef) -> Result<()> {
+    match (object.kind, object.name.as_str()) {
         (kinds::SECRET, known::OPENSHIFT_WEBHOOK_SECRET) => {
-            let forget = |config: &mut Value| {
-                if portcullis_client::json::text(config, "/spec/webhookTokenAuthenticator/kubeConfig/name")
-                    == doomed.name
-                {
-                    json_patch::merge(config, &json!({"spec": {"webhookTokenAuthenticator": null}}));
+            let remove_webhook = |authentication: &mut Value| {
+                if text(authentication, "/spec/webhookTokenAuthenticator/kubeConfig/name") == object.name {
+                    json_patch::merge(authentication, &json!({"spec": {"webhookTokenAuthenticator": null}}));
                 }
             };
-            return objects::edit(client, kinds::AUTHENTICATION, CLUSTER, forget).await;
+            objects::edit(client, kinds::AUTHENTICATION, CLUSTER, remove_webhook).await
         }
         (kinds::CONFIG_MAP, known::OPENSHIFT_OAUTH) => {
-            (kinds::AUTHENTICATION, json!({"integratedOAuthMetadata": {"name": ""}}))
+            patch_status(client, kinds::AUTHENTICATION, json!({"integratedOAuthMetadata": {"name": ""}})).await
         }
-        // The built-in operator would count our conditions for ever.
-        (kinds::CLUSTER_OPERATOR, _) => (kinds::OPERATOR, json!({"conditions": null})),
-        _ => return Ok(()),
-    };
-    patch_status(client, kind, status).await
+        // The built-in operator would go on reporting our conditions for ever.
+        (kinds::CLUSTER_OPERATOR, _) => patch_status(client, kinds::OPERATOR, json!({"conditions": null})).await,
+        _ => Ok(()),
+    }
 }
 
 async fn patch_status(client: &kube::Client, kind: ApiKind, status: Value) -> Result<()> {
-    let (api, patch) = (objects::api(client, kind, ""), Patch::Merge(json!({"status": status})));
-    let attempt = async || or_absent(api.patch_status(CLUSTER, &Default::default(), &patch).await).map(drop);
-    persist(&format!("write {}", kind.resource()), attempt).await
+    let api = objects::api(client, kind, "");
+    let patch = Patch::Merge(json!({"status": status}));
+    let attempt = async || none_if_not_found(api.patch_status(CLUSTER, &Default::default(), &patch).await);
+    retry(&format!("write {}", kind.resource()), attempt).await?;
+    Ok(())
 }
 
-fn report(options: &UninstallOptions, removed: &[Doomed]) {
+fn report(options: &UninstallOptions, removed: &[ObjectRef]) {
     if options.output == Output::Json {
-        let entry = |Doomed { kind, namespace, name }: &Doomed| json!({"resource": kind.resource(), "namespace": namespace, "name": name});
-        return say(
-            json!({"dryRun": options.dry_run, "removed": removed.iter().map(entry).collect::<Vec<_>>()}).to_string()
-        );
+        let mut rows = Vec::new();
+        for ObjectRef { kind, namespace, name } in removed {
+            rows.push(json!({"resource": kind.resource(), "namespace": namespace, "name": name}));
+        }
+        say(json!({"dryRun": options.dry_run, "removed": rows}).to_string());
+        return;
     }
-    for Doomed { kind, namespace, name } in removed {
+    let action = if options.dry_run { "would be deleted" } else { "deleted" };
+    for ObjectRef { kind, namespace, name } in removed {
         let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
-        say(format!(
-            "{}/{name}{place} {}",
-            kind.resource(),
-            if options.dry_run { "would be deleted" } else { "deleted" }
-        ));
+        say(format!("{}/{name}{place} {action}", kind.resource()));
     }
     if removed.is_empty() {
         note("Nothing of Portcullis was left to remove.");
@@ -243,13 +270,14 @@ fn report(options: &UninstallOptions, removed: &[Doomed]) {
             "Users, tokens, providers and their options, the certificate authority and the sealing key stay. --purge deletes those too.",
         );
     }
-    if removed.iter().any(|doomed| doomed.kind == kinds::NETWORK_POLICY) {
+    // Only an installation on OpenShift has a NetworkPolicy.
+    if removed.iter().any(|object| object.kind == kinds::NETWORK_POLICY) {
         note(
             "Nobody can log in until the built-in operator runs again: take it out of the overrides of ClusterVersion/version.",
         );
     }
-    if removed.iter().any(|doomed| doomed.name == known::WEBHOOK_SECRET) {
-        let flags = next_steps::flags().join("\n  ");
+    if removed.iter().any(|object| object.name == known::WEBHOOK_SECRET) {
+        let flags = next_steps::apiserver_flags().join("\n  ");
         note(format!("Restart each kube-apiserver with --authorization-mode as before, and without:\n\n  {flags}"));
     }
 }

@@ -1,108 +1,158 @@
-//! `portcullis import`. Every write is conditional on what was planned from, and running it again takes up the rest.
+//! `portcullis import`.
+//!
+//! Every write is conditional on the version that it was planned from. If an import stops part way, running it again
+//! does the rest.
 
-use super::cargo::{self, Cargo, Entries};
 use super::history::{self, History};
-use super::journal::JournalSecret;
-use super::last_good::LastGood;
-use super::removals::Removals;
+use super::journal_secret::JournalSecret;
+use super::last_good::LastGoodCopies;
+use super::progress::Progress;
+use super::removals::{Removals, Revive};
 use super::report::{OnConflict, Outcome, Report};
+use super::source::{self, Entries, Source};
 use super::write::Writer;
-use super::{ImportOptions, Progress, dump, plan, settings_plan};
-use crate::cluster::ClusterOptions;
-use crate::cluster::connect;
+use super::{read, record_plan, settings_plan};
+use crate::cluster::{ClusterOptions, connect};
 use crate::objects;
 use anyhow::{Context, Result, bail, ensure};
-use jiff::Timestamp;
 use portcullis_api::{Kind, kinds, names};
 use portcullis_client::json::text;
-use portcullis_client::terminal::Output;
-use portcullis_client::terminal::say;
+use portcullis_client::terminal::{Output, say};
+use portcullis_clock::Clock;
 use portcullis_store::transfer::{Entry, Records};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 const SHARED_PAST: &str = "this cluster has some of these Users already, so what it lacks counts as removed or revoked; \
                            if you are moving in one file at a time, add --revive users,tokens";
 
-pub async fn import(options: ImportOptions) -> Result<()> {
-    let mut cargo = read(&options).await?;
-    let mut report = std::mem::take(&mut cargo.report);
+#[derive(clap::Args)]
+pub struct ImportOptions {
+    /// A backup, the output of `oc get -o json` or `-o yaml`, or - for standard input
+    #[arg(value_name = "FILE", required_unless_present_any = ["from_kubeconfig", "from_context"])]
+    files: Vec<PathBuf>,
+    /// Read from the OpenShift cluster in this kubeconfig
+    #[arg(long, value_name = "FILE")]
+    from_kubeconfig: Option<PathBuf>,
+    /// Read from the OpenShift cluster in this context
+    #[arg(long, value_name = "NAME")]
+    from_context: Option<String>,
+    /// Report what would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// On a conflict, replace what the cluster has
+    #[arg(long, conflicts_with = "keep_existing")]
+    overwrite: bool,
+    /// On a conflict, keep what the cluster has
+    #[arg(long)]
+    keep_existing: bool,
+    /// Also bring back what was taken away in this cluster. Repeatable, or separated by commas
+    #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',')]
+    revive: Vec<Revive>,
+    /// Leave out invalid objects, and import the rest
+    #[arg(long)]
+    skip_invalid: bool,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
+
+impl ImportOptions {
+    fn on_conflict(&self) -> OnConflict {
+        if self.overwrite {
+            OnConflict::Overwrite
+        } else if self.keep_existing {
+            OnConflict::Keep
+        } else {
+            OnConflict::Refuse
+        }
+    }
+}
+
+pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
+    let mut source = read_source(&options).await?;
+    let mut report = std::mem::take(&mut source.report);
     let client = connect(&options.cluster).await?;
-    let on_conflict = match (options.overwrite, options.keep_existing) {
-        (true, _) => OnConflict::Overwrite,
-        (_, true) => OnConflict::Keep,
-        _ => OnConflict::Refuse,
-    };
-    let here = present(&client, &cargo.entries, &mut report).await?;
-    let journal_secret = JournalSecret::of(&client, &history::source_id(&cargo));
-    let history = History::of(&cargo.entries, &here, journal_secret.read().await?);
-    if matches!(history, History::Shared) && history::cluster_id(&cargo.entries) != history::cluster_id(&here) {
+    let here = read_records_here(&client, &source.entries, &mut report).await?;
+    let journal_secret = JournalSecret::of(&client, &history::source_id(&source));
+    let history = History::of(&source.entries, &here, journal_secret.read().await?);
+    if matches!(history, History::Shared) && history::cluster_id(&source.entries) != history::cluster_id(&here) {
         report.notes.push(SHARED_PAST.to_owned());
     }
-    let mut removals = Removals::find(&cargo.entries, &here, &history, &options.revive);
-    let settings = settings_plan::Planner {
+
+    // The settings are planned first, because the password files decide which members and tokens stay out.
+    let mut removals = Removals::find(&source.entries, &here, &history, &options.revive);
+    let settings_planner = settings_plan::Planner {
         client: &client,
-        cargo: &cargo,
-        last_good: LastGood::read(&client).await?,
+        source: &source,
+        last_good: LastGoodCopies::read(&client).await?,
         removals: &mut removals,
-        on_conflict,
-        is_fresh: !here.keys().any(|(kind, _)| *kind == Kind::User),
+        on_conflict: options.on_conflict(),
+        has_users_here: here.keys().any(|(kind, _)| *kind == Kind::User),
         report: &mut report,
     };
-    let settings = settings.plan().await?;
-    let records = plan::Planner {
+    let settings = settings_planner.plan().await?;
+    let record_planner = record_plan::Planner {
         here: here.clone(),
-        accounts: service_accounts(&client, &cargo.entries).await?,
+        service_account_uids: service_account_uids(&client, &source.entries).await?,
         providers: &settings.providers,
         removals,
-        on_conflict,
-        now: Timestamp::now(),
+        on_conflict: options.on_conflict(),
+        now: clock.now(),
         report: &mut report,
     };
-    let records = records.plan(&cargo.entries);
+    let records = record_planner.plan(&source.entries);
 
-    let mut outcome = require_clean(&report, options.skip_invalid);
-    if outcome.is_ok() && !options.dry_run {
+    let mut result = require_no_problems(&report, options.skip_invalid);
+    if result.is_ok() && !options.dry_run {
         let journal = match history {
             History::Shared => None,
             History::Foreign(journal) => Some(journal),
         };
-        let writer = Writer { client: &client, cargo: &cargo, journal_secret, journal };
+        let writer = Writer { client: &client, source: &source, journal_secret, journal };
         let written = writer.write(&settings, &records, &report).await;
-        outcome = written.context("the import stopped part way; run it again to go on");
+        result = written.context("the import stopped part way; run it again to go on");
+        report.imported = result.is_ok();
     }
-    (report.dry_run, report.imported) = (options.dry_run, outcome.is_ok() && !options.dry_run);
+    report.dry_run = options.dry_run;
     if options.output == Output::Json {
         say(json!(report).to_string());
-    } else {
-        report.lines().iter().for_each(say);
-        if outcome.is_ok() {
-            say(if options.dry_run { "This was a dry run: nothing was written." } else { "Imported." });
-        }
+        return result;
     }
-    outcome
+    for line in report.lines() {
+        say(line);
+    }
+    result?;
+    say(if options.dry_run { "This was a dry run: nothing was written." } else { "Imported." });
+    Ok(())
 }
 
-async fn read(options: &ImportOptions) -> Result<Cargo> {
-    let mut cargo = Cargo::default();
+async fn read_source(options: &ImportOptions) -> Result<Source> {
+    let mut source = Source::default();
     for path in &options.files {
-        dump::read_file(&mut cargo, path).with_context(|| format!("cannot import {}", path.display()))?;
+        read::from_file(&mut source, path).with_context(|| format!("cannot import {}", path.display()))?;
     }
     if options.from_kubeconfig.is_some() || options.from_context.is_some() {
         let kubeconfig = options.from_kubeconfig.clone().or(options.cluster.kubeconfig.clone());
-        let source = ClusterOptions { kubeconfig, context: options.from_context.clone() };
-        let read = async { dump::read_cluster(&mut cargo, &connect(&source).await?).await };
-        read.await.context("cannot read the source cluster")?;
+        let cluster = ClusterOptions { kubeconfig, context: options.from_context.clone() };
+        let read_cluster = async { read::from_cluster(&mut source, &connect(&cluster).await?).await };
+        read_cluster.await.context("cannot read the source cluster")?;
     }
-    Ok(cargo)
+    Ok(source)
 }
 
-async fn present(client: &kube::Client, given: &Entries, report: &mut Report) -> Result<Entries> {
-    let (mut here, mut progress) = (Entries::new(), Progress::new("records of this cluster read"));
-    let take = |record: Value| {
+async fn read_records_here(client: &kube::Client, given: &Entries, report: &mut Report) -> Result<Entries> {
+    let mut here = Entries::new();
+    let mut progress = Progress::new("records of this cluster read");
+    let add_record = |record: Value| {
         progress.advance();
         match Entry::open(&record) {
-            Ok(entry) => drop(here.insert(cargo::key(&entry.object), entry)),
+            Ok(entry) => {
+                here.insert(source::key(&entry.object), entry);
+            }
             Err(error) if text(&record, "/holds") == Kind::RemovedUser.name() => {
                 bail!("{error}; it may name someone who must stay out, so mend or delete it first")
             }
@@ -111,30 +161,36 @@ async fn present(client: &kube::Client, given: &Entries, report: &mut Report) ->
         }
         anyhow::Ok(())
     };
-    Records::new(client.clone())
-        .each(take)
-        .await
-        .context("cannot read this cluster's records; is Portcullis installed?")?;
+    let records = Records::new(client.clone());
+    records.each(add_record).await.context("cannot read this cluster's records; is Portcullis installed?")?;
     Ok(here)
 }
 
-async fn service_accounts(client: &kube::Client, given: &Entries) -> Result<BTreeMap<String, String>> {
-    let clients: BTreeSet<&str> = given.values().filter_map(|entry| Some(entry.object.parties()?.client)).collect();
+/// Returns the UIDs that the ServiceAccounts which the source uses as OAuth clients have here, by client name.
+async fn service_account_uids(client: &kube::Client, given: &Entries) -> Result<BTreeMap<String, String>> {
+    let client_names: BTreeSet<&str> =
+        given.values().filter_map(|entry| Some(entry.object.parties()?.client)).collect();
     let mut uids = BTreeMap::new();
-    for name in clients {
-        let Some((namespace, account)) = names::service_account(name) else { continue };
-        let found = objects::get(client, kinds::SERVICE_ACCOUNT, namespace, account).await?;
-        uids.extend(found.and_then(|found| found.metadata.uid).map(|uid| (name.to_owned(), uid)));
+    for client_name in client_names {
+        let Some((namespace, name)) = names::service_account(client_name) else { continue };
+        let account = objects::get(client, kinds::SERVICE_ACCOUNT, namespace, name).await?;
+        if let Some(uid) = account.and_then(|account| account.metadata.uid) {
+            uids.insert(client_name.to_owned(), uid);
+        }
     }
     Ok(uids)
 }
 
-fn require_clean(report: &Report, skip_invalid: bool) -> Result<()> {
-    let (conflicts, invalid) =
-        (report.total(Outcome::Conflict), if skip_invalid { 0 } else { report.total(Outcome::Invalid) });
-    let mut faults = Vec::new();
-    faults.extend((conflicts > 0).then(|| format!("{conflicts} in conflict (give --overwrite or --keep-existing)")));
-    faults.extend((invalid > 0).then(|| format!("{invalid} invalid (mend them, or give --skip-invalid)")));
-    ensure!(faults.is_empty(), "nothing was written: {}", faults.join(", and "));
+fn require_no_problems(report: &Report, skip_invalid: bool) -> Result<()> {
+    let mut problems = Vec::new();
+    let conflicts = report.total(Outcome::Conflict);
+    if conflicts > 0 {
+        problems.push(format!("{conflicts} in conflict (give --overwrite or --keep-existing)"));
+    }
+    let invalid = report.total(Outcome::Invalid);
+    if invalid > 0 && !skip_invalid {
+        problems.push(format!("{invalid} invalid (mend them, or give --skip-invalid)"));
+    }
+    ensure!(problems.is_empty(), "nothing was written: {}", problems.join(", and "));
     Ok(())
 }

@@ -1,8 +1,8 @@
-//! What stays in force when the login settings, or a Secret or a ConfigMap that they name, are deleted or lose a key.
+//! Rebuilds a setting that was deleted, or that lost a key, from its last good copy in the bundle.
 //!
-//! The operator keeps such a provider as it was. The published bundle is then the only copy of its accounts.
+//! The operator keeps a provider running as it was when its setting goes missing. The bundle is then the only copy.
 
-use super::settings::{self, Address};
+use super::settings::SettingRef;
 use crate::published;
 use anyhow::Result;
 use base64::Engine;
@@ -21,42 +21,43 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub(super) struct LastGood {
-    /// `OAuth/cluster` and `Portcullis/cluster`.
-    whole: BTreeMap<Address, Value>,
-    /// For each other object, the text in force under each of its keys.
-    keys: BTreeMap<Address, BTreeMap<&'static str, String>>,
+pub(super) struct LastGoodCopies {
+    /// The copies of `OAuth/cluster` and `Portcullis/cluster`.
+    specs: BTreeMap<SettingRef, Value>,
+    /// For each Secret and ConfigMap, the text in force under each of its keys.
+    keys: BTreeMap<SettingRef, BTreeMap<&'static str, String>>,
 }
 
-/// Makes again each Secret and ConfigMap that lives on only in the bundle.
-pub async fn restore_lost(client: &kube::Client) -> Result<()> {
-    let last_good = LastGood::read(client).await?;
-    for address in last_good.keys.keys() {
-        if let Some(mended) = last_good.mended(address, address.get(client).await?.as_ref()) {
-            settings::write(client, address, &mended).await?;
-            note(format!("{}; it is restored from that", settings::lost(address)));
+/// Restores each Secret and ConfigMap whose only copy is in the bundle.
+pub(crate) async fn restore_lost(client: &kube::Client) -> Result<()> {
+    let last_good = LastGoodCopies::read(client).await?;
+    for setting in last_good.keys.keys() {
+        if let Some(restored) = last_good.restored(setting, setting.get(client).await?.as_ref()) {
+            setting.write(client, &restored).await?;
+            note(format!("{}; it is restored from that", setting.last_good_note()));
         }
     }
     Ok(())
 }
 
-impl LastGood {
+impl LastGoodCopies {
     pub async fn read(client: &kube::Client) -> Result<Self> {
-        let Some(bundle) = published::bundle_if_sound(client).await? else { return Ok(Self::default()) };
-        let oauth = Address::oauth().get(client).await?.unwrap_or_else(|| json!({"spec": bundle.oauth}));
+        let Some(bundle) = published::bundle_unless_damaged(client).await? else { return Ok(Self::default()) };
+        let oauth = SettingRef::oauth().get(client).await?.unwrap_or_else(|| json!({"spec": bundle.oauth}));
         Ok(Self::of(bundle, &section(&oauth, "spec").unwrap_or_default()))
     }
 
     fn of(mut bundle: Bundle, oauth: &OAuthSpec) -> Self {
         let mut copies = Self::default();
         let installation = bundle.configured.as_ref().map(|spec| json!(spec));
-        for (address, spec) in [(Address::oauth(), bundle.oauth.take()), (Address::installation(), installation)] {
+        for (setting, spec) in [(SettingRef::oauth(), bundle.oauth.take()), (SettingRef::installation(), installation)]
+        {
             let Some(spec) = spec else { continue };
-            let mut object = address.empty();
+            let mut object = setting.empty_object();
             json_patch::merge(&mut object, &json!({"spec": spec}));
-            copies.whole.insert(address, object);
+            copies.specs.insert(setting, object);
         }
-        copies.keys.entry(Address::sealing_key()).or_default().insert("key", bundle.sealing_key.expose().to_owned());
+        copies.keys.entry(SettingRef::sealing_key()).or_default().insert("key", bundle.sealing_key.expose().to_owned());
         for provider in &bundle.providers {
             match &provider.settings {
                 ProviderSettings::External(external) => copies.add_external(external),
@@ -81,11 +82,13 @@ impl LastGood {
         copies
     }
 
-    /// By the names that it had when it was last good: another name may be meant for another server's secret.
+    /// This uses the names that the provider had when it was last good. A name that it has been given since may be meant
+    /// for another server's secret.
     fn add_external(&mut self, external: &External) {
         let config = json!(external.config);
+        // A provider's own settings are in a field named after its type, such as `openID`.
         let mut sections = config.as_object().into_iter().flatten();
-        let Some((_, own)) = sections.find(|(name, _)| name.eq_ignore_ascii_case(&external.config.r#type)) else {
+        let Some((_, section)) = sections.find(|(name, _)| name.eq_ignore_ascii_case(&external.config.r#type)) else {
             return;
         };
         for (kind, field, key, content) in [
@@ -95,44 +98,52 @@ impl LastGood {
             (SECRET, "tlsClientCert", "tls.crt", external.client_certificate.as_str()),
             (SECRET, "tlsClientKey", "tls.key", external.client_key.expose()),
         ] {
-            self.add(kind, text(own, &format!("/{field}/name")), key, content);
+            self.add(kind, text(section, &format!("/{field}/name")), key, content);
         }
     }
 
     fn add(&mut self, kind: ApiKind, name: &str, key: &'static str, content: &str) {
         if !name.is_empty() && !content.is_empty() {
-            self.keys.entry(Address::named(kind, name)).or_default().insert(key, content.to_owned());
+            self.keys.entry(SettingRef::referenced(kind, name)).or_default().insert(key, content.to_owned());
         }
     }
 
-    /// The keys in force that `stored` lacks.
-    fn lost<'a>(&'a self, address: &Address, stored: Option<&Value>) -> Vec<(&'static str, &'a str)> {
-        let copies = self.keys.get(address).into_iter().flatten();
-        let lost = copies.filter(|(key, _)| stored.and_then(|stored| address.entry(stored, key)).is_none());
-        lost.map(|(&key, content)| (key, content.as_str())).collect()
+    /// Returns the keys in force that `stored` lacks, each with its text.
+    fn lost_keys<'a>(&'a self, setting: &SettingRef, stored: Option<&Value>) -> Vec<(&'static str, &'a str)> {
+        let mut lost = Vec::new();
+        for (&key, content) in self.keys.get(setting).into_iter().flatten() {
+            if stored.is_none_or(|stored| setting.value_of(stored, key).is_none()) {
+                lost.push((key, content.as_str()));
+            }
+        }
+        lost
     }
 
-    /// `stored` with what it has lost. `None` if it has lost nothing that is in force.
-    pub fn mended(&self, address: &Address, stored: Option<&Value>) -> Option<Value> {
-        if let Some(whole) = self.whole.get(address) {
-            return stored.is_none().then(|| whole.clone());
+    /// Returns `stored` with what it has lost put back, or `None` if it has lost nothing that is in force.
+    pub fn restored(&self, setting: &SettingRef, stored: Option<&Value>) -> Option<Value> {
+        if let Some(copy) = self.specs.get(setting) {
+            return stored.is_none().then(|| copy.clone());
         }
-        let lost = Some(self.lost(address, stored)).filter(|lost| !lost.is_empty())?;
-        let mut object = stored.cloned().unwrap_or_else(|| address.empty());
+        let lost = self.lost_keys(setting, stored);
+        if lost.is_empty() {
+            return None;
+        }
+        let mut object = stored.cloned().unwrap_or_else(|| setting.empty_object());
         for (key, content) in lost {
-            let content = if address.kind == SECRET { STANDARD.encode(content) } else { content.to_owned() };
+            let content = if setting.kind == SECRET { STANDARD.encode(content) } else { content.to_owned() };
             json_patch::merge(&mut object, &json!({"data": {key: content}}));
         }
         Some(object)
     }
 
-    /// Whether `wanted` would change what is in force in place of `stored`. A bundle holds its text tidied.
-    pub fn differs_from(&self, address: &Address, stored: Option<&Value>, wanted: &Value) -> bool {
-        if let Some(whole) = self.whole.get(address) {
-            return stored.is_none() && address.content(whole) != address.content(wanted);
+    /// Returns whether `wanted` differs from a copy that is in force because `stored` has lost it. The bundle holds
+    /// normalised text, so trailing white space and the layout of certificates do not count.
+    pub fn differs_from(&self, setting: &SettingRef, stored: Option<&Value>, wanted: &Value) -> bool {
+        if let Some(copy) = self.specs.get(setting) {
+            return stored.is_none() && setting.content(copy) != setting.content(wanted);
         }
-        self.lost(address, stored).into_iter().any(|(key, in_force)| {
-            let wanted = String::from_utf8_lossy(&address.entry(wanted, key).unwrap_or_default()).into_owned();
+        self.lost_keys(setting, stored).into_iter().any(|(key, in_force)| {
+            let wanted = String::from_utf8_lossy(&setting.value_of(wanted, key).unwrap_or_default()).into_owned();
             let has_same_certificates = key.ends_with(".crt") && from_pem(&wanted).ok() == from_pem(in_force).ok();
             wanted.trim_end() != in_force.trim_end() && !has_same_certificates
         })

@@ -1,13 +1,11 @@
-//! What has been taken away in this cluster, and so must not come back with an import. No I/O.
+//! Decides what has been taken away in this cluster, and so must not come back with an import. This module does no I/O.
 
-use super::Revive;
-use super::cargo::{self, Entries};
 use super::history::History;
 use super::passwords::{self, Merged};
+use super::source::{self, Entries};
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::user::{Identity, User};
 use portcullis_api::{Kind, Object, Resource, names};
-use portcullis_store::transfer::Entry;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -15,37 +13,38 @@ pub(super) const REMOVED: &str = "it was removed here (--revive users brings it 
 pub(super) const REVOKED: &str = "it was revoked here (--revive tokens brings it back)";
 pub(super) const NAME_TAKEN: &str = "its user was removed here, and someone else has the name now";
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Revive {
+    /// Removed people: their Users, Identities, accounts and memberships
+    Users,
+    /// The source's passwords, in place of those that differ here
+    Passwords,
+    /// Revoked tokens and withdrawn consents
+    Tokens,
+}
+
 pub(super) struct Removals<'a> {
     given: &'a Entries,
     here: &'a Entries,
     pub history: &'a History,
     revive: &'a [Revive],
-    /// The names of the source's people who stay out.
-    people: BTreeSet<String>,
-    /// Those of them whose name belongs to someone else here. No flag brings them back.
-    succeeded: BTreeSet<String>,
-    /// The names that the source's Groups must not add, beside those.
-    non_members: BTreeSet<String>,
-    /// Records here that must go before anything is written.
+    /// The names of the source's users who stay out.
+    withheld_users: BTreeSet<String>,
+    /// Those of the withheld users whose name belongs to someone else here. No flag brings them back.
+    replaced_users: BTreeSet<String>,
+    /// Other names that the source's Groups must not add, because they may mean another person here.
+    withheld_members: BTreeSet<String>,
+    /// The records here that must be deleted before the imported ones are written.
     obsolete: BTreeSet<(Kind, String)>,
 }
 
-fn find<'a, T: Resource>(entries: &'a Entries, name: &str) -> Option<&'a Arc<T>> {
-    let entry = entries.get(&(T::KIND, name.to_owned()))?;
-    T::within(&entry.object).filter(|_| entry.object.meta().is_live() && !entry.tombstone)
-}
-
-fn all<'a, T: Resource + 'a>(entries: &'a Entries) -> impl Iterator<Item = (&'a Object, &'a Arc<T>)> {
-    entries.values().filter_map(|entry| Some((&entry.object, T::within(&entry.object)?)))
-}
-
-/// One that was written by hand has no UID.
-fn is_same_user(theirs: &User, ours: &User) -> bool {
-    theirs.metadata.uid.is_empty() || theirs.metadata.uid == ours.metadata.uid
-}
-
-fn share_an_identity(left: &[String], right: &[String]) -> bool {
-    left.iter().any(|identity| right.contains(identity))
+/// An account in one of the source's password files.
+struct Account<'a> {
+    /// The name of its Identity at each provider that reads the file.
+    identity_names: Vec<String>,
+    /// Its Identity in the source, if it has logged in there.
+    identity: Option<&'a Object>,
+    user: String,
 }
 
 impl<'a> Removals<'a> {
@@ -55,19 +54,21 @@ impl<'a> Removals<'a> {
             here,
             history,
             revive,
-            people: BTreeSet::new(),
-            succeeded: BTreeSet::new(),
-            non_members: BTreeSet::new(),
+            withheld_users: BTreeSet::new(),
+            replaced_users: BTreeSet::new(),
+            withheld_members: BTreeSet::new(),
             obsolete: BTreeSet::new(),
         };
         if !removals.revives(Revive::Users) {
-            removals.people.extend(all::<RemovedUser>(here).map(|(object, _)| object.name().to_owned()));
+            removals.withheld_users.extend(all::<RemovedUser>(here).map(|removed| removed.metadata.name.clone()));
         }
-        for (object, user) in all::<User>(given) {
-            removals.judge_user(user, history.was_here(object));
+        for entry in given.values() {
+            if let Object::User(user) = &entry.object {
+                removals.decide_user(user, history.was_here(&entry.object));
+            }
         }
         if !removals.revives(Revive::Tokens) {
-            removals.find_orphans();
+            removals.find_orphaned_tokens();
         }
         removals
     }
@@ -76,203 +77,256 @@ impl<'a> Removals<'a> {
         self.revive.contains(&what)
     }
 
-    fn judge_user(&mut self, user: &User, was_here: bool) {
+    fn decide_user(&mut self, user: &User, was_here: bool) {
         let name = &user.metadata.name;
-        let holder = find::<User>(self.here, name);
+        let holder = find_live::<User>(self.here, name);
         if was_here && holder.is_some_and(|holder| !is_same_user(user, holder)) {
-            self.people.insert(name.clone());
-            self.succeeded.insert(name.clone());
+            self.withheld_users.insert(name.clone());
+            self.replaced_users.insert(name.clone());
             return;
         }
-        // An admin deletes the User of someone who logged in early, to make way for the one that moves in.
-        let made_way = find::<RemovedUser>(self.here, name).is_some_and(|record| {
-            record.cause == RemovalCause::UserDeleted
-                && record.user_uid != user.metadata.uid
-                && share_an_identity(&record.identities, &user.identities)
+        // If someone logs in before their User is imported, an admin deletes the new User to make way for the old one.
+        let was_deleted_to_make_way = find_live::<RemovedUser>(self.here, name).is_some_and(|removed| {
+            removed.cause == RemovalCause::UserDeleted
+                && removed.user_uid != user.metadata.uid
+                && share_an_identity(&removed.identities, &user.identities)
         });
-        if self.revives(Revive::Users) || (made_way && !was_here) {
-            self.people.remove(name);
+        if self.revives(Revive::Users) || (was_deleted_to_make_way && !was_here) {
+            self.withheld_users.remove(name);
             self.obsolete.insert((Kind::RemovedUser, name.clone()));
         } else if was_here && holder.is_none() {
-            self.people.insert(name.clone());
+            self.withheld_users.insert(name.clone());
         }
     }
 
-    /// Tokens outlast their User or client until they are pruned, and would work again once it is back under its UID.
-    fn find_orphans(&mut self) {
-        let returns = |object: &&Object| match object {
-            Object::User(_) => find::<User>(self.here, object.name()).is_none() && !self.people.contains(object.name()),
-            Object::OAuthClient(_) => !self.here.get(&cargo::key(object)).is_some_and(|it| it.object.meta().is_live()),
-            _ => false,
-        };
-        let returning = self.given.values().map(|entry| &entry.object).filter(returns);
-        let uids: BTreeSet<&str> = returning
-            .filter(|object| self.history.was_here(object))
-            .map(|object| object.meta().uid.as_str())
-            .filter(|uid| !uid.is_empty())
-            .collect();
-        let is_orphan = |Entry { object, tombstone }: &Entry| {
-            let parties = object.parties().filter(|_| !tombstone);
-            parties.is_some_and(|parties| uids.contains(parties.user_uid) || uids.contains(object.client_uid()))
-        };
-        self.obsolete.extend(self.here.iter().filter(|(_, entry)| is_orphan(entry)).map(|(key, _)| key.clone()));
+    /// Tokens and consents outlast their User or client until they are pruned. They would work again once that is back
+    /// under its old UID, so they are deleted first.
+    fn find_orphaned_tokens(&mut self) {
+        let mut returning_uids = BTreeSet::new();
+        for (key, entry) in self.given {
+            let object = &entry.object;
+            let is_returning = match object {
+                Object::User(_) => {
+                    find_live::<User>(self.here, object.name()).is_none()
+                        && !self.withheld_users.contains(object.name())
+                }
+                Object::OAuthClient(_) => self.here.get(key).is_none_or(|client| !client.object.meta().is_live()),
+                _ => false,
+            };
+            if is_returning && self.history.was_here(object) && !object.meta().uid.is_empty() {
+                returning_uids.insert(object.meta().uid.as_str());
+            }
+        }
+        for (key, entry) in self.here {
+            if !entry.tombstone
+                && let Some(parties) = entry.object.parties()
+                && (returning_uids.contains(parties.user_uid) || returning_uids.contains(entry.object.client_uid()))
+            {
+                self.obsolete.insert(key.clone());
+            }
+        }
     }
 
-    pub fn obsolete(&self) -> Vec<Object> {
+    pub fn obsolete_records(&self) -> Vec<Object> {
         self.obsolete.iter().filter_map(|key| self.here.get(key)).map(|entry| entry.object.clone()).collect()
     }
 
-    fn why_user_stays_out(&self, name: &str) -> Option<&'static str> {
-        self.people.contains(name).then(|| if self.succeeded.contains(name) { NAME_TAKEN } else { REMOVED })
-    }
-
-    /// Someone whom the source removed may have logged in here before the import, and is still to be shut out.
-    fn is_anothers_here(&self, removed: &RemovedUser) -> bool {
-        let is_the_same = |holder: &Arc<User>| {
-            removed.cause == RemovalCause::Removed && share_an_identity(&removed.identities, &holder.identities)
-        };
-        find::<User>(self.here, &removed.metadata.name).is_some_and(|holder| !is_the_same(holder))
-    }
-
-    /// Why `object` must not be imported.
-    pub fn withholds(&self, object: &Object) -> Option<&'static str> {
-        let key = cargo::key(object);
+    /// Returns why `object` must not be imported, or `None` if it may be.
+    pub fn reason_to_withhold(&self, object: &Object) -> Option<&'static str> {
+        let key = source::key(object);
         let stored = self.here.get(&key).filter(|_| !self.obsolete.contains(&key));
-        let present = stored.filter(|entry| !entry.tombstone && entry.object.meta().is_live());
+        let live = stored.filter(|entry| !entry.tombstone && entry.object.meta().is_live()).map(|entry| &entry.object);
         let was_here = self.history.was_here(object);
-        match (object, present.map(|entry| &entry.object)) {
-            (Object::User(theirs), Some(Object::User(ours))) if is_same_user(theirs, ours) => None,
-            (Object::User(_), _) => self.why_user_stays_out(object.name()),
-            (Object::Identity(theirs), Some(Object::Identity(ours))) if theirs.user == ours.user => None,
-            (Object::Identity(identity), present) => {
-                let was_deleted = was_here && present.is_none() && !self.revives(Revive::Users);
-                self.why_user_stays_out(&identity.user.name).or(was_deleted.then_some(REMOVED))
+        match (object, live) {
+            (Object::User(given), Some(Object::User(live))) if is_same_user(given, live) => None,
+            (Object::User(_), _) => self.reason_to_withhold_user(object.name()),
+
+            (Object::Identity(given), Some(Object::Identity(live))) if given.user == live.user => None,
+            (Object::Identity(identity), _) => {
+                let stays_deleted = was_here && live.is_none() && !self.revives(Revive::Users);
+                self.reason_to_withhold_user(&identity.user.name).or(stays_deleted.then_some(REMOVED))
             }
+
             (Object::OAuthAccessToken(_), Some(_)) => None,
-            (Object::OAuthClientAuthorization(theirs), Some(Object::OAuthClientAuthorization(ours)))
-                if theirs.scopes == ours.scopes && theirs.user_uid == ours.user_uid =>
+            (Object::OAuthClientAuthorization(given), Some(Object::OAuthClientAuthorization(live)))
+                if given.scopes == live.scopes && given.user_uid == live.user_uid =>
             {
                 None
             }
             (Object::OAuthAccessToken(_) | Object::OAuthClientAuthorization(_), _) => {
                 let was_revoked = was_here || stored.is_some_and(|entry| entry.tombstone);
                 let stays_revoked = was_revoked && !self.revives(Revive::Tokens);
-                self.why_user_stays_out(object.parties()?.user).or(stays_revoked.then_some(REVOKED))
+                self.reason_to_withhold_user(object.parties()?.user).or(stays_revoked.then_some(REVOKED))
             }
-            (Object::OAuthAuthorizeToken(_), None) => was_here.then_some("it may have been spent here"),
-            (Object::RemovedUser(removed), None) if self.is_anothers_here(removed) => Some("the name is in use here"),
-            (Object::RetiredPasswords(_), None) if find::<Identity>(self.here, object.name()).is_some() => {
+            (Object::OAuthAuthorizeToken(_), None) if was_here => Some("it may have been spent here"),
+
+            (Object::RemovedUser(removed), None) if self.is_someone_elses_name(removed) => {
+                Some("the name is in use here")
+            }
+            (Object::RetiredPasswords(_), None) if find_live::<Identity>(self.here, object.name()).is_some() => {
                 Some("the account is in use here")
             }
-            (Object::RemovedUser(_) | Object::RetiredPasswords(_), None) => was_here.then_some("it was lifted here"),
+            (Object::RemovedUser(_) | Object::RetiredPasswords(_), None) if was_here => Some("it was lifted here"),
             _ => None,
         }
     }
 
-    /// The User here stays, in place of the source's. Unless they are one person, it gets none of the other's Groups.
-    pub fn keep_namesake(&mut self, theirs: &User) {
-        let ours = find::<User>(self.here, &theirs.metadata.name);
-        if ours
-            .is_some_and(|ours| !is_same_user(theirs, ours) && !share_an_identity(&theirs.identities, &ours.identities))
-        {
-            self.non_members.insert(theirs.metadata.name.clone());
+    fn reason_to_withhold_user(&self, name: &str) -> Option<&'static str> {
+        if !self.withheld_users.contains(name) {
+            None
+        } else if self.replaced_users.contains(name) {
+            Some(NAME_TAKEN)
+        } else {
+            Some(REMOVED)
         }
     }
 
-    /// Takes out of `object` its references to what stays out. Returns the members that a Group has lost.
-    pub fn trim(&self, object: &mut Object) -> Vec<String> {
-        let stored = self.here.get(&cargo::key(object)).map(|entry| &entry.object);
+    /// Returns whether a name that the source has reserved belongs to another person here. If the removed person has
+    /// logged in here before the import, it does not, and the reservation must still shut them out.
+    fn is_someone_elses_name(&self, removed: &RemovedUser) -> bool {
+        let Some(holder) = find_live::<User>(self.here, &removed.metadata.name) else { return false };
+        let is_the_removed_person =
+            removed.cause == RemovalCause::Removed && share_an_identity(&removed.identities, &holder.identities);
+        !is_the_removed_person
+    }
+
+    /// Records that the User here stays in place of `given`. Unless they are one person, it gets none of `given`'s Groups.
+    pub fn record_kept_namesake(&mut self, given: &User) {
+        if let Some(kept) = find_live::<User>(self.here, &given.metadata.name)
+            && !is_same_user(given, kept)
+            && !share_an_identity(&given.identities, &kept.identities)
+        {
+            self.withheld_members.insert(given.metadata.name.clone());
+        }
+    }
+
+    /// Takes withheld members out of a Group, and withheld Identities out of a User, unless the object here already has
+    /// them. Returns the members that a Group has lost.
+    pub fn remove_withheld_references(&self, object: &mut Object) -> Vec<String> {
+        let stored = self.here.get(&source::key(object)).map(|entry| &entry.object);
         match object {
             Object::Group(group) => {
-                let is_member =
-                    |name: &String| matches!(stored, Some(Object::Group(ours)) if ours.users.contains(name));
                 let stays_out = |name: &mut String| {
-                    (self.people.contains(name) || self.non_members.contains(name)) && !is_member(name)
+                    let is_member_here = matches!(stored, Some(Object::Group(stored)) if stored.users.contains(name));
+                    !is_member_here && (self.withheld_users.contains(name) || self.withheld_members.contains(name))
                 };
                 Arc::make_mut(group).users.extract_if(.., stays_out).collect()
             }
             Object::User(user) => {
-                let is_listed =
-                    |name: &String| matches!(stored, Some(Object::User(ours)) if ours.identities.contains(name));
-                let is_withheld = |name: &String| {
+                Arc::make_mut(user).identities.retain(|name| {
+                    let is_listed_here =
+                        matches!(stored, Some(Object::User(stored)) if stored.identities.contains(name));
                     let identity = self.given.get(&(Kind::Identity, name.clone()));
-                    identity.is_some_and(|identity| self.withholds(&identity.object).is_some())
-                };
-                Arc::make_mut(user).identities.retain(|name| is_listed(name) || !is_withheld(name));
+                    is_listed_here
+                        || identity.is_none_or(|identity| self.reason_to_withhold(&identity.object).is_none())
+                });
                 Vec::new()
             }
             _ => Vec::new(),
         }
     }
 
-    fn account<'b>(&'b self, providers: &'b [String], name: &str) -> Account<'b> {
+    fn account(&self, providers: &[String], name: &str) -> Account<'a> {
         let encoded = names::encode_account(name);
-        let identities: Vec<String> = providers.iter().map(|provider| Identity::name_for(provider, &encoded)).collect();
-        let identity = identities.iter().find_map(|name| self.given.get(&(Kind::Identity, name.clone())));
-        let identity = identity.map(|entry| &entry.object);
-        let user = identity.and_then(Identity::within).map_or(encoded, |identity| identity.user.name.clone());
-        Account { identities, identity, user }
+        let identity_names: Vec<String> =
+            providers.iter().map(|provider| Identity::name_for(provider, &encoded)).collect();
+        let entry = identity_names.iter().find_map(|name| self.given.get(&(Kind::Identity, name.clone())));
+        let identity = entry.map(|entry| &entry.object);
+        let user = match identity.and_then(Identity::within) {
+            Some(identity) => identity.user.name.clone(),
+            None => encoded,
+        };
+        Account { identity_names, identity, user }
     }
 
     /// Merges the source's password file into the one that `providers` read here.
-    pub fn merge_passwords(&self, providers: &[String], theirs: &[u8], ours: Option<&[u8]>, was_here: bool) -> Merged {
-        let barred: BTreeSet<&String> = all::<RemovedUser>(self.here)
-            .filter(|(object, _)| self.people.contains(object.name()))
-            .flat_map(|(_, record)| &record.identities)
+    pub fn merge_passwords(
+        &self,
+        providers: &[String],
+        given: &[u8],
+        here: Option<&[u8]>,
+        file_was_here: bool,
+    ) -> Merged {
+        let removed_identities: BTreeSet<&String> = all::<RemovedUser>(self.here)
+            .filter(|removed| self.withheld_users.contains(&removed.metadata.name))
+            .flat_map(|removed| &removed.identities)
             .collect();
-        let may_take = |name: &str, replaces: bool| {
-            let Account { identities, identity, user } = self.account(providers, name);
-            let is_new_here = !was_here || (!replaces && identity.is_some_and(|it| !self.history.was_here(it)));
-            let has_retired = identities.iter().any(|it| self.here.contains_key(&(Kind::RetiredPasswords, it.clone())));
-            let is_asked_for = self.revives(if replaces { Revive::Passwords } else { Revive::Users });
-            let stays_out = self.people.contains(&user) || identities.iter().any(|name| barred.contains(name));
-            !stays_out && (is_asked_for || (is_new_here && !has_retired))
+        let may_import = |name: &str, exists_here: bool| {
+            let Account { identity_names, identity, user } = self.account(providers, name);
+            if self.withheld_users.contains(&user)
+                || identity_names.iter().any(|name| removed_identities.contains(name))
+            {
+                return false;
+            }
+            if self.revives(if exists_here { Revive::Passwords } else { Revive::Users }) {
+                return true;
+            }
+            let has_new_identity = !exists_here && identity.is_some_and(|identity| !self.history.was_here(identity));
+            let has_retired_passwords =
+                identity_names.iter().any(|name| self.here.contains_key(&(Kind::RetiredPasswords, name.clone())));
+            (!file_was_here || has_new_identity) && !has_retired_passwords
         };
-        // A new cluster may have been given an old file. Its unused line would log in as someone whom the source removed.
+        // A new cluster may have been given an old file. An unused line in it would log in as someone whom the source
+        // has removed.
         let must_drop = |name: &str| {
-            let Account { identities, identity, user } = self.account(providers, name);
-            let is_known_there = identity.is_some() || find::<RemovedUser>(self.given, &user).is_some();
-            !was_here && is_known_there && identities.iter().all(|name| find::<Identity>(self.here, name).is_none())
+            let Account { identity_names, identity, user } = self.account(providers, name);
+            let is_known_to_source = identity.is_some() || find_live::<RemovedUser>(self.given, &user).is_some();
+            let is_unused_here = identity_names.iter().all(|name| find_live::<Identity>(self.here, name).is_none());
+            !file_was_here && is_known_to_source && is_unused_here
         };
-        passwords::merge(theirs, ours, may_take, must_drop)
+        passwords::merge(given, here, may_import, must_drop)
     }
 
-    /// Takes note of the accounts that stay out, since a person can be removed by their line alone.
-    pub fn note_withheld(&mut self, providers: &[String], merged: &Merged) {
-        for name in &merged.removed {
-            let Account { identities, user, .. } = self.account(providers, name);
-            let holder = find::<User>(self.here, &user);
-            if holder.is_none_or(|holder| holder.identities.iter().all(|identity| identities.contains(identity))) {
-                self.non_members.insert(user);
+    /// Keeps the accounts that stay out from joining Groups, because a person can be removed by deleting only their line.
+    pub fn record_withheld_accounts(&mut self, providers: &[String], merged: &Merged) {
+        for name in &merged.withheld {
+            let Account { identity_names, user, .. } = self.account(providers, name);
+            let has_another_identity = find_live::<User>(self.here, &user)
+                .is_some_and(|holder| holder.identities.iter().any(|identity| !identity_names.contains(identity)));
+            if !has_another_identity {
+                self.withheld_members.insert(user);
             }
         }
         if self.revives(Revive::Users) {
             return;
         }
-        for name in &merged.changed {
-            // With no UID to tell them apart, the account here may be a namesake's.
-            let Account { user, .. } = self.account(providers, name);
-            if find::<User>(self.given, &user).is_none() {
-                self.non_members.insert(user);
+        for name in &merged.keep_own_password {
+            // If the source has no User whose UID could be compared, the account here may be another person's.
+            let user = self.account(providers, name).user;
+            if find_live::<User>(self.given, &user).is_none() {
+                self.withheld_members.insert(user);
             }
         }
     }
 
-    /// Lifts whatever would refuse the lines that are about to be written.
-    pub fn note_taken(&mut self, providers: &[String], merged: &Merged) {
-        for name in &merged.taken {
-            let Account { identities, user, .. } = self.account(providers, name);
-            self.obsolete.extend(identities.into_iter().map(|identity| (Kind::RetiredPasswords, identity)));
+    /// Marks for deletion the records that would refuse the accounts which are about to be written.
+    pub fn record_imported_accounts(&mut self, providers: &[String], merged: &Merged) {
+        for name in &merged.imported {
+            let Account { identity_names, user, .. } = self.account(providers, name);
+            self.obsolete.extend(identity_names.into_iter().map(|identity| (Kind::RetiredPasswords, identity)));
             self.obsolete.insert((Kind::RemovedUser, user));
         }
     }
 }
 
-/// An account in a password file of the source.
-struct Account<'a> {
-    /// Its Identity's name under each provider that reads the file.
-    identities: Vec<String>,
-    /// In the source, if it has logged in.
-    identity: Option<&'a Object>,
-    user: String,
+/// Returns an object, unless it is missing, revoked or being deleted.
+fn find_live<'a, T: Resource>(entries: &'a Entries, name: &str) -> Option<&'a Arc<T>> {
+    let entry = entries.get(&(T::KIND, name.to_owned()))?;
+    if entry.tombstone || !entry.object.meta().is_live() {
+        return None;
+    }
+    T::within(&entry.object)
+}
+
+fn all<'a, T: Resource + 'a>(entries: &'a Entries) -> impl Iterator<Item = &'a Arc<T>> {
+    entries.values().filter_map(|entry| T::within(&entry.object))
+}
+
+/// A User that was written by hand has no UID, and is taken for the User of the same name here.
+fn is_same_user(given: &User, here: &User) -> bool {
+    given.metadata.uid.is_empty() || given.metadata.uid == here.metadata.uid
+}
+
+fn share_an_identity(left: &[String], right: &[String]) -> bool {
+    left.iter().any(|identity| right.contains(identity))
 }

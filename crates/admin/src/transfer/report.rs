@@ -23,7 +23,7 @@ pub(super) enum OnConflict {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Named {
+pub(super) struct Explained {
     pub kind: String,
     pub name: String,
     pub outcome: Outcome,
@@ -34,16 +34,16 @@ pub(super) struct Named {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Report {
     pub dry_run: bool,
-    /// Everything that was planned is in the cluster.
+    /// True once everything that was planned has been written.
     pub imported: bool,
     pub counts: BTreeMap<String, BTreeMap<Outcome, usize>>,
-    /// Those with something to explain.
-    pub objects: Vec<Named>,
+    /// The objects whose outcome needs an explanation.
+    pub objects: Vec<Explained>,
     pub notes: Vec<String>,
 }
 
 impl Outcome {
-    fn word(self) -> String {
+    fn label(self) -> String {
         format!("{self:?}").to_ascii_lowercase()
     }
 }
@@ -53,19 +53,21 @@ impl Report {
         *self.counts.entry(kind.to_owned()).or_default().entry(outcome).or_default() += 1;
     }
 
-    pub fn name(&mut self, kind: &str, name: &str, outcome: Outcome, why: impl Into<String>) {
+    /// Counts an object, and lists it with the reason for its outcome.
+    pub fn explain(&mut self, kind: &str, name: &str, outcome: Outcome, why: impl Into<String>) {
         self.count(kind, outcome);
-        self.objects.push(Named { kind: kind.to_owned(), name: name.to_owned(), outcome, why: why.into() });
+        self.objects.push(Explained { kind: kind.to_owned(), name: name.to_owned(), outcome, why: why.into() });
     }
 
-    /// Whether to go on with the imported object. On a refusal it does, so that all conflicts are found in one run.
+    /// Reports a conflict, and returns whether to plan on with the imported object. That is so even if the import will be
+    /// refused, so that one run finds all conflicts.
     pub fn conflict(&mut self, kind: &str, name: &str, why: &str, policy: OnConflict) -> bool {
         let outcome = match policy {
             OnConflict::Refuse => Outcome::Conflict,
             OnConflict::Overwrite => Outcome::Replaced,
             OnConflict::Keep => Outcome::Kept,
         };
-        self.name(kind, name, outcome, why);
+        self.explain(kind, name, outcome, why);
         policy != OnConflict::Keep
     }
 
@@ -73,18 +75,19 @@ impl Report {
         self.counts.values().filter_map(|counts| counts.get(&outcome)).sum()
     }
 
-    /// Skipped objects can be thousands, so they are counted by reason.
     pub fn lines(&self) -> Vec<String> {
-        let tally = |(kind, counts): (&String, &BTreeMap<Outcome, usize>)| {
+        let mut lines = Vec::new();
+        for (kind, counts) in &self.counts {
             let counts: Vec<String> =
-                counts.iter().map(|(outcome, count)| format!("{count} {}", outcome.word())).collect();
-            format!("{:<26}{}", kind.escape_debug().to_string(), counts.join(", "))
-        };
-        let (mut lines, mut skipped) = (self.counts.iter().map(tally).collect::<Vec<_>>(), BTreeMap::<_, usize>::new());
-        for Named { kind, name, outcome, why } in &self.objects {
+                counts.iter().map(|(outcome, count)| format!("{count} {}", outcome.label())).collect();
+            lines.push(format!("{:<26}{}", kind.escape_debug().to_string(), counts.join(", ")));
+        }
+        // Thousands of objects can be skipped, so those are counted by reason.
+        let mut skipped = BTreeMap::<_, usize>::new();
+        for Explained { kind, name, outcome, why } in &self.objects {
             match outcome {
                 Outcome::Skipped => *skipped.entry((kind, why)).or_default() += 1,
-                _ => lines.push(format!("{}: {kind} {name:?}: {why}", outcome.word())),
+                _ => lines.push(format!("{}: {kind} {name:?}: {why}", outcome.label())),
             }
         }
         lines.extend(skipped.iter().map(|((kind, why), count)| format!("skipped: {count} {kind}: {why}")));

@@ -1,8 +1,10 @@
-//! What travels beside the records: `OAuth/cluster`, parts of `Portcullis/cluster`, what they name, and the sealing key.
+//! The settings that are transferred beside the records.
+//!
+//! They are kept as JSON, because they come from files that may be malformed, and must keep fields that this release
+//! does not know.
 
-use super::last_good::LastGood;
 use crate::objects;
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kube::api::{DynamicObject, PostParams};
@@ -14,62 +16,93 @@ use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fmt;
 
+/// These fields name a ConfigMap. Every other reference names a Secret.
 const CONFIG_MAP_FIELDS: [&str; 2] = ["ca", "trustedCA"];
 
+/// The kind, namespace and name of one setting.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Address {
+pub(super) struct SettingRef {
     pub kind: ApiKind,
     namespace: &'static str,
     name: String,
 }
 
-impl Address {
+impl fmt::Display for SettingRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.namespace.is_empty() {
+            write!(formatter, "{}/", self.namespace)?;
+        }
+        formatter.write_str(&self.name)
+    }
+}
+
+impl SettingRef {
     pub fn oauth() -> Self {
         Self { kind: OAUTH, namespace: "", name: CLUSTER.to_owned() }
     }
 
     pub fn installation() -> Self {
-        Self { kind: PORTCULLIS, ..Self::oauth() }
+        Self { kind: PORTCULLIS, namespace: "", name: CLUSTER.to_owned() }
     }
 
     pub fn sealing_key() -> Self {
         Self { kind: SECRET, namespace: OPERATOR_NAMESPACE, name: SEALING_SECRET.to_owned() }
     }
 
-    /// One that the login settings name.
-    pub fn named(kind: ApiKind, name: &str) -> Self {
+    /// Returns the settings that have fixed names. Every other setting is referenced by one of these.
+    pub fn roots() -> [Self; 3] {
+        [Self::oauth(), Self::installation(), Self::sealing_key()]
+    }
+
+    pub fn referenced(kind: ApiKind, name: &str) -> Self {
         Self { kind, namespace: CONFIG_NAMESPACE, name: name.to_owned() }
     }
 
+    /// Returns `None` for an object that is not a setting, and that import therefore must not write.
+    pub fn of(object: &Value) -> Option<Self> {
+        let name = text(object, "/metadata/name");
+        let mut candidates =
+            Self::roots().into_iter().chain([SECRET, CONFIG_MAP].map(|kind| Self::referenced(kind, name)));
+        candidates.find(|setting| {
+            setting.kind.kind == text(object, "/kind")
+                && setting.kind.api_version() == text(object, "/apiVersion")
+                && setting.namespace == text(object, "/metadata/namespace")
+                && setting.name == name
+        })
+    }
+
+    /// Journals store this text, so it must not change.
     pub fn describe(&self) -> String {
         format!("{} {self}", self.kind.kind)
     }
 
-    pub fn empty(&self) -> Value {
-        objects::object(self.kind, self.namespace, &self.name, &json!({}))
+    pub fn missing_note(&self) -> String {
+        format!("the login settings need {}, which is missing", self.describe())
     }
 
-    /// What a Secret or a ConfigMap holds under `key`.
-    pub fn entry(&self, object: &Value, key: &str) -> Option<Vec<u8>> {
-        let under = |part: &str| object.get(part)?.get(key)?.as_str();
-        match under("data") {
-            Some(plain) if self.kind == CONFIG_MAP => Some(plain.into()),
-            encoded => STANDARD.decode(encoded.or(under("binaryData"))?).ok(),
+    pub fn last_good_note(&self) -> String {
+        format!("{} is missing or lacks a key, and its last good copy is in force", self.describe())
+    }
+
+    /// Returns an object that has only this setting's kind and name.
+    pub fn empty_object(&self) -> Value {
+        let metadata = objects::metadata(self.namespace, &self.name);
+        json!({"apiVersion": self.kind.api_version(), "kind": self.kind.kind, "metadata": metadata})
+    }
+
+    /// Returns the bytes that a Secret or a ConfigMap holds under `key`.
+    pub fn value_of(&self, object: &Value, key: &str) -> Option<Vec<u8>> {
+        let value_in = |field: &str| object.get(field)?.get(key)?.as_str();
+        if self.kind == CONFIG_MAP
+            && let Some(plain) = value_in("data")
+        {
+            return Some(plain.into());
         }
+        STANDARD.decode(value_in("data").or(value_in("binaryData"))?).ok()
     }
 
-    /// `None` for an object that import must not write.
-    pub fn of(object: &Value) -> Option<Self> {
-        let (namespace, name) = (text(object, "/metadata/namespace"), text(object, "/metadata/name"));
-        let named = [SECRET, CONFIG_MAP].map(|kind| Self::named(kind, name));
-        [Self::oauth(), Self::installation(), Self::sealing_key()].into_iter().chain(named).find(|it| {
-            (it.kind.kind, it.kind.api_version().as_str(), it.namespace, it.name.as_str())
-                == (text(object, "/kind"), text(object, "/apiVersion"), namespace, name)
-        })
-    }
-
-    /// The parts that travel. The rest of `Portcullis/cluster` belongs to the cluster that it is in.
-    fn parts(&self) -> &'static [&'static [&'static str]] {
+    /// Returns the paths of the fields that are transferred. The rest of `Portcullis/cluster` belongs to its cluster.
+    fn transferred_fields(&self) -> &'static [&'static [&'static str]] {
         match self.kind {
             OAUTH => &[&["spec"]],
             PORTCULLIS => &[&["spec", "providers"], &["spec", "sessions"]],
@@ -77,54 +110,85 @@ impl Address {
         }
     }
 
-    /// `object` with the parts of `source`.
-    pub fn with_parts(&self, mut object: Value, source: &Value) -> Value {
-        for path in self.parts() {
-            let part = path.iter().try_fold(source, |value, field| value.get(field));
-            for value in [Value::Null, part.cloned().unwrap_or_default()] {
-                json_patch::merge(&mut object, &path.iter().rev().fold(value, |inner, field| json!({*field: inner})));
-            }
+    /// Returns `object` with its transferred fields replaced by those of `source`.
+    pub fn with_fields_of(&self, mut object: Value, source: &Value) -> Value {
+        for path in self.transferred_fields() {
+            let value = source.pointer(&format!("/{}", path.join("/"))).cloned().unwrap_or_default();
+            // The first patch removes the old value, so that the second does not merge into it.
+            json_patch::merge(&mut object, &nested(path, Value::Null));
+            json_patch::merge(&mut object, &nested(path, value));
         }
         object
     }
 
-    /// Null if nothing is set.
+    /// Returns the transferred fields in a form that can be compared, or null if nothing is set.
     pub fn content(&self, object: &Value) -> Value {
-        without_blanks(self.with_parts(Value::Null, object))
+        without_blanks(self.with_fields_of(Value::Null, object))
+    }
+
+    /// Returns `object` without what ties it to its cluster, such as its UID and its status.
+    pub fn portable(&self, object: &Value) -> Value {
+        let mut portable = self.empty_object();
+        let kept = json!({"metadata": {"labels": object.pointer("/metadata/labels")}, "type": object.get("type")});
+        json_patch::merge(&mut portable, &kept);
+        portable = self.with_fields_of(portable, object);
+        for (key, plain) in object.get("stringData").and_then(Value::as_object).into_iter().flatten() {
+            let encoded = match plain.as_str() {
+                Some(plain) => STANDARD.encode(plain).into(),
+                // The cluster will refuse this value, and say why.
+                None => plain.clone(),
+            };
+            json_patch::merge(&mut portable, &json!({"data": {key: encoded}}));
+        }
+        if self.kind == OAUTH && portable.get("spec").is_none() {
+            json_patch::merge(&mut portable, &json!({"spec": {}}));
+        }
+        portable
     }
 
     pub async fn get(&self, client: &kube::Client) -> Result<Option<Value>> {
         Ok(objects::get(client, self.kind, self.namespace, &self.name).await?.map(|object| json!(object)))
     }
 
-    /// Conditional on the version in `object`. The inner error is the cluster's objection to its content.
-    pub async fn put(&self, client: &kube::Client, object: &Value, dry_run: bool) -> Result<Result<Value, String>> {
-        let (api, params) =
-            (objects::api(client, self.kind, self.namespace), PostParams { dry_run, field_manager: None });
+    /// Creates `object`, or if it has a resource version, replaces that version.
+    pub async fn write(&self, client: &kube::Client, object: &Value) -> Result<()> {
+        if let Err(reason) = self.send(client, object, false).await? {
+            bail!("cannot write {}: {reason}", self.describe());
+        }
+        Ok(())
+    }
+
+    /// Returns `object` as the cluster would store it. The inner error says why the cluster would refuse it.
+    pub async fn dry_run(&self, client: &kube::Client, object: &Value) -> Result<Result<Value, String>> {
+        self.send(client, object, true).await
+    }
+
+    async fn send(&self, client: &kube::Client, object: &Value, dry_run: bool) -> Result<Result<Value, String>> {
         let Ok(object) = serde_json::from_value::<DynamicObject>(object.clone()) else {
             return Ok(Err("its metadata is malformed".to_owned()));
         };
+        let api = objects::api(client, self.kind, self.namespace);
+        let params = PostParams { dry_run, field_manager: None };
         let attempt = async || {
-            let is_new = object.metadata.resource_version.is_none();
-            match if is_new {
-                api.create(&params, &object).await
-            } else {
-                api.replace(&self.name, &params, &object).await
-            } {
+            let result = match object.metadata.resource_version {
+                None => api.create(&params, &object).await,
+                Some(_) => api.replace(&self.name, &params, &object).await,
+            };
+            match result {
+                Ok(written) => Ok(Ok(json!(written))),
                 Err(kube::Error::Api(status)) if matches!(status.code, 400 | 404 | 409 | 413 | 422) => {
                     Ok(Err(status.message))
                 }
-                other => other.map(|written| Ok(json!(written))),
+                Err(error) => Err(error),
             }
         };
-        objects::persist(&format!("write {} {self}", self.kind.kind), attempt).await
+        objects::retry(&format!("write {}", self.describe()), attempt).await
     }
 }
 
-impl fmt::Display for Address {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}{}{}", self.namespace, if self.namespace.is_empty() { "" } else { "/" }, self.name)
-    }
+/// Turns the path `["a", "b"]` and a value into `{"a": {"b": value}}`.
+fn nested(path: &[&str], value: Value) -> Value {
+    path.iter().rev().fold(value, |inner, field| json!({*field: inner}))
 }
 
 /// OpenShift's tools write `ca: {name: ""}` and the like for what is not set.
@@ -141,70 +205,25 @@ fn without_blanks(value: Value) -> Value {
     if [json!(""), json!({}), json!([])].contains(&cleaned) { Value::Null } else { cleaned }
 }
 
-/// Without what ties it to its cluster.
-pub(super) fn portable(address: &Address, object: &Value) -> Value {
-    let mut fields = json!({"metadata": {"labels": object.pointer("/metadata/labels")}, "type": object.get("type")});
-    let mut portable =
-        address.with_parts(objects::object(address.kind, address.namespace, &address.name, &fields), object);
-    for (key, plain) in object.get("stringData").and_then(Value::as_object).into_iter().flatten() {
-        fields = json!({"data": {key: plain.as_str().map_or(plain.clone(), |plain| STANDARD.encode(plain).into())}});
-        json_patch::merge(&mut portable, &fields);
-    }
-    if address.kind == OAUTH && portable.get("spec").is_none() {
-        json_patch::merge(&mut portable, &json!({"spec": {}}));
-    }
-    portable
-}
-
-/// Every reference is a field that holds `{name: ...}`, so this also finds those that a later release adds.
-pub(super) fn add_references(value: &Value, found: &mut BTreeSet<Address>) {
-    value.as_array().into_iter().flatten().for_each(|item| add_references(item, found));
-    for (field, inner) in value.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata") {
-        let (kind, name) =
-            (if CONFIG_MAP_FIELDS.contains(&field.as_str()) { CONFIG_MAP } else { SECRET }, text(inner, "/name"));
-        found.extend(names::dns_subdomain(name).ok().map(|()| Address::named(kind, name)));
-        add_references(inner, found);
-    }
-}
-
-/// `roots` and what they name, and a note about each that is missing.
-pub(super) async fn gather(client: &kube::Client, roots: &[Address]) -> Result<(Vec<Value>, Vec<String>)> {
-    let last_good = LastGood::read(client).await?;
-    let mut notes = Vec::new();
-    let mut read = async |address: &Address| {
-        let stored = address.get(client).await?;
-        let mended = last_good.mended(address, stored.as_ref());
-        if mended.is_some() {
-            notes.push(format!("{}; the backup has that copy", lost(address)));
-        } else if stored.is_none() {
-            notes.push(missing(address));
+/// Adds the Secrets and ConfigMaps that `value` names. Every reference is a field that holds `{name: ...}`, so this also
+/// finds those that a later release adds.
+pub(super) fn add_references(value: &Value, found: &mut BTreeSet<SettingRef>) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                add_references(item, found);
+            }
         }
-        anyhow::Ok(mended.or(stored).map(|object| portable(address, &object)))
-    };
-    let mut found = Vec::new();
-    for root in roots {
-        found.extend(read(root).await?);
+        Value::Object(fields) => {
+            for (field, inner) in fields.iter().filter(|(field, _)| *field != "metadata") {
+                let name = text(inner, "/name");
+                if names::dns_subdomain(name).is_ok() {
+                    let kind = if CONFIG_MAP_FIELDS.contains(&field.as_str()) { CONFIG_MAP } else { SECRET };
+                    found.insert(SettingRef::referenced(kind, name));
+                }
+                add_references(inner, found);
+            }
+        }
+        _ => {}
     }
-    let mut named = BTreeSet::new();
-    found.iter().for_each(|object| add_references(object, &mut named));
-    for address in &named {
-        found.extend(read(address).await?);
-    }
-    Ok((found, notes))
-}
-
-pub(super) fn missing(address: &Address) -> String {
-    format!("the login settings need {}, which is missing", address.describe())
-}
-
-pub(super) fn lost(address: &Address) -> String {
-    format!("{} is missing or lacks a key, and its last good copy is in force", address.describe())
-}
-
-pub(super) async fn write(client: &kube::Client, address: &Address, object: &Value) -> Result<()> {
-    address
-        .put(client, object, false)
-        .await?
-        .map(drop)
-        .map_err(|why| anyhow!("cannot write {} {address}: {why}", address.kind.kind))
 }

@@ -1,14 +1,14 @@
-use super::cargo::{Cargo, Entries};
 use super::history::{History, Journal};
-use super::removals::{NAME_TAKEN, REMOVED, REVOKED, Removals};
+use super::removals::{NAME_TAKEN, REMOVED, REVOKED, Removals, Revive};
 use super::report::{OnConflict, Outcome, Report};
-use super::{Revive, backup, dump, plan};
+use super::source::{Entries, Source};
+use super::{backup, record_plan};
 use jiff::Timestamp;
 use portcullis_api::{Kind, Object};
 use portcullis_store::transfer::Entry;
 use serde_json::{Value, json};
 
-/// This file never changes: later releases must open it.
+/// This file never changes, because later releases must be able to read it.
 const FORMAT_1: &str = include_str!("../../../portcullis/fixtures/backup-format-1.jsonl");
 const NOON: &str = "2026-12-25T12:00:00Z";
 const LIST: &str = "apiVersion: v1
@@ -24,9 +24,9 @@ items:
 kind: List
 ";
 
-fn read(saved: impl AsRef<[u8]>) -> Result<Cargo, String> {
-    let mut cargo = Cargo::default();
-    dump::read(&mut cargo, saved.as_ref()).map(|()| cargo).map_err(|error| error.to_string())
+fn read(saved: impl AsRef<[u8]>) -> Result<Source, String> {
+    let mut source = Source::default();
+    super::read::from_bytes(&mut source, saved.as_ref()).map(|()| source).map_err(|error| error.to_string())
 }
 
 fn refusal(saved: impl AsRef<[u8]>) -> String {
@@ -35,14 +35,14 @@ fn refusal(saved: impl AsRef<[u8]>) -> String {
 
 #[test]
 fn format_1_opens_whole() {
-    let cargo = read(FORMAT_1).unwrap();
-    assert!(cargo.report.counts.is_empty(), "{:?}", cargo.report);
+    let source = read(FORMAT_1).unwrap();
+    assert!(source.report.counts.is_empty(), "{:?}", source.report);
     let lines: Vec<Value> = FORMAT_1.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!((cargo.entries.len(), cargo.settings.len()), (9, 5));
-    assert!(cargo.settings.values().all(|setting| lines.contains(setting)));
+    assert_eq!((source.entries.len(), source.settings.len()), (9, 5));
+    assert!(source.settings.values().all(|setting| lines.contains(setting)));
     let stored: Vec<Value> =
         lines.iter().filter_map(|line| serde_json::from_str(line["data"].as_str()?).ok()).collect();
-    assert!(cargo.entries.values().all(|entry| stored.contains(&json!(entry.object))));
+    assert!(source.entries.values().all(|entry| stored.contains(&json!(entry.object))));
 }
 
 #[test]
@@ -54,7 +54,9 @@ fn a_file_cut_anywhere_or_edited_is_refused() {
     let json = json!({"apiVersion": "v1", "kind": "List", "items": [user("alice", "1")]}).to_string() + "\n";
     for whole in [&saved, json.as_bytes(), LIST.as_bytes()] {
         assert_eq!(read(whole).unwrap().entries.len(), 1);
-        (0..whole.len() - 1).for_each(|length| drop(refusal(&whole[..length])));
+        for length in 0..whole.len() - 1 {
+            refusal(&whole[..length]);
+        }
     }
     assert!(refusal(FORMAT_1.replacen("Alice", "Malice", 1)).contains("checksum"));
     assert!(refusal(FORMAT_1.replacen("\"format\":1", "\"format\":2", 1)).contains("format 2"));
@@ -89,6 +91,14 @@ fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
     let several = read(format!("---\n{LIST}---\n---\n{}\n", user("alice", "1"))).unwrap().entries;
     assert_eq!(json!(several[&(Kind::Group, "Zoë".to_owned())].object)["users"], json!(["nan", "Infinity", "no"]));
     assert_eq!(several.len(), 2);
+}
+
+#[test]
+fn a_replacement_character_is_text_like_any_other() {
+    let clean = LIST.replace("nan", "n\u{fffd}n");
+    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(utf16).unwrap().entries, read(clean).unwrap().entries);
+    assert!(refusal(b"kind: caf\xe9").contains("not text in UTF-8"));
 }
 
 fn object(group: &str, kind: &str, name: &str, uid: &str, mut fields: Value) -> Value {
@@ -132,9 +142,9 @@ fn planned_with(
 ) -> (Vec<Entry>, Vec<String>) {
     let mut report = Report::default();
     let history = History::of(given, here, journal);
-    let planner = plan::Planner {
+    let planner = record_plan::Planner {
         here: here.clone(),
-        accounts: Default::default(),
+        service_account_uids: Default::default(),
         providers: &Default::default(),
         removals: Removals::find(given, here, &history, revive),
         on_conflict,
@@ -212,7 +222,8 @@ fn keeping_a_namesake_leaves_out_the_other_users_identity_and_tokens() {
 
 #[test]
 fn a_token_that_was_used_or_revoked_here_is_never_turned_back() {
-    let [alice, app] = [user("alice", "1"), client("app", "2", json!({}))];
+    let alice = user("alice", "1");
+    let app = client("app", "2", json!({}));
     let with_timeout = |seconds| {
         let tokens = ["a", "b"].map(|letter| token(letter, json!({"inactivityTimeoutSeconds": seconds})));
         entries(&[[alice.clone(), app.clone()], tokens].concat())

@@ -2,203 +2,210 @@
 //!
 //! The User and the Identity are written before the password, so the account never exists without them.
 
-use super::options::AddOptions;
-use super::provider::Provider;
-use super::{Call, bindings, password, rights, rollout};
+use super::context::CommandContext;
+use super::options::PasswordOptions;
+use super::provider::{self, HtpasswdProvider};
+use super::rules::new_account::{self as rules, MAX_GENERATED_NAMES, OnTakenName, TargetUser};
+use super::{bindings, password, rights, rollout};
+use crate::htpasswd;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use portcullis_api::meta::{ObjectMeta, ObjectReference};
-use portcullis_api::names::{self, decode_account, encode_account, shell_word};
+use clap::Args;
+use portcullis_api::names::{self, encode_account, shell_word};
 use portcullis_api::private::RemovedUser;
 use portcullis_api::user::{Identity, User};
 use portcullis_client::terminal::note;
 use portcullis_providers::htpasswd::PasswordFile;
+use portcullis_store::bindings::Binding;
 use serde_json::json;
 
-const MAX_GENERATED_NAMES: usize = 100;
-
-/// The User that a new account is to log in as.
-struct Place {
-    user: String,
-    /// Someone has held it before, or shares it.
-    has_predecessor: bool,
-    /// An account in another password file that has this name too, and is still to log in.
-    shared_with: Option<String>,
+#[derive(Args)]
+pub(super) struct AddOptions {
+    #[command(flatten)]
+    password: PasswordOptions,
+    /// A ClusterRole to grant, such as view, edit or cluster-admin
+    #[arg(long)]
+    role: Option<String>,
+    /// Grant the role in this namespace only [default: everywhere]
+    #[arg(short, long, value_name = "NS", requires = "role", value_parser = parse_namespace)]
+    namespace: Option<String>,
+    /// Give the account whatever groups and roles the name's last holder has left
+    #[arg(long)]
+    inherit: bool,
 }
 
-impl Call<'_> {
-    pub(super) async fn add(&self, options: &AddOptions) -> Result<()> {
-        let client = &self.client;
-        let name = options.password.account.name.as_str();
-        PasswordFile::check_name(name).map_err(|rule| anyhow!("the name {rule}"))?;
-        let provider = Provider::for_new_account(client, self.provider).await?;
-        // An earlier run may have written the line, and stopped before it listed the provider.
-        let resumes = !provider.is_listed
-            && provider.has_line(name).await?
-            && self.people.get::<Identity>(&provider.identity(name)).await?.is_some();
-        let is_free = |file: &PasswordFile| {
-            let remedy = format!("portcullis user passwd {}", shell_word(name));
-            ensure!(
-                resumes || !file.has(name),
-                "{name} already exists in {provider}; to set the password, run: {remedy}"
-            );
-            Ok(())
-        };
-        let examine = async || {
-            is_free(&PasswordFile::parse(&provider.read().await?))?;
-            let place = self.place_for(&provider, name, options.inherit).await?;
-            let mut granted = Vec::new();
-            if let Some(role) = &options.role {
-                let namespace = options.namespace.as_deref().unwrap_or_default();
-                granted.push(bindings::plan(client, &provider.identity(name), &place.user, role, namespace).await?);
-            }
-            anyhow::Ok((place, granted))
-        };
-        let mut plan = examine().await?;
-        let hash = password::new_hash(name, options.password.password_stdin)?;
-        let predecessors = provider.fingerprint_in_force(name).await?;
-        // Much can have changed while a person was typing.
-        if password::is_typed() || predecessors.is_some() {
-            plan = examine().await?;
-        }
-        let (place, granted) = plan;
+/// An empty namespace, as from a shell variable that is not set, must not come to mean the whole cluster.
+fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    names::dns_subdomain(text)?;
+    Ok(text.to_owned())
+}
 
-        self.people.retire(&provider.identity(name), predecessors.as_slice()).await?;
-        self.take(&place, &provider, name).await?;
-        // The Secret goes first, so that the provider is never without it.
-        provider.set_hash(name, &hash, is_free).await?;
-        let halfway = || format!("{name} is in {provider}, but the rest failed; remove the account, and add it again");
-        if !provider.is_listed {
-            let advice = || format!("the provider was not made; run this again with --provider {}", provider.name);
-            provider.enlist(client).await.with_context(advice)?;
-            note(format!("Made provider {}, which reads {provider}", provider.name));
+pub(super) async fn add(context: &CommandContext<'_>, options: &AddOptions) -> Result<()> {
+    let CommandContext { client, records, .. } = context;
+    let name = options.password.account.name.as_str();
+    PasswordFile::check_name(name).map_err(|rule| anyhow!("the name {rule}"))?;
+    let provider = provider::select_for_new_account(client, context.chosen_provider).await?;
+    let identity = provider.identity_name(name);
+    // An earlier run may have written the line, and stopped before it added the provider.
+    let is_resumed = !provider.is_configured
+        && provider.has_line(name).await?
+        && records.get::<Identity>(&identity).await?.is_some();
+    let account = NewAccount { context, options, provider: &provider, name, identity: &identity, is_resumed };
+
+    let mut plan = account.plan().await?;
+    let hash = password::read_and_hash(name, options.password.password_stdin)?;
+    let old_password = provider.fingerprint_in_force(name).await?;
+    // Much can have changed while a person was typing, or while an earlier account of this name was being removed.
+    if password::is_interactive() || old_password.is_some() {
+        plan = account.plan().await?;
+    }
+
+    records.retire_passwords(&identity, old_password.as_slice()).await?;
+    account.write_user_and_identity(&plan.user).await?;
+    // The Secret is written first, so that the provider is never without it.
+    provider.set_hash(name, &hash, |file| account.require_absent(file)).await?;
+    let location = provider.location();
+    if !provider.is_configured {
+        let advice = || format!("the provider was not made; run this again with --provider {}", provider.name);
+        htpasswd::add_provider(client, &provider.name).await.with_context(advice)?;
+        note(format!("Made provider {}, which reads {location}", provider.name));
+    }
+    if let Some(binding) = &plan.binding {
+        let advice = || format!("{name} is in {location}, but the rest failed; remove the account, and add it again");
+        bindings::create(client, binding).await.with_context(advice)?;
+    }
+    let is_in_force = context.await_in_force(&options.password.account, &provider, name, Some(&hash)).await;
+    account.report(&plan, is_in_force).await;
+    Ok(())
+}
+
+struct NewAccount<'a> {
+    context: &'a CommandContext<'a>,
+    options: &'a AddOptions,
+    provider: &'a HtpasswdProvider,
+    name: &'a str,
+    identity: &'a str,
+    is_resumed: bool,
+}
+
+struct Plan {
+    user: TargetUser,
+    binding: Option<Binding>,
+}
+
+impl NewAccount<'_> {
+    /// Writes nothing. Fails if the account exists, or would get someone else's User or rights.
+    async fn plan(&self) -> Result<Plan> {
+        let CommandContext { client, records, .. } = self.context;
+        self.require_absent(&self.provider.accounts().await?)?;
+        let user = self.target_user().await?;
+        if user.has_predecessor && !self.options.inherit {
+            let remedy = format!(
+                "To give them to the new account, add --inherit. To take them away first, run: portcullis user remove {}",
+                shell_word(&user.name)
+            );
+            rights::require_none(client, records, &user.name, &remedy).await?;
         }
-        for binding in &granted {
-            bindings::create(client, binding).await.with_context(halfway)?;
+        let mut binding = None;
+        if let Some(role) = &self.options.role {
+            let namespace = self.options.namespace.as_deref().unwrap_or_default();
+            binding = Some(bindings::plan(client, self.identity, &user.name, role, namespace).await?);
         }
-        let is_in_force = self.settle(&options.password.account, &provider, name, Some(&hash)).await;
-        let login = rollout::login_line(client, name, self.provider).await;
-        let rights = granted.first().map_or("no role".to_owned(), bindings::describe);
-        let alias = if place.user == encode_account(name) { String::new() } else { format!(" as User {}", place.user) };
-        let next = match &login {
-            Some(line) => format!("To log in, {name} runs:\n\n  {line}"),
-            None => "The cluster has no address for logins yet; `portcullis wait` says why.".to_owned(),
-        };
-        let report = json!({
-            "name": name,
-            "provider": provider.name,
-            "bindings": Vec::from_iter(granted.iter().map(bindings::json)),
-            "inForce": is_in_force,
-            "login": login,
-        });
-        self.report(&report, &format!("Added {name}{alias}, with {rights}. {next}"));
+        Ok(Plan { user, binding })
+    }
+
+    fn require_absent(&self, file: &PasswordFile) -> Result<()> {
+        ensure!(
+            self.is_resumed || !file.has(self.name),
+            "{} already exists in {}; to set the password, run: portcullis user passwd {}",
+            self.name,
+            self.provider.location(),
+            shell_word(self.name)
+        );
         Ok(())
     }
 
-    /// Writes nothing, and fails if the account would get someone else's User or rights.
-    async fn place_for(&self, provider: &Provider, account: &str, inherits: bool) -> Result<Place> {
-        let identity = provider.identity(account);
-        let mapped = self.people.get::<Identity>(&identity).await?.map(|identity| identity.user);
-        let mapped = mapped.filter(|user| !user.name.is_empty());
-        let user = match &mapped {
-            Some(mapped) => self.people.get::<User>(&mapped.name).await?.filter(|user| user.metadata.uid == mapped.uid),
-            None => None,
-        };
-        let mut place = match user.filter(|user| user.identities.contains(&identity)) {
-            Some(user) => {
-                let other = user.identities.iter().find(|other| **other != identity);
-                if let Some(other) = other.filter(|_| !inherits && provider.mapping_method != "add") {
-                    bail!(
-                        "Identity {identity} leads to User {}, who also logs in as {other}; if this account is for that \
-                         person, add --inherit",
-                        user.metadata.name
-                    );
-                }
-                Place { user: user.metadata.name, has_predecessor: true, shared_with: None }
+    /// An Identity that is left from an earlier account decides the User. Otherwise the account's name does.
+    async fn target_user(&self) -> Result<TargetUser> {
+        let records = &self.context.records;
+        let mapped = records.get::<Identity>(self.identity).await?.map(|identity| identity.user).unwrap_or_default();
+        if !mapped.name.is_empty()
+            && let Some(user) = records.get::<User>(&mapped.name).await?
+            && rules::is_valid_mapping(self.identity, &mapped, &user)
+        {
+            if let Some(other) = rules::other_identity(&user.identities, self.identity)
+                && !rules::may_share_user(&self.provider.mapping_method, self.options.inherit)
+            {
+                bail!(
+                    "Identity {} leads to User {}, who also logs in as {other}; if this account is for that \
+                     person, add --inherit",
+                    self.identity,
+                    user.metadata.name
+                );
             }
-            None => self.place_by_name(provider, account).await?,
-        };
-        place.has_predecessor |= mapped.is_some_and(|mapped| mapped.name == place.user);
-        place.has_predecessor |= self.people.get::<RemovedUser>(&place.user).await?.is_some();
-        if place.has_predecessor && !inherits {
-            let remedy = format!(
-                "To give them to the new account, add --inherit. To take them away first, run: portcullis user remove {}",
-                shell_word(&place.user)
-            );
-            rights::require_none(&self.client, &self.people, &place.user, &remedy).await?;
+            return Ok(TargetUser { name: user.metadata.name, has_predecessor: true, pending_identity: None });
         }
-        Ok(place)
+        let mut target = self.target_user_by_name().await?;
+        let is_reserved = records.get::<RemovedUser>(&target.name).await?.is_some();
+        if is_reserved || mapped.name == target.name {
+            target.has_predecessor = true;
+        }
+        Ok(target)
     }
 
-    /// Does as the provider's mapping method would at a first login.
-    async fn place_by_name(&self, provider: &Provider, account: &str) -> Result<Place> {
-        let identity = provider.identity(account);
-        let wanted = encode_account(account);
+    /// Chooses the User as the provider's mapping method would at a first login.
+    async fn target_user_by_name(&self) -> Result<TargetUser> {
+        let wanted = encode_account(self.name);
         names::user(&wanted).map_err(|rule| anyhow!("the name {rule}"))?;
-        for number in 1..=MAX_GENERATED_NAMES {
-            let user = if number == 1 { wanted.clone() } else { format!("{wanted}{number}") };
-            let listed = self.people.get::<User>(&user).await?.map(|user| user.identities).unwrap_or_default();
-            let shared_with = if listed.is_empty() { self.awaited_at(&user, provider).await? } else { None };
-            let owner = listed.iter().find(|other| **other != identity).or(shared_with.as_ref());
-            match (owner, provider.mapping_method.as_str()) {
-                (None, _) | (_, "add") => {
-                    return Ok(Place { user, has_predecessor: listed.contains(&identity), shared_with });
-                }
-                (Some(_), "generate") => {}
-                (Some(owner), _) => bail!("the name {user} belongs to Identity {owner}; choose another name"),
+        for name in rules::candidate_names(&wanted) {
+            let identities = self.context.records.get::<User>(&name).await?.unwrap_or_default().identities;
+            let mut pending_identity = None;
+            if identities.is_empty() {
+                pending_identity = self.context.pending_identity_for(&name, self.provider).await?;
             }
+            if let Some(owner) = rules::other_identity(&identities, self.identity).or(pending_identity.as_deref()) {
+                match rules::on_taken_name(&self.provider.mapping_method) {
+                    OnTakenName::Share => {}
+                    OnTakenName::TryNextName => continue,
+                    OnTakenName::Refuse => bail!("the name {name} belongs to Identity {owner}; choose another name"),
+                }
+            }
+            let has_predecessor = identities.iter().any(|identity| identity == self.identity);
+            return Ok(TargetUser { name, has_predecessor, pending_identity });
         }
         bail!("the name {wanted} is taken, with every number up to {MAX_GENERATED_NAMES}; choose another name")
     }
 
-    /// The Identity that an account in another password file will have when it first logs in as `user`.
-    pub(super) async fn awaited_at(&self, user: &str, besides: &Provider) -> Result<Option<String>> {
-        let account = decode_account(user);
-        for file in Provider::listed(&self.client).await?.iter().filter(|file| file.name != besides.name) {
-            let identity = file.identity(&account);
-            if PasswordFile::parse(&file.read().await?).has(&account)
-                && self.people.get::<Identity>(&identity).await?.is_none()
-            {
-                return Ok(Some(identity));
-            }
+    /// This also releases the user name, if it is reserved.
+    async fn write_user_and_identity(&self, target: &TargetUser) -> Result<()> {
+        let records = &self.context.records;
+        let reservation = records.get::<RemovedUser>(&target.name).await?;
+        let new_user = |stored| Some(rules::user_for(target, self.identity, stored, reservation.as_ref()));
+        let user = records.edit(&target.name, new_user).await?.context("the User was not stored")?;
+        let new_identity = |stored| Some(rules::identity_for(&self.provider.name, self.name, user.meta(), stored));
+        records.edit(self.identity, new_identity).await?;
+        if let Some(reservation) = reservation {
+            records.delete(&reservation.into()).await?;
         }
-        Ok(None)
+        Ok(())
     }
 
-    /// Makes the User and the Identity, and releases the name.
-    async fn take(&self, place: &Place, provider: &Provider, account: &str) -> Result<()> {
-        let identity = provider.identity(account);
-        let removed = self.people.get::<RemovedUser>(&place.user).await?;
-        let make_user = |stored: Option<User>| {
-            let is_shared = |user: &User| user.identities.iter().any(|other| *other != identity);
-            let is_predecessors = |user: &User| removed.as_ref().is_some_and(|it| it.user_uid == user.metadata.uid);
-            let kept = stored.filter(|user| user.metadata.is_live() && (is_shared(user) || !is_predecessors(user)));
-            let mut user = kept.unwrap_or_else(|| User { metadata: ObjectMeta::named(&place.user), ..User::default() });
-            // A new UID ends whatever tokens and consents are left, and applications see another person.
-            if place.has_predecessor && !is_shared(&user) {
-                user.metadata.uid.clear();
-            }
-            for listed in place.shared_with.iter().chain([&identity]) {
-                if !user.identities.contains(listed) {
-                    user.identities.push(listed.clone());
-                }
-            }
-            Some(user)
+    async fn report(&self, plan: &Plan, is_in_force: bool) {
+        let name = self.name;
+        let user = &plan.user.name;
+        let login = rollout::login_command(&self.context.client, name, self.context.chosen_provider).await;
+        let as_user = if *user == encode_account(name) { String::new() } else { format!(" as User {user}") };
+        let role = plan.binding.as_ref().map_or("no role".to_owned(), bindings::describe_role);
+        let next_step = match &login {
+            Some(command) => format!("To log in, {name} runs:\n\n  {command}"),
+            None => "The cluster has no address for logins yet; `portcullis wait` says why.".to_owned(),
         };
-        let user = self.people.edit(&place.user, make_user).await?.context("the User was not stored")?;
-        let make_identity = |stored: Option<Identity>| {
-            let metadata = stored.map(|stored| stored.metadata).filter(ObjectMeta::is_live);
-            Some(Identity {
-                metadata: metadata.unwrap_or_else(|| ObjectMeta::named(&identity)),
-                provider_name: provider.name.clone(),
-                provider_user_name: encode_account(account),
-                user: ObjectReference::to(user.meta()),
-                ..Identity::default()
-            })
-        };
-        self.people.edit(&identity, make_identity).await?;
-        match removed {
-            Some(removed) => self.people.delete(&removed.into()).await,
-            None => Ok(()),
-        }
+        let json = json!({
+            "name": name,
+            "provider": self.provider.name,
+            "bindings": Vec::from_iter(plan.binding.iter().map(bindings::to_json)),
+            "inForce": is_in_force,
+            "login": login,
+        });
+        self.context.report(&json, &format!("Added {name}{as_user}, with {role}. {next_step}"));
     }
 }

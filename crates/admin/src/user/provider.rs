@@ -1,49 +1,32 @@
-//! Finds or makes the HTPasswd provider, and edits its file without losing anyone else's edit.
+//! Finds the HTPasswd providers, and edits their password files without losing anyone else's edit.
 
 use super::rollout::file_in_force;
-use crate::htpasswd::{MAX_FILE_BYTES, add_named_provider};
-use crate::objects::{self, REQUEST_DEADLINE, RETRY_PAUSE};
+use crate::htpasswd::MAX_FILE_BYTES;
+use crate::objects::{self, REQUEST_TIMEOUT, RETRY_PAUSE};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, ObjectMeta, PostParams};
-use portcullis_api::config::{HTPASSWD_PROVIDER as PROVIDER, IdentityProvider, OAuthSpec, section};
+use kube::api::{Api, PostParams};
+use portcullis_api::config::{HTPASSWD_PROVIDER as DEFAULT_NAME, IdentityProvider, OAuthSpec, section};
 use portcullis_api::user::Identity;
 use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY};
 use portcullis_api::{kinds, names};
 use portcullis_client::terminal::note;
 use portcullis_providers::htpasswd::PasswordFile;
-use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
-/// Not `install`'s, which would take the Secret for its own and replace these accounts.
-const MANAGER: &str = "portcullis-user";
-/// Another `user add` lists the provider a moment after it has made the Secret.
-const RIVAL_PATIENCE: Duration = Duration::from_secs(5);
+const HTPASSWD_TYPE: &str = "HTPasswd";
+/// This differs from the field manager of `install`, which would take the Secret for its own and replace these accounts.
+const FIELD_MANAGER: &str = "portcullis-user";
+/// A `user add` that runs at the same time adds the provider within this long of creating the Secret.
+const CONCURRENT_ADD_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Provider {
-    pub name: String,
-    pub mapping_method: String,
-    /// False for one that `add` has yet to make.
-    pub is_listed: bool,
-    secret: String,
-    client: kube::Client,
-    has_warned: AtomicBool,
-}
-
-/// Where its accounts are.
-impl fmt::Display for Provider {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Secret {CONFIG_NAMESPACE}/{}", self.secret)
-    }
-}
-
-/// This is the first request, so it is not repeated: a wrong address should cost no wait.
-pub(super) async fn configured(client: &kube::Client) -> Result<Vec<IdentityProvider>> {
+/// Returns the providers of every type in `OAuth/cluster`. This is each command's first request, and it is not
+/// retried, so that a wrong address fails at once.
+pub(super) async fn identity_providers(client: &kube::Client) -> Result<Vec<IdentityProvider>> {
     let api = objects::api(client, kinds::OAUTH, "");
-    let answer = tokio::time::timeout(REQUEST_DEADLINE, api.get(CLUSTER)).await;
-    let oauth = match objects::or_absent(answer.context("the API server does not answer")?) {
+    let response = tokio::time::timeout(REQUEST_TIMEOUT, api.get(CLUSTER)).await;
+    let oauth = match objects::none_if_not_found(response.context("the API server does not answer")?) {
         Ok(oauth) => oauth.context("this cluster has no OAuth/cluster; run `portcullis install` first")?,
         Err(kube::Error::Api(status)) => bail!("cannot read OAuth/cluster: {}", status.message),
         Err(error) => return Err(error).context("cannot reach the cluster"),
@@ -51,183 +34,216 @@ pub(super) async fn configured(client: &kube::Client) -> Result<Vec<IdentityProv
     Ok(section::<OAuthSpec>(&oauth.data, "spec").context("OAuth/cluster is invalid")?.identity_providers)
 }
 
-impl Provider {
-    fn new(client: &kube::Client, config: IdentityProvider) -> Self {
+/// Returns every HTPasswd provider that names a Secret.
+pub(super) async fn all_configured(client: &kube::Client) -> Result<Vec<HtpasswdProvider>> {
+    let mut providers = htpasswd_providers(client, &identity_providers(client).await?);
+    providers.retain(HtpasswdProvider::names_a_secret);
+    Ok(providers)
+}
+
+/// Returns the `chosen` HTPasswd provider, or else all of them. If the cluster has none, this returns the one that
+/// `user add` would create.
+pub(super) async fn select(client: &kube::Client, chosen: Option<&str>) -> Result<Vec<HtpasswdProvider>> {
+    let configs = identity_providers(client).await?;
+    let mut providers = htpasswd_providers(client, &configs);
+    let name = chosen.unwrap_or(DEFAULT_NAME);
+    if (chosen.is_some() || providers.is_empty())
+        && let Some(other) = configs.iter().find(|config| config.name == name && config.r#type != HTPASSWD_TYPE)
+    {
+        bail!("provider {name} is of type {}, not HTPasswd; name another with --provider", other.r#type);
+    }
+    if providers.is_empty() {
+        names::dns_subdomain(name).map_err(|rule| anyhow!("the name of a new provider {rule}"))?;
+        return Ok(vec![HtpasswdProvider::to_be_created(client, name)]);
+    }
+    let choices = list_names(&providers);
+    providers.retain(|provider| chosen.is_none_or(|chosen| provider.name == chosen));
+    for provider in &providers {
+        ensure!(provider.names_a_secret(), "htpasswd.fileData.name of provider {} names no Secret", provider.name);
+    }
+    ensure!(!providers.is_empty(), "there is no provider {name}; the HTPasswd providers are: {choices}");
+    Ok(providers)
+}
+
+pub(super) async fn select_one(client: &kube::Client, chosen: Option<&str>) -> Result<HtpasswdProvider> {
+    match <[HtpasswdProvider; 1]>::try_from(select(client, chosen).await?) {
+        Ok([only]) => Ok(only),
+        Err(several) => bail!("there are several HTPasswd providers; choose with --provider: {}", list_names(&several)),
+    }
+}
+
+/// A Secret may be left from a provider that an admin took away. Creating that provider again would let its accounts
+/// back in, so this does it only if `--provider` asks for it.
+pub(super) async fn select_for_new_account(client: &kube::Client, chosen: Option<&str>) -> Result<HtpasswdProvider> {
+    let started = Instant::now();
+    loop {
+        let provider = select_one(client, chosen).await?;
+        if provider.is_configured || chosen.is_some() || provider.accounts().await?.user_names().len() == 0 {
+            return Ok(provider);
+        }
+        ensure!(
+            started.elapsed() < CONCURRENT_ADD_TIMEOUT,
+            "{} holds accounts that no provider serves; to let them in too, add --provider {DEFAULT_NAME}, or \
+             else give another name",
+            provider.location()
+        );
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+}
+
+fn htpasswd_providers(client: &kube::Client, configs: &[IdentityProvider]) -> Vec<HtpasswdProvider> {
+    let htpasswd = configs.iter().filter(|config| config.r#type == HTPASSWD_TYPE);
+    htpasswd.map(|config| HtpasswdProvider::configured(client, config.clone())).collect()
+}
+
+pub(super) fn list_names<'a>(providers: impl IntoIterator<Item = &'a HtpasswdProvider>) -> String {
+    providers.into_iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn no_such_account(provider: &str, name: &str) -> String {
+    format!("provider {provider} has no account {name}; `portcullis user list` shows those that it has")
+}
+
+pub(super) struct HtpasswdProvider {
+    pub name: String,
+    pub mapping_method: String,
+    /// This is false for a provider that `user add` has yet to add to `OAuth/cluster`.
+    pub is_configured: bool,
+    secret_name: String,
+    client: kube::Client,
+    missing_secret_warning: Once,
+}
+
+impl HtpasswdProvider {
+    fn configured(client: &kube::Client, config: IdentityProvider) -> Self {
         Self {
             name: config.name,
             mapping_method: config.mapping_method,
-            is_listed: true,
-            secret: config.htpasswd.unwrap_or_default().file_data.name,
+            is_configured: true,
+            secret_name: config.htpasswd.unwrap_or_default().file_data.name,
             client: client.clone(),
-            has_warned: AtomicBool::new(false),
+            missing_secret_warning: Once::new(),
         }
     }
 
-    /// Every HTPasswd provider that names a Secret.
-    pub async fn listed(client: &kube::Client) -> Result<Vec<Self>> {
-        let files = configured(client).await?.into_iter().filter(|provider| provider.r#type == "HTPasswd");
-        let files = files.map(|config| Self::new(client, config));
-        Ok(files.filter(|file| names::dns_subdomain(&file.secret).is_ok()).collect())
+    fn to_be_created(client: &kube::Client, name: &str) -> Self {
+        let config = IdentityProvider { name: name.to_owned(), ..IdentityProvider::default() };
+        Self { is_configured: false, secret_name: name.to_owned(), ..Self::configured(client, config) }
     }
 
-    /// Every HTPasswd provider, or the one that is `wanted`. If the cluster has none, the one that `add` would make.
-    pub async fn all(client: &kube::Client, wanted: Option<&str>) -> Result<Vec<Self>> {
-        let (listed, others): (Vec<_>, Vec<_>) =
-            configured(client).await?.into_iter().partition(|provider| provider.r#type == "HTPasswd");
-        let name = wanted.unwrap_or(PROVIDER);
-        if let Some(other) = others.iter().find(|other| other.name == name && (wanted.is_some() || listed.is_empty())) {
-            bail!("provider {name} is of type {}, not HTPasswd; name another with --provider", other.r#type);
-        }
-        if listed.is_empty() {
-            names::dns_subdomain(name).map_err(|rule| anyhow!("the name of a new provider {rule}"))?;
-            let config = IdentityProvider { name: name.to_owned(), ..IdentityProvider::default() };
-            return Ok(vec![Self { is_listed: false, secret: name.to_owned(), ..Self::new(client, config) }]);
-        }
-        let choices = listed.iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ");
-        let chosen = listed.into_iter().filter(|provider| wanted.is_none_or(|wanted| provider.name == wanted));
-        let found: Vec<Self> = chosen.map(|config| Self::new(client, config)).collect();
-        for Self { name, secret, .. } in &found {
-            ensure!(names::dns_subdomain(secret).is_ok(), "htpasswd.fileData.name of provider {name} names no Secret");
-        }
-        ensure!(!found.is_empty(), "there is no provider {name}; the HTPasswd providers are: {choices}");
-        Ok(found)
+    fn names_a_secret(&self) -> bool {
+        names::dns_subdomain(&self.secret_name).is_ok()
     }
 
-    pub async fn one(client: &kube::Client, wanted: Option<&str>) -> Result<Self> {
-        let all = Self::all(client, wanted).await?;
-        let choices = all.iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ");
-        let only = <[Self; 1]>::try_from(all).map(|[only]| only);
-        only.map_err(|_| anyhow!("there are several HTPasswd providers; choose with --provider: {choices}"))
+    /// Names the Secret that holds the accounts, for a message.
+    pub fn location(&self) -> String {
+        format!("Secret {CONFIG_NAMESPACE}/{}", self.secret_name)
     }
 
-    /// The same for `add`. A new provider must not, unasked, let in the accounts of one that an admin took away.
-    pub async fn for_new_account(client: &kube::Client, wanted: Option<&str>) -> Result<Self> {
-        let started = Instant::now();
-        loop {
-            let provider = Self::one(client, wanted).await?;
-            if provider.is_listed
-                || wanted.is_some()
-                || PasswordFile::parse(&provider.read().await?).user_names().len() == 0
-            {
-                return Ok(provider);
-            }
-            ensure!(
-                started.elapsed() < RIVAL_PATIENCE,
-                "{provider} holds accounts that no provider serves; to let them in too, add --provider {PROVIDER}, or \
-                 else give another name"
-            );
-            tokio::time::sleep(RETRY_PAUSE).await;
-        }
-    }
-
-    pub async fn enlist(&self, client: &kube::Client) -> Result<()> {
-        objects::edit(client, kinds::OAUTH, CLUSTER, |oauth| add_named_provider(oauth, &self.name)).await
-    }
-
-    pub fn identity(&self, account: &str) -> String {
+    pub fn identity_name(&self, account: &str) -> String {
         Identity::name_for(&self.name, &names::encode_account(account))
     }
 
-    fn secrets(&self) -> Api<Secret> {
-        Api::namespaced(self.client.clone(), CONFIG_NAMESPACE)
+    pub async fn accounts(&self) -> Result<PasswordFile> {
+        Ok(PasswordFile::parse(&self.read_file().await?))
     }
 
-    /// The file as it is saved, or else its last good copy. Empty if there is neither.
-    pub async fn read(&self) -> Result<Vec<u8>> {
-        let attempt = async || self.secrets().get_opt(&self.secret).await;
-        self.file_in(&objects::persist(&format!("read {self}"), attempt).await?.unwrap_or_default()).await
-    }
-
-    async fn file_in(&self, secret: &Secret) -> Result<Vec<u8>> {
-        let data = secret.data.clone().unwrap_or_default();
-        let keys = data.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        match data.get(HTPASSWD_KEY) {
-            Some(file) => Ok(file.0.clone()),
-            None if keys.is_empty() => self.last_good_copy().await,
-            // Most likely the file is there under its own name, and a second one would hide that mistake.
-            None => bail!("{self} has no key {HTPASSWD_KEY}, only: {keys}; put the file under that key"),
-        }
-    }
-
-    /// A missing file is not an empty one: its accounts still log in.
-    async fn last_good_copy(&self) -> Result<Vec<u8>> {
-        if !self.is_listed {
-            return Ok(Vec::new());
-        }
-        let copy = file_in_force(&self.client, &self.name).await;
-        let copy = copy.with_context(|| format!("{self} is missing, and the accounts in force cannot be read"))?;
-        if copy.is_some() && !self.has_warned.swap(true, Ordering::Relaxed) {
-            note(format!("warning: {self} is missing; its last good copy is used, and a change makes it again"));
-        }
-        Ok(copy.map(|copy| copy.expose().into()).unwrap_or_default())
-    }
-
-    /// Whether any line is the account's, even a broken one.
+    /// Returns whether the file has a line for the account, even an invalid one.
     pub async fn has_line(&self, account: &str) -> Result<bool> {
-        let saved = self.read().await?;
-        Ok(self.without(&saved, account)? != saved)
+        let file = self.read_file().await?;
+        Ok(self.without_line(&file, account)? != file)
     }
 
-    /// That of the account's password in the published bundle, which lags behind the Secret.
+    /// Returns the fingerprint of the account's password in the published bundle, which lags behind the Secret.
     pub async fn fingerprint_in_force(&self, account: &str) -> Result<Option<String>> {
         let file = file_in_force(&self.client, &self.name).await?.unwrap_or_default();
         Ok(PasswordFile::parse(file.expose().as_bytes()).fingerprint(account))
     }
 
-    /// Those of the account's password as it is saved, and as it is in force if the caller may read that.
+    /// Returns the fingerprints of the account's password in the Secret, and in the bundle if the caller may read that.
     pub async fn fingerprints(&self, account: &str) -> Result<Vec<String>> {
-        let saved = PasswordFile::parse(&self.read().await?).fingerprint(account);
-        Ok(saved.into_iter().chain(self.fingerprint_in_force(account).await.ok().flatten()).collect())
-    }
-
-    fn without(&self, saved: &[u8], account: &str) -> Result<Vec<u8>> {
-        PasswordFile::without(saved, account).map_err(|fault| anyhow!("cannot edit {self}: {fault}"))
+        let in_secret = self.accounts().await?.fingerprint(account);
+        let in_force = self.fingerprint_in_force(account).await.unwrap_or_default();
+        Ok(in_secret.into_iter().chain(in_force).collect())
     }
 
     pub async fn remove_line(&self, account: &str) -> Result<()> {
-        self.edit(|saved| self.without(saved, account)).await
+        self.edit_file(|file| self.without_line(file, account)).await
     }
 
-    /// Checks that the file `allows` it with each attempt to write.
+    /// Every attempt to write first runs `check` on the file as it is then.
     pub async fn set_hash(
         &self,
         account: &str,
         hash: &portcullis_api::Secret,
-        allows: impl Fn(&PasswordFile) -> Result<()>,
+        check: impl Fn(&PasswordFile) -> Result<()>,
     ) -> Result<()> {
-        let change = |saved: &[u8]| {
-            let file = PasswordFile::parse(saved);
-            // An attempt whose answer was lost may have gone through.
-            if !file.has_hash(account, hash) {
-                allows(&file)?;
+        let change = |file: &[u8]| {
+            let accounts = PasswordFile::parse(file);
+            // An earlier attempt whose response was lost may have succeeded.
+            if !accounts.has_hash(account, hash) {
+                check(&accounts)?;
             }
-            PasswordFile::with_hash(saved, account, hash).map_err(|fault| anyhow!("cannot edit {self}: {fault}"))
+            PasswordFile::with_hash(file, account, hash)
+                .map_err(|error| anyhow!("cannot edit {}: {error}", self.location()))
         };
-        self.edit(change).await
+        self.edit_file(change).await
     }
 
-    /// Starts afresh if someone else writes meanwhile, so `change` may be given its own earlier result.
-    async fn edit(&self, change: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
-        let changed = async |mut secret: Secret| {
-            let saved = self.file_in(&secret).await?;
-            let file = change(&saved)?;
-            ensure!(file.len() <= MAX_FILE_BYTES, "{self} is full: a Secret holds 1 MiB at most");
-            let is_new = file != saved;
-            secret.data.get_or_insert_default().insert(HTPASSWD_KEY.to_owned(), ByteString(file));
-            Ok(is_new.then_some(secret))
+    fn without_line(&self, file: &[u8], account: &str) -> Result<Vec<u8>> {
+        PasswordFile::without(file, account).map_err(|error| anyhow!("cannot edit {}: {error}", self.location()))
+    }
+
+    /// Returns the file in the Secret, or else its last good copy. It is empty if there is neither.
+    async fn read_file(&self) -> Result<Vec<u8>> {
+        let secrets = Api::<Secret>::namespaced(self.client.clone(), CONFIG_NAMESPACE);
+        let attempt = async || secrets.get_opt(&self.secret_name).await;
+        let secret = objects::retry(&format!("read {}", self.location()), attempt).await?;
+        self.file_in(&secret.unwrap_or_default()).await
+    }
+
+    async fn file_in(&self, secret: &Secret) -> Result<Vec<u8>> {
+        if let Some(file) = objects::secret_value(secret, HTPASSWD_KEY) {
+            return Ok(file.to_vec());
+        }
+        let keys: Vec<&str> = secret.data.iter().flatten().map(|(key, _)| key.as_str()).collect();
+        // Most likely the file is there under its own name, and adding a second one would hide that mistake.
+        ensure!(
+            keys.is_empty(),
+            "{} has no key {HTPASSWD_KEY}, only: {}; put the file under that key",
+            self.location(),
+            keys.join(", ")
+        );
+        self.last_good_copy().await
+    }
+
+    /// A missing file is not an empty one, because its accounts can still log in.
+    async fn last_good_copy(&self) -> Result<Vec<u8>> {
+        if !self.is_configured {
+            return Ok(Vec::new());
+        }
+        let location = self.location();
+        let copy = file_in_force(&self.client, &self.name).await;
+        let copy = copy.with_context(|| format!("{location} is missing, and the accounts in force cannot be read"))?;
+        let Some(copy) = copy else { return Ok(Vec::new()) };
+        self.missing_secret_warning.call_once(|| {
+            note(format!("warning: {location} is missing; its last good copy is used, and a change makes it again"));
+        });
+        Ok(copy.expose().into())
+    }
+
+    /// A failed write is tried again, so `change` may be given its own earlier result.
+    async fn edit_file(&self, change: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
+        let change_secret = async |secret: &mut Secret| {
+            let old = self.file_in(secret).await?;
+            let new = change(&old)?;
+            ensure!(new.len() <= MAX_FILE_BYTES, "{} is full: a Secret holds 1 MiB at most", self.location());
+            if new != old {
+                objects::set_secret_value(secret, HTPASSWD_KEY, new);
+            }
+            Ok(())
         };
-        let secrets = self.secrets();
-        let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
-        let metadata = ObjectMeta { name: Some(self.secret.clone()), ..ObjectMeta::default() };
-        let attempt = async || {
-            let secret = secrets.get_opt(&self.secret).await?;
-            match changed(secret.unwrap_or_else(|| Secret { metadata: metadata.clone(), ..Secret::default() })).await {
-                Ok(Some(new)) if new.metadata.resource_version.is_none() => secrets.create(&params, &new).await?,
-                Ok(Some(edited)) => secrets.replace(&self.secret, &params, &edited).await?,
-                outcome => return Ok(outcome.map(drop)),
-            };
-            Ok(Ok(()))
-        };
-        objects::persist(&format!("write {self}"), attempt).await?
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
+        objects::edit_secret(&self.client, CONFIG_NAMESPACE, &self.secret_name, &params, change_secret).await
     }
 }

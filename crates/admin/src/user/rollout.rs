@@ -1,8 +1,8 @@
-//! Waits for a change to reach the replicas, and works out how the new person logs in.
+//! Waits for a change to reach the replicas, and works out how a new person logs in.
 //!
-//! `wait` asks for a cluster with nothing amiss. This asks less, so that another provider's fault holds nobody up.
+//! This asks for less than `portcullis wait` does, so that a fault in another provider holds nobody up.
 
-use crate::objects::{self, REQUEST_DEADLINE};
+use crate::objects::{self, REQUEST_TIMEOUT};
 use crate::{published, wait};
 use anyhow::{Context, Result, bail};
 use portcullis_api::Secret;
@@ -10,115 +10,120 @@ use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, PortcullisStatus};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::names::shell_word;
-use portcullis_api::provider::ProviderSettings;
 use portcullis_api::status::OperatorStatus;
 use portcullis_api::well_known::CLUSTER;
 use portcullis_client::terminal::note;
+use portcullis_clock::Clock;
+use portcullis_pki::explain;
 use portcullis_pki::trust_on_first_use::Candidate;
 use portcullis_providers::htpasswd::PasswordFile;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use std::time::{Duration, Instant};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
-/// A running operator renews its lease four times in this while.
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-const QUIET_FOR: Duration = Duration::from_secs(3);
-/// From before a bundle is published until every replica runs it, one of these is not False.
+/// A running operator renews its Lease four times in this period.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A wait that is shorter than this prints nothing.
+const QUIET_PERIOD: Duration = Duration::from_secs(3);
+/// From before a bundle is published until every replica runs it, one of these conditions is not False.
 const ROLLOUT_CONDITIONS: [&str; 2] = ["OAuthConfigDegraded", "OAuthServerDeploymentDegraded"];
 
-/// Null if there is no such object.
-async fn read(client: &kube::Client, kind: ApiKind, namespace: &str, name: &str) -> Result<Value> {
-    let api = objects::api(client, kind, namespace);
-    let answer = tokio::time::timeout(REQUEST_DEADLINE, api.get(name)).await;
-    Ok(objects::or_absent(answer.context("the API server does not answer")?)?.map(|object| object.data).into())
-}
-
-/// The provider's password file as the operator last published it.
+/// Returns the provider's password file as the operator last published it.
 pub(super) async fn file_in_force(client: &kube::Client, provider: &str) -> Result<Option<Secret>> {
-    let providers = published::bundle(client).await?.map(|bundle| bundle.providers).unwrap_or_default();
-    Ok(providers.into_iter().find(|held| held.name == provider).and_then(|held| match held.settings {
-        ProviderSettings::Htpasswd { file } => Some(file),
-        ProviderSettings::External(_) => None,
-    }))
+    Ok(published::bundle(client).await?.and_then(|bundle| published::password_file(&bundle, provider).cloned()))
 }
 
-async fn installation(client: &kube::Client) -> Option<PortcullisStatus> {
-    let object = read(client, kinds::PORTCULLIS, "", CLUSTER).await.ok().filter(|object| !object.is_null())?;
-    section(&object, "status").ok()
-}
-
-enum Progress {
-    InForce,
-    Waiting(String),
-    Stuck(String),
-}
-
-async fn progress(client: &kube::Client, provider: &str, shows: &impl Fn(&PasswordFile) -> bool) -> Result<Progress> {
-    // Whatever could pass has been retried already.
-    let file = match file_in_force(client, provider).await {
-        Ok(file) => file,
-        Err(error) => return Ok(Progress::Stuck(portcullis_pki::explain(error.as_ref()))),
-    };
-    let is_published = file.is_some_and(|file| shows(&PasswordFile::parse(file.expose().as_bytes())));
-    // Read second, so that it is about that bundle or a later one.
-    let status: OperatorStatus = section(&read(client, kinds::OPERATOR, "", CLUSTER).await?, "status")?;
-    let rollout = status.conditions.iter().filter(|condition| ROLLOUT_CONDITIONS.contains(&condition.r#type.as_str()));
-    let Some(awaited) = rollout.clone().find(|condition| condition.status != "False") else {
-        return Ok(if is_published && rollout.count() == ROLLOUT_CONDITIONS.len() {
-            Progress::InForce
-        } else {
-            Progress::Waiting("the operator has not published the change; `portcullis doctor` may say why".to_owned())
-        });
-    };
-    let cause = awaited.message.lines().next().unwrap_or(&awaited.reason).to_owned();
-    let is_stuck = awaited.reason == "Unmanaged" || (is_published && awaited.is_true());
-    Ok(if is_stuck { Progress::Stuck(cause) } else { Progress::Waiting(cause) })
-}
-
-/// Returns once every replica has a file for `provider` that `shows` the change. The error says why not.
+/// Returns once every replica has a file for `provider` that `has_change`. An error says why that has not happened.
 pub(super) async fn await_replicas(
     client: &kube::Client,
     provider: &str,
-    shows: impl Fn(&PasswordFile) -> bool,
+    has_change: impl Fn(&PasswordFile) -> bool,
     timeout: Duration,
+    clock: &Clock,
 ) -> Result<()> {
     let started = Instant::now();
-    // Just after `install`, the operator is still to start and the gateway has no address.
-    if installation(client).await.is_some_and(|status| status.proven_at.is_none()) {
-        wait::converge(client, timeout, |cause| note(format!("... {cause}"))).await.map_err(anyhow::Error::msg)?;
+    let show_cause = |cause: &str| note(format!("... {cause}"));
+    // Just after `install`, the operator has yet to start and the gateway has no address.
+    if installation_status(client).await.is_some_and(|status| status.proven_at.is_none()) {
+        wait::converge(client, timeout, clock, show_cause).await.map_err(anyhow::Error::msg)?;
     }
-    let (mut heard, mut shown) = ((None, Instant::now()), String::new());
+    let mut last_heartbeat = None;
+    let mut last_heartbeat_seen = Instant::now();
+    let mut last_shown = String::new();
     loop {
-        let cause = match progress(client, provider, &shows).await {
-            Ok(Progress::InForce) => return Ok(()),
-            Ok(Progress::Waiting(cause)) => cause,
-            Ok(Progress::Stuck(cause)) => bail!(cause),
+        let cause = match poll(client, provider, &has_change).await {
+            Ok(Rollout::InForce) => return Ok(()),
+            Ok(Rollout::Waiting(cause)) => cause,
+            Ok(Rollout::Stuck(cause)) => bail!(cause),
             Err(error) => match error.downcast_ref() {
                 Some(kube::Error::Api(status)) if status.code == 403 => bail!("{}", status.message),
-                _ => portcullis_pki::explain(error.as_ref()),
+                _ => explain(error.as_ref()),
             },
         };
-        match tokio::time::timeout(REQUEST_DEADLINE, wait::heartbeat(client)).await {
-            Ok(Ok(heartbeat)) if heartbeat != heard.0 => heard = (heartbeat, Instant::now()),
-            Ok(Ok(_)) if heard.1.elapsed() > LONGEST_SILENCE => bail!("the operator is not running"),
-            _ => {}
+        if let Ok(Ok(heartbeat)) = tokio::time::timeout(REQUEST_TIMEOUT, wait::heartbeat(client)).await {
+            if heartbeat != last_heartbeat {
+                last_heartbeat = heartbeat;
+                last_heartbeat_seen = Instant::now();
+            } else if last_heartbeat_seen.elapsed() > HEARTBEAT_TIMEOUT {
+                bail!("the operator is not running");
+            }
         }
         if started.elapsed() >= timeout {
             bail!(cause);
         }
-        if started.elapsed() > QUIET_FOR && cause != shown {
-            note(format!("... {cause}"));
-            shown = cause;
+        if started.elapsed() > QUIET_PERIOD && cause != last_shown {
+            show_cause(&cause);
+            last_shown = cause;
         }
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// The command to send to the owner of `account`; `None` while the cluster has no address for it.
-pub(super) async fn login_line(client: &kube::Client, account: &str, provider: Option<&str>) -> Option<String> {
-    let status = installation(client).await.filter(|status| !status.gateway.is_empty())?;
+enum Rollout {
+    InForce,
+    Waiting(String),
+    Stuck(String),
+}
+
+async fn poll(client: &kube::Client, provider: &str, has_change: &impl Fn(&PasswordFile) -> bool) -> Result<Rollout> {
+    let file = match file_in_force(client, provider).await {
+        Ok(file) => file,
+        // An error that could pass has been retried already.
+        Err(error) => return Ok(Rollout::Stuck(explain(error.as_ref()))),
+    };
+    let is_published = file.is_some_and(|file| has_change(&PasswordFile::parse(file.expose().as_bytes())));
+    // The status is read second, so that it is about that bundle or a later one.
+    let mut conditions = read_status::<OperatorStatus>(client, kinds::OPERATOR).await?.unwrap_or_default().conditions;
+    conditions.retain(|condition| ROLLOUT_CONDITIONS.contains(&condition.r#type.as_str()));
+    if let Some(pending) = conditions.iter().find(|condition| condition.status != "False") {
+        let cause = pending.message.lines().next().unwrap_or(&pending.reason).to_owned();
+        let is_stuck = pending.reason == "Unmanaged" || (is_published && pending.is_true());
+        return Ok(if is_stuck { Rollout::Stuck(cause) } else { Rollout::Waiting(cause) });
+    }
+    if is_published && conditions.len() == ROLLOUT_CONDITIONS.len() {
+        return Ok(Rollout::InForce);
+    }
+    Ok(Rollout::Waiting("the operator has not published the change; `portcullis doctor` may say why".to_owned()))
+}
+
+/// Reads the status of the object named `cluster`, without retries. Returns `None` if there is no such object.
+async fn read_status<T: Default + DeserializeOwned>(client: &kube::Client, kind: ApiKind) -> Result<Option<T>> {
+    let response = tokio::time::timeout(REQUEST_TIMEOUT, objects::api(client, kind, "").get(CLUSTER)).await;
+    match objects::none_if_not_found(response.context("the API server does not answer")?)? {
+        Some(object) => Ok(Some(section(&object.data, "status")?)),
+        None => Ok(None),
+    }
+}
+
+async fn installation_status(client: &kube::Client) -> Option<PortcullisStatus> {
+    read_status(client, kinds::PORTCULLIS).await.ok()?
+}
+
+/// Returns the command to send to the owner of `account`, or `None` while the cluster has no address for logins.
+pub(super) async fn login_command(client: &kube::Client, account: &str, provider: Option<&str>) -> Option<String> {
+    let status = installation_status(client).await.filter(|status| !status.gateway.is_empty())?;
     let mut authority = status.certificate_authority;
-    // Status leaves it out where the admin runs the replicas.
+    // The status has no authority if the admin runs the replicas.
     if authority.is_empty()
         && let Ok(Some(bundle)) = published::bundle(client).await
         && bundle.public_certificate.is_none()
@@ -126,11 +131,18 @@ pub(super) async fn login_line(client: &kube::Client, account: &str, provider: O
     {
         authority = bundle.authority;
     }
-    let flag = |name: &str, value: &str| {
-        format!(" --{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_word(value))
-    };
-    let mut line = format!("portcullis login {}{}", shell_word(&status.gateway), flag("user", account));
-    line.extend(provider.map(|provider| flag("provider", provider)));
-    line.extend(Candidate::all_in(&authority).iter().map(|held| flag("ca-fingerprint", &held.fingerprint.to_string())));
-    Some(line)
+    let mut words = vec!["portcullis login".to_owned(), shell_word(&status.gateway), flag("user", account)];
+    if let Some(provider) = provider {
+        words.push(flag("provider", provider));
+    }
+    for certificate in Candidate::all_in(&authority) {
+        words.push(flag("ca-fingerprint", &certificate.fingerprint.to_string()));
+    }
+    Some(words.join(" "))
+}
+
+fn flag(name: &str, value: &str) -> String {
+    // As a word of its own, a value that starts with a hyphen would be read as another flag.
+    let separator = if value.starts_with('-') { '=' } else { ' ' };
+    format!("--{name}{separator}{}", shell_word(value))
 }

@@ -1,6 +1,6 @@
 //! Installs conda-forge's builds with whichever conda client is on PATH.
 
-use super::{Tool, on_path};
+use super::programs::{Tool, on_path};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -14,7 +14,7 @@ pub(super) struct Installer {
 pub(super) fn installers() -> impl Iterator<Item = Installer> {
     ["micromamba", "mamba", "conda", "pixi"]
         .into_iter()
-        .filter_map(|name| Some(Installer { name, path: on_path(name).next()? }))
+        .filter_map(|name| Some(Installer { name, path: on_path(name).into_iter().next()? }))
 }
 
 /// Kubernetes is held to the minor release that the tests run on, since kube-apiserver's flags change between them.
@@ -28,7 +28,7 @@ fn package(tool: Tool) -> &'static str {
 }
 
 impl Installer {
-    /// Leaves the programs in `folder/bin`. The client's own output is the progress display.
+    /// Leaves the programs in `folder/bin`. The conda client's own output shows the progress.
     pub async fn install(&self, tools: &[Tool], folder: &Path) -> Result<()> {
         let mut command = Command::new(&self.path);
         if self.name == "pixi" {

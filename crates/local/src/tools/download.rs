@@ -1,6 +1,6 @@
 //! Downloads the makers' own releases. Nothing becomes executable before it matches its published SHA-256.
 
-use super::Tool;
+use super::programs::Tool;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -60,10 +60,10 @@ pub(super) async fn install(tools: &[Tool], bin: &Path) -> Result<()> {
         let Release { folder, file, checksums } = release(tool)?;
         let url = format!("{base}/{folder}/{file}");
         note(format!("Downloading {folder}/{file}"));
-        let listing = fetch(&client, &format!("{base}/{folder}/{checksums}"), MAX_CHECKSUMS_BYTES).await?;
-        let listing = String::from_utf8_lossy(&listing);
+        let checksum_file = fetch(&client, &format!("{base}/{folder}/{checksums}"), MAX_CHECKSUMS_BYTES).await?;
+        let checksum_file = String::from_utf8_lossy(&checksum_file);
         let expected =
-            checksum_of(&file, &listing).with_context(|| format!("{checksums} has no checksum for {file}"))?;
+            checksum_of(&file, &checksum_file).with_context(|| format!("{checksums} has no checksum for {file}"))?;
         let bytes = fetch(&client, &url, MAX_FILE_BYTES).await?;
         ensure!(
             sha256_hex(&bytes).eq_ignore_ascii_case(expected),
@@ -73,7 +73,7 @@ pub(super) async fn install(tools: &[Tool], bin: &Path) -> Result<()> {
         let unpacked = if file.ends_with(".tar.gz") {
             extract(&bytes, tool.program(), &target)
         } else {
-            save(bytes.as_slice(), &target)
+            save_executable(bytes.as_slice(), &target)
         };
         unpacked.with_context(|| format!("cannot unpack {file}"))?;
     }
@@ -90,16 +90,16 @@ async fn fetch(client: &reqwest::Client, url: &str, limit: usize) -> Result<Vec<
     body.context("the download failed")
 }
 
-/// Reads `sha256sum` output, or a file that holds one bare digest.
-fn checksum_of<'a>(file: &str, listing: &'a str) -> Option<&'a str> {
-    listing.lines().find_map(|line| {
+/// Finds the digest of `file` in the output of `sha256sum`, or in a file that holds only one digest.
+fn checksum_of<'a>(file: &str, checksum_file: &'a str) -> Option<&'a str> {
+    checksum_file.lines().find_map(|line| {
         let mut words = line.split_whitespace();
         let digest = words.next().filter(|digest| digest.len() == 64)?;
         words.next().is_none_or(|name| name.trim_start_matches('*') == file).then_some(digest)
     })
 }
 
-/// Takes one regular file by name. No path in the archive decides where anything is written.
+/// Extracts one regular file by its name. No path in the archive decides where anything is written.
 fn extract(archive: &[u8], program: &str, target: &Path) -> io::Result<()> {
     for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
         let entry = entry?;
@@ -107,12 +107,14 @@ fn extract(archive: &[u8], program: &str, target: &Path) -> io::Result<()> {
             if entry.size() > MAX_FILE_BYTES as u64 {
                 return Err(io::Error::other(format!("its {program} is larger than 512 MiB")));
             }
-            return save(entry, target);
+            return save_executable(entry, target);
         }
     }
     Err(io::Error::other(format!("it holds no {program}")))
 }
 
-fn save(mut content: impl Read, target: &Path) -> io::Result<()> {
-    io::copy(&mut content, &mut OpenOptions::new().write(true).create_new(true).mode(0o755).open(target)?).map(drop)
+fn save_executable(mut content: impl Read, target: &Path) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o755).open(target)?;
+    io::copy(&mut content, &mut file)?;
+    Ok(())
 }

@@ -1,9 +1,8 @@
-//! Keeps the journal of each source in a Secret. Its name can be a digest of the source's secrets.
+//! Stores the journal of each source. It is a Secret because its name can be a digest of the source's secrets.
 
 use super::history::Journal;
 use crate::objects;
 use anyhow::{Context, Result};
-use portcullis_api::kinds::SECRET;
 use portcullis_api::well_known::OPERATOR_NAMESPACE;
 
 const KEY: &str = "journal";
@@ -19,16 +18,16 @@ impl<'a> JournalSecret<'a> {
     }
 
     pub async fn read(&self) -> Result<Option<Journal>> {
-        let Some(secret) = objects::get(self.client, SECRET, OPERATOR_NAMESPACE, &self.name).await? else {
+        let Some(secret) = objects::get_secret(self.client, OPERATOR_NAMESPACE, &self.name).await? else {
             return Ok(None);
         };
-        let saved = objects::secret_value(&secret, KEY).unwrap_or_default();
+        let bytes = objects::secret_value(&secret, KEY).unwrap_or_default();
         let damaged = || format!("Secret {OPERATOR_NAMESPACE}/{} is damaged; delete it, and import again", self.name);
-        serde_json::from_slice(&saved).ok().map(Some).with_context(damaged)
+        serde_json::from_slice(bytes).ok().map(Some).with_context(damaged)
     }
 
     pub async fn write(&self, journal: &Journal) -> Result<()> {
-        let saved = serde_json::to_vec(journal)?;
-        objects::apply(self.client, &objects::secret(OPERATOR_NAMESPACE, &self.name, &[(KEY, &saved)])).await
+        let bytes = serde_json::to_vec(journal)?;
+        objects::apply(self.client, &objects::new_secret(OPERATOR_NAMESPACE, &self.name, &[(KEY, &bytes)])).await
     }
 }

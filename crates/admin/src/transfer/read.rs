@@ -1,0 +1,131 @@
+//! Reads what is to be imported, from files or from a live cluster.
+
+use super::backup;
+use super::gather::gather;
+use super::progress::Progress;
+use super::settings::SettingRef;
+use super::source::{self, Source};
+use crate::objects;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kube::api::{ListParams, TypeMeta};
+use portcullis_api::kinds::RECORD;
+use portcullis_client::files::read_limited;
+use portcullis_client::json::text;
+use serde_json::{Value, json};
+use std::path::Path;
+
+const MAX_FILE_BYTES: usize = 512 * 1024 * 1024;
+const PAGE_SIZE: u32 = 500;
+
+pub(super) fn from_file(source: &mut Source, path: &Path) -> Result<()> {
+    let bytes = if path == Path::new("-") {
+        read_limited(std::io::stdin(), MAX_FILE_BYTES)?
+    } else {
+        read_limited(std::fs::File::open(path)?, MAX_FILE_BYTES)?
+    };
+    from_bytes(source, &bytes.context("it is larger than 512 MiB")?)
+}
+
+pub(super) fn from_bytes(source: &mut Source, bytes: &[u8]) -> Result<()> {
+    let (content, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!had_errors && !content.contains('\0'), "it is not text in UTF-8; if it is compressed, unpack it first");
+    if let Some((created_at, objects)) = backup::open(&content)? {
+        source.backed_up_at = source.backed_up_at.max(Some(created_at));
+        for object in objects {
+            let object = object?;
+            if text(&object, "/kind") == RECORD.kind {
+                source.add_record(&object);
+            } else {
+                source.add_setting(&object);
+            }
+        }
+        return Ok(());
+    }
+    let documents = parse_documents(&content)?;
+    ensure!(!documents.is_empty(), "it is empty");
+    let mut has_objects = false;
+    let mut has_importable_objects = false;
+    for document in documents {
+        for object in objects_in(document)? {
+            has_objects = true;
+            has_importable_objects |= source.add(object);
+        }
+    }
+    ensure!(has_importable_objects || !has_objects, "it holds no users, groups, OAuth objects or login settings");
+    Ok(())
+}
+
+/// Parses a stream of JSON or YAML documents. The parsers' own messages are left out, because they quote the input.
+fn parse_documents(content: &str) -> Result<Vec<Value>> {
+    let json = serde_json::Deserializer::from_str(content).into_iter().collect::<Result<Vec<Value>, _>>();
+    match json {
+        Ok(documents) => return Ok(documents),
+        Err(error) if error.is_eof() => bail!("its JSON is truncated at line {}", error.line()),
+        Err(error) if content.trim_start().starts_with('{') && !content.contains("\n---") => {
+            bail!("its JSON is malformed at line {}", error.line())
+        }
+        Err(_) => {}
+    }
+    // The limits grow with the file, so that a large file is read but a small one cannot expand through aliases.
+    let limit = 2 * content.len() + 1024;
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! { max_events: limit, max_nodes: limit, max_documents: limit, max_total_scalar_bytes: limit },
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(content, options).map_err(|error| {
+        let place = error.location().map(|place| format!(" (line {})", place.line())).unwrap_or_default();
+        anyhow!("it is not a backup, JSON or well-formed YAML{place}")
+    })?;
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// Returns the items of a list, or else the document itself.
+fn objects_in(mut document: Value) -> Result<Vec<Value>> {
+    ensure!(text(&document, "/metadata/continue").is_empty(), "it holds only one page of a list");
+    let kind = text(&document, "/kind").to_owned();
+    let api_version = text(&document, "/apiVersion").to_owned();
+    let (mut items, item_kind) = match (document.get_mut("items").map(Value::take), kind.strip_suffix("List")) {
+        (None, None) if !kind.is_empty() && !api_version.is_empty() => return Ok(vec![document]),
+        (Some(Value::Array(items)), Some(item_kind)) => (items, item_kind),
+        (Some(Value::Null), Some(_)) => return Ok(Vec::new()),
+        // `oc` writes a list's `kind` after its items, so a list that was cut short has none.
+        (Some(_), None) => bail!("it is truncated: its list of items is not followed by `kind: List`"),
+        _ => bail!("it is truncated, or is not a backup or the output of `oc get -o json` or `-o yaml`"),
+    };
+    for item in &mut items {
+        // In the API's own lists, such as a UserList, the items do not repeat their kind.
+        if item.is_object() && !item_kind.is_empty() {
+            json_patch::merge(item, &json!({"apiVersion": api_version, "kind": item_kind}));
+        }
+        ensure!(!text(item, "/kind").is_empty(), "an item has no kind");
+    }
+    Ok(items)
+}
+
+pub(super) async fn from_cluster(source: &mut Source, client: &kube::Client) -> Result<()> {
+    let mut progress = Progress::new("objects read from the source");
+    // Tokens are read first, so that someone who logs in meanwhile does not leave a token without its User.
+    for (_, kind) in source::KINDS.iter().rev() {
+        let api = objects::api(client, *kind, "");
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        loop {
+            let list = async || objects::none_if_not_found(api.list(&params).await);
+            let page = objects::retry(&format!("list {}", kind.resource()), list).await?;
+            let page = page.with_context(|| format!("it does not serve {}", kind.resource()))?;
+            for mut item in page.items {
+                item.types = Some(TypeMeta { api_version: kind.api_version(), kind: kind.kind.to_owned() });
+                source.add(json!(item));
+                progress.advance();
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                break;
+            }
+        }
+    }
+    for object in gather(client, &[SettingRef::oauth()]).await?.objects {
+        source.add(object);
+    }
+    Ok(())
+}

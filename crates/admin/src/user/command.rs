@@ -1,0 +1,62 @@
+//! The subcommands of `portcullis user`.
+
+use super::add::{AddOptions, add};
+use super::context::CommandContext;
+use super::list::list;
+use super::options::PasswordOptions;
+use super::passwd::passwd;
+use super::records::UserRecords;
+use super::release::{ReleaseOptions, release};
+use super::remove::{RemoveOptions, remove};
+use crate::cluster::{self, ClusterOptions};
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use portcullis_client::terminal::Output;
+use portcullis_clock::Clock;
+
+#[derive(Args)]
+#[command(mut_args(|argument| argument.global(true)))]
+pub struct UserOptions {
+    #[command(subcommand)]
+    action: Action,
+    /// The provider, if the name alone does not tell
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Add an account with its User, and the provider if there is none
+    Add(AddOptions),
+    /// Set an account's password, and end the tokens from the old one
+    Passwd(PasswordOptions),
+    /// Remove a person of any provider, with their tokens, memberships and roles, and reserve the name
+    Remove(RemoveOptions),
+    /// Let a login take a reserved name again
+    Release(ReleaseOptions),
+    /// List the accounts
+    List,
+}
+
+pub async fn run(options: UserOptions, clock: &Clock) -> Result<()> {
+    let client = cluster::connect(&options.cluster).await?;
+    let context = CommandContext {
+        records: UserRecords::new(&client, clock),
+        client,
+        chosen_provider: options.provider.as_deref(),
+        output: options.output,
+        clock,
+    };
+    match &options.action {
+        Action::Add(options) => add(&context, options).await,
+        Action::Passwd(options) => passwd(&context, options).await,
+        Action::Remove(options) => remove(&context, options).await,
+        Action::Release(options) => release(&context, options).await,
+        Action::List => list(&context).await,
+    }
+}

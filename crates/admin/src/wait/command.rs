@@ -1,0 +1,53 @@
+//! The flags and the output of `portcullis wait`.
+
+use super::convergence::converge_with_trust;
+use crate::cluster::{self, ClusterOptions};
+use crate::duration::parse_duration;
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use portcullis_client::terminal::{Output, note, say};
+use portcullis_clock::Clock;
+use portcullis_health::{LoginState, warnings};
+use portcullis_pki::Trust;
+use serde_json::json;
+use std::time::Duration;
+
+#[derive(Args)]
+pub struct WaitOptions {
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// How long to wait, such as 90s or 5m; a bare number is seconds
+    #[arg(long, value_name = "T", default_value = "5m", value_parser = parse_duration)]
+    timeout: Duration,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
+
+pub async fn run(options: WaitOptions, clock: &Clock) -> Result<()> {
+    let config = cluster::load(&options.cluster).await?;
+    let cluster_trust = Trust::of_cluster(config.root_cert.clone());
+    let client = kube::Client::try_from(config).context("cannot use the kubeconfig")?;
+    let show_cause = |cause: &str| note(format!("... {cause}"));
+    let conditions = match converge_with_trust(&client, &cluster_trust, options.timeout, clock, show_cause).await {
+        Ok(conditions) => conditions,
+        Err(cause) => {
+            if options.output == Output::Json {
+                say(json!({"converged": false, "cause": cause, "warnings": []}).to_string());
+            }
+            bail!("not converged after {:?}: {cause}", options.timeout);
+        }
+    };
+    if options.output == Output::Json {
+        say(json!({"converged": true, "cause": null, "warnings": warnings(&conditions)}).to_string());
+        return Ok(());
+    }
+    for warning in warnings(&conditions) {
+        note(format!("warning: {warning}"));
+    }
+    say(match LoginState::of(&conditions) {
+        LoginState::StoodDown => "Portcullis has stood down.",
+        _ => "Login is available.",
+    });
+    Ok(())
+}
