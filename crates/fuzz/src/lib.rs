@@ -1,7 +1,7 @@
 //! A small fuzzer that runs inside an ordinary unit test, so it reaches private parsers and needs no nightly compiler.
 //!
-//! It feeds a parser random mutations of good input. The seed is fixed, so a run is repeatable. `PORTCULLIS_FUZZ=N` makes
-//! every run N times as long, and uses N as the seed.
+//! It feeds a parser random mutations of good input. The seed is fixed, so a run is repeatable. `PORTCULLIS_FUZZ=N`
+//! makes every run N times as long, and uses N as the seed.
 //!
 //! Internal to Portcullis's tests: this crate's Rust interface may change in any release.
 
@@ -13,11 +13,11 @@ use std::ops::Range;
 const MAX_INPUT_BYTES: usize = 32 * 1024;
 const MAX_CORPUS: usize = 2000;
 /// Fragments that tend to break a parser of any format, separated by `|`.
-const COMMON_WORDS: &str = "\n|\r|\0|\t| |\u{a0}|\u{85}|\u{2028}|\u{feff}|é|İ|\u{1f511}|\u{1b}[|\\|\"|'|%|%00|%2e|%ff|:|,|=|/|\
-    (|)|[|]|{|}|#|-|0|-1|2147483648|9223372036854775807|18446744073709551616|1e999";
+const COMMON_WORDS: &str = "\n|\r|\0|\t| |\u{a0}|\u{85}|\u{2028}|\u{feff}|é|İ|\u{1f511}|\u{1b}[|\
+    \\|\"|'|%|%00|%2e|%ff|:|,|=|/|(|)|[|]|{|}|#|-|0|-1|2147483648|9223372036854775807|18446744073709551616|1e999";
 
-/// Runs `check` on `cases` inputs. They are mutations of `seeds`, into which `words` are inserted. `words` are fragments
-/// that mean something in the format, separated by `|`.
+/// Runs `check` on `cases` inputs. They are mutations of `seeds`, into which `words` are inserted. `words` are
+/// fragments that mean something in the format, separated by `|`.
 ///
 /// `check` asserts what must hold, and returns a summary of what the parser did. An input with a new summary is mutated
 /// further, which leads the search deeper into the parser.

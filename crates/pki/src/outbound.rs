@@ -37,8 +37,8 @@ pub(crate) fn with_proxy(builder: ClientBuilder, proxy: Option<&Proxy>) -> Resul
     }
 }
 
-/// Returns a client for one known server. It allows only https, uses no proxy, follows no redirect, and gives each whole
-/// request `deadline`. `identity` is its client certificate, if it needs one.
+/// Returns a client for one known server. It allows only https, uses no proxy, follows no redirect, and gives each
+/// whole request `deadline`. `identity` is its client certificate, if it needs one.
 pub fn direct(trust: &Trust, identity: Option<&KeyedCertificate>, deadline: Duration) -> Result<Client, Error> {
     Ok(strict_builder(tls::client(trust, identity)?, deadline).build()?)
 }

@@ -1,5 +1,6 @@
-//! Seals values that a client holds for us and sends back later. A sealed value is encrypted and authenticated, expires,
-//! and opens only for the purpose that it was sealed for. A login can thus be pending without a write to the cluster.
+//! Seals values that a client holds for us and sends back later. A sealed value is encrypted and authenticated,
+//! expires, and opens only for the purpose that it was sealed for. A login can thus be pending without a write to the
+//! cluster.
 
 use crate::error::Error;
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};

@@ -10,8 +10,8 @@ use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str,
 const UNSAFE_VALUE: &str = "ZgotmplZ";
 const ESCAPED_IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 #[rustfmt::skip]
-const ESCAPED_IN_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'(').add(b')').add(b'<').add(b'>').add(b'\\')
-    .add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
+const ESCAPED_IN_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'(').add(b')').add(b'<').add(b'>')
+    .add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 const URL_ATTRIBUTES: [&str; 16] = [
     "action",
     "archive",
@@ -44,7 +44,8 @@ const QUOTE_REFERENCES: [(&str, &str); 7] = [
     ("&#96;", "`"),
 ];
 
-/// `last_function` is the function that produced the value. If that is `html` or `urlquery`, its escaping is not repeated.
+/// `last_function` is the function that produced the value. If that is `html` or `urlquery`, its escaping is not
+/// repeated.
 pub(crate) fn for_context(value: &Value, context: &Context<'_>, last_function: Option<&str>) -> String {
     let text = value.to_string();
     let as_html_text = || if last_function == Some("html") { text.clone() } else { html(&text) };
@@ -153,8 +154,8 @@ fn has_unsafe_scheme(url: &str) -> bool {
     !is_relative && !matches!(before_colon.to_ascii_lowercase().as_str(), "http" | "https" | "mailto")
 }
 
-/// Escapes all ASCII punctuation. Even if the context was misjudged, the result then holds no call, no assignment and no
-/// end of a string.
+/// Escapes all ASCII punctuation. Even if the context was misjudged, the result then holds no call, no assignment and
+/// no end of a string.
 pub(crate) fn script_string(text: &str) -> String {
     let is_special =
         |next: char| (next.is_ascii() && !next.is_ascii_alphanumeric()) || matches!(next, '\u{2028}' | '\u{2029}');

@@ -1,4 +1,5 @@
-//! Go's built-in template functions. `and` and `or` are in `render`, because they do not evaluate all of their arguments.
+//! Go's built-in template functions. `and` and `or` are in `render`, because they do not evaluate all of their
+//! arguments.
 
 use crate::escape;
 use crate::value::{Value, join_with_spaces};

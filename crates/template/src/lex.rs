@@ -16,7 +16,8 @@ pub(crate) enum Token<'a> {
     /// The name includes its `$`.
     Variable(&'a str),
     Dot,
-    /// A field of the preceding term. For a field that stands alone, such as `.Name`, a [`Token::Dot`] is put before it.
+    /// A field of the preceding term. For a field that stands alone, such as `.Name`, a [`Token::Dot`] is put before
+    /// it.
     Field(&'a str),
     /// One of [`SYMBOLS`].
     Symbol(&'static str),

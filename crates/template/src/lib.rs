@@ -1,8 +1,8 @@
 //! An admin's custom login pages. They are written for OpenShift, in the language of Go's `html/template`.
 //!
-//! `lex` and `parse` turn the source into a `tree`, and `render` walks that. Before a value is written, `html`, `script`
-//! and `style` work out its context in the page, and `escape` escapes it for that context. `content` has the values
-//! that each page is given, and `pages` checks that a page shows the ones that people need.
+//! `lex` and `parse` turn the source into a `tree`, and `render` walks that. Before a value is written, `html`,
+//! `script` and `style` work out its context in the page, and `escape` escapes it for that context. `content` has the
+//! values that each page is given, and `pages` checks that a page shows the ones that people need.
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 

@@ -74,8 +74,8 @@ impl Language {
         Value::Map(Arc::new(self.phrases().map(|(key, phrase)| (key, phrase.into())).collect()))
     }
 
-    /// Returns the phrase for an error code. The server's own sentence, `english`, is more exact than a phrase, so it is
-    /// used for English. It is also used for a code that has no phrase.
+    /// Returns the phrase for an error code. The server's own sentence, `english`, is more exact than a phrase, so it
+    /// is used for English. It is also used for a code that has no phrase.
     pub(crate) fn error_message<'a>(self, code: &str, english: &'a str) -> &'a str {
         if self == Self::default() {
             return english;

@@ -83,8 +83,8 @@ impl Authority {
         params.use_authority_key_identifier_extension = true;
         let key = generate_key()?;
         let leaf = params.signed_by(&key, &self.issuer)?;
-        // rcgen merges repeated attributes in the issuer's name, such as `DC=example, DC=com`. No client would then find
-        // the issuer.
+        // rcgen merges repeated attributes in the issuer's name, such as `DC=example, DC=com`. No client would then
+        // find the issuer.
         if x509::parse(leaf.der())?.issuer() != x509::parse(&self.certificate)?.subject() {
             return Err(Error::UnusableAuthorityName);
         }

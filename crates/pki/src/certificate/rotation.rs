@@ -1,7 +1,7 @@
 //! Rotates a certificate authority: makes its successor, and issues its certificates again under that.
 //!
-//! A successor's common name is `NAME@SECONDS`. `NAME` is that of the first authority, and `SECONDS` is when the rotation
-//! began. From the names alone, a client can thus tell which authority has replaced which.
+//! A successor's common name is `NAME@SECONDS`. `NAME` is that of the first authority, and `SECONDS` is when the
+//! rotation began. From the names alone, a client can thus tell which authority has replaced which.
 
 use super::authority::{Authority, add_attribute, authority_params, base_params, generate_key};
 use super::key_pair::KeyedCertificate;
@@ -52,8 +52,9 @@ fn is_successor(new: &CertificateDer<'_>, old: &CertificateDer<'_>) -> bool {
 /// Updates a client's CA bundle from the authorities that its server has published over a verified connection. Both
 /// arguments and the result are PEM.
 ///
-/// The published authorities are added. A trusted one is removed only if it is no longer published and its successor is.
-/// Returns `None` if the two bundles have no authority in common, as when the server's certificate is from another CA.
+/// The published authorities are added. A trusted one is removed only if it is no longer published and its successor
+/// is. Returns `None` if the two bundles have no authority in common, as when the server's certificate is from another
+/// CA.
 pub fn follow_rotation(trusted: &str, published: &str) -> Option<String> {
     let mut published = from_pem(published).ok()?;
     published.retain(|der| x509::parse(der).is_ok_and(|parsed| parsed.is_ca()));

@@ -52,8 +52,8 @@ pub(super) fn normalize_and_accept(mut account: Account, case: LetterCase) -> Ve
     Verdict::Accepted(account)
 }
 
-/// Applies the option `letterCase` to the user name, or to the ID if there is no user name. Use this only for a provider
-/// whose ID is then the login name as somebody typed it.
+/// Applies the option `letterCase` to the user name, or to the ID if there is no user name. Use this only for a
+/// provider whose ID is then the login name as somebody typed it.
 pub(super) fn normalize_name_or_id(mut account: Account, case: LetterCase) -> Account {
     if case == LetterCase::Lower {
         if account.preferred_username.is_empty() {

@@ -23,7 +23,8 @@ pub(super) struct BasicAuth {
     login_failures: LoginFailures,
 }
 
-/// The server's JSON. Its keys match in any case, because these servers were written for a Go client, which allows that.
+/// The server's JSON. Its keys match in any case, because these servers were written for a Go client, which allows
+/// that.
 struct Body(Map<String, Value>);
 
 impl Body {

@@ -212,7 +212,8 @@ impl OAuthClient {
 }
 
 impl Rejection {
-    /// Returns `None` if the body is not an error. The status does not decide that, because GitHub sends errors with 200.
+    /// Returns `None` if the body is not an error. The status does not decide that, because GitHub sends errors with
+    /// 200.
     fn read(response: &Response) -> Option<Self> {
         let ErrorBody { error, error_description } = response.json_of_any_status()?;
         if error.is_empty() {

@@ -1,7 +1,7 @@
 //! The connection to a directory.
 //!
-//! The ldap3 crate buffers without limit, parses by recursion, and panics on malformed replies. So it is never given the
-//! server's socket. It talks through a local relay that checks each reply first, and its panics are caught.
+//! The ldap3 crate buffers without limit, parses by recursion, and panics on malformed replies. So it is never given
+//! the server's socket. It talks through a local relay that checks each reply first, and its panics are caught.
 
 use super::ber::{MALFORMED, MAX_MESSAGE_BYTES, read_message};
 use super::url::LdapUrl;
@@ -62,7 +62,8 @@ fn extended_result_code(message: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// Runs `work` on a session that is connected to one end of a socket pair, and relays between the other end and `server`.
+/// Runs `work` on a session that is connected to one end of a socket pair, and relays between the other end and
+/// `server`.
 async fn relay<T, Work: Future<Output = Result<T, String>>>(
     server: impl AsyncRead + AsyncWrite,
     work: impl FnOnce(Session) -> Work,

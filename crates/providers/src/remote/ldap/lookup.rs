@@ -88,7 +88,8 @@ impl Ldap {
     }
 }
 
-/// Returns one equality filter for each attribute that can be searched. Every byte is escaped, since an ID can be binary.
+/// Returns one equality filter for each attribute that can be searched. Every byte is escaped, since an ID can be
+/// binary.
 fn id_filters(id_attributes: &[String], id: &[u8]) -> String {
     let escaped: String = id.iter().map(|byte| format!("\\{byte:02x}")).collect();
     let searchable = id_attributes.iter().filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("dn"));

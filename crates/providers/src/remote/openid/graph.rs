@@ -34,7 +34,8 @@ impl Graph {
                 NAME_PROPERTIES.join(", ")
             ));
         }
-        // Filtering for groups in the request would make it an "advanced query", which Graph answers from a stale index.
+        // Filtering for groups in the request would make it an "advanced query", which Graph answers from a stale
+        // index.
         let base = parse_https_url("the option graph.url", &options.url)?;
         let mut url = append_path(&base, "me/transitiveMemberOf");
         url.set_query(Some(&format!("$select={property},securityEnabled&$top=999")));

@@ -22,7 +22,8 @@ impl PasswordProvider for OpenId {
     }
 }
 
-/// Runs a trial if one is due. Its result does not affect the provider's health, because browsers can log in either way.
+/// Runs a trial if one is due. Its result does not affect the provider's health, because browsers can log in either
+/// way.
 pub(super) async fn discover_password_support(provider: &OpenId, metadata: &Metadata) {
     if provider.password_support.start_trial_if_due(provider.clock.instant()) {
         provider.run_trial(metadata).await;
