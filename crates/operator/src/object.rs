@@ -1,9 +1,10 @@
-//! Reading objects that anyone may have written: what is missing or of the wrong type reads as empty.
+//! Reads objects that anyone may have written. A field that is missing or of the wrong type reads as empty.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use portcullis_pki::certificate::KeyedCertificate;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
@@ -18,6 +19,11 @@ pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
     object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// The object's status as one of k8s-openapi's types.
+pub(crate) fn status<T: Default + DeserializeOwned>(object: &Value) -> T {
+    object.get("status").and_then(|status| T::deserialize(status).ok()).unwrap_or_default()
+}
+
 fn field_of<'a>(object: &'a Value, section: &str, field: &str) -> &'a Value {
     object.get(section).and_then(|section| section.get(field)).unwrap_or(&Value::Null)
 }
@@ -26,11 +32,20 @@ pub fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
     field_of(object, "metadata", field).as_str().unwrap_or_default()
 }
 
+pub(crate) fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    field_of(object, "metadata", "annotations").get(name)?.as_str()
+}
+
+/// An identifier that changes whenever the object does.
+pub(crate) fn revision(object: &Value) -> String {
+    format!("{} {}", metadata(object, "uid"), metadata(object, "resourceVersion"))
+}
+
 pub fn is_ours(object: &Value) -> bool {
     field_of(object, "metadata", "labels").get(OWNER_LABEL).is_some_and(|owner| owner == OWNER)
 }
 
-/// One of the conditions at `pointer`.
+/// Finds the condition of this type in the list at `pointer`.
 pub(crate) fn condition<'a>(object: &'a Value, pointer: &str, kind: &str) -> Option<&'a Value> {
     items(object, pointer).iter().find(|condition| condition["type"] == kind)
 }
@@ -43,9 +58,9 @@ pub fn secret_value(secret: &Value, key: &str) -> Option<Vec<u8>> {
     STANDARD.decode(field_of(secret, "data", key).as_str()?).ok()
 }
 
-/// What is not UTF-8 is replaced: the text around PEM blocks can be in any encoding.
+/// Invalid bytes are replaced and not refused, because the text around PEM blocks can be in any encoding.
 pub fn secret_text(secret: &Value, key: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&secret_value(secret, key)?).into_owned())
+    Some(encoding_rs::UTF_8.decode(&secret_value(secret, key)?).0.into_owned())
 }
 
 pub fn key_pair(secret: &Value) -> KeyedCertificate {

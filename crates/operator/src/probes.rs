@@ -8,15 +8,16 @@ use portcullis_health::Reason;
 use portcullis_pki::Trust;
 use portcullis_pki::proxy::Proxy;
 
-/// What to probe, and what the answers are held against.
+/// What to probe, and what the answers are compared with.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProbePlan {
+    /// The name of the bundle that the replicas should have loaded.
     pub bundle: String,
-    /// Empty once Portcullis has stood down.
+    /// This is empty once Portcullis has stood down.
     pub issuer: String,
-    /// Empty where the API servers serve the well-known document themselves.
+    /// This is empty where the API servers serve the well-known document themselves.
     pub gateway: String,
-    /// Canaries go through the gateway, since the API servers know nothing of our tokens.
+    /// Whether canary tokens go through the gateway, because the API servers know nothing of our tokens.
     pub through_gateway: bool,
     pub public_trust: Trust,
     pub proxy: Option<ProxyRoute>,
@@ -34,15 +35,15 @@ pub struct ProxyRoute {
 }
 
 #[derive(Clone, Debug)]
-pub struct Probes {
+pub struct ProbeResults {
     pub plan: ProbePlan,
     pub started: Timestamp,
     pub issuer: Result<(), ProbeError>,
-    /// The issuer failed on the way that the proxy's settings call for, and answered on the other.
-    pub issuer_answers_otherwise: bool,
+    /// The issuer failed through the proxy and answered directly, or the reverse if `noProxy` covers it.
+    pub issuer_answers_by_other_route: bool,
     pub gateway: Result<(), ProbeError>,
-    /// In the order of the plan.
-    pub api_servers: Vec<Proof>,
+    /// These two are in the same order as in the plan.
+    pub api_servers: Vec<ApiServerResult>,
     pub replicas: Vec<Result<ReplicaStatus, ProbeError>>,
 }
 
@@ -66,20 +67,21 @@ impl From<&str> for ProbeError {
     }
 }
 
-/// What one API server did.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Proof {
+pub enum ApiServerResult {
     Down(String),
     Up { document: Document, canary: Canary },
 }
 
+/// The well-known OAuth document that a server gave, compared with the one that we publish.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Document {
     Current,
-    Other,
+    Different,
     Missing(String),
 }
 
+/// What an API server did with the canary token.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Canary {
     Accepted { enforces_scopes: bool },

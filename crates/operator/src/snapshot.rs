@@ -1,6 +1,7 @@
 //! Everything that the planner may know: watched objects, and probe results with their age.
 
-use crate::probes::Probes;
+use crate::probes::ProbeResults;
+use crate::request::RequestError;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::well_known::CLUSTER;
 use portcullis_pki::Trust;
@@ -9,11 +10,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-/// One object, or some of one kind.
+/// Identifies one object, or the objects of one kind that match a label selector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub kind: ApiKind,
-    /// Empty for a cluster-scoped kind.
+    /// This is empty for a cluster-scoped kind.
     pub namespace: &'static str,
     pub selection: Selection,
 }
@@ -21,7 +22,7 @@ pub struct Key {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Selection {
     Name(String),
-    /// By a label selector, which is empty for all.
+    /// A label selector. An empty one selects every object.
     Labels(&'static str),
 }
 
@@ -68,7 +69,7 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // These share their kind's name with another.
+        // Each of these kinds has a namesake in another API group, so the group is shown too.
         if [kinds::AUTHENTICATION, kinds::OPERATOR, kinds::INGRESS_CONFIG].contains(&self.kind) {
             return write!(formatter, "{}/{}", self.kind.resource(), self.name());
         }
@@ -85,20 +86,13 @@ pub type Objects = BTreeMap<String, Arc<Value>>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observed {
-    /// By name. `None` until the first list succeeds.
+    /// The objects by name. This is `None` until the first list succeeds.
     pub objects: Option<Objects>,
     /// Why the latest list failed; `objects` is then the last that was known.
     pub error: Option<RequestError>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct RequestError {
-    /// The HTTP status, if there was an answer.
-    pub code: Option<u16>,
-    pub message: String,
-}
-
-/// Nothing is ever deleted or made anew because of `Unknown`.
+/// An input that is `Unknown` has not been read yet. The planner never deletes or regenerates anything because of one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Input<T> {
     Unknown,
@@ -111,7 +105,7 @@ impl<T> Input<T> {
         self.known().flatten()
     }
 
-    /// `None` while unknown, so that `?` can wait for it.
+    /// Returns `None` while the input is unknown, so that a step can use `?` to wait for a later pass.
     pub fn known(self) -> Option<Option<T>> {
         match self {
             Self::Unknown => None,
@@ -128,7 +122,7 @@ pub struct Environment {
     /// The address at which the operator reaches the cluster, and the name in its certificate if that differs.
     pub cluster_url: String,
     pub cluster_server_name: String,
-    /// Those of the operator's own token, if it has one.
+    /// The audiences of the operator's own token, if it has one.
     pub audiences: Vec<String>,
     pub cluster_trust: Trust,
     pub system_trust: Trust,
@@ -140,5 +134,5 @@ pub struct Environment {
 pub struct Snapshot {
     pub environment: Arc<Environment>,
     pub observed: BTreeMap<Key, Observed>,
-    pub probes: Option<Arc<Probes>>,
+    pub probes: Option<Arc<ProbeResults>>,
 }

@@ -158,12 +158,7 @@ pub(super) fn operator(workload: &Workload, attachment: Attachment) -> Result<Dy
         ..Container::default()
     };
     let replicas = workload.replicas.min(MAX_OPERATOR_REPLICAS);
-    let spec = serde_json::from_value(portcullis_operator::deployment_spec(
-        OPERATOR,
-        replicas,
-        attachment,
-        &json!(container),
-    ))?;
+    let spec = portcullis_operator::deployment_spec(OPERATOR, replicas, attachment, container);
     our_object(&Deployment {
         metadata: objects::metadata(OPERATOR_NAMESPACE, OPERATOR),
         spec: Some(spec),

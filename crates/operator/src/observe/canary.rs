@@ -1,12 +1,13 @@
-//! Sends a short-lived token through one API server.
+//! Sends a short-lived token, the canary, through one API server.
 //!
-//! One ClusterRole lets everyone make both reviews below, and the canary's scope does not cover the second. So a
-//! refusal for its scope shows that scopes are checked, and checked before RBAC.
+//! One ClusterRole lets everyone make both reviews below, and the canary's scope does not cover the second. So if the
+//! second is refused because of its scope, scopes are checked, and checked before RBAC.
 
 use super::target::{self, Target};
 use crate::object::text;
 use crate::probes::Canary;
 use jiff::Timestamp;
+use k8s_openapi::api::authorization::v1::{NonResourceAttributes, SelfSubjectAccessReviewSpec};
 use portcullis_api::Secret;
 use portcullis_api::well_known::{CANARY_USER, CANARY_VIA, SCOPE_REFUSAL};
 use portcullis_pki::explain;
@@ -14,47 +15,65 @@ use portcullis_pki::seal::{CANARY_PREFIX, Purpose, Sealer};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-const LIFE_SECONDS: i64 = 60;
+const LIFETIME_SECONDS: i64 = 60;
 /// The words of the scope authorizer in OpenShift's kube-apiserver, which refuses the first review too.
 const OPENSHIFT_SCOPE_REFUSAL: &str = "scopes [user:info] prevent this action";
 
-pub(super) fn token(sealing_key: &Secret) -> Result<String, String> {
+pub(super) fn token(sealing_key: &Secret, now: Timestamp) -> Result<String, String> {
     let sealed = Sealer::new(sealing_key.expose())
-        .and_then(|sealer| sealer.seal(Purpose::Canary, &(), Timestamp::now().as_second() + LIFE_SECONDS));
-    Ok(format!("{CANARY_PREFIX}{}", sealed.map_err(|error| explain(&error))?))
+        .and_then(|sealer| sealer.seal(Purpose::Canary, &(), now.as_second() + LIFETIME_SECONDS))
+        .map_err(|error| explain(&error))?;
+    Ok(format!("{CANARY_PREFIX}{sealed}"))
 }
 
-/// `door` is the API server called `name`, or a gateway that leads to it.
-pub(super) async fn send(door: &Target, name: &str, sealing_key: &Secret) -> Canary {
-    attempt(door, name, sealing_key)
-        .await
-        .map_or_else(Canary::Refused, |enforces_scopes| Canary::Accepted { enforces_scopes })
+/// `target` is the API server called `server_name`, or a gateway that leads to it.
+pub(super) async fn send(target: &Target, server_name: &str, sealing_key: &Secret, now: Timestamp) -> Canary {
+    match enforces_scopes(target, server_name, sealing_key, now).await {
+        Ok(enforces_scopes) => Canary::Accepted { enforces_scopes },
+        Err(why) => Canary::Refused(why),
+    }
 }
 
-async fn attempt(door: &Target, name: &str, sealing_key: &Secret) -> Result<bool, String> {
-    let canary = token(sealing_key)?;
+/// Fails if the token is not accepted at all.
+async fn enforces_scopes(
+    target: &Target,
+    server_name: &str,
+    sealing_key: &Secret,
+    now: Timestamp,
+) -> Result<bool, String> {
+    let canary = token(sealing_key, now)?;
     let post = async |path: &str, body: Value| {
-        let request = door.request(Method::POST, path);
-        target::send(request.map(|request| request.bearer_auth(&canary).header(CANARY_VIA, name).json(&body)))
-            .await
-            .map_err(|error| error.message)
+        let request = target
+            .request(Method::POST, path)
+            .map(|request| request.bearer_auth(&canary).header(CANARY_VIA, server_name).json(&body));
+        target::send(request).await.map_err(|error| error.message)
     };
-    match post("/apis/authentication.k8s.io/v1/selfsubjectreviews", json!({})).await? {
-        (status, answer) if is_scope_refusal(status, &answer) => return Ok(true),
-        (status, _) if !status.is_success() => return Err(format!("it answers {status}")),
-        (_, review) if text(&review, "/status/userInfo/username") != CANARY_USER => {
-            return Err("it takes the token for someone else".to_owned());
-        }
-        _ => {}
+
+    let (status, answer) = post("/apis/authentication.k8s.io/v1/selfsubjectreviews", json!({})).await?;
+    if is_scope_refusal(status, &answer) {
+        return Ok(true);
     }
-    let question = json!({"spec": {"nonResourceAttributes": {"verb": "get", "path": "/version"}}});
-    match post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", question).await? {
-        (status, answer) if is_scope_refusal(status, &answer) => Ok(true),
-        (StatusCode::CREATED, _) => Ok(false),
-        (other, _) => Err(format!("it answers {other} to the scope check")),
+    if !status.is_success() {
+        return Err(format!("it answers {status}"));
     }
+    if text(&answer, "/status/userInfo/username") != CANARY_USER {
+        return Err("it takes the token for someone else".to_owned());
+    }
+
+    let attributes = NonResourceAttributes { verb: Some("get".to_owned()), path: Some("/version".to_owned()) };
+    let spec = SelfSubjectAccessReviewSpec { non_resource_attributes: Some(attributes), resource_attributes: None };
+    let (status, answer) =
+        post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", json!({"spec": spec})).await?;
+    if is_scope_refusal(status, &answer) {
+        return Ok(true);
+    }
+    if status != StatusCode::CREATED {
+        return Err(format!("it answers {status} to the scope check"));
+    }
+    Ok(false)
 }
 
+/// kube-apiserver says which authorizer refused a request only in the message of its 403.
 fn is_scope_refusal(status: StatusCode, answer: &Value) -> bool {
     let message = text(answer, "/message");
     status == StatusCode::FORBIDDEN

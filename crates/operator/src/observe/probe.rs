@@ -1,18 +1,17 @@
-//! Tries what a person logging in would need, from outside the planner and within deadlines.
+//! Tries what a person who logs in would need. It runs outside the planner, and every request has a deadline.
 
 use super::canary;
 use super::target::{Target, fetch, send};
 use crate::object::has_fields;
-use crate::probes::{Canary, Document, ProbeError, ProbePlan, Probes, Proof};
+use crate::probes::{ApiServerResult, Canary, Document, ProbeError, ProbePlan, ProbeResults};
 use crate::snapshot::Snapshot;
-use futures::future::{join_all, select_ok};
-use jiff::Timestamp;
-use portcullis_api::installation::Endpoint;
+use futures::future::{join_all, maybe_done, select_ok};
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH};
 use portcullis_api::well_known::{METADATA_PATH, oauth_metadata};
 use portcullis_clock::Clock;
 use portcullis_pki::Trust;
-use reqwest::RequestBuilder;
+use serde_json::Value;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch::{Receiver, Sender};
@@ -20,140 +19,147 @@ use tokio::time::{sleep, timeout};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 const INTERVAL_WHILE_FAILING: Duration = Duration::from_millis(500);
-/// For all the requests to one API server. It keeps a round short enough for an outage to show within 15 s.
-const ROUND_DEADLINE: Duration = Duration::from_secs(4);
-/// A balancer may pick the one replica that is down, so a public address is tried at each of these times.
-const ATTEMPTS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(400)];
+/// This covers all the requests to one API server. It keeps a round short enough for an outage to show within 15 s.
+const API_SERVER_DEADLINE: Duration = Duration::from_secs(4);
+/// A load balancer may pick the one replica that is down, so a public address is tried after each of these delays.
+const ATTEMPT_DELAYS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(400)];
 
-/// The clients for one plan.
+/// The HTTP clients for one plan.
 struct Prober {
     plan: ProbePlan,
+    clock: Clock,
     issuer: Target,
-    /// Through the proxy if `issuer` goes around it, and around it if not.
-    issuer_otherwise: Option<Target>,
+    /// This goes through the proxy if `issuer` goes around it, and around the proxy if `issuer` goes through it.
+    issuer_by_other_route: Option<Target>,
     gateway: Target,
     api_servers: Vec<Target>,
     replicas: Vec<Target>,
 }
 
-pub(super) async fn run(cluster_trust: Trust, mut plans: Receiver<Option<ProbePlan>>, snapshot: Sender<Snapshot>) {
+/// Probes by the latest plan, again and again, and puts each round's results in the snapshot.
+pub(super) async fn run(
+    cluster_trust: Trust,
+    mut plans: Receiver<Option<ProbePlan>>,
+    snapshot: Sender<Snapshot>,
+    clock: Clock,
+) {
     loop {
-        // Results from before a pause, as for Unmanaged, must not pass for the first ones after it.
+        // Results from before a pause, as while Unmanaged, must not be taken for the first ones after it.
         if plans.borrow().is_none() {
             snapshot.send_modify(|snapshot| snapshot.probes = None);
         }
         let Ok(Some(plan)) = plans.wait_for(Option::is_some).await.map(|plan| plan.clone()) else { return };
-        let prober = Prober::new(plan, &cluster_trust);
+        let prober = Prober::new(plan, &cluster_trust, &clock);
         loop {
-            let probes = prober.round().await;
-            let pause = if all_passed(&probes) { INTERVAL } else { INTERVAL_WHILE_FAILING };
-            snapshot.send_modify(|snapshot| snapshot.probes = Some(Arc::new(probes)));
-            if timeout(pause, plans.changed()).await.is_ok() {
+            let results = prober.round().await;
+            let pause = if all_passed(&results) { INTERVAL } else { INTERVAL_WHILE_FAILING };
+            snapshot.send_modify(|snapshot| snapshot.probes = Some(Arc::new(results)));
+            let has_new_plan = timeout(pause, plans.changed()).await.is_ok();
+            if has_new_plan {
                 break;
             }
         }
     }
 }
 
-/// One round, which leaves no connection open.
-pub async fn once(plan: ProbePlan, cluster_trust: &Trust, _clock: &Clock) -> Probes {
-    Prober::new(plan, cluster_trust).round().await
+/// Runs one round, and leaves no connection open.
+pub async fn probe_once(plan: ProbePlan, cluster_trust: &Trust, clock: &Clock) -> ProbeResults {
+    Prober::new(plan, cluster_trust, clock).round().await
 }
 
 impl Prober {
-    fn new(plan: ProbePlan, cluster_trust: &Trust) -> Self {
-        let issuer_by = |uses_proxy: bool| {
-            let proxy = plan.proxy.as_ref().filter(|_| uses_proxy).map(|route| &route.proxy);
-            Target::public(&plan.issuer, &plan.public_trust, proxy)
+    fn new(plan: ProbePlan, cluster_trust: &Trust, clock: &Clock) -> Self {
+        let issuer_through = |proxy| Target::public(&plan.issuer, &plan.public_trust, proxy);
+        let (issuer, issuer_by_other_route) = match &plan.proxy {
+            None => (issuer_through(None), None),
+            Some(route) if route.is_bypassed => (issuer_through(None), Some(issuer_through(Some(&route.proxy)))),
+            Some(route) => (issuer_through(Some(&route.proxy)), Some(issuer_through(None))),
         };
         Self {
-            issuer: issuer_by(plan.proxy.as_ref().is_some_and(|route| !route.is_bypassed)),
-            issuer_otherwise: plan.proxy.as_ref().map(|route| issuer_by(route.is_bypassed)),
+            clock: clock.clone(),
+            issuer,
+            issuer_by_other_route,
             gateway: Target::public(&plan.gateway, &plan.public_trust, None),
-            api_servers: plan.api_servers.iter().map(|server| Target::process(server, cluster_trust)).collect(),
-            replicas: plan.replicas.iter().map(|replica| Target::process(replica, &plan.replica_trust)).collect(),
+            api_servers: plan.api_servers.iter().map(|server| Target::direct(server, cluster_trust)).collect(),
+            replicas: plan.replicas.iter().map(|replica| Target::direct(replica, &plan.replica_trust)).collect(),
             plan,
         }
     }
 
-    async fn round(&self) -> Probes {
-        let (started, canary) = (Timestamp::now(), canary::token(&self.plan.sealing_key).ok());
-        let prove = async |(server, endpoint): (_, &Endpoint)| {
-            timeout(ROUND_DEADLINE, self.prove(server, &endpoint.name))
-                .await
-                .unwrap_or_else(|_| Proof::Down("no answer in time".into()))
-        };
-        let ((issuer, issuer_answers_otherwise), gateway, api_servers, replicas) = tokio::join!(
-            self.try_issuer(),
-            self.try_gateway(),
-            join_all(self.api_servers.iter().zip(&self.plan.api_servers).map(prove)),
-            join_all(self.replicas.iter().map(|replica| replica_status(replica, canary.as_deref()))),
-        );
-        Probes { plan: self.plan.clone(), started, issuer, issuer_answers_otherwise, gateway, api_servers, replicas }
+    async fn round(&self) -> ProbeResults {
+        let started = self.clock.now();
+        let canary = canary::token(&self.plan.sealing_key, started).ok();
+        let api_servers = self.api_servers.iter().zip(&self.plan.api_servers).map(async |(target, endpoint)| {
+            let result = timeout(API_SERVER_DEADLINE, self.probe_api_server(target, &endpoint.name)).await;
+            result.unwrap_or_else(|_| ApiServerResult::Down("no answer in time".into()))
+        });
+        let replicas = self.replicas.iter().map(|replica| replica_status(replica, canary.as_deref()));
+        let ((issuer, issuer_answers_by_other_route), gateway, api_servers, replicas) =
+            tokio::join!(self.probe_issuer(), self.probe_gateway(), join_all(api_servers), join_all(replicas));
+        let plan = self.plan.clone();
+        ProbeResults { plan, started, issuer, issuer_answers_by_other_route, gateway, api_servers, replicas }
     }
 
-    async fn try_issuer(&self) -> (Result<(), ProbeError>, bool) {
+    /// Returns the result on the configured route and, if that failed, whether the issuer answers on the other.
+    async fn probe_issuer(&self) -> (Result<(), ProbeError>, bool) {
         if self.plan.issuer.is_empty() {
             return (Ok(()), false);
         }
-        let usual = first_success(|| is_ready_replica(&self.issuer));
-        let Some(other_way) = &self.issuer_otherwise else { return (usual.await, false) };
-        // The other way starts late and is dropped on success, so a healthy cluster never takes it.
-        let mut other = std::pin::pin!(futures::future::maybe_done(async {
+        let mut configured = pin!(first_success(|| expect_ready_replica(&self.issuer)));
+        let Some(other_route) = &self.issuer_by_other_route else { return (configured.await, false) };
+        // The other route starts late and is dropped on success, so a healthy cluster never takes it.
+        let mut other = pin!(maybe_done(async {
             sleep(INTERVAL_WHILE_FAILING).await;
-            is_ready_replica(other_way).await.is_ok()
+            expect_ready_replica(other_route).await.is_ok()
         }));
-        let mut usual = std::pin::pin!(usual);
-        let outcome = tokio::select! {
-            outcome = &mut usual => outcome,
-            () = &mut other => usual.await,
+        let result = tokio::select! {
+            result = &mut configured => result,
+            () = &mut other => configured.await,
         };
-        if outcome.is_err() {
-            other.as_mut().await;
+        if result.is_ok() {
+            return (result, false);
         }
-        let answers_otherwise = outcome.is_err() && other.take_output() == Some(true);
-        (outcome, answers_otherwise)
+        other.as_mut().await;
+        (result, other.take_output() == Some(true))
     }
 
-    async fn try_gateway(&self) -> Result<(), ProbeError> {
+    async fn probe_gateway(&self) -> Result<(), ProbeError> {
         if self.plan.gateway.is_empty() {
             return Ok(());
         }
         first_success(|| async {
-            let served = fetch(self.gateway.get(METADATA_PATH)).await?;
-            if has_fields(&served, &oauth_metadata(&self.plan.issuer)) {
-                Ok(())
-            } else {
-                Err("it serves another document".into())
-            }
+            let document = fetch(self.gateway.get(METADATA_PATH)).await?;
+            if self.is_current(&document) { Ok(()) } else { Err("it serves another document".into()) }
         })
         .await
     }
 
-    async fn document(&self, target: &Target) -> Document {
-        match fetch(target.get(METADATA_PATH)).await {
-            Ok(served) if has_fields(&served, &oauth_metadata(&self.plan.issuer)) => Document::Current,
-            Ok(_) => Document::Other,
-            Err(error) => Document::Missing(error.message),
+    async fn probe_api_server(&self, server: &Target, name: &str) -> ApiServerResult {
+        match send(server.get("/readyz")).await {
+            Err(error) => return ApiServerResult::Down(error.message),
+            Ok((status, _)) if status.is_server_error() => return ApiServerResult::Down("it is not ready".to_owned()),
+            Ok(_) => {}
         }
+        let canary_target = if self.plan.through_gateway { &self.gateway } else { server };
+        let (document, canary) = tokio::join!(
+            fetch(server.get(METADATA_PATH)),
+            canary::send(canary_target, name, &self.plan.sealing_key, self.clock.now()),
+        );
+        let document = match document {
+            Ok(document) if self.is_current(&document) => Document::Current,
+            Ok(_) => Document::Different,
+            Err(error) => Document::Missing(error.message),
+        };
+        ApiServerResult::Up { document, canary }
     }
 
-    async fn prove(&self, server: &Target, name: &str) -> Proof {
-        match send(server.get("/readyz")).await {
-            Err(error) => Proof::Down(error.message),
-            Ok((status, _)) if status.is_server_error() => Proof::Down("it is not ready".to_owned()),
-            Ok(_) => {
-                let door = if self.plan.through_gateway { &self.gateway } else { server };
-                let (document, canary) =
-                    tokio::join!(self.document(server), canary::send(door, name, &self.plan.sealing_key));
-                Proof::Up { document, canary }
-            }
-        }
+    fn is_current(&self, document: &Value) -> bool {
+        has_fields(document, &oauth_metadata(&self.plan.issuer))
     }
 }
 
 async fn first_success<F: Future<Output = Result<(), ProbeError>>>(attempt: impl Fn() -> F) -> Result<(), ProbeError> {
-    let attempts = ATTEMPTS.map(|delay| {
+    let attempts = ATTEMPT_DELAYS.map(|delay| {
         let attempt = attempt();
         Box::pin(async move {
             sleep(delay).await;
@@ -163,29 +169,35 @@ async fn first_success<F: Future<Output = Result<(), ProbeError>>>(attempt: impl
     select_ok(attempts).await.map(drop)
 }
 
+/// A replica tells the details of its status only to the holder of a canary token.
 async fn replica_status(target: &Target, canary: Option<&str>) -> Result<ReplicaStatus, ProbeError> {
-    let request = target.get(STATUS_PATH).map(|request| canary.into_iter().fold(request, RequestBuilder::bearer_auth));
-    let status = serde_json::from_value::<ReplicaStatus>(fetch(request).await?);
-    status.ok().filter(|status| !status.version.is_empty()).ok_or_else(|| "it is not Portcullis that answers".into())
+    let mut request = target.get(STATUS_PATH)?;
+    if let Some(canary) = canary {
+        request = request.bearer_auth(canary);
+    }
+    match serde_json::from_value::<ReplicaStatus>(fetch(Ok(request)).await?) {
+        Ok(status) if !status.version.is_empty() => Ok(status),
+        _ => Err("it is not Portcullis that answers".into()),
+    }
 }
 
-async fn is_ready_replica(target: &Target) -> Result<(), ProbeError> {
+async fn expect_ready_replica(target: &Target) -> Result<(), ProbeError> {
     let status = replica_status(target, None).await?;
-    status.waiting_for.is_empty().then_some(()).ok_or_else(|| "the replica that answers is not ready".into())
+    if status.waiting_for.is_empty() { Ok(()) } else { Err("the replica that answers is not ready".into()) }
 }
 
-fn all_passed(probes: &Probes) -> bool {
-    let is_current = |status: &ReplicaStatus| {
-        status.waiting_for.is_empty() && status.storage_fault.is_none() && status.bundle == probes.plan.bundle
+fn all_passed(results: &ProbeResults) -> bool {
+    let replica_passed = |status: &ReplicaStatus| {
+        status.waiting_for.is_empty() && status.storage_fault.is_none() && status.bundle == results.plan.bundle
     };
-    let is_proven = |proof: &Proof| match proof {
-        Proof::Up { document, canary: Canary::Accepted { .. } } => {
-            *document == Document::Current || !probes.plan.gateway.is_empty()
+    let api_server_passed = |result: &ApiServerResult| match result {
+        ApiServerResult::Up { document, canary: Canary::Accepted { .. } } => {
+            *document == Document::Current || !results.plan.gateway.is_empty()
         }
         _ => false,
     };
-    probes.issuer.is_ok()
-        && probes.gateway.is_ok()
-        && probes.api_servers.iter().all(is_proven)
-        && probes.replicas.iter().all(|status| status.as_ref().is_ok_and(is_current))
+    results.issuer.is_ok()
+        && results.gateway.is_ok()
+        && results.api_servers.iter().all(api_server_passed)
+        && results.replicas.iter().all(|status| status.as_ref().is_ok_and(replica_passed))
 }

@@ -7,8 +7,10 @@ use portcullis_health::Reason;
 use portcullis_pki::proxy::Proxy;
 use portcullis_pki::{Trust, explain, outbound};
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
+use rustls::CertificateError;
 use serde_json::Value;
 use std::error::Error;
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -22,23 +24,21 @@ pub(super) struct Target {
 }
 
 impl Target {
-    /// As people reach it.
+    /// A public address, reached as a new client would reach it.
     pub fn public(url: &str, trust: &Trust, proxy: Option<&Proxy>) -> Self {
         Self::new(outbound::unpooled(trust, proxy, DEADLINE), url.to_owned())
     }
 
-    /// One process, directly.
-    pub fn process(endpoint: &Endpoint, trust: &Trust) -> Self {
-        match Origin::parse(&endpoint.url) {
-            None => Self { client: Err("its address is not known".to_owned()), url: String::new() },
-            Some(_) if endpoint.server_name.is_empty() => {
-                Self::new(outbound::direct(trust, None, DEADLINE), endpoint.url.clone())
-            }
-            Some(Origin { host, port }) => Self::new(
-                outbound::pinned_to(&host, trust, DEADLINE),
-                Origin { host: endpoint.server_name.clone(), port }.url(),
-            ),
+    /// One API server or replica, reached directly.
+    pub fn direct(endpoint: &Endpoint, trust: &Trust) -> Self {
+        let Some(Origin { host, port }) = Origin::parse(&endpoint.url) else {
+            return Self { client: Err("its address is not known".to_owned()), url: String::new() };
+        };
+        if endpoint.server_name.is_empty() {
+            return Self::new(outbound::direct(trust, None, DEADLINE), endpoint.url.clone());
         }
+        let url = Origin { host: endpoint.server_name.clone(), port }.url();
+        Self::new(outbound::pinned_to(&host, trust, DEADLINE), url)
     }
 
     fn new(client: Result<Client, portcullis_pki::Error>, url: String) -> Self {
@@ -67,28 +67,99 @@ pub(super) async fn fetch(request: Request) -> Result<Value, ProbeError> {
 }
 
 fn describe(error: &reqwest::Error) -> ProbeError {
-    let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
-    let root = causes.last().map(ToString::to_string).unwrap_or_default();
-    let says = |words: &[&str]| words.iter().any(|word| root.contains(word));
-    let (message, reason) = match () {
-        () if error.is_timeout() => ("no answer in time", None),
-        // Which of these is seen depends on timing alone.
-        () if says(&["handshake eof", "reset by peer", "Broken pipe", "close_notify", "connection closed"]) => {
-            ("the connection is closed without an answer", None)
-        }
-        // These quote the present time.
-        () if says(&["certificate expired", "certificate: Expired"]) => {
+    if error.is_timeout() {
+        return "no answer in time".into();
+    }
+    let causes: Vec<_> = std::iter::successors(Some(error as &dyn Error), |&error| cause_of(error)).collect();
+    if causes.iter().any(|&cause| is_closed_connection(cause)) {
+        return "the connection is closed without an answer".into();
+    }
+    let root_message = causes.last().map(ToString::to_string).unwrap_or_default();
+    let certificate_error = causes.iter().find_map(|cause| match cause.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(error)) => Some(error),
+        _ => None,
+    });
+    // rustls's own messages about dates quote the present time, so they would change in every round.
+    let (message, reason) = match certificate_error {
+        Some(CertificateError::Expired | CertificateError::ExpiredContext { .. }) => {
             ("its certificate has expired", Some(Reason::EndpointCertificateExpired))
         }
-        () if says(&["certificate not valid yet", "NotValidYet"]) => {
+        Some(CertificateError::NotValidYet | CertificateError::NotValidYetContext { .. }) => {
             ("its certificate is not valid yet", Some(Reason::EndpointCertificateNotYetValid))
         }
-        () if says(&["UnknownIssuer", "BadSignature"]) => {
+        Some(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
             ("it presents a certificate that is not trusted", Some(Reason::EndpointCertificateUntrusted))
         }
-        () if says(&["not valid for name", "NotValidForName"]) => (&*root, Some(Reason::EndpointCertificateUntrusted)),
-        () if says(&["failed to lookup address"]) => (&*root, Some(Reason::EndpointHostNotFound)),
-        () => (&*root, None),
+        Some(CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }) => {
+            (root_message.as_str(), Some(Reason::EndpointCertificateUntrusted))
+        }
+        _ => (root_message.as_str(), error.is_dns().then_some(Reason::EndpointHostNotFound)),
     };
     ProbeError { message: message.to_owned(), reason }
+}
+
+/// The `source` of an I/O error skips the error that it wraps, which is where a TLS error is.
+fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    }
+}
+
+/// Which of these errors a closed connection gives depends on timing alone.
+fn is_closed_connection(error: &(dyn Error + 'static)) -> bool {
+    if let Some(error) = error.downcast_ref::<io::Error>() {
+        return matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe);
+    }
+    error.downcast_ref::<hyper::Error>().is_some_and(|error| error.is_incomplete_message() || error.is_canceled())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use jiff::SignedDuration;
+    use portcullis_clock::Clock;
+    use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
+    use portcullis_pki::tls::{self, Audience};
+    use tokio::net::TcpListener;
+
+    /// Probes a server that completes a handshake with `pair`, if there is one, and then hangs up.
+    async fn probe(pair: Option<KeyedCertificate>, trust: &Trust) -> ProbeError {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let (stream, _) = listener.accept().await.unwrap();
+            if let Some(pair) = pair {
+                let config = tls::server(&pair, Audience::Browsers).unwrap();
+                tokio_rustls::TlsAcceptor::from(config).accept(stream).await.ok();
+            }
+        });
+        send(Target::public(&url, trust, None).get("/")).await.unwrap_err()
+    }
+
+    #[tokio::test]
+    async fn each_fault_of_a_certificate_has_a_reason_and_a_closed_connection_has_one_wording() {
+        // rustls checks dates against the system's clock.
+        let now = Clock::system().now();
+        let days = |count: i64| now + SignedDuration::from_hours(24 * count);
+        let ours = Authority::generate("ours", days(-500)).unwrap();
+        let other = Authority::generate("other", now).unwrap();
+        let trust = Trust::from_pem(&ours.certificate).unwrap();
+        let issue = |authority, host: &str, at| {
+            Authority::load(authority).unwrap().issue(Subject::Server(&[host.to_owned()].into()), at).ok()
+        };
+        let closed = "the connection is closed without an answer";
+        for (pair, words, reason) in [
+            (issue(&ours, "127.0.0.1", days(-400)), "has expired", Some(Reason::EndpointCertificateExpired)),
+            (issue(&ours, "127.0.0.1", days(30)), "not valid yet", Some(Reason::EndpointCertificateNotYetValid)),
+            (issue(&other, "127.0.0.1", now), "is not trusted", Some(Reason::EndpointCertificateUntrusted)),
+            (issue(&ours, "a.example", now), "not valid for name", Some(Reason::EndpointCertificateUntrusted)),
+            (issue(&ours, "127.0.0.1", now), closed, None),
+            (None, closed, None),
+        ] {
+            let error = probe(pair, &trust).await;
+            assert!(error.message.contains(words), "{error:?}");
+            assert_eq!(error.reason, reason);
+        }
+    }
 }

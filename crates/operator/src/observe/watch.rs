@@ -1,8 +1,11 @@
-//! Keeps one key's part of the snapshot current. Each short watch follows a fresh list, so no failure goes unnoticed.
+//! Keeps one key's part of the snapshot current.
+//!
+//! Each watch is short and follows a fresh list. kube's own watcher resumes for ever, and would not notice in time
+//! that a connection has died silently, or that the operator has lost its right to read.
 
-use crate::apply::request::within;
 use crate::object::{items, metadata};
-use crate::snapshot::{Key, Observed, RequestError, Selection, Snapshot};
+use crate::request::{self, RequestError};
+use crate::snapshot::{Key, Objects, Observed, Selection, Snapshot};
 use futures::StreamExt;
 use kube::core::params::{ListParams, WatchParams};
 use kube::core::{Request, WatchEvent};
@@ -16,7 +19,7 @@ use tokio::time::{Instant, timeout};
 const WATCH_SECONDS: u32 = 20;
 const WATCH_DEADLINE: Duration = Duration::from_secs(23);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// For a kind that the cluster does not have, or that the operator may not read.
+/// This applies to a kind that the cluster does not have, or that the operator may not read.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(3);
 
 struct Watch {
@@ -26,35 +29,36 @@ struct Watch {
 }
 
 pub(super) async fn run(client: kube::Client, key: Key, snapshot: Sender<Snapshot>) {
-    let (watch, born) = (Watch { client, key, snapshot }, Instant::now());
+    let watch = Watch { client, key, snapshot };
+    let first_attempt = Instant::now();
     loop {
-        let (started, mut pause) = (Instant::now(), RETRY_PAUSE);
+        let started = Instant::now();
+        let mut pause = RETRY_PAUSE;
         match watch.list().await {
-            Ok(version) => drop(timeout(WATCH_DEADLINE, watch.follow(&version)).await),
+            Ok(version) => {
+                // However the watch ends, the next list shows whether something is wrong.
+                timeout(WATCH_DEADLINE, watch.follow(&version)).await.ok();
+            }
             Err(error) => {
-                if matches!(error.code, Some(403 | 404)) && born.elapsed() > WATCH_DEADLINE {
+                // During an install, the CRD or the access rules may be only a moment away.
+                if matches!(error.code, Some(403 | 404)) && first_attempt.elapsed() > WATCH_DEADLINE {
                     pause = PAUSE_AFTER_REFUSAL;
                 }
-                watch.edit(|observed| {
-                    // Without its rights, the operator may be unable to say so in status.
-                    if error.code == Some(403) && observed.error.as_ref() != Some(&error) {
-                        tracing::warn!(object = %watch.key, error = ?error.message, "an input cannot be read");
-                    }
-                    observed.error = Some(error);
-                });
+                watch.record_error(error);
             }
         }
         tokio::time::sleep_until(started + pause).await;
     }
 }
 
-/// Without what is bulky and never read. An update that lacks `managedFields` leaves them as they are.
-fn slim(mut object: Value) -> Arc<Value> {
+/// `managedFields` is bulky and never read. An update that lacks it leaves it as it is.
+fn without_managed_fields(mut object: Value) -> Arc<Value> {
     json_patch::merge(&mut object, &json!({"metadata": {"managedFields": null}}));
     Arc::new(object)
 }
 
 impl Watch {
+    /// Returns the field selector and the label selector.
     fn selectors(&self) -> (Option<String>, Option<String>) {
         match &self.key.selection {
             Selection::Name(name) => (Some(format!("metadata.name={name}")), None),
@@ -62,38 +66,55 @@ impl Watch {
         }
     }
 
+    /// Returns the list's resource version.
     async fn list(&self) -> Result<String, RequestError> {
         let (field_selector, label_selector) = self.selectors();
         let params = ListParams { field_selector, label_selector, ..ListParams::default() };
-        let list = within(&self.client, Request::new(self.key.collection_path()).list(&params)).await?;
+        let list = request::send(&self.client, Request::new(self.key.collection_path()).list(&params)).await?;
         if list.get("items").is_none() {
             return Err(RequestError { code: None, message: "the answer is not a list".to_owned() });
         }
-        let objects = items(&list, "/items").iter().map(|item| (metadata(item, "name").to_owned(), slim(item.clone())));
-        self.edit(|observed| *observed = Observed { objects: Some(objects.collect()), error: None });
+        let mut objects = Objects::new();
+        for item in items(&list, "/items") {
+            objects.insert(metadata(item, "name").to_owned(), without_managed_fields(item.clone()));
+        }
+        self.edit(|observed| *observed = Observed { objects: Some(objects), error: None });
         Ok(metadata(&list, "resourceVersion").to_owned())
     }
 
-    /// However it ends, the next list tells what is wrong.
-    async fn follow(&self, version: &str) -> Option<()> {
+    /// Applies events until the watch ends or fails.
+    async fn follow(&self, version: &str) {
         let (field_selector, label_selector) = self.selectors();
         let params = WatchParams { field_selector, label_selector, ..WatchParams::default().timeout(WATCH_SECONDS) };
-        let request = Request::new(self.key.collection_path()).watch(&params, version).ok()?;
-        let mut events = pin!(self.client.request_events::<Value>(request).await.ok()?);
-        loop {
-            let (object, exists) = match events.next().await?.ok()? {
-                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, true),
-                WatchEvent::Deleted(object) => (object, false),
-                WatchEvent::Bookmark(_) => continue,
-                WatchEvent::Error(_) => return None,
-            };
-            self.edit(|observed| {
-                let (objects, name) = (observed.objects.get_or_insert_default(), metadata(&object, "name").to_owned());
-                drop(if exists { objects.insert(name, slim(object)) } else { objects.remove(&name) });
-            });
+        let Ok(request) = Request::new(self.key.collection_path()).watch(&params, version) else { return };
+        let Ok(events) = self.client.request_events::<Value>(request).await else { return };
+        let mut events = pin!(events);
+        while let Some(Ok(event)) = events.next().await {
+            match event {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => self.edit(|observed| {
+                    let name = metadata(&object, "name").to_owned();
+                    observed.objects.get_or_insert_default().insert(name, without_managed_fields(object));
+                }),
+                WatchEvent::Deleted(object) => self.edit(|observed| {
+                    observed.objects.get_or_insert_default().remove(metadata(&object, "name"));
+                }),
+                WatchEvent::Bookmark(_) => {}
+                WatchEvent::Error(_) => return,
+            }
         }
     }
 
+    fn record_error(&self, error: RequestError) {
+        self.edit(|observed| {
+            // An operator that has lost its rights may be unable to say so in status.
+            if error.code == Some(403) && observed.error.as_ref() != Some(&error) {
+                tracing::warn!(object = %self.key, error = ?error.message, "an input cannot be read");
+            }
+            observed.error = Some(error);
+        });
+    }
+
+    /// Wakes the planner only if `edit` changes something.
     fn edit(&self, edit: impl FnOnce(&mut Observed)) {
         self.snapshot.send_if_modified(|snapshot| {
             let Some(observed) = snapshot.observed.get_mut(&self.key) else { return false };

@@ -1,54 +1,73 @@
-//! Which API servers are expected. Never from Endpoints: those cannot show one that is absent.
+//! Finds out which API servers are expected. They never come from Endpoints, which cannot show one that is down.
 
-use super::Pass;
+use super::pass::Pass;
 use crate::object::{items, metadata, text};
 use crate::snapshot::Key;
+use k8s_openapi::api::core::v1::NodeAddress;
+use k8s_openapi::api::discovery::v1::EndpointPort;
 use portcullis_api::installation::{Endpoint, Origin, PortcullisSpec};
 use portcullis_api::{kinds, names};
 use portcullis_health::Component::ApiServers;
+use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const USUAL_PORT: u16 = 6443;
-/// Every API server's certificate has this name, which not all have for their node's address.
+const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+const DEFAULT_PORT: u16 = 6443;
+/// Every API server's certificate has this name, while not all of them have their node's address.
 const SERVER_NAME: &str = "kubernetes.default.svc";
 
-/// `None` while that is not known. One whose address is not known has an empty URL.
+/// Returns `None` while an input is unknown. An API server whose address is not known has an empty URL.
 pub(super) fn expected(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Option<Vec<Endpoint>> {
-    pass.components.insert(ApiServers, true);
+    pass.mark_checked(ApiServers);
     if !spec.api_servers.is_empty() {
         return Some(spec.api_servers.clone());
     }
     let slice = pass.read(&Key::new(kinds::ENDPOINT_SLICE, "default", "kubernetes"), ApiServers);
-    let nodes = nodes(pass)?;
+    let nodes = control_plane_nodes(pass)?;
     if nodes.is_empty() {
         let environment = pass.environment();
-        let (url, server_name) = (environment.cluster_url.clone(), environment.cluster_server_name.clone());
-        return Some(vec![Endpoint { name: "kubernetes".to_owned(), url, server_name }]);
+        return Some(vec![Endpoint {
+            name: "kubernetes".to_owned(),
+            url: environment.cluster_url.clone(),
+            server_name: environment.cluster_server_name.clone(),
+        }]);
     }
-    let port = slice.known()?.and_then(|slice| slice.pointer("/ports/0/port")?.as_u64()?.try_into().ok());
-    let endpoint = |(name, node): (&str, Option<&Value>)| {
-        let addresses = node.map_or(&[][..], |node| items(node, "/status/addresses"));
-        let internal = addresses.iter().find(|address| address["type"] == "InternalIP");
-        let address = internal.and_then(|address| text(address, "/address").parse::<std::net::IpAddr>().ok());
-        let url = address.map(|address| Origin { host: address.to_string(), port: port.unwrap_or(USUAL_PORT) }.url());
-        Endpoint { name: name.to_owned(), url: url.unwrap_or_default(), server_name: SERVER_NAME.to_owned() }
-    };
-    Some(nodes.into_iter().map(endpoint).collect())
+    let port = slice.known()?.and_then(first_port).unwrap_or(DEFAULT_PORT);
+    let mut endpoints = Vec::new();
+    for (name, node) in nodes {
+        let url = node.and_then(internal_ip).map(|ip| Origin { host: ip.to_string(), port }.url()).unwrap_or_default();
+        endpoints.push(Endpoint { name: name.to_owned(), url, server_name: SERVER_NAME.to_owned() });
+    }
+    Some(endpoints)
 }
 
-/// By name. OpenShift lists a node before it has an API server, and even before its Node exists.
-fn nodes<'a>(pass: &mut Pass<'a>) -> Option<BTreeMap<&'a str, Option<&'a Value>>> {
+fn first_port(endpoint_slice: &Value) -> Option<u16> {
+    let first = EndpointPort::deserialize(items(endpoint_slice, "/ports").first()?).ok()?;
+    first.port?.try_into().ok()
+}
+
+fn internal_ip(node: &Value) -> Option<IpAddr> {
+    let addresses = Vec::<NodeAddress>::deserialize(node.pointer("/status/addresses")?).ok()?;
+    addresses.iter().find(|address| address.type_ == "InternalIP")?.address.parse().ok()
+}
+
+/// Returns the Nodes by name. OpenShift lists a node before it has an API server, and even before its Node exists.
+fn control_plane_nodes<'a>(pass: &mut Pass<'a>) -> Option<BTreeMap<&'a str, Option<&'a Value>>> {
     let operator = pass.read_if_served(&Key::singleton(kinds::KUBE_API_SERVER), ApiServers).known()?;
-    let listed = operator.map_or(&[][..], |operator| items(operator, "/status/nodeStatuses"));
-    let listed =
-        listed.iter().map(|status| text(status, "/nodeName")).filter(|name| names::dns_subdomain(name).is_ok());
-    // All are read before any is waited for, so that all are watched.
-    let nodes: Vec<_> = listed.map(|name| (name, pass.read(&Key::new(kinds::NODE, "", name), ApiServers))).collect();
-    if !nodes.is_empty() {
-        return nodes.into_iter().map(|(name, node)| Some((name, node.known()?))).collect();
+    let node_statuses = operator.map(|operator| items(operator, "/status/nodeStatuses")).unwrap_or_default();
+    // All are read before any is waited for, so that all are watched from the first pass.
+    let mut listed = Vec::new();
+    for node_status in node_statuses {
+        let name = text(node_status, "/nodeName");
+        if names::dns_subdomain(name).is_ok() {
+            listed.push((name, pass.read(&Key::new(kinds::NODE, "", name), ApiServers)));
+        }
     }
-    let labelled = pass.read_all(&Key::selected(kinds::NODE, "", CONTROL_PLANE), ApiServers)?;
+    if !listed.is_empty() {
+        return listed.into_iter().map(|(name, node)| Some((name, node.known()?))).collect();
+    }
+    let labelled = pass.read_all(&Key::selected(kinds::NODE, "", CONTROL_PLANE_LABEL), ApiServers)?;
     Some(labelled.values().map(|node| (metadata(node, "name"), Some(&**node))).collect())
 }

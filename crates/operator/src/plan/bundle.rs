@@ -1,20 +1,17 @@
-//! Publishes the bundle in three steps, each taken only once the one before is seen: create it, point at it, and
-//! delete the others. So the pointer never names a bundle that does not exist.
+//! Publishes a bundle in three steps: create its Secret, point the ConfigMap at it, and delete the other Secrets. Each
+//! step is taken only once the one before has been seen, so the pointer never names a bundle that does not exist.
 
-use super::front::Front;
-use super::installation::Installation;
-use super::keys::{self, Keys};
-use super::management::Orders;
-use super::pass::revision;
-use super::{Action, Pass, Precondition, evidence, providers, signing_keys};
-use crate::object::{config_map_text, metadata, secret_value};
+use super::memory::PublishedBundle;
+use super::pass::Pass;
+use super::write::{Action, Precondition};
+use crate::fields;
+use crate::object::{config_map_text, metadata, revision, secret_value};
 use crate::snapshot::{Key, Objects};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use portcullis_api::bundle::{Bundle, DATA_KEY, FORMAT, LABEL, MAX_PACKED_BYTES, POINTER, POINTER_KEY};
-use portcullis_api::installation::PortcullisSpec;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use portcullis_api::bundle::{Bundle, DATA_KEY, LABEL, MAX_PACKED_BYTES, POINTER, POINTER_KEY};
 use portcullis_api::kinds;
-use portcullis_api::well_known::{DEFAULT_AUDIENCE, OWNER, OWNER_LABEL, SERVER_NAMESPACE};
+use portcullis_api::well_known::{OWNER, OWNER_LABEL, SERVER_NAMESPACE};
 use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::token::sha256_hex;
 use serde_json::{Value, json};
@@ -22,154 +19,121 @@ use std::sync::Arc;
 
 const NAME_HASH_LENGTH: usize = 20;
 
-/// The bundles in the cluster.
-pub(super) struct Shelf<'a> {
+/// The bundles that are in the cluster.
+pub(super) struct StoredBundles<'a> {
+    /// The ConfigMap that names the bundle in force.
     pub pointer: Option<&'a Value>,
-    pub stored: &'a Objects,
-    /// The one that the pointer names.
-    pub published: Option<Arc<Published>>,
+    pub secrets: &'a Objects,
+    /// The bundle that the pointer names.
+    pub published: Option<Arc<PublishedBundle>>,
 }
 
-pub struct Published {
-    pub name: String,
-    pub bundle: Bundle,
+impl StoredBundles<'_> {
+    pub fn current(&self) -> Option<&Bundle> {
+        self.published.as_ref().map(|published| &published.bundle)
+    }
 }
 
 pub(super) fn pointer_key() -> Key {
     Key::config_map(SERVER_NAMESPACE, POINTER)
 }
 
-pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Option<Shelf<'a>> {
+/// Returns `None` while an input is unknown.
+pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Option<StoredBundles<'a>> {
     let pointer = pass.read(&pointer_key(), Component::Bundle);
-    let stored = pass.read_all(&Key::selected(kinds::SECRET, SERVER_NAMESPACE, LABEL), Component::Bundle)?;
+    let secrets = pass.read_all(&Key::selected(kinds::SECRET, SERVER_NAMESPACE, LABEL), Component::Bundle)?;
     let pointer = pointer.known()?;
-    let Some(name) = pointer.and_then(|pointer| config_map_text(pointer, POINTER_KEY)) else {
-        return Some(Shelf { pointer, stored, published: None });
-    };
-    let unpack = |secret: &Value| Bundle::unpack(&secret_value(secret, DATA_KEY)?).ok();
-    let published = match stored.get(name) {
-        Some(secret) => pass
-            .memory
-            .bundles
-            .get(&revision(secret))
-            .cloned()
-            .or_else(|| unpack(secret).map(|bundle| Arc::new(Published { name: name.to_owned(), bundle }))),
-        None => None,
-    };
-    pass.plan.memory.bundles.extend(stored.get(name).map(|secret| revision(secret)).zip(published.clone()));
-    Some(Shelf { pointer, stored, published })
+    let name = pointer.and_then(|pointer| config_map_text(pointer, POINTER_KEY));
+    let published = name.and_then(|name| unpack(pass, name, secrets.get(name)?));
+    Some(StoredBundles { pointer, secrets, published })
 }
 
-pub(super) fn plan(
-    pass: &mut Pass<'_>,
-    shelf: &Shelf<'_>,
-    orders: &Orders<'_>,
-    installation: &Installation<'_>,
-    front: Option<Front>,
-    keys: &Keys,
-) {
-    let current = shelf.published.as_ref().map(|published| &published.bundle);
-    let mut bundle = Bundle {
-        format: FORMAT,
-        configured: Some(installation.spec.clone()),
-        stood_down: false,
-        verbose: orders.replicas_are_verbose,
-        ..current.cloned().unwrap_or_default()
-    };
-    let providers_are_known = providers::configure(pass, &mut bundle, installation);
-    let signing_keys = signing_keys::plan(pass);
-    let (Some(Front { issuer, gateway, certificate }), Some(sealing_key)) = (front, &keys.sealing) else { return };
-    let api_servers = installation.api_servers.clone();
-    let api_audiences = audiences(pass, orders, &installation.spec);
-    let wanted = PortcullisSpec { issuer, gateway, api_servers, api_audiences, ..installation.spec.clone() };
-
-    // New addresses wait for a certificate that covers them. One that cannot be renewed holds up nothing else.
-    let hosts = |spec: &PortcullisSpec| keys::hosts(spec, &spec.issuer, &spec.gateway);
-    if keys.serving.is_some() || hosts(&wanted) == hosts(&bundle.installation) {
-        (bundle.installation, bundle.public_certificate) = (wanted, certificate);
-    }
-    if let Some(serving) = &keys.serving {
-        bundle.authority.clone_from(&serving.authority);
-        bundle.serving_certificate.clone_from(&serving.pair.certificate);
-        bundle.serving_key = serving.pair.key.as_str().into();
-    }
-    match &keys.webhook_caller {
-        Some(caller) => bundle.webhook_authority.clone_from(&caller.authority),
-        None if !keys::has_webhook_caller(pass, &installation.spec) => bundle.webhook_authority.clear(),
-        None => {}
-    }
-    // The gateway may be left with its old API servers, and only the new list has been judged.
-    let enforcers = evidence::scope_enforcers(pass, installation);
-    bundle.scopes_enforced = enforcers == installation.api_servers && enforcers == bundle.installation.api_servers;
-    bundle.sealing_key = sealing_key.clone();
-    if let Some(keys) = signing_keys {
-        bundle.signing_keys = keys;
-    }
-    if providers_are_known && !bundle.serving_key.is_empty() {
-        publish(pass, shelf, bundle);
-    }
-}
-
-fn audiences(pass: &Pass<'_>, orders: &Orders<'_>, spec: &PortcullisSpec) -> Vec<String> {
-    if !spec.api_audiences.is_empty() {
-        return spec.api_audiences.clone();
-    }
-    // While OpenShift changes its issuer, API servers ask for the old one or the new.
-    let mut audiences = pass.environment().audiences.clone();
-    let issuer = &orders.authentication.service_account_issuer;
-    if audiences.is_empty() {
-        audiences.push(DEFAULT_AUDIENCE.to_owned());
-    }
-    if !issuer.is_empty() && !audiences.contains(issuer) {
-        audiences.push(issuer.clone());
-    }
-    audiences
-}
-
-pub(super) fn publish(pass: &mut Pass<'_>, shelf: &Shelf<'_>, wanted: Bundle) {
-    let version_of = |object: &Value| metadata(object, "resourceVersion").to_owned();
-    if let Some(published) = shelf.published.as_ref().filter(|published| published.bundle == wanted) {
-        for (name, secret) in shelf.stored.iter().filter(|(name, _)| **name != published.name) {
-            let delete = Action::Delete { uid: metadata(secret, "uid").to_owned() };
-            // Two watches can be out of step, so each step checks the object that it relies on.
-            pass.write(&Key::secret(SERVER_NAMESPACE, name), Component::Bundle, delete).precondition =
-                shelf.pointer.map(|pointer| Precondition { key: pointer_key(), resource_version: version_of(pointer) });
+fn unpack(pass: &mut Pass<'_>, name: &str, secret: &Value) -> Option<Arc<PublishedBundle>> {
+    let revision = revision(secret);
+    let published = match pass.memory.cache.bundles.get(&revision) {
+        Some(cached) => cached.clone(),
+        None => {
+            let bundle = Bundle::unpack(&secret_value(secret, DATA_KEY)?).ok()?;
+            Arc::new(PublishedBundle { name: name.to_owned(), bundle })
         }
+    };
+    pass.plan.memory.cache.bundles.insert(revision, published.clone());
+    Some(published)
+}
+
+pub(super) fn publish(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: Bundle) {
+    if let Some(published) = &bundles.published
+        && published.bundle == wanted
+    {
+        delete_others(pass, bundles, &published.name);
         return;
     }
-    let Some(packed) = wanted.pack().ok().filter(|packed| packed.len() <= MAX_PACKED_BYTES) else {
-        // Big pages must not keep other changes, such as kubeadmin's removal, from being published.
-        if wanted.templates != Default::default() {
-            let message = "the custom pages and the password files are larger than 1 MiB together when compressed";
-            pass.report(Finding::invalid(Component::Providers, Reason::TemplateInvalid, message));
-            let in_force = shelf.published.as_ref().map(|published| published.bundle.templates.clone());
-            let templates = in_force.filter(|in_force| *in_force != wanted.templates).unwrap_or_default();
-            return publish(pass, shelf, Bundle { templates, ..wanted });
-        }
-        let message = "the password files are larger than 1 MiB together when compressed; the providers in force stay as they are";
-        let providers =
-            shelf.published.as_ref().map(|published| published.bundle.providers.clone()).unwrap_or_default();
-        let leaves_nobody = providers.is_empty() && wanted.kubeadmin.is_none();
-        pass.report(Finding::invalid(Component::Providers, Reason::BundleTooLarge, message).blocking(leaves_nobody));
-        // Everything else, such as kubeadmin's removal, is still published.
-        if providers != wanted.providers {
-            publish(pass, shelf, Bundle { providers, ..wanted });
-        }
-        return;
+    let packed = match wanted.pack() {
+        Ok(packed) if packed.len() <= MAX_PACKED_BYTES => packed,
+        _ => return publish_what_fits(pass, bundles, wanted),
     };
     let hash: String = sha256_hex(&packed).chars().take(NAME_HASH_LENGTH).collect();
     let key = Key::secret(SERVER_NAMESPACE, &format!("{POINTER}-{hash}"));
-    if let Some(secret) = shelf.stored.get(key.name()) {
-        let mut pointer = shelf.pointer.cloned().unwrap_or_else(|| pointer_key().object(&json!({})));
-        let fields = json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}, "data": {POINTER_KEY: key.name()}});
-        json_patch::merge(&mut pointer, &fields);
-        pass.write(&pointer_key(), Component::Bundle, Action::Put(pointer)).precondition =
-            Some(Precondition { key, resource_version: version_of(secret) });
-    } else {
-        let labels = json!({LABEL: "true", OWNER_LABEL: OWNER});
-        let fields =
-            json!({"metadata": {"labels": labels}, "immutable": true, "data": {DATA_KEY: STANDARD.encode(packed)}});
-        pass.write(&key, Component::Bundle, Action::Put(key.object(&fields)));
+    match bundles.secrets.get(key.name()) {
+        None => create(pass, &key, &packed),
+        Some(secret) => point_at(pass, bundles, key, secret),
     }
     pass.report(Finding::waiting(Component::Bundle, Reason::Publishing, "a new configuration is being published"));
+}
+
+fn create(pass: &mut Pass<'_>, key: &Key, packed: &[u8]) {
+    let labels = fields::string_map(&[(LABEL, "true"), (OWNER_LABEL, OWNER)]);
+    let secret = Secret {
+        metadata: ObjectMeta { labels: Some(labels), ..ObjectMeta::default() },
+        immutable: Some(true),
+        data: Some(fields::secret_data(&[(DATA_KEY, packed)])),
+        ..Secret::default()
+    };
+    pass.write(key, Component::Bundle, Action::Put(key.object(&fields::of(&secret))));
+}
+
+fn point_at(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, key: Key, secret: &Value) {
+    let mut pointer = bundles.pointer.cloned().unwrap_or_else(|| pointer_key().object(&json!({})));
+    json_patch::merge(&mut pointer, &fields::owner_label());
+    json_patch::merge(&mut pointer, &fields::config_map(&[(POINTER_KEY, key.name())]));
+    let write = pass.write(&pointer_key(), Component::Bundle, Action::Put(pointer));
+    write.precondition = Some(unchanged(key, secret));
+}
+
+fn delete_others(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, published_name: &str) {
+    for (name, secret) in bundles.secrets {
+        if name != published_name {
+            let delete = Action::Delete { uid: metadata(secret, "uid").to_owned() };
+            let write = pass.write(&Key::secret(SERVER_NAMESPACE, name), Component::Bundle, delete);
+            write.precondition = bundles.pointer.map(|pointer| unchanged(pointer_key(), pointer));
+        }
+    }
+}
+
+/// The watches of the pointer and of the Secrets can be out of step, so each step checks the object that it relies on.
+fn unchanged(key: Key, object: &Value) -> Precondition {
+    Precondition { key, resource_version: metadata(object, "resourceVersion").to_owned() }
+}
+
+/// Large pages or password files must not hold up other changes, such as kubeadmin's removal. So this falls back to
+/// the pages in force, then to no custom pages, and then to the providers in force.
+fn publish_what_fits(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: Bundle) {
+    if wanted.templates != Default::default() {
+        let message = "the custom pages and the password files are larger than 1 MiB together when compressed";
+        pass.report(Finding::invalid(Component::Providers, Reason::TemplateInvalid, message));
+        let templates = match bundles.current() {
+            Some(current) if current.templates != wanted.templates => current.templates.clone(),
+            _ => Default::default(),
+        };
+        publish(pass, bundles, Bundle { templates, ..wanted });
+        return;
+    }
+    let providers = bundles.current().map(|current| current.providers.clone()).unwrap_or_default();
+    let nobody_can_log_in = providers.is_empty() && wanted.kubeadmin.is_none();
+    let message =
+        "the password files are larger than 1 MiB together when compressed; the providers in force stay as they are";
+    pass.report(Finding::invalid(Component::Providers, Reason::BundleTooLarge, message).blocking(nobody_can_log_in));
+    if providers != wanted.providers {
+        publish(pass, bundles, Bundle { providers, ..wanted });
+    }
 }

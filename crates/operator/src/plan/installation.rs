@@ -1,6 +1,7 @@
 //! Reads and checks `Portcullis/cluster`.
 
-use super::{Pass, api_servers};
+use super::api_servers;
+use super::pass::Pass;
 use crate::snapshot::Key;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::config::section;
@@ -11,13 +12,13 @@ use portcullis_health::{Component, Finding, Reason};
 use serde_json::Value;
 
 pub(super) struct Installation<'a> {
-    /// `None` if it has been deleted.
+    /// This is `None` if the object has been deleted, and for a guest, which has none.
     pub object: Option<&'a Value>,
     pub spec: PortcullisSpec,
     pub status: PortcullisStatus,
-    /// Those that are expected, whether configured or discovered.
+    /// The API servers that are expected, whether they were configured or discovered.
     pub api_servers: Vec<Endpoint>,
-    /// In what the admin wrote. If there are any, `spec` is the last good one.
+    /// The unknown fields in what the admin wrote. If there are any, `spec` is the last good one.
     pub unknown_fields: Vec<FieldPath>,
 }
 
@@ -25,28 +26,46 @@ pub(super) fn key() -> Key {
     Key::singleton(kinds::PORTCULLIS)
 }
 
-/// While the object is missing or invalid, `last_good` stands in: a typo here must not hold up a revocation.
-pub(super) fn read<'a>(pass: &mut Pass<'a>, last_good: Option<&Bundle>) -> Option<Installation<'a>> {
+/// While the object is missing or invalid, the spec in the `current` bundle is used, so that a typo here cannot hold
+/// up the revocation of someone's access.
+pub(super) fn read<'a>(pass: &mut Pass<'a>, current: Option<&Bundle>) -> Option<Installation<'a>> {
     let object = pass.read(&key(), Component::Installation).known()?;
     let unknown_fields = object.map(|object| unknown_fields::PORTCULLIS.unknown_in(object)).unwrap_or_default();
-    let parse = |object| match unknown_fields.first() {
-        Some(field) => Err(field.to_string()),
-        None => section::<PortcullisSpec>(object, "spec").map_err(|error| format!("spec: {error}")),
+    let spec = match parse_spec(object, &unknown_fields) {
+        Ok(spec) => spec,
+        Err(fault) => {
+            let message = format!("{}: {fault}", key());
+            let mut finding = Finding::invalid(Component::Installation, Reason::InstallationInvalid, message);
+            // In a first install, the operator may just have started before the object was made.
+            finding.needs_person = object.is_some() || current.is_some();
+            pass.report(finding.blocking(current.is_none()));
+            current?.configured.clone()?
+        }
     };
-    let spec = object.map_or_else(|| Err("it does not exist".to_owned()), parse).and_then(PortcullisSpec::checked);
-    let spec = spec.map(Some).unwrap_or_else(|fault| {
-        let finding =
-            Finding::invalid(Component::Installation, Reason::InstallationInvalid, format!("{}: {fault}", key()));
-        // In a first install, the operator may just have started before the object was made.
-        let needs_person = object.is_some() || last_good.is_some();
-        pass.report(Finding { needs_person, ..finding.blocking(last_good.is_none()) });
-        last_good?.configured.clone()
-    })?;
-    let mut status: PortcullisStatus = object.and_then(|object| section(object, "status").ok()).unwrap_or_default();
-    let in_force = last_good.map(|bundle| &bundle.installation.api_servers);
-    if object.is_none() && last_good?.scopes_enforced {
-        status.scopes_enforced_by.clone_from(in_force?);
-    }
-    let api_servers = api_servers::expected(pass, &spec).or_else(|| in_force.cloned())?;
+    let status = match object {
+        Some(object) => section(object, "status").unwrap_or_default(),
+        None => status_from_bundle(current),
+    };
+    let api_servers = match api_servers::expected(pass, &spec) {
+        Some(expected) => expected,
+        None => current?.installation.api_servers.clone(),
+    };
     Some(Installation { object, spec, status, api_servers, unknown_fields })
+}
+
+fn parse_spec(object: Option<&Value>, unknown_fields: &[FieldPath]) -> Result<PortcullisSpec, String> {
+    let object = object.ok_or("it does not exist")?;
+    if let Some(field) = unknown_fields.first() {
+        return Err(field.to_string());
+    }
+    section::<PortcullisSpec>(object, "spec").map_err(|error| format!("spec: {error}"))?.checked()
+}
+
+/// Without an object to hold status, the bundle still shows which API servers were found to enforce scopes.
+pub(super) fn status_from_bundle(current: Option<&Bundle>) -> PortcullisStatus {
+    let mut status = PortcullisStatus::default();
+    if let Some(bundle) = current.filter(|bundle| bundle.scopes_enforced) {
+        status.scopes_enforced_by.clone_from(&bundle.installation.api_servers);
+    }
+    status
 }

@@ -1,47 +1,62 @@
 //! One pass in progress: how the planner reads, reports and writes.
 
-use super::{Action, Event, Memory, Plan, Write};
+use super::memory::Memory;
+use super::write::{Action, Event, Write};
+use crate::fields;
 use crate::object::{has_fields, is_ours, metadata};
+use crate::probes::ProbePlan;
 use crate::snapshot::{Environment, Input, Key, Objects, Snapshot};
 use jiff::Timestamp;
-use portcullis_api::well_known::{OWNER, OWNER_LABEL};
 use portcullis_health::{Component, Finding, Reason};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The result of a pass.
+#[derive(Default)]
+pub struct Plan {
+    pub watches: BTreeSet<Key>,
+    pub probes: Option<ProbePlan>,
+    pub writes: Vec<Write>,
+    /// When the probes behind the planned status began. This is `None` if status is left as it is.
+    pub status_as_of: Option<Timestamp>,
+    pub is_verbose: bool,
+    /// Why the operator must not run at all.
+    pub refusal: Option<String>,
+    pub memory: Memory,
+}
 
 pub(super) struct Pass<'a> {
     pub snapshot: &'a Snapshot,
+    /// What the last pass left. What this one leaves is in `plan`.
     pub memory: &'a Memory,
     pub now: Timestamp,
     pub findings: Vec<Finding>,
     /// Each component that this cluster has, and whether it could be checked.
     pub components: BTreeMap<Component, bool>,
-    /// Every input and probe has been heard from. Until then status is left as it is.
-    pub is_informed: bool,
+    /// Every watch and probe has given a first result. Until then status is left as it is.
+    pub has_all_inputs: bool,
     pub ready_replicas: i32,
-    /// Whether `keep` may take an object that another server left.
+    /// Whether [`Self::ensure_owned`] may take over an object that another server left.
     pub may_adopt: bool,
-    /// The configuration is a tenant's, and must not keep the operator from other tenants.
-    pub is_rationed: bool,
+    /// The configuration is a tenant's, so its size is limited to leave the operator time for other tenants.
+    pub has_tenant_limits: bool,
     pub plan: Plan,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(snapshot: &'a Snapshot, memory: &'a Memory, now: Timestamp) -> Self {
-        let plan =
-            Plan { memory: Memory { start_times: memory.start_times.clone(), ..Memory::default() }, ..Plan::default() };
-        let findings = memory.failures.clone();
+        let next_memory = Memory { start_times: memory.start_times.clone(), ..Memory::default() };
         Self {
             snapshot,
             memory,
             now,
-            findings,
+            findings: memory.failures.clone(),
             components: BTreeMap::new(),
-            is_informed: true,
+            has_all_inputs: true,
             ready_replicas: 0,
             may_adopt: true,
-            is_rationed: false,
-            plan,
+            has_tenant_limits: false,
+            plan: Plan { memory: next_memory, ..Plan::default() },
         }
     }
 
@@ -49,20 +64,22 @@ impl<'a> Pass<'a> {
         &self.snapshot.environment
     }
 
-    /// Reading is what gets a key watched, so no input can lack a watch.
+    /// Returns `None` until the objects have been listed. Reading a key is what gets it watched, so no input can lack
+    /// a watch.
     pub fn read_all(&mut self, key: &Key, component: Component) -> Option<&'a Objects> {
         self.plan.watches.insert(key.clone());
-        self.components.insert(component, true);
-        let observed = self.snapshot.observed.get(key);
-        let objects = observed.and_then(|observed| observed.objects.as_ref());
-        match observed.and_then(|observed| observed.error.as_ref()) {
-            Some(error) => {
-                let message = format!("{key} cannot be read: {}", error.message);
-                self.report(Finding::waiting(component, Reason::InputUnreadable, message));
-            }
-            None => self.is_informed &= objects.is_some(),
+        self.mark_checked(component);
+        let Some(observed) = self.snapshot.observed.get(key) else {
+            self.has_all_inputs = false;
+            return None;
+        };
+        if let Some(error) = &observed.error {
+            let message = format!("{key} cannot be read: {}", error.message);
+            self.report(Finding::waiting(component, Reason::InputUnreadable, message));
+        } else if observed.objects.is_none() {
+            self.has_all_inputs = false;
         }
-        objects
+        observed.objects.as_ref()
     }
 
     pub fn read(&mut self, key: &Key, component: Component) -> Input<&'a Value> {
@@ -72,24 +89,37 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// For a kind that not every cluster has.
+    /// Reads an object of a kind that not every cluster has. Without the kind, the object counts as absent.
     pub fn read_if_served(&mut self, key: &Key, component: Component) -> Input<&'a Value> {
-        if self.error_code(key) != Some(404) {
-            return self.read(key, component);
+        let error = self.snapshot.observed.get(key).and_then(|observed| observed.error.as_ref());
+        if error.is_some_and(|error| error.code == Some(404)) {
+            self.plan.watches.insert(key.clone());
+            return Input::Absent;
         }
-        self.plan.watches.insert(key.clone());
-        Input::Absent
+        self.read(key, component)
     }
 
-    pub fn error_code(&self, key: &Key) -> Option<u16> {
-        self.snapshot.observed.get(key)?.error.as_ref()?.code
+    /// Gives the component a condition, which is healthy unless there is a finding about it.
+    pub fn mark_checked(&mut self, component: Component) {
+        self.components.insert(component, true);
+    }
+
+    /// Gives the component a condition that says that it cannot be checked yet.
+    pub fn mark_unchecked(&mut self, component: Component) {
+        self.components.insert(component, false);
     }
 
     pub fn report(&mut self, finding: Finding) {
-        self.components.insert(finding.component, true);
+        self.mark_checked(finding.component);
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }
+    }
+
+    /// Reports that the object is being `written`, `removed` or the like. The finding's subject is the key.
+    pub fn report_in_progress(&mut self, key: &Key, component: Component, reason: Reason, participle: &str) {
+        let message = format!("{key} is being {participle}");
+        self.report(Finding::waiting(component, reason, message).about(key.to_string()));
     }
 
     pub fn write(&mut self, key: &Key, component: Component, action: Action) -> &mut Write {
@@ -101,14 +131,12 @@ impl<'a> Pass<'a> {
             Action::Delete { .. } => Some("Deleted"),
             Action::PutStatus(_) => None,
         };
-        let event = verb.map(|verb| Event {
-            reason: format!("{}{verb}", key.kind.kind),
-            message: format!("{verb} {key}"),
-            is_warning: false,
-        });
-        let write =
-            Write { key: key.clone(), component, action, precondition: None, events: event.into_iter().collect() };
-        self.plan.writes.push_mut(write)
+        let mut events = Vec::new();
+        if let Some(verb) = verb {
+            let reason = format!("{}{verb}", key.kind.kind);
+            events.push(Event { reason, message: format!("{verb} {key}"), is_warning: false });
+        }
+        self.plan.writes.push_mut(Write { key: key.clone(), component, action, precondition: None, events })
     }
 
     /// Replaces the whole status.
@@ -118,10 +146,12 @@ impl<'a> Pass<'a> {
         self.write(key, component, Action::PutStatus(object.into()))
     }
 
-    /// Gives the object these fields, in merge-patch form, and keeps its others. Returns it once it has them.
+    /// Gives the object these fields, which are a merge patch, and keeps its others. Returns the object once it is
+    /// seen to have them.
     pub fn ensure(&mut self, key: &Key, component: Component, fields: &Value) -> Option<&'a Value> {
-        let mut wanted = match self.read(key, component).known()? {
-            Some(object) if has_fields(object, fields) => return Some(object),
+        let current = self.read(key, component).known()?;
+        let mut wanted = match current {
+            Some(object) if has_fields(object, fields) => return current,
             Some(object) => object.clone(),
             None => key.object(&json!({})),
         };
@@ -129,41 +159,39 @@ impl<'a> Pass<'a> {
         // Admission may rewrite a field, such as an image's registry. Writing it again would then never end.
         if self.memory.no_op_writes.get(key) == Some(&wanted) {
             self.plan.memory.no_op_writes.insert(key.clone(), wanted);
-            return self.read(key, component).present();
+            return current;
         }
         self.write(key, component, Action::Put(wanted));
-        self.report(Finding::waiting(component, Reason::Writing, format!("{key} is being written")));
+        self.report_in_progress(key, component, Reason::Writing, "written");
         None
     }
 
-    /// The same for an object that is ours to remove.
-    pub fn keep(&mut self, key: &Key, component: Component, mut fields: Value) -> Option<&'a Value> {
+    /// Like [`Self::ensure`], and also labels the object as ours, which allows a later pass to remove it.
+    pub fn ensure_owned(&mut self, key: &Key, component: Component, mut fields: Value) -> Option<&'a Value> {
         if !self.may_adopt && self.read(key, component).present().is_some_and(|object| !is_ours(object)) {
             let message = format!("{key} stays with the built-in server until ours can serve every provider");
             self.report(Finding::waiting(component, Reason::NotTakenOver, message));
             return None;
         }
-        json_patch::merge(&mut fields, &json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}}));
+        json_patch::merge(&mut fields, &fields::owner_label());
         self.ensure(key, component, &fields)
     }
 
-    /// True once no such object of ours is left.
+    /// Deletes the object if it is labelled as ours. Returns true once no such object is left.
     pub fn remove(&mut self, key: &Key, component: Component) -> bool {
         self.remove_if(key, component, is_ours)
     }
 
     pub fn remove_if(&mut self, key: &Key, component: Component, is_ours: impl Fn(&Value) -> bool) -> bool {
-        let Some(found) = self.read(key, component).known() else { return false };
-        let Some(object) = found.filter(|object| is_ours(object)) else { return true };
+        let object = match self.read(key, component) {
+            Input::Unknown => return false,
+            Input::Present(object) if is_ours(object) => object,
+            Input::Present(_) | Input::Absent => return true,
+        };
         if metadata(object, "deletionTimestamp").is_empty() {
             self.write(key, component, Action::Delete { uid: metadata(object, "uid").to_owned() });
         }
-        self.report(Finding::waiting(component, Reason::Removing, format!("{key} is being removed")));
+        self.report_in_progress(key, component, Reason::Removing, "removed");
         false
     }
-}
-
-/// Changes whenever the object does.
-pub(super) fn revision(object: &Value) -> String {
-    format!("{} {}", metadata(object, "uid"), metadata(object, "resourceVersion"))
 }

@@ -1,76 +1,162 @@
-//! Pod templates. They mount nothing but their account's token: everything else comes through the API, so no pod can
-//! wait on an object of ours.
+//! Pod templates. The pods mount nothing but their account's token, and get everything else through the API, so no pod
+//! can wait on an object of ours.
 
+use crate::fields::string_map;
+use k8s_openapi::api::apps::v1::{DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment};
+use k8s_openapi::api::core::v1::{
+    Affinity, Capabilities, Container, ContainerPort, HTTPGetAction, Lifecycle, LifecycleHandler, NodeAffinity,
+    NodeSelectorRequirement, NodeSelectorTerm, PodAffinityTerm, PodAntiAffinity, PodSecurityContext, PodSpec,
+    PodTemplateSpec, PreferredSchedulingTerm, Probe, ResourceRequirements, SeccompProfile, SecurityContext,
+    SleepAction, Toleration, WeightedPodAffinityTerm,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use portcullis_api::installation::{Attachment, Workload};
 use portcullis_api::well_known::{OWNER, OWNER_LABEL, SERVER};
-use serde_json::{Value, json};
 
 pub(super) const APP_LABEL: &str = "app.kubernetes.io/name";
 pub(super) const SERVER_SELECTOR: &str = "app.kubernetes.io/name=portcullis";
+
+// A replica's listeners. These are also the names of its container's ports.
 pub(super) const ISSUER: &str = "issuer";
 pub(super) const API: &str = "api";
 pub(super) const GATEWAY: &str = "gateway";
 pub(super) const API_PORT: u16 = 8444;
 const LISTENERS: [(&str, u16); 3] = [(ISSUER, 8443), (API, API_PORT), (GATEWAY, 8445)];
-/// How long a pod that is leaving goes on serving, while proxies, routers and balancers forget it.
-const LINGER_SECONDS: u8 = 10;
 
-/// A Deployment's spec for `replicas` pods of account `name`, which meet the restricted Pod Security Standard.
-/// `container` is merged into their one container. The image sets the user, since OpenShift picks its own.
-pub fn deployment_spec(name: &str, replicas: u8, attachment: Attachment, container: &Value) -> Value {
-    let mut main = json!({
-        "name": name,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}},
-        "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
-    });
-    json_patch::merge(&mut main, container);
-    let roles = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
-    let selector = json!({"matchLabels": {APP_LABEL: name}});
-    let mut pod = json!({
-        "serviceAccountName": name,
-        "enableServiceLinks": false,
-        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [main],
-        // Whoever controls these pods can mint any login, and login must work before any worker does.
-        "tolerations": roles.map(|role| json!({"key": role, "operator": "Exists", "effect": "NoSchedule"})),
-        "affinity": {
-            "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": roles.map(|role| {
-                json!({"weight": 25, "preference": {"matchExpressions": [{"key": role, "operator": "Exists"}]}})
-            })},
-            "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [
-                {"weight": 100, "podAffinityTerm": {"labelSelector": selector, "topologyKey": "kubernetes.io/hostname"}},
-            ]},
-        },
-    });
-    if attachment == Attachment::OpenShift {
-        json_patch::merge(&mut pod, &json!({"priorityClassName": "system-cluster-critical"}));
-    }
-    json!({
-        "replicas": replicas,
-        "selector": selector,
-        // A pod that exits at once must not displace one that works.
-        "minReadySeconds": 5,
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
-        "template": {"metadata": {"labels": {APP_LABEL: name, OWNER_LABEL: OWNER}}, "spec": pod},
-    })
+const CONTROL_PLANE_ROLES: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+/// How long a terminating pod goes on serving, while proxies, routers and load balancers forget it.
+const PRE_STOP_SECONDS: i64 = 10;
+
+pub(super) fn selector(name: &str) -> LabelSelector {
+    LabelSelector { match_labels: Some(string_map(&[(APP_LABEL, name)])), match_expressions: None }
 }
 
-pub(super) fn server(workload: &Workload, attachment: Attachment) -> Value {
-    let probe = |path: &str, period: u8, failures: u16| {
-        let request = json!({"scheme": "HTTPS", "port": API, "path": path});
-        json!({"httpGet": request, "periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": 3})
+/// A Deployment's spec for pods that run `container` as the service account `name`, and that meet the restricted Pod
+/// Security Standard. The container's name, resources and security context are set here.
+pub fn deployment_spec(name: &str, replicas: u8, attachment: Attachment, container: Container) -> DeploymentSpec {
+    let pod = PodSpec {
+        service_account_name: Some(name.to_owned()),
+        enable_service_links: Some(false),
+        // No user is named here: the image sets one, and OpenShift picks its own.
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".to_owned(), localhost_profile: None }),
+            ..PodSecurityContext::default()
+        }),
+        containers: vec![restricted(name, container)],
+        // Whoever controls these pods can issue any login, and login must work before any worker node does.
+        tolerations: Some(CONTROL_PLANE_ROLES.map(tolerate).into()),
+        affinity: Some(Affinity {
+            node_affinity: Some(prefer_control_plane()),
+            pod_anti_affinity: Some(prefer_different_nodes(name)),
+            pod_affinity: None,
+        }),
+        priority_class_name: (attachment == Attachment::OpenShift).then(|| "system-cluster-critical".to_owned()),
+        ..PodSpec::default()
     };
-    let listen = LISTENERS.map(|(name, port)| format!("--{name}-listen=[::]:{port}"));
-    let container = json!({
-        "image": workload.image,
-        "args": ([&["serve".to_owned()][..], &listen].concat()),
-        "ports": LISTENERS.map(|(name, port)| json!({"name": name, "containerPort": port})),
-        // A replica has no certificate, and so no answer, until it has read its bundle.
-        "startupProbe": probe("/livez", 1, 300),
-        "readinessProbe": probe("/readyz", 2, 2),
-        "livenessProbe": probe("/livez", 10, 3),
-        "lifecycle": {"preStop": {"sleep": {"seconds": LINGER_SECONDS}}},
+    let labels = string_map(&[(APP_LABEL, name), (OWNER_LABEL, OWNER)]);
+    let rolling_update =
+        RollingUpdateDeployment { max_unavailable: Some(IntOrString::Int(0)), max_surge: Some(IntOrString::Int(1)) };
+    DeploymentSpec {
+        replicas: Some(replicas.into()),
+        selector: selector(name),
+        // A pod that exits at once must not displace one that works.
+        min_ready_seconds: Some(5),
+        strategy: Some(DeploymentStrategy {
+            type_: Some("RollingUpdate".to_owned()),
+            rolling_update: Some(rolling_update),
+        }),
+        template: PodTemplateSpec {
+            metadata: Some(ObjectMeta { labels: Some(labels), ..ObjectMeta::default() }),
+            spec: Some(pod),
+        },
+        ..DeploymentSpec::default()
+    }
+}
+
+fn restricted(name: &str, container: Container) -> Container {
+    let requests = [("cpu", "10m"), ("memory", "32Mi")]
+        .map(|(resource, quantity)| (resource.to_owned(), Quantity(quantity.to_owned())));
+    Container {
+        name: name.to_owned(),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        resources: Some(ResourceRequirements { requests: Some(requests.into()), ..ResourceRequirements::default() }),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+            ..SecurityContext::default()
+        }),
+        ..container
+    }
+}
+
+fn tolerate(taint: &str) -> Toleration {
+    Toleration {
+        key: Some(taint.to_owned()),
+        operator: Some("Exists".to_owned()),
+        effect: Some("NoSchedule".to_owned()),
+        ..Toleration::default()
+    }
+}
+
+fn prefer_control_plane() -> NodeAffinity {
+    let terms = CONTROL_PLANE_ROLES.map(|role| {
+        let has_role = NodeSelectorRequirement { key: role.to_owned(), operator: "Exists".to_owned(), values: None };
+        let preference = NodeSelectorTerm { match_expressions: Some(vec![has_role]), match_fields: None };
+        PreferredSchedulingTerm { weight: 25, preference }
     });
-    deployment_spec(SERVER, workload.replicas, attachment, &container)
+    NodeAffinity { preferred_during_scheduling_ignored_during_execution: Some(terms.into()), ..NodeAffinity::default() }
+}
+
+fn prefer_different_nodes(name: &str) -> PodAntiAffinity {
+    let pod_affinity_term = PodAffinityTerm {
+        label_selector: Some(selector(name)),
+        topology_key: "kubernetes.io/hostname".to_owned(),
+        ..PodAffinityTerm::default()
+    };
+    let terms = vec![WeightedPodAffinityTerm { weight: 100, pod_affinity_term }];
+    PodAntiAffinity { preferred_during_scheduling_ignored_during_execution: Some(terms), ..PodAntiAffinity::default() }
+}
+
+pub(super) fn server(workload: &Workload, attachment: Attachment) -> DeploymentSpec {
+    deployment_spec(SERVER, workload.replicas, attachment, server_container(workload))
+}
+
+pub(super) fn server_container(workload: &Workload) -> Container {
+    let mut args = vec!["serve".to_owned()];
+    let mut ports = Vec::new();
+    for (name, port) in LISTENERS {
+        args.push(format!("--{name}-listen=[::]:{port}"));
+        ports.push(ContainerPort { name: Some(name.to_owned()), container_port: port.into(), ..Default::default() });
+    }
+    let sleep = LifecycleHandler { sleep: Some(SleepAction { seconds: PRE_STOP_SECONDS }), ..Default::default() };
+    Container {
+        image: Some(workload.image.clone()),
+        args: Some(args),
+        ports: Some(ports),
+        // A replica has no certificate, and so gives no answer, until it has read its bundle.
+        startup_probe: Some(probe("/livez", 1, 300)),
+        readiness_probe: Some(probe("/readyz", 2, 2)),
+        liveness_probe: Some(probe("/livez", 10, 3)),
+        lifecycle: Some(Lifecycle { pre_stop: Some(sleep), ..Lifecycle::default() }),
+        ..Container::default()
+    }
+}
+
+fn probe(path: &str, period_seconds: i32, failure_threshold: i32) -> Probe {
+    Probe {
+        http_get: Some(HTTPGetAction {
+            scheme: Some("HTTPS".to_owned()),
+            port: IntOrString::String(API.to_owned()),
+            path: Some(path.to_owned()),
+            ..HTTPGetAction::default()
+        }),
+        period_seconds: Some(period_seconds),
+        failure_threshold: Some(failure_threshold),
+        timeout_seconds: Some(3),
+        ..Probe::default()
+    }
 }

@@ -1,24 +1,37 @@
 //! The Services, and the Ingress, that lead to the replicas.
 
-use super::Pass;
+use super::pass::Pass;
 use super::pods::{API, APP_LABEL, GATEWAY, ISSUER};
-use crate::object::{items, text};
+use crate::fields;
+use crate::object::text;
 use crate::snapshot::Key;
+use k8s_openapi::api::core::v1::{LoadBalancerIngress, Service, ServicePort, ServiceSpec};
+use k8s_openapi::api::networking::v1::{
+    HTTPIngressPath, HTTPIngressRuleValue, Ingress, IngressBackend, IngressRule, IngressServiceBackend, IngressSpec,
+    ServiceBackendPort,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use portcullis_api::installation::{Attachment, Exposure, Origin, PortcullisSpec};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{API_SERVICE, SERVER, SERVER_NAMESPACE};
 use portcullis_health::Component::Services;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
+use std::net::IpAddr;
 
 /// The Secret that OpenShift's service CA fills for the `api` listener.
 pub(super) const SERVICE_CERTIFICATE: &str = "portcullis-api-tls";
-const INNER_PORTS: [u16; 2] = [443, 6443];
+/// The public Service's ports, unless a load balancer exposes them as they are.
+const ISSUER_PORT: u16 = 443;
+const GATEWAY_PORT: u16 = 6443;
 
 #[derive(Default)]
-pub(super) struct Addresses<'a> {
-    /// Of the `api` listeners' Service.
-    pub cluster_ip: Option<&'a str>,
-    pub load_balancer: Option<&'a str>,
+pub(super) struct Addresses {
+    /// The address of the Service in front of the `api` listeners.
+    pub cluster_ip: Option<IpAddr>,
+    /// The host name or IP address that a load balancer has given the public Service.
+    pub load_balancer: Option<String>,
 }
 
 pub(super) fn public_key() -> Key {
@@ -29,9 +42,9 @@ pub(super) fn ingress_key() -> Key {
     Key::new(kinds::INGRESS, SERVER_NAMESPACE, SERVER)
 }
 
-pub(super) fn plan<'a>(pass: &mut Pass<'a>, spec: &PortcullisSpec) -> Addresses<'a> {
+pub(super) fn plan(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Addresses {
     if spec.exposure() == Some(Exposure::Ingress) {
-        pass.keep(&ingress_key(), Services, ingress(spec));
+        pass.ensure_owned(&ingress_key(), Services, fields::of(&ingress(spec)));
     } else {
         pass.remove(&ingress_key(), Services);
     }
@@ -39,68 +52,96 @@ pub(super) fn plan<'a>(pass: &mut Pass<'a>, spec: &PortcullisSpec) -> Addresses<
         pass.remove(&public_key(), Services);
         return Addresses::default();
     }
-    let api = pass.keep(&Key::new(kinds::SERVICE, SERVER_NAMESPACE, API_SERVICE), Services, api_service(spec));
-    let public = pass.keep(&public_key(), Services, public_service(spec));
-    let balancer = public.and_then(|service| items(service, "/status/loadBalancer/ingress").first());
+    let api = pass.ensure_owned(&Key::new(kinds::SERVICE, SERVER_NAMESPACE, API_SERVICE), Services, api_service(spec));
+    let public = pass.ensure_owned(&public_key(), Services, public_service(spec));
     Addresses {
-        cluster_ip: api.map(|service| text(service, "/spec/clusterIP")),
-        load_balancer: balancer.and_then(|entry| entry["hostname"].as_str().or(entry["ip"].as_str())),
+        cluster_ip: api.and_then(|service| text(service, "/spec/clusterIP").parse().ok()),
+        load_balancer: public.and_then(load_balancer_address),
     }
 }
 
-fn service(kind: &str, ports: &[Value]) -> Value {
-    json!({"spec": {"type": kind, "externalName": null, "selector": {APP_LABEL: SERVER}, "ports": ports}})
+fn load_balancer_address(service: &Value) -> Option<String> {
+    let first = LoadBalancerIngress::deserialize(service.pointer("/status/loadBalancer/ingress/0")?).ok()?;
+    first.hostname.or(first.ip)
 }
 
-fn port(name: &str, number: u16) -> Value {
-    json!({"name": name, "port": number, "targetPort": name})
-}
-
-fn api_service(spec: &PortcullisSpec) -> Value {
-    let mut service = service("ClusterIP", &[port(API, spec.api_service_port)]);
-    if spec.attachment == Attachment::OpenShift {
-        let annotations = json!({"service.beta.openshift.io/serving-cert-secret-name": SERVICE_CERTIFICATE});
-        json_patch::merge(&mut service, &json!({"metadata": {"annotations": annotations}}));
-    }
+fn service_fields(metadata: ObjectMeta, service_type: &str, ports: Vec<ServicePort>) -> Value {
+    let spec = ServiceSpec {
+        type_: Some(service_type.to_owned()),
+        selector: Some(fields::string_map(&[(APP_LABEL, SERVER)])),
+        ports: Some(ports),
+        ..ServiceSpec::default()
+    };
+    let mut service = fields::of(&Service { metadata, spec: Some(spec), status: None });
+    fields::require_absent(&mut service, "/spec", &["externalName"]);
     service
 }
 
-fn public_service(spec: &PortcullisSpec) -> Value {
-    let ports = |[issuer, gateway]: [u16; 2]| [port(ISSUER, issuer), port(GATEWAY, gateway)];
-    match spec.exposure() {
-        None => service("ClusterIP", &ports(INNER_PORTS)[..1]),
-        Some(Exposure::Ingress) => service("ClusterIP", &ports(INNER_PORTS)),
-        Some(Exposure::LoadBalancer) => service("LoadBalancer", &ports(spec.ports())),
-        Some(Exposure::NodePort) => {
-            let mut ports = ports(INNER_PORTS);
-            for (port, number) in ports.iter_mut().zip(spec.ports()) {
-                json_patch::merge(port, &json!({"nodePort": number}));
-            }
-            service("NodePort", &ports)
-        }
+fn port(listener: &str, number: u16) -> ServicePort {
+    ServicePort {
+        name: Some(listener.to_owned()),
+        port: number.into(),
+        target_port: Some(IntOrString::String(listener.to_owned())),
+        ..ServicePort::default()
     }
 }
 
-/// Passthrough has no standard field, so it is asked for in each controller's own words.
-fn ingress(spec: &PortcullisSpec) -> Value {
-    let rule = |(url, listener): (&String, &str)| {
-        let backend = json!({"service": {"name": SERVER, "port": {"name": listener}}});
-        let host = Origin::parse(url).map(|origin| origin.host);
-        json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}})
-    };
-    let mut ingress = json!({
-        "metadata": {"annotations": {
-            "nginx.ingress.kubernetes.io/ssl-passthrough": "true",
-            "nginx.ingress.kubernetes.io/backend-protocol": "HTTPS",
-            "haproxy.org/ssl-passthrough": "true",
-            "haproxy-ingress.github.io/ssl-passthrough": "true",
-            "ingress.cilium.io/tls-passthrough": "enabled",
-        }},
-        "spec": {"rules": ([(&spec.issuer, ISSUER), (&spec.gateway, GATEWAY)].map(rule))},
-    });
-    // Without one, the class that the cluster filled in stays.
-    if let Some(class) = spec.workload().map(|workload| &workload.ingress_class_name).filter(|name| !name.is_empty()) {
-        json_patch::merge(&mut ingress, &json!({"spec": {"ingressClassName": class}}));
+fn api_service(spec: &PortcullisSpec) -> Value {
+    let mut metadata = ObjectMeta::default();
+    if spec.attachment == Attachment::OpenShift {
+        metadata = fields::annotated(&[("service.beta.openshift.io/serving-cert-secret-name", SERVICE_CERTIFICATE)]);
     }
-    ingress
+    service_fields(metadata, "ClusterIP", vec![port(API, spec.api_service_port)])
+}
+
+fn public_service(spec: &PortcullisSpec) -> Value {
+    let [public_issuer_port, public_gateway_port] = spec.ports();
+    let issuer = port(ISSUER, ISSUER_PORT);
+    let gateway = port(GATEWAY, GATEWAY_PORT);
+    let (service_type, ports) = match spec.exposure() {
+        None => ("ClusterIP", vec![issuer]),
+        Some(Exposure::Ingress) => ("ClusterIP", vec![issuer, gateway]),
+        Some(Exposure::LoadBalancer) => {
+            ("LoadBalancer", vec![port(ISSUER, public_issuer_port), port(GATEWAY, public_gateway_port)])
+        }
+        Some(Exposure::NodePort) => {
+            let issuer = ServicePort { node_port: Some(public_issuer_port.into()), ..issuer };
+            let gateway = ServicePort { node_port: Some(public_gateway_port.into()), ..gateway };
+            ("NodePort", vec![issuer, gateway])
+        }
+    };
+    service_fields(ObjectMeta::default(), service_type, ports)
+}
+
+fn ingress(spec: &PortcullisSpec) -> Ingress {
+    // TLS passthrough has no standard field, so each controller is asked for it with its own annotation.
+    let metadata = fields::annotated(&[
+        ("nginx.ingress.kubernetes.io/ssl-passthrough", "true"),
+        ("nginx.ingress.kubernetes.io/backend-protocol", "HTTPS"),
+        ("haproxy.org/ssl-passthrough", "true"),
+        ("haproxy-ingress.github.io/ssl-passthrough", "true"),
+        ("ingress.cilium.io/tls-passthrough", "enabled"),
+    ]);
+    // If no class is configured, the one that the cluster filled in stays.
+    let class = spec.workload().map(|workload| workload.ingress_class_name.clone()).filter(|name| !name.is_empty());
+    let spec = IngressSpec {
+        ingress_class_name: class,
+        rules: Some(vec![ingress_rule(&spec.issuer, ISSUER), ingress_rule(&spec.gateway, GATEWAY)]),
+        ..IngressSpec::default()
+    };
+    Ingress { metadata, spec: Some(spec), status: None }
+}
+
+fn ingress_rule(url: &str, listener: &str) -> IngressRule {
+    let port = ServiceBackendPort { name: Some(listener.to_owned()), number: None };
+    let service = IngressServiceBackend { name: SERVER.to_owned(), port: Some(port) };
+    let path = HTTPIngressPath {
+        path: Some("/".to_owned()),
+        path_type: "Prefix".to_owned(),
+        backend: IngressBackend { service: Some(service), resource: None },
+    };
+    IngressRule {
+        host: Origin::parse(url).map(|origin| origin.host),
+        http: Some(HTTPIngressRuleValue { paths: vec![path] }),
+    }
 }

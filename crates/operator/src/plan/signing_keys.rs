@@ -1,71 +1,84 @@
-//! The keys that sign ID tokens, in one Secret, each under the second from which it signs.
+//! The keys that sign ID tokens. They are in one Secret, each under the Unix time from which it signs.
 //!
-//! A new key is published before it signs, and an old one for a while after, so no client meets a token that it cannot check.
+//! A new key is published before it signs, and an old one for a while after it stops, so no client ever gets a token
+//! that it cannot verify.
 
-use super::pass::revision;
-use super::{Action, Material, Pass};
-use crate::object::{secret_text, text};
+use super::keys;
+use super::pass::Pass;
+use super::write::Material;
+use crate::object::{annotation, revision, secret_text};
 use crate::snapshot::Key;
 use portcullis_api::bundle::SigningKey;
-use portcullis_api::well_known::{OPERATOR_NAMESPACE, OWNER, OWNER_LABEL};
+use portcullis_api::well_known::OPERATOR_NAMESPACE;
 use portcullis_health::Component::Certificates;
-use portcullis_health::{Finding, Reason};
 use portcullis_pki::signing::Signer;
 use serde_json::{Value, json};
 
 const SECRET: &str = "portcullis-signing-keys";
-/// An annotation with which an admin asks for a new key now.
+/// An admin sets this annotation to get a new key now.
 const ROTATE: &str = "portcullis.dev/rotate";
-const TERM_SECONDS: i64 = 30 * 24 * 3600;
-/// Longer than clients keep a key set.
+/// How long one key signs.
+const LIFETIME_SECONDS: i64 = 30 * 24 * 3600;
+/// How long a key is published before it signs. This is longer than clients cache a key set.
 const NOTICE_SECONDS: i64 = 24 * 3600;
-/// Long enough for every replica to publish it.
+/// The same when an admin has asked for the key. This is long enough for every replica to publish it.
 const SHORT_NOTICE_SECONDS: i64 = 5;
-/// Longer than an ID token lasts.
-const RETIREMENT_SECONDS: i64 = 3600;
+/// How long a key stays published after it stops signing. This is longer than an ID token lasts.
+const RETENTION_SECONDS: i64 = 3600;
 
-/// Oldest first. `None` leaves those in force as they are.
+/// Returns the keys to publish, oldest first, or `None` to leave those in force as they are.
 pub(super) fn plan(pass: &mut Pass<'_>) -> Option<Vec<SigningKey>> {
-    let (key, now) = (Key::secret(OPERATOR_NAMESPACE, SECRET), pass.now.as_second());
-    let stored = pass.read(&key, Certificates).known()?;
-    let mut keys = stored.map(|secret| usable(pass, secret)).unwrap_or_default();
-    let retired = keys.iter().skip(1).take_while(|next| next.signs_from + RETIREMENT_SECONDS < now).count();
-    keys.drain(..retired);
+    let key = Key::secret(OPERATOR_NAMESPACE, SECRET);
+    let now = pass.now.as_second();
+    let secret = pass.read(&key, Certificates).known()?;
+    let mut signing_keys = secret.map(|secret| usable_keys(pass, secret)).unwrap_or_default();
+    // A key stops signing when the next one starts.
+    let retired = signing_keys.iter().skip(1).take_while(|next| next.signs_from + RETENTION_SECONDS < now).count();
+    signing_keys.drain(..retired);
 
-    let is_asked_for =
-        stored.is_some_and(|secret| !text(secret, "/metadata/annotations/portcullis.dev~1rotate").is_empty());
-    let signs_from = match keys.last() {
-        None => Some(now),
-        Some(_) if is_asked_for => Some(now + SHORT_NOTICE_SECONDS),
-        Some(newest) => (newest.signs_from + TERM_SECONDS < now + NOTICE_SECONDS).then_some(now + NOTICE_SECONDS),
+    let is_requested = secret.and_then(|secret| annotation(secret, ROTATE)).is_some_and(|value| !value.is_empty());
+    let signs_from = match signing_keys.last() {
+        None => now,
+        Some(_) if is_requested => now + SHORT_NOTICE_SECONDS,
+        Some(newest) if newest.signs_from + LIFETIME_SECONDS < now + NOTICE_SECONDS => now + NOTICE_SECONDS,
+        Some(_) => return Some(signing_keys),
     };
-    if let Some(signs_from) = signs_from {
-        let mut secret =
-            stored.cloned().unwrap_or_else(|| key.object(&json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}})));
-        if let Some(entries) = secret.get_mut("data").and_then(Value::as_object_mut) {
-            entries.retain(|name, _| {
-                keys.iter().any(|kept| kept.signs_from.to_string() == *name && kept.signs_from < signs_from)
-            });
-        }
-        json_patch::merge(&mut secret, &json!({"metadata": {"annotations": {ROTATE: null}}}));
-        pass.write(&key, Certificates, Action::Generate(secret, Material::SigningKey { signs_from }));
-        pass.report(Finding::waiting(Certificates, Reason::GeneratingKeys, format!("{key} is being generated")));
-    }
-    Some(keys)
+    let secret = secret.map(|secret| prepare_for_new_key(secret, &signing_keys, signs_from));
+    keys::generate(pass, &key, secret, Material::SigningKey { signs_from });
+    Some(signing_keys)
 }
 
-/// A damaged key is simply replaced: losing one costs only the ID tokens of the last few minutes.
-fn usable(pass: &mut Pass<'_>, secret: &Value) -> Vec<SigningKey> {
-    let keys = pass.memory.signing_keys.get(&revision(secret)).cloned().unwrap_or_else(|| {
-        let names = secret.get("data").and_then(Value::as_object).into_iter().flat_map(|entries| entries.keys());
-        let read = |name: &String| {
-            let pem = secret_text(secret, name).filter(|pem| Signer::load(pem).is_ok())?;
-            Some(SigningKey { signs_from: name.parse::<u32>().ok()?.into(), pem: pem.into() })
-        };
-        let mut keys: Vec<_> = names.filter_map(read).collect();
-        keys.sort_by_key(|key| key.signs_from);
-        keys
-    });
-    pass.plan.memory.signing_keys.insert(revision(secret), keys.clone());
+/// Drops the request for rotation, and every key that is retired, damaged, or due to start after the new one.
+fn prepare_for_new_key(secret: &Value, published: &[SigningKey], new_signs_from: i64) -> Value {
+    let mut secret = secret.clone();
+    if let Some(entries) = secret.get_mut("data").and_then(Value::as_object_mut) {
+        entries.retain(|name, _| {
+            published.iter().any(|key| key.signs_from.to_string() == *name && key.signs_from < new_signs_from)
+        });
+    }
+    json_patch::merge(&mut secret, &json!({"metadata": {"annotations": {ROTATE: null}}}));
+    secret
+}
+
+fn usable_keys(pass: &mut Pass<'_>, secret: &Value) -> Vec<SigningKey> {
+    let revision = revision(secret);
+    let keys = pass.memory.cache.signing_keys.get(&revision).cloned().unwrap_or_else(|| parse_keys(secret));
+    pass.plan.memory.cache.signing_keys.insert(revision, keys.clone());
+    keys
+}
+
+/// A damaged key is skipped, and so replaced. Losing one costs only the ID tokens of the last few minutes.
+fn parse_keys(secret: &Value) -> Vec<SigningKey> {
+    let Some(entries) = secret.get("data").and_then(Value::as_object) else { return Vec::new() };
+    let mut keys = Vec::new();
+    for name in entries.keys() {
+        if let Ok(signs_from) = name.parse::<u32>()
+            && let Some(pem) = secret_text(secret, name)
+            && Signer::load(&pem).is_ok()
+        {
+            keys.push(SigningKey { signs_from: signs_from.into(), pem: pem.into() });
+        }
+    }
+    keys.sort_by_key(|key| key.signs_from);
     keys
 }

@@ -1,7 +1,7 @@
-//! An admin's own pages. A broken one keeps its last good text.
+//! An admin's own pages. If one is broken, its last good text stays in force.
 
-use super::Pass;
-use crate::object::secret_value;
+use super::pass::Pass;
+use crate::object::secret_text;
 use crate::snapshot::Key;
 use portcullis_api::bundle::Templates;
 use portcullis_api::config::NameReference;
@@ -12,15 +12,15 @@ use portcullis_template::Page;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-/// Updates `in_force`. False if an input is not yet known.
+/// Updates `in_force` from the Secrets that `spec.templates` names. Returns false if an input is not yet known.
 pub(super) fn configure(
     pass: &mut Pass<'_>,
-    named: &BTreeMap<String, NameReference>,
+    secrets: &BTreeMap<String, NameReference>,
     in_force: &mut Templates,
 ) -> bool {
     let mut all_known = true;
     for (page, text) in Page::ALL.into_iter().zip(in_force.each_mut()) {
-        let name = named.get(page.field()).map_or("", |secret| &secret.name);
+        let name = secrets.get(page.field()).map_or("", |secret| &secret.name);
         let key = Key::secret(CONFIG_NAMESPACE, name);
         let outcome = if name.is_empty() {
             Ok(String::new())
@@ -33,29 +33,35 @@ pub(super) fn configure(
             continue;
         };
         match outcome {
-            Ok(good) => *text = good,
+            Ok(new_text) => *text = new_text,
             Err(fault) => {
-                let shown =
+                let consequence =
                     if text.is_empty() { "the built-in page is shown" } else { "the last good page stays in force" };
-                invalid(pass, format!("spec.templates.{}: {fault}; {shown}", page.field()));
+                report_invalid(pass, &format!("spec.templates.{}: {fault}; {consequence}", page.field()));
             }
         }
     }
-    for field in named.keys().filter(|field| Page::ALL.iter().all(|page| page.field() != *field)) {
-        invalid(pass, format!("spec.templates has {field:?}, which is not login, providerSelection or error"));
+    for field in secrets.keys() {
+        if !Page::ALL.iter().any(|page| page.field() == field) {
+            report_invalid(
+                pass,
+                &format!("spec.templates has {field:?}, which is not login, providerSelection or error"),
+            );
+        }
     }
     all_known
 }
 
-fn invalid(pass: &mut Pass<'_>, fault: String) {
+fn report_invalid(pass: &mut Pass<'_>, fault: &str) {
     pass.report(Finding::invalid(Component::Providers, Reason::TemplateInvalid, format!("OAuth cluster: {fault}")));
 }
 
 fn read(page: Page, key: &Key, secret: Option<&Value>, in_force: &str) -> Result<String, String> {
-    let (secret, file) = (secret.ok_or_else(|| format!("{key} does not exist"))?, page.secret_key());
-    let saved = secret_value(secret, file).ok_or_else(|| format!("{key} has no key {file}"))?;
-    let text = encoding_rs::UTF_8.decode(&saved).0.into_owned();
-    if text.is_empty() || text != in_force {
+    let secret = secret.ok_or_else(|| format!("{key} does not exist"))?;
+    let file = page.secret_key();
+    let text = secret_text(secret, file).ok_or_else(|| format!("{key} has no key {file}"))?;
+    let was_checked_before = !in_force.is_empty() && text == in_force;
+    if !was_checked_before {
         page.check(&text).map_err(|fault| format!("{key}, key {file}: {fault}"))?;
     }
     Ok(text)

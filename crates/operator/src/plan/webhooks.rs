@@ -1,10 +1,9 @@
-//! What kube-apiserver needs in order to call the webhooks.
+//! The files that kube-apiserver needs in order to call our webhooks.
 
-use super::Pass;
-use super::keys::Signed;
+use super::certificates::IssuedCertificate;
+use super::pass::Pass;
+use crate::fields;
 use crate::snapshot::Key;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Origin;
 use portcullis_api::webhook::{self, AUTHORIZATION_CONFIG, FOLDER, SCOPE_KUBECONFIG, TOKEN_KUBECONFIG};
@@ -13,45 +12,37 @@ use portcullis_api::well_known::{
 };
 use portcullis_health::Component;
 use portcullis_pki::kubeconfig;
-use serde_json::json;
 
-/// By the Service's address, since kube-apiserver cannot use the cluster's DNS.
-pub(super) struct Access<'a> {
+/// Where kube-apiserver reaches the webhooks, and the certificates for that connection.
+pub(super) struct WebhookEndpoint<'a> {
     url: String,
     authority: &'a str,
-    caller: &'a Signed,
+    caller: &'a IssuedCertificate,
 }
 
-impl<'a> Access<'a> {
-    /// `None` until the published bundle accepts the caller.
-    pub fn new(bundle: &'a Bundle, cluster_ip: Option<&str>, caller: Option<&'a Signed>) -> Option<Self> {
-        Self::at(bundle, cluster_ip?.parse::<std::net::IpAddr>().ok()?.to_string(), caller)
+impl<'a> WebhookEndpoint<'a> {
+    /// Returns `None` until the published bundle accepts the caller's certificate.
+    pub fn new(bundle: &'a Bundle, host: String, caller: Option<&'a IssuedCertificate>) -> Option<Self> {
+        let caller = caller.filter(|caller| caller.authority == bundle.webhook_authority)?;
+        let url = Origin { host, port: bundle.installation.api_service_port }.url();
+        Some(Self { url, authority: &bundle.authority, caller })
     }
 
-    pub fn at(bundle: &'a Bundle, host: String, caller: Option<&'a Signed>) -> Option<Self> {
-        Some(Self {
-            url: Origin { host, port: bundle.installation.api_service_port }.url(),
-            authority: &bundle.authority,
-            caller: caller.filter(|caller| caller.authority == bundle.webhook_authority)?,
-        })
-    }
-
-    /// As a Secret holds it.
     pub fn kubeconfig(&self, path: &str) -> String {
-        let server =
-            kubeconfig::Server { url: &format!("{}{path}", self.url), name: Some(API_SERVER_NAME), ca: self.authority };
-        STANDARD.encode(format!("{:#}\n", kubeconfig::with_certificate("portcullis", &server, &self.caller.pair)))
+        let url = format!("{}{path}", self.url);
+        let server = kubeconfig::Server { url: &url, name: Some(API_SERVER_NAME), ca: self.authority };
+        format!("{:#}\n", kubeconfig::with_certificate("portcullis", &server, &self.caller.pair))
     }
 }
 
-/// For the admin to copy to each control-plane node.
-pub(super) fn publish(pass: &mut Pass<'_>, access: Option<Access<'_>>) {
-    let Some(access) = access else { return };
+/// Writes the files to a Secret, from which the admin copies them to each control-plane node.
+pub(super) fn publish(pass: &mut Pass<'_>, endpoint: Option<WebhookEndpoint<'_>>) {
+    let Some(endpoint) = endpoint else { return };
     let authorization = webhook::authorization(&format!("{FOLDER}/{SCOPE_KUBECONFIG}"));
-    let data = json!({
-        TOKEN_KUBECONFIG: access.kubeconfig(TOKEN_WEBHOOK_PATH),
-        SCOPE_KUBECONFIG: access.kubeconfig(SCOPE_WEBHOOK_PATH),
-        AUTHORIZATION_CONFIG: STANDARD.encode(format!("{authorization:#}\n")),
-    });
-    pass.keep(&Key::secret(OPERATOR_NAMESPACE, WEBHOOK_SECRET), Component::Webhooks, json!({"data": data}));
+    let secret = fields::secret(&[
+        (TOKEN_KUBECONFIG, endpoint.kubeconfig(TOKEN_WEBHOOK_PATH).as_bytes()),
+        (SCOPE_KUBECONFIG, endpoint.kubeconfig(SCOPE_WEBHOOK_PATH).as_bytes()),
+        (AUTHORIZATION_CONFIG, format!("{authorization:#}\n").as_bytes()),
+    ]);
+    pass.ensure_owned(&Key::secret(OPERATOR_NAMESPACE, WEBHOOK_SECRET), Component::Webhooks, secret);
 }

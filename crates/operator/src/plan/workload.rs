@@ -1,31 +1,41 @@
 //! The replicas' Deployment and disruption budget, and which replicas there are to probe.
 
-use super::Pass;
-use super::pods::{API_PORT, APP_LABEL, SERVER_SELECTOR};
-use crate::object::{condition, metadata, number, text};
+use super::pass::Pass;
+use super::pods::{self, API_PORT, SERVER_SELECTOR};
+use crate::fields;
+use crate::object::{metadata, number, status};
 use crate::snapshot::{Input, Key};
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::{DeploymentSpec, DeploymentStatus};
+use k8s_openapi::api::core::v1::PodStatus;
+use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use portcullis_api::installation::{Attachment, Endpoint, Origin, PortcullisSpec, Workload};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{API_SERVER_NAME, SERVER, SERVER_NAMESPACE};
-use portcullis_health::Component::Replicas;
-use portcullis_health::{Finding, Reason};
+use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::token::sha256_base64url;
 use serde_json::{Value, json};
 use std::net::IpAddr;
 
-/// Makes a change of the rendered spec a write, even one that only drops a field of the container.
+/// The planner compares only the fields that it wants, so it would miss a field that a new release no longer sets.
+/// This annotation makes every change of the rendered spec a write.
 const SPEC_HASH: &str = "portcullis.dev/spec-hash";
 
 #[derive(Default)]
-pub(super) struct Fleet {
-    /// Each with whether its Service sends it traffic.
-    pub running: Vec<(Endpoint, bool)>,
-    /// What is awaited, other than answers from those.
+pub(super) struct Replicas {
+    pub running: Vec<Replica>,
+    /// What is awaited, other than answers from the running replicas.
     pub awaited: Vec<Finding>,
 }
 
-fn deployment_key() -> Key {
+pub(super) struct Replica {
+    pub endpoint: Endpoint,
+    /// The pod is ready, so its Service sends it traffic.
+    pub gets_traffic: bool,
+}
+
+pub(super) fn deployment_key() -> Key {
     Key::new(kinds::DEPLOYMENT, SERVER_NAMESPACE, SERVER)
 }
 
@@ -33,52 +43,73 @@ fn budget_key() -> Key {
     Key::new(kinds::DISRUPTION_BUDGET, SERVER_NAMESPACE, SERVER)
 }
 
-pub(super) fn remove(pass: &mut Pass<'_>) {
-    pass.remove(&deployment_key(), Replicas);
-    pass.remove(&budget_key(), Replicas);
+fn waiting(reason: Reason, message: impl Into<String>) -> Finding {
+    Finding::waiting(Component::Replicas, reason, message)
 }
 
+pub(super) fn remove(pass: &mut Pass<'_>) {
+    pass.remove(&deployment_key(), Component::Replicas);
+    pass.remove(&budget_key(), Component::Replicas);
+}
+
+/// The Deployment is written only if `can_start` says that its pods would find what they need.
 pub(super) fn plan(
     pass: &mut Pass<'_>,
     spec: &PortcullisSpec,
-    has_bundle: bool,
-    render: impl Fn(&Workload, Attachment) -> Value,
-) -> Fleet {
+    can_start: bool,
+    render: impl Fn(&Workload) -> DeploymentSpec,
+) -> Replicas {
     let Some(workload) = spec.workload() else {
         remove(pass);
-        return Fleet { running: listed(spec).map(|replica| (replica, true)).collect(), awaited: Vec::new() };
+        let running = listed(spec).map(|endpoint| Replica { endpoint, gets_traffic: true }).collect();
+        return Replicas { running, awaited: Vec::new() };
     };
-    let mut fleet = pods(pass);
-    let missing = missing_mount(pass, spec.attachment);
-    let current = pass.read(&deployment_key(), Replicas);
+    let mut replicas = read_pods(pass);
+    let missing = missing_for_token_volume(pass, spec.attachment);
+    let is_absent = pass.read(&deployment_key(), Component::Replicas) == Input::Absent;
     if let Some(key) = missing {
-        let reason = if current == Input::Absent { Reason::NoDeployment } else { Reason::PreconditionNotFulfilled };
-        fleet.awaited.push(Finding::waiting(Replicas, reason, format!("waiting for {key}, which every pod mounts")));
-    } else if has_bundle {
-        let budget = json!({"selector": {"matchLabels": {APP_LABEL: SERVER}}, "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"});
-        pass.keep(&budget_key(), Replicas, json!({"spec": budget}));
-        let rendered = render(workload, spec.attachment);
-        let annotations = json!({SPEC_HASH: sha256_base64url(rendered.to_string().as_bytes())});
-        let kept =
-            pass.keep(&deployment_key(), Replicas, json!({"metadata": {"annotations": annotations}, "spec": rendered}));
-        fleet.awaited.extend(match kept {
-            Some(deployment) => rollout(deployment, workload, fleet.running.len()),
-            None if current == Input::Absent => {
-                Some(Finding::waiting(Replicas, Reason::NoDeployment, "waiting for the first pod"))
-            }
-            None => None,
-        });
+        let reason = if is_absent { Reason::NoDeployment } else { Reason::PreconditionNotFulfilled };
+        replicas.awaited.push(waiting(reason, format!("waiting for {key}, which every pod mounts")));
+        return replicas;
     }
-    fleet
+    if !can_start {
+        return replicas;
+    }
+    pass.ensure_owned(&budget_key(), Component::Replicas, fields::of(&disruption_budget()));
+    let wanted = deployment_fields(&render(workload));
+    if let Some(deployment) = pass.ensure_owned(&deployment_key(), Component::Replicas, wanted) {
+        replicas.awaited.extend(check_rollout(deployment, workload, replicas.running.len()));
+    } else if is_absent {
+        replicas.awaited.push(waiting(Reason::NoDeployment, "waiting for the first pod"));
+    }
+    replicas
 }
 
-/// The replicas that the admin runs.
+fn disruption_budget() -> PodDisruptionBudget {
+    let spec = PodDisruptionBudgetSpec {
+        selector: Some(pods::selector(SERVER)),
+        max_unavailable: Some(IntOrString::Int(1)),
+        unhealthy_pod_eviction_policy: Some("AlwaysAllow".to_owned()),
+        min_available: None,
+    };
+    PodDisruptionBudget { spec: Some(spec), ..PodDisruptionBudget::default() }
+}
+
+pub(super) fn deployment_fields(spec: &DeploymentSpec) -> Value {
+    // The hash is taken of a `Value`, whose keys are sorted, so it does not depend on the order of a struct's fields.
+    let spec = json!(spec);
+    let hash = sha256_base64url(spec.to_string().as_bytes());
+    Value::from_iter([("metadata", json!(fields::annotated(&[(SPEC_HASH, &hash)]))), ("spec", spec)])
+}
+
+/// The replicas that the admin runs, and lists in the spec.
 pub(super) fn listed(spec: &PortcullisSpec) -> impl Iterator<Item = Endpoint> {
     spec.replicas.iter().map(|replica| Endpoint { server_name: API_SERVER_NAME.to_owned(), ..replica.clone() })
 }
 
-/// The token volume that admission adds to every pod needs these, which controllers make some time after a namespace.
-fn missing_mount(pass: &mut Pass<'_>, attachment: Attachment) -> Option<Key> {
+/// Admission adds a token volume to every pod. It needs these objects, which controllers make some time after the
+/// namespace. Returns the first that is missing.
+fn missing_for_token_volume(pass: &mut Pass<'_>, attachment: Attachment) -> Option<Key> {
     let mut keys = vec![
         Key::new(kinds::SERVICE_ACCOUNT, SERVER_NAMESPACE, SERVER),
         Key::config_map(SERVER_NAMESPACE, "kube-root-ca.crt"),
@@ -86,57 +117,70 @@ fn missing_mount(pass: &mut Pass<'_>, attachment: Attachment) -> Option<Key> {
     if attachment == Attachment::OpenShift {
         keys.push(Key::config_map(SERVER_NAMESPACE, "openshift-service-ca.crt"));
     }
-    keys.retain(|key| pass.read(key, Replicas).present().is_none());
+    // All are read, so that all are watched from the first pass.
+    keys.retain(|key| pass.read(key, Component::Replicas).present().is_none());
     keys.into_iter().next()
 }
 
-pub(super) fn pods(pass: &mut Pass<'_>) -> Fleet {
-    let mut fleet = Fleet::default();
-    let Some(pods) = pass.read_all(&Key::selected(kinds::POD, SERVER_NAMESPACE, SERVER_SELECTOR), Replicas) else {
-        return fleet;
-    };
-    for (name, pod) in pods.iter().filter(|(_, pod)| !matches!(text(pod, "/status/phase"), "Failed" | "Succeeded")) {
-        let wait = |reason, why: &str| Finding::waiting(Replicas, reason, format!("waiting for pod {name}: {why}"));
-        let leaves_by = metadata(pod, "deletionTimestamp").parse::<Timestamp>().ok();
-        match (leaves_by, portcullis_health::pods::why_not_running(pod), text(pod, "/status/podIP").parse::<IpAddr>()) {
-            // On a node that has gone, a pod stays listed for ever.
-            (Some(deadline), ..) if deadline < pass.now => {}
-            (Some(_), ..) => fleet.awaited.push(wait(Reason::RollingOut, "it is stopping")),
-            (None, Some(trouble), _) => fleet.awaited.insert(0, wait(Reason::ReplicaDown, &trouble)),
-            (None, None, Err(_)) => fleet.awaited.push(wait(Reason::ReplicaDown, "it has no address")),
-            (None, None, Ok(address)) => {
-                let url = Origin { host: address.to_string(), port: API_PORT }.url();
-                let is_ready =
-                    condition(pod, "/status/conditions", "Ready").is_some_and(|ready| ready["status"] == "True");
-                let replica = Endpoint { name: format!("pod {name}"), url, server_name: API_SERVER_NAME.to_owned() };
-                fleet.running.push((replica, is_ready));
+pub(super) fn read_pods(pass: &mut Pass<'_>) -> Replicas {
+    let mut replicas = Replicas::default();
+    let key = Key::selected(kinds::POD, SERVER_NAMESPACE, SERVER_SELECTOR);
+    let Some(pods) = pass.read_all(&key, Component::Replicas) else { return replicas };
+    for (name, pod) in pods {
+        let status: PodStatus = status(pod);
+        if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) {
+            continue;
+        }
+        let wait = |reason, why: &str| waiting(reason, format!("waiting for pod {name}: {why}"));
+        if let Ok(deadline) = metadata(pod, "deletionTimestamp").parse::<Timestamp>() {
+            // A pod on a node that has gone stays listed for ever, so it is forgotten after its grace period.
+            if deadline >= pass.now {
+                replicas.awaited.push(wait(Reason::RollingOut, "it is stopping"));
             }
+        } else if let Some(why) = portcullis_health::pods::why_not_running(pod) {
+            replicas.awaited.insert(0, wait(Reason::ReplicaDown, &why));
+        } else if let Some(replica) = running_replica(name, &status) {
+            replicas.running.push(replica);
+        } else {
+            replicas.awaited.push(wait(Reason::ReplicaDown, "it has no address"));
         }
     }
-    fleet
+    replicas
 }
 
-/// `None` once every pod is of this generation and available, and exactly those are being probed.
-fn rollout(deployment: &Value, workload: &Workload, probed: usize) -> Option<Finding> {
-    let (key, wanted) = (deployment_key(), i64::from(workload.replicas));
-    let [all, updated, available] = ["replicas", "updatedReplicas", "availableReplicas"]
-        .map(|field| number(deployment, &format!("/status/{field}")));
-    let refusal =
-        condition(deployment, "/status/conditions", "ReplicaFailure").filter(|failure| failure["status"] == "True");
-    let (reason, why) = if number(deployment, "/status/observedGeneration") < number(deployment, "/metadata/generation")
-    {
-        (Reason::NewGeneration, "the controller manager has not seen its latest change".to_owned())
-    } else if let Some(refusal) = refusal {
-        (Reason::ReplicaDown, text(refusal, "/message").to_owned())
-    } else if updated != wanted || all != wanted {
-        (
-            Reason::RollingOut,
-            format!("{updated} of {wanted} pods are updated, and {} old ones remain", all.saturating_sub(updated)),
-        )
-    } else if available != wanted || probed != usize::from(workload.replicas) {
-        (Reason::ReplicaNotReady, format!("not all of its {wanted} pods are available"))
-    } else {
-        return None;
+fn running_replica(pod_name: &str, status: &PodStatus) -> Option<Replica> {
+    let address: IpAddr = status.pod_ip.as_ref()?.parse().ok()?;
+    let endpoint = Endpoint {
+        name: format!("pod {pod_name}"),
+        url: Origin { host: address.to_string(), port: API_PORT }.url(),
+        server_name: API_SERVER_NAME.to_owned(),
     };
-    Some(Finding::waiting(Replicas, reason, format!("waiting for {key}: {why}")))
+    let mut conditions = status.conditions.iter().flatten();
+    let gets_traffic = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    Some(Replica { endpoint, gets_traffic })
+}
+
+/// Returns `None` once every pod is of the latest generation and available, and exactly those are being probed.
+fn check_rollout(deployment: &Value, workload: &Workload, probed_count: usize) -> Option<Finding> {
+    let status: DeploymentStatus = status(deployment);
+    let wait = |reason, why: &str| Some(waiting(reason, format!("waiting for {}: {why}", deployment_key())));
+    if status.observed_generation.unwrap_or(0) < number(deployment, "/metadata/generation") {
+        return wait(Reason::NewGeneration, "the controller manager has not seen its latest change");
+    }
+    for condition in status.conditions.iter().flatten() {
+        if condition.type_ == "ReplicaFailure" && condition.status == "True" {
+            return wait(Reason::ReplicaDown, condition.message.as_deref().unwrap_or_default());
+        }
+    }
+    let wanted = i32::from(workload.replicas);
+    let total = status.replicas.unwrap_or(0);
+    let updated = status.updated_replicas.unwrap_or(0);
+    if updated != wanted || total != wanted {
+        let old = total.saturating_sub(updated);
+        return wait(Reason::RollingOut, &format!("{updated} of {wanted} pods are updated, and {old} old ones remain"));
+    }
+    if status.available_replicas.unwrap_or(0) != wanted || probed_count != usize::from(workload.replicas) {
+        return wait(Reason::ReplicaNotReady, &format!("not all of its {wanted} pods are available"));
+    }
+    None
 }

@@ -1,5 +1,5 @@
-//! Credentials for a guest. Only inline data is taken from a stored kubeconfig: it must not make us run a program, read
-//! a file of ours, or call another address.
+//! Reads credentials for a guest from a stored kubeconfig. Only inline data is taken from it: a kubeconfig must not be
+//! able to make us run a program, read a file of ours, or call another address.
 
 use crate::object::{items, secret_text, text};
 use base64::Engine;
@@ -16,24 +16,30 @@ pub struct KubeconfigCredentials {
 }
 
 impl KubeconfigCredentials {
-    /// Of the current context. An error never quotes the file.
+    /// Reads those of the current context. An error never quotes the file, which holds a private key.
     pub fn from_secret(secret: &Value) -> Result<Self, &'static str> {
-        let saved = secret_text(secret, KUBECONFIG_KEY).ok_or("it has no key kubeconfig")?;
-        let parsed = Kubeconfig::from_yaml(saved.trim_start_matches('\u{feff}')).ok();
-        let config = parsed.and_then(|it| serde_json::to_value(it).ok()).ok_or("its kubeconfig is not valid YAML")?;
-        let named = |list, name: &str| items(&config, list).iter().find(|entry| entry["name"] == name);
+        let yaml = secret_text(secret, KUBECONFIG_KEY).ok_or("it has no key kubeconfig")?;
+        let invalid = "its kubeconfig is not valid YAML";
+        let parsed = Kubeconfig::from_yaml(&yaml).map_err(|_| invalid)?;
+        // kube's type wraps private keys so that they cannot be read directly, but it does serialize them.
+        let config = serde_json::to_value(parsed).map_err(|_| invalid)?;
+        let find = |list, name: &str| items(&config, list).iter().find(|entry| entry["name"] == name);
         let context =
-            named("/contexts", text(&config, "/current-context")).ok_or("its kubeconfig has no current context")?;
-        let pem = |list, name, field| {
-            let decoded = STANDARD.decode(text(named(list, text(context, name))?, field)).ok()?;
-            Some(String::from_utf8_lossy(&decoded).into_owned()).filter(|pem| !pem.is_empty())
-        };
-        let authority = pem("/clusters", "/context/cluster", "/cluster/certificate-authority-data");
-        let authority =
-            authority.filter(|pem| from_pem(pem).is_ok()).ok_or("its kubeconfig holds no certificate authority")?;
-        let [certificate, key] = ["/user/client-certificate-data", "/user/client-key-data"]
-            .map(|field| pem("/users", "/context/user", field));
-        let (certificate, key) = certificate.zip(key).ok_or("its kubeconfig holds no client certificate and key")?;
+            find("/contexts", text(&config, "/current-context")).ok_or("its kubeconfig has no current context")?;
+        let cluster = find("/clusters", text(context, "/context/cluster"));
+        let user = find("/users", text(context, "/context/user"));
+
+        let authority = inline_pem(cluster, "/cluster/certificate-authority-data")
+            .filter(|pem| from_pem(pem).is_ok())
+            .ok_or("its kubeconfig holds no certificate authority")?;
+        let no_client = "its kubeconfig holds no client certificate and key";
+        let certificate = inline_pem(user, "/user/client-certificate-data").ok_or(no_client)?;
+        let key = inline_pem(user, "/user/client-key-data").ok_or(no_client)?;
         Ok(Self { authority, client: KeyedCertificate { certificate, key } })
     }
+}
+
+fn inline_pem(entry: Option<&Value>, pointer: &str) -> Option<String> {
+    let bytes = STANDARD.decode(text(entry?, pointer)).ok()?;
+    (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }

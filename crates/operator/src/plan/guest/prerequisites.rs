@@ -1,49 +1,52 @@
 //! What a guest needs before a replica can serve it: the records' CRD, the replicas' account, and access rules.
 
-use super::GUEST_SERVER_NAMESPACE;
+use super::locations::{GUEST_SERVER_NAMESPACE, GUEST_SYSTEM_NAMESPACE};
 use crate::object::metadata;
-use crate::plan::Pass;
-use crate::snapshot::{Input, Key};
-use portcullis_api::kinds;
+use crate::plan::pass::Pass;
+use crate::snapshot::Key;
+use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::well_known::SERVER_NAMESPACE;
 use portcullis_health::Component::Installation;
 use serde_json::{Value, json};
 
+const KINDS: [ApiKind; 5] =
+    [kinds::CRD, kinds::SERVICE_ACCOUNT, kinds::CLUSTER_ROLE, kinds::CLUSTER_ROLE_BINDING, kinds::ROLE_BINDING];
+
 pub struct Prerequisites(Vec<(Key, Value)>);
 
 impl Prerequisites {
-    pub fn new(objects: Vec<Value>) -> Self {
-        use kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CRD, ROLE_BINDING, SERVICE_ACCOUNT};
-        let place = |mut object: Value| {
-            let kinds = [CRD, SERVICE_ACCOUNT, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE_BINDING];
-            let kind = kinds.into_iter().find(|kind| object.get("kind").is_some_and(|name| name == kind.kind))?;
+    /// Takes the manifests of an install. Objects of kinds that a guest does not need are ignored.
+    pub fn new(manifests: Vec<Value>) -> Self {
+        let mut objects = Vec::new();
+        for mut object in manifests {
+            let Some(kind) = KINDS.into_iter().find(|kind| object.get("kind").is_some_and(|name| name == kind.kind))
+            else {
+                continue;
+            };
             let namespace = match metadata(&object, "namespace") {
                 "" => "",
-                "kube-system" => "guest:kube-system",
+                "kube-system" => GUEST_SYSTEM_NAMESPACE,
                 _ => GUEST_SERVER_NAMESPACE,
             };
             drop_empty_lists(&mut object);
-            Some((Key::new(kind, namespace, metadata(&object, "name")), object))
-        };
-        Self(objects.into_iter().filter_map(place).collect())
+            objects.push((Key::new(kind, namespace, metadata(&object, "name")), object));
+        }
+        Self(objects)
     }
 
-    /// False until the guest has answered, and has the namespace.
-    pub(super) fn lay(&self, pass: &mut Pass<'_>) -> bool {
-        let namespace = Key::new(kinds::NAMESPACE, "", SERVER_NAMESPACE);
-        if pass.read(&namespace, Installation) == Input::Unknown
-            || pass.ensure(&namespace, Installation, &json!({})).is_none()
-        {
+    /// Returns false until the guest has answered, and has our namespace.
+    pub(super) fn plan(&self, pass: &mut Pass<'_>) -> bool {
+        if pass.ensure(&Key::new(kinds::NAMESPACE, "", SERVER_NAMESPACE), Installation, &json!({})).is_none() {
             return false;
         }
         for (key, fields) in &self.0 {
-            pass.keep(key, Installation, fields.clone());
+            pass.ensure_owned(key, Installation, fields.clone());
         }
         true
     }
 }
 
-/// The API server drops them, and they would then seem to be missing for ever.
+/// The API server drops empty lists, which would then seem to be missing for ever.
 fn drop_empty_lists(value: &mut Value) {
     match value {
         Value::Object(fields) => {

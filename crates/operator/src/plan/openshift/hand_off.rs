@@ -1,9 +1,10 @@
-//! What other operators take from us: the document and the webhook for kube-apiserver, and the issuer's certificates
-//! for the console. Each change restarts something, so none is offered before it can work.
+//! What other operators take from us: the well-known document and the webhook for kube-apiserver, and the issuer's
+//! certificates for the console. Each change restarts something, so nothing is published before it can work.
 
+use crate::fields;
 use crate::object::text;
-use crate::plan::Pass;
-use crate::plan::webhooks::Access;
+use crate::plan::pass::Pass;
+use crate::plan::webhooks::WebhookEndpoint;
 use crate::snapshot::Key;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::kinds;
@@ -14,6 +15,7 @@ use portcullis_health::Component::{Metadata, Webhooks};
 use portcullis_health::{Finding, Reason};
 use serde_json::{Value, json};
 
+// JSON pointers into `Authentication/cluster`.
 const WEBHOOK_NAME: &str = "/spec/webhookTokenAuthenticator/kubeConfig/name";
 const DOCUMENT_NAME: &str = "/status/integratedOAuthMetadata/name";
 
@@ -33,34 +35,47 @@ fn webhook_key() -> Key {
     Key::secret(CONFIG_NAMESPACE, OPENSHIFT_WEBHOOK_SECRET)
 }
 
-pub(super) fn offer(pass: &mut Pass<'_>, bundle: &Bundle, access: Option<Access<'_>>, is_admitted: bool) {
-    // Read even when not written, so that their watches are in place by then.
-    let config = pass.read(&config_key(), Metadata).present();
+pub(super) fn publish(
+    pass: &mut Pass<'_>,
+    bundle: &Bundle,
+    webhook: Option<WebhookEndpoint<'_>>,
+    route_is_admitted: bool,
+) {
+    // These are read even while they are not written, so that their watches are in place by then.
     pass.read(&document_key(), Metadata);
     pass.read(&webhook_key(), Webhooks);
     if let Some(public) = &bundle.public_certificate {
-        pass.keep(&certificates_key(), Metadata, json!({"data": {"ca-bundle.crt": public.chain}}));
+        pass.ensure_owned(&certificates_key(), Metadata, fields::config_map(&[("ca-bundle.crt", &public.chain)]));
     }
-    let document = json!({"data": {"oauthMetadata": format!("{:#}", oauth_metadata(&bundle.installation.issuer))}});
-    if !is_admitted {
-        pass.report(Finding::waiting(
-            Metadata,
-            Reason::PrereqsNotReady,
-            "the document is handed over once the Route is admitted",
-        ));
-    } else if pass.keep(&document_key(), Metadata, document).is_some()
-        && let Some(config) = config
+    if route_is_admitted {
+        publish_document(pass, &bundle.installation.issuer);
+    } else {
+        let message = "the document is handed over once the Route is admitted";
+        pass.report(Finding::waiting(Metadata, Reason::PrereqsNotReady, message));
+    }
+    if let Some(webhook) = webhook {
+        publish_webhook(pass, &webhook);
+    }
+}
+
+fn publish_document(pass: &mut Pass<'_>, issuer: &str) {
+    let config_map = fields::config_map(&[("oauthMetadata", &format!("{:#}", oauth_metadata(issuer)))]);
+    if pass.ensure_owned(&document_key(), Metadata, config_map).is_some()
+        && let Some(config) = pass.read(&config_key(), Metadata).present()
     {
-        name_document(pass, config, OPENSHIFT_OAUTH);
+        set_document_name(pass, config, OPENSHIFT_OAUTH);
     }
-    let kubeconfig = access.map(|access| json!({"data": {"kubeConfig": access.kubeconfig(TOKEN_WEBHOOK_PATH)}}));
-    if kubeconfig.and_then(|fields| pass.keep(&webhook_key(), Webhooks, fields)).is_some() {
+}
+
+fn publish_webhook(pass: &mut Pass<'_>, webhook: &WebhookEndpoint<'_>) {
+    let secret = fields::secret(&[("kubeConfig", webhook.kubeconfig(TOKEN_WEBHOOK_PATH).as_bytes())]);
+    if pass.ensure_owned(&webhook_key(), Webhooks, secret).is_some() {
         let reference = json!({"kubeConfig": {"name": OPENSHIFT_WEBHOOK_SECRET}});
         pass.ensure(&config_key(), Webhooks, &json!({"spec": {"webhookTokenAuthenticator": reference}}));
     }
 }
 
-fn name_document(pass: &mut Pass<'_>, config: &Value, name: &str) {
+fn set_document_name(pass: &mut Pass<'_>, config: &Value, name: &str) {
     if text(config, DOCUMENT_NAME) != name {
         let mut status = config["status"].clone();
         json_patch::merge(&mut status, &json!({"integratedOAuthMetadata": {"name": name}}));
@@ -73,18 +88,19 @@ fn name_document(pass: &mut Pass<'_>, config: &Value, name: &str) {
     }
 }
 
-/// True once nothing refers to what we offered. Another server's webhook is left alone.
-pub(super) fn withdraw(pass: &mut Pass<'_>) -> bool {
+/// Returns true once `Authentication/cluster` names neither our webhook nor a document.
+/// Another server's webhook is left alone.
+pub(super) fn withdraw_references(pass: &mut Pass<'_>) -> bool {
     let Some(config) = pass.read(&config_key(), Metadata).present() else { return false };
     let names_our_webhook = text(config, WEBHOOK_NAME) == OPENSHIFT_WEBHOOK_SECRET;
     if names_our_webhook {
         pass.ensure(&config_key(), Webhooks, &json!({"spec": {"webhookTokenAuthenticator": null}}));
     }
-    name_document(pass, config, "");
+    set_document_name(pass, config, "");
     !names_our_webhook && text(config, DOCUMENT_NAME).is_empty()
 }
 
-/// `oauth-serving-cert` stays: under type None, the console's operator stops without it.
+/// The ConfigMap `oauth-serving-cert` stays, because the console's operator needs it even under the type `None`.
 pub(super) fn remove(pass: &mut Pass<'_>) {
     pass.remove(&document_key(), Metadata);
     pass.remove(&webhook_key(), Webhooks);

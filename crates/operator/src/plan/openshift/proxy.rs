@@ -1,7 +1,7 @@
-//! The cluster's proxy. The console and other pods reach the issuer by its rules, so the operator's probe does too.
+//! The cluster-wide proxy. The console and other pods reach the issuer by its rules, so the operator's probe does too.
 
 use crate::object::{config_map_text, text};
-use crate::plan::Pass;
+use crate::plan::pass::Pass;
 use crate::probes::ProxyRoute;
 use crate::snapshot::Key;
 use portcullis_api::config::NameReference;
@@ -13,34 +13,60 @@ use portcullis_health::{Component, Finding, Reason};
 use portcullis_pki::Trust;
 use portcullis_pki::inspect::Fault;
 use portcullis_pki::proxy::{Proxy, is_bypassed};
+use serde_json::Value;
 
 pub(in crate::plan) const CA_KEY: &str = "ca-bundle.crt";
 
-/// How to reach `issuer`, and whom else to trust on the way.
-pub(in crate::plan) fn read(pass: &mut Pass<'_>, issuer: &str) -> (Option<ProxyRoute>, Trust) {
-    let key = Key::singleton(kinds::PROXY);
-    let Some(config) = pass.read(&key, Component::Proxy).present() else { return Default::default() };
-    let invalid = |fault: String| Finding::invalid(Component::Proxy, Reason::ProxyConfigInvalid, fault);
-    let trust = trusted_ca(pass, text(config, "/spec/trustedCA/name")).map_err(|fault| pass.report(invalid(fault)));
-    // The status holds what the network operator has checked, with the cluster's own networks added to noProxy.
-    let route = Some(text(config, "/status/httpsProxy")).filter(|url| !url.is_empty()).and_then(|url| {
-        let proxy =
-            Proxy::parse(url).map_err(|error| pass.report(invalid(format!("{key}: status.httpsProxy: {error}"))));
-        let Origin { host, port } = Origin::parse(issuer)?;
-        Some(ProxyRoute { proxy: proxy.ok()?, is_bypassed: is_bypassed(text(config, "/status/noProxy"), &host, port) })
-    });
-    let system = route.as_ref().map(|_| pass.environment().system_trust.clone()).unwrap_or_default();
-    (route, trust.unwrap_or_default().and(&system))
+fn key() -> Key {
+    Key::singleton(kinds::PROXY)
 }
 
-/// What `Proxy/cluster` says of the way out, with the name of its trusted CA. `None` while that is not known.
-pub(in crate::plan) fn for_providers(pass: &mut Pass<'_>) -> Option<ProxyOptions> {
-    let config = pass.read_if_served(&Key::singleton(kinds::PROXY), Component::Proxy).known()?;
-    Some(config.map_or_else(ProxyOptions::default, |config| ProxyOptions {
+/// The status holds what the network operator has checked, with the cluster's own networks added to `noProxy`.
+fn options(config: &Value) -> ProxyOptions {
+    ProxyOptions {
         url: text(config, "/status/httpsProxy").into(),
         no_proxy: text(config, "/status/noProxy").to_owned(),
         trusted_ca: NameReference { name: text(config, "/spec/trustedCA/name").to_owned() },
-    }))
+    }
+}
+
+/// Returns the settings for reaching identity providers, or `None` while they are not known.
+pub(in crate::plan) fn for_providers(pass: &mut Pass<'_>) -> Option<ProxyOptions> {
+    let config = pass.read_if_served(&key(), Component::Proxy).known()?;
+    Some(config.map(options).unwrap_or_default())
+}
+
+/// Returns the proxy, if there is one, and the further authorities to trust when probing `issuer`.
+pub(in crate::plan) fn for_issuer(pass: &mut Pass<'_>, issuer: &str) -> (Option<ProxyRoute>, Trust) {
+    let Some(config) = pass.read(&key(), Component::Proxy).present() else { return (None, Trust::default()) };
+    let options = options(config);
+    let trust = trusted_ca(pass, &options.trusted_ca.name).unwrap_or_else(|fault| {
+        report_invalid(pass, fault);
+        Trust::default()
+    });
+    match route_to(pass, &options, issuer) {
+        Some(route) => (Some(route), trust.and(&pass.environment().system_trust)),
+        None => (None, trust),
+    }
+}
+
+fn route_to(pass: &mut Pass<'_>, options: &ProxyOptions, issuer: &str) -> Option<ProxyRoute> {
+    if options.url.is_empty() {
+        return None;
+    }
+    let proxy = match Proxy::parse(options.url.expose()) {
+        Ok(proxy) => proxy,
+        Err(error) => {
+            report_invalid(pass, format!("{}: status.httpsProxy: {error}", key()));
+            return None;
+        }
+    };
+    let Origin { host, port } = Origin::parse(issuer)?;
+    Some(ProxyRoute { proxy, is_bypassed: is_bypassed(&options.no_proxy, &host, port) })
+}
+
+fn report_invalid(pass: &mut Pass<'_>, fault: String) {
+    pass.report(Finding::invalid(Component::Proxy, Reason::ProxyConfigInvalid, fault));
 }
 
 fn trusted_ca(pass: &mut Pass<'_>, name: &str) -> Result<Trust, String> {
@@ -55,8 +81,9 @@ fn trusted_ca(pass: &mut Pass<'_>, name: &str) -> Result<Trust, String> {
     Trust::from_pem(pem).map_err(|_| format!("{key}, key {CA_KEY}: {}", Fault::MalformedCertificate))
 }
 
-/// People outside can still log in; the console cannot.
-pub(in crate::plan) fn wrong_way(route: &ProxyRoute, issuer: &str, error: &str) -> Finding {
+/// The issuer answers, but not on the route that the proxy's settings call for. People outside the cluster can still
+/// log in, so this does not block login, although the console cannot reach the issuer.
+pub(in crate::plan) fn wrong_route_finding(route: &ProxyRoute, issuer: &str, error: &str) -> Finding {
     let proxy = &route.proxy;
     let message = if route.is_bypassed {
         format!("{issuer} answers through the proxy {proxy}, but not directly: {error}; take its host out of noProxy")

@@ -1,8 +1,9 @@
-//! The replicas' way out to providers: a proxy, and more authorities to trust.
+//! How the replicas reach providers: through which proxy, and trusting which further authorities.
 
-use super::inputs::Saved;
-use super::{Pass, Unusable, invalid};
-use crate::plan::openshift::proxy::{CA_KEY, for_providers};
+use super::faults::{Unusable, report};
+use super::inputs::Entry;
+use crate::plan::openshift::proxy;
+use crate::plan::pass::Pass;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::{Attachment, PortcullisSpec};
 use portcullis_api::kinds;
@@ -11,39 +12,46 @@ use portcullis_api::provider_options::ProxyOptions;
 use portcullis_health::Reason;
 use portcullis_pki::proxy::Proxy;
 
-/// False if an input is not yet known.
+/// Returns false if an input is not yet known.
 pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
     let is_needed = bundle.providers.iter().any(|provider| matches!(provider.settings, ProviderSettings::External(_)));
-    match bundle.configured.as_ref().filter(|_| is_needed).map_or(Ok(Egress::default()), |spec| read(pass, spec)) {
+    let egress = match &bundle.configured {
+        Some(spec) if is_needed => read(pass, spec),
+        _ => Ok(Egress::default()),
+    };
+    match egress {
         Ok(egress) => bundle.egress = egress,
         Err(Unusable::NotYetKnown) => return false,
         Err(Unusable::Invalid(fault)) => {
-            invalid(pass, Reason::ProviderProxyInvalid, format!("{fault}; providers are reached as before"));
+            report(pass, Reason::ProviderProxyInvalid, format!("{fault}; providers are reached as before"));
         }
     }
     true
 }
 
+/// OpenShift's cluster-wide settings take precedence over those in `Portcullis/cluster`.
 fn read(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> Result<Egress, Unusable> {
     let cluster_wide = match spec.attachment {
-        Attachment::OpenShift => for_providers(pass).ok_or(Unusable::NotYetKnown)?,
+        Attachment::OpenShift => proxy::for_providers(pass).ok_or(Unusable::NotYetKnown)?,
         _ => ProxyOptions::default(),
     };
     let own = spec.providers.proxy.clone().unwrap_or_default();
-    let (field, ca) = match cluster_wide.trusted_ca.name.as_str() {
-        "" => ("Portcullis cluster: spec.providers.proxy.trustedCA", &own.trusted_ca.name),
-        _ => ("Proxy cluster: spec.trustedCA", &cluster_wide.trusted_ca.name),
+
+    let (ca_field, ca_name) = match cluster_wide.trusted_ca.name.as_str() {
+        "" => ("Portcullis cluster: spec.providers.proxy.trustedCA", own.trusted_ca.name.as_str()),
+        name => ("Proxy cluster: spec.trustedCA", name),
     };
-    let trusted_ca = match ca.as_str() {
+    let trusted_ca = match ca_name {
         "" => String::new(),
-        name => Saved::read(pass, kinds::CONFIG_MAP, field, name, CA_KEY)?.certificates()?,
+        name => Entry::read(pass, kinds::CONFIG_MAP, ca_field, name, proxy::CA_KEY)?.certificates()?,
     };
-    let (field, ProxyOptions { url, no_proxy, .. }) = match cluster_wide.url.expose() {
+
+    let (url_field, options) = match cluster_wide.url.expose() {
         "" => ("Portcullis cluster: spec.providers.proxy.url", own),
         _ => ("Proxy cluster: status.httpsProxy", cluster_wide),
     };
-    if !url.is_empty() {
-        Proxy::parse(url.expose()).map_err(|error| format!("{field}: {error}"))?;
+    if !options.url.is_empty() {
+        Proxy::parse(options.url.expose()).map_err(|error| format!("{url_field}: {error}"))?;
     }
-    Ok(Egress { proxy: url, no_proxy, trusted_ca })
+    Ok(Egress { proxy: options.url, no_proxy: options.no_proxy, trusted_ca })
 }

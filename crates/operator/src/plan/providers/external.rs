@@ -1,7 +1,8 @@
-//! Gathers what a provider other than HTPasswd names, and checks the whole as a replica will read it.
+//! Reads the objects that a provider other than HTPasswd names, and checks the result as a replica will.
 
-use super::inputs::Saved;
-use super::{Pass, Unusable, invalid};
+use super::faults::{Unusable, label, report, report_refused};
+use super::inputs::Entry;
+use crate::plan::pass::Pass;
 use portcullis_api::config::{IdentityProvider, NameReference, RemoteConfig};
 use portcullis_api::provider::External;
 use portcullis_api::provider_options::Extras;
@@ -10,101 +11,118 @@ use portcullis_health::Reason;
 use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::{Error, Trust, tls};
 
+/// The ConfigMap and the Secrets that one provider names.
 #[derive(Default)]
 struct References<'a> {
+    /// The provider's field that holds them, such as `ldap`.
     section: &'static str,
     ca: Option<&'a NameReference>,
     client_secret: Option<&'a NameReference>,
     bind_password: Option<&'a NameReference>,
-    client_pair: Option<&'a RemoteConfig>,
+    client_certificate: Option<&'a RemoteConfig>,
 }
 
-fn references<'a>(config: &'a IdentityProvider) -> Option<References<'a>> {
-    let with_ca = |section, ca| References { section, ca, ..References::default() };
-    let client = |section, ca, secret| References { client_secret: Some(secret), ..with_ca(section, ca) };
-    let remote = |section, it: &'a RemoteConfig| References { client_pair: Some(it), ..with_ca(section, Some(&it.ca)) };
-    match config.r#type.as_str() {
-        "LDAP" => config.ldap.as_ref().map(|it| References {
-            bind_password: Some(&it.bind_password).filter(|secret| !secret.name.is_empty()),
-            ..with_ca("ldap", Some(&it.ca))
-        }),
-        "OpenID" => config.open_id.as_ref().map(|it| client("openID", Some(&it.ca), &it.client_secret)),
-        "GitHub" => config.github.as_ref().map(|it| client("github", Some(&it.ca), &it.client_secret)),
-        "GitLab" => config.gitlab.as_ref().map(|it| client("gitlab", Some(&it.ca), &it.client_secret)),
-        "Google" => config.google.as_ref().map(|it| client("google", None, &it.client_secret)),
-        "Keystone" => config.keystone.as_ref().map(|it| remote("keystone", &it.remote)),
-        "BasicAuth" => config.basic_auth.as_ref().map(|it| remote("basicAuth", it)),
-        "RequestHeader" => config.request_header.as_ref().map(|it| with_ca("requestHeader", Some(&it.ca))),
-        _ => None,
+impl<'a> References<'a> {
+    fn of(config: &'a IdentityProvider) -> Option<Self> {
+        match config.r#type.as_str() {
+            "LDAP" => config
+                .ldap
+                .as_ref()
+                .map(|ldap| Self { bind_password: if_named(&ldap.bind_password), ..Self::with_ca("ldap", &ldap.ca) }),
+            "OpenID" => config.open_id.as_ref().map(|oidc| Self::oauth_client("openID", &oidc.ca, &oidc.client_secret)),
+            "GitHub" => config.github.as_ref().map(|hub| Self::oauth_client("github", &hub.ca, &hub.client_secret)),
+            "GitLab" => config.gitlab.as_ref().map(|lab| Self::oauth_client("gitlab", &lab.ca, &lab.client_secret)),
+            "Google" => config.google.as_ref().map(|google| Self {
+                section: "google",
+                client_secret: Some(&google.client_secret),
+                ..Self::default()
+            }),
+            "Keystone" => config.keystone.as_ref().map(|keystone| Self::remote("keystone", &keystone.remote)),
+            "BasicAuth" => config.basic_auth.as_ref().map(|remote| Self::remote("basicAuth", remote)),
+            "RequestHeader" => config.request_header.as_ref().map(|header| Self::with_ca("requestHeader", &header.ca)),
+            _ => None,
+        }
+    }
+
+    fn with_ca(section: &'static str, ca: &'a NameReference) -> Self {
+        Self { section, ca: if_named(ca), ..Self::default() }
+    }
+
+    fn oauth_client(section: &'static str, ca: &'a NameReference, client_secret: &'a NameReference) -> Self {
+        Self { client_secret: Some(client_secret), ..Self::with_ca(section, ca) }
+    }
+
+    fn remote(section: &'static str, remote: &'a RemoteConfig) -> Self {
+        let names_either = !remote.tls_client_cert.name.is_empty() || !remote.tls_client_key.name.is_empty();
+        Self { client_certificate: names_either.then_some(remote), ..Self::with_ca(section, &remote.ca) }
     }
 }
 
-pub(super) fn settings(
-    pass: &mut Pass<'_>,
-    config: &IdentityProvider,
-    extras: Extras,
-    label: &str,
-) -> Result<External, Unusable> {
-    // An error would leave the last good settings in force, and those may be open too. These lack the client's
-    // secret, so no replica of any release can log anyone in with them.
-    if let Err(fault) = portcullis_providers::require_limited_audience(config, &extras) {
-        invalid(
-            pass,
-            Reason::IdentityProviderInvalid,
-            format!("{label}: {fault}; until then nobody can log in through it"),
-        );
-        return Ok(External { config: config.clone(), extras, ..External::default() });
+/// An optional reference is left unset by giving it an empty name.
+fn if_named(reference: &NameReference) -> Option<&NameReference> {
+    (!reference.name.is_empty()).then_some(reference)
+}
+
+pub(super) fn settings(pass: &mut Pass<'_>, config: &IdentityProvider, extras: Extras) -> Result<External, Unusable> {
+    let mut settings = External { config: config.clone(), extras, ..External::default() };
+    // Returning an error would leave the last good settings in force, and those may admit everyone too. So these
+    // settings are published without the client's secret, and no replica of any release can log anyone in with them.
+    if let Err(fault) = portcullis_providers::require_limited_audience(config, &settings.extras) {
+        report_refused(pass, &config.name, &fault.to_string(), "until then nobody can log in through it");
+        return Ok(settings);
     }
-    let named = references(config).unwrap_or_default();
+
+    // All are read before any is checked, so that all are watched from the first pass.
+    let references = References::of(config).unwrap_or_default();
     let mut read = |kind, field: &str, object: &NameReference, entry: &str| {
-        Saved::read(pass, kind, &format!("{}.{field}", named.section), &object.name, entry)
+        Entry::read(pass, kind, &format!("{}.{field}", references.section), &object.name, entry)
     };
-    // All are read before any is judged, so that all are watched from the first pass.
-    let ca = named.ca.filter(|ca| !ca.name.is_empty()).map(|ca| read(kinds::CONFIG_MAP, "ca", ca, "ca.crt"));
-    let client_secret = named.client_secret.map(|it| read(kinds::SECRET, "clientSecret", it, "clientSecret"));
-    let bind_password = named.bind_password.map(|it| read(kinds::SECRET, "bindPassword", it, "bindPassword"));
-    let pair = named.client_pair.filter(|it| !it.tls_client_cert.name.is_empty() || !it.tls_client_key.name.is_empty());
-    let pair = pair.map(|it| {
-        let certificate = read(kinds::SECRET, "tlsClientCert", &it.tls_client_cert, "tls.crt");
-        (certificate, read(kinds::SECRET, "tlsClientKey", &it.tls_client_key, "tls.key"))
+    let ca = references.ca.map(|ca| read(kinds::CONFIG_MAP, "ca", ca, "ca.crt"));
+    let client_secret = references.client_secret.map(|name| read(kinds::SECRET, "clientSecret", name, "clientSecret"));
+    let bind_password = references.bind_password.map(|name| read(kinds::SECRET, "bindPassword", name, "bindPassword"));
+    let client_certificate = references.client_certificate.map(|remote| {
+        let certificate = read(kinds::SECRET, "tlsClientCert", &remote.tls_client_cert, "tls.crt");
+        let key = read(kinds::SECRET, "tlsClientKey", &remote.tls_client_key, "tls.key");
+        (certificate, key)
     });
 
-    let mut settings = External { config: config.clone(), extras, ..External::default() };
     if let Some(ca) = ca {
         settings.ca = ca?.certificates()?;
     }
-    if let Some((certificate, key)) = pair {
-        (settings.client_certificate, settings.client_key) = client_pair(&certificate?, &key?)?;
+    if let Some((certificate, key)) = client_certificate {
+        let pair = check_client_certificate(&certificate?, &key?)?;
+        settings.client_certificate = pair.certificate;
+        settings.client_key = Secret::from(pair.key);
     }
-    let mut warn = |saved: &Saved, consequence: &str| {
-        invalid(
-            pass,
-            Reason::IdentityProviderSettingTidied,
-            format!("{label}: {}: it ends in a newline, which is {consequence}", saved.place),
-        );
-    };
-    if let Some(saved) = client_secret.transpose()? {
-        let whole = saved.secret()?;
-        settings.secret = whole.expose().trim_end_matches(['\r', '\n']).into();
-        if settings.secret != whole {
-            warn(&saved, "left out");
+    if let Some(entry) = client_secret.transpose()? {
+        let untrimmed = entry.secret()?;
+        settings.secret = untrimmed.expose().trim_end_matches(['\r', '\n']).into();
+        if settings.secret != untrimmed {
+            warn_of_newline(pass, &config.name, &entry, "left out");
         }
     }
-    if let Some(saved) = bind_password.transpose()? {
-        settings.secret = saved.secret()?;
+    if let Some(entry) = bind_password.transpose()? {
+        settings.secret = entry.secret()?;
         if settings.secret.expose().ends_with('\n') {
-            warn(&saved, "sent as part of the password");
+            warn_of_newline(pass, &config.name, &entry, "sent as part of the password");
         }
     }
     portcullis_providers::validate(&settings)?;
     Ok(settings)
 }
 
-fn client_pair(certificate: &Saved, key: &Saved) -> Result<(String, Secret), String> {
+fn warn_of_newline(pass: &mut Pass<'_>, provider: &str, entry: &Entry, consequence: &str) {
+    let message = format!("{}: {}: it ends in a newline, which is {consequence}", label(provider), entry.location);
+    report(pass, Reason::IdentityProviderSettingTidied, message);
+}
+
+fn check_client_certificate(certificate: &Entry, key: &Entry) -> Result<KeyedCertificate, String> {
     let pair = KeyedCertificate { certificate: certificate.certificates()?, key: key.pem() };
     match tls::client(&Trust::default(), Some(&pair)) {
-        Ok(_) => Ok((pair.certificate, pair.key.into())),
-        Err(error @ Error::MalformedKey) => Err(format!("{}: {error}", key.place)),
-        Err(_) => Err(format!("{}: it is not a usable key for the certificate in {}", key.place, certificate.place)),
+        Ok(_) => Ok(pair),
+        Err(error @ Error::MalformedKey) => Err(format!("{}: {error}", key.location)),
+        Err(_) => {
+            Err(format!("{}: it is not a usable key for the certificate in {}", key.location, certificate.location))
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Services, the Ingress, an admin's certificate, and pods that do not start.
 
-use super::World;
-use super::inputs::{OTHER_AUTHORITY, Shape, issue, tls};
+use super::inputs::{OTHER_AUTHORITY, issue, tls};
+use super::world::{Topology, World};
 use crate::plan::services::{ingress_key, public_key};
 use crate::snapshot::Key;
 use jiff::SignedDuration;
@@ -12,11 +12,11 @@ use serde_json::json;
 
 #[test]
 fn the_addresses_are_the_load_balancers_and_each_exposure_leaves_nothing_of_the_last() {
-    let mut world = World::new(Shape::Pods);
-    world.neighbours.ingress_runs = false;
+    let mut world = World::new(Topology::Pods);
+    world.peers.ingress_runs = false;
     assert_eq!(world.settle(), ["False", "True", "False"]);
-    world.leads_with("waiting for a load balancer");
-    world.neighbours.ingress_runs = true;
+    world.assert_headline_contains("waiting for a load balancer");
+    world.peers.ingress_runs = true;
     world.settle();
     let spec = world.bundle().installation;
     assert_eq!([spec.issuer, spec.gateway], ["https://lb.example", "https://lb.example:6443"]);
@@ -32,39 +32,41 @@ fn the_addresses_are_the_load_balancers_and_each_exposure_leaves_nothing_of_the_
 }
 
 #[test]
-fn an_admins_certificate_is_awaited_judged_and_kept_while_it_is_good() {
-    let mut world = World::new(Shape::Pods);
-    let (secret, good) = (Key::secret(CONFIG_NAMESPACE, "tls"), issue(&["lb.example"], world.now));
+fn an_admins_certificate_is_awaited_checked_and_kept_while_it_is_good() {
+    let mut world = World::new(Topology::Pods);
+    let secret = Key::secret(CONFIG_NAMESPACE, "tls");
+    let good = issue(&["lb.example"], world.now);
     world.set_spec(json!({"servingCertificate": {"name": "tls"}}));
     assert_eq!(world.settle(), ["False", "True", "False"]);
-    world.leads_with("waiting for Secret openshift-config/tls");
+    world.assert_headline_contains("waiting for Secret openshift-config/tls");
     let mismatched = KeyedCertificate { key: OTHER_AUTHORITY.key.clone(), ..good.clone() };
     world.set(&secret, tls(&mismatched));
     assert_eq!(world.settle(), ["False", "False", "True"]);
-    world.leads_with("Secret openshift-config/tls, key tls.key: key mismatch");
+    world.assert_headline_contains("Secret openshift-config/tls, key tls.key: key mismatch");
 
     world.set(&secret, tls(&good));
     assert_eq!(world.settle(), ["True", "False", "False"]);
     world.set_spec(json!({"issuer": "https://new.example"}));
     assert_eq!(world.settle(), ["True", "False", "True"]);
-    world.leads_with(
+    world.assert_headline_contains(
         "key tls.crt: wrong name: the certificate is for lb.example, not new.example; the certificate in force stays",
     );
     assert_eq!(world.bundle().installation.issuer, "https://lb.example");
 
     world.now += SignedDuration::from_hours(24 * 366);
     assert_eq!(world.settle(), ["False", "False", "True"]);
-    world.leads_with("expired at");
+    world.assert_headline_contains("expired at");
+    assert_eq!(world.node("ServingCertificateDegraded"), ["True", "ServingCertificateExpired"]);
     assert_eq!(world.bundle().public_certificate.unwrap().chain, good.certificate);
 }
 
 #[test]
 fn a_pod_that_cannot_start_is_the_cause_and_one_on_a_lost_node_is_forgotten() {
-    let mut world = World::settled(Shape::Pods);
+    let mut world = World::settled(Topology::Pods);
     let pod = Key::new(kinds::POD, SERVER_NAMESPACE, &world.replicas()[0].0);
     world.set(&pod, json!({"status": {"containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}}));
     assert_eq!(world.settle(), ["True", "True", "False"]);
-    world.leads_with(&format!("waiting for pod {}: ImagePullBackOff", pod.name()));
+    world.assert_headline_contains(&format!("waiting for pod {}: ImagePullBackOff", pod.name()));
     assert_eq!(world.node("OAuthServerDeploymentAvailable"), ["True", "AsExpected"]);
     world.set(&pod, json!({"metadata": {"deletionTimestamp": world.now}}));
     world.settle();

@@ -1,6 +1,6 @@
 //! What admins and other operators put in a cluster.
 
-use super::World;
+use super::world::{START, Topology, World};
 use crate::plan::installation;
 use crate::snapshot::Key;
 use base64::Engine;
@@ -15,17 +15,7 @@ use std::sync::LazyLock;
 pub const ALICE: &str = "alice:{SHA}W6ph5Mm5Pz8GgiULbPgzG37mj9g=\n";
 pub const SERVERS: [&str; 3] = ["a0", "a1", "a2"];
 pub const DOMAIN: &str = "apps.example";
-pub static OTHER_AUTHORITY: LazyLock<KeyedCertificate> =
-    LazyLock::new(|| Authority::generate("other", Timestamp::now()).unwrap());
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Shape {
-    /// The admin runs one replica, and lists it and the API servers.
-    Listed,
-    /// Pods behind a load balancer, and API servers on control-plane Nodes.
-    Pods,
-    OpenShift,
-}
+pub static OTHER_AUTHORITY: LazyLock<KeyedCertificate> = LazyLock::new(|| Authority::generate("other", START).unwrap());
 
 pub fn issue(hosts: &[&str], now: Timestamp) -> KeyedCertificate {
     let hosts = hosts.iter().map(|&host| host.to_owned()).collect();
@@ -40,40 +30,40 @@ pub fn router_certs_key() -> Key {
     Key::secret(MANAGED_NAMESPACE, "router-certs")
 }
 
-/// Each can arrive at any time.
-pub fn all(shape: Shape) -> Vec<fn(&mut World)> {
+/// Everything that login needs from outside. Each input can arrive at any time.
+pub fn all(topology: Topology) -> Vec<fn(&mut World)> {
     let mut inputs: Vec<fn(&mut World)> = vec![
         World::install,
         |world| {
             world.set_file("staff", ALICE);
             world.set_providers(&[("staff", "staff")]);
         },
-        |world| world.neighbours.servers[0].is_up = true,
-        |world| world.neighbours.servers[1].is_up = true,
-        |world| world.neighbours.servers[2].is_up = true,
-        |world| world.neighbours.can_reach_replicas = true,
+        |world| world.peers.servers[0].is_up = true,
+        |world| world.peers.servers[1].is_up = true,
+        |world| world.peers.servers[2].is_up = true,
+        |world| world.peers.can_reach_replicas = true,
     ];
-    if shape != Shape::Listed {
+    if topology != Topology::Listed {
         inputs.push(|world| world.set(&Key::new(kinds::SERVICE_ACCOUNT, SERVER_NAMESPACE, SERVER), json!({})));
         inputs.push(|world| world.set(&Key::config_map(SERVER_NAMESPACE, "kube-root-ca.crt"), json!({})));
-        inputs.push(|world| world.neighbours.ingress_runs = true);
+        inputs.push(|world| world.peers.ingress_runs = true);
     }
-    if shape == Shape::OpenShift {
+    if topology == Topology::OpenShift {
         inputs.push(|world| world.set(&Key::config_map(SERVER_NAMESPACE, "openshift-service-ca.crt"), json!({})));
         inputs.push(|world| world.set(&Key::singleton(kinds::INGRESS_CONFIG), json!({"spec": {"domain": DOMAIN}})));
         inputs.push(|world| world.set_router_certificate(&issue(&["*.apps.example"], world.now)));
         inputs.push(|world| world.publish_ingress_trust(&OTHER_AUTHORITY.certificate));
-        inputs.push(|world| world.neighbours.service_ca_runs = true);
+        inputs.push(|world| world.peers.service_ca_runs = true);
     }
     inputs
 }
 
 impl World {
-    pub fn lay_out_nodes(&mut self) {
+    pub fn create_nodes(&mut self) {
         let created = json!({"metadata": {"creationTimestamp": "2026-01-01T00:00:00Z"}});
         self.set(&Key::new(kinds::NAMESPACE, "", "kube-system"), created);
         for (number, name) in SERVERS.into_iter().enumerate() {
-            let labels = if self.shape == Shape::Pods {
+            let labels = if self.topology == Topology::Pods {
                 json!({"node-role.kubernetes.io/control-plane": ""})
             } else {
                 json!({})
@@ -84,7 +74,7 @@ impl World {
                 json!({"metadata": {"labels": labels}, "status": {"addresses": addresses}}),
             );
         }
-        if self.shape == Shape::OpenShift {
+        if self.topology == Topology::OpenShift {
             let statuses = SERVERS.map(|name| json!({"nodeName": name}));
             self.set(&Key::singleton(kinds::KUBE_API_SERVER), json!({"status": {"nodeStatuses": statuses}}));
         }
@@ -92,13 +82,13 @@ impl World {
 
     fn install(&mut self) {
         let endpoint = |name| json!({"name": name, "url": format!("https://{name}.example")});
-        self.set_spec(match self.shape {
-            Shape::Listed => {
+        self.set_spec(match self.topology {
+            Topology::Listed => {
                 json!({"issuer": "https://login.example/", "gateway": "https://api.example:6443", "apiServicePort": 443,
                 "apiServers": SERVERS.map(endpoint), "replicas": [endpoint("r0")], "clusterVersion": true})
             }
-            Shape::Pods => json!({"deployment": {"image": "1"}, "clusterVersion": true}),
-            Shape::OpenShift => json!({"deployment": {"image": "1"}, "attachment": "openshift"}),
+            Topology::Pods => json!({"deployment": {"image": "1"}, "clusterVersion": true}),
+            Topology::OpenShift => json!({"deployment": {"image": "1"}, "attachment": "openshift"}),
         });
     }
 

@@ -1,9 +1,8 @@
 //! What must hold after each write, judged by the model's truth and not by the operator's view of it.
 
-use super::inputs::Shape;
-use super::neighbours::deployment_key;
-use super::{World, operator_key};
+use super::world::{Topology, World, operator_key};
 use crate::object::{items, text};
+use crate::plan::workload::deployment_key;
 use crate::snapshot::Key;
 use portcullis_api::kinds;
 use portcullis_api::well_known::*;
@@ -11,16 +10,18 @@ use serde_json::Value;
 
 impl World {
     pub fn check_invariants(&self, written: &Key, old: &Value) {
-        let (new, exists) = (self.get(written), |key: Key| self.objects.contains_key(&key));
+        let new = self.get(written);
+        let exists = |key: Key| self.objects.contains_key(&key);
         let bundle = self.bundle_name();
         assert!(bundle.is_empty() || exists(Key::secret(SERVER_NAMESPACE, bundle)), "the pointer dangles");
 
-        if *written == deployment_key() && !new.is_null() {
+        if *written == deployment_key() && !new.is_null() && self.control_plane.is_none() {
             assert!(new["spec"]["template"]["spec"]["volumes"].is_null() && !bundle.is_empty());
             assert!(exists(Key::new(kinds::SERVICE_ACCOUNT, SERVER_NAMESPACE, SERVER)));
             assert!(exists(Key::config_map(SERVER_NAMESPACE, "kube-root-ca.crt")), "a pod would wait on a mount");
             assert!(
-                self.shape != Shape::OpenShift || exists(Key::config_map(SERVER_NAMESPACE, "openshift-service-ca.crt"))
+                self.topology != Topology::OpenShift
+                    || exists(Key::config_map(SERVER_NAMESPACE, "openshift-service-ca.crt"))
             );
         }
         if written.kind == kinds::API_SERVICE && old.is_null() {
@@ -48,8 +49,8 @@ impl World {
         let serves =
             matches!(text(self.get(&Key::singleton(kinds::AUTHENTICATION)), "/spec/type"), "" | "IntegratedOAuth");
         if available["status"] == "True" && available["reason"] != STOOD_DOWN && !was_proven && serves {
-            for server in &self.neighbours.servers {
-                let has_document = self.shape != Shape::OpenShift || !server.document.is_empty();
+            for server in &self.peers.servers {
+                let has_document = self.topology != Topology::OpenShift || !server.document.is_empty();
                 assert!(server.is_up && server.has_webhook && has_document, "Available without full evidence");
             }
             assert!(self.issuer_answers() && !self.bundle().providers.is_empty(), "Available while nobody can log in");

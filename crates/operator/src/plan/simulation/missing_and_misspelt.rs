@@ -1,9 +1,10 @@
 //! Configuration that is missing, unreadable or misspelt.
 
-use super::World;
-use super::inputs::{ALICE, Shape};
+use super::inputs::ALICE;
+use super::world::{Topology, World};
 use crate::plan::{Action, installation, plan};
-use crate::snapshot::{Key, Observed, RequestError};
+use crate::request::RequestError;
+use crate::snapshot::{Key, Observed};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::config::{FIRST_ACCOUNTS_SECRET, htpasswd_provider};
@@ -29,8 +30,8 @@ impl World {
 
 #[test]
 fn deleting_both_configuration_objects_changes_nothing_else_and_passwords_still_follow_their_secret() {
-    for shape in [Shape::Listed, Shape::Pods, Shape::OpenShift] {
-        let mut world = World::settled(shape);
+    for topology in [Topology::Listed, Topology::Pods, Topology::OpenShift] {
+        let mut world = World::settled(topology);
         world.set(&oauth_key(), json!({"spec": {"tokenConfig": {"accessTokenMaxAgeSeconds": 600}}}));
         world.set_spec(json!({"sessions": {"maxAgeSeconds": 900}}));
         world.settle();
@@ -39,10 +40,10 @@ fn deleting_both_configuration_objects_changes_nothing_else_and_passwords_still_
             world.objects.remove(&key);
             let objects: Vec<_> = world.objects.keys().cloned().collect();
             world.restart("1");
-            assert_eq!(world.settle(), ["True", "False", "True"], "{shape:?} {key}");
-            world.leads_with("it does not exist");
-            assert_eq!(world.bundle(), before, "{shape:?} {key}");
-            assert!(world.objects.keys().eq(&objects), "{shape:?} {key}");
+            assert_eq!(world.settle(), ["True", "False", "True"], "{topology:?} {key}");
+            world.assert_headline_contains("it does not exist");
+            assert_eq!(world.bundle(), before, "{topology:?} {key}");
+            assert!(world.objects.keys().eq(&objects), "{topology:?} {key}");
         }
         let bob = ALICE.replace("alice", "bob");
         world.set_file("staff", &bob);
@@ -55,13 +56,13 @@ fn deleting_both_configuration_objects_changes_nothing_else_and_passwords_still_
 fn the_first_oauth_is_made_with_the_first_accounts_and_later_ones_replace_nothing() {
     let accounts_key = Key::secret(OPERATOR_NAMESPACE, FIRST_ACCOUNTS_SECRET);
     let accounts = |text: &str| json!({"data": {"htpasswd": STANDARD.encode(text)}});
-    let mut world = World::new(Shape::Pods);
+    let mut world = World::new(Topology::Pods);
     world.objects.remove(&oauth_key());
     world.settle();
     assert_eq!(world.get(&oauth_key())["spec"], json!({}));
     assert!(world.get(&Key::secret(CONFIG_NAMESPACE, "htpasswd")).is_null());
 
-    let mut world = World::new(Shape::Pods);
+    let mut world = World::new(Topology::Pods);
     world.objects.remove(&oauth_key());
     world.set(&accounts_key, accounts(ALICE));
     assert_eq!(world.settle(), ["True", "False", "False"]);
@@ -73,7 +74,7 @@ fn the_first_oauth_is_made_with_the_first_accounts_and_later_ones_replace_nothin
 
 #[test]
 fn a_provider_with_a_misspelt_field_or_option_is_named_and_lets_nobody_in() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     world.set_file("guests", ALICE);
     world.set_providers(&[("staff", "staff"), ("guests", "guests")]);
     world.settle();
@@ -82,7 +83,8 @@ fn a_provider_with_a_misspelt_field_or_option_is_named_and_lets_nobody_in() {
     misspelt["mappingmethod"] = json!("lookup");
     world.set(&oauth_key(), json!({"spec": {"identityProviders": [htpasswd_provider("staff"), misspelt]}}));
     assert_eq!(world.settle(), ["True", "False", "True"]);
-    world.leads_with(r#""guests": there is no field "identityProviders.1.mappingmethod"; it is left out"#);
+    world
+        .assert_headline_contains(r#""guests": there is no field "identityProviders.1.mappingmethod"; it is left out"#);
     assert_eq!(world.provider_names(), ["staff"]);
     world.objects.remove(&oauth_key());
     world.settle();
@@ -91,7 +93,7 @@ fn a_provider_with_a_misspelt_field_or_option_is_named_and_lets_nobody_in() {
     world.set_providers(&[("staff", "staff"), ("guests", "guests")]);
     world.set_spec(json!({"providers": {"byName": {"staff": {"lettercase": "Lower"}}}}));
     assert_eq!(world.settle(), ["True", "False", "True"]);
-    world.leads_with(r#"there is no field "providers.byName.staff.lettercase""#);
+    world.assert_headline_contains(r#"there is no field "providers.byName.staff.lettercase""#);
     assert_eq!(world.provider_names(), ["guests"]);
     world.set_spec(json!({"providers": null}));
     assert_eq!(world.settle(), ["True", "False", "False"]);
@@ -100,7 +102,7 @@ fn a_provider_with_a_misspelt_field_or_option_is_named_and_lets_nobody_in() {
 
 #[test]
 fn a_misspelt_option_does_not_cost_the_only_copy_of_a_password_file() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     world.objects.remove(&Key::secret(CONFIG_NAMESPACE, "staff"));
     world.set_spec(json!({"providers": {"byName": {"staff": {"lettercase": "Lower"}}}}));
     assert_eq!(world.settle(), ["True", "False", "True"]);
@@ -109,19 +111,19 @@ fn a_misspelt_option_does_not_cost_the_only_copy_of_a_password_file() {
 
 #[test]
 fn a_misspelt_limit_is_named_and_the_one_in_force_stays() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     world.set(&oauth_key(), json!({"spec": {"tokenConfig": {"accessTokenMaxAgeSeconds": 600}}}));
     world.settle();
     let misspelt = json!({"accessTokenMaxAgeSeconds": null, "accessTokenMaxAge": 60});
     world.set(&oauth_key(), json!({"spec": {"tokenConfig": misspelt}}));
     assert_eq!(world.settle(), ["True", "False", "True"]);
-    world.leads_with(r#"there is no field "tokenConfig.accessTokenMaxAge""#);
+    world.assert_headline_contains(r#"there is no field "tokenConfig.accessTokenMaxAge""#);
     assert_eq!(world.bundle().token_max_age_seconds, 600);
 }
 
 #[test]
-fn an_operator_that_may_not_read_its_orders_changes_nothing() {
-    let mut world = World::settled(Shape::Listed);
+fn an_operator_that_may_not_read_its_controls_changes_nothing() {
+    let mut world = World::settled(Topology::Listed);
     world.set_file("staff", &ALICE.replace("alice", "bob"));
     world.pass(0);
     let changes = |world: &World| {

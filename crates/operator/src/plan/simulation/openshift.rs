@@ -1,24 +1,25 @@
 //! Taking over from the built-in stack, and giving way to another kind of login.
 
-use super::inputs::{Shape, issue, router_certs_key, tls};
-use super::{World, operator_key};
+use super::inputs::{issue, router_certs_key, tls};
+use super::world::{Topology, World, operator_key};
 use crate::object::text;
-use crate::plan::openshift::route_key;
+use crate::plan::openshift::route;
 use crate::snapshot::Key;
+use jiff::SignedDuration;
 use portcullis_api::kinds;
 use portcullis_api::well_known::*;
 use serde_json::json;
 
 #[test]
 fn the_built_in_stack_keeps_its_traffic_until_a_replica_can_take_it_and_its_status_proves_nothing() {
-    let mut world = World::new(Shape::OpenShift);
+    let mut world = World::new(Topology::OpenShift);
     let users = Key::new(kinds::API_SERVICE, "", "v1.user.openshift.io");
     let injected = json!({"annotations": {"service.alpha.openshift.io/inject-cabundle": "true"}});
     world.set(
         &users,
         json!({"metadata": injected, "spec": {"service": {"namespace": "openshift-oauth-apiserver", "name": "api"}}}),
     );
-    world.set(&route_key(), json!({"spec": {"to": {"name": OPENSHIFT_OAUTH}}}));
+    world.set(&route::key(), json!({"spec": {"to": {"name": OPENSHIFT_OAUTH}}}));
     let status = json!({"conditions": [{"type": "Available", "status": "True"}], "versions": [{"name": "oauth-openshift", "version": "4"}]});
     world.set(&operator_key(), json!({"spec": {}, "status": status}));
     let built_in = Key::new(kinds::DEPLOYMENT, SERVER_NAMESPACE, OPENSHIFT_OAUTH);
@@ -28,10 +29,10 @@ fn the_built_in_stack_keeps_its_traffic_until_a_replica_can_take_it_and_its_stat
     let root_ca = Key::config_map(SERVER_NAMESPACE, "kube-root-ca.crt");
     world.objects.remove(&root_ca);
     assert_eq!(world.settle(), ["False", "True", "False"]);
-    world.leads_with("kube-root-ca.crt, which every pod mounts");
+    world.assert_headline_contains("kube-root-ca.crt, which every pod mounts");
     assert_eq!(world.node("OAuthServerDeploymentAvailable"), ["False", "NoDeployment"]);
     let targets = |world: &World| {
-        [text(world.get(&users), "/spec/service/name"), text(world.get(&route_key()), "/spec/to/name")].join(" ")
+        [text(world.get(&users), "/spec/service/name"), text(world.get(&route::key()), "/spec/to/name")].join(" ")
     };
     assert_eq!(targets(&world), "api oauth-openshift");
 
@@ -43,7 +44,9 @@ fn the_built_in_stack_keeps_its_traffic_until_a_replica_can_take_it_and_its_stat
 
     world.set_providers(&[("staff", "staff")]);
     world.settle();
-    world.leads_with("waiting for the pods of Deployment openshift-authentication/oauth-openshift to stop");
+    world.assert_headline_contains(
+        "waiting for the pods of Deployment openshift-authentication/oauth-openshift to stop",
+    );
     assert_eq!(world.get(&built_in)["spec"]["replicas"], 0);
     world.set(&built_in, json!({"status": null}));
     assert_eq!(world.settle(), ["True", "False", "False"]);
@@ -55,7 +58,7 @@ fn the_built_in_stack_keeps_its_traffic_until_a_replica_can_take_it_and_its_stat
 
 #[test]
 fn a_router_certificate_that_goes_missing_or_bad_leaves_the_last_good_one() {
-    let mut world = World::settled(Shape::OpenShift);
+    let mut world = World::settled(Topology::OpenShift);
     let good = world.bundle().public_certificate;
     world.objects.remove(&router_certs_key());
     assert_eq!(world.settle(), ["True", "True", "False"]);
@@ -64,11 +67,18 @@ fn a_router_certificate_that_goes_missing_or_bad_leaves_the_last_good_one() {
     assert_eq!(world.settle(), ["True", "False", "True"]);
     assert_eq!(world.node("RouterCertsDegraded"), ["True", "InvalidServerCertRouterCerts"]);
     assert_eq!(world.bundle().public_certificate, good);
+
+    // The ClusterOperator has the exact reason, and the node's condition has OpenShift's.
+    world.set_router_certificate(&issue(&["*.apps.example"], world.now));
+    world.now += SignedDuration::from_hours(24 * 366);
+    world.settle();
+    assert_eq!(world.status()["conditions"][2]["reason"], "RouterCertsExpired");
+    assert_eq!(world.node("RouterCertsDegraded"), ["True", "InvalidServerCertRouterCerts"]);
 }
 
 #[test]
 fn a_custom_host_takes_effect_only_with_a_certificate_that_covers_it() {
-    let mut world = World::settled(Shape::OpenShift);
+    let mut world = World::settled(Topology::OpenShift);
     world.set(&Key::secret(CONFIG_NAMESPACE, "custom"), tls(&issue(&["login.example"], world.now)));
     for (host, secret, in_force, degraded) in [
         ("login.example", "", "oauth-openshift.apps.example", "True"),
@@ -82,22 +92,25 @@ fn a_custom_host_takes_effect_only_with_a_certificate_that_covers_it() {
         world.set(&Key::singleton(kinds::INGRESS_CONFIG), json!({"spec": {"componentRoutes": [entry]}}));
         assert_eq!(world.settle(), ["True", "False", degraded], "{host} {secret}");
         let reported = &world.get(&Key::singleton(kinds::INGRESS_CONFIG))["status"]["componentRoutes"][0];
-        assert_eq!([text(world.get(&route_key()), "/spec/host"), text(reported, "/currentHostnames/0")], [in_force; 2]);
+        assert_eq!(
+            [text(world.get(&route::key()), "/spec/host"), text(reported, "/currentHostnames/0")],
+            [in_force; 2]
+        );
         assert_eq!(reported["conditions"][1]["status"], degraded);
     }
 }
 
 #[test]
 fn it_serves_until_the_last_api_server_has_let_go_and_leaves_another_webhook_alone() {
-    let mut world = World::settled(Shape::OpenShift);
+    let mut world = World::settled(Topology::OpenShift);
     let config = Key::singleton(kinds::AUTHENTICATION);
-    world.neighbours.servers[2].is_stuck = true;
+    world.peers.servers[2].is_stuck = true;
     world.set_type("OIDC");
     assert_eq!(world.settle(), ["True", "True", "False"]);
-    world.leads_with("waiting for a2 to restart without the token webhook");
+    world.assert_headline_contains("waiting for a2 to restart without the token webhook");
     assert!(!world.bundle().stood_down && world.get(&config)["spec"]["webhookTokenAuthenticator"].is_null());
 
-    world.neighbours.servers[2].is_stuck = false;
+    world.peers.servers[2].is_stuck = false;
     assert_eq!(world.settle(), ["True", "False", "False"]);
     assert!(world.bundle().stood_down && world.status()["versions"] == json!([{"name": "operator", "version": "1"}]));
     let theirs = json!({"type": "None", "webhookTokenAuthenticator": {"kubeConfig": {"name": "theirs"}}});
@@ -108,12 +121,12 @@ fn it_serves_until_the_last_api_server_has_let_go_and_leaves_another_webhook_alo
 
 #[test]
 fn a_new_master_does_not_end_scoped_sessions() {
-    let mut world = World::settled(Shape::OpenShift);
+    let mut world = World::settled(Topology::OpenShift);
     let statuses = ["a0", "a1", "a2", "unborn"].map(|name| json!({"nodeName": name}));
     world.set(&Key::singleton(kinds::KUBE_API_SERVER), json!({"status": {"nodeStatuses": statuses}}));
     assert_eq!(world.settle(), ["True", "True", "False"]);
     assert!(world.bundle().scopes_enforced);
-    world.neighbours.servers[0].ignores_scopes = true;
+    world.peers.servers[0].ignores_scopes = true;
     world.settle();
     assert!(!world.bundle().scopes_enforced);
 }

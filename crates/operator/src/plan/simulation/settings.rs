@@ -1,7 +1,7 @@
 //! Providers, tokens and keys.
 
-use super::World;
-use super::inputs::{ALICE, OTHER_AUTHORITY, Shape, tls};
+use super::inputs::{ALICE, OTHER_AUTHORITY, tls};
+use super::world::{Topology, World};
 use crate::plan::installation;
 use crate::snapshot::Key;
 use base64::Engine;
@@ -15,22 +15,22 @@ use serde_json::json;
 
 #[test]
 fn a_broken_provider_keeps_its_last_good_settings_and_spares_the_others() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     let staff = world.bundle().providers.remove(0);
     world.set_file("guests", ALICE);
     world.set_providers(&[("staff", "typo"), ("guests", "guests"), ("new", "typo")]);
     assert_eq!(world.settle(), ["True", "False", "True"]);
     let providers = world.bundle().providers;
     assert_eq!((providers.len(), &providers[0], &*providers[1].name), (2, &staff, "guests"));
-    world.leads_with(r#"identity provider "staff": Secret openshift-config/typo does not exist"#);
+    world.assert_headline_contains(r#"identity provider "staff": Secret openshift-config/typo does not exist"#);
 }
 
 #[test]
 fn without_accounts_an_install_waits_and_a_running_cluster_is_degraded() {
-    let mut world = World::new(Shape::Listed);
+    let mut world = World::new(Topology::Listed);
     world.set_providers(&[]);
     assert_eq!(world.settle(), ["False", "True", "False"]);
-    world.leads_with("nobody can log in");
+    world.assert_headline_contains("nobody can log in");
     world.set_providers(&[("staff", "staff")]);
     world.settle();
     world.set_file("staff", "");
@@ -39,7 +39,7 @@ fn without_accounts_an_install_waits_and_a_running_cluster_is_degraded() {
 
 #[test]
 fn token_settings_are_read_and_bad_ones_leave_the_last_good() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     assert_eq!(world.bundle().token_max_age_seconds, 86_400);
     for (age, timeout, degraded) in [(600, "1h30m", "False"), (-1, "299s", "True"), (-1, "soon", "True")] {
         let config = json!({"accessTokenMaxAgeSeconds": age, "accessTokenInactivityTimeout": timeout});
@@ -55,7 +55,7 @@ fn a_late_or_weak_kubeadmin_secret_is_ignored() {
     for (created, hash, accepted) in
         [("00:59:00", bcrypt.expose(), true), ("01:01:00", bcrypt.expose(), false), ("00:59:00", "plain", false)]
     {
-        let mut world = World::new(Shape::Listed);
+        let mut world = World::new(Topology::Listed);
         let metadata = json!({"creationTimestamp": format!("2026-01-01T{created}Z")});
         world.set(
             &Key::secret("kube-system", KUBEADMIN),
@@ -68,9 +68,10 @@ fn a_late_or_weak_kubeadmin_secret_is_ignored() {
 
 #[test]
 fn our_certificate_is_renewed_before_it_expires_and_the_webhooks_files_outlast_it() {
-    let mut world = World::settled(Shape::Pods);
+    let mut world = World::settled(Topology::Pods);
     let files = Key::secret(OPERATOR_NAMESPACE, WEBHOOK_SECRET);
-    let (first, copied) = (world.bundle(), world.get(&files)["data"].clone());
+    let first = world.bundle();
+    let copied = world.get(&files)["data"].clone();
     for (days, is_renewed) in [(270, false), (10, true)] {
         world.now += SignedDuration::from_hours(24 * days);
         assert_eq!(world.settle(), ["True", "False", "False"]);
@@ -82,7 +83,7 @@ fn our_certificate_is_renewed_before_it_expires_and_the_webhooks_files_outlast_i
 
 #[test]
 fn a_key_in_the_file_of_an_admins_authority_is_not_published() {
-    let mut world = World::new(Shape::Pods);
+    let mut world = World::new(Topology::Pods);
     let certificate = format!("{}{}", OTHER_AUTHORITY.certificate, OTHER_AUTHORITY.key);
     world.set(
         &Key::secret(OPERATOR_NAMESPACE, CA_SECRET),
@@ -105,7 +106,7 @@ fn a_broken_authority_or_installation_is_named_and_holds_up_nothing_else() {
         (&installation::key(), Some(json!({"spec": {"issuer": "http://typo"}})), "spec.issuer must be https://HOST"),
         (&installation::key(), None, "Portcullis cluster: it does not exist"),
     ] {
-        let mut world = World::settled(Shape::Listed);
+        let mut world = World::settled(Topology::Listed);
         let before = world.bundle();
         match damage {
             Some(fields) => world.set(key, fields),
@@ -113,9 +114,9 @@ fn a_broken_authority_or_installation_is_named_and_holds_up_nothing_else() {
         }
         assert_eq!(world.settle(), ["True", "False", "True"], "{message}");
         assert_eq!(world.bundle(), before, "{message}");
-        world.leads_with(message);
+        world.assert_headline_contains(message);
 
-        world.neighbours.servers[1].is_up = false;
+        world.peers.servers[1].is_up = false;
         if *key == authority {
             world.set_spec(json!({"issuer": "https://uncovered.example"}));
         }
@@ -127,7 +128,7 @@ fn a_broken_authority_or_installation_is_named_and_holds_up_nothing_else() {
         );
 
         world.set_file("staff", &ALICE.replace("alice", "bob"));
-        world.neighbours.servers[0].ignores_scopes = true;
+        world.peers.servers[0].ignores_scopes = true;
         world.settle();
         assert!(world.bundle().providers != before.providers && !world.bundle().scopes_enforced);
     }
@@ -135,7 +136,7 @@ fn a_broken_authority_or_installation_is_named_and_holds_up_nothing_else() {
 
 #[test]
 fn one_full_size_password_file_fits_beside_everything_else_and_a_second_holds_up_nothing() {
-    let mut world = World::settled(Shape::OpenShift);
+    let mut world = World::settled(Topology::OpenShift);
     let digest = |n: usize| portcullis_pki::token::sha256_base64url(&n.to_le_bytes()).replace(['-', '_'], ".");
     let line =
         |n: usize| format!("u{n}:$6${}${}{}\n", digest(3 * n).split_at(16).0, digest(3 * n + 1), digest(3 * n + 2));
@@ -150,13 +151,13 @@ fn one_full_size_password_file_fits_beside_everything_else_and_a_second_holds_up
     world.set(&Key::singleton(kinds::OAUTH), json!({"spec": {"tokenConfig": {"accessTokenMaxAgeSeconds": 60}}}));
     world.settle();
     assert_eq!((world.bundle().providers.len(), world.bundle().token_max_age_seconds), (1, 60));
-    world.leads_with("larger than 1 MiB");
+    world.assert_headline_contains("larger than 1 MiB");
 }
 
 #[test]
 fn scopes_stay_refused_while_a_held_back_bundle_still_routes_to_a_server_that_ignores_them() {
-    let mut world = World::new(Shape::Listed);
-    world.neighbours.servers[1].ignores_scopes = true;
+    let mut world = World::new(Topology::Listed);
+    world.peers.servers[1].ignores_scopes = true;
     world.settle();
     world.objects.remove(&Key::secret(OPERATOR_NAMESPACE, CA_SECRET));
     world.set_spec(

@@ -1,7 +1,6 @@
 //! The keys that sign ID tokens, over time.
 
-use super::World;
-use super::inputs::Shape;
+use super::world::{Topology, World};
 use crate::snapshot::Key;
 use jiff::SignedDuration;
 use portcullis_api::well_known::OPERATOR_NAMESPACE;
@@ -16,7 +15,7 @@ fn after_hours(world: &mut World, hours: i64) -> Vec<bool> {
 
 #[test]
 fn a_key_is_published_a_day_before_it_signs_and_stays_an_hour_after() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     assert_eq!(after_hours(&mut world, 28 * 24), [true]);
     assert_eq!(after_hours(&mut world, 25), [true, false]);
     assert_eq!(after_hours(&mut world, 23), [true, false]);
@@ -26,7 +25,7 @@ fn a_key_is_published_a_day_before_it_signs_and_stays_an_hour_after() {
 
 #[test]
 fn a_damaged_key_is_replaced() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     let name = world.bundle().signing_keys[0].signs_from.to_string();
     world.set(&Key::secret(OPERATOR_NAMESPACE, "portcullis-signing-keys"), json!({"data": {&name: "AAAA"}}));
     assert_eq!(after_hours(&mut world, 1), [true]);
@@ -35,7 +34,7 @@ fn a_damaged_key_is_replaced() {
 
 #[test]
 fn deleting_the_secret_withdraws_its_keys() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     let leaked = world.bundle().signing_keys[0].signs_from;
     world.objects.remove(&Key::secret(OPERATOR_NAMESPACE, "portcullis-signing-keys"));
     assert_eq!(after_hours(&mut world, 1), [true]);

@@ -1,7 +1,7 @@
 //! Expected API servers, versions, and who may write.
 
-use super::World;
-use super::inputs::{SERVERS, Shape};
+use super::inputs::SERVERS;
+use super::world::{Topology, World};
 use crate::object::text;
 use crate::plan::installation;
 use crate::snapshot::Key;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 impl World {
     /// Runs for long enough to confirm an outage, while `edit` changes what each replica says, by its position.
-    fn hear(&mut self, edit: impl Fn(usize, &mut ReplicaStatus)) -> [&str; 3] {
+    fn run_with_replica_status(&mut self, edit: impl Fn(usize, &mut ReplicaStatus)) -> [&str; 3] {
         for _ in 0..10 {
             let probes = Arc::make_mut(self.snapshot.probes.as_mut().unwrap());
             probes.replicas.iter_mut().flatten().enumerate().for_each(|(position, status)| edit(position, status));
@@ -33,7 +33,7 @@ impl World {
 #[test]
 fn login_is_unavailable_while_no_replica_can_store_one() {
     use StorageFaultKind::*;
-    let mut world = World::settled(Shape::Pods);
+    let mut world = World::settled(Topology::Pods);
     for (kind, replicas, statuses, reason) in [
         (EtcdFull, 2, ["False", "False", "True"], "EtcdFull"),
         (AdmissionDenied, 2, ["False", "False", "True"], "StorageAdmissionDenied"),
@@ -43,24 +43,30 @@ fn login_is_unavailable_while_no_replica_can_store_one() {
         (DeleteDenied, 2, ["True", "False", "True"], "StorageAccessDenied"),
     ] {
         let fault = StorageFault::new(kind, "the cluster's words");
-        let heard = world.hear(|position, status| status.storage_fault = (position < replicas).then(|| fault.clone()));
-        assert_eq!(heard, statuses, "{kind:?}");
+        let observed = world.run_with_replica_status(|position, status| {
+            status.storage_fault = (position < replicas).then(|| fault.clone())
+        });
+        assert_eq!(observed, statuses, "{kind:?}");
         assert_eq!(world.node("StorageDegraded")[1], reason);
-        world.leads_with(&format!("{}: the cluster's words", fault.summary()));
+        world.assert_headline_contains(&format!("{}: the cluster's words", fault.summary()));
         assert_eq!(world.settle(), ["True", "False", "False"]);
     }
 }
 
 #[test]
 fn ignored_claims_are_warnings_that_are_told_once_each_and_bounded() {
-    let mut world = World::settled(Shape::Pods);
-    let statuses = world.hear(|position, status| status.ignored_claims = vec![format!("of {position}"), "both".into()]);
+    let mut world = World::settled(Topology::Pods);
+    let statuses = world.run_with_replica_status(|position, status| {
+        status.ignored_claims = vec![format!("of {position}"), "both".into()]
+    });
     assert_eq!(statuses, ["True", "False", "True"]);
     let degraded = world.conditions().remove(2);
     assert_eq!((&*degraded.reason, &*degraded.message), ("GroupClaimIgnored", "both\nof 0\nof 1"));
     assert_eq!(portcullis_health::why_not_converged(&world.conditions()), None);
 
-    world.hear(|_, status| status.ignored_claims = (0..500).map(|number| format!("claim {number}")).collect());
+    world.run_with_replica_status(|_, status| {
+        status.ignored_claims = (0..500).map(|number| format!("claim {number}")).collect()
+    });
     let message = world.conditions().remove(2).message;
     assert_eq!((message.lines().count(), message.lines().last()), (11, Some("more group claims are ignored")));
     assert_eq!(world.settle(), ["True", "False", "False"]);
@@ -68,7 +74,7 @@ fn ignored_claims_are_warnings_that_are_told_once_each_and_bounded() {
 
 #[test]
 fn an_open_provider_does_not_stay_in_force_once_its_permission_is_withdrawn() {
-    let mut world = World::settled(Shape::Listed);
+    let mut world = World::settled(Topology::Listed);
     let allow = |is_allowed| json!({"providers": {"byName": {"g": {"admitAnyoneOnTheInternet": is_allowed}}}});
     let in_force = |world: &World| match world.bundle().providers.remove(0).settings {
         ProviderSettings::External(settings) => settings,
@@ -87,35 +93,39 @@ fn an_open_provider_does_not_stay_in_force_once_its_permission_is_withdrawn() {
     world.settle();
     assert!(in_force(&world).secret.is_empty());
     let refusal = portcullis_providers::validate(&in_force(&world)).unwrap_err();
-    let statuses = world.hear(|_, status| status.providers_down = [("g".to_owned(), refusal.clone())].into());
+    let statuses =
+        world.run_with_replica_status(|_, status| status.providers_down = [("g".to_owned(), refusal.clone())].into());
     assert_eq!(statuses, ["False", "False", "True"]);
-    world.leads_with(r#"identity provider "g": it would admit every Google account; set google.hostedDomain"#);
+    world.assert_headline_contains(
+        r#"identity provider "g": it would admit every Google account; set google.hostedDomain"#,
+    );
     assert_eq!(world.conditions()[2].message.lines().count(), 1);
 }
 
 #[test]
 fn available_versions_and_scopes_wait_for_every_api_server_once() {
-    let mut world = World::new(Shape::Listed);
-    world.neighbours.servers[2].is_up = false;
+    let mut world = World::new(Topology::Listed);
+    world.peers.servers[2].is_up = false;
     assert_eq!(world.settle(), ["False", "True", "False"]);
     assert_eq!((&world.status()["versions"], world.bundle().scopes_enforced), (&json!([]), false));
 
-    world.neighbours.servers[2].is_up = true;
+    world.peers.servers[2].is_up = true;
     world.settle();
-    world.neighbours.servers[2].is_up = false;
+    world.peers.servers[2].is_up = false;
     assert_eq!(world.settle(), ["True", "True", "False"]);
     world.now += SignedDuration::from_mins(20);
     assert_eq!(world.settle(), ["True", "True", "True"]);
     assert!(world.bundle().scopes_enforced);
 
-    (world.neighbours.servers[2].is_up, world.neighbours.servers[2].ignores_scopes) = (true, true);
+    world.peers.servers[2].is_up = true;
+    world.peers.servers[2].ignores_scopes = true;
     assert_eq!(world.settle(), ["True", "False", "True"]);
     assert!(!world.bundle().scopes_enforced);
 }
 
 #[test]
 fn expected_api_servers_come_from_the_first_source_that_has_any() {
-    let mut world = World::settled(Shape::Pods);
+    let mut world = World::settled(Topology::Pods);
     let mut expected = |change: &dyn Fn(&mut World)| {
         change(&mut world);
         world.settle();
@@ -147,9 +157,9 @@ fn expected_api_servers_come_from_the_first_source_that_has_any() {
 
 #[test]
 fn a_cluster_version_is_complete_only_when_every_operator_is_available_at_it() {
-    let mut world = World::new(Shape::Listed);
-    let (version, other) =
-        (Key::new(kinds::CLUSTER_VERSION, "", "version"), Key::new(kinds::CLUSTER_OPERATOR, "", "console"));
+    let mut world = World::new(Topology::Listed);
+    let version = Key::new(kinds::CLUSTER_VERSION, "", "version");
+    let other = Key::new(kinds::CLUSTER_OPERATOR, "", "console");
     let see = |world: &mut World, available: &str, at: &str| {
         let status = json!({"conditions": [{"type": "Available", "status": available}], "versions": [{"name": "operator", "version": at}]});
         world.set(&other, json!({"status": status}));
@@ -166,7 +176,7 @@ fn a_cluster_version_is_complete_only_when_every_operator_is_available_at_it() {
     );
     world.restart("2");
     assert_eq!(see(&mut world, "True", "2"), ["Partial", "Working towards 2: waiting on authentication"]);
-    world.neighbours.listed_version = Some("2".into());
+    world.peers.listed_version = Some("2".into());
     assert_eq!(see(&mut world, "True", "2"), ["Completed", "Cluster version is 2"]);
     assert_eq!(world.get(&version)["status"]["history"][1]["version"], "1");
 
@@ -177,13 +187,14 @@ fn a_cluster_version_is_complete_only_when_every_operator_is_available_at_it() {
 
 #[test]
 fn nothing_at_all_is_written_beside_the_built_in_operator() {
-    let mut world = World::new(Shape::OpenShift);
-    let (rival, revision) = (Key::new(kinds::DEPLOYMENT, OPERATOR_NAMESPACE, BUILT_IN_OPERATOR), world.revision);
+    let mut world = World::new(Topology::OpenShift);
+    let built_in = Key::new(kinds::DEPLOYMENT, OPERATOR_NAMESPACE, BUILT_IN_OPERATOR);
+    let revision = world.revision;
     for (step, (wanted, running)) in (1..).zip([(1, 0), (0, 1)]) {
-        world.set(&rival, json!({"spec": {"replicas": wanted}, "status": {"replicas": running}}));
+        world.set(&built_in, json!({"spec": {"replicas": wanted}, "status": {"replicas": running}}));
         world.settle();
         assert!(world.refusal.is_some() && world.revision == revision + step);
     }
-    world.set(&rival, json!({"status": {"replicas": 0}}));
+    world.set(&built_in, json!({"status": {"replicas": 0}}));
     assert_eq!(world.settle(), ["True", "False", "False"]);
 }

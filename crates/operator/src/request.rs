@@ -1,6 +1,5 @@
 //! One request to the cluster, within a deadline.
 
-use crate::snapshot::RequestError;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Limited};
 use portcullis_pki::explain;
@@ -8,9 +7,16 @@ use serde_json::Value;
 use std::error::Error;
 use std::time::Duration;
 
-/// With the lease's own figures, this ends a write before another operator may begin.
+/// A leader stops writing 5 s before its lease can be taken over, so its last write ends before another operator begins.
 const DEADLINE: Duration = Duration::from_secs(5);
-const MOST_ERROR_CHARACTERS: usize = 2000;
+const MAX_ERROR_CHARACTERS: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequestError {
+    /// The HTTP status, if there was an answer.
+    pub code: Option<u16>,
+    pub message: String,
+}
 
 impl RequestError {
     pub fn other(error: &(dyn Error + 'static)) -> Self {
@@ -29,23 +35,23 @@ impl From<kube::Error> for RequestError {
     }
 }
 
-pub(crate) async fn within(
+pub(crate) async fn send(
     client: &kube::Client,
     request: Result<Request<Vec<u8>>, impl Error + 'static>,
 ) -> Result<Value, RequestError> {
     send_with_limit(client, request, usize::MAX).await
 }
 
-/// For a server whose answers someone else controls.
+/// Limits the size of the answer, for a server that someone else controls.
 pub async fn send_with_limit(
     client: &kube::Client,
     request: Result<Request<Vec<u8>>, impl Error + 'static>,
-    most_bytes: usize,
+    max_bytes: usize,
 ) -> Result<Value, RequestError> {
     let request = request.map_err(|error| RequestError::other(&error))?;
     let exchange = async {
         let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
-        let body = Limited::new(body, most_bytes).collect().await.map_err(|error| RequestError::other(&*error))?;
+        let body = Limited::new(body, max_bytes).collect().await.map_err(|error| RequestError::other(&*error))?;
         Ok::<_, RequestError>((head.status, body.to_bytes()))
     };
     let too_slow = |_| RequestError { code: None, message: "no answer in time".to_owned() };
@@ -54,19 +60,20 @@ pub async fn send_with_limit(
     if status.is_success() {
         return answer.map_err(|error| RequestError::other(&error));
     }
-    let (code, raw) = (status.as_u16(), String::from_utf8_lossy(&body));
+    let code = status.as_u16();
+    let raw = String::from_utf8_lossy(&body);
     let why = answer.as_ref().ok().and_then(|status| status.get("message")?.as_str()).unwrap_or(&raw).trim();
-    Err(RequestError { code: Some(code), message: format!("{code} {why:.MOST_ERROR_CHARACTERS$}") })
+    Err(RequestError { code: Some(code), message: format!("{code} {why:.MAX_ERROR_CHARACTERS$}") })
 }
 
-pub(super) async fn send(
+pub(crate) async fn send_json(
     client: &kube::Client,
     method: Method,
     path: &str,
     body: &Value,
 ) -> Result<Value, RequestError> {
     let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, "application/json");
-    within(client, request.body(body.to_string().into_bytes())).await
+    send(client, request.body(body.to_string().into_bytes())).await
 }
 
 #[cfg(test)]
@@ -87,7 +94,7 @@ mod tests {
     async fn neither_an_answer_nor_an_error_can_be_of_any_size() {
         assert_eq!(ask(200, "7".into()).await.unwrap(), 7);
         assert_eq!(ask(409, r#"{"message": "taken"}"#.into()).await.unwrap_err().message, "409 taken");
-        assert_eq!(ask(500, "x".repeat(9000)).await.unwrap_err().message.len(), "500 ".len() + MOST_ERROR_CHARACTERS);
+        assert_eq!(ask(500, "x".repeat(9000)).await.unwrap_err().message.len(), "500 ".len() + MAX_ERROR_CHARACTERS);
         for status in [200, 500] {
             assert!(ask(status, " ".repeat(10_001)).await.unwrap_err().message.contains("limit"));
         }

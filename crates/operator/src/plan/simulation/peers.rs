@@ -1,11 +1,12 @@
 //! The controllers, API servers and replicas around the operator, each of which moves in its own time.
 
-use super::World;
-use super::inputs::{OTHER_AUTHORITY, SERVERS, Shape, issue, tls};
+use super::inputs::{OTHER_AUTHORITY, SERVERS, issue, tls};
+use super::world::{ApiServer, Topology, World};
 use crate::object::{number, text};
-use crate::plan::openshift::route_key;
+use crate::plan::openshift::route;
 use crate::plan::services::{SERVICE_CERTIFICATE, public_key};
-use crate::probes::{Canary, Document, ProbePlan, Probes, Proof};
+use crate::plan::workload::deployment_key;
+use crate::probes::{ApiServerResult, Canary, Document, ProbePlan, ProbeResults};
 use crate::snapshot::Key;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::kinds;
@@ -13,43 +14,23 @@ use portcullis_api::replica::ReplicaStatus;
 use portcullis_api::well_known::*;
 use serde_json::{Value, json};
 
-#[derive(Default)]
-pub struct Neighbours {
-    pub servers: [ApiServer; 3],
-    /// The router or the load balancer's controller.
-    pub ingress_runs: bool,
-    pub service_ca_runs: bool,
-    pub can_reach_replicas: bool,
-    /// The bundle that the replicas have loaded.
-    pub loaded: String,
-    pub listed_version: Option<String>,
-}
-
-#[derive(Default)]
-pub struct ApiServer {
-    pub is_up: bool,
-    /// It takes no new revision.
-    pub is_stuck: bool,
-    pub ignores_scopes: bool,
-    pub has_webhook: bool,
-    pub document: String,
-}
-
-pub fn deployment_key() -> Key {
-    Key::new(kinds::DEPLOYMENT, SERVER_NAMESPACE, SERVER)
-}
-
 impl World {
-    pub fn move_neighbours(&mut self) {
-        let neighbours: [fn(&mut Self); 6] =
-            [Self::roll_pods, Self::serve_services, Self::route, Self::sign, Self::aggregate, Self::roll_api_servers];
-        for neighbour in neighbours {
+    pub fn step_peers(&mut self) {
+        let peers: [fn(&mut Self); 6] = [
+            Self::roll_pods,
+            Self::assign_service_addresses,
+            Self::admit_route,
+            Self::run_service_ca,
+            Self::check_api_services,
+            Self::roll_api_servers,
+        ];
+        for peer in peers {
             if !self.stalls() {
-                neighbour(self);
+                peer(self);
             }
         }
         if !self.stalls() {
-            self.neighbours.loaded = self.bundle_name().to_owned();
+            self.peers.loaded_bundle = self.bundle_name().to_owned();
         }
     }
 
@@ -61,23 +42,21 @@ impl World {
 
     /// The version of each replica, by its name.
     pub fn replicas(&self) -> Vec<(String, String)> {
-        if self.shape == Shape::Listed {
-            return vec![("r0".to_owned(), self.neighbours.listed_version.clone().unwrap_or("1".to_owned()))];
+        if self.topology == Topology::Listed {
+            return vec![("r0".to_owned(), self.peers.listed_version.clone().unwrap_or("1".to_owned()))];
         }
         let pods = self.objects.iter().filter(|(key, _)| key.kind == kinds::POD);
         pods.map(|(key, pod)| (key.name().to_owned(), text(pod, "/spec/image").to_owned())).collect()
     }
 
-    /// One step: add a pod of the new image, or remove one that is not needed.
+    /// Takes one step of a rollout: adds a pod of the new image, or removes one that is not needed.
     fn roll_pods(&mut self) {
-        if self.shape == Shape::Listed {
+        if self.topology == Topology::Listed {
             return;
         }
         let deployment = self.get(&deployment_key()).clone();
-        let (image, wanted) = (
-            text(&deployment, "/spec/template/spec/containers/0/image"),
-            number(&deployment, "/spec/replicas") as usize,
-        );
+        let image = text(&deployment, "/spec/template/spec/containers/0/image");
+        let wanted = number(&deployment, "/spec/replicas") as usize;
         let (new, old): (Vec<_>, Vec<_>) = self.replicas().into_iter().partition(|(_, version)| version == image);
         if new.len() < wanted && new.len() + old.len() <= wanted {
             let status = json!({"phase": "Running", "podIP": format!("10.1.{}.{}", self.revision / 250, self.revision % 250),
@@ -88,35 +67,34 @@ impl World {
             self.objects.remove(&Key::new(kinds::POD, SERVER_NAMESPACE, name));
             self.revision += 1;
         }
-        let (all, updated) =
-            (self.replicas().len(), self.replicas().iter().filter(|(_, version)| version == image).count());
+        let replicas = self.replicas();
+        let all = replicas.len();
+        let updated = replicas.iter().filter(|(_, version)| version == image).count();
         let status = json!({"observedGeneration": deployment["metadata"]["generation"], "replicas": all, "availableReplicas": all, "updatedReplicas": updated});
         self.set_if_present(&deployment_key(), json!({"status": status}));
     }
 
-    fn serve_services(&mut self) {
+    fn assign_service_addresses(&mut self) {
         self.set_if_present(
             &Key::new(kinds::SERVICE, SERVER_NAMESPACE, API_SERVICE),
             json!({"spec": {"clusterIP": "10.96.0.9"}}),
         );
-        if self.neighbours.ingress_runs && self.get(&public_key())["spec"]["type"] == "LoadBalancer" {
+        if self.peers.ingress_runs && self.get(&public_key())["spec"]["type"] == "LoadBalancer" {
             self.set(&public_key(), json!({"status": {"loadBalancer": {"ingress": [{"hostname": "LB.example"}]}}}));
         }
     }
 
-    fn route(&mut self) {
-        if self.neighbours.ingress_runs {
-            let entry = json!({"host": self.get(&route_key())["spec"]["host"], "conditions": [{"type": "Admitted", "status": "True"}]});
-            self.set_if_present(&route_key(), json!({"status": {"ingress": [entry]}}));
+    fn admit_route(&mut self) {
+        if self.peers.ingress_runs {
+            let entry = json!({"host": self.get(&route::key())["spec"]["host"], "conditions": [{"type": "Admitted", "status": "True"}]});
+            self.set_if_present(&route::key(), json!({"status": {"ingress": [entry]}}));
         }
     }
 
-    fn sign(&mut self) {
-        let (service, secret) = (
-            Key::new(kinds::SERVICE, SERVER_NAMESPACE, API_SERVICE),
-            Key::secret(SERVER_NAMESPACE, SERVICE_CERTIFICATE),
-        );
-        if self.neighbours.service_ca_runs && self.objects.contains_key(&service) {
+    fn run_service_ca(&mut self) {
+        let service = Key::new(kinds::SERVICE, SERVER_NAMESPACE, API_SERVICE);
+        let secret = Key::secret(SERVER_NAMESPACE, SERVICE_CERTIFICATE);
+        if self.peers.service_ca_runs && self.objects.contains_key(&service) {
             let data = json!({"service-ca.crt": OTHER_AUTHORITY.certificate});
             self.set_if_present(&Key::config_map(SERVER_NAMESPACE, "portcullis-service-ca"), json!({"data": data}));
             if !self.objects.contains_key(&secret) {
@@ -125,44 +103,46 @@ impl World {
         }
     }
 
-    fn aggregate(&mut self) {
+    fn check_api_services(&mut self) {
         for group in API_GROUPS {
             let available = json!({"status": {"conditions": [{"type": "Available", "status": "True"}]}});
             self.set_if_present(&Key::new(kinds::API_SERVICE, "", &format!("v1.{group}")), available);
         }
     }
 
-    /// One server at a time takes what has been handed over. Elsewhere than on OpenShift, the admin set the flags.
+    /// On OpenShift, one API server at a time restarts with the webhook and the document that the operator has
+    /// published. Elsewhere, the admin has given every API server the webhook.
     fn roll_api_servers(&mut self) {
         let config = self.get(&Key::singleton(kinds::AUTHENTICATION));
-        let has_webhook = self.shape != Shape::OpenShift
+        let has_webhook = self.topology != Topology::OpenShift
             || !text(config, "/spec/webhookTokenAuthenticator/kubeConfig/name").is_empty();
         let source = Key::config_map(MANAGED_NAMESPACE, text(config, "/status/integratedOAuthMetadata/name"));
         let document = text(self.get(&source), "/data/oauthMetadata").to_owned();
         let is_behind = |server: &&mut ApiServer| {
             !server.is_stuck && (server.has_webhook, &server.document) != (has_webhook, &document)
         };
-        if let Some(server) = self.neighbours.servers.iter_mut().find(is_behind) {
-            (server.has_webhook, server.document) = (has_webhook, document);
+        if let Some(server) = self.peers.servers.iter_mut().find(is_behind) {
+            server.has_webhook = has_webhook;
+            server.document = document;
             self.revision += 1;
         }
     }
 
     fn replica_serves(&self) -> bool {
-        !self.neighbours.loaded.is_empty() && !self.replicas().is_empty()
+        !self.peers.loaded_bundle.is_empty() && !self.replicas().is_empty()
     }
 
     pub fn issuer_answers(&self) -> bool {
-        let is_routed = self.shape != Shape::OpenShift || !self.get(&route_key())["status"].is_null();
-        self.replica_serves() && self.neighbours.can_reach_replicas && is_routed
+        let is_routed = self.topology != Topology::OpenShift || !self.get(&route::key())["status"].is_null();
+        self.replica_serves() && self.peers.can_reach_replicas && is_routed
     }
 
-    pub fn probe(&self, plan: ProbePlan) -> Probes {
+    pub fn probe(&self, plan: ProbePlan) -> ProbeResults {
         let prove = |endpoint: &Endpoint| {
-            let server = &self.neighbours.servers[SERVERS.iter().position(|name| *name == endpoint.name).unwrap_or(0)];
+            let server = &self.peers.servers[SERVERS.iter().position(|name| *name == endpoint.name).unwrap_or(0)];
             let document = match serde_json::from_str::<Value>(&server.document) {
                 Ok(served) if served == oauth_metadata(&plan.issuer) => Document::Current,
-                Ok(_) => Document::Other,
+                Ok(_) => Document::Different,
                 Err(_) => Document::Missing("it answers 404 Not Found".into()),
             };
             let canary = match server.has_webhook && self.replica_serves() {
@@ -170,21 +150,21 @@ impl World {
                 false => Canary::Refused("it answers 401 Unauthorized".into()),
             };
             if server.is_up && !endpoint.url.is_empty() {
-                Proof::Up { document, canary }
+                ApiServerResult::Up { document, canary }
             } else {
-                Proof::Down("refused".into())
+                ApiServerResult::Down("refused".into())
             }
         };
         let ask = |endpoint: &Endpoint| {
             let found = self.replicas().into_iter().find(|(name, _)| endpoint.name.trim_start_matches("pod ") == name);
             let (_, version) = found.filter(|_| self.replica_serves()).ok_or("refused")?;
-            Ok(ReplicaStatus { version, bundle: self.neighbours.loaded.clone(), ..ReplicaStatus::default() })
+            Ok(ReplicaStatus { version, bundle: self.peers.loaded_bundle.clone(), ..ReplicaStatus::default() })
         };
         let public = self.issuer_answers().then_some(()).ok_or("closed".into());
-        Probes {
+        ProbeResults {
             started: self.now,
             issuer: public.clone(),
-            issuer_answers_otherwise: false,
+            issuer_answers_by_other_route: false,
             gateway: public,
             api_servers: plan.api_servers.iter().map(prove).collect(),
             replicas: plan.replicas.iter().map(ask).collect(),

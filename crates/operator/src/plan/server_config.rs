@@ -1,0 +1,105 @@
+//! Gathers everything that the replicas need into a bundle, and publishes it.
+
+use super::bundle::{self, StoredBundles};
+use super::controls::Controls;
+use super::endpoints::{self, PublicEndpoints};
+use super::installation::Installation;
+use super::keys::{self, Keys};
+use super::pass::Pass;
+use super::{openshift, probe_results, providers, signing_keys};
+use portcullis_api::bundle::{Bundle, FORMAT};
+use portcullis_api::installation::{Attachment, PortcullisSpec};
+use portcullis_api::well_known::DEFAULT_AUDIENCE;
+
+/// Returns the keys, which kube-apiserver's webhook files need too.
+pub(super) fn plan(
+    pass: &mut Pass<'_>,
+    controls: &Controls<'_>,
+    installation: &Installation<'_>,
+    bundles: &StoredBundles<'_>,
+    load_balancer: Option<&str>,
+) -> Keys {
+    let current = bundles.current();
+    let current_endpoints = current.map(PublicEndpoints::in_bundle);
+    let new_endpoints = if installation.spec.attachment == Attachment::OpenShift {
+        openshift::ingress::choose_endpoints(pass, &installation.spec, current_endpoints.as_ref())
+    } else {
+        endpoints::choose(pass, installation, load_balancer, current_endpoints.as_ref())
+    };
+    let endpoints = new_endpoints.or(current_endpoints);
+    let keys = keys::plan(pass, &installation.spec, endpoints.as_ref());
+    if let Some(bundle) = build(pass, controls, installation, current, endpoints, &keys) {
+        bundle::publish(pass, bundles, bundle);
+    }
+    keys
+}
+
+/// Starts from the `current` bundle, so that whatever is broken keeps its last good value. Returns `None` while
+/// something that a replica needs is missing.
+fn build(
+    pass: &mut Pass<'_>,
+    controls: &Controls<'_>,
+    installation: &Installation<'_>,
+    current: Option<&Bundle>,
+    endpoints: Option<PublicEndpoints>,
+    keys: &Keys,
+) -> Option<Bundle> {
+    let mut bundle = current.cloned().unwrap_or_default();
+    bundle.format = FORMAT;
+    bundle.configured = Some(installation.spec.clone());
+    bundle.stood_down = false;
+    bundle.verbose = controls.replicas_are_verbose;
+    // These two steps come before any early return, so that their inputs are watched from the first pass.
+    let providers_are_known = providers::configure(pass, &mut bundle, installation);
+    if let Some(signing_keys) = signing_keys::plan(pass) {
+        bundle.signing_keys = signing_keys;
+    }
+    bundle.sealing_key = keys.sealing.clone()?;
+
+    let PublicEndpoints { issuer, gateway, certificate } = endpoints?;
+    let resolved_spec = PortcullisSpec {
+        issuer,
+        gateway,
+        api_servers: installation.api_servers.clone(),
+        api_audiences: audiences(pass, controls, &installation.spec),
+        ..installation.spec.clone()
+    };
+    // New addresses wait for a certificate that covers them. One that cannot be renewed holds up nothing else.
+    let hosts = |spec: &PortcullisSpec| keys::serving_hosts(spec, &spec.issuer, &spec.gateway);
+    if keys.serving.is_some() || hosts(&resolved_spec) == hosts(&bundle.installation) {
+        bundle.installation = resolved_spec;
+        bundle.public_certificate = certificate;
+    }
+    if let Some(serving) = &keys.serving {
+        bundle.authority.clone_from(&serving.authority);
+        bundle.serving_certificate.clone_from(&serving.pair.certificate);
+        bundle.serving_key = serving.pair.key.as_str().into();
+    }
+    if let Some(caller) = &keys.webhook_caller {
+        bundle.webhook_authority.clone_from(&caller.authority);
+    } else if !keys::issues_webhook_caller(pass, &installation.spec) {
+        bundle.webhook_authority.clear();
+    }
+    // Only the expected API servers have been checked, and the bundle may have kept its old list above.
+    let enforcers = probe_results::scope_enforcers(pass, installation);
+    bundle.scopes_enforced = enforcers == installation.api_servers && enforcers == bundle.installation.api_servers;
+
+    let is_complete = providers_are_known && !bundle.serving_key.is_empty();
+    is_complete.then_some(bundle)
+}
+
+fn audiences(pass: &Pass<'_>, controls: &Controls<'_>, spec: &PortcullisSpec) -> Vec<String> {
+    if !spec.api_audiences.is_empty() {
+        return spec.api_audiences.clone();
+    }
+    let mut audiences = pass.environment().audiences.clone();
+    if audiences.is_empty() {
+        audiences.push(DEFAULT_AUDIENCE.to_owned());
+    }
+    // While OpenShift changes its service account issuer, an API server may ask for the old one or the new.
+    let issuer = &controls.authentication.service_account_issuer;
+    if !issuer.is_empty() && !audiences.contains(issuer) {
+        audiences.push(issuer.clone());
+    }
+    audiences
+}
