@@ -41,7 +41,8 @@ pub(crate) struct OperatorStatus {
     pub is_degraded: Option<bool>,
     /// The input has all of the operator's messages, so a fault that they do not mention has ended.
     pub is_complete: bool,
-    /// This is a row of a table, with a message from Portcullis's operator that cannot be classified without its reason.
+    /// This is a row of a table, with a message from Portcullis's operator that cannot be classified without its
+    /// reason.
     pub lacks_reason: bool,
 }
 

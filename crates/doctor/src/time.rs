@@ -69,7 +69,8 @@ impl InputTime {
     }
 }
 
-/// The latest times that the input has shown. They supply what a time lacks: its year, or the moment an age counts from.
+/// The latest times that the input has shown. They supply what a time lacks: its year, or the moment an age counts
+/// from.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LatestTimes {
     dated: Option<Timestamp>,

@@ -1,8 +1,8 @@
 //! Turns files, archives, pasted text and a live cluster into evidence.
 //!
-//! `files` opens folders and archives, and hands each text to `text`. That reads logs and tables itself, and hands YAML,
-//! JSON and `describe` output to `objects`. `live` fetches objects and logs from a cluster for the same two readers.
-//! Everything is streamed: no archive is unpacked, and no file is held in memory whole.
+//! `files` opens folders and archives, and hands each text to `text`. That reads logs and tables itself, and hands
+//! YAML, JSON and `describe` output to `objects`. `live` fetches objects and logs from a cluster for the same two
+//! readers. Everything is streamed: no archive is unpacked, and no file is held in memory whole.
 
 mod error;
 mod escapes;

@@ -114,7 +114,8 @@ pub(super) fn sign_for_target(clause: &str, target: Target) -> Option<Sign> {
 
 /// Returns the failure, and the byte at which it is named.
 fn failure_in(clause: &str) -> Option<(Failure, usize)> {
-    // If the request failed both with and without the proxy, the proxy is not to blame, so only the second error counts.
+    // If the request failed both with and without the proxy, the proxy is not to blame, so only the second error
+    // counts.
     let start = clause.find("and without proxy(").unwrap_or(0);
     let (failure, offset) = FAILURE_RULES.matches(clause.get(start..)?).next()?;
     Some((failure, start + offset))

@@ -54,7 +54,8 @@ pub(super) async fn apply(
     applied
 }
 
-/// Returns the object as it is now stored. That is `None` after a deletion, or if the plan turned out to be out of date.
+/// Returns the object as it is now stored. That is `None` after a deletion, or if the plan turned out to be out of
+/// date.
 async fn perform(
     shared: &Shared,
     control_plane: &ControlPlane,

@@ -65,7 +65,8 @@ impl<'a> Clusters<'a> {
         if is_in_guest(key) { self.await_guest(request).await } else { request.await }
     }
 
-    /// Awaits something that depends on the guest. A slow guest goes on without its permit, so that it holds up no other.
+    /// Awaits something that depends on the guest. A slow guest goes on without its permit, so that it holds up no
+    /// other.
     pub async fn await_guest<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         if let Ok(outcome) = tokio::time::timeout(SLOW_GUEST, &mut work).await {

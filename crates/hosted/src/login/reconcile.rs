@@ -77,8 +77,9 @@ async fn pass(
         observe_and_plan(shared, context, observer, memory, follows_changes).await;
     observer.snapshot.observed.retain(|key, _| plan.watches.contains(key));
 
-    // The status is written before the plan is applied, so that it never says converged about a bundle that the replicas
-    // have yet to load. In the middle of a series of writes, a status that already says Progressing can stay as it is.
+    // The status is written before the plan is applied, so that it never says converged about a bundle that the
+    // replicas have yet to load. In the middle of a series of writes, a status that already says Progressing can stay
+    // as it is.
     let says_progressing =
         context.conditions.iter().any(|condition| condition.r#type.ends_with("Progressing") && condition.is_true());
     let status_can_wait = follows_changes && !plan.writes.is_empty() && says_progressing;

@@ -117,7 +117,7 @@ pub(super) fn plan(inventory: &Inventory, record: &Record, now: Timestamp) -> Re
         }
         if let Some(controller) = &resource.controller {
             plan.awaited.push(format!("{controller} to update {resource}"));
-        } else if resource.object["immutable"] == true {
+        } else if resource.object.get("immutable") == Some(&Value::Bool(true)) {
             return Err(format!("{resource} is immutable, and holds a certificate that must change"));
         } else {
             plan.writes.push(wanted);

@@ -31,7 +31,8 @@ impl<'a> Rewriter<'a> {
         *certificate == self.old || certificate == self.new.certificate()
     }
 
-    /// Changes the resource to what this step wants. Returns true if it had a certificate that the old authority signed.
+    /// Changes the resource to what this step wants. Returns true if it had a certificate that the old authority
+    /// signed.
     pub fn rewrite(&self, resource: &mut Resource) -> Result<bool, Error> {
         let ca = self.replacement.ca;
         let skipped_entry = if resource.is_secret_named(ca.secret_name()) {
@@ -100,8 +101,8 @@ impl<'a> Rewriter<'a> {
         certificates
     }
 
-    /// Rewrites the authority's own Secret. Its first certificate is the one that signs, so that must change in the same
-    /// write as the key.
+    /// Rewrites the authority's own Secret. Its first certificate is the one that signs, so that must change in the
+    /// same write as the key.
     fn rewrite_authority(&self, secret: &mut Value) -> Result<(), Error> {
         let Replacement { ca, old, new } = self.replacement;
         let (signing, key, also_trusted) = match self.step {
@@ -130,7 +131,8 @@ fn rewrite_entry(value: &mut String, is_base64: bool, replace: &mut embedded::Ch
         *value = embedded::rewrite(value, replace)?;
         return Ok(());
     }
-    // The bytes can be anything. Mapping each to one character, as Latin-1 does, lets them all be written back unchanged.
+    // The bytes can be anything. Mapping each to one character, as Latin-1 does, lets them all be written back
+    // unchanged.
     let text: String = STANDARD.decode(&value).unwrap_or_default().into_iter().map(char::from).collect();
     let rewritten = embedded::rewrite(&text, replace)?;
     if rewritten != text {

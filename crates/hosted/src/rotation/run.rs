@@ -134,7 +134,8 @@ impl Rotation<'_> {
         }
     }
 
-    /// Does the one next thing that the rotation needs: it writes objects, updates the record, or finds what to wait for.
+    /// Does the one next thing that the rotation needs: it writes objects, updates the record, or finds what to wait
+    /// for.
     async fn advance(&mut self, inventory: &Inventory) -> Result<Outcome, String> {
         let Some(record_secret) = &inventory.record_secret else {
             return Err(format!("Secret {ROTATION_SECRET} is gone: another run has ended this rotation"));

@@ -162,7 +162,8 @@ impl<'a> Walk<'a> {
     }
 
     fn read_tar(&mut self, stream: &mut dyn Read, layers: usize) -> Result<(), Unreadable> {
-        // The tar crate holds an entry's long name and attributes in memory, so what it reads between entries is limited.
+        // The tar crate holds an entry's long name and attributes in memory, so what it reads between entries is
+        // limited.
         let remaining = Cell::new(MAX_TAR_HEADER_BYTES);
         for entry in tar::Archive::new(HeaderLimit { inner: stream, remaining: &remaining }).entries()? {
             let mut entry = entry?;

@@ -164,7 +164,7 @@ fn api_servers(snapshot: &Snapshot, spec: &PortcullisSpec) -> Vec<Endpoint> {
 }
 
 fn runs_api_server(node: &Value, snapshot: &Snapshot) -> bool {
-    let labels = &node["metadata"]["labels"];
+    let labels = node.pointer("/metadata/labels").unwrap_or(&Value::Null);
     let has_role = |role: &str| labels.get(format!("node-role.kubernetes.io/{role}")).is_some();
     let mut listed_by_openshift = items(snapshot.first(kinds::KUBE_API_SERVER), "/status/nodeStatuses").iter();
     has_role("control-plane")

@@ -125,8 +125,8 @@ fn find<'a>(conditions: &[Condition<'a>], condition_type: &str) -> Option<Condit
 
 /// Applies the rules to the message, and failing that to the reason. Returns true if either holds a sign.
 fn find_signs(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) -> bool {
-    // A ClusterOperator's message starts with a controller's type, such as `RouterCertsDegraded: `, and the rules expect
-    // that. An operator's own resource has that type in a field instead.
+    // A ClusterOperator's message starts with a controller's type, such as `RouterCertsDegraded: `, and the rules
+    // expect that. An operator's own resource has that type in a field instead.
     let is_controllers_type = condition.r#type.len() > "Progressing".len();
     let mut causes = if is_controllers_type && !condition.message.is_empty() {
         rules::apply(&format!("{}: {}", condition.r#type, condition.message), source, evidence)

@@ -1,7 +1,7 @@
 //! Parses YAML, indented JSON and the output of `oc describe` into objects, by their indentation alone.
 //!
-//! A real parser refuses what people paste: a document that begins halfway, ends in the middle of a string, or has a log
-//! between two of its lines. This one takes whatever is there, and keeps line numbers. Every scalar is a string.
+//! A real parser refuses what people paste: a document that begins halfway, ends in the middle of a string, or has a
+//! log between two of its lines. This one takes whatever is there, and keeps line numbers. Every scalar is a string.
 
 use super::document_line::{FieldLine, unquote};
 use crate::pattern::pattern;
