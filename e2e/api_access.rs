@@ -1,14 +1,12 @@
 //! Who may use a replica's `api` listener, and how little Portcullis's own accounts may do.
 
 use crate::harness::*;
-use jiff::Timestamp;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use reqwest::Client;
 use serde_json::json;
 
 fn client_signed_by(authority: &KeyedCertificate, user: &str) -> Client {
-    let leaf =
-        Authority::load(authority).unwrap().issue(Subject::Client { user, group: None }, Timestamp::now()).unwrap();
+    let leaf = Authority::load(authority).unwrap().issue(Subject::Client { user, group: None }, now()).unwrap();
     shared().client_as(Some(&leaf))
 }
 
@@ -22,7 +20,7 @@ fn authority(name: &str) -> KeyedCertificate {
 #[tokio::test]
 async fn identity_headers_count_only_with_the_front_proxys_certificate() {
     let cluster = shared();
-    let forged = Authority::generate("front-proxy-ca", Timestamp::now()).unwrap();
+    let forged = Authority::generate("front-proxy-ca", now()).unwrap();
     let url = format!("{}{OAUTH_API}/oauthclients", cluster.url_of("server-0"));
     let as_admin =
         |client: Client| client.get(&url).header("x-remote-user", "admin").header("x-remote-group", "system:masters");
@@ -51,7 +49,7 @@ async fn the_webhooks_answer_only_kube_apiserver_and_those_whom_rbac_allows() {
     let cluster = shared();
     let token = cluster.token("user51").await;
     let impostor = client_signed_by(
-        &Authority::generate("cluster-ca", Timestamp::now()).unwrap(),
+        &Authority::generate("cluster-ca", now()).unwrap(),
         "system:serviceaccount:openshift-oauth-apiserver:openshift-authenticator",
     );
     let review = json!({"spec": {"token": token}});

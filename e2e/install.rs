@@ -6,7 +6,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use jiff::Timestamp;
 use portcullis_pki::certificate::{Authority, Subject};
 use portcullis_pki::tls;
 use serde_json::{Value, json};
@@ -182,9 +181,8 @@ async fn inputs_arrive_while_the_operator_is_killed(cluster: &Cluster, seed: u64
 
 /// A policy that points every image at a mirror.
 async fn what_admission_rewrites_is_left_alone(cluster: &Cluster) {
-    let authority = Authority::generate("admission", Timestamp::now()).unwrap();
-    let pair =
-        Authority::load(&authority).unwrap().issue(Subject::Server(&["127.0.0.1".to_owned()].into()), Timestamp::now());
+    let authority = Authority::generate("admission", now()).unwrap();
+    let pair = Authority::load(&authority).unwrap().issue(Subject::Server(&["127.0.0.1".to_owned()].into()), now());
     let acceptor = tokio_rustls::TlsAcceptor::from(tls::server(&pair.unwrap(), tls::Audience::Browsers).unwrap());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = json!({"url": format!("https://{}", listener.local_addr().unwrap()), "caBundle": STANDARD.encode(authority.certificate)});

@@ -50,6 +50,7 @@ mod service_accounts;
 mod sessions;
 mod shipping;
 mod status;
+mod store_contract;
 mod templates;
 mod tokens;
 mod tools;

@@ -1,7 +1,7 @@
 //! Export and import.
 
 use crate::harness::*;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -194,7 +194,7 @@ fn openshift_objects(token: &str, created: &str) -> Vec<Value> {
 
 async fn a_killed_import_from_openshift_resumes_and_its_token_works(cluster: &Cluster) {
     let (token, file) = (format!("sha256~{}", "m".repeat(43)), cluster.dir.join("openshift.json"));
-    let created = format!("{:.0}", Timestamp::now() - SignedDuration::from_hours(5));
+    let created = format!("{:.0}", now() - SignedDuration::from_hours(5));
     fs::write(
         &file,
         json!({"apiVersion": "v1", "kind": "List", "items": openshift_objects(&token, &created)}).to_string(),

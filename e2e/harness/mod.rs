@@ -25,6 +25,11 @@ use std::time::{Duration, Instant};
 /// For what has no stated bound: long enough for a busy machine.
 pub const PATIENCE: u64 = 60;
 
+/// The programs under test are separate processes, so these tests share the system's clock with them.
+pub fn now() -> jiff::Timestamp {
+    portcullis_clock::Clock::system().now()
+}
+
 /// Polls until `holds`, and fails the test after `seconds`.
 pub async fn within(seconds: u64, what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();

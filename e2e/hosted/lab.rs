@@ -3,7 +3,6 @@
 use crate::harness::*;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use jiff::Timestamp;
 use portcullis_api::hosted::{API_SERVER_ANNOTATION, HOSTED_NAMESPACE, HOSTED_OPERATOR};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
@@ -23,7 +22,7 @@ pub fn url(port: u16) -> String {
 }
 
 pub fn issue(authority: &KeyedCertificate, subject: Subject<'_>) -> KeyedCertificate {
-    Authority::load(authority).unwrap().issue(subject, Timestamp::now()).unwrap()
+    Authority::load(authority).unwrap().issue(subject, now()).unwrap()
 }
 
 pub fn for_loopback(authority: &KeyedCertificate) -> KeyedCertificate {
@@ -80,7 +79,7 @@ impl Lab {
     pub async fn start(name: &str, bin: &str) -> Self {
         let (dir, port) = (scratch(name), lasting_port());
         let [etcd, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", lasting_port()));
-        let authority = Authority::generate("management", Timestamp::now()).unwrap();
+        let authority = Authority::generate("management", now()).unwrap();
         let admin = admin_of(&authority);
         let mut lab = Self {
             dir,
@@ -97,8 +96,7 @@ impl Lab {
             lab.etcd
         );
         lab.daemons.push(lab.launch("etcd", &command));
-        let (serving, proxy) =
-            (for_loopback(&lab.authority), Authority::generate("front-proxy", Timestamp::now()).unwrap());
+        let (serving, proxy) = (for_loopback(&lab.authority), Authority::generate("front-proxy", now()).unwrap());
         let proxy_client = issue(&proxy, Subject::Client { user: "front-proxy", group: None });
         let writes =
             json!({"level": "Metadata", "users": [operator_user()], "verbs": ["create", "update", "patch", "delete"]});
@@ -135,7 +133,7 @@ impl Lab {
 
     /// With `tls.crt`, `tls.key` and the clients' `ca.crt` in the folder `name`.
     pub fn api_server(&self, name: &str, port: u16, more: &str) -> Daemon {
-        let accounts = Authority::generate("accounts", Timestamp::now()).unwrap();
+        let accounts = Authority::generate("accounts", now()).unwrap();
         if !self.dir.join(name).join("accounts.key").exists() {
             self.file(&format!("{name}/accounts.key"), &accounts.key);
             self.file(&format!("{name}/accounts.crt"), &accounts.certificate);

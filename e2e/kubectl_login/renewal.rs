@@ -1,7 +1,7 @@
 //! A session over time, on a cluster whose client is changed and whose replica is stopped.
 
 use super::{Person, WHOAMI, fails_in_one_line};
-use crate::harness::{Cluster, OAUTH_API, PASSWORD, eventually, scratch};
+use crate::harness::{Cluster, OAUTH_API, PASSWORD, eventually, now, scratch};
 use jiff::Timestamp;
 use serde_json::json;
 use std::fs;
@@ -75,7 +75,7 @@ async fn a_token_that_really_expires_is_renewed(person: &Person<'_>) {
     let expires = || person.session()["tokens"]["expires"].as_str().unwrap().parse::<Timestamp>().unwrap();
     eventually("tokens are short", async || {
         person.with_password("portcullis login -u alice").code == Some(0)
-            && expires().duration_since(Timestamp::now()).as_secs() <= 5
+            && expires().duration_since(now()).as_secs() <= 5
     })
     .await;
     let token = person.token();

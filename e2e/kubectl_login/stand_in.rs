@@ -2,8 +2,7 @@
 
 use super::fails_in_one_line;
 use super::terminal::with_portcullis;
-use crate::harness::{Outcome, Shell};
-use jiff::Timestamp;
+use crate::harness::{Outcome, Shell, now};
 use portcullis_pki::certificate::{Authority, Subject};
 use portcullis_pki::tls::{self, Audience};
 use portcullis_pki::trust_on_first_use::Candidate;
@@ -32,9 +31,9 @@ struct StandIn {
 
 impl StandIn {
     fn start() -> Self {
-        let root = Authority::generate("stand-in\x1b[2J", Timestamp::now()).unwrap();
+        let root = Authority::generate("stand-in\x1b[2J", now()).unwrap();
         let subject = Subject::Server(&["127.0.0.1".to_owned()].into());
-        let mut pair = Authority::load(&root).unwrap().issue(subject, Timestamp::now()).unwrap();
+        let mut pair = Authority::load(&root).unwrap().issue(subject, now()).unwrap();
         pair.certificate += &root.certificate;
         let config = tls::server(&pair, Audience::Browsers).unwrap();
         let (listener, script) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Script>>::default());

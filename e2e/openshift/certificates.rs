@@ -2,7 +2,7 @@
 
 use super::rig::{CUSTOM_HOST, ROUTE, Rig, issue};
 use crate::harness::*;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use portcullis_pki::certificate::Authority;
 use serde_json::json;
 
@@ -43,7 +43,7 @@ impl RouterPki {
 }
 
 pub async fn each_fault_is_named_and_the_last_good_one_serves(rig: &Rig, pki: &RouterPki) {
-    let long_ago = Timestamp::now() - SignedDuration::from_hours(24 * 400);
+    let long_ago = now() - SignedDuration::from_hours(24 * 400);
     let expired = issue(&Authority::generate("old", long_ago).unwrap(), &["*.apps.test"], long_ago);
     let invalid = "InvalidServerCertRouterCerts";
     for (pem, fault, reason) in [

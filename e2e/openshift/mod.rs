@@ -6,7 +6,6 @@ mod proxy;
 mod rig;
 
 use crate::harness::*;
-use jiff::Timestamp;
 use portcullis_api::kinds;
 use portcullis_api::well_known::WEBHOOK_CALLER;
 use portcullis_pki::certificate::{Authority, Subject};
@@ -16,6 +15,7 @@ use serde_json::json;
 use std::time::Duration;
 
 #[tokio::test]
+#[ignore = "needs OpenShift's CRDs, in $PORTCULLIS_OPENSHIFT_CRDS or ../shared/openshift-crds"]
 async fn bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven() {
     if !rig::has_own_network("openshift::bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven") {
         return;
@@ -138,14 +138,14 @@ async fn our_authority_vouches_only_for_kube_apiserver_and_only_at_the_webhooks(
         rig.admin.run("oc -n openshift-authentication extract configmap/portcullis-service-ca --to=-").ok();
     let name = "portcullis-api.openshift-authentication.svc";
     let address: std::net::SocketAddr = rig.cluster.url_of("server-0").trim_start_matches("https://").parse().unwrap();
-    let stranger = Authority::generate("portcullis-ca", Timestamp::now()).unwrap();
+    let stranger = Authority::generate("portcullis-ca", now()).unwrap();
     for (signer, user, statuses) in [
         (rig.authority("portcullis-ca"), WEBHOOK_CALLER, ["201", "401"]),
         (rig.authority("portcullis-ca"), "system:admin", ["401", "401"]),
         (stranger, WEBHOOK_CALLER, ["401", "401"]),
     ] {
         let subject = Subject::Client { user, group: Some("system:masters") };
-        let pair = Authority::load(&signer).unwrap().issue(subject, Timestamp::now()).unwrap();
+        let pair = Authority::load(&signer).unwrap().issue(subject, now()).unwrap();
         let curl = format!(
             "curl -s -o /dev/null -w '%{{http_code}}' --cacert {} --cert {} --connect-to ::{address} https://{name}",
             rig.file("service-ca.crt", &service_ca),

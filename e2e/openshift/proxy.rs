@@ -2,7 +2,6 @@
 
 use super::rig::{HOST, Rig, issue};
 use crate::harness::*;
-use jiff::Timestamp;
 use portcullis_api::kinds;
 use portcullis_pki::certificate::Authority;
 use serde_json::json;
@@ -16,8 +15,8 @@ pub async fn the_probe_follows_the_clusters_proxy(rig: &mut Rig) {
         &format!("Listen 127.0.0.1\nPort 3128\nLogLevel Connect\nBasicAuth me {PROXY_PASSWORD}\n"),
     );
     let tinyproxy = Daemon::start(&rig.cluster.dir, "tinyproxy", &["tinyproxy", "-d", "-c", &config]);
-    let authority = Authority::generate("proxy", Timestamp::now()).unwrap();
-    let pair = issue(&authority, &["10.0.0.50"], Timestamp::now());
+    let authority = Authority::generate("proxy", now()).unwrap();
+    let pair = issue(&authority, &["10.0.0.50"], now());
     let certificate = rig.file("proxy.pem", &format!("{}{}", pair.certificate, pair.key));
     rig.listen("10.0.0.50:3129", &format!("ssl crt {certificate}\n mode tcp\n server proxy 127.0.0.1:3128")).await;
 

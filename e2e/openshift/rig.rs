@@ -34,7 +34,11 @@ pub fn has_own_network(test: &str) -> bool {
     command.args(["--user", "--map-root-user", "--net", "--mount", "sh", "-c", setup]).arg(hosts);
     let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
     let outcome = run(
-        command.arg(std::env::current_exe().unwrap()).args(["--exact", test]).env(INSIDE, "1").env("PATH", path),
+        command
+            .arg(std::env::current_exe().unwrap())
+            .args(["--ignored", "--exact", test])
+            .env(INSIDE, "1")
+            .env("PATH", path),
         "",
     );
     std::io::stderr().write_all(outcome.stderr.as_bytes()).unwrap();
@@ -89,10 +93,7 @@ impl Rig {
         self.admin.run("oc get crds -o name | grep openshift.io | xargs oc delete").ok();
         let beside = in_repository("../shared/openshift-crds");
         let folder = std::env::var_os("PORTCULLIS_OPENSHIFT_CRDS").map_or(beside, Into::into);
-        if !folder.is_dir() {
-            let warning = "warning: OpenShift's CRDs were not found, so schemas that accept anything stand in; set PORTCULLIS_OPENSHIFT_CRDS\n";
-            std::io::stderr().write_all(warning.as_bytes()).unwrap();
-        }
+        assert!(folder.is_dir(), "OpenShift's CRDs are not in {}", folder.display());
         use kinds::*;
         for kind in [
             OAUTH,
@@ -105,22 +106,7 @@ impl Rig {
             KUBE_API_SERVER,
             ROUTE,
         ] {
-            if folder.is_dir() {
-                self.admin.run(&format!("oc create -f '{}/{}.yaml'", folder.display(), kind.resource())).ok();
-                continue;
-            }
-            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-            let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
-            let (names, scope) = (
-                json!({"kind": kind.kind, "plural": kind.plural}),
-                if kind == ROUTE { "Namespaced" } else { "Cluster" },
-            );
-            self.apply(
-                CRD,
-                "",
-                &kind.resource(),
-                json!({"spec": {"group": kind.group, "scope": scope, "names": names, "versions": [version]}}),
-            );
+            self.admin.run(&format!("oc create -f '{}/{}.yaml'", folder.display(), kind.resource())).ok();
         }
         self.admin.run("oc wait --for=condition=Established crds --all").ok();
     }
@@ -207,11 +193,9 @@ impl Rig {
         let (service, map) =
             (format!("{path}/services/portcullis-api"), format!("{path}/configmaps/portcullis-service-ca"));
         eventually("the CA is asked for", async || self.cluster.get(&map).await.text.contains("inject-cabundle")).await;
-        let (service, signer) = (
-            self.cluster.get(&service).await.expect(200),
-            Authority::generate("service-ca", Timestamp::now()).unwrap(),
-        );
-        let pair = issue(&signer, &["portcullis-api.openshift-authentication.svc"], Timestamp::now());
+        let (service, signer) =
+            (self.cluster.get(&service).await.expect(200), Authority::generate("service-ca", now()).unwrap());
+        let pair = issue(&signer, &["portcullis-api.openshift-authentication.svc"], now());
         self.cluster.patch(&map, &json!({"data": {"service-ca.crt": signer.certificate}})).await.expect(200);
         let secret =
             service["metadata"]["annotations"]["service.beta.openshift.io/serving-cert-secret-name"].as_str().unwrap();
@@ -226,7 +210,7 @@ impl Rig {
 
     /// Puts API server `number` on its node's address, under a certificate that lacks that address, as OpenShift's do.
     pub async fn serve_document(&mut self, number: usize, document: Option<&str>) {
-        let pair = issue(&self.authority("cluster-ca"), &["kubernetes.default.svc", "api.test"], Timestamp::now());
+        let pair = issue(&self.authority("cluster-ca"), &["kubernetes.default.svc", "api.test"], now());
         let certificate = self.file(&format!("master-{number}.pem"), &format!("{}{}", pair.certificate, pair.key));
         let answer = document.map_or("status 404".to_owned(), |document| {
             format!(

@@ -2,7 +2,7 @@
 
 use super::stage::CLIENT_SECRET;
 use super::stand_in::{Reply, Request, Service, StandIn};
-use crate::harness::PASSWORD;
+use crate::harness::{PASSWORD, now};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_pki::signing::Signer;
@@ -121,7 +121,7 @@ impl Issuer {
             _ => return Reply::error(400, "unsupported_grant_type"),
         };
         let Some((of_grant, is_offline)) = granted else { return Reply::error(400, "invalid_grant") };
-        let now = jiff::Timestamp::now().as_second();
+        let now = now().as_second();
         let usual = json!({"iss": request.origin, "aud": "cluster", "iat": now, "exp": now + 300});
         let id_token = (self.tamper)(self.signer.sign(&merged(merged(usual, &of_grant), &self.claims)).unwrap());
         let mut tokens = json!({"token_type": "Bearer", "access_token": ACCESS_TOKEN, "id_token": id_token});

@@ -65,7 +65,7 @@ async fn status_names_it_when_every_answer_is_refused_and_not_for_one_account(st
 }
 
 async fn each_wrong_claim_is_refused(stage: &Stage, issuer: &StandIn<Issuer>) {
-    let now = jiff::Timestamp::now().as_second();
+    let now = now().as_second();
     for (claims, cause) in [
         (json!({"iss": format!("{}/other", issuer.url)}), "has the issuer"),
         (json!({"aud": "other"}), "has an audience other than"),

@@ -1,7 +1,6 @@
 //! What the providers' own servers need: certificates, folders and ports.
 
 use crate::harness::*;
-use jiff::Timestamp;
 use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use std::fs;
 use std::net::TcpStream;
@@ -12,16 +11,16 @@ use std::sync::LazyLock;
 pub static CA: LazyLock<KeyedCertificate> = LazyLock::new(|| authority("providers"));
 
 pub fn authority(name: &str) -> KeyedCertificate {
-    Authority::generate(name, Timestamp::now()).unwrap()
+    Authority::generate(name, now()).unwrap()
 }
 
 pub fn server_pair() -> KeyedCertificate {
     let hosts = ["127.0.0.1", "0.0.0.0"].map(str::to_owned).into();
-    Authority::load(&CA).unwrap().issue(Subject::Server(&hosts), Timestamp::now()).unwrap()
+    Authority::load(&CA).unwrap().issue(Subject::Server(&hosts), now()).unwrap()
 }
 
 pub fn client_pair(signer: &KeyedCertificate, user: &str) -> KeyedCertificate {
-    Authority::load(signer).unwrap().issue(Subject::Client { user, group: None }, Timestamp::now()).unwrap()
+    Authority::load(signer).unwrap().issue(Subject::Client { user, group: None }, now()).unwrap()
 }
 
 pub fn save(folder: &Path, name: &str, pair: &KeyedCertificate) {

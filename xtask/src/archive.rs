@@ -1,6 +1,6 @@
 //! The release archive, for this machine's architecture.
 
-use crate::{cargo, root, run, target};
+use crate::command::{cargo, root, run, target};
 use anyhow::Result;
 use std::fs::{self, File};
 use std::process::Command;
@@ -12,7 +12,7 @@ pub fn build() -> Result<()> {
     let folder = dist.join(&name);
     fs::remove_dir_all(&folder).ok();
     fs::create_dir_all(folder.join("completions"))?;
-    let contents = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "deploy"];
+    let contents = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "docs", "deploy"];
     run(Command::new("cp").current_dir(root()).arg("-RL").args(contents).args([&binary, &folder]))?;
     for (shell, file) in [("bash", "portcullis.bash"), ("zsh", "_portcullis"), ("fish", "portcullis.fish")] {
         run(Command::new(&binary)

@@ -1,27 +1,63 @@
 //! `cargo xtask TASK`: each installs what it needs. The test and bench tasks pass further arguments to cargo.
 
 mod archive;
+mod command;
+mod layers;
 mod programs;
 
-use anyhow::{Context, Result, bail, ensure};
-use std::path::{Path, PathBuf};
+use anyhow::{Result, bail};
+use command::{cargo, root, run};
 use std::process::Command;
+
+/// Some tests need inputs that are not in the repository. Each is in the folder that a variable names, or else beside
+/// the repository.
+const OUTSIDE_INPUTS: [(&str, &str); 2] =
+    [("PORTCULLIS_CASES", "../shared/cases"), ("PORTCULLIS_OPENSHIFT_CRDS", "../shared/openshift-crds")];
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let task = match arguments.next().as_deref() {
-        Some("test") => "test --workspace --locked --tests",
-        Some("test-pods") => "test --workspace --locked --test e2e -- --ignored --nocapture installed::",
-        Some("bench") => "bench --locked",
-        Some("deny") => return check_dependencies(),
-        Some("dist") => return archive::build(),
-        _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], or cargo xtask deny|dist"),
-    };
-    programs::install_from_debian()?;
-    let path = programs::path_with("helm", "kubernetes-helm")?;
+    let task = arguments.next().unwrap_or_default();
+    let arguments: Vec<String> = arguments.collect();
+    match task.as_str() {
+        "test" => test(&arguments),
+        "test-pods" => {
+            let own = "--workspace --locked --test e2e -- --ignored --nocapture installed::";
+            run(cargo_test()?.args(own.split(' ')).args(arguments))
+        }
+        "bench" => run(cargo_with_programs()?.args(["bench", "--locked"]).args(arguments)),
+        "deny" => check_dependencies(),
+        "layers" => layers::check(),
+        "dist" => archive::build(),
+        _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], or cargo xtask deny|layers|dist"),
+    }
+}
+
+/// The tests that need outside inputs are run if those are there, and are otherwise reported as ignored.
+fn test(arguments: &[String]) -> Result<()> {
+    let mut command = cargo_test()?;
+    command.args(["--workspace", "--locked", "--tests"]).args(arguments);
+    let is_present = |(variable, folder)| std::env::var_os(variable).is_some() || root().join(folder).is_dir();
+    if OUTSIDE_INPUTS.into_iter().all(is_present) {
+        if !arguments.iter().any(|argument| argument == "--") {
+            command.arg("--");
+        }
+        command.args(["--include-ignored", "--skip", "installed::"]);
+    }
+    run(&mut command)
+}
+
+fn cargo_test() -> Result<Command> {
+    let mut command = cargo_with_programs()?;
     // The tests are short of CPU and not of memory, so etcd and kube-apiserver collect garbage less often.
-    let tuning = task.starts_with("test").then_some(("GOGC", "400"));
-    run(cargo().env("PATH", path).envs(tuning).args(task.split(' ')).args(arguments))
+    command.env("GOGC", "400").arg("test");
+    Ok(command)
+}
+
+fn cargo_with_programs() -> Result<Command> {
+    programs::install_from_debian()?;
+    let mut command = cargo();
+    command.env("PATH", programs::path_with("helm", "kubernetes-helm")?);
+    Ok(command)
 }
 
 fn check_dependencies() -> Result<()> {
@@ -34,22 +70,4 @@ fn check_dependencies() -> Result<()> {
         return Ok(());
     }
     deny("check advisories")
-}
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
-}
-
-fn target() -> PathBuf {
-    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
-}
-
-fn cargo() -> Command {
-    Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Installs the programs that tasks run.
 
-use crate::{run, target};
+use crate::command::{run, target};
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::Path;

@@ -11,7 +11,7 @@ use portcullis_api::role::{Role, Verbosity};
 use portcullis_api::well_known::{SERVER_NAMESPACE, VERSION};
 use portcullis_clock::Clock;
 use portcullis_hosted::Settings;
-use portcullis_server::{Addresses, BundleShelf};
+use portcullis_server::{Addresses, Config};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -69,7 +69,7 @@ pub struct HostedOperatorOptions {
     image: Option<String>,
 }
 
-pub async fn serve(options: ServeOptions) -> Result<()> {
+pub async fn serve(options: ServeOptions, clock: &Clock) -> Result<()> {
     let stop = stop_signal()?;
     raise_open_file_limit();
     let addresses =
@@ -80,8 +80,8 @@ pub async fn serve(options: ServeOptions) -> Result<()> {
         Some(path) if path.as_os_str() == "in-cluster" => Some(kube::Config::incluster()?),
         kubeconfig => Some(cluster::load(&ClusterOptions { kubeconfig, context: None }).await?),
     };
-    let shelf = BundleShelf { cluster: bundle_cluster, namespace: options.bundle_namespace };
-    Ok(portcullis_server::serve(cluster, shelf, role, addresses, stop).await?)
+    let config = Config { cluster, bundle_cluster, bundle_namespace: options.bundle_namespace, role, addresses };
+    Ok(portcullis_server::serve(config, clock.clone(), stop).await?)
 }
 
 pub async fn operator(options: OperatorOptions) -> Result<()> {
@@ -91,7 +91,7 @@ pub async fn operator(options: OperatorOptions) -> Result<()> {
     Ok(portcullis_operator::run(cluster, role, identity, stop).await?)
 }
 
-pub async fn hosted_operator(options: HostedOperatorOptions) -> Result<()> {
+pub async fn hosted_operator(options: HostedOperatorOptions, clock: &Clock) -> Result<()> {
     let HostedOperatorOptions { operator, namespace, image } = options;
     let stop = stop_signal()?;
     raise_open_file_limit();
@@ -100,7 +100,7 @@ pub async fn hosted_operator(options: HostedOperatorOptions) -> Result<()> {
     let image = image.unwrap_or_else(|| format!("{DEFAULT_REPOSITORY}:{}", role.release));
     let settings =
         Settings { release: role.release, identity, namespace, image, guest_objects: manifests::for_guests()? };
-    Ok(portcullis_hosted::run(cluster, settings, Clock::system(), stop).await?)
+    Ok(portcullis_hosted::run(cluster, settings, clock.clone(), stop).await?)
 }
 
 fn lease_identity(chosen: Option<String>) -> Result<String> {

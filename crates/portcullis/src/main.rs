@@ -43,7 +43,7 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
             portcullis_local::up(options, process::stop_signal()?, clock).await?;
         }
         Command::Local(action) => portcullis_local::act(action).await?,
-        Command::Serve(options) => daemons::serve(options).await?,
+        Command::Serve(options) => daemons::serve(options, clock).await?,
         Command::Operator(options) => daemons::operator(options).await?,
         Command::Install(options) => install::install(options).await?,
         Command::Uninstall(options) => install::uninstall(options).await?,
@@ -55,7 +55,7 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
         Command::Logout(options) => portcullis_client::logout(options).await?,
         Command::Export(options) => transfer::export(options, clock).await?,
         Command::Import(options) => transfer::import(options, clock).await?,
-        Command::Hosted(HostedCommand::Operator(options)) => daemons::hosted_operator(options).await?,
+        Command::Hosted(HostedCommand::Operator(options)) => daemons::hosted_operator(options, clock).await?,
         Command::Hosted(HostedCommand::Kubeconfigs(options)) => hosted::issue_kubeconfigs(options).await?,
         Command::Hosted(HostedCommand::RotateCa(options)) => hosted::rotate_ca(options).await?,
         Command::Completion { shell } => print_completions(shell)?,

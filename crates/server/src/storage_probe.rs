@@ -2,11 +2,13 @@
 //!
 //! A fault leaves the replica ready, since tokens that exist must go on working.
 
-use crate::apiserver::ask_cluster;
-use crate::replica::Replica;
 use futures::future::join_all;
 use portcullis_api::kinds::RECORD;
 use portcullis_api::replica::{StorageFault, StorageFaultKind};
+use portcullis_api::well_known::{BROWSER_CLIENT, CHALLENGING_CLIENT, KUBECTL_CLIENT};
+use portcullis_api::{Kind, Object};
+use portcullis_replica::Replica;
+use portcullis_store::ClusterBackend;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,12 +18,13 @@ use tokio::time::{Instant, sleep, timeout};
 /// With the deadline and the operator's own confirmation, a fault is in status within 30 s.
 const INTERVAL: Duration = Duration::from_secs(8);
 const INTERVAL_WHILE_FAILING: Duration = Duration::from_secs(1);
-/// A login's write has as long.
+/// A login's own write has the same deadline.
 const DEADLINE: Duration = Duration::from_secs(10);
-/// An API server that is starting forbids everything for a moment.
+/// An API server that is starting forbids everything for a moment, so a fault must last this long to count.
 const CONFIRMATION: Duration = Duration::from_secs(4);
 
-/// What the writes themselves do not try, gravest first: a verb, a group, a resource, and what it is to lack them.
+/// The rights that the writes themselves do not try, the most needed first. Each is a verb, an API group, a resource,
+/// and the fault that follows if the replica lacks it.
 const RIGHTS: [(&str, &str, &str, StorageFaultKind); 5] = [
     ("get", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
     ("list", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
@@ -32,8 +35,8 @@ const RIGHTS: [(&str, &str, &str, StorageFaultKind); 5] = [
 ];
 
 /// Never returns.
-pub(crate) async fn run(replica: Arc<Replica>) {
-    keep_probing(|| probe(&replica), &replica.metrics.storage_fault).await;
+pub(crate) async fn run(replica: Arc<Replica>, backend: Arc<ClusterBackend>) {
+    keep_probing(|| probe(&replica, &backend), &replica.storage_fault).await;
 }
 
 async fn keep_probing<F>(probe: impl Fn() -> F, published: &watch::Sender<Option<StorageFault>>)
@@ -66,11 +69,18 @@ where
     }
 }
 
-async fn probe(replica: &Replica) -> Result<(), StorageFault> {
-    replica.store.probe_writes().await?;
+/// Until the operator has made one of these, nobody can log in, and status says so.
+fn default_client(replica: &Replica) -> Option<Object> {
+    let index = replica.core.store.index().ok()?;
+    [CHALLENGING_CLIENT, BROWSER_CLIENT, KUBECTL_CLIENT].iter().find_map(|name| index.object(Kind::OAuthClient, name))
+}
+
+async fn probe(replica: &Replica, backend: &ClusterBackend) -> Result<(), StorageFault> {
+    backend.probe_writes(default_client(replica), replica.core.clock.now()).await?;
     let answers = join_all(RIGHTS.map(async |(verb, group, resource, kind)| {
         let question = json!({"resourceAttributes": {"verb": verb, "group": group, "resource": resource}});
-        let answer = ask_cluster::<Value>(replica, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &question);
+        let answer =
+            replica.cluster.review::<Value>("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &question);
         // A login does not need the right to ask this, so only a clear no counts.
         match answer.await {
             Ok(status) if status.get("allowed") == Some(&Value::Bool(false)) => {

@@ -1,6 +1,6 @@
 //! The stored format. See docs/architecture.md before changing anything here: released data must always open.
 
-use crate::Error;
+use crate::error::Error;
 use portcullis_api::crd::RecordBody;
 use portcullis_api::kinds::RECORD;
 use portcullis_api::{Kind, Object};
@@ -12,7 +12,7 @@ const MAX_DATA_BYTES: usize = 1024 * 1024;
 
 /// A record as the cluster holds it. The body stays untyped so that one bad record cannot fail a whole list.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub struct Record {
     pub metadata: RecordMeta,
     #[serde(flatten)]
     body: Map<String, Value>,
@@ -20,7 +20,7 @@ pub(crate) struct Record {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(crate) struct RecordMeta {
+pub struct RecordMeta {
     pub name: String,
     pub resource_version: String,
 }
@@ -29,8 +29,20 @@ pub(crate) struct RecordMeta {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub object: Object,
-    /// A deleted token whose code must stay spent.
+    /// The object is a deleted token. Its record stays so that its code cannot be exchanged again.
     pub tombstone: bool,
+}
+
+impl Entry {
+    /// Reads a record as a backup holds it.
+    pub fn open(record: &Value) -> Result<Self, Error> {
+        let damaged = |_| Error::Unreadable { record: "without a name".to_owned(), why: "it is damaged".to_owned() };
+        Record::deserialize(record).map_err(damaged)?.open()
+    }
+
+    pub fn check_size(&self) -> Result<(), Error> {
+        Record::new(&self.object, self.tombstone).map(drop)
+    }
 }
 
 /// Public names need not be valid custom resource names, so a record is named by a hash.
@@ -71,8 +83,8 @@ impl Record {
     }
 
     /// Whether both hold the same object, whatever their versions.
-    pub fn same_content(&self, other: &Self) -> bool {
-        ["data", "tombstone"].iter().all(|&field| self.body.get(field) == other.body.get(field))
+    pub fn has_same_content(&self, other: &Self) -> bool {
+        ["data", "clientUID", "tombstone"].iter().all(|&field| self.body.get(field) == other.body.get(field))
     }
 
     /// Parser messages are left out of errors, because they can quote a client's secret.

@@ -10,8 +10,8 @@ use std::mem::take;
 use std::ops::Bound;
 use std::sync::Arc;
 
-/// What is one token's own.
-pub(crate) struct Packed {
+/// A token as the index holds it: the fields that are its own, and a pointer to those that it shares.
+pub struct IndexedToken {
     /// The name, the UID, the resource version and the code's hash, in one allocation.
     text: Box<str>,
     /// Where the first three of those end.
@@ -19,30 +19,30 @@ pub(crate) struct Packed {
     inactivity_timeout_seconds: i32,
     created: Option<jiff::Timestamp>,
     pub renewal: Option<Box<Renewal>>,
-    /// A token with all of the above left empty.
-    pub common: Arc<OAuthAccessToken>,
+    /// The token with the fields above left empty. Tokens from similar logins share one outline.
+    pub outline: Arc<OAuthAccessToken>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct ByName(Arc<Packed>);
+struct ByName(Arc<IndexedToken>);
 
 #[derive(Default)]
 pub(crate) struct Tokens {
     in_order: BTreeSet<ByName>,
-    /// The same again, since each step through the tree is a cache miss.
+    /// A review looks here, because each step through the tree would be a cache miss.
     by_name: HashSet<ByName>,
-    by_user: HashMap<String, Holdings>,
+    by_user: HashMap<String, UserTokens>,
 }
 
 #[derive(Default)]
-struct Holdings {
+struct UserTokens {
     count: usize,
-    /// With how many tokens share each.
-    commons: Vec<(Arc<OAuthAccessToken>, usize)>,
+    /// Each outline, with the number of tokens that share it.
+    outlines: Vec<(Arc<OAuthAccessToken>, usize)>,
 }
 
-impl Packed {
-    fn new(mut token: OAuthAccessToken, holdings: &mut Holdings) -> Self {
+impl IndexedToken {
+    fn new(mut token: OAuthAccessToken, of_user: &mut UserTokens) -> Self {
         let meta = &mut token.metadata;
         let texts = [&mut meta.name, &mut meta.uid, &mut meta.resource_version, &mut token.authorize_token].map(take);
         let [name, uid, version, _] = texts.each_ref().map(|text| u32::try_from(text.len()).unwrap_or(u32::MAX));
@@ -52,7 +52,7 @@ impl Packed {
             inactivity_timeout_seconds: take(&mut token.inactivity_timeout_seconds),
             created: token.metadata.creation_timestamp.take(),
             renewal: token.renewal.take(),
-            common: holdings.add(token),
+            outline: of_user.add(token),
         }
     }
 
@@ -61,11 +61,11 @@ impl Packed {
         [0..name, name..uid, uid..version, version..self.text.len()].map(|part| self.text.get(part).unwrap_or_default())
     }
 
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.text.get(..self.ends[0] as usize).unwrap_or_default()
     }
 
-    pub fn uid_and_version(&self) -> (&str, &str) {
+    pub(crate) fn uid_and_version(&self) -> (&str, &str) {
         let [_, uid, version, _] = self.texts();
         (uid, version)
     }
@@ -75,14 +75,15 @@ impl Packed {
     }
 
     pub fn expires_at(&self) -> Option<i64> {
-        deadline(self.created_second(), self.common.expires_in)
+        deadline(self.created_second(), self.outline.expires_in)
     }
 
     pub fn times_out_at(&self) -> Option<i64> {
         deadline(self.created_second(), self.inactivity_timeout_seconds.into())
     }
 
-    pub fn has_lapsed(&self, now: i64) -> bool {
+    /// Whether it has expired or timed out.
+    pub fn has_ended(&self, now: i64) -> bool {
         self.expires_at().into_iter().chain(self.times_out_at()).any(|end| now >= end)
     }
 
@@ -90,12 +91,12 @@ impl Packed {
         self.renewal.as_ref()?.access_tokens.iter().find(|token| token.name == name)
     }
 
-    pub fn unpack(&self) -> Object {
-        self.whole().into()
+    pub fn to_object(&self) -> Object {
+        self.to_token().into()
     }
 
-    pub fn whole(&self) -> OAuthAccessToken {
-        let mut token = OAuthAccessToken::clone(&self.common);
+    pub fn to_token(&self) -> OAuthAccessToken {
+        let mut token = OAuthAccessToken::clone(&self.outline);
         let meta = &mut token.metadata;
         [meta.name, meta.uid, meta.resource_version, token.authorize_token] = self.texts().map(str::to_owned);
         meta.creation_timestamp = self.created;
@@ -105,22 +106,22 @@ impl Packed {
     }
 }
 
-impl Holdings {
-    fn add(&mut self, common: OAuthAccessToken) -> Arc<OAuthAccessToken> {
+impl UserTokens {
+    fn add(&mut self, outline: OAuthAccessToken) -> Arc<OAuthAccessToken> {
         self.count += 1;
-        if let Some((known, count)) = self.commons.iter_mut().find(|(known, _)| **known == common) {
+        if let Some((known, count)) = self.outlines.iter_mut().find(|(known, _)| **known == outline) {
             *count += 1;
             return known.clone();
         }
-        let common = Arc::new(common);
-        self.commons.push((common.clone(), 1));
-        common
+        let outline = Arc::new(outline);
+        self.outlines.push((outline.clone(), 1));
+        outline
     }
 
-    fn remove(&mut self, common: &Arc<OAuthAccessToken>) {
+    fn remove(&mut self, outline: &Arc<OAuthAccessToken>) {
         self.count -= 1;
-        self.commons.retain_mut(|(known, count)| {
-            *count -= usize::from(Arc::ptr_eq(known, common));
+        self.outlines.retain_mut(|(known, count)| {
+            *count -= usize::from(Arc::ptr_eq(known, outline));
             *count > 0
         });
     }
@@ -132,47 +133,47 @@ impl Tokens {
     }
 
     pub fn count_of(&self, user: &str) -> usize {
-        self.by_user.get(user).map_or(0, |holdings| holdings.count)
+        self.by_user.get(user).map_or(0, |of_user| of_user.count)
     }
 
     pub fn users_with_more_than(&self, most: usize) -> impl Iterator<Item = &str> {
-        self.by_user.iter().filter(move |(_, holdings)| holdings.count > most).map(|(user, _)| user.as_str())
+        self.by_user.iter().filter(move |(_, of_user)| of_user.count > most).map(|(user, _)| user.as_str())
     }
 
-    pub fn commons(&self) -> impl Iterator<Item = &Arc<OAuthAccessToken>> {
-        self.by_user.values().flat_map(|holdings| &holdings.commons).map(|(common, _)| common)
+    pub fn outlines(&self) -> impl Iterator<Item = &Arc<OAuthAccessToken>> {
+        self.by_user.values().flat_map(|of_user| &of_user.outlines).map(|(outline, _)| outline)
     }
 
-    pub fn get(&self, name: &str) -> Option<&Arc<Packed>> {
+    pub fn get(&self, name: &str) -> Option<&Arc<IndexedToken>> {
         self.by_name.get(name).map(|entry| &entry.0)
     }
 
-    /// In order of name.
-    pub fn after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Packed>> + use<'a> {
+    /// The tokens whose names sort after `name`, in order.
+    pub fn after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<IndexedToken>> + use<'a> {
         self.in_order.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).map(|entry| &entry.0)
     }
 
     /// Returns the token that it replaces.
     pub fn insert(&mut self, token: &OAuthAccessToken) -> Option<Object> {
         let before = self.remove(&token.metadata.name);
-        let holdings = self.by_user.entry(token.user_name.clone()).or_default();
-        let entry = ByName(Arc::new(Packed::new(token.clone(), holdings)));
+        let of_user = self.by_user.entry(token.user_name.clone()).or_default();
+        let entry = ByName(Arc::new(IndexedToken::new(token.clone(), of_user)));
         self.in_order.insert(entry.clone());
         self.by_name.insert(entry);
         before
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Object> {
-        let ByName(packed) = self.by_name.take(name)?;
+        let ByName(token) = self.by_name.take(name)?;
         self.in_order.remove(name);
-        let user = &packed.common.user_name;
-        if let Some(holdings) = self.by_user.get_mut(user) {
-            holdings.remove(&packed.common);
+        let user = &token.outline.user_name;
+        if let Some(of_user) = self.by_user.get_mut(user) {
+            of_user.remove(&token.outline);
         }
         if self.count_of(user) == 0 {
             self.by_user.remove(user);
         }
-        Some(packed.unpack())
+        Some(token.to_object())
     }
 }
 
@@ -182,27 +183,27 @@ impl Borrow<str> for ByName {
     }
 }
 
-impl Ord for Packed {
+impl Ord for IndexedToken {
     fn cmp(&self, other: &Self) -> Ordering {
         self.name().cmp(other.name())
     }
 }
 
-impl PartialOrd for Packed {
+impl PartialOrd for IndexedToken {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Packed {
+impl PartialEq for IndexedToken {
     fn eq(&self, other: &Self) -> bool {
         self.name() == other.name()
     }
 }
 
-impl Eq for Packed {}
+impl Eq for IndexedToken {}
 
-impl Hash for Packed {
+impl Hash for IndexedToken {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name().hash(state);
     }
@@ -227,7 +228,7 @@ mod tests {
     }
 
     #[test]
-    fn packed_tokens_behave_as_a_map_of_whole_ones() {
+    fn indexed_tokens_behave_as_a_map_of_whole_ones() {
         let (mut random, mut tokens) = (fastrand::Rng::with_seed(1), Tokens::default());
         let mut model: BTreeMap<String, Object> = BTreeMap::new();
         for _ in 0..3000 {
@@ -237,12 +238,12 @@ mod tests {
                 assert_eq!(tokens.remove(&name), model.remove(&name));
             } else {
                 assert_eq!(tokens.insert(&token), model.insert(name.clone(), token.clone().into()));
-                let has_lapsed = token.expires_at().into_iter().chain(token.times_out_at()).any(|end| end <= 3);
-                assert_eq!(tokens.get(&name).unwrap().has_lapsed(3), has_lapsed);
+                let has_ended = token.expires_at().into_iter().chain(token.times_out_at()).any(|end| end <= 3);
+                assert_eq!(tokens.get(&name).unwrap().has_ended(3), has_ended);
             }
-            assert!(tokens.after("").map(|token| token.unpack()).eq(model.values().cloned()));
+            assert!(tokens.after("").map(|token| token.to_object()).eq(model.values().cloned()));
             assert_eq!(tokens.count_of(&user), model.values().filter(|it| it.parties().unwrap().user == user).count());
-            assert!(tokens.commons().all(|common| Arc::strong_count(common) > 1));
+            assert!(tokens.outlines().all(|outline| Arc::strong_count(outline) > 1));
         }
         model.keys().for_each(|name| drop(tokens.remove(name)));
         assert!(tokens.by_user.is_empty());
@@ -258,7 +259,7 @@ mod tests {
             let token = json!({"metadata": metadata, "authorizeToken": text, "inactivityTimeoutSeconds": number, "renewal": {"generation": number}});
             tokens.insert(&serde_json::from_value(token).unwrap());
         }
-        assert_eq!((tokens.len(), tokens.commons().count()), (10, 1));
-        assert!(size_of::<Packed>() <= 72, "{}", size_of::<Packed>());
+        assert_eq!((tokens.len(), tokens.outlines().count()), (10, 1));
+        assert!(size_of::<IndexedToken>() <= 72, "{}", size_of::<IndexedToken>());
     }
 }

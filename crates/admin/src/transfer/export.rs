@@ -7,11 +7,10 @@ use super::settings::SettingRef;
 use super::source::is_transferable;
 use crate::cluster::{self, ClusterOptions};
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 use portcullis_client::json::text;
 use portcullis_client::terminal::{Output, note, say};
 use portcullis_clock::Clock;
-use portcullis_store::transfer::{Entry, Records};
+use portcullis_store::{Entry, Records};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -49,9 +48,9 @@ pub async fn export(options: ExportOptions, clock: &Clock) -> Result<()> {
     let is_to_stdout = options.file == Path::new("-");
     let summary = if is_to_stdout {
         ensure!(!std::io::stdout().is_terminal(), "a backup holds secrets, so it is not written to a terminal");
-        write(&client, std::io::stdout(), clock.now()).await?
+        write(&client, std::io::stdout(), clock).await?
     } else {
-        let written = write_file(&client, &options.file, clock.now()).await;
+        let written = write_file(&client, &options.file, clock).await;
         written.with_context(|| format!("cannot export to {}", options.file.display()))?
     };
     let print = |line: String| if is_to_stdout { note(line) } else { say(line) };
@@ -70,7 +69,7 @@ pub async fn export(options: ExportOptions, clock: &Clock) -> Result<()> {
 }
 
 /// An earlier backup stays whole until the new one is on the disk.
-async fn write_file(client: &kube::Client, path: &Path, now: Timestamp) -> Result<Summary> {
+async fn write_file(client: &kube::Client, path: &Path, clock: &Clock) -> Result<Summary> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     if path.exists() {
         ensure!(path.is_file(), "it is not a regular file");
@@ -79,7 +78,7 @@ async fn write_file(client: &kube::Client, path: &Path, now: Timestamp) -> Resul
     let folder = path.parent().context("it names no file")?;
     // A temporary file is readable only by its owner.
     let file = tempfile::Builder::new().prefix(".portcullis-export").tempfile_in(folder)?;
-    let summary = write(client, file.as_file(), now).await?;
+    let summary = write(client, file.as_file(), clock).await?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
     File::open(folder)?.sync_all()?;
@@ -94,8 +93,8 @@ fn is_replaceable(path: &Path) -> Result<bool> {
     Ok(start.is_empty() || content.lines().next().is_some_and(backup::is_header))
 }
 
-async fn write(client: &kube::Client, out: impl Write, now: Timestamp) -> Result<Summary> {
-    let mut backup = Writer::start(BufWriter::new(out), now)?;
+async fn write(client: &kube::Client, out: impl Write, clock: &Clock) -> Result<Summary> {
+    let mut backup = Writer::start(BufWriter::new(out), clock.now())?;
     let mut summary = Summary::default();
     let mut progress = Progress::new("records exported");
     let add_record = |record: Value| {
@@ -109,7 +108,7 @@ async fn write(client: &kube::Client, out: impl Write, now: Timestamp) -> Result
         progress.advance();
         anyhow::Ok(backup.add(&record)?)
     };
-    Records::new(client.clone()).each(add_record).await.context("cannot copy the records of Portcullis")?;
+    Records::in_cluster(client, clock).each(add_record).await.context("cannot copy the records of Portcullis")?;
     // The settings are read after the records, so that the password file has the account of every token.
     let settings = gather(client, &SettingRef::roots()).await?;
     for object in &settings.objects {

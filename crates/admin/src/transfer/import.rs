@@ -19,7 +19,7 @@ use portcullis_api::{Kind, kinds, names};
 use portcullis_client::json::text;
 use portcullis_client::terminal::{Output, say};
 use portcullis_clock::Clock;
-use portcullis_store::transfer::{Entry, Records};
+use portcullis_store::{Entry, Records};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -76,7 +76,8 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
     let mut source = read_source(&options).await?;
     let mut report = std::mem::take(&mut source.report);
     let client = connect(&options.cluster).await?;
-    let here = read_records_here(&client, &source.entries, &mut report).await?;
+    let stored = Records::in_cluster(&client, clock);
+    let here = read_records_here(&stored, &source.entries, &mut report).await?;
     let journal_secret = JournalSecret::of(&client, &history::source_id(&source));
     let history = History::of(&source.entries, &here, journal_secret.read().await?);
     if matches!(history, History::Shared) && history::cluster_id(&source.entries) != history::cluster_id(&here) {
@@ -112,7 +113,7 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
             History::Shared => None,
             History::Foreign(journal) => Some(journal),
         };
-        let writer = Writer { client: &client, source: &source, journal_secret, journal };
+        let writer = Writer { client: &client, records: stored, source: &source, journal_secret, journal };
         let written = writer.write(&settings, &records, &report).await;
         result = written.context("the import stopped part way; run it again to go on");
         report.imported = result.is_ok();
@@ -144,7 +145,7 @@ async fn read_source(options: &ImportOptions) -> Result<Source> {
     Ok(source)
 }
 
-async fn read_records_here(client: &kube::Client, given: &Entries, report: &mut Report) -> Result<Entries> {
+async fn read_records_here(records: &Records, given: &Entries, report: &mut Report) -> Result<Entries> {
     let mut here = Entries::new();
     let mut progress = Progress::new("records of this cluster read");
     let add_record = |record: Value| {
@@ -161,7 +162,6 @@ async fn read_records_here(client: &kube::Client, given: &Entries, report: &mut 
         }
         anyhow::Ok(())
     };
-    let records = Records::new(client.clone());
     records.each(add_record).await.context("cannot read this cluster's records; is Portcullis installed?")?;
     Ok(here)
 }

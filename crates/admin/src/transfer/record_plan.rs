@@ -11,8 +11,8 @@ use portcullis_api::well_known::{
 };
 use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_providers::htpasswd::PasswordFile;
+use portcullis_store::Entry;
 use portcullis_store::stamp_new;
-use portcullis_store::transfer::Entry;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

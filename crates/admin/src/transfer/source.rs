@@ -7,7 +7,7 @@ use portcullis_api::kinds::ApiKind;
 use portcullis_api::well_known::{KUBEADMIN_USER, OAUTH_API, USER_API};
 use portcullis_api::{Kind, Object, names, validate};
 use portcullis_client::json::text;
-use portcullis_store::transfer::Entry;
+use portcullis_store::Entry;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

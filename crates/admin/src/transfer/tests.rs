@@ -5,7 +5,7 @@ use super::source::{Entries, Source};
 use super::{backup, record_plan};
 use jiff::Timestamp;
 use portcullis_api::{Kind, Object};
-use portcullis_store::transfer::Entry;
+use portcullis_store::Entry;
 use serde_json::{Value, json};
 
 /// This file never changes, because later releases must be able to read it.

@@ -16,7 +16,7 @@ use portcullis_api::well_known::CLUSTER;
 use portcullis_api::{Kind, Object, kinds};
 use portcullis_client::terminal::note;
 use portcullis_store::Error as StoreError;
-use portcullis_store::transfer::{Entry, Records};
+use portcullis_store::{Entry, Records};
 use std::time::Duration;
 
 const CONCURRENT_WRITES: usize = 8;
@@ -26,6 +26,7 @@ const ROLLOUT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) struct Writer<'a> {
     pub client: &'a kube::Client,
+    pub records: Records,
     pub source: &'a Source,
     pub journal_secret: JournalSecret<'a>,
     /// This is `None` if the source is this cluster's own past.
@@ -51,9 +52,8 @@ impl Writer<'_> {
         })
         .await?;
         // The records that keep people out are written before the settings, with which those people could log in.
-        let store = Records::new(self.client.clone());
         for entry in records.writes.iter().filter(|entry| record_plan::keeps_someone_out(entry.object.kind())) {
-            write_record(&store, entry).await?;
+            write_record(&self.records, entry).await?;
         }
         for (setting, object) in &settings.writes {
             setting.write(self.client, object).await?;
@@ -82,7 +82,7 @@ impl Writer<'_> {
     }
 
     async fn write_records(&mut self, plan: &record_plan::Plan) -> Result<()> {
-        let records = Records::new(self.client.clone());
+        let records = self.records.clone();
         for object in &plan.deletes {
             delete(&records, object).await.with_context(|| format!("cannot delete {}", describe(object)))?;
         }

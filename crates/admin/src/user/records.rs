@@ -6,8 +6,7 @@ use portcullis_api::meta::ObjectMeta;
 use portcullis_api::private::RetiredPasswords;
 use portcullis_api::{Object, Resource};
 use portcullis_clock::Clock;
-use portcullis_store::stamp_new;
-use portcullis_store::transfer::{Entry, Records};
+use portcullis_store::{Entry, Records, stamp_new};
 use std::sync::Arc;
 
 /// A write is repeated after a conflict. Conflicts are few, because only logins and other admins cause them.
@@ -21,11 +20,11 @@ pub(super) struct UserRecords {
 
 impl UserRecords {
     pub fn new(client: &kube::Client, clock: &Clock) -> Self {
-        Self { records: Records::new(client.clone()), clock: clock.clone() }
+        Self { records: Records::in_cluster(client, clock), clock: clock.clone() }
     }
 
     pub async fn get<R: Resource>(&self, name: &str) -> Result<Option<R>> {
-        let found = self.records.object(R::KIND, name).await;
+        let found = self.records.fetch_object(R::KIND, name).await;
         let found = found.with_context(|| format!("cannot read {} {name} ({REQUIREMENTS})", R::KIND.name()))?;
         Ok(found.as_ref().and_then(R::within).cloned().map(Arc::unwrap_or_clone))
     }
@@ -88,20 +87,12 @@ impl UserRecords {
     /// Deletes the object with this UID, even if it has changed since it was read, and whatever finalizers it has.
     pub async fn delete(&self, object: &Object) -> Result<()> {
         let task = || format!("cannot delete {} {}", object.kind().name(), object.name());
-        for _ in 0..MAX_ATTEMPTS {
-            let stored = self.records.object(object.kind(), object.name()).await.with_context(task)?;
-            let Some(stored) = stored.filter(|stored| stored.meta().uid == object.meta().uid) else { return Ok(()) };
-            match self.records.delete(&stored).await {
-                Err(error) if error.is_lost_race() => {}
-                result => return result.with_context(task),
-            }
-        }
-        bail!("{}: it keeps changing; try again", task())
+        self.records.revoke(object).await.map(drop).with_context(task)
     }
 
     /// Returns true also if the record cannot be read.
     pub async fn may_exist(&self, object: &Object) -> bool {
-        !matches!(self.records.object(object.kind(), object.name()).await, Ok(None))
+        !matches!(self.records.fetch_object(object.kind(), object.name()).await, Ok(None))
     }
 
     pub async fn retire_passwords(&self, identity: &str, fingerprints: &[String]) -> Result<()> {

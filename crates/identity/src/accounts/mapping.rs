@@ -1,0 +1,309 @@
+//! Finds or makes the User that an account logs in as.
+//!
+//! The User is written before the Identity, and already lists it. So a login that is cut short, or that races on
+//! another replica, leaves only what the next attempt recognises as its own.
+
+use super::reserved_names::has_rights;
+use crate::context::Context;
+use crate::error::Error;
+use crate::mapping_fault::MappingFault;
+use crate::outage::Outage;
+use portcullis_api::Object;
+use portcullis_api::meta::{ObjectMeta, ObjectReference};
+use portcullis_api::names::{self, decode_account, encode_account};
+use portcullis_api::private::{RemovalCause, RemovedUser};
+use portcullis_api::provider::MappingMethod;
+use portcullis_api::user::{Identity, User};
+use portcullis_providers::Account;
+use portcullis_store::{Error as StoreError, Index, Store};
+use std::sync::Arc;
+
+const ATTEMPTS: usize = 5;
+const MAX_GENERATED_NAMES: usize = 100;
+/// This bounds what a provider says of an account, such as its owner's name.
+const MAX_DETAIL_CHARACTERS: usize = 256;
+
+pub(crate) fn identity_name(provider: &str, account: &Account) -> String {
+    Identity::name_for(provider, &encode_account(&account.id))
+}
+
+/// The User of `account`. A returning login costs no request.
+pub(crate) async fn user_for(
+    context: &Context,
+    provider: &str,
+    method: MappingMethod,
+    account: &Account,
+) -> Result<ObjectReference, Error> {
+    let identity_name = identity_name(provider, account);
+    if let Some(user) = returning_user(&*context.store().index()?, &identity_name, account) {
+        return Ok(user);
+    }
+    let asked_for = if account.preferred_username.is_empty() { &account.id } else { &account.preferred_username };
+    let user_name = encode_account(asked_for);
+    if account.id.is_empty() || names::path_segment(&identity_name).is_err() || names::user(&user_name).is_err() {
+        return Err(MappingFault::Unnameable.into());
+    }
+
+    let _lock = context.core.identity_locks.acquire(&identity_name).await;
+    let provisioning = Provisioning { context, identity: new_identity(provider, account), method, account };
+    for _ in 0..ATTEMPTS {
+        if let Some(user) = returning_user(&*context.store().index()?, &identity_name, account) {
+            return Ok(user);
+        }
+        match provisioning.run(&user_name).await {
+            Err(Error::Unavailable(Outage::Store(error))) if error.is_lost_race() => {}
+            outcome => return outcome,
+        }
+    }
+    Err(StoreError::Conflict.into())
+}
+
+/// The User that an Identity logs in as, if the index shows one and nothing stands in the way.
+pub(crate) fn mapped_user(index: &Index, identity_name: &str) -> Option<ObjectReference> {
+    let identity = index.live::<Identity>(identity_name)?;
+    if index.live::<RemovedUser>(&identity.user.name).is_some_and(|removed| blocks(&removed, identity_name)) {
+        return None;
+    }
+    let user = linked_user(&identity, index.live(&identity.user.name)).ok()?;
+    Some(ObjectReference::to(&user.metadata))
+}
+
+fn returning_user(index: &Index, identity_name: &str, account: &Account) -> Option<ObjectReference> {
+    let identity = index.live::<Identity>(identity_name)?;
+    let origin_is_recorded = account.origin.is_empty() || identity.origin() == Some(&account.origin);
+    if origin_is_recorded { mapped_user(index, identity_name) } else { None }
+}
+
+/// The Identity as it is to be stored, but without its User.
+fn new_identity(provider: &str, account: &Account) -> Identity {
+    let mut identity = Identity {
+        metadata: ObjectMeta::named(identity_name(provider, account)),
+        provider_name: provider.to_owned(),
+        provider_user_name: encode_account(&account.id),
+        ..Identity::default()
+    };
+    if !account.origin.is_empty() {
+        identity.metadata.annotations.insert(Identity::ORIGIN.to_owned(), account.origin.clone());
+    }
+    let details =
+        [("name", &account.name), ("email", &account.email), ("preferred_username", &account.preferred_username)];
+    for (key, value) in details.into_iter().filter(|(_, value)| !value.is_empty()) {
+        let printable = value.chars().filter(|character| !character.is_control());
+        identity.extra.insert(key.to_owned(), printable.take(MAX_DETAIL_CHARACTERS).collect());
+    }
+    identity
+}
+
+/// Whether a reservation stands between an Identity and the User that it is mapped to.
+fn blocks(removed: &RemovedUser, identity: &str) -> bool {
+    match removed.cause {
+        RemovalCause::Removed => true,
+        RemovalCause::LeftPasswordFile => removed.identities.iter().any(|listed| listed == identity),
+        RemovalCause::UserDeleted => false,
+    }
+}
+
+/// A link counts only if both ends agree on it. `user` is the User of the name that the Identity gives.
+fn linked_user(identity: &Identity, user: Option<Arc<User>>) -> Result<Arc<User>, MappingFault> {
+    let identity_name = &identity.metadata.name;
+    if identity.user.name.is_empty() || !identity.metadata.is_live() {
+        return Err(MappingFault::Unmapped { identity: identity_name.clone() });
+    }
+    match user.filter(|user| user.metadata.is_live() && user.metadata.uid == identity.user.uid) {
+        Some(user) if user.identities.contains(identity_name) => Ok(user),
+        Some(_) => Err(MappingFault::Unmapped { identity: identity_name.clone() }),
+        None => Err(MappingFault::Leftover { identity: identity_name.clone(), user: identity.user.name.clone() }),
+    }
+}
+
+/// Gives a User to an account for which the index shows none.
+struct Provisioning<'a> {
+    context: &'a Context,
+    account: &'a Account,
+    identity: Identity,
+    method: MappingMethod,
+}
+
+impl Provisioning<'_> {
+    fn identity_name(&self) -> &String {
+        &self.identity.metadata.name
+    }
+
+    fn store(&self) -> &Store {
+        self.context.store()
+    }
+
+    async fn run(&self, wanted_name: &str) -> Result<ObjectReference, Error> {
+        if let Some(stored) = self.store().fetch::<Identity>(self.identity_name()).await?
+            && let Some(user) = self.follow_stored_identity(stored).await?
+        {
+            return Ok(user);
+        }
+        self.refuse_if_removed()?;
+        let names_to_try = match self.method {
+            MappingMethod::Lookup => {
+                return Err(MappingFault::Unknown { identity: self.identity_name().clone() }.into());
+            }
+            MappingMethod::Generate => MAX_GENERATED_NAMES,
+            MappingMethod::Claim | MappingMethod::Add => 1,
+        };
+        let mut number = 1;
+        let user = loop {
+            let name = if number == 1 { wanted_name.to_owned() } else { format!("{wanted_name}{number}") };
+            match self.add_to_user(&name).await {
+                Err(Error::Unmapped(_)) if number < names_to_try => number += 1,
+                outcome => break outcome?,
+            }
+        };
+        let identity = self.store().create(Identity { user: user.clone(), ..self.identity.clone() }).await?;
+        self.store().wait_for_write(&identity).await;
+        Ok(user)
+    }
+
+    /// Returns `None` if the stored Identity was a predecessor's. It has then been deleted, with its User.
+    async fn follow_stored_identity(&self, stored: Arc<Identity>) -> Result<Option<ObjectReference>, Error> {
+        let user = linked_user(&stored, self.store().fetch(&stored.user.name).await?)?;
+        let name = user.metadata.name.clone();
+        let reservation = self.store().fetch::<RemovedUser>(&name).await?;
+        // If an admin made this mapping, or the User has another way in, then the User is not ours to delete.
+        let user_must_stay = self.method == MappingMethod::Lookup || user.identities.len() > 1;
+        match reservation.filter(|removed| blocks(removed, self.identity_name())) {
+            Some(removed) if self.is_last_holder(&removed) => {
+                self.release(removed).await?;
+                return Ok(Some(ObjectReference::to(&user.metadata)));
+            }
+            Some(_) if user_must_stay => return Err(MappingFault::Reserved { user: name }.into()),
+            Some(removed) => self.require_name_free(&removed).await?,
+            None if stored.has_other_origin(&self.account.origin) => {
+                if user_must_stay || has_rights(&self.context.core, &name).await? {
+                    return Err(MappingFault::Reissued { identity: self.identity_name().clone(), user: name }.into());
+                }
+            }
+            None => {
+                self.record_origin(stored).await?;
+                return Ok(Some(ObjectReference::to(&user.metadata)));
+            }
+        }
+        self.store().delete(&Object::User(user)).await?;
+        self.store().delete(&Object::Identity(stored)).await?;
+        Ok(None)
+    }
+
+    /// An Identity that was imported, or made by an admin, learns its origin at its next login.
+    async fn record_origin(&self, stored: Arc<Identity>) -> Result<(), StoreError> {
+        if stored.origin().is_none() && !self.account.origin.is_empty() {
+            let mut identity = Arc::unwrap_or_clone(stored);
+            identity.metadata.annotations.insert(Identity::ORIGIN.to_owned(), self.account.origin.clone());
+            let written = self.store().update(identity).await?;
+            self.store().wait_for_write(&written).await;
+        }
+        Ok(())
+    }
+
+    /// Someone who has been removed does not get back in under another name.
+    fn refuse_if_removed(&self) -> Result<(), Error> {
+        for removed in self.store().index()?.all::<RemovedUser>() {
+            if removed.cause == RemovalCause::Removed && removed.identities.contains(self.identity_name()) {
+                return Err(MappingFault::Reserved { user: removed.metadata.name.clone() }.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn is_last_holder(&self, removed: &RemovedUser) -> bool {
+        let password = &self.account.password;
+        match removed.cause {
+            RemovalCause::Removed => false,
+            RemovalCause::UserDeleted => removed.identities.contains(self.identity_name()),
+            // A line has no ID but its name, so only the same hash shows that it is the same person's.
+            RemovalCause::LeftPasswordFile => !password.is_empty() && removed.password == *password,
+        }
+    }
+
+    /// A reserved name may go to its last holder, or to anyone if no rights come with it.
+    async fn require_name_free(&self, removed: &RemovedUser) -> Result<(), Error> {
+        let name = &removed.metadata.name;
+        let is_reserved = removed.cause == RemovalCause::Removed
+            || (!self.is_last_holder(removed) && has_rights(&self.context.core, name).await?);
+        if is_reserved { Err(MappingFault::Reserved { user: name.clone() }.into()) } else { Ok(()) }
+    }
+
+    /// The provider of the first password file whose account of this name has yet to log in, unless it is this account.
+    fn file_awaiting(&self, user: &str) -> Result<Option<&str>, StoreError> {
+        let index = self.store().index()?;
+        let account = decode_account(user);
+        for file in &self.context.settings.providers {
+            if file.is_kubeadmin() || !file.has_line_for(&account) {
+                continue;
+            }
+            let identity = Identity::name_for(&file.name, user);
+            if identity == *self.identity_name() {
+                break;
+            }
+            if index.live::<Identity>(&identity).is_none() {
+                return Ok(Some(&file.name));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes the User `name` list this Identity. A mapping fault means that the account may not have that User.
+    async fn add_to_user(&self, name: &str) -> Result<ObjectReference, Error> {
+        let identity_name = self.identity_name();
+        let stored = self.store().fetch::<User>(name).await?;
+        let reservation = self.store().fetch::<RemovedUser>(name).await?;
+        let mut user = match &stored {
+            Some(user) => User::clone(user),
+            None => {
+                let full_name = self.identity.extra.get("name").cloned().unwrap_or_default();
+                User { metadata: ObjectMeta::named(name), full_name, ..User::default() }
+            }
+        };
+        let is_vacant = user.identities.is_empty();
+        let is_listed = user.identities.contains(identity_name);
+        let may_join = self.method == MappingMethod::Add
+            || (is_vacant && (self.method == MappingMethod::Claim || stored.is_none()));
+        if !user.metadata.is_live() || !(is_listed || may_join) {
+            return Err(MappingFault::Taken { identity: identity_name.clone(), user: name.to_owned() }.into());
+        }
+
+        let reservation = reservation.filter(|removed| is_vacant || blocks(removed, identity_name));
+        if let Some(removed) = &reservation {
+            self.require_name_free(removed).await?;
+            // A namesake gets a User of its own on the next attempt, with none of the last holder's consents.
+            let is_last_holders_user = stored.is_some() && user.metadata.uid == removed.user_uid;
+            if is_vacant && is_last_holders_user && !self.is_last_holder(removed) {
+                self.store().delete(&user.into()).await?;
+                return Err(StoreError::Conflict.into());
+            }
+        }
+
+        if is_vacant && let Some(file) = self.file_awaiting(name)? {
+            if self.method != MappingMethod::Add {
+                let identity = identity_name.clone();
+                return Err(MappingFault::InPasswordFile { identity, user: name.into(), owner: file.into() }.into());
+            }
+            // This login joins the file's account, which finds its place kept when it logs in.
+            user.identities.push(Identity::name_for(file, name));
+        }
+        if !is_listed {
+            user.identities.push(identity_name.clone());
+        }
+        let written = match stored {
+            Some(stored) if is_listed => Object::User(stored),
+            Some(_) => self.store().update(user).await?,
+            None => self.store().create(user).await?,
+        };
+        if let Some(removed) = reservation {
+            self.release(removed).await?;
+        }
+        Ok(ObjectReference::to(written.meta()))
+    }
+
+    async fn release(&self, reservation: Arc<RemovedUser>) -> Result<(), StoreError> {
+        let reservation = Object::RemovedUser(reservation);
+        self.store().delete(&reservation).await?;
+        self.store().wait_for_deletion(&reservation).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! What must happen beside a write that comes through the cluster's API, such as `oc delete user`.
+
+use crate::accounts::reserved_names::reserve_deleted;
+use crate::audit::{Decision, Event, Facts, RevocationReason};
+use crate::clients;
+use crate::core::Core;
+use crate::ending::revoke_where;
+use crate::outage::Outage;
+use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
+use portcullis_api::user::{Identity, User};
+use portcullis_api::{Object, Resource, names};
+use portcullis_store::Error;
+use std::sync::Arc;
+
+/// Creates an object, and waits for this replica's index to show it.
+pub async fn create(core: &Core, object: Object) -> Result<Object, Error> {
+    let created = core.store.create(object).await?;
+    core.store.wait_for_write(&created).await;
+    if let Object::OAuthAccessToken(token) = &created {
+        core.audit(Event::TokenIssued, Decision::Allow, Facts { method: "api", ..Facts::of(token) });
+    }
+    Ok(created)
+}
+
+/// Writes a changed object, and waits for this replica's index to show it. An object that is marked as deleted goes as
+/// soon as it has no finalizers.
+pub async fn save(core: &Core, object: Object) -> Result<Object, Error> {
+    let store = &core.store;
+    let is_deleted = !object.meta().is_live();
+    // The consequences come first, so that a deletion which fails half way can be repeated.
+    match &object {
+        Object::User(user) if is_deleted || user.identities.is_empty() => {
+            if let Some(stored) = store.fetch::<User>(&user.metadata.name).await? {
+                reserve_deleted(store, &stored).await?;
+            }
+        }
+        Object::Identity(identity) if is_deleted => {
+            let is_from_it = |token: &OAuthAccessToken| token.identity == identity.metadata.name;
+            revoke_tokens(core, is_from_it, RevocationReason::AccountRemoved).await?;
+        }
+        Object::OAuthClientAuthorization(consent) if is_deleted => {
+            let is_covered = |token: &OAuthAccessToken| {
+                token.user_name == consent.user_name && token.client_name == consent.client_name
+            };
+            revoke_tokens(core, is_covered, RevocationReason::ConsentWithdrawn).await?;
+        }
+        _ => {}
+    }
+
+    let saved = if is_deleted && object.meta().finalizers.is_empty() {
+        store.delete(&object).await?;
+        store.wait_for_deletion(&object).await;
+        object
+    } else {
+        let saved = store.update(object).await?;
+        store.wait_for_write(&saved).await;
+        saved
+    };
+    if is_deleted && let Object::OAuthAccessToken(token) = &saved {
+        core.audit_revocation(token, RevocationReason::Deleted);
+    }
+    Ok(saved)
+}
+
+async fn revoke_tokens(
+    core: &Core,
+    must_end: impl Fn(&OAuthAccessToken) -> bool,
+    reason: RevocationReason,
+) -> Result<(), Error> {
+    revoke_where(core, |_, object| must_end(OAuthAccessToken::within(object)?).then_some(reason)).await
+}
+
+/// Call this before an Identity is pointed away from its User. A User that is left without an Identity would go, with
+/// its rights, to the next login of that name.
+pub async fn before_unmapping(core: &Core, identity: &Identity) -> Result<(), Error> {
+    match core.store.fetch::<User>(&identity.user.name).await? {
+        Some(user) if user.identities.iter().all(|listed| *listed == identity.metadata.name) => {
+            reserve_deleted(&core.store, &user).await
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The client that a new token, code or consent names. It may have been created a moment ago, at another replica.
+pub async fn fetch_client(core: &Core, name: &str) -> Result<Option<Arc<OAuthClient>>, Outage> {
+    match names::service_account(name) {
+        Some(_) => clients::find(core, name).await,
+        None => Ok(core.store.fetch(name).await?),
+    }
+}

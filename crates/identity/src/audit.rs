@@ -1,0 +1,204 @@
+//! The vocabulary of the audit log, which has one line for each decision. docs/monitoring.md lists the same words.
+
+use crate::error_code::ErrorCode;
+use jiff::Timestamp;
+use portcullis_api::oauth::OAuthAccessToken;
+use serde::Serialize;
+use std::net::IpAddr;
+
+/// Where the core reports what it decides.
+pub trait Telemetry: Send + Sync {
+    fn audit(&self, line: &Line<'_>);
+
+    /// Reviews are too frequent for the audit log, so they are only counted.
+    fn count_review(&self, outcome: ReviewOutcome);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReviewOutcome {
+    Accepted,
+    Refused,
+    Error,
+}
+
+pub struct Line<'a> {
+    pub time: Timestamp,
+    pub event: Event,
+    pub decision: Decision,
+    pub facts: Facts<'a>,
+}
+
+impl Serialize for Line<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            time: Timestamp,
+            event: &'a str,
+            decision: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            reason: Option<&'a str>,
+            #[serde(flatten)]
+            facts: Facts<'a>,
+        }
+        let Self { time, event, decision, facts } = *self;
+        Fields { time, event: event.as_str(), decision: decision.as_str(), reason: decision.reason(), facts }
+            .serialize(serializer)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Event {
+    Login,
+    Consent,
+    DeviceApproval,
+    TokenIssued,
+    TokenRefreshed,
+    RefreshRepeated,
+    TokenRevoked,
+    Impersonation,
+    /// A request that its token's scopes do not cover.
+    Scope,
+    /// Any other request to the issuer that ends in an OAuth error.
+    Request,
+}
+
+impl Event {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Login => "login",
+            Self::Consent => "consent",
+            Self::DeviceApproval => "device_approval",
+            Self::TokenIssued => "token_issued",
+            Self::TokenRefreshed => "token_refreshed",
+            Self::RefreshRepeated => "refresh_repeated",
+            Self::TokenRevoked => "token_revoked",
+            Self::Impersonation => "impersonation",
+            Self::Scope => "scope",
+            Self::Request => "request",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Decision {
+    Allow,
+    /// The log shows this as `allow`, with the reason.
+    Revoke(RevocationReason),
+    Deny(Reason),
+    /// Nothing could be decided.
+    Error(Reason),
+}
+
+impl Decision {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow | Self::Revoke(_) => "allow",
+            Self::Deny(_) => "deny",
+            Self::Error(_) => "error",
+        }
+    }
+
+    pub fn reason(self) -> Option<&'static str> {
+        match self {
+            Self::Allow => None,
+            Self::Revoke(reason) => Some(reason.as_str()),
+            Self::Deny(reason) | Self::Error(reason) => Some(reason.as_str()),
+        }
+    }
+}
+
+/// Why something was denied, or could not be decided.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    WrongPassword,
+    Throttled,
+    ProviderDenied,
+    ProviderUnavailable,
+    /// RBAC does not allow it.
+    Forbidden,
+    /// The caller was given this code, and there is nothing more to say.
+    Code(ErrorCode),
+}
+
+impl Reason {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::WrongPassword => "wrong_password",
+            Self::Throttled => "throttled",
+            Self::ProviderDenied => "provider_denied",
+            Self::ProviderUnavailable => "provider_unavailable",
+            Self::Forbidden => "forbidden",
+            Self::Code(code) => code.as_str(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RevocationReason {
+    /// It was deleted through the API.
+    Deleted,
+    ClientRequest,
+    RefreshTokenReused,
+    AccountRefused,
+    AccountRemoved,
+    PasswordChanged,
+    ConsentWithdrawn,
+    ClientRemoved,
+}
+
+impl RevocationReason {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Deleted => "deleted",
+            Self::ClientRequest => "client_request",
+            Self::RefreshTokenReused => "refresh_token_reused",
+            Self::AccountRefused => "account_refused",
+            Self::AccountRemoved => "account_removed",
+            Self::PasswordChanged => "password_changed",
+            Self::ConsentWithdrawn => "consent_withdrawn",
+            Self::ClientRemoved => "client_removed",
+        }
+    }
+}
+
+/// Who and what a decision was about. A name that was only typed does not belong here: it may be a password.
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Facts<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub user: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub identity: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub provider: &'a str,
+    /// How the person proved who they are.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub method: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub client: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub scopes: &'a [String],
+    /// The name of the OAuthAccessToken, which does not work as one.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub token: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub impersonated_user: &'a str,
+    /// What the user tried to do in the cluster.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub action: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<IpAddr>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn of(token: &'a OAuthAccessToken) -> Self {
+        Self {
+            user: &token.user_name,
+            identity: &token.identity,
+            client: &token.client_name,
+            scopes: &token.scopes,
+            token: &token.metadata.name,
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The work that a replica does between requests.
+
+use crate::core::Core;
+use crate::{ending, review};
+use futures::future::join_all;
+
+/// Keeps the index current, probes providers, records the use of tokens, and deletes those that have ended.
+///
+/// Never returns. [`crate::recheck::run`] is separate, because it must be let finish when the replica stops.
+pub async fn run(core: &Core) {
+    tokio::select! {
+        () = core.store.run() => {}
+        () = probe_providers(core) => {}
+        () = review::keep_recording_uses(core) => {}
+        () = ending::keep_pruning(core) => {}
+        () = ending::keep_sweeping(core) => {}
+    }
+}
+
+async fn probe_providers(core: &Core) {
+    let mut settings_changes = core.settings_changes();
+    loop {
+        let providers = core.settings().map(|settings| settings.providers.clone()).unwrap_or_default();
+        tokio::select! {
+            _ = join_all(providers.iter().map(|provider| provider.keep_probing())), if !providers.is_empty() => {}
+            _ = settings_changes.changed() => {}
+        }
+    }
+}

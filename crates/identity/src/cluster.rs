@@ -1,0 +1,53 @@
+//! What the core needs to know from the cluster, beside its own records.
+
+use crate::outage::Outage;
+use futures::future::BoxFuture;
+use portcullis_api::scope;
+use portcullis_api::well_known::SCOPES_EXTRA;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::{BTreeMap, HashSet};
+
+pub type Pending<'a, T> = BoxFuture<'a, Result<T, Outage>>;
+
+/// A replica answers these by asking kube-apiserver.
+pub trait Cluster: Send + Sync {
+    /// Returns `None` also while the service account is being deleted.
+    fn service_account<'a>(&'a self, namespace: &'a str, name: &'a str) -> Pending<'a, Option<ServiceAccount>>;
+
+    /// An OpenShift Route. Returns `None` also if the cluster has no such kind.
+    fn route<'a>(&'a self, namespace: &'a str, name: &'a str) -> Pending<'a, Option<Value>>;
+
+    /// The user of a token that is not ours. No `audiences` means the API server's own.
+    fn review_token<'a>(&'a self, token: &'a str, audiences: &'a [String]) -> Pending<'a, Option<UserInfo>>;
+
+    /// Those of `users` that a RoleBinding or a ClusterRoleBinding names.
+    fn users_with_bindings<'a>(&'a self, users: &'a HashSet<&str>) -> Pending<'a, HashSet<String>>;
+
+    /// The name of the bundle that the operator has published last, read afresh.
+    fn published_bundle(&self) -> Pending<'_, Option<String>>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ServiceAccount {
+    pub uid: String,
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// A user, as Kubernetes' reviews spell one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UserInfo {
+    pub username: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    pub groups: Vec<String>,
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl UserInfo {
+    /// The scopes of the user's token, if they allow less than the user's own rights do.
+    pub fn restricting_scopes(&self) -> Option<&[String]> {
+        self.extra.get(SCOPES_EXTRA).map(Vec::as_slice).filter(|scopes| scope::is_restricted(scopes))
+    }
+}

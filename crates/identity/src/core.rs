@@ -1,0 +1,142 @@
+//! The state that one replica's rules share.
+
+use crate::audit::{Decision, Event, Facts, Line, RevocationReason, Telemetry};
+use crate::cluster::Cluster;
+use crate::guessing::{CallbackLimiter, PasswordThrottle, UserCodeLimiter};
+use crate::limits::{KeyedSemaphore, RateLimiter, RecentValues, UserRateLimiter};
+use crate::outage::Outage;
+use crate::service_accounts::ServiceAccountClients;
+use crate::settings::Settings;
+use crate::token_uses::TokenUses;
+use arc_swap::ArcSwapOption;
+use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_clock::Clock;
+use portcullis_store::{Backend, Store};
+use std::collections::HashSet;
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+const TOKEN_LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
+const TOKEN_LOOKUP_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
+const REFRESHES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
+const REFRESH_BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
+
+/// Nothing here outlives the process: all that must last is in the store.
+pub struct Core {
+    pub store: Store,
+    pub clock: Clock,
+    pub(crate) cluster: Arc<dyn Cluster>,
+    pub(crate) telemetry: Arc<dyn Telemetry>,
+
+    settings: ArcSwapOption<Settings>,
+    /// Whether `settings` come from the bundle that was published last. It signals when that becomes so.
+    settings_are_newest: watch::Sender<bool>,
+
+    pub(crate) password_throttle: PasswordThrottle,
+    pub(crate) callback_limiter: CallbackLimiter,
+    pub(crate) user_code_limiter: UserCodeLimiter,
+    /// A token that the index lacks costs the cluster a read.
+    pub(crate) token_lookups: RateLimiter,
+    /// A refresh costs the cluster a read and a write, and the provider a call.
+    pub(crate) refreshes: UserRateLimiter,
+
+    // Work on one object takes turns, so that a burst costs the cluster no more than one request does.
+    pub(crate) identity_locks: KeyedSemaphore,
+    pub(crate) group_locks: KeyedSemaphore,
+    pub(crate) session_locks: KeyedSemaphore,
+
+    pub(crate) service_account_clients: ServiceAccountClients,
+    /// When each waiting device last polled.
+    pub(crate) device_polls: RecentValues<String, Instant>,
+    pub(crate) token_uses: TokenUses,
+    /// The sessions whose open stream at this replica has outlived their last access token.
+    pub(crate) streaming_sessions: Mutex<HashSet<String>>,
+}
+
+impl Core {
+    /// The core answers nothing until it has settings, and [`crate::background::run`] has filled its index.
+    pub fn new(
+        backend: Arc<dyn Backend>,
+        cluster: Arc<dyn Cluster>,
+        telemetry: Arc<dyn Telemetry>,
+        clock: Clock,
+    ) -> Self {
+        Self {
+            store: Store::new(backend, clock.clone()),
+            clock,
+            cluster,
+            telemetry,
+            settings: ArcSwapOption::empty(),
+            settings_are_newest: watch::Sender::new(false),
+            password_throttle: PasswordThrottle::default(),
+            callback_limiter: CallbackLimiter::default(),
+            user_code_limiter: UserCodeLimiter::default(),
+            token_lookups: RateLimiter::new(TOKEN_LOOKUPS_PER_SECOND, TOKEN_LOOKUP_BURST),
+            refreshes: UserRateLimiter::new(REFRESHES_PER_SECOND, REFRESH_BURST),
+            identity_locks: KeyedSemaphore::default(),
+            group_locks: KeyedSemaphore::default(),
+            session_locks: KeyedSemaphore::default(),
+            service_account_clients: ServiceAccountClients::default(),
+            device_polls: RecentValues::default(),
+            token_uses: TokenUses::default(),
+            streaming_sessions: Mutex::default(),
+        }
+    }
+
+    /// Seconds since the epoch.
+    pub fn now(&self) -> i64 {
+        self.clock.now().as_second()
+    }
+
+    pub fn settings(&self) -> Result<Arc<Settings>, Outage> {
+        self.settings.load_full().ok_or(Outage::Unconfigured)
+    }
+
+    /// Returns `None` while this replica is behind the bundle that is published.
+    pub(crate) fn newest_settings(&self) -> Option<Arc<Settings>> {
+        let are_newest = *self.settings_are_newest.borrow();
+        self.settings.load_full().filter(|_| are_newest)
+    }
+
+    /// Puts the settings of the newest bundle in force. Requests in progress keep the ones that they began with.
+    pub fn set_settings(&self, settings: Settings) {
+        self.settings.store(Some(Arc::new(settings)));
+        self.settings_are_newest.send_replace(true);
+    }
+
+    /// Says whether the settings in force are still those of the newest bundle. While they are not, this replica ends
+    /// nobody's access because of them.
+    pub fn set_settings_are_newest(&self, are_newest: bool) {
+        self.settings_are_newest.send_if_modified(|were_newest| {
+            let has_caught_up = are_newest && !*were_newest;
+            *were_newest = are_newest;
+            has_caught_up
+        });
+    }
+
+    /// Signals each time that the newest settings come into force.
+    pub fn settings_changes(&self) -> watch::Receiver<bool> {
+        self.settings_are_newest.subscribe()
+    }
+
+    /// Asks the cluster whether `settings` are still the newest. A watch can fail unnoticed, so ask this before ending
+    /// anything because of what they say. If no bundle is published, the last one stays in force.
+    pub(crate) async fn are_newest(&self, settings: &Settings) -> Result<bool, Outage> {
+        Ok(self.cluster.published_bundle().await?.is_none_or(|name| name == settings.name))
+    }
+
+    /// This is for background work, which gives up until the next time if they are not.
+    pub(crate) async fn confirm_newest(&self, settings: &Settings) -> Result<(), Outage> {
+        if self.are_newest(settings).await? { Ok(()) } else { Err(Outage::Unconfigured) }
+    }
+
+    pub fn audit(&self, event: Event, decision: Decision, facts: Facts<'_>) {
+        self.telemetry.audit(&Line { time: self.clock.now(), event, decision, facts });
+    }
+
+    pub(crate) fn audit_revocation(&self, token: &OAuthAccessToken, reason: RevocationReason) {
+        self.audit(Event::TokenRevoked, Decision::Revoke(reason), Facts::of(token));
+    }
+}

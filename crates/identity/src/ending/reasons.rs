@@ -1,0 +1,33 @@
+//! Whether what a token, a code or a cookie came from is still there. Reviews, grants and sweeps all ask here.
+
+use crate::accounts::lookup::{is_removed, is_retired};
+use crate::provider::{Ending, LoginOrigin, ProviderHistory};
+use portcullis_api::names;
+use portcullis_api::oauth::OAuthClient;
+use portcullis_api::user::User;
+use portcullis_store::Index;
+
+/// Why a login of `user_name` no longer counts, if it does not. `user` is the User of that name.
+pub(crate) fn ending_of_login(
+    index: &Index,
+    history: &ProviderHistory,
+    login: LoginOrigin<'_>,
+    user_name: &str,
+    user: Option<&User>,
+    now: i64,
+) -> Option<Ending> {
+    if is_removed(index, user_name) {
+        Some(Ending::AccountRemoved)
+    } else if is_retired(index, login.identity, login.password) {
+        Some(Ending::PasswordChanged)
+    } else {
+        history.ending(login, user, now)
+    }
+}
+
+/// Service accounts are not in the index, so they count as existing here. The sweep deletes the tokens of one that has
+/// gone.
+pub(crate) fn client_exists(index: &Index, name: &str, uid: &str) -> bool {
+    names::service_account(name).is_some()
+        || index.live::<OAuthClient>(name).is_some_and(|client| client.metadata.uid == uid)
+}

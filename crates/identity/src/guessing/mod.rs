@@ -1,0 +1,14 @@
+//! Slows the guessing of passwords and codes. docs/security.md states the rules.
+
+mod callbacks;
+mod failures;
+mod network;
+mod passwords;
+#[cfg(test)]
+mod tests;
+mod user_codes;
+
+pub(crate) use callbacks::CallbackLimiter;
+pub(crate) use network::network_of;
+pub(crate) use passwords::{CheckOutcome, PasswordThrottle};
+pub(crate) use user_codes::UserCodeLimiter;

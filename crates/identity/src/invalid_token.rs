@@ -1,0 +1,46 @@
+//! Why a token is not good.
+
+use crate::provider::Ending;
+
+/// kube-apiserver logs these messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidToken {
+    #[error("token lookup failed")]
+    Unknown,
+    /// The token was ours once, as a refresh token for it shows.
+    #[error("it was revoked, or has expired")]
+    Revoked,
+    #[error("token is expired")]
+    Expired,
+    #[error("token timed out")]
+    TimedOut,
+    #[error("the token's client no longer exists")]
+    ClientGone,
+    #[error("the token's user no longer exists")]
+    UserGone,
+    #[error("the token's Identity no longer leads to its user")]
+    IdentityUnmapped,
+    /// The token is kept, and works again if the provider comes back.
+    #[error("the token's identity provider is not configured")]
+    ProviderAbsent,
+    #[error("the token's account has been removed")]
+    AccountRemoved,
+    #[error("the password that the token came from has been changed")]
+    PasswordChanged,
+    #[error("scoped tokens are refused until every API server is shown to enforce scopes")]
+    ScopesUnenforced,
+    #[error("the token was given to an application, and is not meant for the cluster")]
+    NotForCluster,
+    #[error("the cluster's built-in login is turned off")]
+    StoodDown,
+}
+
+impl From<Ending> for InvalidToken {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::ProviderAbsent => Self::ProviderAbsent,
+            Ending::AccountRemoved => Self::AccountRemoved,
+            Ending::PasswordChanged => Self::PasswordChanged,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Every rule about who someone is and until when. It knows nothing of HTTP or of Kubernetes clients.
+//!
+//! A replica has one [`Core`]. A listener makes a [`Context`] for each request, calls a rule with it, and gets a result
+//! or a [`Refusal`], which is in the audit log already.
+//!
+//! | Question | Module |
+//! |---|---|
+//! | Which application asks, and for what? | [`clients`], [`authorization`], [`consent`] |
+//! | Who is this? | [`login`], with `guessing` |
+//! | Which User and Groups do they get? | [`accounts`], [`groups`] |
+//! | Which tokens do they get? | [`grant`] |
+//! | Is this token good? | [`review`] |
+//! | When does access end? | `ending`, [`recheck`] |
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
+
+pub mod accounts;
+pub mod api_writes;
+pub mod audit;
+pub mod authorization;
+pub mod background;
+
+pub mod clients;
+pub mod cluster;
+pub mod consent;
+pub mod console_session;
+mod context;
+mod core;
+mod ending;
+mod error;
+mod error_code;
+pub mod grant;
+pub mod groups;
+mod guessing;
+mod invalid_token;
+pub mod limits;
+pub mod login;
+mod mapping_fault;
+pub mod openid;
+mod outage;
+mod provider;
+pub mod recheck;
+mod refusal;
+pub mod review;
+mod service_accounts;
+mod settings;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+mod token_uses;
+
+pub use context::Context;
+pub use core::Core;
+pub use error::{Error, Limit};
+pub use error_code::ErrorCode;
+pub use invalid_token::InvalidToken;
+pub use mapping_fault::MappingFault;
+pub use outage::Outage;
+pub use provider::LoginProvider;
+pub use refusal::Refusal;
+pub use settings::{ProviderFactory, Settings};

@@ -1,0 +1,52 @@
+//! Token buckets.
+
+use governor::Quota;
+use governor::middleware::NoOpMiddleware;
+use governor::state::keyed::DefaultKeyedStateStore;
+use governor::state::{InMemoryState, NotKeyed};
+use std::num::NonZeroU32;
+use std::time::Instant;
+
+/// Beyond this many users, those whose bucket is full again are forgotten.
+const MAX_IDLE_USERS: usize = 1024;
+
+struct TokioClock;
+
+impl governor::clock::Clock for TokioClock {
+    type Instant = Instant;
+
+    fn now(&self) -> Instant {
+        tokio::time::Instant::now().into_std()
+    }
+}
+
+type Governor<Key, State> = governor::RateLimiter<Key, State, TokioClock, NoOpMiddleware<Instant>>;
+
+pub(crate) struct RateLimiter(Governor<NotKeyed, InMemoryState>);
+
+impl RateLimiter {
+    pub fn new(per_second: NonZeroU32, burst: NonZeroU32) -> Self {
+        Self(Governor::direct_with_clock(Quota::per_second(per_second).allow_burst(burst), TokioClock))
+    }
+
+    pub fn try_acquire(&self) -> bool {
+        self.0.check().is_ok()
+    }
+}
+
+/// Each user has a bucket of their own.
+pub(crate) struct UserRateLimiter(Governor<String, DefaultKeyedStateStore<String>>);
+
+impl UserRateLimiter {
+    pub fn new(per_second: NonZeroU32, burst: NonZeroU32) -> Self {
+        let quota = Quota::per_second(per_second).allow_burst(burst);
+        Self(Governor::new(quota, DefaultKeyedStateStore::default(), TokioClock))
+    }
+
+    pub fn try_acquire(&self, user: &String) -> bool {
+        if self.0.len() > MAX_IDLE_USERS {
+            self.0.retain_recent();
+        }
+        self.0.check_key(user).is_ok()
+    }
+}

@@ -1,0 +1,29 @@
+//! A login is a state machine, and every way in goes through it.
+//!
+//! ```text
+//! with_password    (Basic, form) --+
+//! finish_upstream  (redirect)    --+--> Identified --> Authenticated --> a grant
+//! with_front_proxy (header)      --+                      |      ^
+//!                                                    save v      | resume, if it is still in force
+//!                                    SavedLogin, in a cookie, a code or a device's approval
+//! ```
+//!
+//! A rule that must hold for every login belongs in the `state` module. The other modules only get a provider's verdict.
+
+mod cookies;
+mod front_proxy;
+mod method;
+mod password;
+mod password_route;
+mod state;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+pub use cookies::{KNOWN_BROWSER_DAYS, is_for_one_use, known_browser_cookie, session_cookie, with_session_cookie};
+pub use front_proxy::{FrontProxyAssertion, with_front_proxy};
+pub use method::Method;
+pub use password::{PasswordAttempt, takes_passwords, with_password};
+pub use state::Authenticated;
+pub(crate) use state::SavedLogin;
+pub use upstream::{Callback, begin_upstream, finish_upstream};

@@ -1,0 +1,200 @@
+//! A login by name and password, which is checked at the providers where that name belongs, one at a time.
+
+use super::cookies::known_account;
+use super::method::Method;
+use super::password_route::PasswordRoute;
+use super::state::{Authenticated, complete};
+use crate::accounts::lookup::is_retired;
+use crate::accounts::mapping::identity_name;
+use crate::audit::Facts;
+use crate::context::Context;
+use crate::error::{Error, Limit};
+use crate::guessing::CheckOutcome;
+use crate::outage::Outage;
+use crate::provider::LoginProvider;
+use crate::refusal::Refusal;
+use futures::future::join_all;
+use portcullis_api::Secret;
+use portcullis_api::user::User;
+use portcullis_api::well_known::KUBEADMIN;
+use portcullis_providers::{Credentials, ProviderError, Verdict};
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+/// As in OpenShift, the one account that is always cluster-admin cannot have a short password.
+const MIN_KUBEADMIN_PASSWORD_BYTES: usize = 23;
+/// A refusal waits no longer than this in place of one provider that was not asked.
+const MAX_IMITATED_DELAY: Duration = Duration::from_secs(2);
+const SPRAYING_DELAY: Duration = Duration::from_secs(1);
+
+pub struct PasswordAttempt<'a> {
+    pub name: &'a str,
+    pub password: &'a Secret,
+    /// This is [`Method::Basic`] or [`Method::Form`].
+    pub method: Method,
+    /// The provider that the person chose, if they chose one.
+    pub provider: Option<&'a LoginProvider>,
+    pub known_browser_cookie: Option<&'a str>,
+}
+
+/// Whether any of `providers` takes passwords. Fails if that cannot be known, because one of them is down.
+pub async fn takes_passwords(context: &Context, providers: &[&LoginProvider]) -> Result<bool, Refusal> {
+    // The second question may wait for a provider's first probe, so it is asked only if the first does not settle it.
+    if providers.iter().any(|provider| provider.upstream.passwords().is_some())
+        || join_all(providers.iter().map(|provider| provider.passwords())).await.iter().any(Option::is_some)
+    {
+        return Ok(true);
+    }
+    match providers.iter().find(|provider| provider.fault().is_some()) {
+        Some(down) => Err(context.refuse(Outage::ProviderDown(down.name.clone()))),
+        None => Ok(false),
+    }
+}
+
+pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> Result<Authenticated, Refusal> {
+    let PasswordAttempt { name, password, method, provider: chosen, known_browser_cookie } = attempt;
+    let refuse = |error| {
+        // People type passwords into the wrong field, so the name is logged only if it is a User's.
+        let is_user = name == KUBEADMIN || context.store().last_known_index().live::<User>(name).is_some();
+        let facts = Facts {
+            user: if is_user { name } else { "" },
+            provider: chosen.map_or("", |provider| &provider.name),
+            method: method.as_str(),
+            ..Facts::default()
+        };
+        context.refuse_with(error, facts)
+    };
+    let route = match context.store().index().map(|index| PasswordRoute::new(&index, &context.settings, name, chosen)) {
+        Ok(route) => route,
+        Err(error) => return Err(refuse(Error::LoginInterrupted(error.into()))),
+    };
+
+    let known_at = chosen.filter(|it| known_account(context, known_browser_cookie, it).as_deref() == Some(name));
+    let permit = context.core.password_throttle.acquire(name, context.source, known_at.map(|it| it.name.as_str()));
+    let mut permit = permit.await.map_err(|wait| refuse(Error::RateLimited { limit: Limit::WrongPasswords, wait }))?;
+
+    let mut check = PasswordCheck::new(context, Credentials { name, password, suspicion: permit.suspicion });
+    check.follow(route).await;
+    if check.verdict.is_none() && chosen.is_none() {
+        check.imitate_the_others().await;
+    }
+    permit.outcome = check.outcome();
+    let must_delay = permit.is_from_spraying_address && permit.outcome == CheckOutcome::Wrong;
+    drop(permit);
+
+    let refusal = match (check.verdict, check.outage) {
+        (Some((provider, verdict)), _) => return complete(context, provider, method, verdict).await,
+        // The password may be right at the provider that did not answer.
+        (None, Some(outage)) => refuse(Error::ProviderUnavailable(outage)),
+        (None, None) => refuse(Error::WrongPassword),
+    };
+    if must_delay {
+        sleep(SPRAYING_DELAY).await;
+    }
+    Err(refusal)
+}
+
+/// What the providers have said about one password so far.
+struct PasswordCheck<'a> {
+    context: &'a Context,
+    credentials: Credentials<'a>,
+    asked: Vec<&'a str>,
+    /// The provider that knew the password, and whether it lets the person in.
+    verdict: Option<(&'a LoginProvider, Verdict)>,
+    was_refused: bool,
+    outage: Option<Outage>,
+}
+
+impl<'a> PasswordCheck<'a> {
+    fn new(context: &'a Context, credentials: Credentials<'a>) -> Self {
+        Self { context, credentials, asked: Vec::new(), verdict: None, was_refused: false, outage: None }
+    }
+
+    fn outcome(&self) -> CheckOutcome {
+        if self.verdict.is_some() {
+            CheckOutcome::Right
+        } else if self.was_refused {
+            CheckOutcome::Wrong
+        } else {
+            CheckOutcome::Unchecked
+        }
+    }
+
+    async fn follow(&mut self, route: PasswordRoute<'a>) {
+        for owner in route.owners {
+            self.ask(owner).await;
+            // A file that was too busy to answer may be the one whose password this is.
+            if self.verdict.is_some() || (owner.is_htpasswd() && self.outage.is_some()) {
+                return;
+            }
+        }
+        for provider in route.directories {
+            let Some(directory) = provider.upstream.directory() else { continue };
+            let started = Instant::now();
+            let answer = directory.check_if_known(self.credentials).await;
+            // A directory that is down may have the name, so the password goes further only after a clear "not here".
+            let lacks_name = matches!(answer, Ok(None));
+            self.record(provider, started, answer.map(|verdict| verdict.unwrap_or(Verdict::Refused)));
+            if !lacks_name {
+                return;
+            }
+        }
+        for provider in route.last_resorts {
+            self.ask(provider).await;
+            if self.verdict.is_some() {
+                return;
+            }
+        }
+    }
+
+    async fn ask(&mut self, provider: &'a LoginProvider) {
+        let Credentials { name, password, .. } = self.credentials;
+        if provider.is_kubeadmin() && (name != KUBEADMIN || password.expose().len() < MIN_KUBEADMIN_PASSWORD_BYTES) {
+            return;
+        }
+        if let Some(passwords) = provider.passwords().await {
+            let started = Instant::now();
+            let answer = passwords.check(self.credentials).await;
+            self.record(provider, started, answer);
+        }
+    }
+
+    fn record(&mut self, provider: &'a LoginProvider, started: Instant, answer: Result<Verdict, ProviderError>) {
+        self.asked.push(&provider.name);
+        let is_retired = |account| {
+            let index = self.context.store().last_known_index();
+            is_retired(&index, &identity_name(&provider.name, account), &account.password)
+        };
+        match answer {
+            Ok(Verdict::Refused) => {
+                provider.set_last_refusal_time(started.elapsed());
+                self.was_refused = true;
+            }
+            Ok(Verdict::Accepted(ref account)) if is_retired(account) => self.was_refused = true,
+            Ok(verdict) => self.verdict = Some((provider, verdict)),
+            Err(error) => self.outage = Some(provider.report_failure(error)),
+        }
+    }
+
+    /// Makes a refusal take as long, and end the same way, as if every provider had been asked. Otherwise it would
+    /// show where the name belongs, and so that it exists.
+    async fn imitate_the_others(&mut self) {
+        for provider in &self.context.settings.providers {
+            if provider.is_kubeadmin() || self.asked.contains(&provider.name.as_str()) {
+                continue;
+            }
+            let Some(passwords) = provider.upstream.passwords() else { continue };
+            if provider.is_htpasswd() {
+                // The password stays in this process, and the verdict does not count.
+                match passwords.check(self.credentials).await {
+                    Ok(_) => self.was_refused = true,
+                    Err(error) => self.outage = Some(provider.report_failure(error)),
+                }
+            } else if provider.fault().is_some() {
+                self.outage.get_or_insert_with(|| Outage::ProviderDown(provider.name.clone()));
+            } else {
+                sleep(provider.last_refusal_time().min(MAX_IMITATED_DELAY)).await;
+            }
+        }
+    }
+}

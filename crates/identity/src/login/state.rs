@@ -1,0 +1,162 @@
+//! The states of a login, and the only ways from one to the next.
+
+use super::method::Method;
+use crate::accounts::mapping;
+use crate::audit::{Decision, Event, Facts};
+use crate::context::Context;
+use crate::ending::ending_of_login;
+use crate::error::Error;
+use crate::groups;
+use crate::provider::{LoginOrigin, LoginProvider, LogsInAs};
+use crate::refusal::Refusal;
+use portcullis_api::Secret;
+use portcullis_api::user::User;
+use portcullis_api::well_known::KUBEADMIN_USER;
+use portcullis_providers::{Account, MAX_RENEWAL_BYTES, Verdict};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Takes a login from its provider's verdict to its end, and writes its one line in the audit log.
+pub(super) async fn complete(
+    context: &Context,
+    provider: &LoginProvider,
+    method: Method,
+    verdict: Verdict,
+) -> Result<Authenticated, Refusal> {
+    let identity = match &verdict {
+        Verdict::Accepted(account) if !provider.is_kubeadmin() => mapping::identity_name(&provider.name, account),
+        _ => String::new(),
+    };
+    let facts = Facts { identity: &identity, provider: &provider.name, method: method.as_str(), ..Facts::default() };
+    let steps = async {
+        let identified = match verdict {
+            Verdict::Accepted(account) => Identified::new(context, provider, method, account).await?,
+            Verdict::Refused => return Err(Error::ProviderRefused { provider: provider.name.clone() }),
+            Verdict::Denied(why) => return Err(Error::ProviderDenied(why)),
+        };
+        identified.authenticate(context).await
+    };
+    match steps.await {
+        Ok(login) => {
+            context.audit(Event::Login, Decision::Allow, Facts { user: login.user_name(), ..facts });
+            Ok(login)
+        }
+        Err(Error::Unavailable(outage)) => Err(context.refuse_with(Error::LoginInterrupted(outage), facts)),
+        Err(error) => Err(context.refuse_with(error, facts)),
+    }
+}
+
+/// A provider has accepted the account, and its User and Groups are known. This state yields no grant.
+struct Identified(SavedLogin);
+
+impl Identified {
+    async fn new(context: &Context, provider: &LoginProvider, method: Method, account: Account) -> Result<Self, Error> {
+        let start = SavedLogin { methods: vec![method], at: context.now(), ..SavedLogin::default() };
+        let mapping_method = match &provider.logs_in_as {
+            LogsInAs::Users(mapping_method) => *mapping_method,
+            LogsInAs::Kubeadmin { fingerprint } => {
+                let user_name = KUBEADMIN_USER.to_owned();
+                return Ok(Self(SavedLogin { user_name, user_uid: fingerprint.clone(), ..start }));
+            }
+        };
+        groups::check_count(&account).map_err(Error::ProviderDenied)?;
+        let user = mapping::user_for(context, &provider.name, mapping_method, &account).await?;
+        if let Some(claims) = &account.groups {
+            groups::sync(&context.core, &context.settings, provider, &user.name, claims).await?;
+        }
+        Ok(Self(SavedLogin {
+            user_name: user.name,
+            user_uid: user.uid,
+            identity: mapping::identity_name(&provider.name, &account),
+            renewal: account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES),
+            password: account.password,
+            ..start
+        }))
+    }
+
+    /// Whatever a new login must show beyond its provider's verdict is demanded here.
+    async fn authenticate(self, context: &Context) -> Result<Authenticated, Error> {
+        self.0.resume(context).await
+    }
+}
+
+/// A login that is complete, and was in force a moment ago. Every grant needs one, and only this module makes one.
+#[derive(Debug)]
+pub struct Authenticated(SavedLogin);
+
+impl Authenticated {
+    pub fn user_name(&self) -> &str {
+        &self.0.user_name
+    }
+
+    /// This is empty for kubeadmin.
+    pub fn identity(&self) -> &str {
+        &self.0.identity
+    }
+
+    /// How the person proved who they are, in order.
+    pub fn methods(&self) -> &[Method] {
+        &self.0.methods
+    }
+
+    /// When they did so, in seconds since the epoch.
+    pub fn at(&self) -> i64 {
+        self.0.at
+    }
+
+    /// What to seal, so that the login can be resumed in a later request.
+    pub(crate) fn saved(&self) -> &SavedLogin {
+        &self.0
+    }
+}
+
+/// What a cookie, a code or a token says of a login. It may have ended since.
+///
+/// Replicas of two releases read each other's sealed values during an upgrade, so fields keep their serialised names.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SavedLogin {
+    #[serde(rename = "name")]
+    pub user_name: String,
+    /// For kubeadmin, this is the fingerprint of its Secret.
+    #[serde(rename = "uid")]
+    pub user_uid: String,
+    pub identity: String,
+    /// The provider needs this in order to recheck the account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renewal: Option<Secret>,
+    /// The fingerprint of the password that was given.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub password: String,
+    pub methods: Vec<Method>,
+    /// Seconds since the epoch.
+    pub at: i64,
+}
+
+impl SavedLogin {
+    pub fn is_kubeadmin(&self) -> bool {
+        self.user_name == KUBEADMIN_USER
+    }
+
+    /// Fails with [`Error::LoginEnded`] if the User, account, password or provider has gone.
+    pub async fn resume(self, context: &Context) -> Result<Authenticated, Error> {
+        if self.is_in_force(context).await? { Ok(Authenticated(self)) } else { Err(Error::LoginEnded) }
+    }
+
+    async fn is_in_force(&self, context: &Context) -> Result<bool, Error> {
+        if self.is_kubeadmin() {
+            return Ok(context.settings.kubeadmin_fingerprint() == Some(&self.user_uid));
+        }
+        let is_theirs = |user: &Arc<User>| user.metadata.is_live() && user.metadata.uid == self.user_uid;
+        let mut user = context.store().index()?.live::<User>(&self.user_name).filter(is_theirs);
+        if user.is_none() {
+            // Another replica may have made the User a moment ago.
+            user = context.store().fetch::<User>(&self.user_name).await?.filter(is_theirs);
+        }
+        let Some(user) = user else { return Ok(false) };
+        let origin = LoginOrigin { identity: &self.identity, password: &self.password, at: self.at };
+        let index = context.store().index()?;
+        let history = &context.settings.history;
+        Ok(ending_of_login(&index, history, origin, &self.user_name, Some(&user), context.now()).is_none())
+    }
+}

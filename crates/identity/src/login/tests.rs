@@ -1,0 +1,101 @@
+//! The rules that hold for every login. Whole flows, with their HTTP, are tested in the issuer.
+
+use super::*;
+use crate::error::Error;
+use crate::refusal::Refusal;
+use crate::testing::World;
+use crate::testing::providers::{FakeProvider, Kind, line};
+use portcullis_api::bundle::Kubeadmin;
+use serde_json::json;
+
+async fn log_in(world: &World, name: &str, password: &str) -> Result<Authenticated, Refusal> {
+    let password = &password.into();
+    let attempt = PasswordAttempt { name, password, method: Method::Basic, provider: None, known_browser_cookie: None };
+    with_password(&world.context(), attempt).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_authenticated_login_carries_its_methods_and_its_time_through_a_cookie() {
+    let world = World::new().await;
+    let logged_in_at = world.now();
+    let login = log_in(&world, "alice", "alice-password").await.unwrap();
+    assert_eq!(world.audit.take_summaries(), ["login allow"]);
+    let cookie = session_cookie(&world.context(), &login).unwrap();
+
+    world.pass(299).await;
+    let resumed = with_session_cookie(&world.context(), &cookie).await.unwrap().unwrap();
+    assert_eq!((resumed.user_name(), resumed.identity()), ("alice", "staff:alice"));
+    assert_eq!((resumed.methods(), resumed.at()), (&[Method::Basic][..], logged_in_at));
+    world.pass(1).await;
+    assert!(with_session_cookie(&world.context(), &cookie).await.unwrap().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cookie_does_not_outlive_its_password() {
+    let mut world = World::new().await;
+    let login = log_in(&world, "alice", "alice-password").await.unwrap();
+    let cookie = session_cookie(&world.context(), &login).unwrap();
+    world.set_password_file("staff", &[("alice", "another")]).await;
+    assert!(with_session_cookie(&world.context(), &cookie).await.unwrap().is_none());
+}
+
+#[test]
+fn a_login_that_the_first_release_sealed_still_reads() {
+    let sealed = json!({"name": "alice", "uid": "1", "identity": "staff:alice", "renewal": "r", "at": 5});
+    let saved: SavedLogin = serde_json::from_value(sealed).unwrap();
+    assert_eq!((&*saved.user_name, &*saved.user_uid, saved.at), ("alice", "1", 5));
+    assert_eq!(saved.renewal, Some("r".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wrong_password_writes_nothing_and_only_a_users_name_is_audited() {
+    let world = World::new().await;
+    log_in(&world, "alice", "alice-password").await.unwrap();
+    world.audit.take();
+    let writes = world.backend.write_count();
+    for (typed, audited) in [("alice", json!("alice")), ("bob-password", json!(null))] {
+        let refusal = log_in(&world, typed, "wrong").await.unwrap_err();
+        assert!(matches!(refusal.error(), Error::WrongPassword));
+        let lines = world.audit.take();
+        assert_eq!((lines.len(), &lines[0]["reason"], &lines[0]["user"]), (1, &json!("wrong_password"), &audited));
+    }
+    assert_eq!(world.backend.write_count(), writes);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_is_down_is_an_outage_and_not_a_wrong_password() {
+    let mut world = World::new().await;
+    let directory = FakeProvider::new(Kind::Directory);
+    directory.add_account("carol", "carol-password", &[]);
+    world.set_fake_provider("corp", &directory).await;
+    directory.state().is_down = true;
+    let refusal = log_in(&world, "carol", "carol-password").await.unwrap_err();
+    assert!(matches!(refusal.error(), Error::ProviderUnavailable(_)));
+    assert_eq!(world.audit.take_summaries(), ["login error provider_unavailable"]);
+    assert!(log_in(&world, "alice", "alice-password").await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_account_in_too_many_groups_is_denied_and_gets_no_user() {
+    let mut world = World::new().await;
+    let directory = FakeProvider::new(Kind::Directory);
+    directory.add_account("carol", "carol-password", &["group"; 1001]);
+    world.set_fake_provider("corp", &directory).await;
+    let refusal = log_in(&world, "carol", "carol-password").await.unwrap_err();
+    assert!(refusal.to_string().contains("1001 groups"), "{refusal}");
+    assert_eq!(world.audit.take_summaries(), ["login deny provider_denied"]);
+    assert_eq!(world.backend.write_count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn kubeadmin_needs_a_long_password_and_gets_no_user() {
+    let mut world = World::new().await;
+    for (password, is_let_in) in [("x".repeat(22), false), ("x".repeat(23), true)] {
+        let password_hash = line("", &password).trim_start_matches(':').into();
+        world.bundle.kubeadmin = Some(Kubeadmin { password_hash, fingerprint: password.clone() });
+        world.publish().await;
+        let user = log_in(&world, "kubeadmin", &password).await.map(|login| login.user_name().to_owned());
+        assert_eq!(user.ok(), is_let_in.then(|| "kube:admin".to_owned()));
+    }
+    assert_eq!(world.backend.write_count(), 0);
+}

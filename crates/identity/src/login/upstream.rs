@@ -1,0 +1,124 @@
+//! A login at a provider's own pages, from which the browser comes back to our callback.
+//!
+//! Nothing is stored meanwhile. `state` is sealed and tied to the browser's CSRF cookie, and the nonce and the PKCE
+//! code verifier are derived from it.
+
+use super::cookies::known_account;
+use super::method::Method;
+use super::state::{Authenticated, complete};
+use crate::audit::Facts;
+use crate::context::Context;
+use crate::error::{Error, Limit};
+use crate::guessing::network_of;
+use crate::provider::LoginProvider;
+use crate::refusal::Refusal;
+use portcullis_api::Secret;
+use portcullis_pki::seal::Purpose;
+use portcullis_providers::{RedirectProvider, UpstreamLogin, Verdict};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// This is long enough for a second factor, or for a forgotten password.
+const STATE_SECONDS: i64 = 15 * 60;
+const MAX_ERROR_BYTES: usize = 60;
+
+/// What the `state` parameter holds.
+#[derive(Serialize, Deserialize)]
+struct State {
+    /// This is derived from the browser's CSRF cookie and the provider's name.
+    binding: Secret,
+    /// Where the browser goes after the login.
+    then: String,
+}
+
+/// The request with which a browser comes back from its provider.
+pub struct Callback<'a> {
+    pub provider: &'a LoginProvider,
+    /// The callback's own address, as it was given to [`begin_upstream`].
+    pub redirect_uri: &'a str,
+    pub state: &'a str,
+    pub code: Option<&'a str>,
+    pub error: Option<&'a str>,
+    /// The `iss` parameter of RFC 9207.
+    pub issuer: Option<&'a str>,
+    pub csrf_cookie: Option<&'a str>,
+    pub known_browser_cookie: Option<&'a str>,
+}
+
+/// Returns the provider's address to send the browser to. [`finish_upstream`] gives `then` back.
+pub async fn begin_upstream(
+    context: &Context,
+    provider: &LoginProvider,
+    redirect_uri: &str,
+    csrf_cookie: &str,
+    then: String,
+) -> Result<Url, Refusal> {
+    let steps = async {
+        let state = State { binding: binding(context, provider, csrf_cookie), then };
+        let state = context.settings.sealer.seal(Purpose::UpstreamLogin, &state, context.now() + STATE_SECONDS)?;
+        let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
+        let login = UpstreamLogin { redirect_uri, state: &state, nonce: &nonce, code_verifier: &code_verifier };
+        redirects_of(provider)?.begin(login).await.map_err(|error| provider.report_failure(error).into())
+    };
+    context.audited(steps).await
+}
+
+/// Returns the login, and where the browser is to go next.
+pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Result<(Authenticated, String), Refusal> {
+    let provider = callback.provider;
+    let facts = Facts { provider: &provider.name, method: Method::Redirect.as_str(), ..Facts::default() };
+    let steps = async {
+        let redirects = redirects_of(provider)?;
+        let is_this_browsers =
+            |state: &State| callback.csrf_cookie.is_some_and(|csrf| state.binding == binding(context, provider, csrf));
+        let state = context.open::<State>(Purpose::UpstreamLogin, callback.state).filter(is_this_browsers);
+        let then = state.ok_or(Error::ForeignCallback)?.then;
+        let verdict = match (callback.error, callback.code) {
+            (None, Some(code)) => exchange_code(context, redirects, &callback, code).await?,
+            (error, _) => Verdict::Denied(format!("{} ended the login: {}", provider.name, describe_error(error))),
+        };
+        Ok((verdict, then))
+    };
+    let (verdict, then) = steps.await.map_err(|error| context.refuse_with(error, facts))?;
+    Ok((complete(context, provider, Method::Redirect, verdict).await?, then))
+}
+
+async fn exchange_code(
+    context: &Context,
+    redirects: &dyn RedirectProvider,
+    callback: &Callback<'_>,
+    code: &str,
+) -> Result<Verdict, Error> {
+    let Callback { provider, redirect_uri, state, .. } = *callback;
+    let (nonce, code_verifier) = nonce_and_code_verifier(context, state);
+    let login = UpstreamLogin { redirect_uri, state, nonce: &nonce, code_verifier: &code_verifier };
+    // A browser that has logged in before is not counted together with the others at its address.
+    let known = known_account(context, callback.known_browser_cookie, provider);
+    let caller = format!("{} {}", known.unwrap_or_else(|| network_of(context.source).to_string()), provider.name);
+    match context.core.callback_limiter.run(caller, redirects.finish(login, code, callback.issuer)).await {
+        Ok(Ok(verdict)) => Ok(verdict),
+        Ok(Err(error)) => Err(Error::ProviderUnavailable(provider.report_failure(error))),
+        Err(wait) => Err(Error::RateLimited { limit: Limit::FailedCallbacks, wait }),
+    }
+}
+
+fn redirects_of(provider: &LoginProvider) -> Result<&dyn RedirectProvider, Error> {
+    provider.upstream.redirects().ok_or(Error::UnknownProvider("this address"))
+}
+
+fn binding(context: &Context, provider: &LoginProvider, csrf_cookie: &str) -> Secret {
+    context.settings.sealer.derive(Purpose::UpstreamLogin, &["binding", &provider.name, csrf_cookie]).into()
+}
+
+fn nonce_and_code_verifier(context: &Context, state: &str) -> (String, Secret) {
+    let derive = |label| context.settings.sealer.derive(Purpose::UpstreamLogin, &[label, state]);
+    (derive("nonce"), derive("verifier").into())
+}
+
+/// Anyone can put text in a callback's address, so only what looks like an error code is repeated.
+fn describe_error(error: Option<&str>) -> &str {
+    let is_code = |error: &&str| {
+        error.len() <= MAX_ERROR_BYTES && error.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+    };
+    error.filter(is_code).unwrap_or("it gave no reason")
+}

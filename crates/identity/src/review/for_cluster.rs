@@ -1,0 +1,130 @@
+//! A token as a credential for the cluster.
+
+use super::judge::ValidToken;
+use super::presented::PresentedToken;
+use super::validate::{validate_indexed, validate_text};
+use crate::audit::ReviewOutcome;
+use crate::cluster::UserInfo;
+use crate::core::Core;
+use crate::invalid_token::InvalidToken;
+use crate::outage::Outage;
+use crate::settings::Settings;
+use portcullis_api::installation::Attachment;
+use portcullis_api::oauth::Renewal;
+use portcullis_api::scope;
+use portcullis_api::well_known::{CANARY_USER, KUBEADMIN_USER, SCOPES_EXTRA};
+use portcullis_pki::seal::{CANARY_PREFIX, Purpose};
+use std::collections::BTreeMap;
+use std::sync::PoisonError;
+
+/// Who will hold a request to the token's scopes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ScopeEnforcer {
+    ApiServer,
+    ThisReplica,
+}
+
+impl ScopeEnforcer {
+    /// The enforcer for requests that pass through the gateway.
+    pub fn at_gateway(settings: &Settings) -> Self {
+        if settings.attachment() == Attachment::Impersonate { Self::ThisReplica } else { Self::ApiServer }
+    }
+}
+
+/// Whether this is a token that the operator made in order to probe the login path.
+pub fn is_canary(core: &Core, settings: &Settings, token: &str) -> bool {
+    let sealed = token.strip_prefix(CANARY_PREFIX);
+    sealed.is_some_and(|sealed| settings.sealer.open::<()>(Purpose::Canary, sealed, core.clock.now()).is_some())
+}
+
+/// The outer error means that there is no answer. The inner one means "no".
+pub async fn review(
+    core: &Core,
+    token: &str,
+    enforcer: ScopeEnforcer,
+) -> Result<Result<UserInfo, InvalidToken>, Outage> {
+    let settings = core.settings()?;
+    if settings.bundle.stood_down {
+        return Ok(Err(InvalidToken::StoodDown));
+    }
+    if is_canary(core, &settings, token) {
+        // A canary proves that real tokens would work, so it fails when they would.
+        drop(core.store.index()?);
+        return Ok(Ok(canary_user()));
+    }
+    let outcome = validate_text(core, &settings, token).await.map(|verdict| {
+        let valid = verdict?;
+        check_scopes(&settings, &valid, enforcer)?;
+        Ok(user_of(valid))
+    });
+    core.telemetry.count_review(match outcome {
+        Ok(Ok(_)) => ReviewOutcome::Accepted,
+        Ok(Err(_)) => ReviewOutcome::Refused,
+        Err(_) => ReviewOutcome::Error,
+    });
+    outcome
+}
+
+/// Whether a watch or an exec that a token opened may stay open. When that cannot be known, it may not.
+pub fn stream_may_continue(core: &Core, object_name: &str) -> bool {
+    let Ok(settings) = core.settings() else { return false };
+    let Ok(Ok(valid)) = validate_indexed(core, &settings, &PresentedToken::established(object_name)) else {
+        return false;
+    };
+    if settings.bundle.stood_down || check_scopes(&settings, &valid, ScopeEnforcer::at_gateway(&settings)).is_err() {
+        return false;
+    }
+    let Some(renewal) = &valid.token.renewal else { return true };
+    let now = core.now();
+    // A stream causes no refresh, so nothing else would ask the provider about this session's account.
+    if renewal.access_tokens.iter().all(|token| token.expires_at <= now) {
+        core.streaming_sessions.lock().unwrap_or_else(PoisonError::into_inner).insert(object_name.to_owned());
+    }
+    !is_overdue(renewal, settings.bundle.token_max_age_seconds.into(), now)
+}
+
+/// Some accounts cannot be rechecked. Without a refresh, a session's streams last no longer than a plain token's.
+fn is_overdue(renewal: &Renewal, token_max_age: i64, now: i64) -> bool {
+    token_max_age > 0
+        && now >= renewal.renewed_at + token_max_age
+        && renewal.access_tokens.iter().all(|token| now >= token.expires_at)
+}
+
+fn check_scopes(settings: &Settings, valid: &ValidToken, enforcer: ScopeEnforcer) -> Result<(), InvalidToken> {
+    let scopes = &valid.outline().scopes;
+    if scope::for_cluster(scopes).next().is_none() {
+        return Err(InvalidToken::NotForCluster);
+    }
+    // An API server without the scope webhook would give a scoped token all of its user's rights.
+    if scope::is_restricted(scopes) && enforcer == ScopeEnforcer::ApiServer && !settings.bundle.scopes_enforced {
+        return Err(InvalidToken::ScopesUnenforced);
+    }
+    Ok(())
+}
+
+fn user_of(valid: ValidToken) -> UserInfo {
+    let token = valid.outline();
+    let uid = if token.user_name == KUBEADMIN_USER { String::new() } else { token.user_uid.clone() };
+    let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), scope::for_cluster(&token.scopes).cloned().collect())]);
+    UserInfo { username: token.user_name.clone(), uid, extra, groups: valid.groups }
+}
+
+fn canary_user() -> UserInfo {
+    let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), vec![scope::INFO.to_owned()])]);
+    UserInfo { username: CANARY_USER.to_owned(), extra, ..UserInfo::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use portcullis_api::oauth::SessionToken;
+
+    #[test]
+    fn a_session_that_stops_renewing_keeps_its_streams_only_as_long_as_a_plain_token_would() {
+        let access_tokens = vec![SessionToken { name: String::new(), expires_at: 1900 }];
+        let renewal = Renewal { renewed_at: 1000, access_tokens, ..Renewal::default() };
+        for (max_age, now, expected) in [(3600, 4599, false), (3600, 4600, true), (60, 1899, false), (0, 9999, false)] {
+            assert_eq!(is_overdue(&renewal, max_age, now), expected, "{max_age} {now}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Whether a token is good, and whose it is. The webhook, the gateway and the issuer all decide here, from memory.
+
+mod activity;
+mod for_cluster;
+mod judge;
+mod presented;
+mod validate;
+
+pub(crate) use activity::keep_recording_uses;
+pub use activity::record_all_uses;
+pub use for_cluster::{ScopeEnforcer, is_canary, review, stream_may_continue};
+pub use presented::PresentedToken;
+pub(crate) use validate::{validate, validate_text};

@@ -1,0 +1,50 @@
+//! The parts of a cluster that are not records, as a test sets them.
+
+use crate::cluster::{Cluster, Pending, ServiceAccount, UserInfo};
+use futures::future::ok;
+use serde_json::Value;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard};
+
+#[derive(Default)]
+pub struct FakeCluster(Mutex<State>);
+
+#[derive(Default)]
+pub struct State {
+    /// The user names that a role binding lists.
+    pub bound_users: HashSet<String>,
+    /// The keys have the form `NAMESPACE/NAME`.
+    pub service_accounts: HashMap<String, ServiceAccount>,
+    /// The tokens that kube-apiserver itself accepts.
+    pub tokens: HashMap<String, UserInfo>,
+    pub published_bundle: Option<String>,
+}
+
+impl FakeCluster {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+}
+
+impl Cluster for FakeCluster {
+    fn service_account<'a>(&'a self, namespace: &'a str, name: &'a str) -> Pending<'a, Option<ServiceAccount>> {
+        Box::pin(ok(self.state().service_accounts.get(&format!("{namespace}/{name}")).cloned()))
+    }
+
+    /// This cluster is not OpenShift, so it has no Routes.
+    fn route<'a>(&'a self, _namespace: &'a str, _name: &'a str) -> Pending<'a, Option<Value>> {
+        Box::pin(ok(None))
+    }
+
+    fn review_token<'a>(&'a self, token: &'a str, _audiences: &'a [String]) -> Pending<'a, Option<UserInfo>> {
+        Box::pin(ok(self.state().tokens.get(token).cloned()))
+    }
+
+    fn users_with_bindings<'a>(&'a self, users: &'a HashSet<&str>) -> Pending<'a, HashSet<String>> {
+        Box::pin(ok(self.state().bound_users.iter().filter(|user| users.contains(user.as_str())).cloned().collect()))
+    }
+
+    fn published_bundle(&self) -> Pending<'_, Option<String>> {
+        Box::pin(ok(self.state().published_bundle.clone()))
+    }
+}

@@ -1,0 +1,36 @@
+//! The issuer: OAuth and OpenID endpoints, the pages that people see, and the console.
+//!
+//! A handler reads a request, calls a rule in `portcullis_identity`, and writes the answer. It decides nothing about
+//! who someone is. Files follow the endpoints, and `router` lists them.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
+
+mod authenticate;
+mod authorize;
+mod authorize_params;
+mod callback;
+mod client_auth;
+mod consent;
+mod console;
+mod cookies;
+mod custom_pages;
+mod device;
+mod login_form;
+mod logout;
+mod openid;
+mod pages;
+mod paths;
+mod provider_choice;
+mod request;
+mod response;
+mod revocation;
+mod router;
+mod scope_descriptions;
+mod state;
+#[cfg(test)]
+mod tests;
+mod token;
+mod token_pages;
+
+pub use router::router;
+pub use state::{ClusterApi, Issuer};

@@ -1,0 +1,71 @@
+//! Every route of the issuer, and the headers that every response gets.
+
+use crate::state::Issuer;
+use crate::{authorize, callback, consent, console, device, login_form, logout, openid, pages, paths};
+use crate::{revocation, token, token_pages};
+use axum::Router;
+use axum::middleware::map_response;
+use axum::response::Response;
+use axum::routing::{get, post};
+use http::{HeaderValue, header};
+use portcullis_api::well_known as known;
+use portcullis_replica::Status;
+use std::sync::Arc;
+
+/// The policy has no `form-action`, because browsers apply that to the redirect after a login, which leads to the client.
+const RESPONSE_HEADERS: [(&str, &str); 9] = [
+    ("cache-control", "no-cache, no-store, max-age=0, must-revalidate"),
+    ("pragma", "no-cache"),
+    ("expires", "0"),
+    (
+        "content-security-policy",
+        "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "strict-origin-when-cross-origin"),
+    ("x-dns-prefetch-control", "off"),
+    ("x-xss-protection", "1; mode=block"),
+];
+
+/// `health_routes` are the replica's own, which this listener serves too.
+pub fn router(issuer: Arc<Issuer>, health_routes: Router) -> Router {
+    let nothing_here = async || Status::forbidden(format!("nothing is served here; start at {}", known::CONSOLE_PATH));
+    Router::new()
+        .route(known::OPENID_PATH, get(openid::configuration))
+        .route(known::METADATA_PATH, get(openid::configuration))
+        .route(known::AUTHORITY_PATH, get(openid::authority))
+        .route(paths::KEYS, get(openid::keys))
+        .route(paths::USERINFO, get(openid::userinfo).post(openid::userinfo))
+        .route(paths::REVOKE, post(revocation::revoke))
+        .route(paths::INTROSPECT, post(revocation::introspect))
+        .route(paths::DEVICE_AUTHORIZATION, post(device::start))
+        .route(paths::DEVICE_PAGE, get(device::enter_code))
+        .route("/oauth2callback/{provider}", get(callback::get))
+        .route(known::AUTHORIZE_PATH, get(authorize::handle).post(authorize::handle))
+        .route(paths::CONSENT, get(consent::get).post(consent::post))
+        .route(known::TOKEN_PATH, post(token::post))
+        .route("/oauth/info", get(token::info))
+        .route(known::TOKEN_REQUEST_PATH, get(token_pages::request_token))
+        .route(known::TOKEN_DISPLAY_PATH, get(token_pages::offer).post(token_pages::display))
+        .route(known::TOKEN_IMPLICIT_PATH, get(token_pages::IMPLICIT_LANDING))
+        .route("/login", get(login_form::get).post(login_form::post))
+        .route("/login/{provider}", get(login_form::get).post(login_form::post))
+        .route("/logout", post(logout::post))
+        .merge(console::routes())
+        .route("/assets/style.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], pages::STYLE)))
+        .route("/assets/icon.svg", get(([(header::CONTENT_TYPE, "image/svg+xml")], pages::ICON)))
+        .route("/", get(nothing_here))
+        .fallback(async || Status::no_such_path())
+        .with_state(issuer)
+        .merge(health_routes)
+        .layer(map_response(add_headers))
+}
+
+/// A page may have set a policy of its own, which then stays.
+async fn add_headers(mut response: Response) -> Response {
+    for (name, value) in RESPONSE_HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,15 @@
+//! Whole flows through the real handlers, on two replicas, with a store in memory and a clock that each test moves.
+
+mod codes;
+mod consent;
+mod device;
+mod doors;
+mod harness;
+mod lifetimes;
+mod mapping;
+mod openid;
+mod outages;
+mod random_histories;
+mod rechecks;
+mod service_accounts;
+mod sessions;

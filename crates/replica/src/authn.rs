@@ -1,0 +1,52 @@
+//! Who is calling the `api` listener or the metrics, as kube-apiserver would see it.
+
+use crate::authorities::CertificateHolder;
+use crate::connection::Peer;
+use crate::headers::credentials;
+use crate::replica::Replica;
+use http::request::Parts;
+use portcullis_api::names::TOKEN_PREFIX;
+use portcullis_api::well_known::WEBHOOK_CALLER;
+use portcullis_identity::Outage;
+use portcullis_identity::cluster::{Cluster, UserInfo};
+use portcullis_identity::review::{ScopeEnforcer, review};
+use std::sync::Arc;
+
+pub const AUTHENTICATED_GROUP: &str = "system:authenticated";
+
+/// Returns kube-apiserver's user if the connection holds the certificate that the operator issued for it.
+///
+/// Ask this only at the webhooks, because our authority vouches for nobody else, and for nothing more.
+pub fn webhook_caller(replica: &Replica, request: &Parts) -> Option<UserInfo> {
+    let peer = request.extensions.get::<Arc<Peer>>()?;
+    let now = replica.core.clock.now();
+    let is_webhook_caller = peer.holder(&replica.authorities.load_full()?, now) == CertificateHolder::Unknown
+        && peer.is_webhook_caller(&replica.certificates().ok()?, now);
+    is_webhook_caller.then(|| UserInfo { username: WEBHOOK_CALLER.to_owned(), ..UserInfo::default() })
+}
+
+/// Identity headers count only on a connection that holds the front proxy's certificate.
+pub async fn identify(replica: &Replica, request: &Parts) -> Result<Option<UserInfo>, Outage> {
+    let authorities = replica.authorities.load_full().ok_or(Outage::Unconfigured)?;
+    let holder = match request.extensions.get::<Arc<Peer>>() {
+        Some(peer) => peer.holder(&authorities, replica.core.clock.now()),
+        None => CertificateHolder::Unknown,
+    };
+    match (holder, credentials(&request.headers, "Bearer")) {
+        (CertificateHolder::FrontProxy, _) => Ok(authorities.user_in(&request.headers)),
+        (CertificateHolder::User(user), _) => {
+            Ok(Some(authenticated(UserInfo { username: user.name, groups: user.groups, ..UserInfo::default() })))
+        }
+        (CertificateHolder::Unknown, None | Some("")) => Ok(None),
+        (CertificateHolder::Unknown, Some(token)) if token.starts_with(TOKEN_PREFIX) => {
+            let enforcer = ScopeEnforcer::at_gateway(&*replica.core.settings()?);
+            Ok(review(&replica.core, token, enforcer).await?.ok().map(authenticated))
+        }
+        (CertificateHolder::Unknown, Some(token)) => replica.cluster.review_token(token, &[]).await,
+    }
+}
+
+fn authenticated(mut user: UserInfo) -> UserInfo {
+    user.groups.push(AUTHENTICATED_GROUP.to_owned());
+    user
+}

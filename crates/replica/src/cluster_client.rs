@@ -1,0 +1,163 @@
+//! Requests to kube-apiserver with the replica's own rights, each with a deadline.
+
+use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
+use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
+use kube::api::{Api, ListParams};
+use portcullis_api::{bundle, kinds};
+use portcullis_identity::Outage;
+use portcullis_identity::cluster::{self, Cluster, Pending, UserInfo};
+use portcullis_store::bindings::Binding;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::time::Duration;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const BINDINGS_DEADLINE: Duration = Duration::from_secs(20);
+/// Anyone can send a bearer token, so only this many are put to kube-apiserver at once.
+const PARALLEL_TOKEN_REVIEWS: usize = 8;
+const PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Where the operator publishes bundles. For a hosted cluster, that is not the cluster that is served.
+#[derive(Clone)]
+pub struct BundleSource {
+    pub client: kube::Client,
+    pub namespace: String,
+}
+
+pub struct ClusterClient {
+    client: kube::Client,
+    bundles: BundleSource,
+    token_reviews: Semaphore,
+}
+
+async fn within<T>(deadline: Duration, request: impl Future<Output = kube::Result<T>>) -> Result<T, Outage> {
+    timeout(deadline, request).await.map_err(Outage::cluster)?.map_err(Outage::cluster)
+}
+
+impl ClusterClient {
+    pub fn new(client: kube::Client, bundles: BundleSource) -> Self {
+        Self { client, bundles, token_reviews: Semaphore::new(PARALLEL_TOKEN_REVIEWS) }
+    }
+
+    pub(crate) fn kube(&self) -> &kube::Client {
+        &self.client
+    }
+
+    /// Reads one object. Returns `None` also if the cluster has no such kind.
+    pub async fn get(&self, path: &str, deadline: Duration) -> Result<Option<Value>, Outage> {
+        let request = http::Request::get(path).body(Vec::new()).map_err(Outage::cluster)?;
+        let read = async {
+            match self.client.request(request).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+                other => other.map(Some),
+            }
+        };
+        within(deadline, read).await
+    }
+
+    /// Posts a review with this `spec`, and returns its `status`. A review stores nothing, so a failed one is retried.
+    pub async fn review<T: DeserializeOwned>(&self, path: &str, spec: &Value) -> Result<T, Outage> {
+        #[derive(Deserialize)]
+        struct Review<T> {
+            status: T,
+        }
+        let post = async || -> kube::Result<T> {
+            let request = http::Request::post(path).header(http::header::CONTENT_TYPE, "application/json");
+            let body = json!({"spec": spec}).to_string().into_bytes();
+            let answer = self.client.request_text(request.body(body).map_err(kube::Error::HttpError)?).await?;
+            // The client would log an answer that it cannot parse, and the answer may echo a token.
+            serde_json::from_str::<Review<T>>(&answer).map(|review| review.status).map_err(kube::Error::SerdeError)
+        };
+        let post_twice = async { if let Ok(status) = post().await { Ok(status) } else { post().await } };
+        within(DEADLINE, post_twice).await
+    }
+
+    /// A role that does not exist has no rules.
+    pub(crate) async fn cluster_role_rules(&self, name: &str) -> Result<Vec<PolicyRule>, Outage> {
+        let role = within(DEADLINE, Api::<ClusterRole>::all(self.client.clone()).get_opt(name)).await?;
+        Ok(role.and_then(|role| role.rules).unwrap_or_default())
+    }
+}
+
+impl Cluster for ClusterClient {
+    fn service_account<'a>(
+        &'a self,
+        namespace: &'a str,
+        name: &'a str,
+    ) -> Pending<'a, Option<cluster::ServiceAccount>> {
+        Box::pin(async move {
+            let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), namespace);
+            let metadata = within(DEADLINE, accounts.get_opt(name)).await?.map(|account| account.metadata);
+            let live = metadata.filter(|metadata| metadata.deletion_timestamp.is_none());
+            Ok(live.map(|metadata| cluster::ServiceAccount {
+                uid: metadata.uid.unwrap_or_default(),
+                annotations: metadata.annotations.unwrap_or_default(),
+            }))
+        })
+    }
+
+    fn route<'a>(&'a self, namespace: &'a str, name: &'a str) -> Pending<'a, Option<Value>> {
+        Box::pin(async move { self.get(&format!("{}/{name}", kinds::ROUTE.path(namespace)), DEADLINE).await })
+    }
+
+    fn review_token<'a>(&'a self, token: &'a str, audiences: &'a [String]) -> Pending<'a, Option<UserInfo>> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct TokenReviewStatus {
+            authenticated: bool,
+            user: UserInfo,
+        }
+        Box::pin(async move {
+            let _permit =
+                timeout(PERMIT_TIMEOUT, self.token_reviews.acquire()).await.map_err(|_| Outage::TooManyRequests)?;
+            let spec = json!({"token": token, "audiences": audiences});
+            let status: TokenReviewStatus = self.review("/apis/authentication.k8s.io/v1/tokenreviews", &spec).await?;
+            Ok(status.authenticated.then_some(status.user))
+        })
+    }
+
+    fn users_with_bindings<'a>(&'a self, users: &'a HashSet<&str>) -> Pending<'a, HashSet<String>> {
+        Box::pin(async move {
+            let listing = Binding::list(&self.client, |binding| binding.users().any(|user| users.contains(user)));
+            let bindings = within(BINDINGS_DEADLINE, listing).await?;
+            let bound = bindings.iter().flat_map(Binding::users).filter(|user| users.contains(user));
+            Ok(bound.map(str::to_owned).collect())
+        })
+    }
+
+    fn published_bundle(&self) -> Pending<'_, Option<String>> {
+        Box::pin(async move {
+            let config_maps = Api::<ConfigMap>::namespaced(self.bundles.client.clone(), &self.bundles.namespace);
+            // A replica's access rules allow `list` on the pointer, but not `get`.
+            let by_name = ListParams::default().fields(&format!("metadata.name={}", bundle::POINTER));
+            let pointers = within(DEADLINE, config_maps.list(&by_name)).await?;
+            Ok(pointers.into_iter().find_map(|pointer| pointer.data?.remove(bundle::POINTER_KEY)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::convert::Infallible;
+
+    fn cluster_that_answers(status: u16) -> ClusterClient {
+        let pointers = json!({"metadata": {}, "items": [{"data": {bundle::POINTER_KEY: "second"}}]});
+        let answer = move |_: http::Request<kube::client::Body>| {
+            let body = kube::client::Body::from(pointers.to_string().into_bytes());
+            std::future::ready(Ok::<_, Infallible>(http::Response::builder().status(status).body(body).unwrap()))
+        };
+        let client = kube::Client::new(tower::service_fn(answer), "");
+        ClusterClient::new(client.clone(), BundleSource { client, namespace: "bundles".to_owned() })
+    }
+
+    #[tokio::test]
+    async fn a_pointer_that_cannot_be_read_is_an_outage_and_not_an_absent_one() {
+        assert_eq!(cluster_that_answers(200).published_bundle().await.unwrap().as_deref(), Some("second"));
+        assert!(cluster_that_answers(403).published_bundle().await.is_err());
+    }
+}

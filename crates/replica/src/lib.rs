@@ -1,0 +1,26 @@
+//! What the three listeners of a replica share: the identity core, the way to kube-apiserver, and HTTP plumbing.
+//!
+//! Internal to Portcullis: this crate's Rust interface may change in any release.
+
+pub mod authn;
+mod authorities;
+pub mod authz;
+pub mod body;
+mod certificates;
+mod cluster_client;
+pub mod config_map;
+mod connection;
+pub mod headers;
+mod json;
+mod params;
+mod replica;
+pub mod scopes;
+mod status;
+
+pub use certificates::Certificates;
+pub use cluster_client::{BundleSource, ClusterClient};
+pub use connection::{ConnectionPermit, Peer, source_address};
+pub use json::drop_nulls;
+pub use params::Params;
+pub use replica::Replica;
+pub use status::Status;

@@ -1,0 +1,250 @@
+//! What each scope covers. A scope only ever narrows what RBAC allows.
+
+use crate::replica::Replica;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use portcullis_api::scope::{MAX_SCOPES, Scope};
+use portcullis_api::well_known::{CANARY_USER, OAUTH_API, USER_API};
+use portcullis_identity::audit::{Decision, Event, Facts, Reason};
+use portcullis_identity::{ErrorCode, Outage};
+use serde::Deserialize;
+use std::sync::Arc;
+
+/// Any token may read these, or no client could use it.
+const DISCOVERY_ROOTS: [&str; 5] = [".well-known", "api", "apis", "openapi", "version"];
+const ESCALATING_VERBS: [&str; 3] = ["bind", "escalate", "impersonate"];
+/// The caller chooses the path, and must not choose how much is logged.
+const MAX_ACTION_CHARACTERS: usize = 512;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Attributes {
+    /// Who asks, where kube-apiserver has said so.
+    pub user: String,
+    pub resource_attributes: Option<ResourceAttributes>,
+    pub non_resource_attributes: Option<NonResourceAttributes>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ResourceAttributes {
+    pub verb: String,
+    pub group: String,
+    pub resource: String,
+    pub subresource: String,
+    pub name: String,
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct NonResourceAttributes {
+    pub verb: String,
+    pub path: String,
+}
+
+impl Attributes {
+    /// Such as `get /metrics` or `get deployments.apps/web/scale in shop`.
+    fn describe(&self) -> String {
+        let after = |mark: &str, part: &str| if part.is_empty() { String::new() } else { format!("{mark}{part}") };
+        match (&self.resource_attributes, &self.non_resource_attributes) {
+            (Some(ResourceAttributes { verb, group, resource, subresource, name, namespace }), _) => {
+                let rest = [after(".", group), after("/", name), after("/", subresource), after(" in ", namespace)];
+                format!("{verb} {resource}{}", rest.concat())
+            }
+            (None, Some(NonResourceAttributes { verb, path })) => format!("{verb} {path}"),
+            (None, None) => String::new(),
+        }
+    }
+}
+
+/// A refusal is audited if the request names its user. For one that does not, the caller knows more, and decides.
+pub async fn cover(replica: &Replica, scopes: &[String], request: &Attributes) -> Result<bool, Outage> {
+    let is_covered = is_covered(replica, scopes, request).await?;
+    if !is_covered && !request.user.is_empty() {
+        audit_refusal(replica, request, Facts { user: &request.user, scopes, ..Facts::default() });
+    }
+    Ok(is_covered)
+}
+
+pub fn audit_refusal(replica: &Replica, request: &Attributes, facts: Facts<'_>) {
+    // The operator has its canary refused in every round of probes.
+    if facts.user != CANARY_USER {
+        let action: String = request.describe().chars().take(MAX_ACTION_CHARACTERS).collect();
+        let denied = Decision::Deny(Reason::Code(ErrorCode::InsufficientScope));
+        replica.core.audit(Event::Scope, denied, Facts { action: &action, ..facts });
+    }
+}
+
+async fn is_covered(replica: &Replica, scopes: &[String], request: &Attributes) -> Result<bool, Outage> {
+    let scopes: Vec<Scope<'_>> = scopes.iter().take(MAX_SCOPES).filter_map(|scope| Scope::parse(scope)).collect();
+    if covered_without_roles(&scopes, request) {
+        return Ok(true);
+    }
+    let Some(request) = &request.resource_attributes else { return Ok(false) };
+    for scope in scopes {
+        if let Scope::Role { role, namespace, escalating } = scope
+            && (namespace == "*" || namespace == request.namespace)
+            && rules_of(replica, role).await?.iter().any(|rule| rule_covers(rule, escalating, request))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+async fn rules_of(replica: &Replica, role: &str) -> Result<Arc<[PolicyRule]>, Outage> {
+    if let Some(rules) = replica.role_rules.get(role) {
+        return Ok(rules);
+    }
+    let rules: Arc<[PolicyRule]> = replica.cluster.cluster_role_rules(role).await?.into();
+    replica.role_rules.insert(role.to_owned(), rules.clone());
+    Ok(rules)
+}
+
+fn covered_without_roles(scopes: &[Scope<'_>], request: &Attributes) -> bool {
+    match (&request.resource_attributes, &request.non_resource_attributes) {
+        _ if scopes.contains(&Scope::Full) => true,
+        (Some(request), _) => {
+            request.subresource.is_empty() && scopes.iter().any(|scope| user_scope_covers(*scope, request))
+        }
+        (None, Some(NonResourceAttributes { verb, path })) => {
+            let root = path.split('/').nth(1).unwrap_or_default();
+            verb == "get" && DISCOVERY_ROOTS.contains(&root) && !path.split('/').any(|segment| segment == "..")
+        }
+        (None, None) => false,
+    }
+}
+
+fn user_scope_covers(scope: Scope<'_>, request: &ResourceAttributes) -> bool {
+    match (scope, request.verb.as_str(), request.group.as_str(), request.resource.as_str()) {
+        (Scope::Info, "get", USER_API, "users") => request.name == "~",
+        (Scope::Info, "create", "authentication.k8s.io", "selfsubjectreviews")
+        | (
+            Scope::CheckAccess,
+            "create",
+            "authorization.k8s.io",
+            "selfsubjectaccessreviews" | "selfsubjectrulesreviews",
+        )
+        | (Scope::CheckAccess, "create", "authorization.openshift.io", "selfsubjectrulesreviews")
+        | (Scope::ListProjects | Scope::ListScopedProjects, "list" | "watch", "project.openshift.io", "projects")
+        | (Scope::ListProjects, "get", "", "namespaces") => true,
+        _ => false,
+    }
+}
+
+fn rule_covers(rule: &PolicyRule, escalating: bool, request: &ResourceAttributes) -> bool {
+    if !escalating && is_escalating(request) {
+        return false;
+    }
+    // Without `:!` a wildcard covers nothing, since nobody can tell what it will come to include.
+    let lists = |listed: &[String], wanted: &str| {
+        listed.iter().any(|item| if item == "*" { escalating } else { item == wanted })
+    };
+    let resources = rule.resources.as_deref().unwrap_or_default();
+    let names_resource = match request.subresource.as_str() {
+        "" => lists(resources, &request.resource),
+        sub => {
+            lists(resources, &format!("{}/{sub}", request.resource))
+                || (escalating && lists(resources, &format!("*/{sub}")))
+        }
+    };
+    names_resource
+        && lists(&rule.verbs, &request.verb)
+        && lists(rule.api_groups.as_deref().unwrap_or_default(), &request.group)
+        && rule.resource_names.as_ref().is_none_or(|names| names.is_empty() || names.contains(&request.name))
+}
+
+/// Whether the request could yield a credential, or rights beyond the scope.
+fn is_escalating(request: &ResourceAttributes) -> bool {
+    ESCALATING_VERBS.contains(&request.verb.as_str())
+        || matches!(
+            (request.group.as_str(), request.resource.as_str(), request.subresource.as_str()),
+            ("", "secrets", _)
+                | ("", "serviceaccounts", "token")
+                | ("image.openshift.io", "imagestreams", "secrets")
+                | ("rbac.authorization.k8s.io" | "authorization.openshift.io", "roles" | "rolebindings", _)
+                | (
+                    "rbac.authorization.k8s.io" | "authorization.openshift.io",
+                    "clusterroles" | "clusterrolebindings",
+                    _
+                )
+                | (OAUTH_API | "store.portcullis.dev", _, _)
+        )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    /// `verb group resource[/subresource] name`, with `-` for the core group.
+    fn ask(text: &str) -> ResourceAttributes {
+        let mut words = text.split(' ').map(|word| word.trim_matches('-').to_owned());
+        let [verb, group, resource, name] = [(); 4].map(|()| words.next().unwrap_or_default());
+        let (resource, subresource) = resource.split_once('/').unwrap_or((&resource, ""));
+        ResourceAttributes {
+            verb,
+            group,
+            resource: resource.into(),
+            subresource: subresource.into(),
+            name,
+            namespace: "web".into(),
+        }
+    }
+
+    #[test]
+    fn user_info_covers_oneself_and_nothing_else() {
+        let covers = |text| {
+            covered_without_roles(
+                &[Scope::Info],
+                &Attributes { resource_attributes: Some(ask(text)), ..Attributes::default() },
+            )
+        };
+        assert!(covers("get user.openshift.io users ~") && covers("create authentication.k8s.io selfsubjectreviews"));
+        for refused in [
+            "get user.openshift.io users alice",
+            "list user.openshift.io users ~",
+            "get - secrets x",
+            "impersonate - users admin",
+            "create authorization.k8s.io selfsubjectaccessreviews",
+        ] {
+            assert!(!covers(refused), "{refused}");
+        }
+    }
+
+    #[test]
+    fn of_plain_paths_only_discovery_is_readable() {
+        let covers = |verb, path| {
+            let request = serde_json::from_value(json!({"nonResourceAttributes": {"verb": verb, "path": path}}));
+            covered_without_roles(&[Scope::Info], &request.unwrap())
+        };
+        assert!(covers("get", "/apis/apps/v1") && covers("get", "/version"));
+        for (verb, path) in
+            [("get", "/metrics"), ("get", "/logs/"), ("get", "/apis/../logs"), ("get", "/apiserver"), ("post", "/apis")]
+        {
+            assert!(!covers(verb, path), "{verb} {path}");
+        }
+        assert!(!covered_without_roles(&[Scope::Info], &Attributes::default()));
+    }
+
+    #[test]
+    fn wildcards_and_escalating_requests_need_the_mark() {
+        let rule = |verbs: &[&str], resources: &[&str]| {
+            serde_json::from_value::<PolicyRule>(json!({"apiGroups": [""], "verbs": verbs, "resources": resources}))
+                .unwrap()
+        };
+        let editor =
+            rule(&["get", "create", "impersonate"], &["pods", "secrets", "serviceaccounts", "serviceaccounts/token"]);
+        assert!(rule_covers(&editor, false, &ask("get - pods x")));
+        assert!(!rule_covers(&editor, true, &ask("create - pods/exec x")));
+        assert!(!rule_covers(&editor, true, &ask("get apps pods x")));
+        for escalation in ["get - secrets x", "impersonate - serviceaccounts x", "create - serviceaccounts/token x"] {
+            assert!(!rule_covers(&editor, false, &ask(escalation)) && rule_covers(&editor, true, &ask(escalation)));
+        }
+        let everything = rule(&["*"], &["*"]);
+        assert!(
+            !rule_covers(&everything, false, &ask("get - pods x"))
+                && rule_covers(&everything, true, &ask("get - pods x"))
+        );
+    }
+}

@@ -1,0 +1,118 @@
+//! Accepts TLS connections and serves them within stated limits. docs/limits.md lists the figures.
+
+use crate::http2;
+use crate::timeouts::{SILENCE, WRITE_STALL};
+use axum::Router;
+use axum::extract::ConnectInfo;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use portcullis_pki::tls::Audience;
+use portcullis_replica::{ConnectionPermit, Peer, Replica};
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
+
+const BACKLOG: u32 = 4096;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+type Stream = TokioIo<tokio_rustls::server::TlsStream<Pin<Box<TimeoutStream<TcpStream>>>>>;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    connections: usize,
+    header_bytes: u32,
+}
+
+impl Limits {
+    pub const ISSUER: Self = Self { connections: 4096, header_bytes: 32 * 1024 };
+    /// kube-apiserver sends one header for each of a user's groups.
+    pub const API: Self = Self { connections: 4096, header_bytes: 256 * 1024 };
+    pub const GATEWAY: Self = Self { connections: 16384, header_bytes: 64 * 1024 };
+}
+
+#[derive(Clone)]
+pub struct Listener {
+    pub replica: Arc<Replica>,
+    pub audience: Audience,
+    pub limits: Limits,
+    pub router: Router,
+    pub stop: CancellationToken,
+}
+
+/// `[::]` means every address, also on a kernel without IPv6.
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    if address.ip() == Ipv6Addr::UNSPECIFIED && TcpSocket::new_v6().is_err() {
+        return bind((Ipv4Addr::UNSPECIFIED, address.port()).into());
+    }
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.set_keepalive(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+impl Listener {
+    pub async fn accept(self, socket: TcpListener, connections: TaskTracker) {
+        let permits = Arc::new(Semaphore::new(self.limits.connections));
+        while let Some(accepted) = self.stop.run_until_cancelled(socket.accept()).await {
+            match (accepted, permits.clone().try_acquire_owned()) {
+                (Ok((stream, address)), Ok(permit)) => {
+                    connections.spawn(self.clone().serve(stream, address, ConnectionPermit(Arc::new(permit))));
+                }
+                (Ok(_), Err(_)) => tracing::debug!("closing a connection beyond the limit"),
+                (Err(error), _) => {
+                    tracing::warn!(%error, "a connection could not be accepted");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    async fn serve(self, stream: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
+        let Some(stream) = Box::pin(self.handshake(stream)).await else { return };
+        let session = stream.inner().get_ref().1;
+        let is_http2 = session.alpn_protocol() == Some(b"h2");
+        let peer = Arc::new(Peer::new(session.peer_certificates().unwrap_or_default().to_vec()));
+        let router = self.router.clone();
+        let answer = move |mut request: http::Request<Incoming>| {
+            request.extensions_mut().insert(peer.clone());
+            request.extensions_mut().insert(ConnectInfo(address));
+            request.extensions_mut().insert(permit.clone());
+            router.clone().oneshot(request)
+        };
+        if is_http2 {
+            Box::pin(http2::serve(stream, self.limits.header_bytes, &self.stop, answer)).await;
+        } else {
+            let mut builder = http1::Builder::new();
+            builder
+                .timer(TokioTimer::new())
+                .header_read_timeout(SILENCE)
+                .max_buf_size(self.limits.header_bytes as usize);
+            let mut connection = pin!(builder.serve_connection(stream, service_fn(answer)).with_upgrades());
+            if self.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                drop(connection.await);
+            }
+        }
+    }
+
+    /// Returns `None` also while there is no bundle, and so no certificate.
+    async fn handshake(&self, stream: TcpStream) -> Option<Stream> {
+        let acceptor = TlsAcceptor::from(self.replica.certificates().ok()?.tls(self.audience));
+        stream.set_nodelay(true).ok()?;
+        let mut stream = TimeoutStream::new(stream);
+        stream.set_write_timeout(Some(WRITE_STALL));
+        tokio::time::timeout(SILENCE, acceptor.accept(Box::pin(stream))).await.ok()?.ok().map(TokioIo::new)
+    }
+}

@@ -1,0 +1,127 @@
+//! Builds a replica's parts, and runs them until it is told to stop.
+
+use crate::bundles::BundleFollower;
+use crate::health::Health;
+use crate::listener::{self, Limits, Listener};
+use crate::storage_probe;
+use crate::telemetry::ReplicaTelemetry;
+use crate::timeouts::DRAIN;
+use portcullis_api::role::Role;
+use portcullis_clock::Clock;
+use portcullis_gateway::Gateway;
+use portcullis_identity::{Core, background, recheck, review};
+use portcullis_issuer::{ClusterApi, Issuer};
+use portcullis_pki::Trust;
+use portcullis_pki::tls::Audience;
+use portcullis_providers::HashPool;
+use portcullis_replica::{BundleSource, ClusterClient, Replica};
+use portcullis_store::ClusterBackend;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub struct Config {
+    /// The cluster whose login this replica serves.
+    pub cluster: kube::Config,
+    /// The cluster in which the operator publishes bundles, if it is another one.
+    pub bundle_cluster: Option<kube::Config>,
+    pub bundle_namespace: String,
+    pub role: Role,
+    pub addresses: Addresses,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Addresses {
+    pub issuer: SocketAddr,
+    pub api: SocketAddr,
+    pub gateway: SocketAddr,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}")]
+    Listen(SocketAddr, #[source] std::io::Error),
+    #[error("cannot use the kubeconfig")]
+    Kubeconfig(#[from] kube::Error),
+    #[error(transparent)]
+    Pki(#[from] portcullis_pki::Error),
+    #[error("cannot set up metrics")]
+    Metrics(#[from] prometheus::Error),
+    #[error("a background task died")]
+    TaskDied,
+}
+
+/// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
+pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Result<(), Error> {
+    let Config { cluster, bundle_cluster, bundle_namespace, role, addresses } = config;
+    let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
+    let client = kube::Client::try_from(cluster)?;
+    let bundle_client = bundle_cluster.map_or_else(|| Ok(client.clone()), kube::Client::try_from)?;
+    let source = BundleSource { client: bundle_client, namespace: bundle_namespace };
+
+    let backend = Arc::new(ClusterBackend::new(client.clone()));
+    let cluster = Arc::new(ClusterClient::new(client, source.clone()));
+    let telemetry = Arc::new(ReplicaTelemetry::new()?);
+    let core = Arc::new(Core::new(backend.clone(), cluster.clone(), telemetry.clone(), clock));
+    let replica = Arc::new(Replica::new(core.clone(), cluster));
+    let gateway = Arc::new(Gateway::new(replica.clone(), &cluster_trust)?);
+    let issuer = Arc::new(Issuer::new(replica.clone(), through(gateway.clone())));
+    let health = Health { replica: replica.clone(), gateway: gateway.clone(), telemetry, version: role.release };
+    let health_routes = health.routes();
+
+    let issuer_router = portcullis_issuer::router(issuer.clone(), health_routes.clone());
+    let api_router = portcullis_apiserver::router(replica.clone()).merge(health_routes);
+    let connections = TaskTracker::new();
+    let mut tasks = JoinSet::new();
+    for (address, audience, limits, router) in [
+        (addresses.issuer, Audience::Browsers, Limits::ISSUER, issuer_router),
+        (addresses.api, Audience::CertifiedApiClients, Limits::API, api_router),
+        (addresses.gateway, Audience::ApiClients, Limits::GATEWAY, gateway.clone().router()),
+    ] {
+        let socket = listener::bind(address).map_err(|error| Error::Listen(address, error))?;
+        let listener = Listener { replica: replica.clone(), audience, limits, router, stop: stop.clone() };
+        tasks.spawn(listener.accept(socket, connections.clone()));
+    }
+
+    let hash_pool = HashPool::for_this_machine();
+    tasks
+        .spawn(BundleFollower { source, replica: replica.clone(), issuer, hash_pool, verbosity: role.verbosity }.run());
+    tasks.spawn(run_background(replica.clone()));
+    // Rechecks drain as connections do, because a provider's new token that is not stored is lost.
+    tasks.spawn(connections.track_future(run_rechecks(core.clone(), stop.clone())));
+    tasks.spawn(storage_probe::run(replica, backend));
+    tasks.spawn(gateway.run());
+    tracing::info!(issuer = %addresses.issuer, api = %addresses.api, gateway = %addresses.gateway, "listening");
+
+    stop.run_until_cancelled(tasks.join_next()).await;
+    if !stop.is_cancelled() {
+        return Err(Error::TaskDied);
+    }
+    connections.close();
+    let drained = async { tokio::join!(connections.wait(), review::record_all_uses(&core)) };
+    if tokio::time::timeout(DRAIN, drained).await.is_err() {
+        tracing::info!(connections = connections.len(), "closing what is still open");
+    }
+    Ok(())
+}
+
+/// The console reaches the cluster through the gateway, as any other client does.
+fn through(gateway: Arc<Gateway>) -> ClusterApi {
+    Box::new(move |request| {
+        let gateway = gateway.clone();
+        Box::pin(async move { gateway.forward(request).await })
+    })
+}
+
+async fn run_background(replica: Arc<Replica>) {
+    tokio::select! {
+        () = background::run(&replica.core) => {}
+        () = replica.follow_authorities() => {}
+    }
+}
+
+async fn run_rechecks(core: Arc<Core>, stop: CancellationToken) {
+    recheck::run(&core, &stop).await;
+}

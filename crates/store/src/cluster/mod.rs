@@ -1,0 +1,6 @@
+//! The backend that keeps records in the cluster's own API.
+
+mod backend;
+mod write_probe;
+
+pub use backend::ClusterBackend;
