@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A new operator starts with an empty one, so nothing in here may be needed to keep a cluster correct.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Memory {
     pub start_times: StartTimes,
     /// The writes of the last pass that failed.
@@ -21,7 +21,7 @@ pub struct Memory {
 
 /// Values that are slow to work out, each by the revision of the Secret that it came from. A pass carries over only
 /// the entries that it has used.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cache {
     pub(super) signing_keys: BTreeMap<String, Vec<SigningKey>>,
     pub(super) bundles: BTreeMap<String, Arc<PublishedBundle>>,

@@ -13,19 +13,19 @@ use jiff::SignedDuration;
 use portcullis_api::well_known::{SERVER, SERVER_NAMESPACE};
 use portcullis_pki::signing::Signer;
 use serde_json::{Value, json};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 impl World {
     /// A cluster that has its nodes, and none of the inputs.
-    pub fn empty(topology: Topology, seed: u64) -> Self {
-        let mut world = Self::blank(topology, seed);
+    pub fn empty(topology: Topology) -> Self {
+        let mut world = Self::blank(topology);
         world.create_nodes();
         world
     }
 
     /// A cluster that has all of the inputs, and in which the operator has not run yet.
     pub fn new(topology: Topology) -> Self {
-        let mut world = Self::empty(topology, 0);
+        let mut world = Self::empty(topology);
         world.add_all_inputs();
         world
     }
@@ -36,16 +36,21 @@ impl World {
         }
     }
 
+    /// A healthy cluster. Most tests start from one, so each topology is installed once and then copied.
     pub fn settled(topology: Topology) -> Self {
-        let mut world = Self::new(topology);
-        world.settle();
-        assert_eq!(world.statuses(), ["True", "False", "False"], "{}", world.status());
-        world
+        static SETTLED: [OnceLock<World>; 3] = [const { OnceLock::new() }; 3];
+        let install = || {
+            let mut world = Self::new(topology);
+            world.settle();
+            assert_eq!(world.statuses(), ["True", "False", "False"], "{}", world.status());
+            world
+        };
+        SETTLED[topology as usize].get_or_init(install).clone()
     }
 
     /// Applies a write as kube-apiserver would, so one from a stale view is refused.
     fn perform(&mut self, Write { key, action, precondition, events, .. }: &Write) {
-        let old = self.get(key).clone();
+        let old = self.objects.get(key).cloned().unwrap_or_default();
         if precondition.as_ref().is_some_and(|it| metadata(self.get(&it.key), "resourceVersion") != it.resource_version)
         {
             return;
@@ -59,7 +64,7 @@ impl World {
                 return;
             }
             Action::Put(new) | Action::PutStatus(new) => self.store(key, new.clone()),
-            // Making a key for each of thousands of runs would take minutes.
+            // An RSA key is slow to make, so every run gets the same one.
             Action::Generate(new, Material::SigningKey { signs_from }) => {
                 static KEY: LazyLock<String> = LazyLock::new(|| STANDARD.encode(Signer::generate().unwrap()));
                 let mut new = new.clone();

@@ -2,7 +2,7 @@
 
 use super::inputs::{OTHER_AUTHORITY, SERVERS, issue, tls};
 use super::world::{ApiServer, Topology, World};
-use crate::object::{number, text};
+use crate::object::{has_fields, number, text};
 use crate::plan::openshift::route;
 use crate::plan::services::{SERVICE_CERTIFICATE, public_key};
 use crate::plan::workload::deployment_key;
@@ -35,7 +35,7 @@ impl World {
     }
 
     fn set_if_present(&mut self, key: &Key, fields: Value) {
-        if self.objects.contains_key(key) {
+        if self.objects.get(key).is_some_and(|object| !has_fields(object, &fields)) {
             self.set(key, fields);
         }
     }
@@ -54,7 +54,7 @@ impl World {
         if self.topology == Topology::Listed {
             return;
         }
-        let deployment = self.get(&deployment_key()).clone();
+        let deployment = self.objects.get(&deployment_key()).cloned().unwrap_or_default();
         let image = text(&deployment, "/spec/template/spec/containers/0/image");
         let wanted = number(&deployment, "/spec/replicas") as usize;
         let (new, old): (Vec<_>, Vec<_>) = self.replicas().into_iter().partition(|(_, version)| version == image);
@@ -80,7 +80,10 @@ impl World {
             json!({"spec": {"clusterIP": "10.96.0.9"}}),
         );
         if self.peers.ingress_runs && self.get(&public_key())["spec"]["type"] == "LoadBalancer" {
-            self.set(&public_key(), json!({"status": {"loadBalancer": {"ingress": [{"hostname": "LB.example"}]}}}));
+            self.set_if_present(
+                &public_key(),
+                json!({"status": {"loadBalancer": {"ingress": [{"hostname": "LB.example"}]}}}),
+            );
         }
     }
 

@@ -1,5 +1,5 @@
 //! Seeded runs with inputs in any order, stale views, and an operator that dies between writes. A failure names its
-//! seed. PORTCULLIS_SEEDS=N runs that many of each.
+//! seed. Only a few seeds run by default. After a change to the planner, run many with `PORTCULLIS_SEEDS=300`.
 
 use super::inputs::{self, ALICE};
 use super::world::{Topology, World};
@@ -11,9 +11,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const HEALTHY: [&str; 3] = ["True", "False", "False"];
 
-fn for_seeds(usual: u64, topology: Topology, run: fn(&mut World)) {
-    for seed in 0..std::env::var("PORTCULLIS_SEEDS").map_or(usual, |count| count.parse().unwrap()) {
-        let mut world = World::empty(topology, seed);
+fn for_seeds(default_count: u64, start: &World, run: fn(&mut World)) {
+    let topology = start.topology;
+    for seed in 0..std::env::var("PORTCULLIS_SEEDS").map_or(default_count, |count| count.parse().unwrap()) {
+        let mut world = start.clone();
+        world.random.seed(seed);
         let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut world)));
         assert!(outcome.is_ok(), "{topology:?}, seed {seed}: {:#}\n{:#?}", world.status(), world.events);
     }
@@ -50,8 +52,6 @@ fn install(world: &mut World) {
 }
 
 fn change(world: &mut World) {
-    world.add_all_inputs();
-    assert_eq!(world.settle(), HEALTHY);
     let available = world.status()["conditions"][0].clone();
     let mut changes: Vec<fn(&mut World)> = vec![
         |world| world.set_file("staff", &ALICE.replace("alice", "bob")),
@@ -95,29 +95,29 @@ fn stand_down_and_return(world: &mut World) {
 
 #[test]
 fn listed_replicas_install_in_any_order() {
-    for_seeds(8, Topology::Listed, install);
+    for_seeds(8, &World::empty(Topology::Listed), install);
 }
 
 #[test]
 fn pods_install_in_any_order() {
-    for_seeds(12, Topology::Pods, install);
+    for_seeds(12, &World::empty(Topology::Pods), install);
 }
 
 #[test]
 fn openshift_installs_in_any_order() {
-    for_seeds(12, Topology::OpenShift, install);
+    for_seeds(12, &World::empty(Topology::OpenShift), install);
 }
 
 #[test]
 fn available_stays_true_through_changes_an_upgrade_and_a_lost_api_server() {
-    for_seeds(4, Topology::Pods, change);
-    for_seeds(3, Topology::OpenShift, change);
+    for_seeds(4, &World::settled(Topology::Pods), change);
+    for_seeds(3, &World::settled(Topology::OpenShift), change);
 }
 
 #[test]
 fn it_can_stand_down_at_any_moment_and_return() {
-    for_seeds(3, Topology::Pods, stand_down_and_return);
-    for_seeds(3, Topology::OpenShift, stand_down_and_return);
+    for_seeds(3, &World::empty(Topology::Pods), stand_down_and_return);
+    for_seeds(3, &World::empty(Topology::OpenShift), stand_down_and_return);
 }
 
 #[test]

@@ -25,6 +25,7 @@ pub enum Topology {
     OpenShift,
 }
 
+#[derive(Clone)]
 pub struct World {
     pub topology: Topology,
     pub objects: BTreeMap<Key, Arc<Value>>,
@@ -44,13 +45,14 @@ pub struct World {
     pub events: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct HostedControlPlane {
     pub spec: ControlPlane,
     pub conditions: Vec<Condition>,
 }
 
 /// The controllers, API servers and replicas around the operator.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Peers {
     pub servers: [ApiServer; 3],
     /// The router or the load balancer's controller.
@@ -62,7 +64,7 @@ pub struct Peers {
     pub listed_version: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ApiServer {
     pub is_up: bool,
     /// It takes no new revision.
@@ -78,7 +80,7 @@ pub fn operator_key() -> Key {
 
 impl World {
     /// A cluster with no objects at all.
-    pub fn blank(topology: Topology, seed: u64) -> Self {
+    pub fn blank(topology: Topology) -> Self {
         let mut world = Self {
             topology,
             objects: BTreeMap::new(),
@@ -87,7 +89,7 @@ impl World {
             now: START,
             peers: Peers::default(),
             stall_percent: 0,
-            random: fastrand::Rng::with_seed(seed),
+            random: fastrand::Rng::with_seed(0),
             hidden: None,
             snapshot: Snapshot::default(),
             memory: Memory::default(),
@@ -118,8 +120,8 @@ impl World {
     }
 
     pub fn store(&mut self, key: &Key, mut object: Value) {
-        let old = self.get(key).clone();
-        if object == old {
+        let old = self.objects.get(key).cloned().unwrap_or_default();
+        if object == *old {
             return;
         }
         self.revision += 1;
