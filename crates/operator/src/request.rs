@@ -7,7 +7,7 @@ use serde_json::Value;
 use std::error::Error;
 use std::time::Duration;
 
-/// A leader stops writing 5 s before its lease can be taken over, so its last write ends before another operator begins.
+/// A leader stops writing 5 s before its lease can be taken over, so its last write has ended by then.
 const DEADLINE: Duration = Duration::from_secs(5);
 const MAX_ERROR_CHARACTERS: usize = 2000;
 

@@ -1,4 +1,5 @@
-//! Derives from a HostedControlPlane what other clusters have in `Portcullis/cluster` and their `Authentication` objects.
+//! Derives from a HostedControlPlane what other clusters have in `Portcullis/cluster` and their `Authentication`
+//! objects.
 
 use super::prerequisites::Prerequisites;
 use super::replicas::Token;

@@ -10,8 +10,8 @@ pub fn other_owner(object: &Value) -> Option<String> {
     owner_other_than(object, None)
 }
 
-/// The same for the hosting provider's tools. Once the provider manages the PKI, HyperShift no longer writes the objects
-/// that the HostedControlPlane still controls, so that claim is ignored.
+/// The same for the hosting provider's tools. Once the provider manages the PKI, HyperShift no longer writes the
+/// objects that the HostedControlPlane still controls, so that claim is ignored.
 pub fn other_owner_for_provider(object: &Value, control_plane: Option<&ControlPlane>) -> Option<String> {
     let ignored = control_plane.filter(|control_plane| control_plane.provider_owns_pki);
     owner_other_than(object, ignored.map(|control_plane| control_plane.uid.as_str()))

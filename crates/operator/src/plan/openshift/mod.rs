@@ -1,4 +1,4 @@
-//! The `openshift` attachment: Portcullis takes the place of the built-in OAuth stack, and works with the same operators.
+//! The `openshift` attachment: Portcullis replaces the built-in OAuth stack, and works with the same operators.
 
 mod attachment;
 mod hand_off;

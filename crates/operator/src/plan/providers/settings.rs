@@ -17,7 +17,8 @@ const TOKEN_CONFIG_PATH: [&str; 2] = ["spec", "tokenConfig"];
 /// This path is in `Portcullis/cluster`, and the others are in `OAuth/cluster`.
 const OPTIONS_PATH: [&str; 3] = ["spec", "providers", "byName"];
 
-/// Updates the login settings of `bundle`, which starts as the one in force. Returns false if an input is not yet known.
+/// Updates the login settings of `bundle`, which starts as the one in force. Returns false if an input is
+/// not yet known.
 pub(in crate::plan) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, installation: &Installation<'_>) -> bool {
     let mut all_known = kubeadmin::configure(pass, bundle);
     let Some(oauth) = oauth::read(pass, bundle, &installation.spec).known() else { return false };

@@ -1,4 +1,4 @@
-//! What must hold after each write, judged by the model's truth and not by the operator's view of it.
+//! What must hold after each write. It is checked against the simulated cluster, not the operator's view of it.
 
 use super::world::{Topology, World, operator_key};
 use crate::object::{items, text};

@@ -1,5 +1,5 @@
-//! A change to the rendered Deployment restarts the replicas of every cluster at its next upgrade. These hashes make sure
-//! that it is never changed by accident. Update them if it is meant to change.
+//! A change to the rendered Deployment restarts the replicas of every cluster at its next upgrade. These hashes make
+//! sure that it is never changed by accident. Update them if it is meant to change.
 
 use super::world::{Topology, World};
 use crate::object::annotation;
