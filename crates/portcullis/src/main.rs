@@ -56,8 +56,8 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
         Command::Export(options) => transfer::export(options, clock).await?,
         Command::Import(options) => transfer::import(options, clock).await?,
         Command::Hosted(HostedCommand::Operator(options)) => daemons::hosted_operator(options, clock).await?,
-        Command::Hosted(HostedCommand::Kubeconfigs(options)) => hosted::issue_kubeconfigs(options).await?,
-        Command::Hosted(HostedCommand::RotateCa(options)) => hosted::rotate_ca(options).await?,
+        Command::Hosted(HostedCommand::Kubeconfigs(options)) => hosted::issue_kubeconfigs(options, clock).await?,
+        Command::Hosted(HostedCommand::RotateCa(options)) => hosted::rotate_ca(options, clock).await?,
         Command::Completion { shell } => print_completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)

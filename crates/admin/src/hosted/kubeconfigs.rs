@@ -27,11 +27,11 @@ pub struct KubeconfigsOptions {
     output: Output,
 }
 
-pub async fn issue_kubeconfigs(options: KubeconfigsOptions) -> Result<()> {
+pub async fn issue_kubeconfigs(options: KubeconfigsOptions, clock: &Clock) -> Result<()> {
     let KubeconfigsOptions { cluster, namespace, names, dry_run, output } = options;
     let config = cluster::load(&cluster).await?;
     let options = IssueOptions { namespace, names, dry_run };
-    let results = portcullis_hosted::issue_kubeconfigs(config, &options, &Clock::system()).await?;
+    let results = portcullis_hosted::issue_kubeconfigs(config, &options, clock).await?;
     if output == Output::Json {
         say(format!("{:#}", json!({"dryRun": dry_run, "kubeconfigs": results})));
     } else {

@@ -41,7 +41,7 @@ pub struct RotateOptions {
     output: Output,
 }
 
-pub async fn rotate_ca(options: RotateOptions) -> Result<()> {
+pub async fn rotate_ca(options: RotateOptions, clock: &Clock) -> Result<()> {
     let RotateOptions { cluster, namespace, authorities, servers, settle, timeout, confirmed, dry_run, output } =
         options;
     let rotation = RotationOptions { namespace, authorities, servers, settle, timeout, confirmed, dry_run };
@@ -49,7 +49,7 @@ pub async fn rotate_ca(options: RotateOptions) -> Result<()> {
         Output::Text => say(format!("{}: {} {}", progress.step.name(), progress.event, progress.subject)),
         Output::Json => say(json!(progress).to_string()),
     };
-    Ok(portcullis_hosted::rotate(cluster::load(&cluster).await?, &rotation, &Clock::system(), &print).await?)
+    Ok(portcullis_hosted::rotate(cluster::load(&cluster).await?, &rotation, clock, &print).await?)
 }
 
 fn parse_authority(text: &str) -> Result<Ca, &'static str> {

@@ -82,7 +82,7 @@ pub(crate) fn identity_for(provider: &str, account: &str, user: &ObjectMeta, sto
     let provider_user_name = encode_account(account);
     let metadata = match stored {
         Some(stored) if stored.metadata.is_live() => stored.metadata,
-        _ => ObjectMeta::named(&Identity::name_for(provider, &provider_user_name)),
+        _ => ObjectMeta::named(Identity::name_for(provider, &provider_user_name)),
     };
     Identity {
         metadata,
