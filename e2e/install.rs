@@ -183,7 +183,7 @@ async fn inputs_arrive_while_the_operator_is_killed(cluster: &Cluster, seed: u64
 async fn what_admission_rewrites_is_left_alone(cluster: &Cluster) {
     let authority = Authority::generate("admission", now()).unwrap();
     let pair = Authority::load(&authority).unwrap().issue(Subject::Server(&["127.0.0.1".to_owned()].into()), now());
-    let acceptor = tokio_rustls::TlsAcceptor::from(tls::server(&pair.unwrap(), tls::Audience::Browsers).unwrap());
+    let acceptor = tokio_rustls::TlsAcceptor::from(tls::server(&pair.unwrap(), tls::ListenerKind::Browsers).unwrap());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = json!({"url": format!("https://{}", listener.local_addr().unwrap()), "caBundle": STANDARD.encode(authority.certificate)});
     let rewrite = axum::Router::new().fallback(async |axum::Json(mut review): axum::Json<Value>| {

@@ -4,7 +4,7 @@ use super::fails_in_one_line;
 use super::terminal::with_portcullis;
 use crate::harness::{Outcome, Shell, now};
 use portcullis_pki::certificate::{Authority, Subject};
-use portcullis_pki::tls::{self, Audience};
+use portcullis_pki::tls::{self, ListenerKind};
 use portcullis_pki::trust_on_first_use::Candidate;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -35,7 +35,7 @@ impl StandIn {
         let subject = Subject::Server(&["127.0.0.1".to_owned()].into());
         let mut pair = Authority::load(&root).unwrap().issue(subject, now()).unwrap();
         pair.certificate += &root.certificate;
-        let config = tls::server(&pair, Audience::Browsers).unwrap();
+        let config = tls::server(&pair, ListenerKind::Browsers).unwrap();
         let (listener, script) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Script>>::default());
         let (url, shared) = (format!("https://{}", listener.local_addr().unwrap()), script.clone());
         std::thread::spawn(move || {

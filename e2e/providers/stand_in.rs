@@ -7,7 +7,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use portcullis_pki::tls::{self, Audience};
+use portcullis_pki::tls::{self, ListenerKind};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -93,7 +93,7 @@ pub struct StandIn<S> {
 impl<S: Service> StandIn<S> {
     pub async fn start(service: S) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let acceptor = TlsAcceptor::from(tls::server(&server_pair(), Audience::Browsers).unwrap());
+        let acceptor = TlsAcceptor::from(tls::server(&server_pair(), ListenerKind::Browsers).unwrap());
         let (requests, overrides, held) = Default::default();
         let shared = Arc::new(Shared { service: Mutex::new(service), requests, overrides, held });
         let stand_in = Self { url: format!("https://{}", listener.local_addr().unwrap()), shared: shared.clone() };

@@ -4,7 +4,7 @@ use crate::apply::Executor;
 use crate::error::Error;
 use crate::observe::{self, Observer};
 use crate::plan::{self, Memory};
-use portcullis_api::role::Role;
+use portcullis_api::process_settings::ProcessSettings;
 use portcullis_clock::Clock;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
@@ -15,25 +15,35 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 
 /// Runs until `stop` is cancelled. Of several operators, only the one that holds the lease as `identity` writes.
-pub async fn run(cluster: kube::Config, role: Role, identity: String, stop: CancellationToken) -> Result<(), Error> {
+pub async fn run(
+    cluster: kube::Config,
+    process: ProcessSettings,
+    identity: String,
+    stop: CancellationToken,
+) -> Result<(), Error> {
     let clock = Clock::system();
-    let environment = observe::environment(&cluster, &role.release);
+    let environment = observe::environment(&cluster, &process.release);
     let client = kube::Client::try_from(cluster)?;
     let mut observer = Observer::new(client.clone(), environment, clock.clone());
     let mut executor = Executor::new(client, identity, clock.clone());
-    let outcome = stop.run_until_cancelled(reconcile(&role, &mut observer, &mut executor, &clock)).await;
+    let outcome = stop.run_until_cancelled(reconcile(&process, &mut observer, &mut executor, &clock)).await;
     executor.election.release().await;
     outcome.unwrap_or(Ok(()))
 }
 
-async fn reconcile(role: &Role, observer: &mut Observer, executor: &mut Executor, clock: &Clock) -> Result<(), Error> {
+async fn reconcile(
+    process: &ProcessSettings,
+    observer: &mut Observer,
+    executor: &mut Executor,
+    clock: &Clock,
+) -> Result<(), Error> {
     let mut memory = Memory::default();
     loop {
         let plan = plan::plan(&observer.snapshot(), &memory, clock.now());
         if let Some(refusal) = plan.refusal {
             return Err(Error::Refused(refusal));
         }
-        role.verbosity.raise(plan.is_verbose);
+        process.verbosity.raise(plan.is_verbose);
         tracing::debug!(writes = plan.writes.len(), watches = plan.watches.len(), "a pass was planned");
         observer.set_targets(plan.watches, plan.probes);
 

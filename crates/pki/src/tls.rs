@@ -24,7 +24,7 @@ pub fn client(trust: &Trust, identity: Option<&KeyedCertificate>) -> Result<Clie
 
 /// Who connects to a listener. This decides its HTTP versions, and whether it asks for client certificates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Audience {
+pub enum ListenerKind {
     /// Only HTTP/1.1 is offered. Over HTTP/2, a browser reuses a connection for any host that a wildcard certificate
     /// covers, and would send us other sites' requests.
     Browsers,
@@ -33,24 +33,28 @@ pub enum Audience {
     CertifiedApiClients,
 }
 
-pub fn server(pair: &KeyedCertificate, audience: Audience) -> Result<Arc<ServerConfig>, Error> {
-    server_behind(pair, audience, &Trust::default())
+pub fn server(pair: &KeyedCertificate, kind: ListenerKind) -> Result<Arc<ServerConfig>, Error> {
+    server_for_proxies(pair, kind, &Trust::default())
 }
 
 /// Like [`server`], for a listener that authenticating proxies may connect to. It asks for a client certificate from
 /// one of `proxies`. Their names are sent along, so that a browser does not ask its user to pick a certificate.
-pub fn server_behind(pair: &KeyedCertificate, audience: Audience, proxies: &Trust) -> Result<Arc<ServerConfig>, Error> {
+pub fn server_for_proxies(
+    pair: &KeyedCertificate,
+    kind: ListenerKind,
+    proxies: &Trust,
+) -> Result<Arc<ServerConfig>, Error> {
     let builder = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
-    let asks_for_certificate = audience == Audience::CertifiedApiClients || !proxies.0.is_empty();
+    let asks_for_certificate = kind == ListenerKind::CertifiedApiClients || !proxies.0.is_empty();
     let builder = if asks_for_certificate {
         builder.with_client_cert_verifier(Arc::new(DeferredVerifier { issuer_names: proxies.issuer_names() }))
     } else {
         builder.with_no_client_auth()
     };
     let mut config = builder.with_single_cert(from_pem(&pair.certificate)?, pair.private_key()?)?;
-    config.alpn_protocols = match audience {
-        Audience::Browsers => vec![b"http/1.1".to_vec()],
-        Audience::ApiClients | Audience::CertifiedApiClients => vec![b"h2".to_vec(), b"http/1.1".to_vec()],
+    config.alpn_protocols = match kind {
+        ListenerKind::Browsers => vec![b"http/1.1".to_vec()],
+        ListenerKind::ApiClients | ListenerKind::CertifiedApiClients => vec![b"h2".to_vec(), b"http/1.1".to_vec()],
     };
     Ok(Arc::new(config))
 }

@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use portcullis_admin::cluster::{self, ClusterOptions};
 use portcullis_admin::install::{DEFAULT_REPOSITORY, manifests};
 use portcullis_api::hosted::HOSTED_NAMESPACE;
-use portcullis_api::role::{Role, Verbosity};
+use portcullis_api::process_settings::{ProcessSettings, Verbosity};
 use portcullis_api::well_known::{SERVER_NAMESPACE, VERSION};
 use portcullis_clock::Clock;
 use portcullis_hosted::Settings;
@@ -74,21 +74,21 @@ pub async fn serve(options: ServeOptions, clock: &Clock) -> Result<()> {
     raise_open_file_limit();
     let addresses =
         Addresses { issuer: options.issuer_listen, api: options.api_listen, gateway: options.gateway_listen };
-    let (cluster, role) = start(options.daemon).await?;
+    let (cluster, process) = start(options.daemon).await?;
     let bundle_cluster = match options.bundle_kubeconfig {
         None => None,
         Some(path) if path.as_os_str() == "in-cluster" => Some(kube::Config::incluster()?),
         kubeconfig => Some(cluster::load(&ClusterOptions { kubeconfig, context: None }).await?),
     };
-    let config = Config { cluster, bundle_cluster, bundle_namespace: options.bundle_namespace, role, addresses };
+    let config = Config { cluster, bundle_cluster, bundle_namespace: options.bundle_namespace, process, addresses };
     Ok(portcullis_server::serve(config, clock.clone(), stop).await?)
 }
 
 pub async fn operator(options: OperatorOptions) -> Result<()> {
     let stop = stop_signal()?;
     let identity = lease_identity(options.identity)?;
-    let (cluster, role) = start(options.daemon).await?;
-    Ok(portcullis_operator::run(cluster, role, identity, stop).await?)
+    let (cluster, process) = start(options.daemon).await?;
+    Ok(portcullis_operator::run(cluster, process, identity, stop).await?)
 }
 
 pub async fn hosted_operator(options: HostedOperatorOptions, clock: &Clock) -> Result<()> {
@@ -96,10 +96,10 @@ pub async fn hosted_operator(options: HostedOperatorOptions, clock: &Clock) -> R
     let stop = stop_signal()?;
     raise_open_file_limit();
     let identity = lease_identity(operator.identity)?;
-    let (cluster, role) = start(operator.daemon).await?;
-    let image = image.unwrap_or_else(|| format!("{DEFAULT_REPOSITORY}:{}", role.release));
+    let (cluster, process) = start(operator.daemon).await?;
+    let image = image.unwrap_or_else(|| format!("{DEFAULT_REPOSITORY}:{}", process.release));
     let settings =
-        Settings { release: role.release, identity, namespace, image, guest_objects: manifests::for_guests()? };
+        Settings { release: process.release, identity, namespace, image, guest_objects: manifests::for_guests()? };
     Ok(portcullis_hosted::run(cluster, settings, clock.clone(), stop).await?)
 }
 
@@ -111,8 +111,8 @@ fn lease_identity(chosen: Option<String>) -> Result<String> {
 }
 
 /// Starts logging, and finds the cluster.
-async fn start(options: DaemonOptions) -> Result<(kube::Config, Role)> {
-    let role = Role { release: options.release, verbosity: Verbosity::default() };
-    start_logging(options.log_level, role.verbosity.clone())?;
-    Ok((cluster::load(&options.cluster).await?, role))
+async fn start(options: DaemonOptions) -> Result<(kube::Config, ProcessSettings)> {
+    let process = ProcessSettings { release: options.release, verbosity: Verbosity::default() };
+    start_logging(options.log_level, process.verbosity.clone())?;
+    Ok((cluster::load(&options.cluster).await?, process))
 }

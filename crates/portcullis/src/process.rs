@@ -1,7 +1,7 @@
 //! Settings of the whole process: signals, limits and logging.
 
 use anyhow::Result;
-use portcullis_api::role::Verbosity;
+use portcullis_api::process_settings::Verbosity;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;

@@ -18,7 +18,7 @@ pub type Pending<'a, T> = BoxFuture<'a, Result<T, ProviderError>>;
 
 /// Receives the new [`Account::renewal`] when a provider rotates its refresh token during a recheck. The old token no
 /// longer works, so the caller must store the new one even if the recheck then fails.
-pub type Rotated = OnceLock<Secret>;
+pub type RotatedRenewal = OnceLock<Secret>;
 
 /// An account, as its provider describes it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Account {
     /// The value to pass to [`Provider::recheck`] later. `None` if the account can only be checked by a new login.
     pub renewal: Option<Secret>,
     /// A fingerprint that changes when the account's password does. It is empty if the provider gives no sign of that.
-    pub password: String,
+    pub password_fingerprint: String,
     /// Distinguishes this account from a different one that is later given the same ID. It is an LDAP entry's UUID, or
     /// the host of an OAuth server, and is empty for other providers.
     pub origin: String,
@@ -100,7 +100,7 @@ pub trait Provider: Send + Sync {
     }
 
     /// Asks for the current state of an account that logged in earlier, given its [`Account::renewal`].
-    fn recheck<'a>(&'a self, _renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, _renewal: &'a Secret, _rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         Box::pin(async { Ok(Verdict::Refused) })
     }
 
@@ -119,7 +119,7 @@ pub struct Credentials<'a> {
     pub name: &'a str,
     pub password: &'a Secret,
     /// How much this attempt looks like password guessing. When checks have to queue, the lowest value goes first.
-    pub suspicion: u32,
+    pub queue_rank: u32,
 }
 
 pub trait PasswordProvider: Send + Sync {

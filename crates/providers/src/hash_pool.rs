@@ -22,10 +22,10 @@ impl HashPool {
         Self(PrioritySemaphore::new(workers, max_waiting))
     }
 
-    /// Waits for a free worker. The caller with the lowest `suspicion` goes first. If too many are waiting, the one
+    /// Waits for a free worker. The caller with the lowest `queue_rank` goes first. If too many are waiting, the one
     /// with the highest fails with [`ProviderError::Busy`].
-    pub(crate) async fn worker(&self, suspicion: u32) -> Result<Worker, ProviderError> {
-        self.0.acquire(suspicion).await.map(Worker).ok_or(ProviderError::Busy)
+    pub(crate) async fn worker(&self, queue_rank: u32) -> Result<Worker, ProviderError> {
+        self.0.acquire(queue_rank).await.map(Worker).ok_or(ProviderError::Busy)
     }
 
     pub(crate) fn has_waiters(&self) -> bool {

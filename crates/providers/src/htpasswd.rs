@@ -2,7 +2,7 @@
 
 pub use crate::password_file::{HashFault, LineFault, PasswordFile, PasswordHash, bcrypt_hash};
 
-use crate::contract::{Account, Credentials, PasswordProvider, Pending, Provider, Rotated, Verdict};
+use crate::contract::{Account, Credentials, PasswordProvider, Pending, Provider, RotatedRenewal, Verdict};
 use crate::hash_pool::HashPool;
 use crate::password_file::CostClass;
 use portcullis_api::Secret;
@@ -31,7 +31,12 @@ impl Htpasswd {
         let fingerprint = self.checker.file.fingerprint(name)?;
         // The renewal includes the fingerprint, so that a session ends when the password changes.
         let renewal = Secret::from(format!("{name}:{fingerprint}"));
-        Some(Account { id: name.to_owned(), renewal: Some(renewal), password: fingerprint, ..Account::default() })
+        Some(Account {
+            id: name.to_owned(),
+            renewal: Some(renewal),
+            password_fingerprint: fingerprint,
+            ..Account::default()
+        })
     }
 }
 
@@ -40,7 +45,7 @@ impl Provider for Htpasswd {
         Some(self)
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         let account = renewal.expose().split_once(':').and_then(|(name, _)| self.account(name));
         let verdict = match account {
             Some(account) if account.renewal.as_ref() == Some(renewal) => Verdict::Accepted(account),
@@ -55,9 +60,9 @@ impl Provider for Htpasswd {
 }
 
 impl PasswordProvider for Htpasswd {
-    fn check<'a>(&'a self, Credentials { name, password, suspicion }: Credentials<'a>) -> Pending<'a, Verdict> {
+    fn check<'a>(&'a self, Credentials { name, password, queue_rank }: Credentials<'a>) -> Pending<'a, Verdict> {
         Box::pin(async move {
-            let worker = self.pool.worker(suspicion).await?;
+            let worker = self.pool.worker(queue_rank).await?;
             let account = self.account(name);
 
             // When other logins are waiting, an unknown name gives its worker back. It sleeps instead of hashing, so

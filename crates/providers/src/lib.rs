@@ -16,7 +16,7 @@ mod text;
 
 pub use contract::{
     Account, Credentials, Directory, FrontProxy, KnownAccount, Lookup, MAX_RENEWAL_BYTES, PasswordProvider, Pending,
-    Provider, ProviderError, RedirectProvider, Rotated, UpstreamLogin, Verdict,
+    Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
 };
 pub use hash_pool::HashPool;
 #[cfg(feature = "remote")]

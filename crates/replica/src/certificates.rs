@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::header;
 use portcullis_identity::Settings;
 use portcullis_pki::certificate::{KeyedCertificate, from_pem, to_pem};
-use portcullis_pki::tls::{self, Audience, ClientAuthority};
+use portcullis_pki::tls::{self, ClientAuthority, ListenerKind};
 use portcullis_pki::{Error, Trust};
 use rustls::ServerConfig;
 use std::sync::Arc;
@@ -44,17 +44,17 @@ impl Certificates {
             public_authority,
             expires_at: tls::expires_at(&public)?,
             webhook_authority: ClientAuthority::from_pem(&bundle.webhook_authority).ok(),
-            issuer_tls: tls::server_behind(&public, Audience::Browsers, &front_proxies)?,
-            api_tls: tls::server(&serving, Audience::CertifiedApiClients)?,
-            gateway_tls: tls::server(&public, Audience::ApiClients)?,
+            issuer_tls: tls::server_for_proxies(&public, ListenerKind::Browsers, &front_proxies)?,
+            api_tls: tls::server(&serving, ListenerKind::CertifiedApiClients)?,
+            gateway_tls: tls::server(&public, ListenerKind::ApiClients)?,
         })
     }
 
-    pub fn tls(&self, audience: Audience) -> Arc<ServerConfig> {
-        match audience {
-            Audience::Browsers => self.issuer_tls.clone(),
-            Audience::CertifiedApiClients => self.api_tls.clone(),
-            Audience::ApiClients => self.gateway_tls.clone(),
+    pub fn tls(&self, kind: ListenerKind) -> Arc<ServerConfig> {
+        match kind {
+            ListenerKind::Browsers => self.issuer_tls.clone(),
+            ListenerKind::CertifiedApiClients => self.api_tls.clone(),
+            ListenerKind::ApiClients => self.gateway_tls.clone(),
         }
     }
 

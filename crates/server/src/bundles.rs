@@ -3,8 +3,8 @@
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use portcullis_api::bundle::{self, Bundle};
+use portcullis_api::process_settings::Verbosity;
 use portcullis_api::provider::{Egress, ProviderSettings};
-use portcullis_api::role::Verbosity;
 use portcullis_identity::Settings;
 use portcullis_issuer::Issuer;
 use portcullis_providers::HashPool;

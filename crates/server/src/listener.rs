@@ -8,7 +8,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use portcullis_pki::tls::Audience;
+use portcullis_pki::tls::ListenerKind;
 use portcullis_replica::{ConnectionPermit, Peer, Replica};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -44,7 +44,7 @@ impl Limits {
 #[derive(Clone)]
 pub struct Listener {
     pub replica: Arc<Replica>,
-    pub audience: Audience,
+    pub kind: ListenerKind,
     pub limits: Limits,
     pub router: Router,
     pub stop: CancellationToken,
@@ -109,7 +109,7 @@ impl Listener {
 
     /// Returns `None` also while there is no bundle, and so no certificate.
     async fn handshake(&self, stream: TcpStream) -> Option<Stream> {
-        let acceptor = TlsAcceptor::from(self.replica.certificates().ok()?.tls(self.audience));
+        let acceptor = TlsAcceptor::from(self.replica.certificates().ok()?.tls(self.kind));
         stream.set_nodelay(true).ok()?;
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(WRITE_STALL));

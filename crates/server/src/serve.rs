@@ -6,13 +6,13 @@ use crate::listener::{self, Limits, Listener};
 use crate::storage_probe;
 use crate::telemetry::ReplicaTelemetry;
 use crate::timeouts::DRAIN;
-use portcullis_api::role::Role;
+use portcullis_api::process_settings::ProcessSettings;
 use portcullis_clock::Clock;
 use portcullis_gateway::Gateway;
 use portcullis_identity::{Core, background, recheck, review};
 use portcullis_issuer::{ClusterApi, Issuer};
 use portcullis_pki::Trust;
-use portcullis_pki::tls::Audience;
+use portcullis_pki::tls::ListenerKind;
 use portcullis_providers::HashPool;
 use portcullis_replica::{BundleSource, ClusterClient, Replica};
 use portcullis_store::ClusterBackend;
@@ -28,7 +28,7 @@ pub struct Config {
     /// The cluster in which the operator publishes bundles, if it is another one.
     pub bundle_cluster: Option<kube::Config>,
     pub bundle_namespace: String,
-    pub role: Role,
+    pub process: ProcessSettings,
     pub addresses: Addresses,
 }
 
@@ -55,7 +55,7 @@ pub enum Error {
 
 /// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
 pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Result<(), Error> {
-    let Config { cluster, bundle_cluster, bundle_namespace, role, addresses } = config;
+    let Config { cluster, bundle_cluster, bundle_namespace, process, addresses } = config;
     let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
     let client = kube::Client::try_from(cluster)?;
     let bundle_client = bundle_cluster.map_or_else(|| Ok(client.clone()), kube::Client::try_from)?;
@@ -68,26 +68,27 @@ pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Res
     let replica = Arc::new(Replica::new(core.clone(), cluster));
     let gateway = Arc::new(Gateway::new(replica.clone(), &cluster_trust)?);
     let issuer = Arc::new(Issuer::new(replica.clone(), through(gateway.clone())));
-    let health = Health { replica: replica.clone(), gateway: gateway.clone(), telemetry, version: role.release };
+    let health = Health { replica: replica.clone(), gateway: gateway.clone(), telemetry, version: process.release };
     let health_routes = health.routes();
 
     let issuer_router = portcullis_issuer::router(issuer.clone(), health_routes.clone());
     let api_router = portcullis_apiserver::router(replica.clone()).merge(health_routes);
     let connections = TaskTracker::new();
     let mut tasks = JoinSet::new();
-    for (address, audience, limits, router) in [
-        (addresses.issuer, Audience::Browsers, Limits::ISSUER, issuer_router),
-        (addresses.api, Audience::CertifiedApiClients, Limits::API, api_router),
-        (addresses.gateway, Audience::ApiClients, Limits::GATEWAY, gateway.clone().router()),
+    for (address, kind, limits, router) in [
+        (addresses.issuer, ListenerKind::Browsers, Limits::ISSUER, issuer_router),
+        (addresses.api, ListenerKind::CertifiedApiClients, Limits::API, api_router),
+        (addresses.gateway, ListenerKind::ApiClients, Limits::GATEWAY, gateway.clone().router()),
     ] {
         let socket = listener::bind(address).map_err(|error| Error::Listen(address, error))?;
-        let listener = Listener { replica: replica.clone(), audience, limits, router, stop: stop.clone() };
+        let listener = Listener { replica: replica.clone(), kind, limits, router, stop: stop.clone() };
         tasks.spawn(listener.accept(socket, connections.clone()));
     }
 
     let hash_pool = HashPool::for_this_machine();
-    tasks
-        .spawn(BundleFollower { source, replica: replica.clone(), issuer, hash_pool, verbosity: role.verbosity }.run());
+    tasks.spawn(
+        BundleFollower { source, replica: replica.clone(), issuer, hash_pool, verbosity: process.verbosity }.run(),
+    );
     tasks.spawn(run_background(replica.clone()));
     // Rechecks drain as connections do, because a provider's new token that is not stored is lost.
     tasks.spawn(connections.track_future(run_rechecks(core.clone(), stop.clone())));

@@ -211,7 +211,7 @@ impl Provisioning<'_> {
     }
 
     fn is_last_holder(&self, removed: &RemovedUser) -> bool {
-        let password = &self.account.password;
+        let password = &self.account.password_fingerprint;
         match removed.cause {
             RemovalCause::Removed => false,
             RemovalCause::UserDeleted => removed.identities.contains(self.identity_name()),

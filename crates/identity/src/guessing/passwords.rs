@@ -79,8 +79,8 @@ struct Attempt {
 pub(crate) struct CheckPermit<'a> {
     throttle: &'a PasswordThrottle,
     attempt: Attempt,
-    /// Of the checks that wait for a processor, the one with the least suspicion goes first.
-    pub suspicion: u32,
+    /// Of the checks that wait for a processor, the one with the lowest rank goes first.
+    pub queue_rank: u32,
     pub is_from_spraying_address: bool,
     /// This starts as a wrong password, so that hanging up early gains nothing.
     pub outcome: CheckOutcome,
@@ -156,8 +156,8 @@ impl PasswordThrottle {
             counts.edit(key, now, |count| count.checks_in_progress += 1);
         }
         let is_noisy = is_stranger && address.failures + address.checks_in_progress >= NOISY_ADDRESS;
-        let suspicion = own.failures + if is_noisy { NOISY_ADDRESS } else { 0 };
-        Ok(CheckPermit { throttle: self, attempt, suspicion, is_from_spraying_address, outcome: CheckOutcome::Wrong })
+        let queue_rank = own.failures + if is_noisy { NOISY_ADDRESS } else { 0 };
+        Ok(CheckPermit { throttle: self, attempt, queue_rank, is_from_spraying_address, outcome: CheckOutcome::Wrong })
     }
 
     pub(super) fn counts(&self) -> MutexGuard<'_, FailureCounts> {

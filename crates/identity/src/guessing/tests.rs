@@ -71,8 +71,8 @@ async fn an_address_that_sprays_gets_one_quick_guess_per_account_and_its_office_
     }
     assert_eq!(guess_for(&throttle, 2, "target", address(1)).await, 2);
     assert_eq!(log_in(&throttle, "colleague", address(1)).await, Ok(Duration::ZERO));
-    let suspicion = async |name, source| throttle.acquire(name, address(source), None).await.unwrap().suspicion;
-    assert!(suspicion("new", 1).await > suspicion("colleague", 1).await.max(suspicion("other", 2).await));
+    let queue_rank = async |name, source| throttle.acquire(name, address(source), None).await.unwrap().queue_rank;
+    assert!(queue_rank("new", 1).await > queue_rank("colleague", 1).await.max(queue_rank("other", 2).await));
 }
 
 #[tokio::test(start_paused = true)]

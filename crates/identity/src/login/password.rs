@@ -73,7 +73,7 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
     let permit = context.core.password_throttle.acquire(name, context.source, known_at.map(|it| it.name.as_str()));
     let mut permit = permit.await.map_err(|wait| refuse(Error::RateLimited { limit: Limit::WrongPasswords, wait }))?;
 
-    let mut check = PasswordCheck::new(context, Credentials { name, password, suspicion: permit.suspicion });
+    let mut check = PasswordCheck::new(context, Credentials { name, password, queue_rank: permit.queue_rank });
     check.follow(route).await;
     if check.verdict.is_none() && chosen.is_none() {
         check.imitate_the_others().await;
@@ -163,7 +163,7 @@ impl<'a> PasswordCheck<'a> {
         self.asked.push(&provider.name);
         let is_retired = |account| {
             let index = self.context.store().last_known_index();
-            is_retired(&index, &identity_name(&provider.name, account), &account.password)
+            is_retired(&index, &identity_name(&provider.name, account), &account.password_fingerprint)
         };
         match answer {
             Ok(Verdict::Refused) => {

@@ -69,7 +69,7 @@ impl Identified {
             user_uid: user.uid,
             identity: mapping::identity_name(&provider.name, &account),
             renewal: account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES),
-            password: account.password,
+            password: account.password_fingerprint,
             ..start
         }))
     }

@@ -14,7 +14,7 @@ use portcullis_api::names::encode_account;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::{Kind, Object, Resource, Secret};
 use portcullis_pki::token::sha256_hex;
-use portcullis_providers::{Account, Rotated, Verdict};
+use portcullis_providers::{Account, RotatedRenewal, Verdict};
 use std::collections::HashMap;
 use std::future::ready;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -141,7 +141,7 @@ async fn recheck_login(round: &Round<'_>, login: &Login, successors: &Successors
         let id = encode_account(&account.id);
         login.tokens.iter().all(|token| round.account_id(&token.identity) == Some(&id))
     };
-    let rotated = Rotated::new();
+    let rotated = RotatedRenewal::new();
     let answer = match round.provider.upstream.recheck(&login.renewal, &rotated).await {
         Ok(Verdict::Accepted(account)) if is_same_account(&account) && groups::check_count(&account).is_ok() => {
             Answer::Accepted(account)

@@ -91,7 +91,7 @@ async fn ask(round: &Round<'_>, directory: &dyn Directory, people: &[Person]) ->
             match lookup {
                 Ok(Some(account)) if could_log_in(round, identity, &account) => {
                     claims.extend(account.groups.into_iter().flatten());
-                    answers.insert(identity.clone(), Answer::Active { password: account.password });
+                    answers.insert(identity.clone(), Answer::Active { password: account.password_fingerprint });
                 }
                 Ok(_) => {
                     answers.insert(identity.clone(), Answer::Refused);

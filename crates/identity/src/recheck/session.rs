@@ -9,7 +9,7 @@ use crate::outage::Outage;
 use crate::settings::Settings;
 use portcullis_api::Object;
 use portcullis_api::oauth::OAuthAccessToken;
-use portcullis_providers::{Rotated, Verdict};
+use portcullis_providers::{RotatedRenewal, Verdict};
 use std::time::Duration;
 use tokio::time::sleep;
 
@@ -37,7 +37,7 @@ pub(crate) async fn session_account(
     }
     let Some(renewal) = open_renewal(core, settings, sealed) else { return Ok(false) };
 
-    let rotated = Rotated::new();
+    let rotated = RotatedRenewal::new();
     let outcome = match provider.upstream.recheck(&renewal, &rotated).await {
         Ok(Verdict::Accepted(account)) => {
             if identity_name(&provider.name, &account) != session.identity || groups::check_count(&account).is_err() {

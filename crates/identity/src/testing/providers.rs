@@ -11,7 +11,7 @@ use portcullis_api::provider::MappingMethod;
 use portcullis_providers::htpasswd::Htpasswd;
 use portcullis_providers::{
     Account, Credentials, Directory, FrontProxy, HashPool, KnownAccount, Lookup, PasswordProvider, Pending, Provider,
-    ProviderError, RedirectProvider, Rotated, UpstreamLogin, Verdict,
+    ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
 };
 use rustls::pki_types::CertificateDer;
 use std::collections::HashMap;
@@ -108,7 +108,7 @@ impl FakeProvider {
         let mut account = Account { id: id.to_owned(), preferred_username: user_name, origin, ..Account::default() };
         account.groups = self.gives_groups().then_some(groups);
         if self.kind == Kind::Directory {
-            account.password = format!("fingerprint of {password}");
+            account.password_fingerprint = format!("fingerprint of {password}");
             account.renewal = Some(id.into());
         } else if self.redirects().is_some() {
             state.refresh_tokens_issued += 1;
@@ -161,7 +161,7 @@ impl Provider for FakeProvider {
     }
 
     /// A refresh token works once, as it does at many OpenID providers.
-    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a Rotated) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         self.answer(|state| {
             if self.kind == Kind::Directory {
                 return self.verdict(state, renewal.expose());

@@ -120,7 +120,7 @@ mod tests {
     use jiff::SignedDuration;
     use portcullis_clock::Clock;
     use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
-    use portcullis_pki::tls::{self, Audience};
+    use portcullis_pki::tls::{self, ListenerKind};
     use tokio::net::TcpListener;
 
     /// Probes a server that completes a handshake with `pair`, if there is one, and then hangs up.
@@ -130,7 +130,7 @@ mod tests {
         tokio::spawn(async move {
             let (stream, _) = listener.accept().await.unwrap();
             if let Some(pair) = pair {
-                let config = tls::server(&pair, Audience::Browsers).unwrap();
+                let config = tls::server(&pair, ListenerKind::Browsers).unwrap();
                 tokio_rustls::TlsAcceptor::from(config).accept(stream).await.ok();
             }
         });

@@ -107,6 +107,6 @@ impl Provider for BasicAuth {
 
 impl PasswordProvider for BasicAuth {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict> {
-        self.limiter.run(credentials.suspicion, self.log_in(credentials))
+        self.limiter.run(credentials.queue_rank, self.log_in(credentials))
     }
 }

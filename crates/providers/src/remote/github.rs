@@ -7,7 +7,7 @@ use super::limiter::{Limiter, NO_SUSPICION};
 use super::login_failures::Cause;
 use super::oauth_client::{OAuthClient, TokenEndpoint, TokenResponse, Tokens};
 use super::urls::{append_path, origin};
-use crate::contract::{Account, Pending, Provider, RedirectProvider, Rotated, UpstreamLogin, Verdict};
+use crate::contract::{Account, Pending, Provider, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict};
 use http::{StatusCode, header};
 use portcullis_api::Secret;
 use portcullis_api::config::GitHubConfig;
@@ -125,7 +125,7 @@ impl GitHub {
         outcome
     }
 
-    async fn recheck_account(&self, renewal: &Secret, rotated: &Rotated) -> Result<Verdict, String> {
+    async fn recheck_account(&self, renewal: &Secret, rotated: &RotatedRenewal) -> Result<Verdict, String> {
         let Some(Renewal { id, token, is_refresh_token }) = decode_renewal(renewal) else {
             return Ok(Verdict::Refused);
         };
@@ -253,7 +253,7 @@ impl Provider for GitHub {
         })
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a Rotated) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         self.limiter.run(NO_SUSPICION, self.recheck_account(renewal, rotated))
     }
 }

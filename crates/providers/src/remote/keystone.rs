@@ -108,7 +108,7 @@ impl Provider for Keystone {
 
 impl PasswordProvider for Keystone {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict> {
-        self.limiter.run(credentials.suspicion, self.log_in(credentials))
+        self.limiter.run(credentials.queue_rank, self.log_in(credentials))
     }
 }
 

@@ -5,7 +5,7 @@ use crate::priority_semaphore::PrioritySemaphore;
 use std::time::Duration;
 use tokio::time::timeout;
 
-/// The [`crate::Credentials::suspicion`] of work that checks no password, and so cannot be a guess.
+/// The [`crate::Credentials::queue_rank`] of work that checks no password, and so cannot be a guess.
 pub(super) const NO_SUSPICION: u32 = 0;
 
 const MAX_IN_FLIGHT: usize = 32;
@@ -25,14 +25,14 @@ impl Limiter {
         Self { in_flight: PrioritySemaphore::new(MAX_IN_FLIGHT, MAX_WAITING), server }
     }
 
-    /// Runs a login or a recheck once there is room for it. The one with the lowest `suspicion` goes first.
+    /// Runs a login or a recheck once there is room for it. The one with the lowest `queue_rank` goes first.
     pub fn run<'a, T>(
         &'a self,
-        suspicion: u32,
+        queue_rank: u32,
         work: impl Future<Output = Result<T, String>> + Send + 'a,
     ) -> Pending<'a, T> {
         Box::pin(async move {
-            let Ok(Some(_permit)) = timeout(MAX_WAIT, self.in_flight.acquire(suspicion)).await else {
+            let Ok(Some(_permit)) = timeout(MAX_WAIT, self.in_flight.acquire(queue_rank)).await else {
                 return Err(ProviderError::Busy);
             };
             self.with_deadline(LOGIN_DEADLINE, work).await

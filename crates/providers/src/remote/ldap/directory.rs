@@ -170,7 +170,7 @@ impl Ldap {
             renewal: encode_renewal(&renewal),
             // An entry may have no such time until its first change of password. The prefix keeps the fingerprint from
             // being empty then, so that the first change is noticed too.
-            password: format!("changed:{}", renewal.password_changed),
+            password_fingerprint: format!("changed:{}", renewal.password_changed),
             origin: entry.unique_id(),
         };
         Ok(normalize_and_accept(account, self.case))

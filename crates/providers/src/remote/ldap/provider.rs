@@ -7,7 +7,7 @@ use super::result::{
     connection_lost, describe,
 };
 use crate::contract::{
-    Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, Rotated, Verdict,
+    Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, RotatedRenewal, Verdict,
 };
 use crate::remote::account::{decode_renewal, is_safe_to_send};
 use crate::remote::limiter::NO_SUSPICION;
@@ -73,7 +73,7 @@ impl Provider for Ldap {
         self.limiter.run_probe(probe)
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a Rotated) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         let Some(at_login) = decode_renewal(renewal) else { return Box::pin(async { Ok(Verdict::Refused) }) };
         let recheck = self.with_session(move |session| self.recheck_account(session, at_login));
         self.limiter.run(NO_SUSPICION, recheck)
@@ -95,7 +95,7 @@ impl Directory for Ldap {
             return Box::pin(async { Ok(Some(Verdict::Refused)) });
         }
         let login = self.with_session(move |session| self.log_in(session, credentials));
-        self.limiter.run(credentials.suspicion, login)
+        self.limiter.run(credentials.queue_rank, login)
     }
 
     fn look_up<'a>(&'a self, accounts: &'a [KnownAccount]) -> Pending<'a, Vec<Lookup>> {

@@ -18,7 +18,7 @@ const ADVICE: &str = "log in with `oc login --web` or `portcullis login --device
 
 impl PasswordProvider for OpenId {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict> {
-        self.limiter.run(credentials.suspicion, self.log_in_with_password(credentials))
+        self.limiter.run(credentials.queue_rank, self.log_in_with_password(credentials))
     }
 }
 

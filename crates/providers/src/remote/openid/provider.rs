@@ -3,7 +3,7 @@
 use super::claims::Claims;
 use super::password::discover_password_support;
 use super::relying_party::{OpenId, Renewal};
-use crate::contract::{PasswordProvider, Pending, Provider, RedirectProvider, Rotated, Verdict};
+use crate::contract::{PasswordProvider, Pending, Provider, RedirectProvider, RotatedRenewal, Verdict};
 use crate::remote::account::{decode_renewal, encode_renewal};
 use crate::remote::limiter::NO_SUSPICION;
 use crate::remote::oauth_client::TokenResponse;
@@ -31,13 +31,13 @@ impl Provider for OpenId {
         })
     }
 
-    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a Rotated) -> Pending<'a, Verdict> {
+    fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         self.limiter.run(NO_SUSPICION, self.refresh(renewal, rotated))
     }
 }
 
 impl OpenId {
-    async fn refresh(&self, renewal: &Secret, rotated: &Rotated) -> Result<Verdict, String> {
+    async fn refresh(&self, renewal: &Secret, rotated: &RotatedRenewal) -> Result<Verdict, String> {
         let Some(Renewal { sub, token }) = decode_renewal(renewal) else { return Ok(Verdict::Refused) };
         let metadata = self.discovery.metadata(&self.http).await?;
         let mut tokens = match self.client.refresh(&self.http, &metadata.token_endpoint, &token).await? {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Clone, Debug)]
-pub struct Role {
+pub struct ProcessSettings {
     /// The version that the process reports.
     pub release: String,
     pub verbosity: Verbosity,
