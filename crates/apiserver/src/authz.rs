@@ -1,25 +1,33 @@
 //! Whether the caller may use a resource.
 
-use super::catalog::{ApiResource, Verb};
+use crate::catalog::{ApiResource, Verb};
 use portcullis_identity::cluster::UserInfo;
 use portcullis_replica::authz::allows;
-use portcullis_replica::{Replica, Status};
-use serde_json::json;
+use portcullis_replica::{Replica, RequestAttributes, ResourceAttributes, Status};
 
 #[derive(Clone, Copy)]
-pub(super) struct Action<'a> {
+pub(crate) struct Action<'a> {
     pub verb: Verb,
     pub resource: &'a ApiResource,
     pub name: &'a str,
 }
 
-pub(super) async fn require(replica: &Replica, caller: &UserInfo, action: Action<'_>) -> Result<(), Status> {
+pub(crate) async fn require(replica: &Replica, caller: &UserInfo, action: Action<'_>) -> Result<(), Status> {
     let Action { verb, resource, name } = action;
-    let attributes = json!({"verb": verb.name(), "group": resource.group, "version": "v1", "resource": resource.plural, "name": name});
-    if allows(replica, caller, json!({"resourceAttributes": attributes})).await? {
+    let verb = verb.name();
+    let ApiResource { group, plural, .. } = *resource;
+    let attributes = RequestAttributes::resource(ResourceAttributes {
+        verb: verb.clone(),
+        group: group.to_owned(),
+        version: "v1".to_owned(),
+        resource: plural.to_owned(),
+        name: name.to_owned(),
+        ..ResourceAttributes::default()
+    });
+    if allows(replica, caller, &attributes).await? {
         return Ok(());
     }
-    let (user, verb, plural, group) = (&caller.username, verb.name(), resource.plural, resource.group);
+    let user = &caller.username;
     let message =
         format!("User {user:?} cannot {verb} resource {plural:?} in API group {group:?} at the cluster scope");
     Err(Status::forbidden(message).with_details(resource.details(name)))

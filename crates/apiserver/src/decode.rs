@@ -1,8 +1,11 @@
-//! Reads what a write request sends. Errors name a place and a type, never a value, which may be a secret.
+//! Reads what a write request sends.
+//!
+//! An error names a field and a type, but never a value, because that may be a secret.
 
-use super::Call;
-use super::catalog::Verb;
-use super::{patch, protobuf, render};
+use crate::catalog::Verb;
+use crate::json_body::parse_json;
+use crate::request::ResourceRequest;
+use crate::{patch, protobuf, render};
 use axum::Json;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use http::{StatusCode, header};
@@ -14,17 +17,19 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// Standard metadata that clients send back and that is not kept here.
-const UNKEPT_METADATA: [&str; 4] = ["deletionGracePeriodSeconds", "generation", "namespace", "selfLink"];
-const MAX_UNKNOWN_NAMED: usize = 10;
+const IGNORED_METADATA: [&str; 4] = ["deletionGracePeriodSeconds", "generation", "namespace", "selfLink"];
+const MAX_WARNINGS: usize = 10;
 const MAX_PATH_CHARACTERS: usize = 100;
 
-pub(super) struct Decoded<T> {
+/// An object from a request, with the warnings to send back about its unknown fields.
+pub(crate) struct Decoded<T> {
     pub object: T,
     warnings: Vec<String>,
 }
 
+/// A seed that deserializes an [`Object`] of this kind.
 #[derive(Clone, Copy)]
-pub(super) struct OfKind(pub Kind);
+pub(crate) struct OfKind(pub Kind);
 
 impl<'de> DeserializeSeed<'de> for OfKind {
     type Value = Object;
@@ -36,28 +41,19 @@ impl<'de> DeserializeSeed<'de> for OfKind {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct DeleteOptions {
+pub(crate) struct DeleteOptions {
     pub preconditions: Option<ObjectMeta>,
     dry_run: Vec<String>,
 }
 
-pub(super) fn require_json(media_type: &str) -> Result<(), Status> {
-    let refusal = || Status::unsupported_media_type("the body must be application/json");
-    matches!(media_type, "application/json" | "").then_some(()).ok_or_else(refusal)
-}
-
-/// The parser also bounds nesting, at 128 levels.
-pub(super) fn parse_json(body: &[u8]) -> Result<Value, Status> {
-    serde_json::from_slice(body).map_err(|error| Status::bad_request(format!("the body is not valid JSON: {error}")))
-}
-
-/// Fit for a header and a terminal.
+/// Makes a field's path safe to put in a header, and to print on a terminal.
 fn printable(path: &str) -> String {
     let is_safe = |character: char| character.is_ascii_graphic() && !matches!(character, '"' | '\\');
     path.chars().take(MAX_PATH_CHARACTERS).map(|character| if is_safe(character) { character } else { '?' }).collect()
 }
 
-fn typed<S: DeserializeSeed<'static>>(
+/// Deserializes `value`, and adds a warning to `unknown` for each of its first unknown fields.
+fn deserialize<S: DeserializeSeed<'static>>(
     mut value: Value,
     seed: S,
     unknown: &mut Vec<String>,
@@ -66,24 +62,28 @@ fn typed<S: DeserializeSeed<'static>>(
         return Err(Status::bad_request("the body must be a JSON object"));
     }
     drop_nulls(&mut value);
-    let mut note = |path: serde_ignored::Path<'_>| {
-        if unknown.len() < MAX_UNKNOWN_NAMED {
+    let mut warn_of_unknown = |path: serde_ignored::Path<'_>| {
+        if unknown.len() < MAX_WARNINGS {
             unknown.push(format!("unknown field \"{}\"", printable(&path.to_string())));
         }
     };
-    let mut track = serde_path_to_error::Track::new();
-    let input = serde_path_to_error::Deserializer::new(serde_ignored::Deserializer::new(value, &mut note), &mut track);
+    let mut failed_at = serde_path_to_error::Track::new();
+    let input = serde_path_to_error::Deserializer::new(
+        serde_ignored::Deserializer::new(value, &mut warn_of_unknown),
+        &mut failed_at,
+    );
     seed.deserialize(input).map_err(|error| {
+        // serde's message quotes the value, so only the part that says what was expected is kept.
         let message = error.to_string();
         let expected = message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid "));
         let expected = expected.map_or("a well-formed value", |(_, expected)| expected);
-        Status::bad_request(format!("{}: expected {expected}", printable(&track.path().to_string())))
+        Status::bad_request(format!("{}: expected {expected}", printable(&failed_at.path().to_string())))
     })
 }
 
-impl Call {
-    /// The object in a create or an update.
-    pub(super) fn sent<S: DeserializeSeed<'static>>(&self, seed: S) -> Result<Decoded<S::Value>, Status> {
+impl ResourceRequest {
+    /// Decodes the object in the body of a create or an update.
+    pub(crate) fn decode_body<S: DeserializeSeed<'static>>(&self, seed: S) -> Result<Decoded<S::Value>, Status> {
         self.decode(self.parse_body(self.resource.kind)?, seed)
     }
 
@@ -98,50 +98,49 @@ impl Call {
         }
     }
 
-    /// What an update or a patch makes of `current`.
-    pub(super) fn edited<S: DeserializeSeed<'static>>(
+    /// Returns the object that an update or a patch would put in place of `current`.
+    pub(crate) fn decode_update<S: DeserializeSeed<'static>>(
         &self,
-        verb: Verb,
         current: &impl Serialize,
         seed: S,
     ) -> Result<Decoded<S::Value>, Status> {
-        match verb {
-            Verb::Patch => {
-                self.decode(patch::apply(&self.media_type, &self.body, render::whole(self.resource, current))?, seed)
-            }
-            _ => self.sent(seed),
+        if self.verb != Verb::Patch {
+            return self.decode_body(seed);
         }
+        let patched = patch::apply(&self.media_type, &self.body, render::public_json(self.resource, current))?;
+        self.decode(patched, seed)
     }
 
-    pub(super) fn decode<S: DeserializeSeed<'static>>(
+    /// Treats unknown fields as the `fieldValidation` parameter asks.
+    pub(crate) fn decode<S: DeserializeSeed<'static>>(
         &self,
         value: Value,
         seed: S,
     ) -> Result<Decoded<S::Value>, Status> {
-        self.decode_with(self.query.text("fieldValidation"), value, seed)
+        self.decode_with_validation(self.query.text("fieldValidation"), value, seed)
     }
 
-    pub(super) fn decode_strictly<S: DeserializeSeed<'static>>(&self, value: Value, seed: S) -> Result<(), Status> {
-        self.decode_with("Strict", value, seed).map(drop)
+    pub(crate) fn decode_strictly<S: DeserializeSeed<'static>>(&self, value: Value, seed: S) -> Result<(), Status> {
+        self.decode_with_validation("Strict", value, seed).map(drop)
     }
 
-    fn decode_with<S: DeserializeSeed<'static>>(
+    fn decode_with_validation<S: DeserializeSeed<'static>>(
         &self,
         validation: &str,
         mut value: Value,
         seed: S,
     ) -> Result<Decoded<S::Value>, Status> {
-        for (field, wanted) in [("apiVersion", self.resource.api_version().as_str()), ("kind", self.resource.kind)] {
+        for (field, expected) in [("apiVersion", self.resource.api_version().as_str()), ("kind", self.resource.kind)] {
             let given = value.as_object_mut().and_then(|fields| fields.remove(field));
-            if given.is_some_and(|given| given != wanted && given != "" && !given.is_null()) {
-                return Err(Status::bad_request(format!("{field} must be {wanted}")));
+            if given.is_some_and(|given| given != expected && given != "" && !given.is_null()) {
+                return Err(Status::bad_request(format!("{field} must be {expected}")));
             }
         }
         if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
-            metadata.retain(|key, _| !UNKEPT_METADATA.contains(&key.as_str()));
+            metadata.retain(|key, _| !IGNORED_METADATA.contains(&key.as_str()));
         }
         let mut warnings = Vec::new();
-        let object = typed(value, seed, &mut warnings)?;
+        let object = deserialize(value, seed, &mut warnings)?;
         match validation {
             "Strict" if !warnings.is_empty() => {
                 Err(Status::bad_request(format!("strict decoding error: {}", warnings.join(", "))))
@@ -152,15 +151,15 @@ impl Call {
         }
     }
 
-    /// A body that cannot be read is refused: it may have asked for a dry run.
-    pub(super) fn delete_options(&self) -> Result<DeleteOptions, Status> {
+    /// A body that cannot be read is refused, because it may have asked for a dry run.
+    pub(crate) fn delete_options(&self) -> Result<DeleteOptions, Status> {
         if self.body.is_empty() {
             return Ok(DeleteOptions::default());
         }
-        typed(self.parse_body("DeleteOptions")?, std::marker::PhantomData, &mut Vec::new())
+        deserialize(self.parse_body("DeleteOptions")?, std::marker::PhantomData, &mut Vec::new())
     }
 
-    pub(super) fn is_dry_run(&self, options: Option<&DeleteOptions>) -> Result<bool, Status> {
+    pub(crate) fn is_dry_run(&self, options: Option<&DeleteOptions>) -> Result<bool, Status> {
         let in_body = options.into_iter().flat_map(|options| &options.dry_run).map(String::as_str);
         let values: Vec<&str> = self.query.all("dryRun").chain(in_body).collect();
         if values.iter().any(|value| *value != "All") {
@@ -171,9 +170,9 @@ impl Call {
 }
 
 impl<T: Serialize> Decoded<T> {
-    pub fn respond(self, call: &Call, code: StatusCode) -> Response {
+    pub fn respond(self, request: &ResourceRequest, code: StatusCode) -> Response {
         let warnings = self.warnings.iter().map(|warning| (header::WARNING, format!("299 - {warning:?}")));
-        (code, AppendHeaders(warnings), Json(call.render(&self.object))).into_response()
+        (code, AppendHeaders(warnings), Json(request.render(&self.object))).into_response()
     }
 }
 
@@ -193,7 +192,7 @@ mod tests {
             ),
             (json!([]), "the body must be a JSON object"),
         ] {
-            assert_eq!(typed(client, OfKind(Kind::OAuthClient), &mut Vec::new()).unwrap_err().message, message);
+            assert_eq!(deserialize(client, OfKind(Kind::OAuthClient), &mut Vec::new()).unwrap_err().message, message);
         }
     }
 }

@@ -1,42 +1,53 @@
 //! The documents from which clients learn what is served.
 
-use super::catalog::{self, ApiResource, Backing};
+use crate::catalog::{self, ApiResource, Backing};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    APIGroup, APIGroupList, APIResource, APIResourceList, GroupVersionForDiscovery,
+};
 use portcullis_api::well_known::API_GROUPS;
-use serde_json::{Value, json};
 
-pub(super) fn document(path: &str) -> Option<Response> {
+pub(crate) fn document(path: &str) -> Option<Response> {
     let segments: Vec<&str> = path.split('/').collect();
-    let document = match segments.as_slice() {
-        ["", "apis"] => json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": API_GROUPS.map(describe_group)}),
-        ["", "apis", group] if API_GROUPS.contains(group) => describe_group(group),
-        ["", "apis", group, "v1"] if API_GROUPS.contains(group) => json!({
-            "kind": "APIResourceList",
-            "apiVersion": "v1",
-            "groupVersion": format!("{group}/v1"),
-            "resources": catalog::in_group(group).map(describe_resource).collect::<Vec<_>>(),
-        }),
+    let response = match segments.as_slice() {
+        ["", "apis"] => Json(APIGroupList { groups: API_GROUPS.map(describe_group).into() }).into_response(),
+        ["", "apis", group] if API_GROUPS.contains(group) => Json(describe_group(group)).into_response(),
+        ["", "apis", group, "v1"] if API_GROUPS.contains(group) => Json(list_resources(group)).into_response(),
         _ => return None,
     };
-    Some(Json(document).into_response())
+    Some(response)
 }
 
-fn describe_group(group: &str) -> Value {
-    let version = json!({"groupVersion": format!("{group}/v1"), "version": "v1"});
-    json!({"kind": "APIGroup", "apiVersion": "v1", "name": group, "versions": [version], "preferredVersion": version})
+fn describe_group(group: &str) -> APIGroup {
+    let version = GroupVersionForDiscovery { group_version: format!("{group}/v1"), version: "v1".to_owned() };
+    APIGroup {
+        name: group.to_owned(),
+        versions: vec![version.clone()],
+        preferred_version: Some(version),
+        ..APIGroup::default()
+    }
 }
 
-fn describe_resource(resource: &ApiResource) -> Value {
+fn list_resources(group: &str) -> APIResourceList {
+    APIResourceList {
+        group_version: format!("{group}/v1"),
+        resources: catalog::in_group(group).map(describe_resource).collect(),
+    }
+}
+
+fn describe_resource(resource: &ApiResource) -> APIResource {
+    // An empty group and version mean those of the list. A TokenReview belongs to one of Kubernetes' own groups.
     let (group, version) =
         if resource.backing == Backing::TokenReviews { ("authentication.k8s.io", "v1") } else { ("", "") };
-    json!({
-        "name": resource.plural,
-        "singularName": resource.kind.to_ascii_lowercase(),
-        "namespaced": false,
-        "group": group,
-        "version": version,
-        "kind": resource.kind,
-        "verbs": resource.verbs.iter().map(|verb| verb.name()).collect::<Vec<_>>(),
-    })
+    APIResource {
+        name: resource.plural.to_owned(),
+        singular_name: resource.kind.to_ascii_lowercase(),
+        namespaced: false,
+        group: Some(group.to_owned()),
+        version: Some(version.to_owned()),
+        kind: resource.kind.to_owned(),
+        verbs: resource.verbs.iter().map(|verb| verb.name()).collect(),
+        ..APIResource::default()
+    }
 }

@@ -1,12 +1,15 @@
 //! UserIdentityMappings: a view of an Identity and its User.
 //!
-//! A link needs both ends, and the Identity's end is one write. The new User is made to list the Identity before that
-//! write, and the old one stops after it, so an interrupted change leaves the old mapping or the new, never a mixture.
+//! A mapping exists only while the Identity names the User and the User lists the Identity. A change takes three
+//! writes: the new User lists the Identity, the Identity names the new User, and the old User stops listing it. Only
+//! the second write changes the mapping, so an interrupted change leaves the old mapping or the new, never a mixture.
 
-use super::Call;
-use super::catalog::Verb;
-use super::decode::Decoded;
-use super::write::{ATTEMPTS, check_preconditions, inherit_metadata, success};
+use crate::admission::{check_preconditions, inherit_metadata};
+use crate::catalog::Verb;
+use crate::decode::Decoded;
+use crate::delete;
+use crate::request::ResourceRequest;
+use crate::write::MAX_ATTEMPTS;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
@@ -18,69 +21,71 @@ use serde_json::Value;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub(super) async fn handle(call: &Call, verb: Verb) -> Result<Response, Status> {
-    if verb == Verb::Create {
-        return create(call, call.sent(PhantomData)?).await;
+pub(crate) async fn handle(request: &ResourceRequest) -> Result<Response, Status> {
+    if request.verb == Verb::Create {
+        return create(request, request.decode_body(PhantomData)?).await;
     }
-    if call.is_apply(verb) {
-        return apply(call).await;
+    if request.is_apply() {
+        return apply(request).await;
     }
-    let identity = call.store().fetch::<Identity>(&call.name).await?;
-    let identity = identity.ok_or_else(|| call.resource.not_found(&call.name))?;
-    let mapping = existing(call, &identity).await?.ok_or_else(|| call.resource.not_found(&call.name))?;
-    match verb {
+    let identity = request.store().fetch::<Identity>(&request.name).await?;
+    let identity = identity.ok_or_else(|| request.resource.not_found(&request.name))?;
+    let mapping = fetch_mapping(request, &identity).await?.ok_or_else(|| request.resource.not_found(&request.name))?;
+    match request.verb {
         Verb::Update | Verb::Patch => {
-            update(call, &identity, &mapping, call.edited(verb, &mapping, PhantomData)?).await
+            update(request, &identity, &mapping, request.decode_update(&mapping, PhantomData)?).await
         }
         Verb::Delete => {
-            let options = call.delete_options()?;
-            options.preconditions.iter().try_for_each(|wanted| check_preconditions(call, wanted, &mapping.metadata))?;
-            if !call.is_dry_run(Some(&options))? {
-                point(call, &identity, ObjectReference::default()).await?;
+            let options = request.delete_options()?;
+            if let Some(preconditions) = &options.preconditions {
+                check_preconditions(request, preconditions, &mapping.metadata)?;
             }
-            Ok(success(call))
+            if !request.is_dry_run(Some(&options))? {
+                set_user_of_identity(request, &identity, ObjectReference::default()).await?;
+            }
+            Ok(delete::success(request))
         }
-        _ => Ok(Json(call.render(&mapping)).into_response()),
+        _ => Ok(Json(request.render(&mapping)).into_response()),
     }
 }
 
-/// A mapping has nowhere to keep managers, so the last apply wins.
-async fn apply(call: &Call) -> Result<Response, Status> {
-    let applied = call.applied(PhantomData::<Mapping>)?;
-    if let Some(identity) = call.store().fetch::<Identity>(&call.name).await?
-        && let Some(mapping) = existing(call, &identity).await?
+/// A mapping has nowhere to keep field managers, so the last apply wins.
+async fn apply(request: &ResourceRequest) -> Result<Response, Status> {
+    let patch = request.decode_apply_patch(PhantomData::<Mapping>)?;
+    if let Some(identity) = request.store().fetch::<Identity>(&request.name).await?
+        && let Some(mapping) = fetch_mapping(request, &identity).await?
     {
-        let new = call.decode(applied.merged_into(&call.public(Some(&mapping))), PhantomData)?;
-        return update(call, &identity, &mapping, new).await;
+        let new = request.decode(patch.merged_into(&request.public_json(Some(&mapping))), PhantomData)?;
+        return update(request, &identity, &mapping, new).await;
     }
-    call.may_create_by(&applied).await?;
-    create(call, call.decode(applied.merged_into(&Value::Null), PhantomData)?).await
+    request.authorize_create_by_apply(&patch).await?;
+    create(request, request.decode(patch.merged_into(&Value::Null), PhantomData)?).await
 }
 
 async fn update(
-    call: &Call,
+    request: &ResourceRequest,
     identity: &Identity,
     old: &Mapping,
     mut new: Decoded<Mapping>,
 ) -> Result<Response, Status> {
-    inherit_metadata(call, &mut new.object.metadata, &old.metadata)?;
-    new.object = link(call, identity, &new.object).await?;
-    Ok(new.respond(call, StatusCode::OK))
+    inherit_metadata(request, &mut new.object.metadata, &old.metadata)?;
+    new.object = store_mapping(request, identity, &new.object).await?;
+    Ok(new.respond(request, StatusCode::OK))
 }
 
-async fn create(call: &Call, mut sent: Decoded<Mapping>) -> Result<Response, Status> {
-    let name = sent.object.identity.name.clone();
-    let identity = call.store().fetch::<Identity>(&name).await?;
+async fn create(request: &ResourceRequest, mut new: Decoded<Mapping>) -> Result<Response, Status> {
+    let name = new.object.identity.name.clone();
+    let identity = request.store().fetch::<Identity>(&name).await?;
     let identity = identity
-        .ok_or_else(|| call.resource.invalid_field(&name, "identity.name", "must name an existing Identity"))?;
-    if existing(call, &identity).await?.is_some() {
-        return Err(call.resource.already_exists(&name));
+        .ok_or_else(|| request.resource.invalid_field(&name, "identity.name", "must name an existing Identity"))?;
+    if fetch_mapping(request, &identity).await?.is_some() {
+        return Err(request.resource.already_exists(&name));
     }
-    sent.object = link(call, &identity, &sent.object).await?;
-    Ok(sent.respond(call, StatusCode::CREATED))
+    new.object = store_mapping(request, &identity, &new.object).await?;
+    Ok(new.respond(request, StatusCode::CREATED))
 }
 
-fn view(identity: &ObjectMeta, user: ObjectReference) -> Mapping {
+fn mapping_between(identity: &ObjectMeta, user: ObjectReference) -> Mapping {
     let metadata = ObjectMeta {
         uid: identity.uid.clone(),
         resource_version: identity.resource_version.clone(),
@@ -90,31 +95,32 @@ fn view(identity: &ObjectMeta, user: ObjectReference) -> Mapping {
     Mapping { metadata, identity: ObjectReference::to(identity), user }
 }
 
-async fn existing(call: &Call, identity: &Identity) -> Result<Option<Mapping>, Status> {
-    let user = call.store().fetch::<User>(&identity.user.name).await?;
-    let agrees =
+async fn fetch_mapping(request: &ResourceRequest, identity: &Identity) -> Result<Option<Mapping>, Status> {
+    let user = request.store().fetch::<User>(&identity.user.name).await?;
+    let is_mapped =
         |user: &Arc<User>| user.metadata.uid == identity.user.uid && user.identities.contains(&identity.metadata.name);
-    Ok(user.filter(agrees).map(|user| view(&identity.metadata, ObjectReference::to(&user.metadata))))
+    Ok(user.filter(is_mapped).map(|user| mapping_between(&identity.metadata, ObjectReference::to(&user.metadata))))
 }
 
-async fn link(call: &Call, identity: &Identity, wanted: &Mapping) -> Result<Mapping, Status> {
+async fn store_mapping(request: &ResourceRequest, identity: &Identity, requested: &Mapping) -> Result<Mapping, Status> {
     let name = &identity.metadata.name;
-    let invalid = |field, rule| call.resource.invalid_field(name, field, rule);
-    if wanted.identity.name != *name || !(wanted.metadata.name.is_empty() || wanted.metadata.name == *name) {
+    let invalid = |field, rule| request.resource.invalid_field(name, field, rule);
+    if requested.identity.name != *name || !(requested.metadata.name.is_empty() || requested.metadata.name == *name) {
         return Err(invalid("metadata.name", "must equal identity.name"));
     }
-    let user = call.store().fetch::<User>(&wanted.user.name).await?;
-    let user = ObjectReference::to(&user.ok_or_else(|| invalid("user.name", "must name an existing User"))?.metadata);
-    if call.is_dry_run(None)? {
-        return Ok(view(&identity.metadata, user));
+    let user = request.store().fetch::<User>(&requested.user.name).await?;
+    let user = user.ok_or_else(|| invalid("user.name", "must name an existing User"))?;
+    let user = ObjectReference::to(&user.metadata);
+    if request.is_dry_run(None)? {
+        return Ok(mapping_between(&identity.metadata, user));
     }
-    set_listed(call, &user.name, name, true).await?;
-    match point(call, identity, user.clone()).await {
-        Ok(meta) => Ok(view(&meta, user)),
+    set_listed_by_user(request, &user.name, name, true).await?;
+    match set_user_of_identity(request, identity, user.clone()).await {
+        Ok(meta) => Ok(mapping_between(&meta, user)),
         Err(status) => {
-            // Left listed, the Identity could later claim this User, although the request was refused.
-            if call.store().fetch::<Identity>(name).await?.is_none_or(|now| now.user.name != user.name) {
-                set_listed(call, &user.name, name, false).await?;
+            // If the User still listed the Identity, that Identity could later claim the User despite this failure.
+            if request.store().fetch::<Identity>(name).await?.is_none_or(|stored| stored.user.name != user.name) {
+                set_listed_by_user(request, &user.name, name, false).await?;
             }
             Err(status)
         }
@@ -122,34 +128,51 @@ async fn link(call: &Call, identity: &Identity, wanted: &Mapping) -> Result<Mapp
 }
 
 /// Points the Identity at `user`, and takes it off its previous User's list.
-async fn point(call: &Call, identity: &Identity, user: ObjectReference) -> Result<ObjectMeta, Status> {
-    let (name, moves) = (&identity.metadata.name, user.name != identity.user.name);
-    if moves {
-        api_writes::before_unmapping(&call.replica.core, identity).await?;
+async fn set_user_of_identity(
+    request: &ResourceRequest,
+    identity: &Identity,
+    user: ObjectReference,
+) -> Result<ObjectMeta, Status> {
+    let name = &identity.metadata.name;
+    let changes_user = user.name != identity.user.name;
+    if changes_user {
+        api_writes::before_unmapping(&request.replica.core, identity).await?;
     }
-    let saved =
-        call.store().update(Identity { user, ..identity.clone() }).await.map_err(|error| call.failure(error, name))?;
-    call.store().wait_for_write(&saved).await;
-    if moves {
-        set_listed(call, &identity.user.name, name, false).await?;
+    let saved = request
+        .store()
+        .update(Identity { user, ..identity.clone() })
+        .await
+        .map_err(|error| request.status_for(error, name))?;
+    request.store().wait_for_write(&saved).await;
+    if changes_user {
+        set_listed_by_user(request, &identity.user.name, name, false).await?;
     }
     Ok(saved.meta().clone())
 }
 
-async fn set_listed(call: &Call, user: &str, identity: &String, listed: bool) -> Result<(), Status> {
-    for _ in 0..ATTEMPTS {
-        let found = call.store().fetch::<User>(user).await?.filter(|user| user.identities.contains(identity) != listed);
+/// Adds `identity` to the User's `identities`, or removes it. Does nothing if the User does not exist.
+async fn set_listed_by_user(
+    request: &ResourceRequest,
+    user: &str,
+    identity: &String,
+    listed: bool,
+) -> Result<(), Status> {
+    for _ in 0..MAX_ATTEMPTS {
+        let found =
+            request.store().fetch::<User>(user).await?.filter(|user| user.identities.contains(identity) != listed);
         let Some(mut user) = found.map(Arc::unwrap_or_clone) else { return Ok(()) };
         user.identities.retain(|other| other != identity);
-        user.identities.extend(listed.then(|| identity.clone()));
-        match call.store().update(user).await {
+        if listed {
+            user.identities.push(identity.clone());
+        }
+        match request.store().update(user).await {
             Ok(saved) => {
-                call.store().wait_for_write(&saved).await;
+                request.store().wait_for_write(&saved).await;
                 return Ok(());
             }
             Err(error) if error.is_lost_race() => {}
             Err(error) => return Err(error.into()),
         }
     }
-    Err(call.resource.modified(identity))
+    Err(request.resource.conflict(identity))
 }

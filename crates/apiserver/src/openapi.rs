@@ -1,7 +1,7 @@
 //! OpenAPI 2 and 3, which kubectl needs to explain, validate and patch.
 
-use super::catalog::{self, ApiResource, Backing, Verb};
-use super::{patch, protobuf};
+use crate::catalog::{self, ApiResource, Backing, Verb};
+use crate::{patch, protobuf};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use portcullis_api::well_known::{API_GROUPS, VERSION};
@@ -20,19 +20,10 @@ enum Dialect {
     V3,
 }
 
-pub(super) fn document(path: &str) -> Option<Response> {
+pub(crate) fn document(path: &str) -> Option<Response> {
     let document = match path.strip_prefix("/openapi/")? {
         "v2" => describe(Dialect::V2, &API_GROUPS),
-        "v3" => {
-            let entry = |group: &str| {
-                let hash = sha256_hex(describe(Dialect::V3, &[group]).to_string().as_bytes());
-                (
-                    format!("apis/{group}/v1"),
-                    json!({"serverRelativeURL": format!("/openapi/v3/apis/{group}/v1?hash={hash}")}),
-                )
-            };
-            json!({"paths": API_GROUPS.into_iter().map(entry).collect::<Map<_, _>>()})
-        }
+        "v3" => v3_index(),
         rest => {
             let group =
                 rest.strip_prefix("v3/apis/")?.strip_suffix("/v1").filter(|group| API_GROUPS.contains(group))?;
@@ -42,14 +33,26 @@ pub(super) fn document(path: &str) -> Option<Response> {
     Some(Json(document).into_response())
 }
 
+/// Lists the document of each group. The hash in each URL lets clients cache it.
+fn v3_index() -> Value {
+    let mut paths = Map::new();
+    for group in API_GROUPS {
+        let hash = sha256_hex(describe(Dialect::V3, &[group]).to_string().as_bytes());
+        let url = format!("/openapi/v3/apis/{group}/v1?hash={hash}");
+        paths.insert(format!("apis/{group}/v1"), json!({"serverRelativeURL": url}));
+    }
+    json!({"paths": paths})
+}
+
 fn describe(dialect: Dialect, groups: &[&str]) -> Value {
-    let (mut paths, mut schemas) = (Map::<String, Value>::new(), Map::new());
+    let mut paths = Map::new();
+    let mut schemas = Map::new();
     let resources = groups.iter().flat_map(|group| catalog::in_group(group));
     for resource in resources.filter(|resource| resource.backing != Backing::TokenReviews) {
-        schemas.insert(schema_name(resource, ""), typed(resource, "", (resource.schema)()));
+        schemas.insert(schema_name(resource, ""), with_type_meta(resource, "", (resource.schema)()));
         let items = json!({"type": "array", "items": dialect.reference(resource, "")});
         let list = json!({"type": "object", "properties": {"metadata": {"type": "object"}, "items": items}});
-        schemas.insert(schema_name(resource, "List"), typed(resource, "List", list));
+        schemas.insert(schema_name(resource, "List"), with_type_meta(resource, "List", list));
         for &verb in resource.verbs {
             if let Some((path, method, operation)) = dialect.operation(resource, verb)
                 && let Some(methods) = paths.entry(path).or_insert(json!({})).as_object_mut()
@@ -74,7 +77,8 @@ fn group_version_kind(resource: &ApiResource, suffix: &str) -> Value {
     json!({"group": resource.group, "version": "v1", "kind": format!("{}{suffix}", resource.kind)})
 }
 
-fn typed(resource: &ApiResource, suffix: &str, mut schema: Value) -> Value {
+/// Adds `apiVersion`, `kind` and Kubernetes' extensions to a schema. `suffix` is `List` for a list, and else empty.
+fn with_type_meta(resource: &ApiResource, suffix: &str, mut schema: Value) -> Value {
     let additions = json!({
         "x-kubernetes-group-version-kind": [group_version_kind(resource, suffix)],
         "properties": {
@@ -83,8 +87,8 @@ fn typed(resource: &ApiResource, suffix: &str, mut schema: Value) -> Value {
         },
     });
     json_patch::merge(&mut schema, &additions);
-    if let Some(addresses) = schema.pointer_mut("/properties/redirectURIs") {
-        json_patch::merge(addresses, &json!({"x-kubernetes-list-type": "set"}));
+    if let Some(redirect_uris) = schema.pointer_mut("/properties/redirectURIs") {
+        json_patch::merge(redirect_uris, &json!({"x-kubernetes-list-type": "set"}));
     }
     schema
 }
@@ -95,16 +99,18 @@ impl Dialect {
         json!({"$ref": format!("#/{section}/{}", schema_name(resource, suffix))})
     }
 
-    fn parameter(self, name: &str, place: &str) -> Value {
+    fn parameter(self, name: &str, location: &str) -> Value {
         match self {
-            Self::V2 => json!({"name": name, "in": place, "required": place == "path", "type": "string"}),
-            Self::V3 => json!({"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}),
+            Self::V2 => json!({"name": name, "in": location, "required": location == "path", "type": "string"}),
+            Self::V3 => {
+                json!({"name": name, "in": location, "required": location == "path", "schema": {"type": "string"}})
+            }
         }
     }
 
-    /// The path, method and description of a verb. A watch is a list with a parameter.
+    /// The path, method and description of a verb. A watch has none, being a list with a parameter.
     fn operation(self, resource: &ApiResource, verb: Verb) -> Option<(String, &'static str, Value)> {
-        let (method, named, query, bodies): (_, _, &[&str], &[&str]) = match verb {
+        let (method, has_name, query, media_types): (_, _, &[&str], &[&str]) = match verb {
             Verb::Watch => return None,
             Verb::List => ("get", false, &LIST_PARAMETERS, &[]),
             Verb::Get => ("get", true, &[], &[]),
@@ -115,42 +121,47 @@ impl Dialect {
             Verb::DeleteCollection => ("delete", false, &["dryRun", "fieldSelector", "labelSelector"], &[]),
         };
         let mut parameters: Vec<Value> = query.iter().map(|name| self.parameter(name, "query")).collect();
-        parameters.extend(named.then(|| self.parameter("name", "path")));
-        let sent = if verb == Verb::Patch { json!({"type": "object"}) } else { self.reference(resource, "") };
-        let answer = if method == "delete" {
+        if has_name {
+            parameters.push(self.parameter("name", "path"));
+        }
+        let request_schema = if verb == Verb::Patch { json!({"type": "object"}) } else { self.reference(resource, "") };
+        let response_schema = if method == "delete" {
             json!({"type": "object"})
         } else {
             self.reference(resource, if verb == Verb::List { "List" } else { "" })
         };
         let code = if verb == Verb::Create { "201" } else { "200" };
+        let action = if matches!(verb, Verb::List | Verb::DeleteCollection) { verb.name() } else { method.to_owned() };
         let mut operation = json!({
             "operationId": format!("{}{}", verb.name(), resource.kind),
-            "x-kubernetes-action": if matches!(verb, Verb::List | Verb::DeleteCollection) { verb.name() } else { method.to_owned() },
+            "x-kubernetes-action": action,
             "x-kubernetes-group-version-kind": group_version_kind(resource, ""),
         });
         let rest = match self {
             Self::V2 => {
-                parameters.extend(
-                    (!bodies.is_empty())
-                        .then(|| json!({"name": "body", "in": "body", "required": true, "schema": sent})),
-                );
-                json!({"parameters": parameters, "consumes": bodies, "responses": {code: {"description": "OK", "schema": answer}}})
+                if !media_types.is_empty() {
+                    parameters.push(json!({"name": "body", "in": "body", "required": true, "schema": request_schema}));
+                }
+                json!({
+                    "parameters": parameters,
+                    "consumes": media_types,
+                    "responses": {code: {"description": "OK", "schema": response_schema}},
+                })
             }
             Self::V3 => {
                 let content: Map<_, _> =
-                    bodies.iter().map(|&media| (media.to_owned(), json!({"schema": sent}))).collect();
+                    media_types.iter().map(|&media| (media.to_owned(), json!({"schema": request_schema}))).collect();
+                let response_content = json!({"application/json": {"schema": response_schema}});
                 json!({
                     "parameters": parameters,
                     "requestBody": (!content.is_empty()).then(|| json!({"required": true, "content": content})),
-                    "responses": {code: {"description": "OK", "content": {"application/json": {"schema": answer}}}},
+                    "responses": {code: {"description": "OK", "content": response_content}},
                 })
             }
         };
         json_patch::merge(&mut operation, &rest);
-        Some((
-            format!("/apis/{}/v1/{}{}", resource.group, resource.plural, if named { "/{name}" } else { "" }),
-            method,
-            operation,
-        ))
+        let name = if has_name { "/{name}" } else { "" };
+        let path = format!("/apis/{}/v1/{}{name}", resource.group, resource.plural);
+        Some((path, method, operation))
     }
 }

@@ -1,6 +1,6 @@
 //! JSON patch, merge patch and strategic merge patch.
 
-use super::decode::parse_json;
+use crate::json_body::parse_json;
 use http::StatusCode;
 use json_patch::PatchOperation;
 use portcullis_replica::Status;
@@ -9,9 +9,11 @@ use serde_json::{Map, Value};
 const JSON: &str = "application/json-patch+json";
 const MERGE: &str = "application/merge-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
-pub(super) const MEDIA_TYPES: [&str; 4] = [JSON, MERGE, STRATEGIC, super::apply::MEDIA_TYPE];
+/// Server-side apply has a module of its own.
+pub(crate) const APPLY: &str = "application/apply-patch+yaml";
+pub(crate) const MEDIA_TYPES: [&str; 4] = [JSON, MERGE, STRATEGIC, APPLY];
 
-/// Operations times bytes, since each operation may shift a whole list.
+/// This limits the number of operations multiplied by the size in bytes, since each operation may shift a whole list.
 const MAX_WORK: usize = 100_000_000;
 /// Each copy can double the document, so copies share a budget.
 const MAX_COPIED_BYTES: usize = 1024 * 1024;
@@ -19,15 +21,15 @@ const MAX_COPIED_BYTES: usize = 1024 * 1024;
 const MAX_DEPTH: usize = 16;
 const MAX_MERGED_ITEMS: usize = 1000;
 
-pub(super) fn unsupported() -> Status {
+pub(crate) fn unsupported() -> Status {
     Status::unsupported_media_type(format!("a patch must be one of {}", MEDIA_TYPES.join(", ")))
 }
 
-pub(super) fn apply(media_type: &str, body: &[u8], mut target: Value) -> Result<Value, Status> {
+pub(crate) fn apply(media_type: &str, body: &[u8], mut target: Value) -> Result<Value, Status> {
     match media_type {
         JSON => apply_operations(&mut target, body)?,
         MERGE => json_patch::merge(&mut target, &parse_json(body)?),
-        STRATEGIC => merge_strategically(&mut target, parse_json(body)?, Place::Root)?,
+        STRATEGIC => merge_strategically(&mut target, parse_json(body)?, Location::Root)?,
         _ => return Err(unsupported()),
     }
     Ok(target)
@@ -47,19 +49,19 @@ fn apply_operations(target: &mut Value, body: &[u8]) -> Result<(), Status> {
     if operations.len().saturating_mul(body.len() + target.to_string().len()) > MAX_WORK {
         return Err(Status::too_large("this JSON patch has too many operations for its size; split it"));
     }
-    let mut copied = 0;
+    let mut copied_bytes = 0;
     for (position, operation) in operations.iter().enumerate() {
-        let relocated =
+        let size_and_depth_at =
             |from: &str| target.pointer(from).map_or((0, 0), |value| (value.to_string().len(), depth(value)));
         let (size, depth) = match operation {
-            PatchOperation::Copy(copy) => relocated(copy.from.as_str()),
-            PatchOperation::Move(moved) => relocated(moved.from.as_str()),
+            PatchOperation::Copy(copy) => size_and_depth_at(copy.from.as_str()),
+            PatchOperation::Move(moved) => size_and_depth_at(moved.from.as_str()),
             PatchOperation::Add(add) => (0, depth(&add.value)),
             PatchOperation::Replace(replace) => (0, depth(&replace.value)),
             PatchOperation::Remove(_) | PatchOperation::Test(_) => (0, 0),
         };
-        copied += size;
-        if copied > MAX_COPIED_BYTES || operation.path().count() + depth > MAX_DEPTH {
+        copied_bytes += size;
+        if copied_bytes > MAX_COPIED_BYTES || operation.path().count() + depth > MAX_DEPTH {
             return Err(Status::too_large("a JSON patch may copy or move 1 MiB in all, and nest 16 levels deep"));
         }
         json_patch::patch_unsafe(target, std::slice::from_ref(operation)).map_err(|error| {
@@ -73,58 +75,65 @@ fn apply_operations(target: &mut Value, body: &[u8]) -> Result<(), Status> {
     Ok(())
 }
 
-/// In these groups every list is replaced whole, except two in the metadata, and `redirectURIs` on request.
+/// Where a value is in the object, which decides how a strategic merge patch treats it.
+///
+/// Every list is replaced whole, except `finalizers`, `ownerReferences` and, if the patch asks, `redirectURIs`.
 #[derive(Clone, Copy)]
-enum Place {
+enum Location {
     Root,
     Metadata,
+    /// A list whose items are merged by value.
     Set,
-    Owners,
+    /// A list whose items are merged by UID.
+    OwnerReferences,
     Elsewhere,
 }
 
-impl Place {
-    fn enter(self, key: &str) -> Self {
+impl Location {
+    fn child(self, key: &str) -> Self {
         match (self, key) {
             (Self::Root, "metadata") => Self::Metadata,
             (Self::Metadata, "finalizers") => Self::Set,
-            (Self::Metadata, "ownerReferences") => Self::Owners,
+            (Self::Metadata, "ownerReferences") => Self::OwnerReferences,
             _ => Self::Elsewhere,
         }
     }
 }
 
-fn merge_strategically(target: &mut Value, patch: Value, place: Place) -> Result<(), Status> {
-    match (patch, place) {
-        (Value::Object(patch), _) => merge_fields(target, patch, place)?,
-        (Value::Array(items), Place::Set) => merge_items(target, items, |item| Some(item))?,
-        (Value::Array(items), Place::Owners) => merge_items(target, items, |item| item.get("uid"))?,
+fn merge_strategically(target: &mut Value, patch: Value, location: Location) -> Result<(), Status> {
+    match (patch, location) {
+        (Value::Object(patch), _) => merge_fields(target, patch, location)?,
+        (Value::Array(items), Location::Set) => merge_items(target, items, |item| Some(item))?,
+        (Value::Array(items), Location::OwnerReferences) => merge_items(target, items, |item| item.get("uid"))?,
         (replacement, _) => *target = replacement,
     }
     Ok(())
 }
 
-fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, place: Place) -> Result<(), Status> {
-    let mut fields = match (patch.remove("$patch").as_ref().map(Value::as_str), target.take()) {
-        (Some(Some("delete")), _) => return Ok(()),
-        (None | Some(Some("merge")), Value::Object(fields)) => fields,
-        (None | Some(Some("merge" | "replace")), _) => Map::new(),
+fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, location: Location) -> Result<(), Status> {
+    let directive = patch.remove("$patch").unwrap_or_else(|| "merge".into());
+    // Taking the target leaves null behind, which is how a field is deleted.
+    let mut fields = match (directive.as_str(), target.take()) {
+        (Some("delete"), _) => return Ok(()),
+        (Some("merge"), Value::Object(fields)) => fields,
+        (Some("merge" | "replace"), _) => Map::new(),
         _ => return Err(Status::bad_request("$patch must be merge, replace or delete")),
     };
     if let Some(Value::Array(kept)) = patch.remove("$retainKeys") {
         let kept: std::collections::HashSet<&str> = kept.iter().filter_map(Value::as_str).collect();
         fields.retain(|key, _| kept.contains(key.as_str()));
     }
-    // A patch computed from OpenShift's Go types lists only the added addresses, and is known by this directive.
-    let merges_addresses = patch.contains_key("$setElementOrder/redirectURIs");
+    // A patch computed from OpenShift's Go types lists only the added URIs, and is recognised by this directive.
+    let merges_redirect_uris = patch.contains_key("$setElementOrder/redirectURIs");
     for (key, value) in patch {
         if let Some(list) = key.strip_prefix("$deleteFromPrimitiveList/") {
-            if let (Some(Value::Array(items)), Value::Array(unwanted)) = (fields.get_mut(list), bounded(value)?) {
+            if let (Some(Value::Array(items)), Value::Array(unwanted)) = (fields.get_mut(list), limit_length(value)?) {
                 items.retain(|item| !unwanted.contains(item));
             }
         } else if !key.starts_with("$setElementOrder/") {
             // Merged lists keep their stored order. A field set to null is dropped by the decoder.
-            let inner = if merges_addresses && key == "redirectURIs" { Place::Set } else { place.enter(&key) };
+            let inner =
+                if merges_redirect_uris && key == "redirectURIs" { Location::Set } else { location.child(&key) };
             merge_strategically(fields.entry(key).or_insert(Value::Null), value, inner)?;
         }
     }
@@ -132,7 +141,7 @@ fn merge_fields(target: &mut Value, mut patch: Map<String, Value>, place: Place)
     Ok(())
 }
 
-fn bounded(list: Value) -> Result<Value, Status> {
+fn limit_length(list: Value) -> Result<Value, Status> {
     if list.as_array().is_some_and(|items| items.len() > MAX_MERGED_ITEMS) {
         return Err(Status::too_large(format!("a patch may merge at most {MAX_MERGED_ITEMS} items into a list")));
     }
@@ -140,14 +149,14 @@ fn bounded(list: Value) -> Result<Value, Status> {
 }
 
 fn merge_items(target: &mut Value, patch: Vec<Value>, key: fn(&Value) -> Option<&Value>) -> Result<(), Status> {
-    let Value::Array(patch) = bounded(patch.into())? else { return Ok(()) };
-    let directs = |item: &Value, directive: &str| item.get("$patch").is_some_and(|given| given == directive);
+    let Value::Array(patch) = limit_length(patch.into())? else { return Ok(()) };
+    let has_directive = |item: &Value, directive: &str| item.get("$patch").is_some_and(|given| given == directive);
     let mut items = match target.take() {
-        Value::Array(items) if !patch.iter().any(|item| directs(item, "replace")) => items,
+        Value::Array(items) if !patch.iter().any(|item| has_directive(item, "replace")) => items,
         _ => Vec::new(),
     };
-    for item in patch.into_iter().filter(|item| !directs(item, "replace")) {
-        if directs(&item, "delete") {
+    for item in patch.into_iter().filter(|item| !has_directive(item, "replace")) {
+        if has_directive(&item, "delete") {
             items.retain(|existing| key(existing) != key(&item));
         } else if let Some(existing) = items.iter_mut().find(|existing| key(existing) == key(&item)) {
             json_patch::merge(existing, &item);

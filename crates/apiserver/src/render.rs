@@ -1,39 +1,39 @@
 //! Objects as a client asked to see them: whole, as a table, or as metadata alone.
 
-use super::catalog::ApiResource;
-use super::{protobuf, table};
+use crate::catalog::ApiResource;
+use crate::{protobuf, table};
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 use jiff::Timestamp;
-use portcullis_replica::Params;
-use portcullis_replica::Status;
+use portcullis_replica::{Params, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 const META_V1: &str = "meta.k8s.io/v1";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum View {
+pub(crate) enum View {
     Whole,
     Metadata,
     Table(RowObject),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     Json,
     Protobuf,
 }
 
 impl Encoding {
-    /// Protobuf only for a client that takes nothing else: Go's clients read whichever comes, and JSON holds every field.
+    /// Chooses protobuf only for a client that accepts nothing else. Go's clients read either, and only JSON holds
+    /// every field.
     pub fn negotiate(accept: &str) -> Self {
-        let is_offered = |encoding: Self| accept.split(',').any(|offer| encoding.suits(offer));
-        if is_offered(Self::Protobuf) && !is_offered(Self::Json) { Self::Protobuf } else { Self::Json }
+        let is_accepted = |encoding: Self| accept.split(',').any(|media_range| encoding.satisfies(media_range));
+        if is_accepted(Self::Protobuf) && !is_accepted(Self::Json) { Self::Protobuf } else { Self::Json }
     }
 
-    fn suits(self, offer: &str) -> bool {
-        let media = offer.split(';').next().unwrap_or_default().trim();
+    fn satisfies(self, media_range: &str) -> bool {
+        let media = media_range.split(';').next().unwrap_or_default().trim();
         match self {
             Self::Json => matches!(media, "application/json" | "application/*" | "*/*" | ""),
             Self::Protobuf => media == protobuf::MEDIA_TYPE,
@@ -43,14 +43,14 @@ impl Encoding {
 
 /// What a table's rows carry beside their cells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum RowObject {
+pub(crate) enum RowObject {
     None,
     Metadata,
     Whole,
 }
 
-/// An object in its public form.
-pub(super) fn whole(resource: &ApiResource, object: &impl Serialize) -> Value {
+/// Returns the whole object as clients see it: with its type, and without its private fields.
+pub(crate) fn public_json(resource: &ApiResource, object: &impl Serialize) -> Value {
     let mut value = json!(object);
     if let Some(fields) = value.as_object_mut() {
         fields.insert("apiVersion".to_owned(), resource.api_version().into());
@@ -59,7 +59,7 @@ pub(super) fn whole(resource: &ApiResource, object: &impl Serialize) -> Value {
         match resource.kind {
             "User" => drop(fields.entry("groups").or_insert(Value::Null)),
             "Group" => drop(fields.entry("users").or_insert(Value::Null)),
-            // It could help to guess a password.
+            // `source` holds a fingerprint of the password, which could help someone to guess it.
             "OAuthAccessToken" | "UserOAuthAccessToken" => drop(fields.remove("source")),
             _ => {}
         }
@@ -72,7 +72,7 @@ fn metadata_only(whole: &Value) -> Value {
 }
 
 impl View {
-    /// The first form in `accept` that can be served.
+    /// Chooses the first form in `accept` that can be served.
     pub fn negotiate(accept: &str, encoding: Encoding, query: &Params) -> Result<Self, Status> {
         let rows = match query.text("includeObject") {
             "None" => RowObject::None,
@@ -80,8 +80,8 @@ impl View {
             "Metadata" | "" => RowObject::Metadata,
             _ => return Err(Status::bad_request("includeObject must be None, Metadata or Object")),
         };
-        let view = accept.split(',').filter(|offer| encoding.suits(offer)).find_map(|offer| {
-            let parts: Vec<&str> = offer.split(';').map(str::trim).collect();
+        let view = accept.split(',').filter(|media_range| encoding.satisfies(media_range)).find_map(|media_range| {
+            let parts: Vec<&str> = media_range.split(';').map(str::trim).collect();
             match parts.iter().find_map(|part| part.strip_prefix("as=")) {
                 None => Some(Self::Whole),
                 Some(_) if !parts.contains(&"v=v1") => None,
@@ -104,7 +104,9 @@ impl View {
         }
         let version = json!(object).pointer("/metadata/resourceVersion").cloned();
         let mut table = self.envelope(resource, json!({"resourceVersion": version}));
-        json_patch::merge(&mut table, &json!({"rows": [item]}));
+        if let Some(fields) = table.as_object_mut() {
+            fields.insert("rows".to_owned(), Value::Array(vec![item]));
+        }
         table
     }
 
@@ -123,10 +125,13 @@ impl View {
             return ([(header::CONTENT_TYPE, protobuf::MEDIA_TYPE)], list).into_response();
         }
         let mut text = envelope.to_string();
+        // Remove the envelope's closing brace, in order to append the items.
         text.pop();
         text.push_str(if matches!(self, Self::Table(_)) { r#","rows":["# } else { r#","items":["# });
         for (position, object) in objects.iter().enumerate() {
-            text.push_str(if position == 0 { "" } else { "," });
+            if position > 0 {
+                text.push(',');
+            }
             text.push_str(&self.item(resource, object, now).to_string());
         }
         ([(header::CONTENT_TYPE, "application/json")], text + "]}").into_response()
@@ -140,20 +145,23 @@ impl View {
         }
     }
 
+    /// A list or a table, without its items.
     fn envelope(self, resource: &ApiResource, metadata: Value) -> Value {
         match self {
             Self::Whole => {
-                json!({"apiVersion": resource.api_version(), "kind": format!("{}List", resource.kind), "metadata": metadata})
+                let kind = format!("{}List", resource.kind);
+                json!({"apiVersion": resource.api_version(), "kind": kind, "metadata": metadata})
             }
             Self::Metadata => json!({"apiVersion": META_V1, "kind": "PartialObjectMetadataList", "metadata": metadata}),
             Self::Table(_) => {
-                json!({"apiVersion": META_V1, "kind": "Table", "metadata": metadata, "columnDefinitions": table::columns(resource)})
+                let columns = table::columns(resource);
+                json!({"apiVersion": META_V1, "kind": "Table", "metadata": metadata, "columnDefinitions": columns})
             }
         }
     }
 
     fn item(self, resource: &ApiResource, object: &impl Serialize, now: Timestamp) -> Value {
-        let whole = whole(resource, object);
+        let whole = public_json(resource, object);
         match self {
             Self::Whole => whole,
             Self::Metadata => metadata_only(&whole),

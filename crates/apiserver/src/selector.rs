@@ -1,28 +1,27 @@
 //! Label and field selectors.
 
-use super::catalog::ApiResource;
+use crate::catalog::ApiResource;
 use portcullis_api::{Object, names};
-use portcullis_replica::Params;
-use portcullis_replica::Status;
+use portcullis_replica::{Params, Status};
 use std::cmp::Ordering;
 
 const NAME: &str = "metadata.name";
 const MAX_TERMS: usize = 100;
 
 #[derive(Debug, Default)]
-pub(super) struct Selector {
-    labels: Vec<Term>,
-    fields: Vec<Term>,
+pub(crate) struct Selector {
+    labels: Vec<Requirement>,
+    fields: Vec<Requirement>,
 }
 
 #[derive(Debug)]
-struct Term {
+struct Requirement {
     key: String,
-    test: Test,
+    condition: Condition,
 }
 
 #[derive(Debug)]
-enum Test {
+enum Condition {
     In(Vec<String>),
     NotIn(Vec<String>),
     Exists(bool),
@@ -31,19 +30,23 @@ enum Test {
 
 impl Selector {
     pub fn parse(query: &Params, resource: &ApiResource) -> Result<Self, Status> {
-        let labels = split_labels(query.text("labelSelector")).into_iter().map(|text| {
-            label_term(text.trim()).ok_or_else(|| Status::bad_request(format!("labelSelector: cannot read {text:?}")))
-        });
-        let fields = split_fields(query.text("fieldSelector")).into_iter().map(|text| {
-            let term =
-                field_term(text).ok_or_else(|| Status::bad_request(format!("fieldSelector: cannot read {text:?}")))?;
-            if [NAME, "metadata.namespace"].iter().chain(resource.fields).any(|known| *known == term.key) {
-                return Ok(term);
+        let mut selector = Self::default();
+        for text in split_labels(query.text("labelSelector")) {
+            let unreadable = || Status::bad_request(format!("labelSelector: cannot read {text:?}"));
+            selector.labels.push(parse_label_requirement(text.trim()).ok_or_else(unreadable)?);
+        }
+        let selectable = [&[NAME], resource.selectable_fields].concat();
+        for text in split_fields(query.text("fieldSelector")) {
+            let unreadable = || Status::bad_request(format!("fieldSelector: cannot read {text:?}"));
+            let requirement = parse_field_requirement(text).ok_or_else(unreadable)?;
+            let key = requirement.key.as_str();
+            // Kubernetes accepts the namespace also for objects that have none.
+            if !selectable.contains(&key) && key != "metadata.namespace" {
+                let known = selectable.join(", ");
+                return Err(Status::bad_request(format!("fieldSelector: {key:?} is not selectable; use {known}")));
             }
-            let known = [&[NAME], resource.fields].concat().join(", ");
-            Err(Status::bad_request(format!("fieldSelector: {:?} is not selectable; use {known}", term.key)))
-        });
-        let selector = Self { labels: labels.collect::<Result<_, _>>()?, fields: fields.collect::<Result<_, _>>()? };
+            selector.fields.push(requirement);
+        }
         if selector.labels.len() + selector.fields.len() > MAX_TERMS {
             return Err(Status::bad_request(format!("selectors may have at most {MAX_TERMS} terms")));
         }
@@ -51,38 +54,41 @@ impl Selector {
     }
 
     pub fn require_name(&mut self, name: &str) {
-        self.fields.push(Term { key: NAME.to_owned(), test: Test::In(vec![name.to_owned()]) });
+        self.fields.push(Requirement { key: NAME.to_owned(), condition: Condition::In(vec![name.to_owned()]) });
     }
 
     /// The one name that can match, if the selector fixes it.
     pub fn only_name(&self) -> Option<&str> {
-        self.fields.iter().find_map(|term| match &term.test {
-            Test::In(values) if term.key == NAME => values.first().map(String::as_str),
+        self.fields.iter().find_map(|requirement| match &requirement.condition {
+            Condition::In(values) if requirement.key == NAME => values.first().map(String::as_str),
             _ => None,
         })
     }
 
     pub fn matches(&self, object: &Object) -> bool {
-        self.fields.iter().all(|term| term.test.passes(Some(field(object, &term.key))))
-            && self.labels.iter().all(|term| term.test.passes(object.meta().labels.get(&term.key).map(String::as_str)))
+        self.fields.iter().all(|requirement| requirement.condition.holds_for(Some(field(object, &requirement.key))))
+            && self.labels.iter().all(|requirement| {
+                requirement.condition.holds_for(object.meta().labels.get(&requirement.key).map(String::as_str))
+            })
     }
 }
 
-impl Test {
-    fn passes(&self, value: Option<&str>) -> bool {
+impl Condition {
+    fn holds_for(&self, value: Option<&str>) -> bool {
         let is_among = |values: &[String]| values.iter().any(|listed| Some(listed.as_str()) == value);
         match self {
             Self::In(values) => is_among(values),
             Self::NotIn(values) => !is_among(values),
-            Self::Exists(wanted) => value.is_some() == *wanted,
+            Self::Exists(must_exist) => value.is_some() == *must_exist,
             Self::Compares(order, bound) => {
-                value.and_then(|text| text.parse::<i64>().ok()).is_some_and(|n| n.cmp(bound) == *order)
+                value.and_then(|text| text.parse::<i64>().ok()).is_some_and(|number| number.cmp(bound) == *order)
             }
         }
     }
 }
 
-pub(super) fn field<'a>(object: &'a Object, path: &str) -> &'a str {
+/// The value of a selectable field. It is empty if the object has no such field.
+pub(crate) fn field<'a>(object: &'a Object, path: &str) -> &'a str {
     match (object, path) {
         (_, NAME) => object.name(),
         (Object::Identity(identity), "providerName") => &identity.provider_name,
@@ -97,43 +103,46 @@ pub(super) fn field<'a>(object: &'a Object, path: &str) -> &'a str {
     }
 }
 
-/// At commas outside parentheses.
+/// Splits a label selector at the commas outside parentheses.
 fn split_labels(text: &str) -> Vec<&str> {
-    let mut inside = false;
+    let mut in_parentheses = false;
     let is_boundary = |character| {
-        inside = (inside || character == '(') && character != ')';
-        character == ',' && !inside
+        in_parentheses = (in_parentheses || character == '(') && character != ')';
+        character == ',' && !in_parentheses
     };
     if text.trim().is_empty() { Vec::new() } else { text.split(is_boundary).collect() }
 }
 
-fn label_term(text: &str) -> Option<Term> {
-    let term = |key: &str, test| names::qualified(key).is_ok().then(|| Term { key: key.to_owned(), test });
+fn parse_label_requirement(text: &str) -> Option<Requirement> {
+    let requirement =
+        |key: &str, condition| names::qualified(key).is_ok().then(|| Requirement { key: key.to_owned(), condition });
     let values = |list: &str| -> Option<Vec<String>> {
-        list.split(',').map(|value| names::label_value(value.trim()).ok().map(|()| value.trim().to_owned())).collect()
+        let values: Vec<String> = list.split(',').map(|value| value.trim().to_owned()).collect();
+        values.iter().all(|value| names::label_value(value).is_ok()).then_some(values)
     };
-    let set = |rest: &str| values(rest.trim().strip_prefix('(')?.strip_suffix(')')?);
+    let parenthesized_values = |rest: &str| values(rest.trim().strip_prefix('(')?.strip_suffix(')')?);
     if let Some(key) = text.strip_prefix('!') {
-        return term(key.trim(), Test::Exists(false));
+        return requirement(key.trim(), Condition::Exists(false));
     }
     let (key, rest) = text.split_at(text.find([' ', '=', '!', '<', '>']).unwrap_or(text.len()));
     let rest = rest.trim();
     let operator =
         ["==", "=", "!=", "<", ">", "in", "notin", ""].into_iter().find(|operator| rest.starts_with(operator))?;
     let operand = rest.strip_prefix(operator)?;
-    let test = match operator {
-        "==" | "=" => Test::In(values(operand)?),
-        "!=" => Test::NotIn(values(operand)?),
-        "<" => Test::Compares(Ordering::Less, operand.trim().parse().ok()?),
-        ">" => Test::Compares(Ordering::Greater, operand.trim().parse().ok()?),
-        "in" => Test::In(set(operand)?),
-        "notin" => Test::NotIn(set(operand)?),
-        _ => operand.is_empty().then_some(Test::Exists(true))?,
+    let condition = match operator {
+        "==" | "=" => Condition::In(values(operand)?),
+        "!=" => Condition::NotIn(values(operand)?),
+        "<" => Condition::Compares(Ordering::Less, operand.trim().parse().ok()?),
+        ">" => Condition::Compares(Ordering::Greater, operand.trim().parse().ok()?),
+        "in" => Condition::In(parenthesized_values(operand)?),
+        "notin" => Condition::NotIn(parenthesized_values(operand)?),
+        _ if operand.is_empty() => Condition::Exists(true),
+        _ => return None,
     };
-    term(key, test)
+    requirement(key, condition)
 }
 
-/// At commas that no backslash escapes.
+/// Splits a field selector at the commas that no backslash escapes.
 fn split_fields(text: &str) -> Vec<&str> {
     let mut escaped = false;
     let is_boundary = |character| {
@@ -141,13 +150,14 @@ fn split_fields(text: &str) -> Vec<&str> {
         escaped = character == '\\' && !was_escaped;
         character == ',' && !was_escaped
     };
-    text.split(is_boundary).filter(|term| !term.is_empty()).collect()
+    text.split(is_boundary).filter(|requirement| !requirement.is_empty()).collect()
 }
 
-fn field_term(text: &str) -> Option<Term> {
+fn parse_field_requirement(text: &str) -> Option<Requirement> {
     let (key, rest) = text.split_at(text.find(['=', '!'])?);
     let operator = ["!=", "==", "="].into_iter().find(|operator| rest.starts_with(operator))?;
-    let (mut characters, mut value) = (rest.strip_prefix(operator)?.chars(), String::new());
+    let mut characters = rest.strip_prefix(operator)?.chars();
+    let mut value = String::new();
     while let Some(character) = characters.next() {
         value.push(match character {
             '\\' => characters.next().filter(|next| matches!(next, '\\' | ',' | '='))?,
@@ -155,9 +165,9 @@ fn field_term(text: &str) -> Option<Term> {
             plain => plain,
         });
     }
-    Some(Term {
+    Some(Requirement {
         key: key.trim().to_owned(),
-        test: if operator == "!=" { Test::NotIn(vec![value]) } else { Test::In(vec![value]) },
+        condition: if operator == "!=" { Condition::NotIn(vec![value]) } else { Condition::In(vec![value]) },
     })
 }
 

@@ -1,6 +1,6 @@
 //! The columns of `oc get`.
 
-use super::catalog::{ApiResource, Backing};
+use crate::catalog::{ApiResource, Backing};
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::Kind;
 use serde_json::{Value, json};
@@ -50,13 +50,16 @@ fn columns_of(resource: &ApiResource) -> &'static [Column] {
     }
 }
 
-pub(super) fn columns(resource: &ApiResource) -> Vec<Value> {
-    let define = |&(name, _): &Column| json!({"name": name, "type": "string", "format": if name == NAME.0 { "name" } else { "" }, "description": "", "priority": 0});
+pub(crate) fn columns(resource: &ApiResource) -> Vec<Value> {
+    let define = |&(name, _): &Column| {
+        let format = if name == NAME.0 { "name" } else { "" };
+        json!({"name": name, "type": "string", "format": format, "description": "", "priority": 0})
+    };
     columns_of(resource).iter().map(define).collect()
 }
 
 /// Control characters are replaced, since cells go to a terminal.
-pub(super) fn cells(resource: &ApiResource, object: &Value, now: Timestamp) -> Vec<String> {
+pub(crate) fn cells(resource: &ApiResource, object: &Value, now: Timestamp) -> Vec<String> {
     columns_of(resource).iter().map(|(_, read)| read(object, now).replace(char::is_control, "\u{fffd}")).collect()
 }
 
@@ -69,7 +72,7 @@ fn joined(object: &Value, pointer: &str, separator: &str) -> String {
     items.filter_map(Value::as_str).collect::<Vec<_>>().join(separator)
 }
 
-/// OpenShift prints the secret itself here.
+/// OpenShift prints the secret itself in this column. We show only whether there is one.
 fn secret_presence(client: &Value) -> String {
     let has_any = !text(client, "/secret").is_empty() || !joined(client, "/additionalSecrets", "").is_empty();
     if has_any { "<hidden>" } else { "" }.to_owned()

@@ -1,9 +1,13 @@
-//! Watches, served from the index's recent history. A slow watcher holds no queue: it falls behind, and gets a 410.
+//! Watches, served from the index's recent history.
+//!
+//! Changes are not queued for a slow watcher. It falls behind the history, and then gets a 410.
 
-use super::read::{await_version, number};
-use super::render::Encoding;
-use super::selector::Selector;
-use super::{Call, is_set, protobuf};
+use crate::protobuf;
+use crate::query::{is_true, number};
+use crate::read::wait_for_requested_version;
+use crate::render::Encoding;
+use crate::request::ResourceRequest;
+use crate::selector::Selector;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::header;
@@ -17,14 +21,15 @@ use std::time::Duration;
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, Interval};
 
-const LONGEST_SECONDS: u64 = 3600;
-const DEFAULT_SECONDS: u64 = 1800;
-/// Also how soon a watch notices that the index has gone stale.
+const MAX_TIMEOUT_SECONDS: u64 = 3600;
+const DEFAULT_TIMEOUT_SECONDS: u64 = 1800;
+/// This is also how soon a watch notices that the index has gone stale.
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(10);
 
 enum Event {
     Object(&'static str, Object),
-    /// Still packed, since a watch that is not read holds all of these.
+    /// An object that existed when the watch began. It stays in the index's compact form, because a watch that is not
+    /// read holds all of these.
     Initial(IndexedObject),
     Bookmark {
         ends_initial_events: bool,
@@ -32,97 +37,111 @@ enum Event {
 }
 
 struct Watch {
-    call: Call,
+    request: ResourceRequest,
     kind: Kind,
     selector: Selector,
-    /// Everything up to here is sent or in `ready`.
+    /// Every change up to this revision has been sent, or is in `pending`.
     revision: u64,
-    ready: VecDeque<Event>,
+    pending: VecDeque<Event>,
     changes: Receiver<u64>,
     bookmarks: Interval,
     end: Instant,
 }
 
-pub(super) async fn start(call: Call, kind: Kind) -> Result<Response, Status> {
-    let mut selector = Selector::parse(&call.query, call.resource)?;
-    if !call.name.is_empty() {
-        selector.require_name(&call.name);
+pub(crate) async fn start(request: ResourceRequest, kind: Kind) -> Result<Response, Status> {
+    let mut selector = Selector::parse(&request.query, request.resource)?;
+    if !request.name.is_empty() {
+        selector.require_name(&request.name);
     }
-    let seconds = number::<u64>(&call, "timeoutSeconds")?.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_SECONDS);
-    let from = number::<u64>(&call, "resourceVersion")?.unwrap_or(0);
-    let asks_initial = call.query.get("sendInitialEvents").map(|_| is_set(&call.query, "sendInitialEvents"));
-    let sends_initial = asks_initial.unwrap_or(from == 0);
-    if sends_initial {
-        await_version(&call).await?;
+    let seconds = number::<u64>(&request.query, "timeoutSeconds")?
+        .filter(|&seconds| seconds > 0)
+        .unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+    let start_version = number::<u64>(&request.query, "resourceVersion")?.unwrap_or(0);
+    // Without this parameter, a watch begins with the existing objects only if it names no version.
+    let has_parameter = request.query.get("sendInitialEvents").is_some();
+    let sends_initial_events =
+        if has_parameter { is_true(&request.query, "sendInitialEvents") } else { start_version == 0 };
+    if sends_initial_events {
+        wait_for_requested_version(&request).await?;
     }
 
-    let (changes, mut ready) = (call.store().changes(), VecDeque::new());
+    let changes = request.store().changes();
+    let mut pending = VecDeque::new();
     let revision = {
-        let index = call.store().index()?;
-        if sends_initial {
-            let present = index.select(kind, "", |it| call.can_see(it)).filter(|it| selector.matches(&it.to_object()));
-            ready.extend(present.map(Event::Initial));
+        let index = request.store().index()?;
+        if sends_initial_events {
+            let visible = index.select(kind, "", |object| request.can_see(object));
+            let present = visible.filter(|indexed| selector.matches(&indexed.to_object()));
+            pending.extend(present.map(Event::Initial));
         }
-        if sends_initial || from == 0 { index.revision() } else { from }
+        if sends_initial_events || start_version == 0 { index.revision() } else { start_version }
     };
-    ready.extend((asks_initial == Some(true)).then_some(Event::Bookmark { ends_initial_events: true }));
+    if has_parameter && sends_initial_events {
+        pending.push_back(Event::Bookmark { ends_initial_events: true });
+    }
 
     let now = Instant::now();
     let bookmarks = tokio::time::interval_at(now + BOOKMARK_INTERVAL, BOOKMARK_INTERVAL);
-    let end = now + Duration::from_secs(seconds.min(LONGEST_SECONDS));
-    let (media_type, frame): (_, fn(&Value) -> Vec<u8>) = match call.encoding {
+    let end = now + Duration::from_secs(seconds.min(MAX_TIMEOUT_SECONDS));
+    let (media_type, frame): (_, fn(&Value) -> Vec<u8>) = match request.encoding {
         Encoding::Json => ("application/json", |event| format!("{event}\n").into_bytes()),
         Encoding::Protobuf => (protobuf::WATCH_MEDIA_TYPE, protobuf::frame),
     };
-    let watch = Watch { call, kind, selector, revision, ready, changes, bookmarks, end };
+    let watch = Watch { request, kind, selector, revision, pending, changes, bookmarks, end };
     let frames = futures::stream::unfold(Some(watch), move |watch| async move {
         let mut watch = watch?;
-        let (event, rest) = match watch.next().await? {
+        let (event, next_state) = match watch.next().await? {
             Ok(event) => (event, Some(watch)),
-            Err(status) => (json!({"type": "ERROR", "object": status.to_json()}), None),
+            Err(status) => (json!({"type": "ERROR", "object": status.into_object()}), None),
         };
-        Some((Ok::<_, Infallible>(frame(&event)), rest))
+        Some((Ok::<_, Infallible>(frame(&event)), next_state))
     });
     Ok(([(header::CONTENT_TYPE, media_type)], Body::from_stream(frames)).into_response())
 }
 
 impl Watch {
-    /// `None` when the time is up.
+    /// Waits for the next event. Returns `None` when the watch has timed out.
     async fn next(&mut self) -> Option<Result<Value, Status>> {
         while Instant::now() < self.end {
-            if self.ready.is_empty()
+            if self.pending.is_empty()
                 && let Err(status) = self.catch_up()
             {
                 return Some(Err(status));
             }
-            if let Some(event) = self.ready.pop_front() {
+            if let Some(event) = self.pending.pop_front() {
                 return Some(Ok(self.encode(event)));
             }
             tokio::select! {
                 () = tokio::time::sleep_until(self.end) => {}
                 changed = self.changes.changed() => changed.ok()?,
-                _ = self.bookmarks.tick() => if is_set(&self.call.query, "allowWatchBookmarks") && self.call.store().index().is_ok() {
-                    self.ready.push_back(Event::Bookmark { ends_initial_events: false });
-                },
+                _ = self.bookmarks.tick() => self.queue_bookmark(),
             }
         }
         None
     }
 
+    fn queue_bookmark(&mut self) {
+        if is_true(&self.request.query, "allowWatchBookmarks") && self.request.store().index().is_ok() {
+            self.pending.push_back(Event::Bookmark { ends_initial_events: false });
+        }
+    }
+
     fn catch_up(&mut self) -> Result<(), Status> {
-        let (changes, reached) =
-            self.call.store().index().map(|index| (index.changes_since(self.kind, self.revision), index.revision()))?;
+        let index = self.request.store().index()?;
+        let changes = index.changes_since(self.kind, self.revision);
+        let latest_revision = index.revision();
+        drop(index);
         let changes = changes.ok_or_else(|| Status::expired(format!("too old resource version: {}", self.revision)))?;
-        self.revision = self.revision.max(reached);
+        self.revision = self.revision.max(latest_revision);
         let events: Vec<Event> = changes.into_iter().filter_map(|change| self.event_for(change)).collect();
-        self.ready.extend(events);
+        self.pending.extend(events);
         Ok(())
     }
 
     /// An object that starts or stops matching is, to this watcher, added or deleted.
     fn event_for(&self, change: Change) -> Option<Event> {
-        let shown = |object: &Object| self.call.can_see(object) && self.selector.matches(object);
-        match (change.before.filter(shown), change.after.filter(shown)) {
+        let is_watched = |object: &Object| self.request.can_see(object) && self.selector.matches(object);
+        match (change.before.filter(is_watched), change.after.filter(is_watched)) {
             (None, None) => None,
             (None, Some(after)) => Some(Event::Object("ADDED", after)),
             (Some(_), Some(after)) => Some(Event::Object("MODIFIED", after)),
@@ -134,10 +153,10 @@ impl Watch {
     }
 
     fn encode(&self, event: Event) -> Value {
-        let Call { view, resource, .. } = self.call;
+        let ResourceRequest { view, resource, .. } = self.request;
         match event {
-            Event::Object(change, object) => json!({"type": change, "object": self.call.render(&object)}),
-            Event::Initial(handle) => self.encode(Event::Object("ADDED", handle.to_object())),
+            Event::Object(change, object) => json!({"type": change, "object": self.request.render(&object)}),
+            Event::Initial(indexed) => self.encode(Event::Object("ADDED", indexed.to_object())),
             Event::Bookmark { ends_initial_events } => {
                 let annotations =
                     if ends_initial_events { json!({"k8s.io/initial-events-end": "true"}) } else { json!({}) };

@@ -1,49 +1,47 @@
-//! What a request asks for, as kube-apiserver's authorizers would be told.
+//! Derives request attributes from a method and a URL, as kube-apiserver does for its authorizers.
 
 use http::{Method, Uri};
-use portcullis_replica::Params;
-use portcullis_replica::scopes::{Attributes, NonResourceAttributes, ResourceAttributes};
+use portcullis_replica::{Params, RequestAttributes, ResourceAttributes};
 
-/// Who answers a request, which decides what the gateway may make of the answer.
+/// What will answer a request. This decides whether the gateway may interpret the response.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Traffic {
+pub(crate) enum RequestKind {
     Watch,
-    /// Anything else that the API itself answers.
+    /// Any other request that the API itself answers.
     Api,
-    /// It may be a workload that answers.
+    /// A workload may be what answers, so the response says nothing about the API server or the token.
     Opaque,
 }
 
-impl Traffic {
+impl RequestKind {
     pub fn of(method: &Method, uri: &Uri) -> Self {
-        let readings = readings(method, uri);
-        match readings.first().map(|reading| &reading.resource_attributes) {
-            None => Self::Opaque,
-            Some(Some(request)) if request.subresource == "proxy" => Self::Opaque,
-            Some(Some(request)) if request.verb == "watch" && request.subresource.is_empty() => Self::Watch,
-            Some(_) => Self::Api,
+        let candidates = possible_attributes(method, uri);
+        let Some(first) = candidates.first() else { return Self::Opaque };
+        match &first.resource_attributes {
+            Some(request) if request.subresource == "proxy" => Self::Opaque,
+            Some(request) if request.verb == "watch" && request.subresource.is_empty() => Self::Watch,
+            _ => Self::Api,
         }
     }
 }
 
-pub(super) fn for_path(method: &Method, path: &str) -> Attributes {
-    let request = NonResourceAttributes { verb: method.as_str().to_ascii_lowercase(), path: path.to_owned() };
-    Attributes { non_resource_attributes: Some(request), ..Attributes::default() }
+pub(crate) fn non_resource(method: &Method, path: &str) -> RequestAttributes {
+    RequestAttributes::non_resource(&method.as_str().to_ascii_lowercase(), path)
 }
 
-/// Each way in which kube-apiserver might read it; a scope must cover them all. None, for a path that is odd at all.
-pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Attributes> {
+/// Returns every set of attributes that kube-apiserver might derive from the request. A scope must cover them all.
+///
+/// The list is empty if the path or the method is at all unusual. Callers must then assume the worst.
+pub(crate) fn possible_attributes(method: &Method, uri: &Uri) -> Vec<RequestAttributes> {
     let Ok(path) = percent_encoding::percent_decode_str(uri.path()).decode_utf8() else { return Vec::new() };
-    let parts: Vec<&str> = path.strip_suffix('/').unwrap_or(&path).split('/').skip(1).collect();
-    if parts.iter().any(|part| matches!(*part, "" | "." | "..")) {
+    let segments: Vec<&str> = path.strip_suffix('/').unwrap_or(&path).split('/').skip(1).collect();
+    if segments.iter().any(|segment| matches!(*segment, "" | "." | "..")) {
         return Vec::new();
     }
-    let (group, rest) = match parts.as_slice() {
-        ["api", _, rest @ ..] if !rest.is_empty() => ("", rest),
-        ["apis", group, _, rest @ ..] if !rest.is_empty() => (*group, rest),
-        _ => {
-            return vec![for_path(method, &path)];
-        }
+    let (group, rest) = match segments.as_slice() {
+        ["api", _version, rest @ ..] if !rest.is_empty() => ("", rest),
+        ["apis", group, _version, rest @ ..] if !rest.is_empty() => (*group, rest),
+        _ => return vec![non_resource(method, &path)],
     };
     let (verb, rest) = match (rest, method.as_str()) {
         (["proxy", ..] | ["watch"], _) => return Vec::new(),
@@ -56,26 +54,37 @@ pub(super) fn readings(method: &Method, uri: &Uri) -> Vec<Attributes> {
         _ => return Vec::new(),
     };
     let (namespace, rest) = match rest {
+        // In these paths, the resource is the namespace itself.
         ["namespaces", namespace] | ["namespaces", namespace, "status" | "finalize", ..] => (*namespace, rest),
         ["namespaces", namespace, rest @ ..] => (*namespace, rest),
         _ => ("", rest),
     };
-    let [resource, name, subresource] = [0, 1, 2].map(|place| rest.get(place).copied().unwrap_or_default());
+    let mut rest = rest.iter().copied();
+    let resource = rest.next().unwrap_or_default();
+    let name = rest.next().unwrap_or_default();
+    let subresource = rest.next().unwrap_or_default();
+
     let query = Params::parse(uri.query().unwrap_or_default());
-    let verbs = match (verb, name, query.all("watch").collect::<Vec<_>>().as_slice()) {
+    let watch_values: Vec<&str> = query.all("watch").collect();
+    let verbs = match (verb, name, watch_values.as_slice()) {
         ("get", "", [] | ["false" | "0"]) => vec!["list"],
         ("get", "", ["true" | "1"]) => vec!["watch"],
         ("get", "", _) => vec!["list", "watch"],
         ("delete", "", _) => vec!["deletecollection"],
         _ => vec![verb],
     };
-    let reading = |verb| {
-        let [verb, group, resource, subresource, name, namespace] =
-            [verb, group, resource, subresource, name, namespace].map(str::to_owned);
-        let request = ResourceAttributes { verb, group, resource, subresource, name, namespace };
-        Attributes { resource_attributes: Some(request), ..Attributes::default() }
+    let attributes_for = |verb: &str| {
+        RequestAttributes::resource(ResourceAttributes {
+            verb: verb.to_owned(),
+            group: group.to_owned(),
+            resource: resource.to_owned(),
+            subresource: subresource.to_owned(),
+            name: name.to_owned(),
+            namespace: namespace.to_owned(),
+            ..ResourceAttributes::default()
+        })
     };
-    verbs.into_iter().map(reading).collect()
+    verbs.into_iter().map(attributes_for).collect()
 }
 
 #[cfg(test)]
@@ -101,14 +110,15 @@ mod tests {
             ("OPTIONS /api/v1/secrets", ""),
         ] {
             let (method, uri) = line.split_once(' ').unwrap();
-            let show = |request: Attributes| match (request.resource_attributes, request.non_resource_attributes) {
-                (Some(it), _) => {
-                    format!("{} {}|{}|{}|{}|{}", it.verb, it.group, it.resource, it.subresource, it.name, it.namespace)
+            let show = |request: RequestAttributes| match (request.resource_attributes, request.non_resource_attributes)
+            {
+                (Some(ResourceAttributes { verb, group, resource, subresource, name, namespace, .. }), _) => {
+                    format!("{verb} {group}|{resource}|{subresource}|{name}|{namespace}")
                 }
-                (None, path) => path.map(|it| format!("{} {}", it.verb, it.path)).unwrap(),
+                (None, path) => path.map(|asked| format!("{} {}", asked.verb, asked.path)).unwrap(),
             };
             let read: Vec<_> =
-                readings(&method.parse().unwrap(), &uri.parse().unwrap()).into_iter().map(show).collect();
+                possible_attributes(&method.parse().unwrap(), &uri.parse().unwrap()).into_iter().map(show).collect();
             assert_eq!(read.join(", "), expected, "{line}");
         }
     }
@@ -116,16 +126,16 @@ mod tests {
     #[test]
     fn nothing_that_a_workload_answers_passes_for_a_watch_or_for_the_api() {
         for (rest, expected) in [
-            ("pods?watch=1", Traffic::Watch),
-            ("pods?watch=1&watch=0", Traffic::Api),
-            ("pods/a/log?watch=1", Traffic::Api),
-            ("secrets/proxy", Traffic::Api),
-            ("services/a/proxy/b?watch=1", Traffic::Opaque),
-            ("pods/a/%70roxy", Traffic::Opaque),
-            ("pods/a//proxy", Traffic::Opaque),
+            ("pods?watch=1", RequestKind::Watch),
+            ("pods?watch=1&watch=0", RequestKind::Api),
+            ("pods/a/log?watch=1", RequestKind::Api),
+            ("secrets/proxy", RequestKind::Api),
+            ("services/a/proxy/b?watch=1", RequestKind::Opaque),
+            ("pods/a/%70roxy", RequestKind::Opaque),
+            ("pods/a//proxy", RequestKind::Opaque),
         ] {
             let uri = format!("/api/v1/namespaces/proxy/{rest}").parse().unwrap();
-            assert_eq!(Traffic::of(&Method::GET, &uri), expected, "{rest}");
+            assert_eq!(RequestKind::of(&Method::GET, &uri), expected, "{rest}");
         }
     }
 }

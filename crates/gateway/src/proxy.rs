@@ -1,9 +1,9 @@
 //! Relays one request and its response, including upgrades to WebSocket and SPDY.
 
-use super::attributes::Traffic;
-use super::impersonation::Identity;
-use super::upstream::Upstream;
-use super::watch_pool::Share;
+use crate::attributes::RequestKind;
+use crate::impersonation_headers::ImpersonationHeaders;
+use crate::upstream::Upstream;
+use crate::watch_pool::StreamPermit;
 use axum::BoxError;
 use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
@@ -16,8 +16,7 @@ use http_body::{Body as HttpBody, Frame, SizeHint};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use portcullis_api::installation::Endpoint;
-use portcullis_replica::Status;
-use portcullis_replica::{ConnectionPermit, body};
+use portcullis_replica::{ConnectionPermit, Status, body};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -26,7 +25,7 @@ use tower_http::timeout::TimeoutBody;
 
 /// kube-apiserver takes 3 MiB for its own resources; the rest is room for what it proxies to services.
 const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
-const HOP_BY_HOP: [&str; 8] = [
+const HOP_BY_HOP_HEADERS: [&str; 8] = [
     "connection",
     "keep-alive",
     "proxy-authorization",
@@ -37,19 +36,22 @@ const HOP_BY_HOP: [&str; 8] = [
     "upgrade",
 ];
 
-/// What the gateway has found out about a request, and granted it.
-pub(super) struct Admission {
-    /// Opaque, unless this replica has accepted a person's token in it.
-    pub traffic: Traffic,
-    pub identity: Option<Identity>,
-    pub place: OwnedSemaphorePermit,
+/// How to forward a request that has passed the gateway's checks.
+pub(crate) struct Forwarding {
+    /// This is `Opaque` unless this replica has accepted a person's token in the request.
+    pub kind: RequestKind,
+    pub impersonation: Option<ImpersonationHeaders>,
+    /// Counts the request as in progress, until its response or its upgraded connection ends.
+    pub permit: OwnedSemaphorePermit,
 }
 
-pub(super) async fn forward(
+/// `revoked` makes a future that completes when the request's token is revoked. The request and the response are then
+/// both cut off.
+pub(crate) async fn forward(
     upstream: &Upstream,
     servers: &[Endpoint],
     request: Request,
-    Admission { traffic, identity, place }: Admission,
+    Forwarding { kind, impersonation, permit }: Forwarding,
     revoked: impl Fn() -> BoxFuture<'static, ()>,
 ) -> Result<Response, Status> {
     let (mut parts, body) = request.into_parts();
@@ -58,11 +60,12 @@ pub(super) async fn forward(
     }
     let protocol = parts.headers.get(header::UPGRADE).cloned();
     let client_side = parts.extensions.remove::<OnUpgrade>().filter(|_| protocol.is_some());
-    drop_hop_by_hop(&mut parts.headers);
-    claim_origin(&mut parts.headers, parts.extensions.get());
-    // After the caller's `Connection` header has had its say, or it could strip these.
-    if let Some(identity) = identity {
-        identity.replace_that_in(&mut parts.headers);
+    remove_hop_by_hop_headers(&mut parts.headers);
+    replace_origin_headers(&mut parts.headers, parts.extensions.get());
+    // This must come after the hop-by-hop headers are removed. Otherwise a caller could name the impersonation headers
+    // in `Connection` to have them stripped, and the request would run as the gateway.
+    if let Some(impersonation) = impersonation {
+        impersonation.replace_credentials(&mut parts.headers);
     }
     if let (Some(protocol), Some(_)) = (protocol, &client_side) {
         parts.headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
@@ -72,48 +75,50 @@ pub(super) async fn forward(
         body
     } else {
         let body = Body::new(TimeoutBody::new(body::DEADLINE, body::limit(body, MAX_BODY_BYTES)?));
-        Body::new(UntilRevoked { body, revoked: Some(revoked()), _held: None })
+        Body::new(UntilRevoked { body, revoked: Some(revoked()), _permits: None })
     };
 
-    let mut response = upstream.send(servers, &parts, body, traffic).await?;
+    let mut response = upstream.send(servers, &parts, body, kind).await?;
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-        drop_hop_by_hop(response.headers_mut());
-        let _held = Some((place, response.extensions_mut().remove::<Share>()));
-        return Ok(response.map(|body| Body::new(UntilRevoked { body, revoked: Some(revoked()), _held })));
+        remove_hop_by_hop_headers(response.headers_mut());
+        let _permits = Some((permit, response.extensions_mut().remove::<StreamPermit>()));
+        return Ok(response.map(|body| Body::new(UntilRevoked { body, revoked: Some(revoked()), _permits })));
     }
     let client_side = client_side.ok_or_else(|| Status::unavailable("the API server switched protocols unasked"))?;
-    let (server_side, seat) = (hyper::upgrade::on(&mut response), parts.extensions.remove::<ConnectionPermit>());
+    let server_side = hyper::upgrade::on(&mut response);
+    let connection_permit = parts.extensions.remove::<ConnectionPermit>();
     let revoked = revoked();
     tokio::spawn(async move {
+        let copying = copy_both_ways(client_side, server_side);
         tokio::select! {
-            outcome = splice(client_side, server_side) => tracing::debug!(?outcome, "an upgraded connection ended"),
+            outcome = copying => tracing::debug!(?outcome, "an upgraded connection ended"),
             () = revoked => {}
         }
-        drop((seat, place));
+        drop((connection_permit, permit));
     });
     Ok(response.map(|_| Body::empty()))
 }
 
-async fn splice(client: OnUpgrade, server: OnUpgrade) -> Result<(u64, u64), BoxError> {
+async fn copy_both_ways(client: OnUpgrade, server: OnUpgrade) -> Result<(u64, u64), BoxError> {
     let (client, server) = tokio::try_join!(client, server)?;
     Ok(tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await?)
 }
 
-fn drop_hop_by_hop(headers: &mut HeaderMap) {
+fn remove_hop_by_hop_headers(headers: &mut HeaderMap) {
     let listed = headers.get_all(header::CONNECTION).into_iter().filter_map(|value| value.to_str().ok());
     let listed: Vec<String> = listed.flat_map(|value| value.split(',')).map(|name| name.trim().to_owned()).collect();
-    for name in listed.iter().map(String::as_str).chain(HOP_BY_HOP) {
+    for name in listed.iter().map(String::as_str).chain(HOP_BY_HOP_HEADERS) {
         headers.remove(name);
     }
 }
 
 /// kube-apiserver's audit log believes these headers, so a caller does not get to choose them.
-fn claim_origin(headers: &mut HeaderMap, peer: Option<&ConnectInfo<SocketAddr>>) {
-    let is_claim = |name: &&HeaderName| {
+fn replace_origin_headers(headers: &mut HeaderMap, peer: Option<&ConnectInfo<SocketAddr>>) {
+    let is_origin_header = |name: &&HeaderName| {
         ["host", "forwarded", "x-real-ip", "x-forwarded-for"].contains(&name.as_str())
             || name.as_str().starts_with("x-remote-")
     };
-    for name in headers.keys().filter(is_claim).cloned().collect::<Vec<_>>() {
+    for name in headers.keys().filter(is_origin_header).cloned().collect::<Vec<_>>() {
         headers.remove(name);
     }
     if let Some(address) = peer.and_then(|peer| HeaderValue::from_str(&peer.ip().to_string()).ok()) {
@@ -121,11 +126,12 @@ fn claim_origin(headers: &mut HeaderMap, peer: Option<&ConnectInfo<SocketAddr>>)
     }
 }
 
-/// Ends in an error rather than cleanly, so that a cut body cannot pass for a whole one.
+/// A body that is cut off when its token is revoked. It then ends in an error, so that it cannot pass for a whole one.
 struct UntilRevoked<B> {
     body: B,
-    _held: Option<(OwnedSemaphorePermit, Option<Share>)>,
-    /// `None` once it has happened.
+    /// These are released when the body is dropped.
+    _permits: Option<(OwnedSemaphorePermit, Option<StreamPermit>)>,
+    /// This is `None` once the token has been revoked, because a finished future must not be polled again.
     revoked: Option<BoxFuture<'static, ()>>,
 }
 

@@ -8,19 +8,20 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(200);
-/// A response that ends sooner is not a stream. This also lets a logout's own answer through.
-const STREAM_AGE: Duration = Duration::from_millis(250);
+/// A response that ends sooner is not tracked. This also lets the response to a logout reach the client.
+const MIN_STREAM_AGE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub(super) struct OpenStreams {
+pub(crate) struct OpenStreams {
+    /// The streams of one token share a signal, which is dropped with the last of them.
     by_token: Mutex<HashMap<String, Weak<CancellationToken>>>,
 }
 
 impl OpenStreams {
-    /// Completes once the token whose object is `name` stops being good; never, for a token that is not ours.
-    pub async fn revocation_of(self: Arc<Self>, name: Option<String>) {
+    /// Completes once the token whose object is called `name` is no longer valid. Without a name, it never completes.
+    pub async fn wait_for_revocation(self: Arc<Self>, name: Option<String>) {
         let Some(name) = name else { return std::future::pending().await };
-        tokio::time::sleep(STREAM_AGE).await;
+        tokio::time::sleep(MIN_STREAM_AGE).await;
         let signal = {
             let mut signals = self.signals();
             let signal = signals.get(&name).and_then(Weak::upgrade).unwrap_or_default();
@@ -30,8 +31,8 @@ impl OpenStreams {
         signal.cancelled().await;
     }
 
-    /// Judges each token once per sweep, however many streams it has.
-    pub async fn close_revoked(&self, replica: &Replica) {
+    /// Checks each token once per sweep, however many streams it has. Never returns.
+    pub async fn keep_closing_revoked(&self, replica: &Replica) {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
             self.signals().retain(|name, signal| {

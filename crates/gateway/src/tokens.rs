@@ -1,57 +1,73 @@
-//! Finds our token wherever kube-apiserver would.
+//! Finds our token in every header in which kube-apiserver would look for one.
 
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
-use http::{HeaderMap, HeaderValue, header};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
 use portcullis_api::names::TOKEN_PREFIX;
 use portcullis_pki::seal::CANARY_PREFIX;
 use portcullis_replica::Status;
 
-/// How a browser's WebSocket, which cannot set headers, carries a token.
-pub(super) const WEBSOCKET_BEARER: &str = "base64url.bearer.authorization.k8s.io.";
+/// A browser's WebSocket cannot set headers, so it sends its token as a subprotocol with this prefix.
+pub(crate) const WEBSOCKET_BEARER_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";
 /// Go's decoder ignores spare bits in the last character, so one token has several spellings.
-const AS_GO_DECODES: GeneralPurpose =
+const GO_BASE64URL: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true));
 
-/// Reads more loosely than kube-apiserver does, so that no spelling gets a revoked token past the check.
-pub(super) fn ours(headers: &HeaderMap, with_canaries: bool) -> Result<Option<String>, Status> {
-    let words = |name| {
-        let values = headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let is_separator = |character: char| character == ',' || character.is_whitespace();
-        values.flat_map(move |value| value.split(is_separator).map(str::to_owned).collect::<Vec<_>>())
-    };
-    let from_websocket = words(header::SEC_WEBSOCKET_PROTOCOL).filter_map(|protocol| {
-        String::from_utf8(AS_GO_DECODES.decode(protocol.strip_prefix(WEBSOCKET_BEARER)?).ok()?).ok()
-    });
-    let is_ours = |word: &String| word.starts_with(TOKEN_PREFIX) || (with_canaries && word.starts_with(CANARY_PREFIX));
-    let mut tokens = words(header::AUTHORIZATION).chain(from_websocket).filter(is_ours);
-    let first = tokens.next();
-    if tokens.any(|other| Some(other) != first) {
+/// Returns the token of ours that the request carries. Fails if it carries two different ones.
+///
+/// This parses more loosely than kube-apiserver does, so that no spelling gets a revoked token past the check.
+pub(crate) fn find_our_token(headers: &HeaderMap, include_canaries: bool) -> Result<Option<String>, Status> {
+    let from_authorization = words_in(headers, header::AUTHORIZATION);
+    let from_websocket =
+        words_in(headers, header::SEC_WEBSOCKET_PROTOCOL).into_iter().filter_map(|protocol| websocket_token(&protocol));
+    let is_ours =
+        |word: &String| word.starts_with(TOKEN_PREFIX) || (include_canaries && word.starts_with(CANARY_PREFIX));
+    let mut tokens = from_authorization.into_iter().chain(from_websocket).filter(is_ours);
+    let Some(first) = tokens.next() else { return Ok(None) };
+    if tokens.any(|other| other != first) {
         return Err(Status::bad_request("the request carries more than one token"));
     }
-    Ok(first)
+    Ok(Some(first))
 }
 
-/// Reads strictly, so that no other credential can travel beside `token` and be the one that kube-apiserver uses.
-pub(super) fn is_only_credential(headers: &HeaderMap, token: &str) -> bool {
-    let is_bearer = |value: &HeaderValue| {
-        let words = value.to_str().ok().and_then(|text| text.split_once(' '));
-        words.is_some_and(|(scheme, rest)| scheme.eq_ignore_ascii_case("bearer") && rest == token)
-    };
-    let offers_no_other = |value: &HeaderValue| {
-        let is_ours = |encoded| AS_GO_DECODES.decode(encoded).is_ok_and(|decoded| decoded == token.as_bytes());
-        let offered = String::from_utf8_lossy(value.as_bytes());
-        let mut bearers = offered.split(',').filter_map(|protocol| protocol.split_once(WEBSOCKET_BEARER));
-        bearers.all(|(_, encoded)| is_ours(encoded.trim().to_owned()))
-    };
-    headers.get_all(header::AUTHORIZATION).iter().all(is_bearer)
-        && headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().all(offers_no_other)
+/// Splits every value of a header at commas and white space.
+fn words_in(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
+    let is_separator = |character: char| character == ',' || character.is_whitespace();
+    let mut words = Vec::new();
+    for value in headers.get_all(name) {
+        words.extend(String::from_utf8_lossy(value.as_bytes()).split(is_separator).map(str::to_owned));
+    }
+    words
+}
+
+fn websocket_token(protocol: &str) -> Option<String> {
+    let encoded = protocol.strip_prefix(WEBSOCKET_BEARER_PREFIX)?;
+    String::from_utf8(GO_BASE64URL.decode(encoded).ok()?).ok()
+}
+
+/// Whether the request carries no credential but `token`.
+///
+/// This parses strictly, so that no other credential can travel beside `token` and be the one that kube-apiserver uses.
+pub(crate) fn is_only_credential(headers: &HeaderMap, token: &str) -> bool {
+    headers.get_all(header::AUTHORIZATION).iter().all(|value| is_bearer_header_for(value, token))
+        && headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().all(|value| offers_no_other_token(value, token))
+}
+
+fn is_bearer_header_for(authorization: &HeaderValue, token: &str) -> bool {
+    let words = authorization.to_str().ok().and_then(|text| text.split_once(' '));
+    words.is_some_and(|(scheme, rest)| scheme.eq_ignore_ascii_case("bearer") && rest == token)
+}
+
+fn offers_no_other_token(protocols: &HeaderValue, token: &str) -> bool {
+    String::from_utf8_lossy(protocols.as_bytes())
+        .split(',')
+        .filter_map(|protocol| protocol.split_once(WEBSOCKET_BEARER_PREFIX))
+        .all(|(_, encoded)| GO_BASE64URL.decode(encoded.trim()).is_ok_and(|decoded| decoded == token.as_bytes()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use http::HeaderName;
 
     fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
         let pair = |&(name, value): &(_, &str)| {
@@ -61,7 +77,7 @@ mod tests {
     }
 
     fn find(pairs: &[(&'static str, &str)]) -> Result<Option<String>, Status> {
-        ours(&headers(pairs), false)
+        find_our_token(&headers(pairs), false)
     }
 
     #[test]

@@ -17,39 +17,45 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// kube-apiserver allows 100 unless it is told otherwise.
 const STREAMS_PER_CONNECTION: u32 = 64;
 const STREAM_WINDOW: u32 = 64 * 1024;
-/// A watch's head comes at once. If it does not, the connection may be dead, or allow fewer streams.
-const HEAD_DEADLINE: Duration = Duration::from_secs(3);
+/// A watch's response headers come at once. If they do not, the connection may be dead, or allow fewer streams.
+const HEADERS_DEADLINE: Duration = Duration::from_secs(3);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 
 type Http2Client = Client<HttpsConnector<HttpConnector>, Body>;
 
-pub(super) struct WatchPool {
+pub(crate) struct WatchPool {
     connector: HttpsConnector<HttpConnector>,
-    /// Each client keeps one connection to each API server.
-    clients: Mutex<Vec<(Http2Client, Arc<Semaphore>)>>,
+    clients: Mutex<Vec<PooledClient>>,
 }
 
-/// A watch's share of its connection, in the response's extensions. Hold it until the body is dropped.
+/// A client keeps one connection to each API server.
+struct PooledClient {
+    client: Http2Client,
+    free_streams: Arc<Semaphore>,
+}
+
+/// Counts a watch against its connection's limit. It comes in the response's extensions, and must be held until the
+/// body is dropped.
 #[derive(Clone)]
-pub(super) struct Share(#[expect(dead_code, reason = "held until it is dropped")] Arc<OwnedSemaphorePermit>);
+pub(crate) struct StreamPermit(#[expect(dead_code, reason = "held until it is dropped")] Arc<OwnedSemaphorePermit>);
 
 impl WatchPool {
     pub fn new(connector: HttpsConnector<HttpConnector>) -> Self {
         Self { connector, clients: Mutex::default() }
     }
 
-    /// `None` if the watch must have a connection of its own.
+    /// Returns `None` if the pool could not serve the watch, which must then have a connection of its own.
     pub async fn send(&self, request: Request<Body>) -> Option<Response<Incoming>> {
-        let (client, share) = self.with_room()?;
-        let mut response = tokio::time::timeout(HEAD_DEADLINE, client.request(request)).await.ok()?.ok()?;
+        let (client, permit) = self.acquire_stream()?;
+        let mut response = tokio::time::timeout(HEADERS_DEADLINE, client.request(request)).await.ok()?.ok()?;
         *response.version_mut() = Version::HTTP_11;
-        response.extensions_mut().insert(share);
+        response.extensions_mut().insert(permit);
         Some(response)
     }
 
-    fn with_room(&self) -> Option<(Http2Client, Share)> {
+    fn acquire_stream(&self) -> Option<(Http2Client, StreamPermit)> {
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
-        if clients.iter().all(|(_, room)| room.available_permits() == 0) {
+        if clients.iter().all(|pooled| pooled.free_streams.available_permits() == 0) {
             let client = Client::builder(TokioExecutor::new())
                 .timer(TokioTimer::new())
                 .pool_timer(TokioTimer::new())
@@ -58,10 +64,12 @@ impl WatchPool {
                 .http2_initial_connection_window_size(2 * STREAMS_PER_CONNECTION * STREAM_WINDOW)
                 .http2_keep_alive_interval(PING_INTERVAL)
                 .build(self.connector.clone());
-            clients.push((client, Arc::new(Semaphore::new(STREAMS_PER_CONNECTION as usize))));
+            let free_streams = Arc::new(Semaphore::new(STREAMS_PER_CONNECTION as usize));
+            clients.push(PooledClient { client, free_streams });
         }
-        clients.iter().find_map(|(client, room)| {
-            room.clone().try_acquire_owned().ok().map(|permit| (client.clone(), Share(Arc::new(permit))))
+        clients.iter().find_map(|pooled| {
+            let permit = pooled.free_streams.clone().try_acquire_owned().ok()?;
+            Some((pooled.client.clone(), StreamPermit(Arc::new(permit))))
         })
     }
 }

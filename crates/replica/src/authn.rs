@@ -1,4 +1,4 @@
-//! Who is calling the `api` listener or the metrics, as kube-apiserver would see it.
+//! Authenticates callers of the `api` listener and of the metrics, in the ways that kube-apiserver would.
 
 use crate::authorities::CertificateHolder;
 use crate::connection::Peer;
@@ -16,7 +16,7 @@ pub const AUTHENTICATED_GROUP: &str = "system:authenticated";
 
 /// Returns kube-apiserver's user if the connection holds the certificate that the operator issued for it.
 ///
-/// Ask this only at the webhooks, because our authority vouches for nobody else, and for nothing more.
+/// Call this only for the webhooks. That certificate comes from our own authority, and is good for nothing else.
 pub fn webhook_caller(replica: &Replica, request: &Parts) -> Option<UserInfo> {
     let peer = request.extensions.get::<Arc<Peer>>()?;
     let now = replica.core.clock.now();
@@ -25,6 +25,8 @@ pub fn webhook_caller(replica: &Replica, request: &Parts) -> Option<UserInfo> {
     is_webhook_caller.then(|| UserInfo { username: WEBHOOK_CALLER.to_owned(), ..UserInfo::default() })
 }
 
+/// Returns the caller, or `None` if the request has no valid credential.
+///
 /// Identity headers count only on a connection that holds the front proxy's certificate.
 pub async fn identify(replica: &Replica, request: &Parts) -> Result<Option<UserInfo>, Outage> {
     let authorities = replica.authorities.load_full().ok_or(Outage::Unconfigured)?;
@@ -33,20 +35,22 @@ pub async fn identify(replica: &Replica, request: &Parts) -> Result<Option<UserI
         None => CertificateHolder::Unknown,
     };
     match (holder, credentials(&request.headers, "Bearer")) {
-        (CertificateHolder::FrontProxy, _) => Ok(authorities.user_in(&request.headers)),
-        (CertificateHolder::User(user), _) => {
-            Ok(Some(authenticated(UserInfo { username: user.name, groups: user.groups, ..UserInfo::default() })))
-        }
+        (CertificateHolder::FrontProxy, _) => Ok(authorities.user_from_headers(&request.headers)),
+        (CertificateHolder::User(user), _) => Ok(Some(with_authenticated_group(UserInfo {
+            username: user.name,
+            groups: user.groups,
+            ..UserInfo::default()
+        }))),
         (CertificateHolder::Unknown, None | Some("")) => Ok(None),
         (CertificateHolder::Unknown, Some(token)) if token.starts_with(TOKEN_PREFIX) => {
             let enforcer = ScopeEnforcer::at_gateway(&*replica.core.settings()?);
-            Ok(review(&replica.core, token, enforcer).await?.ok().map(authenticated))
+            Ok(review(&replica.core, token, enforcer).await?.ok().map(with_authenticated_group))
         }
         (CertificateHolder::Unknown, Some(token)) => replica.cluster.review_token(token, &[]).await,
     }
 }
 
-fn authenticated(mut user: UserInfo) -> UserInfo {
+fn with_authenticated_group(mut user: UserInfo) -> UserInfo {
     user.groups.push(AUTHENTICATED_GROUP.to_owned());
     user
 }

@@ -60,8 +60,8 @@ impl Authorities {
         verify(&self.clients).map_or(CertificateHolder::Unknown, CertificateHolder::User)
     }
 
-    /// The user that the front proxy names.
-    pub fn user_in(&self, headers: &HeaderMap) -> Option<UserInfo> {
+    /// Reads the user from the front proxy's headers. The caller must have checked the proxy's certificate.
+    pub fn user_from_headers(&self, headers: &HeaderMap) -> Option<UserInfo> {
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
         let values = |names: &[String]| -> Vec<String> {
             names.iter().flat_map(|name| headers.get_all(name)).filter(|value| !value.is_empty()).map(text).collect()

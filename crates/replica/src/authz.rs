@@ -1,26 +1,40 @@
-//! Whether a caller may do something, as kube-apiserver's authorizers see it.
+//! Asks kube-apiserver's authorizers whether a request is allowed.
 
+use crate::attributes::RequestAttributes;
 use crate::replica::Replica;
-use crate::scopes::{self, Attributes};
+use crate::scopes;
 use portcullis_identity::Outage;
 use portcullis_identity::cluster::UserInfo;
 use portcullis_pki::token::sha256_base64url;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// kube-apiserver lets this group do anything, without asking an authorizer.
 const SUPERUSERS: &str = "system:masters";
+const REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+const SELF_REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
+#[derive(Serialize)]
+struct SubjectAccessReviewSpec<'a> {
+    user: &'a str,
+    uid: &'a str,
+    groups: &'a [String],
+    extra: &'a BTreeMap<String, Vec<String>>,
+    #[serde(flatten)]
+    request: &'a RequestAttributes,
+}
+
+/// Unlike k8s-openapi's type, this does not take an answer without `allowed` for a refusal.
 #[derive(Deserialize)]
-struct ReviewStatus {
+struct SubjectAccessReviewStatus {
     allowed: bool,
 }
 
-/// `spec` is that of a SubjectAccessReview, without its user.
-pub async fn allows(replica: &Replica, caller: &UserInfo, mut spec: Value) -> Result<bool, Outage> {
+/// Whether both the scopes of the caller's token and the cluster's authorizers allow `request`.
+pub async fn allows(replica: &Replica, caller: &UserInfo, request: &RequestAttributes) -> Result<bool, Outage> {
     // Where the gateway impersonates, no authorizer of kube-apiserver knows about scopes.
-    if let Some(held) = caller.restricting_scopes()
-        && !scopes::cover(replica, held, &Attributes::deserialize(&spec).unwrap_or_default()).await?
+    if let Some(token_scopes) = caller.restricting_scopes()
+        && !scopes::cover(replica, token_scopes, request).await?
     {
         return Ok(false);
     }
@@ -28,15 +42,41 @@ pub async fn allows(replica: &Replica, caller: &UserInfo, mut spec: Value) -> Re
         return Ok(true);
     }
     let UserInfo { username, uid, groups, extra } = caller;
-    json_patch::merge(&mut spec, &json!({"user": username, "uid": uid, "groups": groups, "extra": extra}));
-    let hash = sha256_base64url(spec.to_string().as_bytes());
-    if replica.allowed_reviews.get(&hash).is_some() {
+    let spec = SubjectAccessReviewSpec { user: username, uid, groups, extra, request };
+    let cache_key = sha256_base64url(&serde_json::to_vec(&spec).map_err(Outage::cluster)?);
+    if replica.allowed_reviews.get(&cache_key).is_some() {
         return Ok(true);
     }
-    let status: ReviewStatus =
-        replica.cluster.review("/apis/authorization.k8s.io/v1/subjectaccessreviews", &spec).await?;
+    let status: SubjectAccessReviewStatus = replica.cluster.review(REVIEWS_PATH, &spec).await?;
     if status.allowed {
-        replica.allowed_reviews.insert(hash, ());
+        replica.allowed_reviews.insert(cache_key, ());
     }
     Ok(status.allowed)
+}
+
+/// Whether the replica's own service account may make `request`. The answer is never cached.
+pub async fn allows_replica(replica: &Replica, request: &RequestAttributes) -> Result<bool, Outage> {
+    let status: SubjectAccessReviewStatus = replica.cluster.review(SELF_REVIEWS_PATH, request).await?;
+    Ok(status.allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::attributes::ResourceAttributes;
+    use k8s_openapi::api::authorization::v1 as kubernetes;
+    use serde_json::json;
+
+    /// A misspelt field would be dropped by kube-apiserver, which would then answer a different question.
+    #[test]
+    fn kubernetes_knows_every_field_of_a_review() {
+        let extra = BTreeMap::from([("key".to_owned(), vec!["value".to_owned()])]);
+        let requests =
+            [RequestAttributes::resource(ResourceAttributes::default()), RequestAttributes::non_resource("get", "/")];
+        for request in &requests {
+            let spec = json!(SubjectAccessReviewSpec { user: "alice", uid: "1", groups: &[], extra: &extra, request });
+            let understood = kubernetes::SubjectAccessReviewSpec::deserialize(&spec).unwrap();
+            assert_eq!(json!(understood), spec);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Reads a request body within a size and a time.
+//! Reads a request body with limits on its size and on how long it may take.
 
 use axum::body::Body;
 use bytes::Bytes;
@@ -29,16 +29,16 @@ impl BodyError {
     }
 }
 
-/// Refuses a body that announces more than `limit` bytes, and cuts off one that turns out to have more.
-pub fn limit(body: Body, limit: usize) -> Result<Limited<Body>, BodyError> {
-    let fits = usize::try_from(body.size_hint().lower()).is_ok_and(|announced| announced <= limit);
-    if fits { Ok(Limited::new(body, limit)) } else { Err(BodyError::TooLarge(limit)) }
+/// Refuses a body that announces more than `max_bytes`, and cuts off one that turns out to have more.
+pub fn limit(body: Body, max_bytes: usize) -> Result<Limited<Body>, BodyError> {
+    let fits = usize::try_from(body.size_hint().lower()).is_ok_and(|announced| announced <= max_bytes);
+    if fits { Ok(Limited::new(body, max_bytes)) } else { Err(BodyError::TooLarge(max_bytes)) }
 }
 
-pub async fn read(body: Body, most: usize) -> Result<Bytes, BodyError> {
-    match tokio::time::timeout(DEADLINE, limit(body, most)?.collect()).await {
+pub async fn read(body: Body, max_bytes: usize) -> Result<Bytes, BodyError> {
+    match tokio::time::timeout(DEADLINE, limit(body, max_bytes)?.collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(BodyError::TooLarge(most)),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(BodyError::TooLarge(max_bytes)),
         Ok(Err(_)) => Err(BodyError::Broken),
         Err(_) => Err(BodyError::TooSlow),
     }

@@ -1,5 +1,6 @@
 //! Requests to kube-apiserver with the replica's own rights, each with a deadline.
 
+use k8s_openapi::api::authentication::v1::TokenReviewSpec;
 use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use kube::api::{Api, ListParams};
@@ -7,8 +8,8 @@ use portcullis_api::{bundle, kinds};
 use portcullis_identity::Outage;
 use portcullis_identity::cluster::{self, Cluster, Pending, UserInfo};
 use portcullis_store::bindings::Binding;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::HashSet;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use tokio::time::timeout;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const BINDINGS_DEADLINE: Duration = Duration::from_secs(20);
-/// Anyone can send a bearer token, so only this many are put to kube-apiserver at once.
+/// Anyone can send a bearer token, so only this many are sent to kube-apiserver at once.
 const PARALLEL_TOKEN_REVIEWS: usize = 8;
 const PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -60,20 +61,20 @@ impl ClusterClient {
     }
 
     /// Posts a review with this `spec`, and returns its `status`. A review stores nothing, so a failed one is retried.
-    pub async fn review<T: DeserializeOwned>(&self, path: &str, spec: &Value) -> Result<T, Outage> {
+    pub async fn review<T: DeserializeOwned>(&self, path: &str, spec: &impl Serialize) -> Result<T, Outage> {
         #[derive(Deserialize)]
         struct Review<T> {
             status: T,
         }
+        let body = json!({"spec": spec}).to_string().into_bytes();
         let post = async || -> kube::Result<T> {
             let request = http::Request::post(path).header(http::header::CONTENT_TYPE, "application/json");
-            let body = json!({"spec": spec}).to_string().into_bytes();
-            let answer = self.client.request_text(request.body(body).map_err(kube::Error::HttpError)?).await?;
+            let answer = self.client.request_text(request.body(body.clone()).map_err(kube::Error::HttpError)?).await?;
             // The client would log an answer that it cannot parse, and the answer may echo a token.
             serde_json::from_str::<Review<T>>(&answer).map(|review| review.status).map_err(kube::Error::SerdeError)
         };
-        let post_twice = async { if let Ok(status) = post().await { Ok(status) } else { post().await } };
-        within(DEADLINE, post_twice).await
+        let post_with_one_retry = async { if let Ok(status) = post().await { Ok(status) } else { post().await } };
+        within(DEADLINE, post_with_one_retry).await
     }
 
     /// A role that does not exist has no rules.
@@ -114,7 +115,7 @@ impl Cluster for ClusterClient {
         Box::pin(async move {
             let _permit =
                 timeout(PERMIT_TIMEOUT, self.token_reviews.acquire()).await.map_err(|_| Outage::TooManyRequests)?;
-            let spec = json!({"token": token, "audiences": audiences});
+            let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: Some(audiences.to_vec()) };
             let status: TokenReviewStatus = self.review("/apis/authentication.k8s.io/v1/tokenreviews", &spec).await?;
             Ok(status.authenticated.then_some(status.user))
         })

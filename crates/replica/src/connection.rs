@@ -13,28 +13,32 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
-/// One verification of a connection's certificate stands for this long, unless the authorities change first.
+/// The result of verifying a connection's certificate is reused for this long, unless the authorities change first.
 const VERIFICATION_LIFETIME: Duration = Duration::from_secs(60);
 
 pub fn source_address(extensions: &Extensions) -> Option<IpAddr> {
     extensions.get::<ConnectInfo<SocketAddr>>().map(|address| address.ip().to_canonical())
 }
 
-/// A connection's share of its listener's limit. An upgraded connection must keep hold of it.
+/// Counts a connection against its listener's limit. An upgraded connection must hold this until it closes.
 #[derive(Clone)]
 pub struct ConnectionPermit(pub Arc<OwnedSemaphorePermit>);
 
 /// The client at the far end of one TLS connection.
 pub struct Peer {
     chain: Vec<CertificateDer<'static>>,
-    holder: Verification<Authorities, CertificateHolder>,
-    is_webhook_caller: Verification<Certificates, bool>,
+    holder: CachedVerification<Authorities, CertificateHolder>,
+    is_webhook_caller: CachedVerification<Certificates, bool>,
 }
 
 impl Peer {
     /// `chain` has not been verified against any authority.
     pub fn new(chain: Vec<CertificateDer<'static>>) -> Self {
-        Self { chain, holder: Verification(Mutex::default()), is_webhook_caller: Verification(Mutex::default()) }
+        Self {
+            chain,
+            holder: CachedVerification(Mutex::default()),
+            is_webhook_caller: CachedVerification(Mutex::default()),
+        }
     }
 
     pub fn chain(&self) -> &[CertificateDer<'static>] {
@@ -45,23 +49,37 @@ impl Peer {
         self.holder.get_or_verify(authorities, || authorities.holder_of(&self.chain, now))
     }
 
-    /// Whether it holds the certificate that the operator issued for kube-apiserver.
+    /// Whether the client holds the certificate that the operator issued for kube-apiserver.
     pub(crate) fn is_webhook_caller(&self, certificates: &Arc<Certificates>, now: Timestamp) -> bool {
         self.is_webhook_caller.get_or_verify(certificates, || {
-            let user = certificates.webhook_authority.as_ref().and_then(|it| it.identify(&self.chain, now));
+            let user =
+                certificates.webhook_authority.as_ref().and_then(|authority| authority.identify(&self.chain, now));
             user.is_some_and(|user| user.name == WEBHOOK_CALLER)
         })
     }
 }
 
-/// The outcome of the last verification, with the authorities that it was made against, and its time.
-struct Verification<A, T>(Mutex<Option<(Weak<A>, Instant, T)>>);
+/// Remembers the last verification of a certificate against authorities of type `A`.
+struct CachedVerification<A, T>(Mutex<Option<Verification<A, T>>>);
 
-impl<A, T: Clone> Verification<A, T> {
+struct Verification<A, T> {
+    authorities: Weak<A>,
+    at: Instant,
+    outcome: T,
+}
+
+impl<A, T: Clone> CachedVerification<A, T> {
     fn get_or_verify(&self, authorities: &Arc<A>, verify: impl FnOnce() -> T) -> T {
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        last.take_if(|(used, at, _)| used.as_ptr() != Arc::as_ptr(authorities) || at.elapsed() > VERIFICATION_LIFETIME);
-        let (_, _, outcome) = last.get_or_insert_with(|| (Arc::downgrade(authorities), Instant::now(), verify()));
-        outcome.clone()
+        let mut cached = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(last) = &*cached
+            && last.authorities.as_ptr() == Arc::as_ptr(authorities)
+            && last.at.elapsed() <= VERIFICATION_LIFETIME
+        {
+            return last.outcome.clone();
+        }
+        let at = Instant::now();
+        let outcome = verify();
+        *cached = Some(Verification { authorities: Arc::downgrade(authorities), at, outcome: outcome.clone() });
+        outcome
     }
 }

@@ -1,7 +1,8 @@
-//! What the three listeners of a replica share: the identity core, the way to kube-apiserver, and HTTP plumbing.
+//! What the three listeners of a replica share: the identity core, a client for kube-apiserver, and HTTP plumbing.
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+mod attributes;
 pub mod authn;
 mod authorities;
 pub mod authz;
@@ -17,6 +18,7 @@ mod replica;
 pub mod scopes;
 mod status;
 
+pub use attributes::{NonResourceAttributes, RequestAttributes, ResourceAttributes};
 pub use certificates::Certificates;
 pub use cluster_client::{BundleSource, ClusterClient};
 pub use connection::{ConnectionPermit, Peer, source_address};

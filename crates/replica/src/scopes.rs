@@ -1,12 +1,12 @@
 //! What each scope covers. A scope only ever narrows what RBAC allows.
 
+use crate::attributes::{NonResourceAttributes, RequestAttributes, ResourceAttributes};
 use crate::replica::Replica;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use portcullis_api::scope::{MAX_SCOPES, Scope};
 use portcullis_api::well_known::{CANARY_USER, OAUTH_API, USER_API};
 use portcullis_identity::audit::{Decision, Event, Facts, Reason};
 use portcullis_identity::{ErrorCode, Outage};
-use serde::Deserialize;
 use std::sync::Arc;
 
 /// Any token may read these, or no client could use it.
@@ -15,59 +15,9 @@ const ESCALATING_VERBS: [&str; 3] = ["bind", "escalate", "impersonate"];
 /// The caller chooses the path, and must not choose how much is logged.
 const MAX_ACTION_CHARACTERS: usize = 512;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Attributes {
-    /// Who asks, where kube-apiserver has said so.
-    pub user: String,
-    pub resource_attributes: Option<ResourceAttributes>,
-    pub non_resource_attributes: Option<NonResourceAttributes>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct ResourceAttributes {
-    pub verb: String,
-    pub group: String,
-    pub resource: String,
-    pub subresource: String,
-    pub name: String,
-    pub namespace: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct NonResourceAttributes {
-    pub verb: String,
-    pub path: String,
-}
-
-impl Attributes {
-    /// Such as `get /metrics` or `get deployments.apps/web/scale in shop`.
-    fn describe(&self) -> String {
-        let after = |mark: &str, part: &str| if part.is_empty() { String::new() } else { format!("{mark}{part}") };
-        match (&self.resource_attributes, &self.non_resource_attributes) {
-            (Some(ResourceAttributes { verb, group, resource, subresource, name, namespace }), _) => {
-                let rest = [after(".", group), after("/", name), after("/", subresource), after(" in ", namespace)];
-                format!("{verb} {resource}{}", rest.concat())
-            }
-            (None, Some(NonResourceAttributes { verb, path })) => format!("{verb} {path}"),
-            (None, None) => String::new(),
-        }
-    }
-}
-
-/// A refusal is audited if the request names its user. For one that does not, the caller knows more, and decides.
-pub async fn cover(replica: &Replica, scopes: &[String], request: &Attributes) -> Result<bool, Outage> {
-    let is_covered = is_covered(replica, scopes, request).await?;
-    if !is_covered && !request.user.is_empty() {
-        audit_refusal(replica, request, Facts { user: &request.user, scopes, ..Facts::default() });
-    }
-    Ok(is_covered)
-}
-
-pub fn audit_refusal(replica: &Replica, request: &Attributes, facts: Facts<'_>) {
-    // The operator has its canary refused in every round of probes.
+/// Writes the audit line for a request that a token's scopes do not cover.
+pub fn audit_refusal(replica: &Replica, request: &RequestAttributes, facts: Facts<'_>) {
+    // Each of the operator's probes provokes a refusal of its canary token, which would flood the log.
     if facts.user != CANARY_USER {
         let action: String = request.describe().chars().take(MAX_ACTION_CHARACTERS).collect();
         let denied = Decision::Deny(Reason::Code(ErrorCode::InsufficientScope));
@@ -75,7 +25,8 @@ pub fn audit_refusal(replica: &Replica, request: &Attributes, facts: Facts<'_>) 
     }
 }
 
-async fn is_covered(replica: &Replica, scopes: &[String], request: &Attributes) -> Result<bool, Outage> {
+/// Whether any of `scopes` covers `request`. This writes no audit line.
+pub async fn cover(replica: &Replica, scopes: &[String], request: &RequestAttributes) -> Result<bool, Outage> {
     let scopes: Vec<Scope<'_>> = scopes.iter().take(MAX_SCOPES).filter_map(|scope| Scope::parse(scope)).collect();
     if covered_without_roles(&scopes, request) {
         return Ok(true);
@@ -84,7 +35,7 @@ async fn is_covered(replica: &Replica, scopes: &[String], request: &Attributes) 
     for scope in scopes {
         if let Scope::Role { role, namespace, escalating } = scope
             && (namespace == "*" || namespace == request.namespace)
-            && rules_of(replica, role).await?.iter().any(|rule| rule_covers(rule, escalating, request))
+            && cached_role_rules(replica, role).await?.iter().any(|rule| rule_covers(rule, escalating, request))
         {
             return Ok(true);
         }
@@ -92,7 +43,7 @@ async fn is_covered(replica: &Replica, scopes: &[String], request: &Attributes) 
     Ok(false)
 }
 
-async fn rules_of(replica: &Replica, role: &str) -> Result<Arc<[PolicyRule]>, Outage> {
+async fn cached_role_rules(replica: &Replica, role: &str) -> Result<Arc<[PolicyRule]>, Outage> {
     if let Some(rules) = replica.role_rules.get(role) {
         return Ok(rules);
     }
@@ -101,7 +52,7 @@ async fn rules_of(replica: &Replica, role: &str) -> Result<Arc<[PolicyRule]>, Ou
     Ok(rules)
 }
 
-fn covered_without_roles(scopes: &[Scope<'_>], request: &Attributes) -> bool {
+fn covered_without_roles(scopes: &[Scope<'_>], request: &RequestAttributes) -> bool {
     match (&request.resource_attributes, &request.non_resource_attributes) {
         _ if scopes.contains(&Scope::Full) => true,
         (Some(request), _) => {
@@ -137,20 +88,19 @@ fn rule_covers(rule: &PolicyRule, escalating: bool, request: &ResourceAttributes
         return false;
     }
     // Without `:!` a wildcard covers nothing, since nobody can tell what it will come to include.
-    let lists = |listed: &[String], wanted: &str| {
-        listed.iter().any(|item| if item == "*" { escalating } else { item == wanted })
-    };
+    let includes =
+        |list: &[String], value: &str| list.iter().any(|item| if item == "*" { escalating } else { item == value });
     let resources = rule.resources.as_deref().unwrap_or_default();
-    let names_resource = match request.subresource.as_str() {
-        "" => lists(resources, &request.resource),
-        sub => {
-            lists(resources, &format!("{}/{sub}", request.resource))
-                || (escalating && lists(resources, &format!("*/{sub}")))
+    let covers_resource = match request.subresource.as_str() {
+        "" => includes(resources, &request.resource),
+        subresource => {
+            includes(resources, &format!("{}/{subresource}", request.resource))
+                || (escalating && includes(resources, &format!("*/{subresource}")))
         }
     };
-    names_resource
-        && lists(&rule.verbs, &request.verb)
-        && lists(rule.api_groups.as_deref().unwrap_or_default(), &request.group)
+    covers_resource
+        && includes(&rule.verbs, &request.verb)
+        && includes(rule.api_groups.as_deref().unwrap_or_default(), &request.group)
         && rule.resource_names.as_ref().is_none_or(|names| names.is_empty() || names.contains(&request.name))
 }
 
@@ -177,8 +127,8 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    /// `verb group resource[/subresource] name`, with `-` for the core group.
-    fn ask(text: &str) -> ResourceAttributes {
+    /// Parses `verb group resource[/subresource] name`, with `-` for the core group.
+    fn request(text: &str) -> ResourceAttributes {
         let mut words = text.split(' ').map(|word| word.trim_matches('-').to_owned());
         let [verb, group, resource, name] = [(); 4].map(|()| words.next().unwrap_or_default());
         let (resource, subresource) = resource.split_once('/').unwrap_or((&resource, ""));
@@ -189,17 +139,13 @@ mod tests {
             subresource: subresource.into(),
             name,
             namespace: "web".into(),
+            version: "v1".into(),
         }
     }
 
     #[test]
     fn user_info_covers_oneself_and_nothing_else() {
-        let covers = |text| {
-            covered_without_roles(
-                &[Scope::Info],
-                &Attributes { resource_attributes: Some(ask(text)), ..Attributes::default() },
-            )
-        };
+        let covers = |text| covered_without_roles(&[Scope::Info], &RequestAttributes::resource(request(text)));
         assert!(covers("get user.openshift.io users ~") && covers("create authentication.k8s.io selfsubjectreviews"));
         for refused in [
             "get user.openshift.io users alice",
@@ -224,27 +170,29 @@ mod tests {
         {
             assert!(!covers(verb, path), "{verb} {path}");
         }
-        assert!(!covered_without_roles(&[Scope::Info], &Attributes::default()));
+        assert!(!covered_without_roles(&[Scope::Info], &RequestAttributes::default()));
     }
 
     #[test]
-    fn wildcards_and_escalating_requests_need_the_mark() {
+    fn wildcards_and_escalating_requests_need_an_escalating_scope() {
         let rule = |verbs: &[&str], resources: &[&str]| {
             serde_json::from_value::<PolicyRule>(json!({"apiGroups": [""], "verbs": verbs, "resources": resources}))
                 .unwrap()
         };
         let editor =
             rule(&["get", "create", "impersonate"], &["pods", "secrets", "serviceaccounts", "serviceaccounts/token"]);
-        assert!(rule_covers(&editor, false, &ask("get - pods x")));
-        assert!(!rule_covers(&editor, true, &ask("create - pods/exec x")));
-        assert!(!rule_covers(&editor, true, &ask("get apps pods x")));
+        assert!(rule_covers(&editor, false, &request("get - pods x")));
+        assert!(!rule_covers(&editor, true, &request("create - pods/exec x")));
+        assert!(!rule_covers(&editor, true, &request("get apps pods x")));
         for escalation in ["get - secrets x", "impersonate - serviceaccounts x", "create - serviceaccounts/token x"] {
-            assert!(!rule_covers(&editor, false, &ask(escalation)) && rule_covers(&editor, true, &ask(escalation)));
+            assert!(
+                !rule_covers(&editor, false, &request(escalation)) && rule_covers(&editor, true, &request(escalation))
+            );
         }
         let everything = rule(&["*"], &["*"]);
         assert!(
-            !rule_covers(&everything, false, &ask("get - pods x"))
-                && rule_covers(&everything, true, &ask("get - pods x"))
+            !rule_covers(&everything, false, &request("get - pods x"))
+                && rule_covers(&everything, true, &request("get - pods x"))
         );
     }
 }

@@ -4,25 +4,25 @@ use crate::body::BodyError;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, StatusCode, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{self as meta, StatusDetails};
 use portcullis_identity::Outage;
 use portcullis_store::Error as StoreError;
-use serde_json::{Value, json};
 
 #[derive(Debug)]
 pub struct Status {
     pub code: StatusCode,
     pub reason: &'static str,
     pub message: String,
-    details: Value,
+    details: Box<StatusDetails>,
 }
 
 impl Status {
     pub fn new(code: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { code, reason, message: message.into(), details: json!({}) }
+        Self { code, reason, message: message.into(), details: Box::default() }
     }
 
-    pub fn with_details(self, details: Value) -> Self {
-        Self { details, ..self }
+    pub fn with_details(self, details: StatusDetails) -> Self {
+        Self { details: Box::new(details), ..self }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -62,17 +62,16 @@ impl Status {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable", message)
     }
 
-    pub fn to_json(&self) -> Value {
-        json!({
-            "kind": "Status",
-            "apiVersion": "v1",
-            "metadata": {},
-            "status": "Failure",
-            "code": self.code.as_u16(),
-            "reason": self.reason,
-            "message": self.message,
-            "details": self.details,
-        })
+    /// The `Status` object that is sent to the client.
+    pub fn into_object(self) -> meta::Status {
+        meta::Status {
+            status: Some("Failure".to_owned()),
+            code: Some(self.code.as_u16().into()),
+            reason: Some(self.reason.to_owned()),
+            message: Some(self.message),
+            details: Some(*self.details),
+            ..meta::Status::default()
+        }
     }
 }
 
@@ -106,8 +105,9 @@ impl From<BodyError> for Status {
 
 impl IntoResponse for Status {
     fn into_response(self) -> Response {
-        let mut response = (self.code, Json(self.to_json())).into_response();
-        if self.code == StatusCode::SERVICE_UNAVAILABLE {
+        let code = self.code;
+        let mut response = (code, Json(self.into_object())).into_response();
+        if code == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response

@@ -13,9 +13,8 @@ use portcullis_gateway::Gateway;
 use portcullis_identity::groups::describe_ignored_claims;
 use portcullis_identity::review::is_canary;
 use portcullis_replica::headers::credentials;
-use portcullis_replica::{Replica, Status, authn, authz};
+use portcullis_replica::{Replica, RequestAttributes, Status, authn, authz};
 use prometheus::{TEXT_FORMAT, TextEncoder};
-use serde_json::json;
 use std::sync::Arc;
 use tokio::time::Instant;
 
@@ -94,9 +93,9 @@ async fn scrape(State(health): State<Arc<Health>>, request: Parts) -> Result<Res
 }
 
 async fn require_right_to_scrape(replica: &Replica, request: &Parts) -> Result<(), Status> {
-    let review = json!({"nonResourceAttributes": {"verb": "get", "path": METRICS_PATH}});
+    let attributes = RequestAttributes::non_resource("get", METRICS_PATH);
     let user = match authn::identify(replica, request).await? {
-        Some(caller) if authz::allows(replica, &caller, review).await? => return Ok(()),
+        Some(caller) if authz::allows(replica, &caller, &attributes).await? => return Ok(()),
         Some(caller) => caller.username,
         None => "system:anonymous".to_owned(),
     };

@@ -23,33 +23,35 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 /// This is longer than the 90 s after which Go clients close an idle connection themselves.
-const IDLE: Duration = Duration::from_secs(100);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(100);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_STREAMS: u32 = 250;
-/// hyper buffers a whole frame once the client has room for any of it, so large ones are handed over in pieces.
-const PIECE_BYTES: usize = 16 * 1024;
+/// hyper buffers a whole frame once the client has room for any of it, so large ones are handed over in chunks.
+const MAX_CHUNK_BYTES: usize = 16 * 1024;
 
 tokio::task_local! {
     /// Since when this task's stream has been waiting for the client. It is `None` while the stream waits for us.
     static STALLED_SINCE: Cell<Option<Instant>>;
 }
 
-fn note_stall(is_waiting_for_client: bool) {
+fn set_waiting_for_client(is_waiting_for_client: bool) {
     STALLED_SINCE.try_with(|since| since.set(is_waiting_for_client.then(Instant::now))).ok();
 }
 
-/// Runs each stream as a task that gives up on a stall. Dropping the stream resets it.
+/// Runs each stream as a task, which ends if the client stalls for too long. That drops the stream, and so resets it.
 #[derive(Clone, Default)]
-struct Streams(TaskTracker);
+struct StreamExecutor {
+    tasks: TaskTracker,
+}
 
-impl<F: Future + Send + 'static> hyper::rt::Executor<F> for Streams {
+impl<F: Future + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
     fn execute(&self, stream: F) {
         let stalled = async {
             while STALLED_SINCE.with(Cell::get).is_none_or(|since| since.elapsed() < WRITE_STALL) {
                 sleep(SILENCE).await;
             }
         };
-        self.0.spawn(STALLED_SINCE.scope(Cell::new(None), async {
+        self.tasks.spawn(STALLED_SINCE.scope(Cell::new(None), async {
             tokio::select! {
                 biased;
                 _ = stream => {}
@@ -63,15 +65,16 @@ pub(super) async fn serve<F>(
     stream: impl hyper::rt::Read + hyper::rt::Write + Unpin,
     header_bytes: u32,
     stop: &CancellationToken,
-    answer: impl Fn(http::Request<Incoming>) -> F,
+    handle: impl Fn(http::Request<Incoming>) -> F,
 ) where
     F: Future<Output = Result<Response, Infallible>> + Send + 'static,
 {
-    let (streams, was_used) = (Streams::default(), AtomicBool::new(false));
+    let streams = StreamExecutor::default();
+    let was_used = AtomicBool::new(false);
     let service = service_fn(|request| {
         was_used.store(true, Ordering::Relaxed);
-        let response = answer(request);
-        async move { Ok::<_, Infallible>(response.await?.map(Paced::new)) }
+        let response = handle(request);
+        async move { Ok::<_, Infallible>(response.await?.map(StallDetectingBody::new)) }
     });
     let mut builder = Builder::new(streams.clone());
     builder
@@ -82,8 +85,8 @@ pub(super) async fn serve<F>(
     let mut connection = pin!(builder.serve_connection(stream, service));
     let idle = async {
         sleep(SILENCE).await;
-        while was_used.swap(false, Ordering::Relaxed) || !streams.0.is_empty() {
-            sleep(IDLE).await;
+        while was_used.swap(false, Ordering::Relaxed) || !streams.tasks.is_empty() {
+            sleep(IDLE_TIMEOUT).await;
         }
     };
     tokio::select! {
@@ -95,30 +98,34 @@ pub(super) async fn serve<F>(
     drop(tokio::time::timeout(DRAIN, connection).await);
 }
 
-/// A body is asked for more only when the client has room, which is how a stall shows.
-struct Paced {
+/// A response body that records when its stream is waiting for the client.
+///
+/// hyper polls a body only when the client has room for more. So from the moment that a chunk is handed over until the
+/// next poll, the stream is waiting for the client.
+struct StallDetectingBody {
     body: Body,
     unsent: Bytes,
 }
 
-impl Paced {
+impl StallDetectingBody {
     fn new(body: Body) -> Self {
-        note_stall(true);
+        set_waiting_for_client(true);
         Self { body, unsent: Bytes::new() }
     }
 
-    fn poll_piece(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+    fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         if self.unsent.is_empty() {
             match ready!(Pin::new(&mut self.body).poll_frame(context)) {
                 Some(Ok(frame)) if frame.is_data() => self.unsent = frame.into_data().unwrap_or_default(),
                 other => return Poll::Ready(other),
             }
         }
-        Poll::Ready(Some(Ok(Frame::data(self.unsent.split_to(self.unsent.len().min(PIECE_BYTES))))))
+        let chunk = self.unsent.split_to(self.unsent.len().min(MAX_CHUNK_BYTES));
+        Poll::Ready(Some(Ok(Frame::data(chunk))))
     }
 }
 
-impl HttpBody for Paced {
+impl HttpBody for StallDetectingBody {
     type Data = Bytes;
     type Error = axum::Error;
 
@@ -126,8 +133,8 @@ impl HttpBody for Paced {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let polled = self.poll_piece(context);
-        note_stall(polled.is_ready());
+        let polled = self.poll_chunk(context);
+        set_waiting_for_client(polled.is_ready());
         polled
     }
 
@@ -144,30 +151,32 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn an_unread_response_is_reset_while_a_quiet_watch_and_a_slow_reader_go_on() {
-        let (near, far) = tokio::io::duplex(1 << 16);
+        let (client_side, server_side) = tokio::io::duplex(1 << 16);
         let service = service_fn(async |request: http::Request<Incoming>| {
             let quiet = Body::from_stream(futures::stream::pending::<Result<Bytes, Infallible>>());
             let body = if request.uri().path() == "/watch" { quiet } else { Body::from(vec![0; 1 << 20]) };
-            Ok::<_, Infallible>(http::Response::new(Paced::new(body)))
+            Ok::<_, Infallible>(http::Response::new(StallDetectingBody::new(body)))
         });
-        let streams = Streams::default();
-        tokio::spawn(Builder::new(streams.clone()).serve_connection(TokioIo::new(far), service));
+        let streams = StreamExecutor::default();
+        tokio::spawn(Builder::new(streams.clone()).serve_connection(TokioIo::new(server_side), service));
         let mut builder = hyper::client::conn::http2::Builder::new(TokioExecutor::new());
         let (mut client, connection) =
-            builder.initial_stream_window_size(1 << 16).handshake(TokioIo::new(near)).await.unwrap();
+            builder.initial_stream_window_size(1 << 16).handshake(TokioIo::new(client_side)).await.unwrap();
         tokio::spawn(connection);
         let mut get = async |path: &str| {
             let request = http::Request::get(format!("https://host{path}")).body(Body::empty()).unwrap();
             client.send_request(request).await.unwrap().into_body()
         };
-        let (_watch, unread, mut slow) = (get("/watch").await, get("/list").await, get("/list").await);
+        let _watch = get("/watch").await;
+        let unread = get("/list").await;
+        let mut slow = get("/list").await;
 
         let mut received = 0;
         while let Some(frame) = slow.frame().await {
             received += frame.unwrap().into_data().unwrap().len();
             sleep(WRITE_STALL / 10).await;
         }
-        assert_eq!((received, streams.0.len()), (1 << 20, 1));
+        assert_eq!((received, streams.tasks.len()), (1 << 20, 1));
         assert!(unread.collect().await.is_err());
     }
 }

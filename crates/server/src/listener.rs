@@ -24,7 +24,7 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
 const BACKLOG: u32 = 4096;
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
 
 type Stream = TokioIo<tokio_rustls::server::TlsStream<Pin<Box<TimeoutStream<TcpStream>>>>>;
 
@@ -50,7 +50,7 @@ pub struct Listener {
     pub stop: CancellationToken,
 }
 
-/// `[::]` means every address, also on a kernel without IPv6.
+/// Opens a listening socket. On a kernel without IPv6, `[::]` falls back to `0.0.0.0`.
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     if address.ip() == Ipv6Addr::UNSPECIFIED && TcpSocket::new_v6().is_err() {
         return bind((Ipv4Addr::UNSPECIFIED, address.port()).into());
@@ -73,7 +73,7 @@ impl Listener {
                 (Ok(_), Err(_)) => tracing::debug!("closing a connection beyond the limit"),
                 (Err(error), _) => {
                     tracing::warn!(%error, "a connection could not be accepted");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    tokio::time::sleep(PAUSE_AFTER_ACCEPT_ERROR).await;
                 }
             }
         }
@@ -81,25 +81,25 @@ impl Listener {
 
     async fn serve(self, stream: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
         let Some(stream) = Box::pin(self.handshake(stream)).await else { return };
-        let session = stream.inner().get_ref().1;
+        let (_, session) = stream.inner().get_ref();
         let is_http2 = session.alpn_protocol() == Some(b"h2");
         let peer = Arc::new(Peer::new(session.peer_certificates().unwrap_or_default().to_vec()));
         let router = self.router.clone();
-        let answer = move |mut request: http::Request<Incoming>| {
+        let handle = move |mut request: http::Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
             request.extensions_mut().insert(ConnectInfo(address));
             request.extensions_mut().insert(permit.clone());
             router.clone().oneshot(request)
         };
         if is_http2 {
-            Box::pin(http2::serve(stream, self.limits.header_bytes, &self.stop, answer)).await;
+            Box::pin(http2::serve(stream, self.limits.header_bytes, &self.stop, handle)).await;
         } else {
             let mut builder = http1::Builder::new();
             builder
                 .timer(TokioTimer::new())
                 .header_read_timeout(SILENCE)
                 .max_buf_size(self.limits.header_bytes as usize);
-            let mut connection = pin!(builder.serve_connection(stream, service_fn(answer)).with_upgrades());
+            let mut connection = pin!(builder.serve_connection(stream, service_fn(handle)).with_upgrades());
             if self.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();
                 drop(connection.await);
@@ -107,12 +107,13 @@ impl Listener {
         }
     }
 
-    /// Returns `None` also while there is no bundle, and so no certificate.
+    /// Returns `None` if the TLS handshake fails, or if there is no bundle yet and so no certificate.
     async fn handshake(&self, stream: TcpStream) -> Option<Stream> {
         let acceptor = TlsAcceptor::from(self.replica.certificates().ok()?.tls(self.kind));
         stream.set_nodelay(true).ok()?;
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(WRITE_STALL));
-        tokio::time::timeout(SILENCE, acceptor.accept(Box::pin(stream))).await.ok()?.ok().map(TokioIo::new)
+        let handshake = tokio::time::timeout(SILENCE, acceptor.accept(Box::pin(stream))).await.ok()?;
+        handshake.ok().map(TokioIo::new)
     }
 }

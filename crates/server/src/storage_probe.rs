@@ -1,4 +1,4 @@
-//! Keeps finding out whether the cluster would let this replica finish a login.
+//! Checks regularly whether the cluster would let this replica finish a login.
 //!
 //! A fault leaves the replica ready, since tokens that exist must go on working.
 
@@ -7,25 +7,24 @@ use portcullis_api::kinds::RECORD;
 use portcullis_api::replica::{StorageFault, StorageFaultKind};
 use portcullis_api::well_known::{BROWSER_CLIENT, CHALLENGING_CLIENT, KUBECTL_CLIENT};
 use portcullis_api::{Kind, Object};
-use portcullis_replica::Replica;
+use portcullis_replica::{Replica, RequestAttributes, ResourceAttributes, authz};
 use portcullis_store::ClusterBackend;
-use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-/// With the deadline and the operator's own confirmation, a fault is in status within 30 s.
+/// This is short enough that a fault shows in status within 30 s, counting the deadline and the operator's own delay.
 const INTERVAL: Duration = Duration::from_secs(8);
 const INTERVAL_WHILE_FAILING: Duration = Duration::from_secs(1);
 /// A login's own write has the same deadline.
 const DEADLINE: Duration = Duration::from_secs(10);
 /// An API server that is starting forbids everything for a moment, so a fault must last this long to count.
-const CONFIRMATION: Duration = Duration::from_secs(4);
+const MIN_FAULT_DURATION: Duration = Duration::from_secs(4);
 
-/// The rights that the writes themselves do not try, the most needed first. Each is a verb, an API group, a resource,
-/// and the fault that follows if the replica lacks it.
-const RIGHTS: [(&str, &str, &str, StorageFaultKind); 5] = [
+/// The rights that the probe's writes do not use, most important first.
+/// Each is a verb, an API group, a resource, and the fault that follows if the replica lacks it.
+const REQUIRED_RIGHTS: [(&str, &str, &str, StorageFaultKind); 5] = [
     ("get", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
     ("list", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
     ("watch", RECORD.group, RECORD.plural, StorageFaultKind::AccessDenied),
@@ -47,8 +46,8 @@ where
     let mut failing_since = None;
     loop {
         let started = Instant::now();
-        let late = |_| Err(StorageFault::new(StorageFaultKind::Failing, "no answer in time"));
-        let Err(fault) = timeout(DEADLINE, probe()).await.unwrap_or_else(late) else {
+        let timed_out = |_| Err(StorageFault::new(StorageFaultKind::Failing, "no answer in time"));
+        let Err(fault) = timeout(DEADLINE, probe()).await.unwrap_or_else(timed_out) else {
             has_worked = true;
             failing_since = None;
             if published.send_replace(None).is_some() {
@@ -57,19 +56,20 @@ where
             sleep(INTERVAL).await;
             continue;
         };
-        if failing_since.get_or_insert(started).elapsed() >= CONFIRMATION {
-            if published.send_replace(Some(fault.clone())).is_none_or(|earlier| earlier.kind != fault.kind) {
+        if failing_since.get_or_insert(started).elapsed() >= MIN_FAULT_DURATION {
+            let previous = published.send_replace(Some(fault.clone()));
+            if previous.is_none_or(|previous| previous.kind != fault.kind) {
                 tracing::warn!(detail = ?fault.detail, "{}", fault.summary());
             }
         } else if !has_worked && fault.blocks_login() {
-            // A replica that starts during a fault must not seem to have ended it.
+            // A replica that starts during a fault must not report that storage works, even for a moment.
             published.send_replace(Some(StorageFault { kind: StorageFaultKind::Failing, ..fault }));
         }
         sleep(INTERVAL_WHILE_FAILING).await;
     }
 }
 
-/// Until the operator has made one of these, nobody can log in, and status says so.
+/// Returns one of the built-in OAuth clients. Until the operator has made one, nobody can log in, and status says so.
 fn default_client(replica: &Replica) -> Option<Object> {
     let index = replica.core.store.index().ok()?;
     [CHALLENGING_CLIENT, BROWSER_CLIENT, KUBECTL_CLIENT].iter().find_map(|name| index.object(Kind::OAuthClient, name))
@@ -77,19 +77,20 @@ fn default_client(replica: &Replica) -> Option<Object> {
 
 async fn probe(replica: &Replica, backend: &ClusterBackend) -> Result<(), StorageFault> {
     backend.probe_writes(default_client(replica), replica.core.clock.now()).await?;
-    let answers = join_all(RIGHTS.map(async |(verb, group, resource, kind)| {
-        let question = json!({"resourceAttributes": {"verb": verb, "group": group, "resource": resource}});
-        let answer =
-            replica.cluster.review::<Value>("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &question);
-        // A login does not need the right to ask this, so only a clear no counts.
-        match answer.await {
-            Ok(status) if status.get("allowed") == Some(&Value::Bool(false)) => {
-                Err(StorageFault::new(kind, format!("they may not {verb} {resource}.{group}")))
-            }
-            _ => Ok(()),
+    let checks = join_all(REQUIRED_RIGHTS.map(async |(verb, group, resource, kind)| {
+        let request = RequestAttributes::resource(ResourceAttributes {
+            verb: verb.to_owned(),
+            group: group.to_owned(),
+            resource: resource.to_owned(),
+            ..ResourceAttributes::default()
+        });
+        // A login does not need the right to ask this, so only an explicit refusal is a fault.
+        match authz::allows_replica(replica, &request).await {
+            Ok(false) => Err(StorageFault::new(kind, format!("they may not {verb} {resource}.{group}"))),
+            Ok(true) | Err(_) => Ok(()),
         }
     }));
-    answers.await.into_iter().collect()
+    checks.await.into_iter().collect()
 }
 
 #[cfg(test)]

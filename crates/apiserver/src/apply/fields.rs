@@ -3,23 +3,28 @@
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-/// Steps as `FieldsV1` spells them: `f:` a field, `v:` a set's member, `k:` a keyed item.
+/// The path to a field, in the notation of `FieldsV1`. Each step starts with `f:` for a field, `v:` for a member of a
+/// set, or `k:` for a list item that has a key.
 pub(super) type Path = Vec<String>;
 pub(super) type FieldSet = BTreeSet<Path>;
+/// The value of each part of an object that can have an owner.
 pub(super) type Leaves<'a> = BTreeMap<Path, &'a Value>;
 
 /// No owned field lies deeper. Entries that clients send are cut off here.
 const MAX_DEPTH: usize = 3;
 
+/// How the value at a path is owned and merged.
 enum Shape {
+    /// A map or a struct, each of whose fields has its own owners.
     Fields,
-    /// Each item has its own owners. This gives an item's step.
+    /// A list, each of whose items has its own owners. The function returns an item's step in a path.
     Items(fn(&Value) -> String),
+    /// A value that is owned and replaced as a whole.
     Atomic,
     Unowned,
 }
 
-/// As OpenShift's types declare it.
+/// This follows the merge strategies that OpenShift's types declare.
 fn shape(path: &[String]) -> Shape {
     match path.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         [] | ["f:metadata" | "f:extra"] | ["f:metadata", "f:labels" | "f:annotations"] => Shape::Fields,
@@ -31,60 +36,76 @@ fn shape(path: &[String]) -> Shape {
     }
 }
 
-fn below(path: &[String], step: String) -> Path {
+fn child_path(path: &[String], step: String) -> Path {
     path.iter().cloned().chain([step]).collect()
 }
 
+/// Calls `found` for each part of `value` that can have an owner.
 fn visit<'a>(value: &'a Value, path: Path, found: &mut impl FnMut(Path, &'a Value)) {
     match shape(&path) {
         Shape::Fields => {
             for (name, field) in value.as_object().into_iter().flatten() {
-                visit(field, below(&path, format!("f:{name}")), found);
+                visit(field, child_path(&path, format!("f:{name}")), found);
             }
         }
         Shape::Items(step) => {
-            value.as_array().into_iter().flatten().for_each(|item| found(below(&path, step(item)), item))
+            for item in value.as_array().into_iter().flatten() {
+                found(child_path(&path, step(item)), item);
+            }
         }
         Shape::Atomic => found(path, value),
         Shape::Unowned => {}
     }
 }
 
-/// Every part that `object` mentions, even as null.
-pub(super) fn mentioned(object: &Value) -> Result<FieldSet, Path> {
-    let (mut set, mut repeated) = (FieldSet::new(), None);
-    visit(object, Path::new(), &mut |path, _| repeated = set.replace(path).or(repeated.take()));
+/// Returns every part that `object` mentions, even as null. Fails with the path of a list item that is repeated.
+pub(super) fn mentioned_in(object: &Value) -> Result<FieldSet, Path> {
+    let mut set = FieldSet::new();
+    let mut repeated = None;
+    visit(object, Path::new(), &mut |path, _| {
+        if let Some(earlier) = set.replace(path) {
+            repeated = Some(earlier);
+        }
+    });
     repeated.map_or(Ok(set), Err)
 }
 
-/// Every part that has a value.
+/// Returns every part of `object` that has a value.
 pub(super) fn leaves(object: &Value) -> Leaves<'_> {
     let mut leaves = Leaves::new();
-    visit(object, Path::new(), &mut |path, value| leaves.extend((!value.is_null()).then_some((path, value))));
+    visit(object, Path::new(), &mut |path, value| {
+        if !value.is_null() {
+            leaves.insert(path, value);
+        }
+    });
     leaves
 }
 
-/// What was added, changed or removed.
+/// Returns the parts that were added, changed or removed.
 pub(super) fn differences(before: &Leaves<'_>, after: &Leaves<'_>) -> FieldSet {
     before.keys().chain(after.keys()).filter(|&path| before.get(path) != after.get(path)).cloned().collect()
 }
 
-/// `live` without what is `dropped`, and with all that is `applied`. Null stands for a removed field.
+/// Returns `live` without the `dropped` fields, and with everything in `applied`. A removed field becomes null.
 pub(super) fn merge(live: Option<&Value>, applied: Option<&Value>, path: &[String], dropped: &FieldSet) -> Value {
     match shape(path) {
         Shape::Fields => {
-            let sides = [live, applied].map(|side| side.and_then(Value::as_object));
-            let names: BTreeSet<&String> = sides.into_iter().flatten().flat_map(Map::keys).collect();
-            let field = |name: &String| {
-                let [live, applied] = sides.map(|side| side.and_then(|fields| fields.get(name)));
-                (name.clone(), merge(live, applied, &below(path, format!("f:{name}")), dropped))
-            };
-            names.into_iter().map(field).collect::<Map<_, _>>().into()
+            let live = live.and_then(Value::as_object);
+            let applied = applied.and_then(Value::as_object);
+            let names: BTreeSet<&String> = live.into_iter().chain(applied).flat_map(Map::keys).collect();
+            let mut merged = Map::new();
+            for name in names {
+                let live_field = live.and_then(|fields| fields.get(name));
+                let applied_field = applied.and_then(|fields| fields.get(name));
+                let field_path = child_path(path, format!("f:{name}"));
+                merged.insert(name.clone(), merge(live_field, applied_field, &field_path, dropped));
+            }
+            merged.into()
         }
         Shape::Items(step) => {
-            let [live, applied] =
-                [live, applied].map(|side| side.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
-            let kept = live.iter().filter(|item| !dropped.contains(&below(path, step(item))));
+            let live = live.and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
+            let applied = applied.and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
+            let kept = live.iter().filter(|item| !dropped.contains(&child_path(path, step(item))));
             merge_items(kept, applied, step)
         }
         Shape::Atomic | Shape::Unowned => {
@@ -93,15 +114,21 @@ pub(super) fn merge(live: Option<&Value>, applied: Option<&Value>, path: &[Strin
     }
 }
 
-/// Applied items take their given order among the places that they fill, so two managers never reorder each other's.
+/// Items that are not applied keep their positions, and the applied items fill the other positions in the order given.
+/// So two managers never reorder each other's items.
 fn merge_items<'a>(kept: impl Iterator<Item = &'a Value>, applied: &'a [Value], step: fn(&Value) -> String) -> Value {
     let applied_steps: HashSet<String> = applied.iter().map(step).collect();
-    let (mut seen, mut in_order) = (HashSet::new(), applied.iter());
-    let places = kept.chain(applied).filter(|item| seen.insert(step(item)));
-    places
-        .filter_map(|item| if applied_steps.contains(&step(item)) { in_order.next() } else { Some(item) })
-        .cloned()
-        .collect()
+    let mut applied_in_order = applied.iter();
+    let mut seen = HashSet::new();
+    let mut merged = Vec::new();
+    for item in kept.chain(applied).filter(|item| seen.insert(step(item))) {
+        if applied_steps.contains(&step(item)) {
+            merged.extend(applied_in_order.next().cloned());
+        } else {
+            merged.push(item.clone());
+        }
+    }
+    merged.into()
 }
 
 pub(super) fn to_fields_v1(set: &FieldSet) -> Map<String, Value> {
@@ -112,14 +139,17 @@ pub(super) fn to_fields_v1(set: &FieldSet) -> Map<String, Value> {
     root
 }
 
-/// A claim to a map or a list as such, which OpenShift records, is left out: only their members have owners here.
+/// Adds the fields that `node` lists to `set`.
+///
+/// OpenShift also records who owns a map or a list itself, as `.`. That is left out, since only members have owners
+/// here.
 pub(super) fn from_fields_v1(node: &Map<String, Value>, path: &[String], set: &mut FieldSet) {
     for (step, children) in node.iter().filter(|(step, _)| *step != ".") {
-        // Go escapes `&` and `<` in JSON.
-        let respelled = step.split_once(':').filter(|(prefix, _)| *prefix != "f").and_then(|(prefix, json)| {
+        // Go escapes `&` and `<` in JSON, so the JSON in a step is written again in our own spelling.
+        let normalized = step.split_once(':').filter(|(prefix, _)| *prefix != "f").and_then(|(prefix, json)| {
             serde_json::from_str::<Value>(json).ok().map(|value| format!("{prefix}:{value}"))
         });
-        let path = below(path, respelled.unwrap_or_else(|| step.clone()));
+        let path = child_path(path, normalized.unwrap_or_else(|| step.clone()));
         match (shape(&path), children) {
             (Shape::Atomic, _) => drop(set.insert(path)),
             (Shape::Fields | Shape::Items(_), Value::Object(children)) if path.len() < MAX_DEPTH => {
@@ -130,7 +160,7 @@ pub(super) fn from_fields_v1(node: &Map<String, Value>, path: &[String], set: &m
     }
 }
 
-/// As Kubernetes prints a path: `.metadata.labels.team`, `.redirectURIs[="https://a.example"]`.
+/// Prints a path as Kubernetes does: `.metadata.labels.team`, `.redirectURIs[="https://a.example"]`.
 pub(super) fn display(path: &[String]) -> String {
     let step = |step: &String| match step.split_once(':') {
         Some(("f", name)) => format!(".{name}"),

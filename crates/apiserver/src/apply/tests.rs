@@ -1,13 +1,20 @@
-use super::*;
+use super::fields;
+use super::ownership::{self, ApplyPatch};
+use super::yaml::parse;
 use jiff::Timestamp;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::oauth::OAuthClient;
+use portcullis_replica::Status;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
 
 /// A stored client, and a clock that moves with every request.
 #[derive(Default)]
-struct Stored(Value, i64);
+struct Stored {
+    object: Value,
+    seconds: i64,
+}
 
 fn without_nulls(mut value: Value) -> Value {
     let patch = value.take();
@@ -19,36 +26,43 @@ impl Stored {
     fn write(
         &mut self,
         new: Value,
-        track: impl Fn(&Value, &Value, &mut ObjectMeta, Timestamp) -> Result<(), Status>,
+        update_managed_fields: impl Fn(&Value, &Value, &mut ObjectMeta, Timestamp) -> Result<(), Status>,
     ) -> Result<(), String> {
-        self.1 += 1;
+        self.seconds += 1;
         let mut client: OAuthClient = serde_json::from_value(without_nulls(new)).unwrap();
         let mut public = json!(client);
         public["apiVersion"] = "v1".into();
-        track(&self.0, &public, &mut client.metadata, Timestamp::from_second(self.1).unwrap())
-            .map_err(|status| status.message)?;
-        self.0 = json!(client);
+        update_managed_fields(
+            &self.object,
+            &public,
+            &mut client.metadata,
+            Timestamp::from_second(self.seconds).unwrap(),
+        )
+        .map_err(|status| status.message)?;
+        self.object = json!(client);
         Ok(())
     }
 
     fn apply(&mut self, manager: &str, force: bool, object: Value) -> Result<(), String> {
         let applied =
-            Applied { manager: manager.to_owned(), force, fields: fields::mentioned(&object).unwrap(), object };
-        self.write(applied.merged_into(&self.0), |live, new, meta, now| applied.claim(live, new, meta, now))
+            ApplyPatch { manager: manager.to_owned(), force, fields: fields::mentioned_in(&object).unwrap(), object };
+        self.write(applied.merged_into(&self.object), |live, new, meta, now| {
+            applied.record_ownership(live, new, meta, now)
+        })
     }
 
     fn update(&mut self, manager: &str, patch: Value) {
-        let mut new = self.0.clone();
+        let mut new = self.object.clone();
         json_patch::merge(&mut new, &patch);
-        let track = |live: &_, new: &_, meta: &mut _, now| {
+        let update_managed_fields = |live: &_, new: &_, meta: &mut _, now| {
             ownership::record_update(manager, live, new, meta, now);
             Ok(())
         };
-        self.write(new, track).unwrap();
+        self.write(new, update_managed_fields).unwrap();
     }
 
     fn managers(&self) -> Vec<&str> {
-        let entries = self.0["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let entries = self.object["metadata"]["managedFields"].as_array().into_iter().flatten();
         entries.map(|entry| entry["manager"].as_str().unwrap()).collect()
     }
 }
@@ -68,9 +82,9 @@ fn a_shared_field_conflicts_with_every_owner_and_goes_with_the_last() {
         "Apply failed with 1 conflict: conflict with \"b\": .secret"
     );
     client.apply("a", false, json!({"grantMethod": "auto"})).unwrap();
-    assert_eq!(client.0["secret"], "s");
+    assert_eq!(client.object["secret"], "s");
     client.apply("b", false, json!({})).unwrap();
-    assert_eq!((client.0.get("secret"), client.managers()), (None, vec!["a"]));
+    assert_eq!((client.object.get("secret"), client.managers()), (None, vec!["a"]));
 }
 
 #[test]
@@ -86,8 +100,8 @@ fn sets_and_owner_references_merge_by_item_and_other_lists_are_whole() {
         "Apply failed with 2 conflicts: conflicts with \"a\":\n- .additionalSecrets\n- .metadata.ownerReferences[uid=\"u\"]"
     );
     client.apply("a", false, json!({"redirectURIs": ["4", "2"]})).unwrap();
-    assert_eq!(client.0["redirectURIs"], json!(["4", "3", "2"]));
-    assert_eq!(client.0["metadata"]["ownerReferences"].as_array().unwrap().len(), 1);
+    assert_eq!(client.object["redirectURIs"], json!(["4", "3", "2"]));
+    assert_eq!(client.object["metadata"]["ownerReferences"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -104,7 +118,7 @@ fn updates_are_tracked_only_after_an_apply_and_until_a_reset() {
     let mut client = Stored::default();
     let entry = json!({"manager": "m", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": {"f:secret": {}}});
     client.update("maker", json!({"secret": "s", "metadata": {"managedFields": [entry]}}));
-    assert_eq!(client.0, json!({"metadata": {}, "secret": "s"}));
+    assert_eq!(client.object, json!({"metadata": {}, "secret": "s"}));
     assert!(client.apply("a", false, json!({"secret": "t"})).unwrap_err().contains("\"before-first-apply\" using v1"));
     client.apply("a", false, json!({"grantMethod": "auto"})).unwrap();
     client.update("editor", json!({"secret": "u", "metadata": {"managedFields": null}}));
@@ -125,7 +139,7 @@ fn entries_written_by_openshift_are_understood() {
     let entry = json!({"manager": "a", "operation": "Apply", "fieldsType": "FieldsV1", "fieldsV1": fields});
     client.update("restore", json!({"redirectURIs": ["?a&b", "other"], "metadata": {"managedFields": [entry]}}));
     client.apply("a", false, json!({})).unwrap();
-    assert_eq!(client.0["redirectURIs"], json!(["other"]));
+    assert_eq!(client.object["redirectURIs"], json!(["other"]));
 }
 
 #[test]
@@ -155,13 +169,14 @@ proptest! {
     fn applying_again_changes_nothing_and_a_set_is_the_union_of_what_is_applied(
         steps in prop::collection::vec((0..3usize, prop::sample::subsequence(vec!["1", "2", "3", "4"], 0..4).prop_shuffle()), 1..8),
     ) {
-        let (mut client, mut wanted) = (Stored::default(), [vec![], vec![], vec![]]);
+        let mut client = Stored::default();
+        let mut wanted = [vec![], vec![], vec![]];
         for (manager, uris) in steps {
             wanted[manager] = uris;
             client.apply(&manager.to_string(), false, json!({"redirectURIs": wanted[manager]})).unwrap();
-            let once = client.0.clone();
+            let once = client.object.clone();
             client.apply(&manager.to_string(), false, json!({"redirectURIs": wanted[manager]})).unwrap();
-            prop_assert_eq!(&client.0, &once);
+            prop_assert_eq!(&client.object, &once);
             let mut present: Vec<String> = serde_json::from_value(once["redirectURIs"].clone()).unwrap_or_default();
             present.sort();
             prop_assert_eq!(present, Vec::from_iter(std::collections::BTreeSet::from_iter(wanted.concat())));

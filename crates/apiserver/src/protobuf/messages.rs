@@ -3,34 +3,35 @@
 #[derive(Clone, Copy)]
 pub(super) enum Type {
     Text,
-    Flag,
+    Bool,
     Integer,
-    /// Seconds since the epoch, in a message. RFC 3339 in JSON.
+    /// A message that wraps the seconds since the epoch. In JSON it is an RFC 3339 string.
     Time,
-    /// JSON text, in a message.
+    /// A message that wraps JSON text.
     RawJson,
-    /// A list of text, in a message.
-    Names,
+    /// A message that wraps a list of strings.
+    TextList,
     Message(Message),
     Repeated(&'static Type),
     Map(&'static Type),
 }
 
+/// The number, the JSON name and the type of each field.
 pub(super) type Message = &'static [(u32, &'static str, Type)];
 
-use Type::{Flag, Integer, Map, Names, RawJson, Repeated, Text, Time};
+use Type::{Bool, Integer, Map, RawJson, Repeated, Text, TextList, Time};
 
-const TEXTS: Type = Repeated(&Text);
+const REPEATED_TEXT: Type = Repeated(&Text);
 
-const OWNER: Message = &[
+const OWNER_REFERENCE: Message = &[
     (1, "kind", Text),
     (3, "name", Text),
     (4, "uid", Text),
     (5, "apiVersion", Text),
-    (6, "controller", Flag),
-    (7, "blockOwnerDeletion", Flag),
+    (6, "controller", Bool),
+    (7, "blockOwnerDeletion", Bool),
 ];
-const MANAGER: Message = &[
+const MANAGED_FIELDS_ENTRY: Message = &[
     (1, "manager", Text),
     (2, "operation", Text),
     (3, "apiVersion", Text),
@@ -47,22 +48,24 @@ const OBJECT_META: Message = &[
     (9, "deletionTimestamp", Time),
     (11, "labels", Map(&Text)),
     (12, "annotations", Map(&Text)),
-    (13, "ownerReferences", Repeated(&Type::Message(OWNER))),
-    (14, "finalizers", TEXTS),
-    (17, "managedFields", Repeated(&Type::Message(MANAGER))),
+    (13, "ownerReferences", Repeated(&Type::Message(OWNER_REFERENCE))),
+    (14, "finalizers", REPEATED_TEXT),
+    (17, "managedFields", Repeated(&Type::Message(MANAGED_FIELDS_ENTRY))),
 ];
 const METADATA: (u32, &str, Type) = (1, "metadata", Type::Message(OBJECT_META));
 const REFERENCE: Type =
     Type::Message(&[(1, "kind", Text), (3, "name", Text), (4, "uid", Text), (5, "apiVersion", Text)]);
 
-const ROLES: Message = &[(1, "roleNames", TEXTS), (2, "namespaces", TEXTS), (3, "allowEscalation", Flag)];
-const RESTRICTION: Message = &[(1, "literals", TEXTS), (2, "clusterRole", Type::Message(ROLES))];
+const CLUSTER_ROLE_RESTRICTION: Message =
+    &[(1, "roleNames", REPEATED_TEXT), (2, "namespaces", REPEATED_TEXT), (3, "allowEscalation", Bool)];
+const RESTRICTION: Message =
+    &[(1, "literals", REPEATED_TEXT), (2, "clusterRole", Type::Message(CLUSTER_ROLE_RESTRICTION))];
 const CLIENT: Message = &[
     METADATA,
     (2, "secret", Text),
-    (3, "additionalSecrets", TEXTS),
-    (4, "respondWithChallenges", Flag),
-    (5, "redirectURIs", TEXTS),
+    (3, "additionalSecrets", REPEATED_TEXT),
+    (4, "respondWithChallenges", Bool),
+    (5, "redirectURIs", REPEATED_TEXT),
     (6, "grantMethod", Text),
     (7, "scopeRestrictions", Repeated(&Type::Message(RESTRICTION))),
     (8, "accessTokenMaxAgeSeconds", Integer),
@@ -72,7 +75,7 @@ const TOKEN: Message = &[
     METADATA,
     (2, "clientName", Text),
     (3, "expiresIn", Integer),
-    (4, "scopes", TEXTS),
+    (4, "scopes", REPEATED_TEXT),
     (5, "redirectURI", Text),
     (6, "userName", Text),
     (7, "userUID", Text),
@@ -83,7 +86,7 @@ const CODE: Message = &[
     METADATA,
     (2, "clientName", Text),
     (3, "expiresIn", Integer),
-    (4, "scopes", TEXTS),
+    (4, "scopes", REPEATED_TEXT),
     (5, "redirectURI", Text),
     (6, "state", Text),
     (7, "userName", Text),
@@ -92,7 +95,7 @@ const CODE: Message = &[
     (10, "codeChallengeMethod", Text),
 ];
 const CONSENT: Message =
-    &[METADATA, (2, "clientName", Text), (3, "userName", Text), (4, "userUID", Text), (5, "scopes", TEXTS)];
+    &[METADATA, (2, "clientName", Text), (3, "userName", Text), (4, "userUID", Text), (5, "scopes", REPEATED_TEXT)];
 const IDENTITY: Message = &[
     METADATA,
     (2, "providerName", Text),
@@ -101,13 +104,18 @@ const IDENTITY: Message = &[
     (5, "extra", Map(&Text)),
 ];
 
-const USER_INFO: Message = &[(1, "username", Text), (2, "uid", Text), (3, "groups", TEXTS), (4, "extra", Map(&Names))];
-const VERDICT: Message =
-    &[(1, "authenticated", Flag), (2, "user", Type::Message(USER_INFO)), (3, "error", Text), (4, "audiences", TEXTS)];
+const USER_INFO: Message =
+    &[(1, "username", Text), (2, "uid", Text), (3, "groups", REPEATED_TEXT), (4, "extra", Map(&TextList))];
+const TOKEN_REVIEW_STATUS: Message = &[
+    (1, "authenticated", Bool),
+    (2, "user", Type::Message(USER_INFO)),
+    (3, "error", Text),
+    (4, "audiences", REPEATED_TEXT),
+];
 const TOKEN_REVIEW: Message = &[
     METADATA,
-    (2, "spec", Type::Message(&[(1, "token", Text), (2, "audiences", TEXTS)])),
-    (3, "status", Type::Message(VERDICT)),
+    (2, "spec", Type::Message(&[(1, "token", Text), (2, "audiences", REPEATED_TEXT)])),
+    (3, "status", Type::Message(TOKEN_REVIEW_STATUS)),
 ];
 
 pub(super) const LIST_META: Type = Type::Message(&[(2, "resourceVersion", Text), (3, "continue", Text)]);
@@ -122,14 +130,16 @@ const STATUS: Message = &[
     (5, "details", Type::Message(DETAILS)),
     (6, "code", Integer),
 ];
-const DELETE_OPTIONS: Message =
-    &[(2, "preconditions", Type::Message(&[(1, "uid", Text), (2, "resourceVersion", Text)])), (5, "dryRun", TEXTS)];
+const DELETE_OPTIONS: Message = &[
+    (2, "preconditions", Type::Message(&[(1, "uid", Text), (2, "resourceVersion", Text)])),
+    (5, "dryRun", REPEATED_TEXT),
+];
 
 pub(super) fn of_kind(kind: &str) -> Option<Message> {
     Some(match kind {
-        "User" => &[METADATA, (2, "fullName", Text), (3, "identities", TEXTS), (4, "groups", TEXTS)],
+        "User" => &[METADATA, (2, "fullName", Text), (3, "identities", REPEATED_TEXT), (4, "groups", REPEATED_TEXT)],
         "Identity" => IDENTITY,
-        "Group" => &[METADATA, (2, "users", Names)],
+        "Group" => &[METADATA, (2, "users", TextList)],
         "UserIdentityMapping" => &[METADATA, (2, "identity", REFERENCE), (3, "user", REFERENCE)],
         "OAuthClient" => CLIENT,
         "OAuthAccessToken" | "UserOAuthAccessToken" => TOKEN,

@@ -1,84 +1,9 @@
 //! Kubernetes' protobuf encoding, translated at the edge so that every handler deals in JSON.
 
+mod envelope;
 mod messages;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-use axum::body::Body;
-use axum::response::{IntoResponse, Response};
-use http::{HeaderValue, header};
-use messages::{Message, Type};
-use portcullis_replica::Status;
-use serde_json::Value;
-
-pub(super) const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
-pub(super) const WATCH_MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf;stream=watch";
-const MAGIC: &[u8] = b"k8s\0";
-const TYPE_META: Message = &[(1, "apiVersion", Type::Text), (2, "kind", Type::Text)];
-
-/// The JSON form of a body that must hold a `kind`.
-pub(super) fn decode(body: &[u8], kind: &str) -> Result<Value, Status> {
-    let malformed = || Status::bad_request(format!("the body is not a {kind} in Kubernetes' protobuf encoding"));
-    let envelope = body.strip_prefix(MAGIC).ok_or_else(malformed)?;
-    let mut fields =
-        wire::bytes_of(envelope, 1).and_then(|bytes| wire::read(TYPE_META, bytes)).ok_or_else(malformed)?;
-    if fields.get("kind").is_some_and(|given| given != kind) {
-        return Err(Status::bad_request(format!("kind must be {kind}")));
-    }
-    let content = || wire::read(messages::of_kind(kind)?, wire::bytes_of(envelope, 2)?);
-    fields.extend(content().ok_or_else(malformed)?);
-    Ok(fields.into())
-}
-
-fn message_of(object: &Value) -> Option<Message> {
-    messages::of_kind(object.get("kind")?.as_str()?)
-}
-
-fn enveloped(object: &Value, content: &[u8]) -> Vec<u8> {
-    let mut out = MAGIC.to_vec();
-    wire::write_field(&mut out, 1, Type::Message(TYPE_META), object);
-    wire::write_bytes(&mut out, 2, content);
-    out
-}
-
-fn encode(object: &Value) -> Option<Vec<u8>> {
-    let mut content = Vec::new();
-    wire::write(&mut content, message_of(object)?, object);
-    Some(enveloped(object, &content))
-}
-
-/// `list` holds all but the items.
-pub(super) fn encode_list(list: &Value, items: impl Iterator<Item = Value>) -> Vec<u8> {
-    let mut content = Vec::new();
-    wire::write_field(&mut content, 1, messages::LIST_META, list.get("metadata").unwrap_or(&Value::Null));
-    for item in items {
-        wire::write_field(&mut content, 2, Type::Message(message_of(&item).unwrap_or_default()), &item);
-    }
-    enveloped(list, &content)
-}
-
-/// A watch event, preceded by its length.
-pub(super) fn frame(event: &Value) -> Vec<u8> {
-    let (mut content, mut object) = (Vec::new(), Vec::new());
-    wire::write(&mut content, &[(1, "type", Type::Text)], event);
-    wire::write_bytes(&mut object, 1, &event.get("object").and_then(encode).unwrap_or_default());
-    wire::write_bytes(&mut content, 2, &object);
-    [&u32::try_from(content.len()).unwrap_or(u32::MAX).to_be_bytes(), content.as_slice()].concat()
-}
-
-/// Re-encodes an answer that is one object or a Status. Lists and watches are encoded as they are made.
-pub(super) async fn translate(response: Response) -> Response {
-    if response.headers().get(header::CONTENT_TYPE).is_none_or(|media| media != "application/json") {
-        return response;
-    }
-    let (mut parts, body) = response.into_parts();
-    let Ok(json) = axum::body::to_bytes(body, usize::MAX).await else {
-        return Status::unavailable("the answer broke off").into_response();
-    };
-    let Some(encoded) = serde_json::from_slice(&json).ok().as_ref().and_then(encode) else {
-        return Response::from_parts(parts, json.into());
-    };
-    parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
-    Response::from_parts(parts, Body::from(encoded))
-}
+pub(crate) use envelope::{MEDIA_TYPE, WATCH_MEDIA_TYPE, decode, encode_list, frame, translate};

@@ -1,6 +1,7 @@
-use super::super::catalog::RESOURCES;
-use super::*;
-use serde_json::json;
+use super::envelope::{MAGIC, decode, encode, message_of, wrap_in_envelope};
+use super::{messages, wire};
+use crate::catalog::RESOURCES;
+use serde_json::{Value, json};
 
 fn client() -> Value {
     let manager =
@@ -49,7 +50,7 @@ fn fuzzed_bodies_are_refused_or_survive_a_round_trip() {
     portcullis_fuzz::fuzz(2000, &[content], "\x0a\0|\x12\x02|\x08|\x7f|\x0b|\x0d", |content| {
         let whole = decode(&[MAGIC, content].concat(), "OAuthClient").is_ok();
         let as_each_kind = RESOURCES.iter().map(|resource| {
-            let decoded = decode(&enveloped(&json!({"kind": resource.kind}), content), resource.kind);
+            let decoded = decode(&wrap_in_envelope(&json!({"kind": resource.kind}), content), resource.kind);
             let object = decoded.inspect_err(|status| assert_eq!(status.code, 400)).ok()?;
             let once = decode(&encode(&object).unwrap(), resource.kind).unwrap();
             assert_eq!(decode(&encode(&once).unwrap(), resource.kind).unwrap(), once);

@@ -6,38 +6,39 @@ use prost::encoding::{WireType, decode_key, decode_varint, encode_key, encode_va
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy)]
-enum Raw<'a> {
+enum WireValue<'a> {
     Varint(u64),
     Bytes(&'a [u8]),
     Fixed,
 }
 
-/// `None` if the bytes are malformed.
-fn each_field<'a>(mut bytes: &'a [u8], mut take: impl FnMut(u32, Raw<'a>) -> Option<()>) -> Option<()> {
+/// Calls `visit` with the number and the value of each field. Returns `None` if the bytes are malformed, or `visit`
+/// does.
+fn for_each_field<'a>(mut bytes: &'a [u8], mut visit: impl FnMut(u32, WireValue<'a>) -> Option<()>) -> Option<()> {
     while !bytes.is_empty() {
         let (number, wire_type) = decode_key(&mut bytes).ok()?;
         let raw = match wire_type {
-            WireType::Varint => Raw::Varint(decode_varint(&mut bytes).ok()?),
+            WireType::Varint => WireValue::Varint(decode_varint(&mut bytes).ok()?),
             WireType::LengthDelimited => {
                 let length = usize::try_from(decode_varint(&mut bytes).ok()?).ok()?;
-                Raw::Bytes(bytes.split_off(..length)?)
+                WireValue::Bytes(bytes.split_off(..length)?)
             }
-            WireType::ThirtyTwoBit => bytes.split_off(..4).map(|_| Raw::Fixed)?,
-            WireType::SixtyFourBit => bytes.split_off(..8).map(|_| Raw::Fixed)?,
+            WireType::ThirtyTwoBit => bytes.split_off(..4).map(|_| WireValue::Fixed)?,
+            WireType::SixtyFourBit => bytes.split_off(..8).map(|_| WireValue::Fixed)?,
             WireType::StartGroup | WireType::EndGroup => return None,
         };
-        take(number, raw)?;
+        visit(number, raw)?;
     }
     Some(())
 }
 
 /// The content of one field, which is empty if the field is absent.
-pub(super) fn bytes_of(message: &[u8], wanted: u32) -> Option<&[u8]> {
+pub(super) fn bytes_of(message: &[u8], field_number: u32) -> Option<&[u8]> {
     let mut found: &[u8] = &[];
-    each_field(message, |number, raw| {
+    for_each_field(message, |number, raw| {
         match raw {
-            _ if number != wanted => {}
-            Raw::Bytes(bytes) => found = bytes,
+            _ if number != field_number => {}
+            WireValue::Bytes(bytes) => found = bytes,
             _ => return None,
         }
         Some(())
@@ -45,21 +46,22 @@ pub(super) fn bytes_of(message: &[u8], wanted: u32) -> Option<&[u8]> {
     Some(found)
 }
 
-/// Unknown fields are skipped, as protobuf has it. Go writes unset text as empty, so that is left out.
+/// Unknown fields are skipped, as protobuf requires. Empty strings are left out, because Go writes them for unset
+/// fields.
 pub(super) fn read(message: Message, bytes: &[u8]) -> Option<Map<String, Value>> {
     let mut fields = Map::new();
-    each_field(bytes, |number, raw| {
+    for_each_field(bytes, |number, raw| {
         let Some(&(_, name, field_type)) = message.iter().find(|field| field.0 == number) else { return Some(()) };
         match (field_type, raw) {
             (Type::Repeated(item), _) => {
                 fields.entry(name).or_insert(json!([])).as_array_mut()?.push(read_value(*item, raw)?);
             }
-            (Type::Map(item), Raw::Bytes(entry)) => {
+            (Type::Map(item), WireValue::Bytes(entry)) => {
                 let key = String::from_utf8(bytes_of(entry, 1)?.to_vec()).ok()?;
-                let value = read_value(*item, Raw::Bytes(bytes_of(entry, 2)?))?;
+                let value = read_value(*item, WireValue::Bytes(bytes_of(entry, 2)?))?;
                 fields.entry(name).or_insert(json!({})).as_object_mut()?.insert(key, value);
             }
-            (Type::Text | Type::Time | Type::RawJson, Raw::Bytes([])) => drop(fields.remove(name)),
+            (Type::Text | Type::Time | Type::RawJson, WireValue::Bytes([])) => drop(fields.remove(name)),
             _ => drop(fields.insert(name.to_owned(), read_value(field_type, raw)?)),
         }
         Some(())
@@ -67,20 +69,20 @@ pub(super) fn read(message: Message, bytes: &[u8]) -> Option<Map<String, Value>>
     Some(fields)
 }
 
-fn read_value(field_type: Type, raw: Raw<'_>) -> Option<Value> {
+fn read_value(field_type: Type, raw: WireValue<'_>) -> Option<Value> {
     Some(match (field_type, raw) {
-        (Type::Text, Raw::Bytes(bytes)) => std::str::from_utf8(bytes).ok()?.into(),
-        (Type::Flag, Raw::Varint(number)) => (number != 0).into(),
-        (Type::Integer, Raw::Varint(number)) => number.cast_signed().into(),
-        (Type::Time, Raw::Bytes(bytes)) => {
+        (Type::Text, WireValue::Bytes(bytes)) => std::str::from_utf8(bytes).ok()?.into(),
+        (Type::Bool, WireValue::Varint(number)) => (number != 0).into(),
+        (Type::Integer, WireValue::Varint(number)) => number.cast_signed().into(),
+        (Type::Time, WireValue::Bytes(bytes)) => {
             let seconds = read(&[(1, "seconds", Type::Integer)], bytes)?.get("seconds").and_then(Value::as_i64);
             Timestamp::from_second(seconds.unwrap_or(0)).ok()?.to_string().into()
         }
-        (Type::RawJson, Raw::Bytes(bytes)) => serde_json::from_slice(bytes_of(bytes, 1)?).ok()?,
-        (Type::Names, Raw::Bytes(bytes)) => {
+        (Type::RawJson, WireValue::Bytes(bytes)) => serde_json::from_slice(bytes_of(bytes, 1)?).ok()?,
+        (Type::TextList, WireValue::Bytes(bytes)) => {
             read(&[(1, "items", Type::Repeated(&Type::Text))], bytes)?.remove("items").unwrap_or(json!([]))
         }
-        (Type::Message(message), Raw::Bytes(bytes)) => read(message, bytes)?.into(),
+        (Type::Message(message), WireValue::Bytes(bytes)) => read(message, bytes)?.into(),
         _ => return None,
     })
 }
@@ -106,7 +108,7 @@ pub(super) fn write_field(out: &mut Vec<u8>, number: u32, field_type: Type, valu
     let mut inner = Vec::new();
     match (field_type, value) {
         (Type::Text, Value::String(text)) => return write_bytes(out, number, text.as_bytes()),
-        (Type::Flag, &Value::Bool(flag)) => return write_number(out, number, flag.into()),
+        (Type::Bool, &Value::Bool(flag)) => return write_number(out, number, flag.into()),
         (Type::Integer, Value::Number(value)) => return write_number(out, number, value.as_i64().unwrap_or(0)),
         (Type::Repeated(item_type), Value::Array(items)) => {
             return items.iter().for_each(|item| write_field(out, number, *item_type, item));
@@ -122,7 +124,7 @@ pub(super) fn write_field(out: &mut Vec<u8>, number: u32, field_type: Type, valu
         }
         (Type::Time, Value::String(time)) => write_number(&mut inner, 1, time.parse().map_or(0, Timestamp::as_second)),
         (Type::RawJson, Value::Object(_)) => write_bytes(&mut inner, 1, value.to_string().as_bytes()),
-        (Type::Names, Value::Array(_)) => write_field(&mut inner, 1, Type::Repeated(&Type::Text), value),
+        (Type::TextList, Value::Array(_)) => write_field(&mut inner, 1, Type::Repeated(&Type::Text), value),
         (Type::Message(message), Value::Object(_)) => write(&mut inner, message, value),
         _ => return,
     }

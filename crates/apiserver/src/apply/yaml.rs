@@ -1,0 +1,31 @@
+//! Parses the body of an apply patch, which is YAML or JSON.
+
+use portcullis_replica::Status;
+use serde_json::Value;
+
+const MAX_YAML_DEPTH: usize = 16;
+/// This limit and the next apply after aliases have been expanded.
+const MAX_YAML_NODES: usize = 200_000;
+const MAX_YAML_TEXT_BYTES: usize = 3 * 1024 * 1024;
+
+/// The parser's message is left out, because it quotes the body.
+pub(super) fn parse(body: &[u8]) -> Result<Value, Status> {
+    if let Ok(value) = serde_json::from_slice(body) {
+        return Ok(value);
+    }
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_YAML_DEPTH,
+            max_nodes: MAX_YAML_NODES,
+            max_total_scalar_bytes: MAX_YAML_TEXT_BYTES,
+        },
+        with_snippet: false,
+    };
+    serde_saphyr::from_reader_with_options(body, options).map_err(|error| {
+        let place = error.location().map(|place| format!(" (line {})", place.line())).unwrap_or_default();
+        Status::bad_request(format!(
+            "the body is not one YAML or JSON document without repeated keys{place}; it may nest {MAX_YAML_DEPTH} \
+             levels deep, and expand to {MAX_YAML_NODES} values and 3 MiB"
+        ))
+    })
+}

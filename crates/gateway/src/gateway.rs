@@ -1,0 +1,187 @@
+//! The gateway's routes, and the checks that a request passes before it is forwarded.
+
+use crate::attributes::RequestKind;
+use crate::proxy::{self, Forwarding};
+use crate::streams::OpenStreams;
+use crate::upstream::Upstream;
+use crate::{impersonation, impersonation_token, tokens};
+use arc_swap::ArcSwapOption;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
+use futures::FutureExt;
+use http::{HeaderValue, Method, StatusCode, Uri};
+use portcullis_api::bundle::Bundle;
+use portcullis_api::installation::Attachment;
+use portcullis_api::well_known::{AUTHORITY_PATH, CANARY_USER, CANARY_VIA, METADATA_PATH, oauth_metadata};
+use portcullis_identity::Outage;
+use portcullis_identity::review::{PresentedToken, ScopeEnforcer, review};
+use portcullis_pki::Trust;
+use portcullis_replica::{Replica, Status};
+use serde_json::Value;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// Requests in progress need a limit of their own, because each holds a connection to an API server, and over HTTP/2
+/// one client connection can carry many.
+const MAX_AUTHENTICATED_REQUESTS: usize = 16_384;
+/// Anyone can send a request without a token of ours, so those are counted separately.
+const MAX_UNAUTHENTICATED_REQUESTS: usize = 1024;
+/// A replica that is in touch with the cluster hears of a revocation within this time.
+const MAX_REVOCATION_DELAY: Duration = Duration::from_secs(1);
+/// kube-apiserver adds this header once it has authenticated a request.
+const FLOW_SCHEMA_HEADER: &str = "x-kubernetes-pf-flowschema-uid";
+/// `oc login` asks for this before it has a token.
+const VERSION_PATH: &str = "/version";
+
+pub struct Gateway {
+    replica: Arc<Replica>,
+    /// The `Authorization` header of the service account that impersonates.
+    impersonation_credential: ArcSwapOption<HeaderValue>,
+    upstream: Upstream,
+    streams: Arc<OpenStreams>,
+    authenticated_requests: Arc<Semaphore>,
+    unauthenticated_requests: Arc<Semaphore>,
+}
+
+impl Gateway {
+    pub fn new(replica: Arc<Replica>, cluster_trust: &Trust) -> Result<Self, portcullis_pki::Error> {
+        Ok(Self {
+            upstream: Upstream::new(replica.clone(), cluster_trust)?,
+            replica,
+            impersonation_credential: ArcSwapOption::empty(),
+            streams: Arc::default(),
+            authenticated_requests: Arc::new(Semaphore::new(MAX_AUTHENTICATED_REQUESTS)),
+            unauthenticated_requests: Arc::new(Semaphore::new(MAX_UNAUTHENTICATED_REQUESTS)),
+        })
+    }
+
+    pub fn router(self: Arc<Self>) -> Router {
+        let forward = async |State(gateway): State<Arc<Self>>, request: Request| gateway.forward(request).await;
+        Router::new()
+            .route(METADATA_PATH, get(metadata))
+            .route(AUTHORITY_PATH, get(authority))
+            .fallback(forward)
+            .with_state(self)
+    }
+
+    /// Runs the gateway's background work. Never returns.
+    pub async fn run(self: Arc<Self>) {
+        tokio::join!(
+            self.upstream.keep_checking_readiness(&self.replica),
+            self.streams.keep_closing_revoked(&self.replica),
+            impersonation_token::keep_renewing(&self.replica, &self.impersonation_credential)
+        );
+    }
+
+    /// Whether the gateway must impersonate, and has no token to do so with yet.
+    pub fn awaits_impersonation_token(&self) -> bool {
+        let settings = self.replica.core.settings();
+        settings.is_ok_and(|settings| settings.attachment() == Attachment::Impersonate)
+            && self.impersonation_credential.load().is_none()
+    }
+
+    /// Checks the request's token, and relays the request to an API server.
+    pub async fn forward(&self, request: Request) -> Result<Response, Status> {
+        let settings = self.replica.core.settings()?;
+        let impersonates = settings.attachment() == Attachment::Impersonate;
+        let enforcer = ScopeEnforcer::at_gateway(&settings);
+        let forwards_all = forwards_all_requests(&settings.bundle);
+        // The operator's canary token counts as ours wherever the request would otherwise be refused, or not
+        // impersonated.
+        let include_canaries = impersonates || !forwards_all;
+        let token = tokens::find_our_token(request.headers(), include_canaries)?;
+        let request = if forwards_all { request } else { require_our_token(request, token.as_deref())? };
+        let (parts, body) = request.into_parts();
+
+        let mut servers = settings.bundle.installation.api_servers.as_slice();
+        let mut impersonation = None;
+        if let Some(token) = &token {
+            let caller = review(&self.replica.core, token, enforcer).await?.map_err(|_| Status::unauthorized())?;
+            // The operator probes each API server in turn, so its canary may choose one.
+            if caller.username == CANARY_USER
+                && let Some(chosen_name) = parts.headers.get(CANARY_VIA)
+            {
+                let chosen = servers.iter().find(|server| *chosen_name == server.name);
+                servers = chosen.map_or(&[], std::slice::from_ref);
+            }
+            if impersonates {
+                let credential = self.impersonation_credential.load_full().ok_or(Outage::Unconfigured)?;
+                impersonation = Some(impersonation::authorize(&self.replica, &credential, caller, &parts).await?);
+            }
+        }
+
+        let permit = self.acquire_permit(token.is_some())?;
+        let token_name = token.as_deref().and_then(PresentedToken::parse).map(|presented| presented.object_name);
+        let revoked = || self.streams.clone().wait_for_revocation(token_name.clone()).boxed();
+        let kind = if token_name.is_some() { RequestKind::of(&parts.method, &parts.uri) } else { RequestKind::Opaque };
+        let request = Request::from_parts(parts, body);
+        let forwarding = Forwarding { kind, impersonation, permit };
+        let response = proxy::forward(&self.upstream, servers, request, forwarding, &revoked).await?;
+
+        let Some(token) = token else { return Ok(response) };
+        if kind == RequestKind::Opaque || !is_authentication_failure(&response) {
+            return Ok(response);
+        }
+        // kube-apiserver also answers 401 when its webhook does not answer, and clients take that to mean that their
+        // token has ended. So the 401 is passed on only if a second review, after any revocation has arrived, agrees.
+        tokio::time::timeout(MAX_REVOCATION_DELAY, revoked()).await.ok();
+        review(&self.replica.core, &token, enforcer).await?.map_err(|_| Status::unauthorized())?;
+        Err(Status::unavailable(
+            "the token is good, but the API server could not confirm that; if this lasts, run `portcullis doctor`",
+        ))
+    }
+
+    fn acquire_permit(&self, is_authenticated: bool) -> Result<OwnedSemaphorePermit, Status> {
+        let limit = if is_authenticated { &self.authenticated_requests } else { &self.unauthenticated_requests };
+        limit
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Status::unavailable("the gateway has too many requests in progress"))
+    }
+}
+
+/// This reads the spec as the admin wrote it, because `installation` can lag while it waits for a certificate.
+fn forwards_all_requests(bundle: &Bundle) -> bool {
+    bundle.configured.as_ref().is_some_and(|spec| spec.gateway_forwards_all_requests == Some(true))
+}
+
+/// Refuses a request unless our token is its only credential, or it asks for the version. Returns the request to
+/// forward.
+///
+/// `token` has the form of one of ours, but has yet to be reviewed.
+fn require_our_token(request: Request, token: Option<&str>) -> Result<Request, Status> {
+    if token.is_some_and(|token| tokens::is_only_credential(request.headers(), token)) {
+        return Ok(request);
+    }
+    if token.is_none() && request.method() == Method::GET && request.uri().path() == VERSION_PATH {
+        // The caller's headers, query and body are left behind, so this cannot be used to try out a credential.
+        let mut anonymous = Request::new(Body::empty());
+        *anonymous.uri_mut() = Uri::from_static(VERSION_PATH);
+        *anonymous.extensions_mut() = request.into_parts().0.extensions;
+        return Ok(anonymous);
+    }
+    let message = "this gateway forwards only requests with a token from the cluster's login; log in, or send other \
+                   credentials to kube-apiserver's own address";
+    Err(Status::new(StatusCode::UNAUTHORIZED, "Unauthorized", message))
+}
+
+/// Whether this is a 401 from kube-apiserver's own authentication, and not from a server behind it.
+fn is_authentication_failure(response: &Response) -> bool {
+    response.status() == StatusCode::UNAUTHORIZED && !response.headers().contains_key(FLOW_SCHEMA_HEADER)
+}
+
+async fn metadata(State(gateway): State<Arc<Gateway>>) -> Result<Json<Value>, Status> {
+    let bundle = &gateway.replica.core.settings()?.bundle;
+    if bundle.stood_down {
+        return Err(Status::no_such_path());
+    }
+    Ok(Json(oauth_metadata(&bundle.installation.issuer)))
+}
+
+async fn authority(State(gateway): State<Arc<Gateway>>) -> Result<Response, Status> {
+    Ok(gateway.replica.certificates()?.public_authority_response())
+}
