@@ -1,30 +1,13 @@
 //! The `reason` of a finding, and of each condition that reports on login.
 
+use crate::reasons_macro::reasons;
 use std::fmt;
 
-/// Declares [`Reason`] so that each variant's name is also its published text.
-macro_rules! reasons {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// The variants' names are published in conditions and Events, so renaming one changes the public interface.
-        /// Many of them are OpenShift's.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Reason {
-            $($(#[$doc])* $name,)*
-        }
-
-        impl Reason {
-            pub const ALL: &[Self] = &[$(Self::$name,)*];
-
-            pub const fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$name => stringify!($name),)*
-                }
-            }
-        }
-    };
-}
-
 reasons! {
+    /// The variants' names are published in conditions and Events, so renaming one changes the public interface. Many
+    /// of them are OpenShift's.
+    Reason:
+
     // Any component.
     AsExpected,
     /// OpenShift's reason for invalid input of several kinds.
@@ -155,11 +138,6 @@ impl Reason {
         Self::IdentityProviderSettingTidied,
         Self::GroupClaimIgnored,
     ];
-
-    /// Reads a condition's `reason`. Returns `None` for one that this release does not publish.
-    pub fn parse(text: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|reason| reason.as_str() == text)
-    }
 
     /// Whether the fault is only a warning, which does not keep a cluster from converging.
     pub fn is_tolerated(self) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::cause::Cause;
 use crate::severity::Severity;
-use portcullis_health::Reason;
+use portcullis_health::{KubeconfigReason, Reason};
 
 /// Returns `None` for a reason that does not say which part is at fault.
 ///
@@ -95,14 +95,18 @@ pub(crate) fn cause_of_reason(reason: Reason) -> Option<Cause> {
     })
 }
 
-/// Returns what it means that a HostedControlPlane's kubeconfigs are not valid for this reason. docs/hosted.md lists
-/// the reasons.
+/// Returns what it means that a HostedControlPlane's kubeconfigs are not valid for this reason.
 pub(crate) fn meaning_of_kubeconfig_reason(reason: &str) -> (Cause, Severity) {
-    match reason {
-        "AuthorityInvalid" => (Cause::HostedAuthority, Severity::Blocking),
-        "KubeconfigUntrusted" => (Cause::HostedMismatch, Severity::Blocking),
-        "KubeconfigExpiring" => (Cause::HostedKubeconfig, Severity::Warning),
-        "OwnedByAnother" => (Cause::HostedWriters, Severity::Warning),
-        _ => (Cause::HostedKubeconfig, Severity::Blocking),
+    use KubeconfigReason::*;
+    match KubeconfigReason::parse(reason) {
+        Some(AuthorityInvalid) => (Cause::HostedAuthority, Severity::Blocking),
+        Some(KubeconfigUntrusted) => (Cause::HostedMismatch, Severity::Blocking),
+        Some(KubeconfigExpiring) => (Cause::HostedKubeconfig, Severity::Warning),
+        Some(OwnedByAnother) => (Cause::HostedWriters, Severity::Warning),
+        Some(AnnotationInvalid | Interrupted | KubeconfigExpired | KubeconfigInvalid | KubeconfigMissing) => {
+            (Cause::HostedKubeconfig, Severity::Blocking)
+        }
+        // A later release may have written the condition.
+        None => (Cause::HostedKubeconfig, Severity::Blocking),
     }
 }

@@ -3,7 +3,7 @@
 //! Two authorities matter. The root, `root-ca`, signs the API server's certificate, so a kubeconfig must trust it. The
 //! signer, `cluster-signer-ca`, signs the kubeconfig's own client certificate.
 
-use super::fault::{Fault, Reason};
+use super::fault::Fault;
 use super::secret::KubeconfigSecret;
 use crate::secrets::{secret_fields, string_map};
 use base64::Engine;
@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use portcullis_api::hosted::{ControlPlane, ROOT_CA, SIGNER_CA};
 use portcullis_api::well_known::{OWNER, OWNER_LABEL};
+use portcullis_health::KubeconfigReason;
 use portcullis_operator::guest::{KUBECONFIG_KEY, KubeconfigCredentials};
 use portcullis_operator::object::{config_map_text, has_fields, key_pair, secret_text};
 use portcullis_pki::certificate::{Authority, CertificateInfo, KeyedCertificate, from_pem, is_issued_by, to_pem};
@@ -64,7 +65,7 @@ impl Planner<'_> {
         if let Some(owner) = other_owner {
             let left_alone = format!("the kubeconfig belongs to {owner}, and is left alone");
             return Err(match self.check(secret, stored) {
-                Ok(()) => self.fault(Reason::OwnedByAnother, &secret.name(), left_alone),
+                Ok(()) => self.fault(KubeconfigReason::OwnedByAnother, &secret.name(), left_alone),
                 Err(Fault { reason, message }) => Fault { reason, message: format!("{message}; {left_alone}") },
             });
         }
@@ -81,14 +82,17 @@ impl Planner<'_> {
     /// Checks that the kubeconfig works, whoever wrote it and in whatever form. This needs no authority's private key.
     pub fn check(&self, secret: KubeconfigSecret, stored: Option<&Value>) -> Result<(), Fault> {
         let fault = |reason, what: &str| self.fault(reason, &secret.name(), what);
-        let stored = stored.ok_or_else(|| fault(Reason::KubeconfigMissing, "the kubeconfig is missing"))?;
-        let credentials =
-            KubeconfigCredentials::from_secret(stored).map_err(|why| fault(Reason::KubeconfigInvalid, why))?;
+        let stored = stored.ok_or_else(|| fault(KubeconfigReason::KubeconfigMissing, "the kubeconfig is missing"))?;
+        let credentials = KubeconfigCredentials::from_secret(stored)
+            .map_err(|why| fault(KubeconfigReason::KubeconfigInvalid, why))?;
         let signers = self.accepted_signers()?;
         let roots = self.root_certificates(secret)?;
         let trusted = from_pem(&credentials.authority).unwrap_or_default();
         let Some(root) = roots.first().filter(|root| trusted.contains(root)) else {
-            return Err(fault(Reason::KubeconfigUntrusted, "the kubeconfig does not trust the present root-ca"));
+            return Err(fault(
+                KubeconfigReason::KubeconfigUntrusted,
+                "the kubeconfig does not trust the present root-ca",
+            ));
         };
         let leaf = self.check_client_certificate(secret, &credentials.client, &signers)?;
 
@@ -109,17 +113,20 @@ impl Planner<'_> {
     ) -> Result<Certificate, Fault> {
         const SUBJECT: &str = "the kubeconfig's certificate";
         let fault = |reason, what: &str| self.fault(reason, &secret.name(), format!("{SUBJECT} {what}"));
-        let unusable = |error| fault(Reason::KubeconfigInvalid, &format!("is unusable: {error}"));
+        let unusable = |error| fault(KubeconfigReason::KubeconfigInvalid, &format!("is unusable: {error}"));
         let leaf = client.leaf().map_err(unusable)?;
         let CertificateInfo { expires, mut user, .. } = CertificateInfo::of(&leaf).map_err(unusable)?;
         if let Some(user) = &mut user {
             user.groups.sort();
         }
         if user != Some(secret.user()) {
-            return Err(fault(Reason::KubeconfigInvalid, &format!("is not for {} and its groups", secret.user().name)));
+            return Err(fault(
+                KubeconfigReason::KubeconfigInvalid,
+                &format!("is not for {} and its groups", secret.user().name),
+            ));
         }
         if !signers.iter().any(|signer| is_issued_by(&leaf, signer)) {
-            return Err(fault(Reason::KubeconfigUntrusted, "is not from a signer that is still trusted"));
+            return Err(fault(KubeconfigReason::KubeconfigUntrusted, "is not from a signer that is still trusted"));
         }
         self.check_expiry(secret, SUBJECT, expires)?;
         Ok(leaf)
@@ -127,9 +134,17 @@ impl Planner<'_> {
 
     fn check_expiry(&self, secret: KubeconfigSecret, subject: &str, expires: Timestamp) -> Result<(), Fault> {
         if expires < self.now {
-            Err(self.fault(Reason::KubeconfigExpired, &secret.name(), format!("{subject} expired at {expires}")))
+            Err(self.fault(
+                KubeconfigReason::KubeconfigExpired,
+                &secret.name(),
+                format!("{subject} expired at {expires}"),
+            ))
         } else if expires.duration_since(self.now) < RENEW_WITHIN {
-            Err(self.fault(Reason::KubeconfigExpiring, &secret.name(), format!("{subject} expires at {expires}")))
+            Err(self.fault(
+                KubeconfigReason::KubeconfigExpiring,
+                &secret.name(),
+                format!("{subject} expires at {expires}"),
+            ))
         } else {
             Ok(())
         }
@@ -185,15 +200,15 @@ impl Planner<'_> {
     /// The first of the certificates is the one that signs.
     fn parse_authority(&self, secret_name: &str, pem: Option<String>) -> Result<Vec<Certificate>, Fault> {
         let missing = "the authority is missing, or lacks key ca.crt";
-        let pem = pem.ok_or_else(|| self.fault(Reason::AuthorityInvalid, secret_name, missing))?;
+        let pem = pem.ok_or_else(|| self.fault(KubeconfigReason::AuthorityInvalid, secret_name, missing))?;
         from_pem(&pem).map_err(|error| self.unusable_authority(secret_name, error))
     }
 
     fn unusable_authority(&self, secret_name: &str, why: impl Display) -> Fault {
-        self.fault(Reason::AuthorityInvalid, secret_name, format!("the authority is unusable: {why}"))
+        self.fault(KubeconfigReason::AuthorityInvalid, secret_name, format!("the authority is unusable: {why}"))
     }
 
-    fn fault(&self, reason: Reason, secret_name: &str, what: impl Display) -> Fault {
+    fn fault(&self, reason: KubeconfigReason, secret_name: &str, what: impl Display) -> Fault {
         Fault { reason, message: format!("Secret {}/{secret_name}: {what}", self.control_plane.namespace) }
     }
 }
@@ -271,7 +286,7 @@ mod tests {
         contents.secret_fields(planner.control_plane, &client)
     }
 
-    fn reason(planner: &Planner<'_>, secret: KubeconfigSecret, stored: &Value) -> Option<Reason> {
+    fn reason(planner: &Planner<'_>, secret: KubeconfigSecret, stored: &Value) -> Option<KubeconfigReason> {
         planner.check(secret, Some(stored)).err().map(|fault| fault.reason)
     }
 
@@ -286,12 +301,12 @@ mod tests {
         let no_signer = authorities(first.root_secret.clone(), None);
         for (authorities, number, expected_action, expected_reason) in [
             (&first, 334, "nothing", None),
-            (&first, 336, "issue", Some(Reason::KubeconfigExpiring)),
-            (&first, 366, "issue", Some(Reason::KubeconfigExpired)),
-            (&first, 3651, "report", Some(Reason::KubeconfigExpired)),
-            (&new_root, 0, "rewrite", Some(Reason::KubeconfigUntrusted)),
-            (&new_signer, 0, "issue", Some(Reason::KubeconfigUntrusted)),
-            (&no_signer, 0, "report", Some(Reason::AuthorityInvalid)),
+            (&first, 336, "issue", Some(KubeconfigReason::KubeconfigExpiring)),
+            (&first, 366, "issue", Some(KubeconfigReason::KubeconfigExpired)),
+            (&first, 3651, "report", Some(KubeconfigReason::KubeconfigExpired)),
+            (&new_root, 0, "rewrite", Some(KubeconfigReason::KubeconfigUntrusted)),
+            (&new_signer, 0, "issue", Some(KubeconfigReason::KubeconfigUntrusted)),
+            (&no_signer, 0, "report", Some(KubeconfigReason::AuthorityInvalid)),
         ] {
             let planner = Planner { control_plane, authorities, now: day(number) };
             let action = match planner.plan(DNS, Some(&stored), None) {
@@ -304,7 +319,7 @@ mod tests {
             assert_eq!(reason(&planner, DNS, &stored), expected_reason, "day {number}");
             assert!(planner.plan(DNS, Some(&stored), Some("another".into())).is_err());
         }
-        assert_eq!(reason(&at_first, INGRESS, &stored), Some(Reason::KubeconfigInvalid));
+        assert_eq!(reason(&at_first, INGRESS, &stored), Some(KubeconfigReason::KubeconfigInvalid));
     }
 
     #[test]
@@ -314,7 +329,7 @@ mod tests {
         let on_day = |number| Planner { control_plane, authorities, now: day(number) };
         let stored = issue(&on_day(3600));
         assert_eq!(reason(&on_day(3600), DNS, &stored), None);
-        assert_eq!(reason(&on_day(3640), DNS, &stored), Some(Reason::KubeconfigExpiring));
-        assert_eq!(reason(&on_day(3660), DNS, &stored), Some(Reason::KubeconfigExpired));
+        assert_eq!(reason(&on_day(3640), DNS, &stored), Some(KubeconfigReason::KubeconfigExpiring));
+        assert_eq!(reason(&on_day(3660), DNS, &stored), Some(KubeconfigReason::KubeconfigExpired));
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps one control plane's kubeconfigs valid. If the hosting provider owns the PKI, it only checks them.
 
-use super::fault::{self, Fault, Reason};
+use super::fault::{self, Fault};
 use super::plan::{Action, Planner};
 use super::secret::KubeconfigSecret;
 use super::storage::{self, Observed};
@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::metadata_watch::Change;
 use crate::shared::Shared;
 use portcullis_api::hosted::{CLIENT_CA, ControlPlane, Names, ROOT_CA, SIGNER_CA};
+use portcullis_health::KubeconfigReason;
 use portcullis_operator::guest::other_owner;
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ pub(crate) async fn reconcile_forever(shared: &Shared, mut context: Context) {
         let condition =
             fault::condition(&control_plane, &faults).with_transition_time(&context.conditions, shared.clock.now());
         let is_written = context.write_conditions(&shared.management, vec![condition]).await;
-        let needs_retry = !is_written || faults.iter().any(|fault| fault.reason == Reason::Interrupted);
+        let needs_retry = !is_written || faults.iter().any(|fault| fault.reason == KubeconfigReason::Interrupted);
         context.wait(if needs_retry { RETRY_PAUSE } else { RESYNC_INTERVAL }, is_relevant).await;
     }
 }

@@ -1,12 +1,13 @@
 //! Reads and writes the Secrets and ConfigMaps that concern the kubeconfigs.
 
-use super::fault::{Fault, Reason};
+use super::fault::Fault;
 use super::plan::{Authorities, CERTIFICATE_LIFETIME, Contents};
 use super::secret::KubeconfigSecret;
 use crate::api_client::ApiClient;
 use jiff::Timestamp;
 use portcullis_api::hosted::{CLIENT_CA, ControlPlane, Names, ROOT_CA, SIGNER_CA};
 use portcullis_api::kinds::{self, ApiKind};
+use portcullis_health::KubeconfigReason;
 use serde_json::{Value, json};
 
 pub(super) struct Observed {
@@ -21,7 +22,7 @@ pub(super) async fn observe(
     control_plane: &ControlPlane,
     names: Option<Names>,
 ) -> Result<Observed, Fault> {
-    let invalid_annotation = |message| Fault { reason: Reason::AnnotationInvalid, message };
+    let invalid_annotation = |message| Fault { reason: KubeconfigReason::AnnotationInvalid, message };
     // The API server's address goes into every kubeconfig, so it must be valid too.
     control_plane.endpoint().map_err(invalid_annotation)?;
     let names = match names {
