@@ -7,7 +7,7 @@ use super::history::{self, History};
 use super::journal_secret::JournalSecret;
 use super::last_good::LastGoodCopies;
 use super::progress::Progress;
-use super::removals::{Removals, Revive};
+use super::removals::{self, Revive};
 use super::report::{OnConflict, Outcome, Report};
 use super::source::{self, Entries, Source};
 use super::write::Writer;
@@ -85,7 +85,7 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
     }
 
     // The settings are planned first, because the password files decide which members and tokens stay out.
-    let mut removals = Removals::find(&source.entries, &here, &history, &options.revive);
+    let mut removals = removals::find(&source.entries, &here, &history, &options.revive);
     let settings_planner = settings_plan::Planner {
         client: &client,
         source: &source,

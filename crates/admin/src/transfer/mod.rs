@@ -5,7 +5,7 @@
 //!
 //! An import reads all its input into one `Source`, plans against what the cluster holds, and only then writes. In its
 //! code and its messages, "here" means the cluster that is imported into. What it may restore is decided without I/O,
-//! in `history`, `removals`, `passwords` and `record_plan`.
+//! in `history`, `passwords` and `record_plan`. Who must not come back is decided by the identity core.
 
 mod backup;
 mod export;

@@ -1,6 +1,6 @@
 //! Decides what an import does with each record. This module does no I/O.
 
-use super::removals::Removals;
+use super::removals::{self, Removals};
 use super::report::{OnConflict, Outcome, Report};
 use super::source::{self, Entries};
 use jiff::Timestamp;
@@ -67,8 +67,8 @@ impl Planner<'_> {
                 self.report.explain(kind, name, Outcome::Skipped, EXPIRED);
                 continue;
             }
-            if let Some(why) = self.removals.reason_to_withhold(&entry.object) {
-                self.report.explain(kind, name, Outcome::Skipped, why);
+            if let Some(reason) = self.removals.reason_to_withhold(&entry.object) {
+                self.report.explain(kind, name, Outcome::Skipped, removals::explain(reason));
                 continue;
             }
             let mut wanted = entry.clone();

@@ -1,7 +1,7 @@
 //! Decides what an import does with each setting. This reads the cluster, and writes only as a dry run.
 
 use super::last_good::LastGoodCopies;
-use super::passwords::Merged;
+use super::passwords::{self, Merged};
 use super::record_plan::Providers;
 use super::removals::{REMOVED, Removals};
 use super::report::{OnConflict, Outcome, Report};
@@ -169,8 +169,12 @@ impl Planner<'_, '_> {
         };
         let file_here = restored.or(stored).and_then(|secret| setting.value_of(secret, HTPASSWD_KEY));
         let was_here = self.was_here(setting, stored);
-        let mut merged = self.removals.merge_passwords(providers, &given_file, file_here.as_deref(), was_here);
-        self.removals.record_withheld_accounts(providers, &merged);
+        let may_import =
+            |name: &str, exists_here| self.removals.may_import_account(providers, name, exists_here, was_here);
+        let must_drop = |name: &str| self.removals.must_drop_account(providers, name, was_here);
+        let mut merged = passwords::merge(&given_file, file_here.as_deref(), may_import, must_drop);
+        self.removals.record_withheld_accounts(providers, &merged.withheld);
+        self.removals.record_kept_passwords(providers, &merged.keep_own_password);
         self.report_skipped_accounts(setting, &merged);
         if file_here.is_none() && merged.imported.is_empty() && !merged.withheld.is_empty() {
             self.explain(setting, Outcome::Skipped, REMOVED);
@@ -195,7 +199,7 @@ impl Planner<'_, '_> {
         };
         let decision = self.decide(setting, stored, &wanted, change).await?;
         if matches!(decision, Decision::Write(_)) {
-            self.removals.record_imported_accounts(providers, &merged);
+            self.removals.record_imported_accounts(providers, &merged.imported);
             if let Some(first) = merged.only_here.first() {
                 let count = merged.only_here.len();
                 let note = format!("{} keeps {count} of its own accounts, such as {first:?}", setting.describe());

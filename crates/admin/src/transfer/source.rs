@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub(super) use portcullis_identity::accounts::import::{Entries, key};
+
 const fn api_kind(kind: Kind, group: &'static str, plural: &'static str) -> (Kind, ApiKind) {
     (kind, ApiKind { group, kind: kind.name(), plural })
 }
@@ -26,9 +28,6 @@ pub(super) const KINDS: [(Kind, ApiKind); 6] = [
     api_kind(Kind::OAuthAccessToken, OAUTH_API, "oauthaccesstokens"),
 ];
 
-/// Records by kind and name. In the order of `Kind`, Users and clients come before what refers to them.
-pub(super) type Entries = BTreeMap<(Kind, String), Entry>;
-
 #[derive(Default)]
 pub(super) struct Source {
     pub entries: Entries,
@@ -42,10 +41,6 @@ pub(super) struct Source {
 /// A recheck round belongs to the replicas that ran it, so it is neither exported nor imported.
 pub(super) fn is_transferable(object: &Object) -> bool {
     object.kind() != Kind::RecheckRound
-}
-
-pub(super) fn key(object: &Object) -> (Kind, String) {
-    (object.kind(), object.name().to_owned())
 }
 
 const GIVEN_TWICE: &str = "it is given twice, and the two differ";

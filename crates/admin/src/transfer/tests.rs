@@ -1,5 +1,5 @@
 use super::history::{History, Journal};
-use super::removals::{NAME_TAKEN, REMOVED, REVOKED, Removals, Revive};
+use super::removals::{self, NAME_TAKEN, REMOVED, REVOKED, Revive};
 use super::report::{OnConflict, Outcome, Report};
 use super::source::{Entries, Source};
 use super::{backup, record_plan};
@@ -146,7 +146,7 @@ fn planned_with(
         here: here.clone(),
         service_account_uids: Default::default(),
         providers: &Default::default(),
-        removals: Removals::find(given, here, &history, revive),
+        removals: removals::find(given, here, &history, revive),
         on_conflict,
         now: "2026-12-25T13:00:00Z".parse().unwrap(),
         report: &mut report,

@@ -1,11 +1,11 @@
 //! The subcommands of `portcullis user`.
 
 use super::add::{AddOptions, add};
+use super::cluster::KubernetesCluster;
 use super::context::CommandContext;
 use super::list::list;
 use super::options::PasswordOptions;
 use super::passwd::passwd;
-use super::records::UserRecords;
 use super::release::{ReleaseOptions, release};
 use super::remove::{RemoveOptions, remove};
 use crate::cluster::{self, ClusterOptions};
@@ -13,6 +13,8 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use portcullis_client::terminal::Output;
 use portcullis_clock::Clock;
+use portcullis_identity::accounts::admin::Admin;
+use portcullis_store::Records;
 
 #[derive(Args)]
 #[command(mut_args(|argument| argument.global(true)))]
@@ -46,7 +48,7 @@ enum Action {
 pub async fn run(options: UserOptions, clock: &Clock) -> Result<()> {
     let client = cluster::connect(&options.cluster).await?;
     let context = CommandContext {
-        records: UserRecords::new(&client, clock),
+        admin: Admin::new(KubernetesCluster(client.clone()), Records::in_cluster(&client, clock), clock.clone()),
         client,
         chosen_provider: options.provider.as_deref(),
         output: options.output,

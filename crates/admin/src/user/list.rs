@@ -2,8 +2,10 @@
 
 use super::context::CommandContext;
 use super::provider;
+use super::wording::explain;
 use anyhow::Result;
 use portcullis_client::terminal::{Output, note, say};
+use portcullis_identity::accounts::admin::AccountFile;
 use serde::Serialize;
 use serde_json::json;
 
@@ -19,7 +21,7 @@ pub(super) async fn list(context: &CommandContext<'_>) -> Result<()> {
         if !provider.is_configured {
             continue;
         }
-        let accounts = provider.accounts().await?;
+        let accounts = provider.accounts().await.map_err(explain)?;
         if let Some(faults) = accounts.describe_faults() {
             note(format!("warning: {}: {faults}", provider.location()));
         }

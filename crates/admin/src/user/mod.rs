@@ -1,10 +1,12 @@
 //! `portcullis user`.
 //!
 //! An account is a line in an HTPasswd provider's password file. Its Identity maps it to a User, and rights are bound to
-//! the User's name. The decisions are in `rules`, and the other modules read, write and print.
+//! the User's name. The rules are in [`portcullis_identity::accounts::admin`]. The modules here give them the Secrets
+//! and the role bindings, ask for passwords, and print.
 
 mod add;
 mod bindings;
+mod cluster;
 mod command;
 mod context;
 mod list;
@@ -12,11 +14,9 @@ mod options;
 mod passwd;
 mod password;
 mod provider;
-mod records;
 mod release;
 mod remove;
-mod rights;
 mod rollout;
-mod rules;
+mod wording;
 
 pub use command::{UserOptions, run};

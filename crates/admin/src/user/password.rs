@@ -1,9 +1,10 @@
 //! Asks for a new password.
 
-use super::rules::passwords::check_new;
+use super::wording::explain_password;
 use anyhow::{Result, ensure};
 use portcullis_api::Secret;
 use portcullis_client::password::read;
+use portcullis_identity::accounts::admin::check_new_password;
 use portcullis_providers::htpasswd::bcrypt_hash;
 use std::io::{IsTerminal, stdin};
 
@@ -14,7 +15,7 @@ pub(super) fn is_interactive() -> bool {
 /// At a terminal the password is asked for twice, unless `ask_once` is set.
 pub(super) fn read_and_hash(name: &str, ask_once: bool) -> Result<Secret> {
     let password = read(&format!("New password for {name}: "))?;
-    check_new(name, password.expose())?;
+    check_new_password(name, password.expose()).map_err(explain_password)?;
     if is_interactive() && !ask_once {
         ensure!(read("Again: ")? == password, "the passwords differ; nothing was changed");
     }

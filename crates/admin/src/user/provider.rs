@@ -1,16 +1,18 @@
 //! Finds the HTPasswd providers, and edits their password files without losing anyone else's edit.
 
 use super::rollout::file_in_force;
+use super::wording::{cluster_error, explain};
 use crate::htpasswd::MAX_FILE_BYTES;
 use crate::objects::{self, REQUEST_TIMEOUT, RETRY_PAUSE};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, PostParams};
 use portcullis_api::config::{HTPASSWD_PROVIDER as DEFAULT_NAME, IdentityProvider, OAuthSpec, section};
-use portcullis_api::user::Identity;
+use portcullis_api::provider::MappingMethod;
 use portcullis_api::well_known::{CLUSTER, CONFIG_NAMESPACE, HTPASSWD_KEY};
 use portcullis_api::{kinds, names};
 use portcullis_client::terminal::note;
+use portcullis_identity::accounts::admin::{AccountFile, CommandError};
 use portcullis_providers::htpasswd::PasswordFile;
 use std::sync::Once;
 use std::time::{Duration, Instant};
@@ -78,7 +80,10 @@ pub(super) async fn select_for_new_account(client: &kube::Client, chosen: Option
     let started = Instant::now();
     loop {
         let provider = select_one(client, chosen).await?;
-        if provider.is_configured || chosen.is_some() || provider.accounts().await?.user_names().len() == 0 {
+        if provider.is_configured
+            || chosen.is_some()
+            || provider.accounts().await.map_err(explain)?.user_names().len() == 0
+        {
             return Ok(provider);
         }
         ensure!(
@@ -96,17 +101,13 @@ fn htpasswd_providers(client: &kube::Client, configs: &[IdentityProvider]) -> Ve
     htpasswd.map(|config| HtpasswdProvider::configured(client, config.clone())).collect()
 }
 
-pub(super) fn list_names<'a>(providers: impl IntoIterator<Item = &'a HtpasswdProvider>) -> String {
+fn list_names<'a>(providers: impl IntoIterator<Item = &'a HtpasswdProvider>) -> String {
     providers.into_iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ")
-}
-
-pub(super) fn no_such_account(provider: &str, name: &str) -> String {
-    format!("provider {provider} has no account {name}; `portcullis user list` shows those that it has")
 }
 
 pub(super) struct HtpasswdProvider {
     pub name: String,
-    pub mapping_method: String,
+    mapping_method: String,
     /// This is false for a provider that `user add` has yet to add to `OAuth/cluster`.
     pub is_configured: bool,
     secret_name: String,
@@ -133,61 +134,6 @@ impl HtpasswdProvider {
 
     fn names_a_secret(&self) -> bool {
         names::dns_subdomain(&self.secret_name).is_ok()
-    }
-
-    /// Names the Secret that holds the accounts, for a message.
-    pub fn location(&self) -> String {
-        format!("Secret {CONFIG_NAMESPACE}/{}", self.secret_name)
-    }
-
-    pub fn identity_name(&self, account: &str) -> String {
-        Identity::name_for(&self.name, &names::encode_account(account))
-    }
-
-    pub async fn accounts(&self) -> Result<PasswordFile> {
-        Ok(PasswordFile::parse(&self.read_file().await?))
-    }
-
-    /// Returns whether the file has a line for the account, even an invalid one.
-    pub async fn has_line(&self, account: &str) -> Result<bool> {
-        let file = self.read_file().await?;
-        Ok(self.without_line(&file, account)? != file)
-    }
-
-    /// Returns the fingerprint of the account's password in the published bundle, which lags behind the Secret.
-    pub async fn fingerprint_in_force(&self, account: &str) -> Result<Option<String>> {
-        let file = file_in_force(&self.client, &self.name).await?.unwrap_or_default();
-        Ok(PasswordFile::parse(file.expose().as_bytes()).fingerprint(account))
-    }
-
-    /// Returns the fingerprints of the account's password in the Secret, and in the bundle if the caller may read that.
-    pub async fn fingerprints(&self, account: &str) -> Result<Vec<String>> {
-        let in_secret = self.accounts().await?.fingerprint(account);
-        let in_force = self.fingerprint_in_force(account).await.unwrap_or_default();
-        Ok(in_secret.into_iter().chain(in_force).collect())
-    }
-
-    pub async fn remove_line(&self, account: &str) -> Result<()> {
-        self.edit_file(|file| self.without_line(file, account)).await
-    }
-
-    /// Every attempt to write first runs `check` on the file as it is then.
-    pub async fn set_hash(
-        &self,
-        account: &str,
-        hash: &portcullis_api::Secret,
-        check: impl Fn(&PasswordFile) -> Result<()>,
-    ) -> Result<()> {
-        let change = |file: &[u8]| {
-            let accounts = PasswordFile::parse(file);
-            // An earlier attempt whose response was lost may have succeeded.
-            if !accounts.has_hash(account, hash) {
-                check(&accounts)?;
-            }
-            PasswordFile::with_hash(file, account, hash)
-                .map_err(|error| anyhow!("cannot edit {}: {error}", self.location()))
-        };
-        self.edit_file(change).await
     }
 
     fn without_line(&self, file: &[u8], account: &str) -> Result<Vec<u8>> {
@@ -245,5 +191,60 @@ impl HtpasswdProvider {
         };
         let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
         objects::edit_secret(&self.client, CONFIG_NAMESPACE, &self.secret_name, &params, change_secret).await
+    }
+}
+
+impl AccountFile for HtpasswdProvider {
+    fn provider(&self) -> &str {
+        &self.name
+    }
+
+    fn mapping_method(&self) -> MappingMethod {
+        // The default is `claim`. A misspelt method is read as that too, because it gives away nobody's User.
+        serde_json::from_value(self.mapping_method.as_str().into()).unwrap_or(MappingMethod::Claim)
+    }
+
+    fn is_configured(&self) -> bool {
+        self.is_configured
+    }
+
+    fn location(&self) -> String {
+        format!("Secret {CONFIG_NAMESPACE}/{}", self.secret_name)
+    }
+
+    async fn accounts(&self) -> Result<PasswordFile, CommandError> {
+        Ok(PasswordFile::parse(&self.read_file().await.map_err(cluster_error)?))
+    }
+
+    async fn has_line(&self, account: &str) -> Result<bool, CommandError> {
+        let file = self.read_file().await.map_err(cluster_error)?;
+        Ok(self.without_line(&file, account).map_err(cluster_error)? != file)
+    }
+
+    async fn fingerprint_in_force(&self, account: &str) -> Result<Option<String>, CommandError> {
+        let file = file_in_force(&self.client, &self.name).await.map_err(cluster_error)?.unwrap_or_default();
+        Ok(PasswordFile::parse(file.expose().as_bytes()).fingerprint(account))
+    }
+
+    async fn set_hash(
+        &self,
+        account: &str,
+        hash: &portcullis_api::Secret,
+        check: impl Fn(&PasswordFile) -> Result<(), CommandError>,
+    ) -> Result<(), CommandError> {
+        let change = |file: &[u8]| {
+            let accounts = PasswordFile::parse(file);
+            // An earlier attempt whose response was lost may have succeeded.
+            if !accounts.has_hash(account, hash) {
+                check(&accounts).map_err(explain)?;
+            }
+            PasswordFile::with_hash(file, account, hash)
+                .map_err(|error| anyhow!("cannot edit {}: {error}", self.location()))
+        };
+        self.edit_file(change).await.map_err(cluster_error)
+    }
+
+    async fn remove_line(&self, account: &str) -> Result<(), CommandError> {
+        self.edit_file(|file| self.without_line(file, account)).await.map_err(cluster_error)
     }
 }

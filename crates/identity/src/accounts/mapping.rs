@@ -4,13 +4,16 @@
 //! another replica, leaves only what the next attempt recognises as its own.
 
 use super::reserved_names::has_rights;
+use super::user_names::{
+    candidate_names, claimant_in_file, identity_of, is_last_holders_user, is_linked, shares_users,
+};
 use crate::context::Context;
 use crate::error::Error;
 use crate::mapping_fault::MappingFault;
 use crate::outage::Outage;
 use portcullis_api::Object;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
-use portcullis_api::names::{self, decode_account, encode_account};
+use portcullis_api::names::{self, encode_account};
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
@@ -19,12 +22,11 @@ use portcullis_store::{Error as StoreError, Index, Store};
 use std::sync::Arc;
 
 const ATTEMPTS: usize = 5;
-const MAX_GENERATED_NAMES: usize = 100;
 /// This bounds what a provider says of an account, such as its owner's name.
 const MAX_DETAIL_CHARACTERS: usize = 256;
 
 pub(crate) fn identity_name(provider: &str, account: &Account) -> String {
-    Identity::name_for(provider, &encode_account(&account.id))
+    identity_of(provider, &account.id)
 }
 
 /// The User of `account`. A returning login costs no request.
@@ -103,14 +105,14 @@ fn blocks(removed: &RemovedUser, identity: &str) -> bool {
     }
 }
 
-/// A link counts only if both ends agree on it. `user` is the User of the name that the Identity gives.
+/// `user` is the User of the name that the Identity gives. Nobody logs in through an object that is being deleted.
 fn linked_user(identity: &Identity, user: Option<Arc<User>>) -> Result<Arc<User>, MappingFault> {
     let identity_name = &identity.metadata.name;
     if identity.user.name.is_empty() || !identity.metadata.is_live() {
         return Err(MappingFault::Unmapped { identity: identity_name.clone() });
     }
     match user.filter(|user| user.metadata.is_live() && user.metadata.uid == identity.user.uid) {
-        Some(user) if user.identities.contains(identity_name) => Ok(user),
+        Some(user) if is_linked(identity, &user) => Ok(user),
         Some(_) => Err(MappingFault::Unmapped { identity: identity_name.clone() }),
         None => Err(MappingFault::Leftover { identity: identity_name.clone(), user: identity.user.name.clone() }),
     }
@@ -140,24 +142,25 @@ impl Provisioning<'_> {
             return Ok(user);
         }
         self.refuse_if_removed()?;
-        let names_to_try = match self.method {
-            MappingMethod::Lookup => {
-                return Err(MappingFault::Unknown { identity: self.identity_name().clone() }.into());
-            }
-            MappingMethod::Generate => MAX_GENERATED_NAMES,
-            MappingMethod::Claim | MappingMethod::Add => 1,
-        };
-        let mut number = 1;
-        let user = loop {
-            let name = if number == 1 { wanted_name.to_owned() } else { format!("{wanted_name}{number}") };
-            match self.add_to_user(&name).await {
-                Err(Error::Unmapped(_)) if number < names_to_try => number += 1,
-                outcome => break outcome?,
-            }
-        };
+        if self.method == MappingMethod::Lookup {
+            return Err(MappingFault::Unknown { identity: self.identity_name().clone() }.into());
+        }
+        let user = self.add_to_first_free_user(wanted_name).await?;
         let identity = self.store().create(Identity { user: user.clone(), ..self.identity.clone() }).await?;
         self.store().wait_for_write(&identity).await;
         Ok(user)
+    }
+
+    /// If the account may have none of the names, the fault is that of the last one.
+    async fn add_to_first_free_user(&self, wanted_name: &str) -> Result<ObjectReference, Error> {
+        let mut outcome = Err(MappingFault::Unnameable.into());
+        for name in candidate_names(self.method, wanted_name) {
+            outcome = self.add_to_user(&name).await;
+            if !matches!(outcome, Err(Error::Unmapped(_))) {
+                break;
+            }
+        }
+        outcome
     }
 
     /// Returns `None` if the stored Identity was a predecessor's. It has then been deleted, with its User.
@@ -228,20 +231,20 @@ impl Provisioning<'_> {
         if is_reserved { Err(MappingFault::Reserved { user: name.clone() }.into()) } else { Ok(()) }
     }
 
-    /// The provider of the first password file whose account of this name has yet to log in, unless it is this account.
-    fn file_awaiting(&self, user: &str) -> Result<Option<&str>, StoreError> {
+    /// The provider and the Identity of a password file's account that has yet to log in as `user`.
+    ///
+    /// If several files have the name, the first one's account gets it. So the files after this account's do not count.
+    fn account_awaiting(&self, user: &str) -> Result<Option<(&str, String)>, StoreError> {
         let index = self.store().index()?;
-        let account = decode_account(user);
-        for file in &self.context.settings.providers {
-            if file.is_kubeadmin() || !file.has_line_for(&account) {
+        for file in self.context.settings.providers.iter().filter(|provider| !provider.is_kubeadmin()) {
+            let Some(identity) = claimant_in_file(&file.name, user, |account| file.has_line_for(account)) else {
                 continue;
-            }
-            let identity = Identity::name_for(&file.name, user);
+            };
             if identity == *self.identity_name() {
                 break;
             }
             if index.live::<Identity>(&identity).is_none() {
-                return Ok(Some(&file.name));
+                return Ok(Some((&file.name, identity)));
             }
         }
         Ok(None)
@@ -261,8 +264,8 @@ impl Provisioning<'_> {
         };
         let is_vacant = user.identities.is_empty();
         let is_listed = user.identities.contains(identity_name);
-        let may_join = self.method == MappingMethod::Add
-            || (is_vacant && (self.method == MappingMethod::Claim || stored.is_none()));
+        let may_join =
+            shares_users(self.method) || (is_vacant && (self.method == MappingMethod::Claim || stored.is_none()));
         if !user.metadata.is_live() || !(is_listed || may_join) {
             return Err(MappingFault::Taken { identity: identity_name.clone(), user: name.to_owned() }.into());
         }
@@ -271,20 +274,20 @@ impl Provisioning<'_> {
         if let Some(removed) = &reservation {
             self.require_name_free(removed).await?;
             // A namesake gets a User of its own on the next attempt, with none of the last holder's consents.
-            let is_last_holders_user = stored.is_some() && user.metadata.uid == removed.user_uid;
-            if is_vacant && is_last_holders_user && !self.is_last_holder(removed) {
+            let is_left_behind = stored.is_some() && is_last_holders_user(removed, &user);
+            if is_vacant && is_left_behind && !self.is_last_holder(removed) {
                 self.store().delete(&user.into()).await?;
                 return Err(StoreError::Conflict.into());
             }
         }
 
-        if is_vacant && let Some(file) = self.file_awaiting(name)? {
-            if self.method != MappingMethod::Add {
+        if is_vacant && let Some((file, awaited_identity)) = self.account_awaiting(name)? {
+            if !shares_users(self.method) {
                 let identity = identity_name.clone();
                 return Err(MappingFault::InPasswordFile { identity, user: name.into(), owner: file.into() }.into());
             }
             // This login joins the file's account, which finds its place kept when it logs in.
-            user.identities.push(Identity::name_for(file, name));
+            user.identities.push(awaited_identity);
         }
         if !is_listed {
             user.identities.push(identity_name.clone());

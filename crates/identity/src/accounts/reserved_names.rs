@@ -3,13 +3,13 @@
 //! `portcullis user remove` writes its own [`RemovedUser`]. The ones here are for the other ways in which a holder goes.
 
 use super::lookup::{is_retired, user_exists};
+use super::user_names::{self, carries_rights};
 use crate::core::Core;
 use crate::outage::Outage;
 use crate::provider::{LogsInAs, RemovedPassword};
 use crate::settings::Settings;
 use jiff::Timestamp;
 use portcullis_api::Object;
-use portcullis_api::meta::ObjectMeta;
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
@@ -22,11 +22,10 @@ const NEW_ACCOUNT_SECONDS: i64 = 60;
 
 /// Those of `names` that a Group or a role binding lists.
 async fn names_with_rights(core: &Core, names: &HashSet<&str>) -> Result<HashSet<String>, Outage> {
-    let mut with_rights = core.cluster.users_with_bindings(names).await?;
+    let bound = core.cluster.users_with_bindings(names).await?;
     let index = core.store.index()?;
-    let members = names.iter().filter(|name| !index.groups_of(name).is_empty());
-    with_rights.extend(members.map(|&name| name.to_owned()));
-    Ok(with_rights)
+    let with_rights = names.iter().filter(|&&name| carries_rights(&index.groups_of(name), bound.contains(name)));
+    Ok(with_rights.map(|&name| name.to_owned()).collect())
 }
 
 pub(crate) async fn has_rights(core: &Core, name: &str) -> Result<bool, Outage> {
@@ -39,14 +38,8 @@ pub(crate) async fn reserve_deleted(store: &Store, user: &User) -> Result<(), St
     if user.identities.is_empty() {
         return Ok(());
     }
-    let reservation = RemovedUser {
-        metadata: ObjectMeta::named(&user.metadata.name),
-        cause: RemovalCause::UserDeleted,
-        user_uid: user.metadata.uid.clone(),
-        identities: user.identities.clone(),
-        password: String::new(),
-    };
-    reserve(store, reservation).await
+    let name = &user.metadata.name;
+    reserve(store, user_names::reservation(name, RemovalCause::UserDeleted, &user.metadata.uid, &user.identities)).await
 }
 
 /// How far this replica has followed the password files. Each deleted line and each bundle is handled once.
@@ -150,13 +143,9 @@ fn reservation_for(index: &Index, identity: &str, password: &RemovedPassword) ->
             return None;
         }
     }
-    Some(RemovedUser {
-        metadata: ObjectMeta::named(name),
-        cause: RemovalCause::LeftPasswordFile,
-        user_uid: user.map(|user| user.metadata.uid.clone()).unwrap_or_default(),
-        identities: vec![identity.to_owned()],
-        password: password.fingerprint.clone(),
-    })
+    let uid = user.as_ref().map_or("", |user| &user.metadata.uid);
+    let reservation = user_names::reservation(&name, RemovalCause::LeftPasswordFile, uid, &[identity.to_owned()]);
+    Some(RemovedUser { password: password.fingerprint.clone(), ..reservation })
 }
 
 async fn reserve(store: &Store, reservation: RemovedUser) -> Result<(), StoreError> {

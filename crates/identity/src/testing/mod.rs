@@ -4,11 +4,13 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing, reason = "this is how tests fail")]
 
+mod admin;
 mod audit_log;
 mod cluster;
 pub mod providers;
 mod world;
 
+pub use admin::{FakeAdminCluster, FakeFile};
 pub use audit_log::AuditLog;
 pub use cluster::FakeCluster;
 pub use world::{ISSUER, TestReplica, World, bundle, settings};

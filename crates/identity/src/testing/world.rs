@@ -1,8 +1,10 @@
 //! Two replicas of the core, and everything around them.
 
+use super::admin::FakeAdminCluster;
 use super::audit_log::AuditLog;
 use super::cluster::FakeCluster;
 use super::providers::{FakeProvider, htpasswd, line};
+use crate::accounts::admin::{AccountFile, Admin};
 use crate::cluster::UserInfo;
 use crate::context::Context;
 use crate::core::Core;
@@ -165,6 +167,22 @@ impl World {
     pub async fn remove_provider(&mut self, name: &str) {
         self.bundle.providers.retain(|provider| provider.name != name);
         self.publish().await;
+    }
+
+    /// What `portcullis user` works on. Its edits of password files are not in force until [`World::roll_out`].
+    pub fn admin(&self) -> Admin<FakeAdminCluster> {
+        let cluster = FakeAdminCluster::new(&self.bundle, self.cluster.clone());
+        Admin::new(cluster, self.records.clone(), self.clock.clock())
+    }
+
+    /// Puts the password files in force as `admin` has left them.
+    pub async fn roll_out(&mut self, admin: Admin<FakeAdminCluster>) {
+        // The operator is slower than the replicas' watch.
+        self.settle().await;
+        for edited in &admin.cluster.files {
+            let file = String::from_utf8(edited.contents()).unwrap();
+            self.set_provider(edited.provider(), ProviderSettings::Htpasswd { file: file.into() }).await;
+        }
     }
 
     /// Does what `oc create` does, but without validation.

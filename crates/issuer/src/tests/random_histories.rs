@@ -7,6 +7,7 @@
 
 use super::harness::*;
 use portcullis_api::Kind;
+use portcullis_identity::accounts::admin::{Removal, release};
 use portcullis_identity::testing::providers::{self, FakeAccount, FakeProvider};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -256,20 +257,33 @@ impl History {
         "delete user"
     }
 
-    /// A removal's first write reserves the name. The rest of it, and the release of the name, come as a later step.
+    /// A removal is interrupted once it has locked the person out. A later step runs it again, and releases the name.
     async fn remove_or_release(&mut self, name: &'static str) -> &'static str {
-        if self.removed_names.insert(name) {
-            if let Some(weaker) = self.site.get(Kind::RemovedUser, name).await {
-                self.site.records.delete(&weaker).await.unwrap();
-            }
-            self.site.create(Kind::RemovedUser, json!({"metadata": {"name": name}, "cause": "Removed"})).await;
+        let holder = self.site.get(Kind::User, name).await.or(self.site.get(Kind::RemovedUser, name).await);
+        let Some(holder) = holder else { return "nobody to remove" };
+        // Without `--provider`, the name could mean a namesake's line in the password file.
+        let holder = json!(holder);
+        let (provider, _) = holder["identities"][0].as_str().unwrap().split_once(':').unwrap();
+        let admin = self.site.admin();
+        let mut removal = Removal::of(&admin, &admin.cluster.files, name, Some(provider)).await.unwrap();
+        let is_first_run = self.removed_names.insert(name);
+        if is_first_run {
+            removal.lock_out().await.unwrap();
+        } else {
+            removal.run().await.unwrap();
+        }
+        self.site.settle().await;
+        // Deleting the line is the removal's next write, but the file in force is made from this history's accounts.
+        if !removal.accounts.is_empty() {
+            self.delete_account(Provider::File, name).await;
+        }
+        if is_first_run {
             self.mark_dead(name);
             return "remove";
         }
-        self.delete_user(name).await;
         self.rights.remove(name);
-        self.site.cluster.state().bound_users.remove(name);
-        self.site.delete(Kind::RemovedUser, name).await;
+        assert!(release(&self.site.admin(), name, false).await.unwrap());
+        self.site.settle().await;
         self.removed_names.remove(name);
         "release"
     }
