@@ -121,15 +121,18 @@ impl Core {
         self.settings_are_newest.subscribe()
     }
 
-    /// Asks the cluster whether `settings` are still the newest. A watch can fail unnoticed, so ask this before ending
-    /// anything because of what they say. If no bundle is published, the last one stays in force.
-    pub(crate) async fn are_newest(&self, settings: &Settings) -> Result<bool, Outage> {
-        Ok(self.cluster.published_bundle().await?.is_none_or(|name| name == settings.name))
+    /// Fails unless the cluster confirms that `settings` are still the newest. A watch can fail unnoticed, so ask this
+    /// before deleting what is refused already. If no bundle is published, the last one stays in force.
+    pub(crate) async fn confirm_newest(&self, settings: &Settings) -> Result<(), Outage> {
+        let published = self.cluster.published_bundle().await?;
+        if published.is_none_or(|name| name == settings.name) { Ok(()) } else { Err(Outage::Unconfigured) }
     }
 
-    /// This is for background work, which gives up until the next time if they are not.
-    pub(crate) async fn confirm_newest(&self, settings: &Settings) -> Result<(), Outage> {
-        if self.are_newest(settings).await? { Ok(()) } else { Err(Outage::Unconfigured) }
+    /// Whether a newer bundle is known to exist. Ask this instead of [`Self::confirm_newest`] where waiting would let
+    /// access go on, because that must end even while the published bundle cannot be read.
+    pub(crate) async fn is_behind(&self, settings: &Settings) -> bool {
+        self.newest_settings().is_none()
+            || matches!(self.cluster.published_bundle().await, Ok(Some(name)) if name != settings.name)
     }
 
     pub fn audit(&self, event: Event, decision: Decision, facts: Facts<'_>) {

@@ -93,27 +93,36 @@ pub(super) async fn fetch_session(
     token: &RefreshToken,
 ) -> Result<Result<Arc<OAuthAccessToken>, InvalidToken>, Error> {
     let presented = PresentedToken::established(token.session());
-    let valid = match validate(&context.core, &context.settings, &presented).await? {
-        Ok(valid) => valid,
+    match validate(&context.core, &context.settings, &presented).await? {
+        Ok(_) => limit_rate(context, token)?,
         Err(InvalidToken::Unknown) => return Ok(Err(InvalidToken::Revoked)),
         // A client discards a session that is refused, but this one works again if its provider comes back.
         Err(InvalidToken::ProviderAbsent) => return Err(Error::SessionProviderAbsent),
         Err(invalid @ (InvalidToken::AccountRemoved | InvalidToken::PasswordChanged)) => {
+            limit_rate(context, token)?;
             require_newest_settings(context).await?;
             return Ok(Err(invalid));
         }
         Err(invalid) => return Ok(Err(invalid)),
-    };
-    if !context.core.refreshes.try_acquire(&valid.outline().user_name) {
-        return Err(Error::RateLimited { limit: Limit::Refreshes, wait: Duration::ZERO });
     }
     let stored = context.store().fetch::<OAuthAccessToken>(token.session()).await?;
     Ok(stored.filter(|session| session.metadata.is_live()).ok_or(InvalidToken::Revoked))
 }
 
+/// This comes before any request to the cluster. The limit is for the user, because anyone can have many sessions.
+fn limit_rate(context: &Context, token: &RefreshToken) -> Result<(), Error> {
+    let index = context.store().index()?;
+    match index.token(token.session()) {
+        Some(session) if !context.core.refreshes.try_acquire(&session.outline.user_name) => {
+            Err(Error::RateLimited { limit: Limit::Refreshes, wait: Duration::ZERO })
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A replica that is behind may not know the account or its provider yet, and must not end a session for that.
 async fn require_newest_settings(context: &Context) -> Result<(), Error> {
-    if context.core.are_newest(&context.settings).await? { Ok(()) } else { Err(Error::LoadingSettings) }
+    if context.core.is_behind(&context.settings).await { Err(Error::LoadingSettings) } else { Ok(()) }
 }
 
 fn check_request(client: &OAuthClient, session: &OAuthAccessToken, requested_scopes: &str) -> Result<(), Error> {

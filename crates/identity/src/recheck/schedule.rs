@@ -67,7 +67,9 @@ async fn run_if_due(round: &Round<'_>) -> Result<(), Outage> {
 
 /// Whether this replica is to run the round. The very first claim only starts the clock, because its logins are fresh.
 async fn claim_round(round: &Round<'_>, last: Option<Arc<RecheckRound>>) -> Result<bool, Outage> {
-    round.core.confirm_newest(round.settings).await?;
+    if round.core.is_behind(round.settings).await {
+        return Ok(false);
+    }
     let store = &round.core.store;
     let started_at = round.core.now();
     let written = match &last {

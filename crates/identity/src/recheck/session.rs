@@ -65,8 +65,7 @@ pub(super) async fn end_session_if_refused(core: &Core, name: &str) -> Result<()
     let settings = core.newest_settings().ok_or(Outage::Unconfigured)?;
     let Some(session) = core.store.fetch::<OAuthAccessToken>(name).await? else { return Ok(()) };
     let is_rechecked = settings.provider_of(&session.identity).is_some_and(|provider| provider.is_rechecked_by_token());
-    if is_rechecked && !session_account(core, &settings, &session).await? {
-        core.confirm_newest(&settings).await?;
+    if is_rechecked && !session_account(core, &settings, &session).await? && !core.is_behind(&settings).await {
         // This fails if a refresh has just spent the provider's token and has written to the session.
         core.store.delete(&Object::OAuthAccessToken(session.clone())).await?;
         core.audit_revocation(&session, RevocationReason::AccountRefused);

@@ -1,7 +1,7 @@
 //! The parts of a cluster that are not records, as a test sets them.
 
 use crate::cluster::{Cluster, Pending, ServiceAccount, UserInfo};
-use futures::future::ok;
+use futures::future::{err, ok};
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
@@ -18,6 +18,9 @@ pub struct State {
     /// The tokens that kube-apiserver itself accepts.
     pub tokens: HashMap<String, UserInfo>,
     pub published_bundle: Option<String>,
+    /// A hosted cluster's bundles are in its management cluster, which can be down while its own records are not.
+    pub bundles_are_unreachable: bool,
+    pub reads_of_published_bundle: usize,
 }
 
 impl FakeCluster {
@@ -45,6 +48,11 @@ impl Cluster for FakeCluster {
     }
 
     fn published_bundle(&self) -> Pending<'_, Option<String>> {
-        Box::pin(ok(self.state().published_bundle.clone()))
+        let mut state = self.state();
+        state.reads_of_published_bundle += 1;
+        if state.bundles_are_unreachable {
+            return Box::pin(err(portcullis_store::Error::Stale.into()));
+        }
+        Box::pin(ok(state.published_bundle.clone()))
     }
 }

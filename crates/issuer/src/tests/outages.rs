@@ -93,3 +93,18 @@ async fn a_replica_that_has_missed_a_bundle_ends_no_session_at_a_refresh() {
     }
     site.agent().refresh(&session).await.tokens();
 }
+
+#[tokio::test(start_paused = true)]
+async fn refreshes_of_an_ended_session_cause_only_a_bounded_number_of_reads() {
+    let mut site = Site::new().await;
+    let session = site.tokens("alice", OFFLINE).await;
+    // No sweep can delete the session while the published bundle cannot be read.
+    site.cluster.state().bundles_are_unreachable = true;
+    site.set_password_file("staff", &[("alice", "another")]).await;
+    site.cluster.state().reads_of_published_bundle = 0;
+    for _ in 0..200 {
+        site.agent().refresh(&session).await.expect_error(400, "invalid_grant", "has been changed");
+    }
+    site.agent().refresh(&session).await.expect_error(429, "slow_down", "too often");
+    assert_eq!(site.cluster.state().reads_of_published_bundle, 200);
+}

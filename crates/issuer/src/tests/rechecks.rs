@@ -122,3 +122,22 @@ async fn no_provider_is_sent_the_password_of_anothers_account() {
     site.tokens("carol", "").await;
     assert_eq!(directory.state().passwords_sent_for, ["carol"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn access_still_ends_while_the_published_bundle_cannot_be_read() {
+    for kind in [Kind::Directory, Kind::Redirects] {
+        let (site, provider) = site_with(kind).await;
+        let mut tokens = Vec::new();
+        for more in ["", OFFLINE] {
+            tokens.push(match kind {
+                Kind::Directory => site.tokens("carol", more).await,
+                _ => site.tokens_from("corp", "carol", more).await,
+            });
+        }
+        site.cluster.state().bundles_are_unreachable = true;
+        provider.state().accounts.remove("carol");
+        site.agent().refresh(&tokens[1]).await.expect_error(400, "invalid_grant", "no longer accepts");
+        pass_five_minutes(&site).await;
+        assert_eq!(site.user_of(&tokens[0]).await, Err(InvalidToken::Unknown), "{kind:?}");
+    }
+}
