@@ -112,7 +112,7 @@ impl FailureCounts {
 /// The counts of evicted keys, in buckets that keys share by their hash. A bucket keeps its highest count, so a key that
 /// comes back may start too high, but never too low.
 struct Overflow {
-    /// Each holds the minute since `started` by which all of its failures are forgiven, at one a minute.
+    /// Each holds the second, counted from `started`, by which all of its failures are forgiven.
     buckets: Vec<u32>,
     hasher: RandomState,
     started: Instant,
@@ -122,33 +122,36 @@ struct Overflow {
 
 impl Overflow {
     fn new(now: Instant) -> Self {
-        Self { buckets: vec![0; OVERFLOW_BUCKETS], hasher: RandomState::new(), started: now, last_eviction: now }
+        Self { buckets: vec![0; 2 * OVERFLOW_BUCKETS], hasher: RandomState::new(), started: now, last_eviction: now }
     }
 
     fn get(&self, key: Key, now: Instant) -> Count {
         let forgiven_by = self.buckets.get(self.bucket(key)).copied().unwrap_or(0);
-        Count {
-            failures: forgiven_by.saturating_sub(self.minute(now)),
-            last_failure: self.last_eviction,
-            ..Count::zero(now)
-        }
+        let remaining = self.time_until(forgiven_by, now);
+        let failures = remaining.div_duration_f64(key.forgiveness_period()).ceil() as u32;
+        Count { failures, last_failure: self.last_eviction, ..Count::zero(now) }
     }
 
     fn add(&mut self, key: Key, failures: u32, now: Instant) {
-        let forgiven_by = self.minute(now).saturating_add(failures);
+        if failures == 0 {
+            return;
+        }
+        let forgiven_by = now - self.started + key.forgiveness_period() * failures;
         let bucket = self.bucket(key);
         if let Some(stored) = self.buckets.get_mut(bucket) {
-            *stored = forgiven_by.max(*stored);
+            *stored = (forgiven_by.as_secs_f64().ceil() as u32).max(*stored);
         }
         self.last_eviction = now;
     }
 
+    /// Addresses have buckets of their own, because their failures are forgiven at another rate.
     fn bucket(&self, key: Key) -> usize {
-        self.hasher.hash_one(key) as usize % OVERFLOW_BUCKETS
+        let first = if key.is_address() { OVERFLOW_BUCKETS } else { 0 };
+        first + self.hasher.hash_one(key) as usize % OVERFLOW_BUCKETS
     }
 
-    fn minute(&self, now: Instant) -> u32 {
-        u32::try_from((now - self.started).as_secs() / 60).unwrap_or(u32::MAX)
+    fn time_until(&self, second: u32, now: Instant) -> Duration {
+        Duration::from_secs(second.into()).saturating_sub(now - self.started)
     }
 }
 
@@ -170,5 +173,18 @@ mod tests {
 
         let newcomers = (0..1000).map(|number| counts.get(Key::AccountInKnownBrowser(number), now));
         assert!(newcomers.filter(|count| count.failures > 0).count() < 100, "the flood must not hold up others");
+    }
+
+    #[test]
+    fn an_evicted_count_is_forgiven_at_its_own_rate_and_never_early() {
+        let started = Instant::now();
+        let after = |seconds| started + Duration::from_secs(seconds);
+        let address = Key::Address([192, 0, 2, 1].into());
+        let mut overflow = Overflow::new(started);
+        overflow.add(address, 25, after(59));
+        overflow.add(Key::Account(0), 5, after(59));
+        assert_eq!(overflow.get(address, after(69)).failures, 15);
+        assert_eq!(overflow.get(Key::Account(0), after(118)).failures, 5);
+        assert_eq!(overflow.get(Key::Account(0), after(119)).failures, 4);
     }
 }
