@@ -42,9 +42,14 @@ pub(super) fn validate_indexed(
     let now = core.now();
     let index = core.store.index()?;
     let verdict = judge(&index, settings, presented, now);
-    if let Ok(valid) = &verdict
-        && valid.token.times_out_at().is_some()
-        && let Some(client) = index.live::<OAuthClient>(&valid.outline().client_name)
+    let used = match &verdict {
+        Ok(valid) => Some(&valid.token),
+        // This token works again when its provider comes back, so it must not time out while it is in use.
+        Err(InvalidToken::ProviderAbsent) => index.token(&presented.object_name),
+        Err(_) => None,
+    };
+    if let Some(token) = used.filter(|token| token.times_out_at().is_some())
+        && let Some(client) = index.live::<OAuthClient>(&token.outline.client_name)
     {
         let timeout = client.inactivity_timeout(settings.bundle.inactivity_timeout_seconds).into();
         core.token_uses.lock().insert(presented.object_name.clone(), TokenUse { at: now, timeout });

@@ -152,3 +152,17 @@ async fn nothing_is_issued_or_accepted_while_the_built_in_login_is_turned_off() 
     site.agent().refresh(&session).await.expect_error(400, "access_denied", "turned off");
     site.authorize("alice", "client_id=app&response_type=token").await.expect_error(400, "access_denied", "turned off");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_token_in_use_does_not_time_out_while_its_provider_is_absent() {
+    let mut site = Site::new().await;
+    site.patch(Kind::OAuthClient, "app", json!({"accessTokenInactivityTimeoutSeconds": 300})).await;
+    let tokens = site.tokens("alice", "").await;
+    site.remove_provider("staff").await;
+    for _ in 0..4 {
+        site.pass(100).await;
+        assert_eq!(site.user_of(&tokens).await, Err(InvalidToken::ProviderAbsent));
+    }
+    site.set_password_file("staff", &[("alice", "alice-password")]).await;
+    assert_eq!(site.user_of(&tokens).await.unwrap(), "alice");
+}
