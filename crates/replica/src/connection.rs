@@ -51,11 +51,16 @@ impl Peer {
 
     /// Whether the client holds the certificate that the operator issued for kube-apiserver.
     pub(crate) fn is_webhook_caller(&self, certificates: &Arc<Certificates>, now: Timestamp) -> bool {
-        self.is_webhook_caller.get_or_verify(certificates, || {
+        let is_caller = self.is_webhook_caller.get_or_verify(certificates, || {
             let user =
                 certificates.webhook_authority.as_ref().and_then(|authority| authority.identify(&self.chain, now));
             user.is_some_and(|user| user.name == WEBHOOK_CALLER)
-        })
+        });
+        // A certificate that was not valid yet may be so at the next request, and all of login waits for it.
+        if !is_caller {
+            self.is_webhook_caller.forget();
+        }
+        is_caller
     }
 }
 
@@ -81,5 +86,9 @@ impl<A, T: Clone> CachedVerification<A, T> {
         let outcome = verify();
         *cached = Some(Verification { authorities: Arc::downgrade(authorities), at, outcome: outcome.clone() });
         outcome
+    }
+
+    fn forget(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 }
