@@ -58,9 +58,7 @@ pub async fn decide(
 /// What this very person has approved for this very client. A namesake of either inherits nothing.
 fn approved_scopes<'a>(consent: Option<&'a Consent>, client: &OAuthClient, login: &Authenticated) -> &'a [String] {
     let applies = |consent: &&Consent| {
-        consent.metadata.is_live()
-            && consent.user_uid == login.saved().user_uid
-            && consent.client_uid == client.metadata.uid
+        consent.metadata.is_live() && consent.user_uid == login.user_uid() && consent.client_uid == client.metadata.uid
     };
     consent.filter(applies).map_or(&[], |consent| &consent.scopes)
 }
@@ -81,7 +79,7 @@ async fn remember(
             client_name: client.metadata.name.clone(),
             client_uid: client.metadata.uid.clone(),
             user_name: login.user_name().to_owned(),
-            user_uid: login.saved().user_uid.clone(),
+            user_uid: login.user_uid().to_owned(),
             scopes: scopes.iter().chain(earlier).take(MAX_SCOPES).cloned().collect(),
         };
         let written = if stored.is_some() { store.update(consent).await } else { store.create(consent).await };

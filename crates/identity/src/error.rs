@@ -61,6 +61,10 @@ pub enum Error {
     NoProviders,
     #[error("No identity provider has a login page. Log in with oc login.")]
     NoLoginPage,
+    #[error("No identity provider takes a password here. Log in with oc login --web, or portcullis login.")]
+    NoPasswordProvider,
+    #[error("A non-empty X-CSRF-Token header is required to receive basic-auth challenges")]
+    MissingCsrfHeader,
     /// The text says where the name was, such as "idp".
     #[error("{0} names no identity provider")]
     UnknownProvider(&'static str),
@@ -79,6 +83,11 @@ pub enum Error {
     Unmapped(#[from] MappingFault),
     #[error("{}", .0.public_message())]
     LoginInterrupted(Outage),
+    #[error("the account was removed or changed during the login")]
+    AccountChangedDuringLogin,
+    #[error("the client hung up before its password had been checked")]
+    LoginAbandoned,
+    /// A login that was saved in a code or a device's approval is no longer in force.
     #[error("the code's user no longer exists")]
     LoginEnded,
 
@@ -201,6 +210,7 @@ impl Error {
             Self::Malformed(_)
             | Self::RepeatedParameter(_)
             | Self::ForeignForm
+            | Self::MissingCsrfHeader
             | Self::InvalidRedirectUri(_)
             | Self::InvalidCodeChallenge(_)
             | Self::NonceTooLong
@@ -241,6 +251,8 @@ impl Error {
             | Self::UserRefused
             | Self::NoProviders
             | Self::NoLoginPage
+            | Self::NoPasswordProvider
+            | Self::AccountChangedDuringLogin
             | Self::WrongPassword
             | Self::ProviderRefused { .. }
             | Self::ProviderDenied(_)
@@ -254,6 +266,7 @@ impl Error {
             | Self::Interrupted
             | Self::ProviderUnavailable(_)
             | Self::LoginInterrupted(_)
+            | Self::LoginAbandoned
             | Self::SessionProviderAbsent
             | Self::LoadingSettings
             | Self::ConsoleClientMissing
@@ -287,9 +300,9 @@ impl Error {
             Self::ProviderRefused { .. } | Self::ProviderDenied(_) => {
                 (Event::Login, Decision::Deny(Reason::ProviderDenied))
             }
-            Self::Unmapped(_) => (Event::Login, Decision::Deny(Reason::Code(code))),
+            Self::Unmapped(_) | Self::AccountChangedDuringLogin => (Event::Login, Decision::Deny(Reason::Code(code))),
             Self::ProviderUnavailable(_) => (Event::Login, Decision::Error(Reason::ProviderUnavailable)),
-            Self::LoginInterrupted(_) => (Event::Login, Decision::Error(Reason::Code(code))),
+            Self::LoginInterrupted(_) | Self::LoginAbandoned => (Event::Login, Decision::Error(Reason::Code(code))),
 
             Self::RefreshTokenReused(_) => {
                 (Event::TokenRevoked, Decision::Revoke(RevocationReason::RefreshTokenReused))

@@ -21,7 +21,7 @@ pub struct Settings {
     pub name: String,
     /// Seconds since the epoch.
     pub(crate) published_at: i64,
-    /// Its providers have been moved to `providers`.
+    /// Its providers, sealing key and signing keys have been moved to the fields below.
     pub bundle: Bundle,
     pub providers: Vec<Arc<LoginProvider>>,
     pub(crate) history: ProviderHistory,
@@ -62,10 +62,10 @@ impl Settings {
         let giving_groups = providers.iter().filter(|provider| provider.upstream.gives_groups());
         let group_providers = giving_groups.map(|provider| provider.annotation.clone()).collect();
         let mut signers = Vec::new();
-        for key in &bundle.signing_keys {
+        for key in std::mem::take(&mut bundle.signing_keys) {
             signers.push((key.signs_from, Signer::load(key.pem.expose())?));
         }
-        let sealer = Sealer::new(bundle.sealing_key.expose())?;
+        let sealer = Sealer::new(std::mem::take(&mut bundle.sealing_key).expose())?;
         Ok(Self { name, published_at, bundle, providers, history, group_providers, signers, sealer })
     }
 

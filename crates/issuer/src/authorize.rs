@@ -15,10 +15,6 @@ use portcullis_identity::{Error, LoginProvider, Refusal, login};
 use portcullis_replica::Params;
 use portcullis_replica::headers::credentials;
 
-const NO_PASSWORDS: &str =
-    "No identity provider takes a password here. Log in with oc login --web, or portcullis login.";
-const NEEDS_CSRF_HEADER: &str = "A non-empty X-CSRF-Token header is required to receive basic-auth challenges";
-
 /// Devices are approved here too, since this is the one path that a front proxy passes on.
 pub(crate) async fn handle(request: Request) -> Response {
     let params = AuthorizeParams(request.query.clone().joined(request.form.clone()));
@@ -110,17 +106,18 @@ async fn challenge(
         return Ok(found(url.as_str()));
     }
     if !login::takes_passwords(&request.context, &providers).await? {
-        let why = if providers.is_empty() { Error::NoProviders.to_string() } else { NO_PASSWORDS.to_owned() };
+        let refusal = request.refuse(if providers.is_empty() { Error::NoProviders } else { Error::NoPasswordProvider });
         let token_page = [(header::LINK, r#"<../oauth/token/request>; rel="related""#)];
-        return Ok((token_page, unauthorized_with_warning(why)).into_response());
+        return Ok((token_page, unauthorized_with_warning(&refusal)).into_response());
     }
     // Without this header the caller may be a browser on another site, which must not be prompted for a password.
     if request.headers.get("x-csrf-token").is_none_or(|value| value.is_empty()) {
-        return Ok(unauthorized_with_warning(NEEDS_CSRF_HEADER.to_owned()));
+        return Ok(unauthorized_with_warning(&request.refuse(Error::MissingCsrfHeader)));
     }
     Ok((StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, r#"Basic realm="openshift""#)]).into_response())
 }
 
-fn unauthorized_with_warning(why: String) -> Response {
+fn unauthorized_with_warning(refusal: &Refusal) -> Response {
+    let why = refusal.to_string();
     (StatusCode::UNAUTHORIZED, [(header::WARNING, format!(r#"199 Origin "{why}""#))], why).into_response()
 }

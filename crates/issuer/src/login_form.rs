@@ -60,6 +60,7 @@ async fn submit(request: &Request, name: Option<Path<String>>) -> Result<Respons
     // Phone keyboards add a space after a completed word.
     let user = request.form.text("username").trim();
     if user.is_empty() {
+        request.malformed("username is missing");
         return try_again("user_required");
     }
     let known_browser = cookies::get(request, cookies::KNOWN_BROWSER);

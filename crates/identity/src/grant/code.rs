@@ -10,7 +10,7 @@ use crate::clients::AuthenticatedClient;
 use crate::consent;
 use crate::context::Context;
 use crate::error::Error;
-use crate::login::{Authenticated, Method, SavedLogin};
+use crate::login::{Authenticated, SavedLogin};
 use crate::refusal::Refusal;
 use portcullis_api::names::TOKEN_PREFIX;
 use portcullis_api::oauth::{OAuthAuthorizeToken, OAuthClient};
@@ -139,16 +139,9 @@ impl Code {
     fn from_stored(stored: &OAuthAuthorizeToken, client: &OAuthClient) -> Result<Self, Error> {
         let named_uri = Some(stored.redirect_uri.as_str()).filter(|uri| !uri.is_empty());
         let redirect_uri = redirect::resolve(&client.redirect_uris, named_uri).map_err(|_| Error::InvalidCode)?;
-        let login = SavedLogin {
-            user_name: stored.user_name.clone(),
-            user_uid: stored.user_uid.clone(),
-            methods: vec![Method::Api],
-            at: stored.metadata.created_second(),
-            ..SavedLogin::default()
-        };
         Ok(Self {
             client_uid: client.metadata.uid.clone(),
-            login,
+            login: SavedLogin::of_stored_code(stored),
             scopes: stored.scopes.clone(),
             redirect_uri: redirect_uri.into(),
             code_challenge: CodeChallenge::new(&stored.code_challenge, &stored.code_challenge_method),

@@ -4,8 +4,7 @@ use super::issue::Grant;
 use crate::clients::AuthenticatedClient;
 use crate::context::Context;
 use crate::error::Error;
-use crate::login::{Method, SavedLogin};
-use crate::recheck;
+use crate::login::SavedLogin;
 use crate::refusal::Refusal;
 use crate::review::validate_text;
 use portcullis_api::Secret;
@@ -16,19 +15,9 @@ pub async fn copy_token(context: &Context, client: &AuthenticatedClient, origina
     let steps = async {
         let valid = validate_text(&context.core, &context.settings, original.expose()).await?;
         let valid = valid.map_err(Error::CannotCopyToken)?;
-        let original = valid.outline();
-        let saved = SavedLogin {
-            user_name: original.user_name.clone(),
-            user_uid: original.user_uid.clone(),
-            identity: original.identity.clone(),
-            renewal: recheck::open_renewal(&context.core, &context.settings, &original.source.account),
-            password: original.source.password.to_string(),
-            methods: vec![Method::Token],
-            at: valid.token.created_second(),
-        };
-        let login = saved.resume(context).await?;
+        let login = SavedLogin::of_token(context, &valid).resume(context).await?;
         let lifetime = valid.expires_at.map_or(0, |end| (end - context.now()).max(1));
-        let grant = Grant::new(context, login, client, original.scopes.clone(), new_token()?.into());
+        let grant = Grant::new(context, login, client, valid.outline().scopes.clone(), new_token()?.into());
         Ok(Grant { lifetime, ..grant }.issue(context).await?.access_token)
     };
     context.audited(steps).await

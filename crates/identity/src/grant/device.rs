@@ -194,7 +194,7 @@ impl DeviceRequest {
             scopes: self.scopes(),
             state: context.settings.sealer.seal(Purpose::Device, &approver, context.now() + CODE_LIFETIME)?,
             user_name: login.user_name().to_owned(),
-            user_uid: login.saved().user_uid.clone(),
+            user_uid: login.user_uid().to_owned(),
             ..OAuthAuthorizeToken::default()
         };
         match context.store().create(decision).await {

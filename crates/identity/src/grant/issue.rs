@@ -48,7 +48,7 @@ impl<'a> Grant<'a> {
             return Err(Error::InvalidCode);
         }
 
-        let login = self.login.saved();
+        let login = &self.login;
         let has_code = self.code_name.is_some();
         let mut token = OAuthAccessToken {
             metadata: ObjectMeta::named(name),
@@ -60,18 +60,18 @@ impl<'a> Grant<'a> {
                 .inactivity_timeout(context.settings.bundle.inactivity_timeout_seconds),
             scopes: self.scopes,
             redirect_uri: self.redirect_uri,
-            user_name: login.user_name.clone(),
-            user_uid: login.user_uid.clone(),
-            identity: login.identity.clone(),
+            user_name: login.user_name().to_owned(),
+            user_uid: login.user_uid().to_owned(),
+            identity: login.identity().to_owned(),
             authorize_token: self.code_name.unwrap_or_default(),
             renewal: None,
-            source: TokenSource { password: login.password.as_str().into(), ..TokenSource::default() },
+            source: TokenSource { password: login.password_fingerprint().into(), ..TokenSource::default() },
         };
         let mut response = if scope::includes(&token.scopes, scope::OFFLINE_ACCESS) {
-            session::begin(context, self.client, &mut token, login.renewal.as_ref())?
+            session::begin(context, self.client, &mut token, login.renewal())?
         } else {
-            let provider = context.settings.provider_of(&login.identity);
-            if let Some(renewal) = &login.renewal
+            let provider = context.settings.provider_of(login.identity());
+            if let Some(renewal) = login.renewal()
                 && provider.is_some_and(|provider| provider.is_rechecked_by_token())
             {
                 token.source.account = recheck::seal_renewal(&context.settings, renewal)?.into();
@@ -79,7 +79,7 @@ impl<'a> Grant<'a> {
             TokenResponse::new(&token, self.token, token.expires_in)
         };
         if has_code {
-            let auth_time = Some(login.at).filter(|&at| at > 0);
+            let auth_time = Some(login.at()).filter(|&at| at > 0);
             response.id_token = openid::id_token(context, &token, auth_time, self.nonce.as_deref())?;
         }
 

@@ -18,6 +18,7 @@ use portcullis_api::Secret;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN;
 use portcullis_providers::{Credentials, ProviderError, Verdict};
+use scopeguard::ScopeGuard;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
@@ -64,20 +65,32 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
         };
         context.refuse_with(error, facts)
     };
-    let route = match context.store().index().map(|index| PasswordRoute::new(&index, &context.settings, name, chosen)) {
-        Ok(route) => route,
-        Err(error) => return Err(refuse(Error::LoginInterrupted(error.into()))),
-    };
 
     let known_at = chosen.filter(|it| known_account(context, known_browser_cookie, it).as_deref() == Some(name));
     let permit = context.core.password_throttle.acquire(name, context.source, known_at.map(|it| it.name.as_str()));
     let mut permit = permit.await.map_err(|wait| refuse(Error::RateLimited { limit: Limit::WrongPasswords, wait }))?;
 
+    // The route is chosen after the wait, because the name may have gained an owner meanwhile.
+    let route = match context.store().index().map(|index| PasswordRoute::new(&index, &context.settings, name, chosen)) {
+        Ok(route) => route,
+        Err(error) => {
+            permit.outcome = CheckOutcome::Unchecked;
+            return Err(refuse(Error::LoginInterrupted(error.into())));
+        }
+    };
+
+    // A client that hangs up cancels this future. A guesser could hang up on every slow answer, so that is audited too.
+    let mut error_if_cancelled = scopeguard::guard(Error::LoginAbandoned, |error| drop(refuse(error)));
     let mut check = PasswordCheck::new(context, Credentials { name, password, queue_rank: permit.queue_rank });
     check.follow(route).await;
+    if check.outcome() == CheckOutcome::Wrong {
+        *error_if_cancelled = Error::WrongPassword;
+    }
     if check.verdict.is_none() && chosen.is_none() {
         check.imitate_the_others().await;
     }
+    ScopeGuard::into_inner(error_if_cancelled);
+
     permit.outcome = check.outcome();
     let must_delay = permit.is_from_spraying_address && permit.outcome == CheckOutcome::Wrong;
     drop(permit);

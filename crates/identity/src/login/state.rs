@@ -6,10 +6,12 @@ use crate::audit::{Decision, Event, Facts};
 use crate::context::Context;
 use crate::ending::ending_of_login;
 use crate::error::Error;
-use crate::groups;
 use crate::provider::{LoginOrigin, LoginProvider, LogsInAs};
 use crate::refusal::Refusal;
+use crate::review::ValidToken;
+use crate::{groups, recheck};
 use portcullis_api::Secret;
+use portcullis_api::oauth::OAuthAuthorizeToken;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_providers::{Account, MAX_RENEWAL_BYTES, Verdict};
@@ -51,12 +53,11 @@ struct Identified(SavedLogin);
 
 impl Identified {
     async fn new(context: &Context, provider: &LoginProvider, method: Method, account: Account) -> Result<Self, Error> {
-        let start = SavedLogin { methods: vec![method], at: context.now(), ..SavedLogin::default() };
+        let at = context.now();
         let mapping_method = match &provider.logs_in_as {
             LogsInAs::Users(mapping_method) => *mapping_method,
             LogsInAs::Kubeadmin { fingerprint } => {
-                let user_name = KUBEADMIN_USER.to_owned();
-                return Ok(Self(SavedLogin { user_name, user_uid: fingerprint.clone(), ..start }));
+                return Ok(Self(SavedLogin::new(KUBEADMIN_USER.to_owned(), fingerprint.clone(), method, at)));
             }
         };
         groups::check_count(&account).map_err(Error::ProviderDenied)?;
@@ -65,18 +66,19 @@ impl Identified {
             groups::sync(&context.core, &context.settings, provider, &user.name, claims).await?;
         }
         Ok(Self(SavedLogin {
-            user_name: user.name,
-            user_uid: user.uid,
             identity: mapping::identity_name(&provider.name, &account),
             renewal: account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES),
             password: account.password_fingerprint,
-            ..start
+            ..SavedLogin::new(user.name, user.uid, method, at)
         }))
     }
 
     /// Whatever a new login must show beyond its provider's verdict is demanded here.
     async fn authenticate(self, context: &Context) -> Result<Authenticated, Error> {
-        self.0.resume(context).await
+        if !self.0.is_in_force(context).await? {
+            return Err(Error::AccountChangedDuringLogin);
+        }
+        Ok(Authenticated(self.0))
     }
 }
 
@@ -104,36 +106,74 @@ impl Authenticated {
         self.0.at
     }
 
+    pub(crate) fn user_uid(&self) -> &str {
+        &self.0.user_uid
+    }
+
+    /// This is empty if the login had no password, or the provider gives no fingerprint.
+    pub(crate) fn password_fingerprint(&self) -> &str {
+        &self.0.password
+    }
+
+    /// The provider needs this in order to recheck the account.
+    pub(crate) fn renewal(&self) -> Option<&Secret> {
+        self.0.renewal.as_ref()
+    }
+
     /// What to seal, so that the login can be resumed in a later request.
     pub(crate) fn saved(&self) -> &SavedLogin {
         &self.0
     }
 }
 
-/// What a cookie, a code or a token says of a login. It may have ended since.
+/// What a cookie, a code or a token says of a login. It may have ended since. Its fields are private, so that no
+/// other module can make one up.
 ///
 /// Replicas of two releases read each other's sealed values during an upgrade, so fields keep their serialised names.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedLogin {
     #[serde(rename = "name")]
-    pub user_name: String,
+    user_name: String,
     /// For kubeadmin, this is the fingerprint of its Secret.
     #[serde(rename = "uid")]
-    pub user_uid: String,
-    pub identity: String,
+    user_uid: String,
+    #[serde(default)]
+    identity: String,
     /// The provider needs this in order to recheck the account.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub renewal: Option<Secret>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    renewal: Option<Secret>,
     /// The fingerprint of the password that was given.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub password: String,
-    pub methods: Vec<Method>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    password: String,
+    #[serde(default)]
+    methods: Vec<Method>,
     /// Seconds since the epoch.
-    pub at: i64,
+    #[serde(default)]
+    at: i64,
 }
 
 impl SavedLogin {
+    fn new(user_name: String, user_uid: String, method: Method, at: i64) -> Self {
+        let methods = vec![method];
+        Self { user_name, user_uid, identity: String::new(), renewal: None, password: String::new(), methods, at }
+    }
+
+    /// An admin made this code through the API, and so vouches for the login.
+    pub fn of_stored_code(code: &OAuthAuthorizeToken) -> Self {
+        Self::new(code.user_name.clone(), code.user_uid.clone(), Method::Api, code.metadata.created_second())
+    }
+
+    /// The login that a valid token came from.
+    pub fn of_token(context: &Context, valid: &ValidToken) -> Self {
+        let token = valid.outline();
+        Self {
+            identity: token.identity.clone(),
+            renewal: recheck::open_renewal(&context.core, &context.settings, &token.source.account),
+            password: token.source.password.to_string(),
+            ..Self::new(token.user_name.clone(), token.user_uid.clone(), Method::Token, valid.token.created_second())
+        }
+    }
+
     pub fn is_kubeadmin(&self) -> bool {
         self.user_name == KUBEADMIN_USER
     }

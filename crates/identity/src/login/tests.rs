@@ -6,7 +6,9 @@ use crate::refusal::Refusal;
 use crate::testing::World;
 use crate::testing::providers::{FakeProvider, Kind, line};
 use portcullis_api::bundle::Kubeadmin;
+use portcullis_providers::{Account, Verdict};
 use serde_json::json;
+use std::time::Duration;
 
 async fn log_in(world: &World, name: &str, password: &str) -> Result<Authenticated, Refusal> {
     let password = &password.into();
@@ -43,8 +45,9 @@ async fn a_cookie_does_not_outlive_its_password() {
 fn a_login_that_the_first_release_sealed_still_reads() {
     let sealed = json!({"name": "alice", "uid": "1", "identity": "staff:alice", "renewal": "r", "at": 5});
     let saved: SavedLogin = serde_json::from_value(sealed).unwrap();
-    assert_eq!((&*saved.user_name, &*saved.user_uid, saved.at), ("alice", "1", 5));
-    assert_eq!(saved.renewal, Some("r".into()));
+    let expected =
+        json!({"name": "alice", "uid": "1", "identity": "staff:alice", "renewal": "r", "methods": [], "at": 5});
+    assert_eq!(serde_json::to_value(saved).unwrap(), expected);
 }
 
 #[tokio::test(start_paused = true)]
@@ -98,4 +101,29 @@ async fn kubeadmin_needs_a_long_password_and_gets_no_user() {
         assert_eq!(user.ok(), is_let_in.then(|| "kube:admin".to_owned()));
     }
     assert_eq!(world.backend.write_count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_guesser_who_hangs_up_before_the_answer_is_still_audited() {
+    let mut world = World::new().await;
+    world.set_fake_provider("corp", &FakeProvider::new(Kind::Passwords)).await;
+    // A refusal at `staff` now waits for as long as one at `corp` has taken.
+    world.context().settings.provider("corp").unwrap().set_last_refusal_time(Duration::from_secs(2));
+    let attempt = tokio::time::timeout(Duration::from_secs(1), log_in(&world, "alice", "a guess"));
+    assert!(attempt.await.is_err());
+    assert_eq!(world.audit.take_summaries(), ["login deny wrong_password"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_that_ends_before_it_is_complete_is_audited_as_a_login() {
+    let world = World::new().await;
+    let context = world.context();
+    // The provider has accepted a password that is no longer the account's.
+    let retired = json!({"metadata": {"name": "staff:alice"}, "fingerprints": ["old"]});
+    world.create(portcullis_api::Kind::RetiredPasswords, retired).await;
+    let account = Account { id: "alice".to_owned(), password_fingerprint: "old".to_owned(), ..Account::default() };
+    let provider = context.settings.provider("staff").unwrap();
+    let refusal = state::complete(&context, provider, Method::Basic, Verdict::Accepted(account)).await.unwrap_err();
+    assert!(refusal.to_string().contains("during the login"), "{refusal}");
+    assert_eq!(world.audit.take_summaries(), ["login deny access_denied"]);
 }

@@ -9,5 +9,6 @@ mod validate;
 pub(crate) use activity::keep_recording_uses;
 pub use activity::record_all_uses;
 pub use for_cluster::{ScopeEnforcer, is_canary, review, stream_may_continue};
+pub(crate) use judge::ValidToken;
 pub use presented::PresentedToken;
 pub(crate) use validate::{validate, validate_text};

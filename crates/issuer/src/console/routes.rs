@@ -105,6 +105,7 @@ async fn show_to_visitor(
     };
     let response = match outcome {
         Err(ConsoleError::Forbidden(why)) => {
+            let why = request.refuse(Error::ClusterForbids(why)).to_string();
             (StatusCode::FORBIDDEN, render(&Forbidden { frame: &frame, why: &why })).into_response()
         }
         other => other?,

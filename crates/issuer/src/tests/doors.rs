@@ -210,3 +210,16 @@ async fn the_console_signs_in_only_the_browser_that_began_and_its_kubeconfig_end
     site.pass(1).await;
     assert!(matches!(site.review(token).await, Err(InvalidToken::Expired | InvalidToken::Unknown)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_login_that_cannot_begin_is_audited_too() {
+    let mut site = Site::new().await;
+    let challenge = format!("{CODE_FOR_APP}&idp=staff");
+    site.patch(portcullis_api::Kind::OAuthClient, "app", serde_json::json!({"respondWithChallenges": true})).await;
+    assert!(site.agent().get(&challenge).await.text.contains("X-CSRF-Token"));
+    assert_eq!(site.audit.take_summaries(), ["request deny invalid_request"]);
+
+    site.remove_provider("staff").await;
+    assert_eq!(site.agent().get(CODE_FOR_APP).await.status, 401);
+    assert_eq!(site.audit.take_summaries(), ["request deny access_denied"]);
+}
