@@ -10,7 +10,7 @@ use portcullis_api::{Kind, Object};
 use portcullis_identity::{Outage, api_writes};
 use portcullis_pki::token::{random_text, sha256_hex};
 use portcullis_replica::Status;
-use portcullis_store::{Error as StoreError, stamp_new};
+use portcullis_store::{Error as StoreError, assign_uid};
 
 /// A request that names no resource version expects to succeed despite concurrent writers, so a write that loses a race
 /// is tried this many times.
@@ -39,7 +39,7 @@ async fn insert(request: &ResourceRequest, mut object: Object, dry_run: bool) ->
     if request.store().fetch_object(object.kind(), object.name()).await?.is_some() {
         return Err(StoreError::AlreadyExists);
     }
-    stamp_new(&mut object, request.replica.core.clock.now());
+    assign_uid(&mut object, request.replica.core.clock.now());
     Ok(object)
 }
 

@@ -17,7 +17,7 @@ impl Heartbeat {
     /// Probes run every 2 s, and each round renews the lease.
     pub const RECENT: Duration = Duration::from_secs(5);
     /// A running operator renews its lease within this.
-    pub const SECOND_LOOK_AFTER: Duration = Duration::from_secs(3);
+    pub const RECHECK_AFTER: Duration = Duration::from_secs(3);
 
     /// Returns `None` unless the Lease's holder has recorded that the published status is up to date.
     pub fn in_lease(lease: &Value) -> Option<Self> {
@@ -29,13 +29,13 @@ impl Heartbeat {
     }
 
     /// The reader's clock may differ from the operator's. So if this is false, read the Lease again after
-    /// [`Self::SECOND_LOOK_AFTER`], and ask [`Self::has_moved`].
+    /// [`Self::RECHECK_AFTER`], and ask [`Self::was_renewed`].
     pub fn is_recent(self, now: Timestamp) -> bool {
         now.duration_since(self.renewed).unsigned_abs() < Self::RECENT
     }
 
     /// Whether an operator has renewed the lease between two reads of it.
-    pub fn has_moved(first: Option<Self>, second: Option<Self>) -> bool {
+    pub fn was_renewed(first: Option<Self>, second: Option<Self>) -> bool {
         second.is_some() && second != first
     }
 }

@@ -52,7 +52,7 @@ impl LoginState {
     /// If the state is unknown, a storage fault that a replica reports decides it. A full etcd, for example, also keeps
     /// the operator from writing status.
     #[must_use]
-    pub fn or_replicas_word(self, fault: Option<&StorageFault>) -> Self {
+    pub fn or_storage_fault(self, fault: Option<&StorageFault>) -> Self {
         match (self, fault) {
             (Self::Unknown(_), Some(fault)) if fault.blocks_login() => Self::Down(Finding::from(fault).line()),
             (Self::Unknown(_), Some(fault)) => Self::Degraded(Finding::from(fault).line()),
@@ -130,7 +130,7 @@ mod tests {
     #[test]
     fn a_replicas_storage_fault_counts_only_while_the_state_is_unknown() {
         let full = StorageFault::new(StorageFaultKind::EtcdFull, "");
-        assert_eq!(LoginState::unreported().or_replicas_word(Some(&full)), Down(full.summary().to_owned()));
-        assert_eq!(Available.or_replicas_word(Some(&full)), Available);
+        assert_eq!(LoginState::unreported().or_storage_fault(Some(&full)), Down(full.summary().to_owned()));
+        assert_eq!(Available.or_storage_fault(Some(&full)), Available);
     }
 }

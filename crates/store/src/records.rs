@@ -19,7 +19,7 @@ const CLOCK_MARGIN: i64 = 120;
 const REVOKE_ATTEMPTS: usize = 10;
 
 /// Gives an object the UID and times of a new one.
-pub fn stamp_new(object: &mut Object, now: Timestamp) {
+pub fn assign_uid(object: &mut Object, now: Timestamp) {
     let meta = object.meta_mut();
     meta.uid = uuid::Uuid::new_v4().to_string();
     meta.creation_timestamp = Some(whole_seconds(now));
@@ -81,7 +81,7 @@ impl Records {
     /// Stores the object with a new UID. Of several writers that create one name, exactly one succeeds.
     pub async fn create(&self, object: impl Into<Object>) -> Result<Object, Error> {
         let mut object = object.into();
-        stamp_new(&mut object, self.clock.now());
+        assign_uid(&mut object, self.clock.now());
         Ok(self.backend.create(&Record::new(&object, false)?).await?.open()?.object)
     }
 

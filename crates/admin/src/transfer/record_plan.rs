@@ -12,7 +12,7 @@ use portcullis_api::well_known::{
 use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_providers::htpasswd::PasswordFile;
 use portcullis_store::Entry;
-use portcullis_store::stamp_new;
+use portcullis_store::assign_uid;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -164,7 +164,7 @@ impl Planner<'_> {
             // The operator's clients get new UIDs, because those tell one cluster's records from another's.
             if entry.object.meta().uid.is_empty() || is_operators_client(&entry.object) {
                 let created = entry.object.meta().creation_timestamp;
-                stamp_new(&mut entry.object, created.unwrap_or(self.now));
+                assign_uid(&mut entry.object, created.unwrap_or(self.now));
             }
             self.report.count(kind.name(), Outcome::Created);
             return Some(entry);

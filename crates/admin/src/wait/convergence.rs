@@ -61,7 +61,7 @@ pub(super) async fn converge_with_trust(
                 }
                 if state.is_unknown() {
                     let fault = portcullis_doctor::ask_for_storage_fault(client, cluster_trust).await;
-                    state = state.or_replicas_word(fault.as_ref());
+                    state = state.or_storage_fault(fault.as_ref());
                 }
                 // If the time limit is too short to see new probes, recent ones are accepted.
                 if state.cause().is_none() && operator_is_alive && (freshness.has_new_probes || is_last_poll) {

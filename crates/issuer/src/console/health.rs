@@ -40,9 +40,9 @@ async fn state_if_status_is_stale(visitor: &Visitor<'_>) -> Result<Option<LoginS
     if first.is_some_and(|heartbeat| heartbeat.is_recent(visitor.request.context.core.clock.now())) {
         return Ok(None);
     }
-    tokio::time::sleep(Heartbeat::SECOND_LOOK_AFTER).await;
+    tokio::time::sleep(Heartbeat::RECHECK_AFTER).await;
     let second = Heartbeat::in_lease(&visitor.get(&path).await?);
-    Ok((!Heartbeat::has_moved(first, second)).then(LoginState::unreported))
+    Ok((!Heartbeat::was_renewed(first, second)).then(LoginState::unreported))
 }
 
 pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleError> {
@@ -59,7 +59,7 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
     let status_is_current = stale_state.is_none();
     let storage_fault = visitor.request.issuer.replica.storage_fault.borrow().clone();
     let state =
-        stale_state.unwrap_or_else(|| LoginState::of(&summary.conditions)).or_replicas_word(storage_fault.as_ref());
+        stale_state.unwrap_or_else(|| LoginState::of(&summary.conditions)).or_storage_fault(storage_fault.as_ref());
     let page = Health {
         frame,
         verdict: match state {

@@ -6,7 +6,7 @@
 use super::backend::{ClusterBackend, classify};
 use crate::backend::Backend;
 use crate::record::Record;
-use crate::records::stamp_new;
+use crate::records::assign_uid;
 use jiff::Timestamp;
 use kube::core::params::PostParams;
 use portcullis_api::Object;
@@ -39,7 +39,7 @@ impl ClusterBackend {
 
     async fn create_duplicate(&self, client_name: &str, now: Timestamp) -> Result<(), StorageFault> {
         let mut duplicate = OAuthClient { metadata: ObjectMeta::named(client_name), ..OAuthClient::default() }.into();
-        stamp_new(&mut duplicate, now);
+        assign_uid(&mut duplicate, now);
         match self.try_write(&duplicate, &PostParams::default()).await {
             // The client was deleted a moment ago. This one has a new UID, so it revives no token, and the operator
             // would complete it if it stayed.

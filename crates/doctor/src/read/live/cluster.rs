@@ -179,9 +179,9 @@ async fn state_if_status_is_stale(
         return None;
     }
     // The operator's clock may differ from ours, so a Lease that looks old is read again to see whether it is renewed.
-    tokio::time::sleep(Heartbeat::SECOND_LOOK_AFTER).await;
+    tokio::time::sleep(Heartbeat::RECHECK_AFTER).await;
     let second = Heartbeat::in_lease(Snapshot::fetch(client, &[lease_query()]).await.first(kinds::LEASE));
-    if Heartbeat::has_moved(first, second) {
+    if Heartbeat::was_renewed(first, second) {
         return None;
     }
     let message = match text(lease, "/spec/renewTime") {

@@ -93,7 +93,7 @@ pub(crate) fn read_storage_fault(fault: &StorageFault, evidence: &mut Evidence) 
     let cause = cause_of(Some(finding.reason));
     let source = Source::new("the issuer's /statusz", Reporter::Client);
     evidence.add_sign(cause, Severity::Blocking, &source, &finding.line());
-    evidence.portcullis_state = evidence.portcullis_state.take().map(|state| state.or_replicas_word(Some(fault)));
+    evidence.portcullis_state = evidence.portcullis_state.take().map(|state| state.or_storage_fault(Some(fault)));
 }
 
 pub(super) fn manages_control_plane(control_plane: &Value) -> bool {

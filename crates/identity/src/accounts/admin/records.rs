@@ -3,7 +3,7 @@
 use super::error::CommandError;
 use portcullis_api::{Object, Resource};
 use portcullis_clock::Clock;
-use portcullis_store::{Entry, Error as StoreError, Records, stamp_new};
+use portcullis_store::{Entry, Error as StoreError, Records, assign_uid};
 use std::sync::Arc;
 
 /// Conflicts are few, because only logins and other admins cause them.
@@ -84,7 +84,7 @@ impl AdminRecords {
             return Ok(());
         }
         if wanted.meta().uid.is_empty() {
-            stamp_new(wanted, self.clock.now());
+            assign_uid(wanted, self.clock.now());
         }
         let version = stored.map(|stored| stored.meta().resource_version.clone());
         wanted.meta_mut().resource_version = version.unwrap_or_default();
