@@ -8,7 +8,6 @@ use crate::core::Core;
 use crate::outage::Outage;
 use crate::provider::{LogsInAs, RemovedPassword};
 use crate::settings::Settings;
-use jiff::Timestamp;
 use portcullis_api::Object;
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
@@ -45,18 +44,17 @@ pub(crate) async fn reserve_deleted(store: &Store, user: &User) -> Result<(), St
 /// How far this replica has followed the password files. Each deleted line and each bundle is handled once.
 #[derive(Default)]
 pub(crate) struct PasswordFileFollower {
-    deletions_until: Timestamp,
+    /// The deletions up to this generation of the history have been handled.
+    generation: u64,
     bundle: String,
 }
 
 impl PasswordFileFollower {
     /// Reserves the names of lines that were deleted by hand, and releases those whose line is back.
     pub async fn catch_up(&mut self, core: &Core, settings: &Settings) -> Result<(), Outage> {
-        let deleted: Vec<_> = settings.history.lines_deleted_since(self.deletions_until).collect();
-        if let Some(latest) = deleted.iter().map(|(_, password)| password.at).max() {
-            reserve_deleted_lines(core, &deleted).await?;
-            self.deletions_until = latest;
-        }
+        let deleted: Vec<_> = settings.history.lines_deleted_since(self.generation).collect();
+        reserve_deleted_lines(core, &deleted).await?;
+        self.generation = settings.history.generation;
         if self.bundle != settings.name {
             reserve_lines_deleted_unseen(core, settings).await?;
             self.bundle.clone_from(&settings.name);
@@ -75,7 +73,7 @@ async fn reserve_lines_deleted_unseen(core: &Core, settings: &Settings) -> Resul
         return Ok(());
     }
     core.confirm_newest(settings).await?;
-    let unknown = RemovedPassword { fingerprint: String::new(), at: core.clock.now() };
+    let unknown = RemovedPassword { fingerprint: String::new(), at: core.clock.now(), deleted_in: None };
     let deleted: Vec<_> = identities.iter().map(|identity| (identity.metadata.name.as_str(), &unknown)).collect();
     reserve_deleted_lines(core, &deleted).await
 }

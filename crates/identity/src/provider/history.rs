@@ -49,11 +49,15 @@ impl<'a> LoginOrigin<'a> {
 pub(crate) struct RemovedPassword {
     pub fingerprint: String,
     pub at: Timestamp,
+    /// The [`ProviderHistory::generation`] in which its line was deleted. This is `None` if the line was only changed.
+    pub deleted_in: Option<u64>,
 }
 
 /// The usable providers, and what this replica has seen leave them.
 #[derive(Default)]
 pub(crate) struct ProviderHistory {
+    /// How many bundles this replica has had. Unlike the time, this never goes back.
+    pub generation: u64,
     providers: HashMap<String, Arc<LoginProvider>>,
     removed_providers: HashSet<String>,
     /// The keys are Identities, and each list has the oldest first.
@@ -65,6 +69,7 @@ impl ProviderHistory {
     pub fn followed_by(&self, providers: &[Arc<LoginProvider>], now: Timestamp) -> Self {
         let usable = providers.iter().filter(|provider| provider.upstream.is_usable());
         let mut next = Self {
+            generation: self.generation + 1,
             providers: usable.map(|provider| (provider.name.clone(), provider.clone())).collect(),
             removed_providers: self.providers.keys().chain(&self.removed_providers).cloned().collect(),
             removed_passwords: self.removed_passwords.clone(),
@@ -83,7 +88,9 @@ impl ProviderHistory {
             for account in before.changed_in(after) {
                 let identity = Identity::name_for(&provider.name, &encode_account(account));
                 let fingerprint = before.fingerprint(account).unwrap_or_default();
-                next.removed_passwords.entry(identity).or_default().push(RemovedPassword { fingerprint, at: now });
+                let deleted_in = after.fingerprint(account).is_none().then_some(next.generation);
+                let removed = RemovedPassword { fingerprint, at: now, deleted_in };
+                next.removed_passwords.entry(identity).or_default().push(removed);
             }
         }
         next
@@ -105,12 +112,12 @@ impl ProviderHistory {
         has_file && self.password_of(identity).is_none()
     }
 
-    /// The Identities whose lines were deleted after `time`, and have not come back.
-    pub fn lines_deleted_since(&self, time: Timestamp) -> impl Iterator<Item = (&str, &RemovedPassword)> {
+    /// The Identities whose lines were deleted after `generation`, and have not come back.
+    pub fn lines_deleted_since(&self, generation: u64) -> impl Iterator<Item = (&str, &RemovedPassword)> {
         self.removed_passwords
             .iter()
             .filter_map(|(identity, passwords)| Some((identity.as_str(), passwords.last()?)))
-            .filter(move |(identity, latest)| latest.at > time && self.password_of(identity).is_none())
+            .filter(move |(identity, latest)| latest.deleted_in > Some(generation) && self.password_of(identity).is_none())
     }
 
     /// `user` is needed only for a login that names no Identity.
@@ -230,6 +237,19 @@ mod tests {
         assert_eq!(imported(&changed, NOW + 1), None);
         assert_eq!(imported(&after(&[Some(&first), None]), NOW - 100), Some(Ending::ProviderAbsent));
         assert_eq!(imported(&after(&[None]), NOW - 100), Some(Ending::ProviderAbsent));
+    }
+
+    #[test]
+    fn a_changed_password_is_no_deleted_line_even_once_its_provider_has_gone() {
+        let (first, second) = (line("alice", "first"), line("alice", "second"));
+        assert_eq!(after(&[Some(&first), Some(&second), None]).lines_deleted_since(0).count(), 0);
+    }
+
+    #[test]
+    fn a_deleted_line_is_found_even_if_the_clock_has_not_moved_since_the_last() {
+        let (alice, bob) = (line("alice", "first"), line("bob", "first"));
+        let history = after(&[Some(&format!("{alice}{bob}")), Some(&bob), Some("")]);
+        assert_eq!(history.lines_deleted_since(2).map(|(identity, _)| identity).collect::<Vec<_>>(), ["staff:bob"]);
     }
 
     #[test]

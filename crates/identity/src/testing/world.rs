@@ -123,8 +123,6 @@ impl World {
 
     /// Puts `bundle` in force, as the operator does.
     pub async fn publish(&mut self) {
-        // A replica tells deleted lines apart by their time, and a real clock never shows the same time for two bundles.
-        self.clock.advance(Duration::from_nanos(1));
         self.bundles_published += 1;
         let name = format!("bundle-{}", self.bundles_published);
         self.cluster.state().published_bundle = Some(name.clone());
