@@ -63,7 +63,11 @@ pub fn chart(conditions: &[Condition]) -> Vec<ChartNode> {
             label,
             state,
             message: if state == "healthy" { String::new() } else { condition.message.replace(SYMPTOM_PREFIX, "") },
-            dependencies: dependencies.iter().filter(|(other, _)| is_nearest(*other)).map(|(_, node)| node.label).collect(),
+            dependencies: dependencies
+                .iter()
+                .filter(|(other, _)| is_nearest(*other))
+                .map(|(_, node)| node.label)
+                .collect(),
             depth: dependencies.iter().map(|(_, node)| node.depth + 1).max().unwrap_or(0),
         };
         nodes.push((component, node));
@@ -80,7 +84,8 @@ mod tests {
         let conditions =
             [(Installation, "False", ""), (Replicas, "True", "down"), (Issuer, "Unknown", "symptom: closed")]
                 .map(|(component, status, message)| Condition::new(component.degraded_type(), status, "", message));
-        let nodes: Vec<_> = chart(&conditions).into_iter().map(|node| (node.state, node.dependencies, node.depth)).collect();
+        let nodes: Vec<_> =
+            chart(&conditions).into_iter().map(|node| (node.state, node.dependencies, node.depth)).collect();
         assert_eq!(
             nodes,
             [("healthy", vec![], 0), ("degraded", vec!["Installation"], 1), ("symptom", vec!["Replicas"], 2)]

@@ -29,6 +29,6 @@ pub use error::Error;
 pub use index::{Change, Index, IndexedObject};
 pub use provider_annotation::ProviderAnnotation;
 pub use record::Entry;
-pub use records::{CODE_LIFETIME, Records, needs_tombstone, assign_uid};
+pub use records::{CODE_LIFETIME, Records, assign_uid, needs_tombstone};
 pub use store::Store;
 pub use tokens::IndexedToken;

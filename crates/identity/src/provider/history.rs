@@ -117,7 +117,9 @@ impl ProviderHistory {
         self.removed_passwords
             .iter()
             .filter_map(|(identity, passwords)| Some((identity.as_str(), passwords.last()?)))
-            .filter(move |(identity, latest)| latest.deleted_in > Some(generation) && self.password_of(identity).is_none())
+            .filter(move |(identity, latest)| {
+                latest.deleted_in > Some(generation) && self.password_of(identity).is_none()
+            })
     }
 
     /// `user` is needed only for a login that names no Identity.

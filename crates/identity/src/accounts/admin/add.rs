@@ -124,7 +124,10 @@ impl<'a, C: AdminCluster> NewAccount<'a, C> {
             let identities = self.admin.records.get::<User>(&name).await?.unwrap_or_default().identities;
             let mut pending_identity = None;
             if identities.is_empty() {
-                pending_identity = account_awaiting(self.admin, &name, self.file).await?;
+                // Later files count too, because a new line must not take the name from an account that was there first.
+                let files = self.admin.cluster.password_files().await?;
+                let other_files = files.iter().filter(|other| other.provider() != self.file.provider());
+                pending_identity = account_awaiting(&self.admin.records, &name, other_files).await?;
             }
             if let Some(owner) = other_identity(&identities, &self.identity).or(pending_identity.as_deref())
                 && !shares_users(method)

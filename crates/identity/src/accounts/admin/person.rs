@@ -89,7 +89,13 @@ async fn owner_of_account<C: AdminCluster>(
     let identity = file.identity_name(account);
     let user = mapped_name(&admin.records, &identity).await?.unwrap_or_else(|| encode_account(account));
     let holder = holder_of_name(&admin.records, &user).await?;
-    let is_claimed = holder.identities.is_empty() && account_awaiting(admin, &user, file).await?.is_some();
+    let mut is_claimed = false;
+    if holder.identities.is_empty() {
+        // As at a login, the name belongs to the first file that has it.
+        let files = admin.cluster.password_files().await?;
+        let earlier_files = files.iter().take_while(|other| other.provider() != file.provider());
+        is_claimed = account_awaiting(&admin.records, &user, earlier_files).await?.is_some();
+    }
     Ok(Person::owning(identity, holder, is_claimed))
 }
 
@@ -131,22 +137,16 @@ async fn mapped_name(records: &AdminRecords, identity: &str) -> Result<Option<St
     Ok(stored.map(|identity| identity.user.name).filter(|name| !name.is_empty()))
 }
 
-/// Returns the Identity of an account in another file than `except` that has yet to log in as `user`.
-///
-/// A login yields only to the files before its own. Here every other file counts, because a new line must not take the
-/// name from an account that was there first.
-pub(super) async fn account_awaiting<C: AdminCluster>(
-    admin: &Admin<C>,
+/// Returns the Identity of an account in one of `files` that has yet to log in as `user`.
+pub(super) async fn account_awaiting<'a>(
+    records: &AdminRecords,
     user: &str,
-    except: &C::File,
+    files: impl Iterator<Item = &'a (impl AccountFile + 'a)>,
 ) -> Result<Option<String>, CommandError> {
-    for file in admin.cluster.password_files().await? {
-        if file.provider() == except.provider() {
-            continue;
-        }
+    for file in files {
         let accounts = file.accounts().await?;
         if let Some(identity) = claimant_in_file(file.provider(), user, |account| accounts.has(account))
-            && admin.records.get::<Identity>(&identity).await?.is_none()
+            && records.get::<Identity>(&identity).await?.is_none()
         {
             return Ok(Some(identity));
         }

@@ -60,13 +60,12 @@ async fn log_in(world: &World, name: &str, password: &str) -> Option<OAuthAccess
     let password = &password.into();
     let attempt = PasswordAttempt { name, password, method: Method::Basic, provider: None, known_browser_cookie: None };
     let login = with_password(&world.context(), attempt).await.ok()?;
-    let login = login.saved();
     Some(OAuthAccessToken {
         scopes: vec!["user:full".to_owned()],
-        user_name: login.user_name.clone(),
-        user_uid: login.user_uid.clone(),
-        identity: login.identity.clone(),
-        source: TokenSource { password: login.password.as_str().into(), ..TokenSource::default() },
+        user_name: login.user_name().to_owned(),
+        user_uid: login.user_uid().to_owned(),
+        identity: login.identity().to_owned(),
+        source: TokenSource { password: login.password_fingerprint().into(), ..TokenSource::default() },
         ..OAuthAccessToken::default()
     })
 }
@@ -190,6 +189,19 @@ async fn removing_an_account_spares_the_holder_of_its_name() {
     assert!(world.review(&token).await.is_ok());
     assert_eq!(remove(&admin, "carol", Some("corp")).await.unwrap().identities, ["corp:carol"]);
     assert!(world.review(&token).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_two_files_list_is_removed_with_the_first_files_account() {
+    for (provider, removed_user) in [("staff", Some("bob")), ("guests", None)] {
+        let mut world = World::new().await;
+        world.set_password_file("guests", &[("bob", "another")]).await;
+        let admin = world.admin();
+        assert_eq!(remove(&admin, "bob", Some(provider)).await.unwrap().user.as_deref(), removed_user);
+        world.roll_out(admin).await;
+        assert!(log_in(&world, "bob", "another").await.is_none());
+        assert_eq!(log_in(&world, "bob", "bob-password").await.is_some(), removed_user.is_none());
+    }
 }
 
 #[tokio::test(start_paused = true)]
