@@ -21,7 +21,7 @@ spec:
             description: How the operator behaves.
             properties:
               logLevel:
-                description: "`Debug`, `Trace` or `TraceAll` makes the replicas log at their most talkative level."
+                description: "`Debug`, `Trace` or `TraceAll` makes the replicas log in the most detail."
                 enum:
                 - ""
                 - Normal
@@ -33,7 +33,7 @@ spec:
                 description: "`Managed` (the default), or `Unmanaged` to make the operator change nothing."
                 type: string
               operatorLogLevel:
-                description: The same for the operator.
+                description: "`Debug`, `Trace` or `TraceAll` makes the operator log in the most detail."
                 enum:
                 - ""
                 - Normal

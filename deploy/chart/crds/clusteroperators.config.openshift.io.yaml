@@ -62,7 +62,7 @@ spec:
                   type: object
                 type: array
               extension:
-                description: Whatever else an operator wants to say.
+                description: Further status that is particular to one operator.
                 properties:
                   headline:
                     description: The root cause, while there is one.

@@ -21,7 +21,7 @@ spec:
             description: How people log in.
             properties:
               identityProviders:
-                description: Tried in this order.
+                description: The identity providers. They are tried in this order.
                 items:
                   description: A source of accounts.
                   properties:
@@ -74,7 +74,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         hostname:
-                          description: Of a GitHub Enterprise Server. Absent means github.com.
+                          description: The host of a GitHub Enterprise Server. Absent means github.com.
                           type: string
                         organizations:
                           description: Only members of one of these may log in.
@@ -176,16 +176,16 @@ spec:
                       description: Accounts in a directory.
                       properties:
                         attributes:
-                          description: >-
-                            Of each list, the first attribute with a value counts. `dn` is the name of the
-                            entry.
+                          description: |-
+                            The attributes that describe an account. In each list, the first attribute with a value is used. `dn` stands for the
+                            entry's DN.
                           properties:
                             email:
                               items:
                                 type: string
                               type: array
                             id:
-                              description: Names the Identity. Required.
+                              description: Where the account's ID is read from. The Identity is named after it. Required.
                               items:
                                 type: string
                               type: array
@@ -200,7 +200,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         bindDN:
-                          description: Who searches. Absent means an anonymous search.
+                          description: The account that searches for users. Absent means an anonymous search.
                           type: string
                         bindPassword:
                           description: A Secret with the key `bindPassword`.
@@ -229,8 +229,8 @@ spec:
                       type: string
                     name:
                       description: >-
-                        Starts the name of each Identity from this provider. Must not contain `/`, `%`
-                        or `:`.
+                        The name of each Identity from this provider starts with this. It must not
+                        contain `/`, `%` or `:`.
                       type: string
                     openID:
                       description: An OpenID Connect provider.
@@ -243,7 +243,9 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         claims:
-                          description: Of each list, the first claim with a value counts. The ID is always `sub`.
+                          description: >-
+                            The claims that describe an account. In each list, the first claim with a value
+                            is used. The ID is always `sub`.
                           properties:
                             email:
                               items:
@@ -277,7 +279,7 @@ spec:
                             type: string
                           type: object
                         extraScopes:
-                          description: Asked for beside `openid`.
+                          description: Scopes to ask for in addition to `openid`.
                           items:
                             type: string
                           type: array
@@ -288,23 +290,23 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     requestHeader:
                       description: >-
-                        A proxy that authenticates people, and names them in headers. Of each list, the
-                        first header with a value counts.
+                        A proxy that authenticates people, and names them in headers. In each list, the
+                        first header with a value is used.
                       properties:
                         ca:
                           description: >-
-                            A ConfigMap with the key `ca.crt`, which vouches for the proxy's client
-                            certificate. Required.
+                            A ConfigMap whose key `ca.crt` holds the CA of the proxy's client certificate.
+                            Required.
                           properties:
                             name:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         challengeURL:
-                          description: The same for clients that expect a challenge.
+                          description: Like `loginURL`, for clients that expect a WWW-Authenticate challenge.
                           type: string
                         clientCommonNames:
-                          description: The certificate must have one of these names. Absent means any.
+                          description: The proxy's certificate must have one of these common names. Absent means any.
                           items:
                             type: string
                           type: array
@@ -313,7 +315,7 @@ spec:
                             type: string
                           type: array
                         headers:
-                          description: Names the Identity. Required.
+                          description: Where the account's ID is read from. The Identity is named after it. Required.
                           items:
                             type: string
                           type: array
@@ -346,7 +348,9 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: "Custom pages: under `login`, `providerSelection` and `error`, each a Secret in `openshift-config`."
+                description: |-
+                  Custom pages. The keys are `login`, `providerSelection` and `error`, and each names a Secret in
+                  `openshift-config`.
                 type: object
               tokenConfig:
                 description: How long tokens last, unless their client says otherwise.

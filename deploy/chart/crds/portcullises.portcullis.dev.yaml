@@ -41,7 +41,7 @@ spec:
                   description: One process, and where it listens.
                   properties:
                     name:
-                      description: What status calls it.
+                      description: The name under which it appears in status.
                       type: string
                     serverName:
                       description: The name in its certificate, if that is not the URL's host.
@@ -127,7 +127,7 @@ spec:
                               description: "What names a group in tokens: `id` (the default), `onPremisesSamAccountName` or `onPremisesSecurityIdentifier`."
                               type: string
                             url:
-                              description: Such as `https://graph.microsoft.com/v1.0`.
+                              description: The API's URL, such as `https://graph.microsoft.com/v1.0`.
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -138,7 +138,7 @@ spec:
                               description: Only groups under this entry count. Absent means the base in the provider's URL.
                               type: string
                             filter:
-                              description: Only groups that match count.
+                              description: An LDAP filter. Only groups that match it count.
                               type: string
                             from:
                               description: "`MemberOf` (the default) follows that attribute of the user. `Search` looks for groups that list the user."
@@ -147,13 +147,13 @@ spec:
                               - Search
                               type: string
                             memberAttribute:
-                              description: "For `Search`: holds a group's members. Absent means `member`."
+                              description: "For `Search`: the attribute that holds a group's members. Absent means `member`."
                               type: string
                             nameAttribute:
-                              description: Holds a group's name. Absent means `cn`.
+                              description: The attribute that holds a group's name. Absent means `cn`.
                               type: string
                             nested:
-                              description: Groups of groups count too.
+                              description: Whether the groups that a user's groups belong to count too.
                               type: boolean
                             userAttribute:
                               description: "For `Search`: the user's attribute by which groups list it. Absent means `dn`."
@@ -172,19 +172,21 @@ spec:
                             never be checked again. Absent means that it does if the provider offers it.
                           type: boolean
                         passwordGrant:
-                          description: "OpenID and GitLab: whether `oc login -u` sends passwords there. Absent means that one trial finds out."
+                          description: |-
+                            OpenID and GitLab: whether `oc login -u` sends passwords to this provider. Absent means that a trial login finds
+                            out whether the provider allows that.
                           type: boolean
                         tokenIssuer:
-                          description: "OpenID, GitLab and Google: the issuer that the provider calls itself, if that is on another host than its address."
+                          description: "OpenID, GitLab and Google: the issuer in the provider's tokens, if that is on another host than its address."
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    description: By the name of the provider.
+                    description: The settings of each provider, under its name.
                     type: object
                   proxy:
-                    description: >-
-                      How providers are reached. On OpenShift, `Proxy/cluster` comes first. Absent
-                      means the replicas' `HTTPS_PROXY`.
+                    description: |-
+                      The proxy through which providers are reached. On OpenShift, `Proxy/cluster` takes precedence. Absent means the
+                      replicas' `HTTPS_PROXY`.
                     properties:
                       noProxy:
                         description: Hosts, domains and networks that are reached directly, separated by commas.
@@ -213,7 +215,7 @@ spec:
                   description: One process, and where it listens.
                   properties:
                     name:
-                      description: What status calls it.
+                      description: The name under which it appears in status.
                       type: string
                     serverName:
                       description: The name in its certificate, if that is not the URL's host.
@@ -254,7 +256,7 @@ spec:
                   from Portcullis's own authority.
                 type: string
               expectedAPIServers:
-                description: The API servers through which login must be proven.
+                description: The API servers through which the operator tests login.
                 items:
                   type: string
                 type: array
@@ -274,7 +276,7 @@ spec:
                   description: One process, and where it listens.
                   properties:
                     name:
-                      description: What status calls it.
+                      description: The name under which it appears in status.
                       type: string
                     serverName:
                       description: The name in its certificate, if that is not the URL's host.

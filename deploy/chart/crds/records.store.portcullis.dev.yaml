@@ -40,9 +40,9 @@ spec:
             description: The kind of the stored object.
             type: string
           tombstone:
-            description: >-
-              The object is deleted. The record remains so that the code that yielded it
-              stays spent.
+            description: |-
+              The object is deleted. The record remains so that the authorization code that it was issued for cannot be used
+              again.
             type: boolean
         required:
         - format
