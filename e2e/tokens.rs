@@ -1,10 +1,9 @@
-//! A token's life: review, expiry, inactivity, revocation and pruning.
+//! A token's life: review and revocation. Expiry and inactivity are tested in process, where a test can move the clock.
 
 use crate::harness::*;
 use portcullis_pki::token::new_token;
 use reqwest::Method;
 use serde_json::json;
-use std::time::Duration;
 
 #[tokio::test]
 async fn a_review_has_openshifts_shape() {
@@ -47,57 +46,6 @@ async fn a_token_from_one_replica_works_on_the_other_at_once() {
         let answer = webhook.post(&review).json(&json!({"spec": {"token": token}})).answer().await;
         assert_eq!(answer.expect(201)["status"]["authenticated"], true);
     }
-}
-
-#[tokio::test]
-async fn an_expired_token_is_refused_and_then_pruned() {
-    let cluster = shared();
-    cluster.add_client("brief", json!({"accessTokenMaxAgeSeconds": 8})).await;
-    let token = parameter(
-        cluster.authorize_as("user22", "client_id=brief&response_type=token").await.location(),
-        "access_token",
-    )
-    .unwrap();
-    assert_eq!(cluster.review(0, &token).await["authenticated"], true);
-    eventually("it expires", async || cluster.gateway_status(&token).await == 401).await;
-    let path = format!("{OAUTH_API}/oauthaccesstokens/{}", object_name(&token));
-    eventually("it is pruned", async || cluster.get(&path).await.status == 404).await;
-}
-
-#[tokio::test]
-async fn use_on_one_replica_postpones_the_inactivity_timeout_on_all() {
-    let cluster = shared();
-    cluster.add_client("sleepy", json!({"accessTokenInactivityTimeoutSeconds": 300})).await;
-    let issued = parameter(
-        cluster.authorize_as("user23", "client_id=sleepy&response_type=token").await.location(),
-        "access_token",
-    )
-    .unwrap();
-    let timeout_of = async |token: &str| {
-        cluster.get(&format!("{OAUTH_API}/oauthaccesstokens/{}", object_name(token))).await.expect(200)["inactivityTimeoutSeconds"].as_i64()
-    };
-    assert_eq!(timeout_of(&issued).await, Some(300));
-
-    // The shortest timeout is five minutes, so these two start with little of it left.
-    let idle = cluster.plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
-    let used = cluster.plant("oauthaccesstokens", "user23", "sleepy", json!({"inactivityTimeoutSeconds": 12})).await;
-    assert_eq!(cluster.review(0, &used).await["authenticated"], true);
-    tokio::time::sleep(Duration::from_secs(13)).await;
-    assert_eq!(cluster.review(1, &used).await["authenticated"], true);
-    assert_eq!(cluster.review(1, &idle).await["error"], "token timed out");
-    cluster
-        .anonymous()
-        .get(format!("{}/oauth/info", cluster.text("issuer")))
-        .bearer_auth(&idle)
-        .answer()
-        .await
-        .expect(400);
-    assert!(timeout_of(&used).await >= Some(300) && timeout_of(&idle).await == Some(12));
-
-    let off = json!({"accessTokenInactivityTimeoutSeconds": 0});
-    cluster.patch(&format!("{OAUTH_API}/oauthclients/sleepy"), &off).await.expect(200);
-    let is_lifted = async || cluster.gateway_status(&issued).await == 200 && timeout_of(&issued).await.is_none();
-    eventually("turning the timeout off frees a token in use", is_lifted).await;
 }
 
 #[tokio::test]

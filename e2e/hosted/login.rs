@@ -198,6 +198,8 @@ async fn a_tenants_providers_are_rationed() {
         };
         eventually(&cause, says).await;
     }
+    // The other tests share this operator, which would go on planning for all those accounts.
+    plane.patch(HCP, "guest", json!({"spec": {"configuration": {"oauth": null}}})).await;
 }
 
 async fn rotate_our_authority(guest: &mut Guest, token: &str) {

@@ -146,8 +146,9 @@ async fn our_authority_vouches_only_for_kube_apiserver_and_only_at_the_webhooks(
     ] {
         let subject = Subject::Client { user, group: Some("system:masters") };
         let pair = Authority::load(&signer).unwrap().issue(subject, now()).unwrap();
+        // Over HTTP/2, some releases of curl fail if they are refused before they have sent the body.
         let curl = format!(
-            "curl -s -o /dev/null -w '%{{http_code}}' --cacert {} --cert {} --connect-to ::{address} https://{name}",
+            "curl -s --http1.1 -o /dev/null -w '%{{http_code}}' --cacert {} --cert {} --connect-to ::{address} https://{name}",
             rig.file("service-ca.crt", &service_ca),
             rig.file("caller.pem", &format!("{}{}", pair.certificate, pair.key)),
         );
