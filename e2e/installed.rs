@@ -22,8 +22,7 @@ fn script(path: &str) -> Command {
 impl Node {
     /// With its address.
     fn start() -> (Self, String) {
-        // Starting a local cluster is what fetches the programs.
-        let bin = PathBuf::from(Cluster::start(&scratch("installed-tools"), &[]).text("binDir"));
+        let bin = PathBuf::from(programs("installed-programs"));
         let node = Self { name: format!("portcullis-cluster-{}", std::process::id()), dir: scratch("installed"), bin };
         let programs = node.bin.join("kube-apiserver").canonicalize().unwrap().with_file_name("");
         let address = node.act("start", &[programs.to_str().unwrap(), node.bin.join("kubectl").to_str().unwrap()]);

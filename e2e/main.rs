@@ -1,7 +1,7 @@
 //! End-to-end tests: the built binary, on real etcd and kube-apiservers, driven by real `oc`, kubectl and Chromium.
 //!
 //! Most share one cluster, and keep apart by using accounts and object names of their own. Those that break things or
-//! count requests start their own.
+//! count requests start their own. `xtask/src/tests.rs` lists the modules that run in a process of their own.
 
 #![allow(
     clippy::unwrap_used,

@@ -50,6 +50,9 @@ pub fn shared() -> &'static Cluster {
     static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
         let (started, cluster) = mpsc::channel();
         std::thread::spawn(move || {
+            // A second process would otherwise empty this cluster's folder.
+            let turn = super::machine::lock_file("shared");
+            turn.lock().unwrap();
             started.send(Cluster::with_accounts("shared", &["--apiservers=2", "--replicas=2"])).unwrap();
             loop {
                 std::thread::park();
@@ -58,6 +61,11 @@ pub fn shared() -> &'static Cluster {
         cluster.recv().expect("the shared cluster did not start")
     });
     &SHARED
+}
+
+/// A folder with etcd, kube-apiserver, `oc` and kubectl. Starting a local cluster is what fetches them.
+pub fn programs(scratch_name: &str) -> String {
+    Cluster::start(&scratch(scratch_name), &["--without=operator", "--without=server-0"]).text("binDir").to_owned()
 }
 
 impl Cluster {

@@ -1,12 +1,19 @@
 //! Files, ports and processes of the machine that the tests run on.
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, getuid, setrlimit};
+use std::fs::File;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// A file that every test process on this machine opens under this name. It is not locked yet.
+pub fn lock_file(name: &str) -> File {
+    File::create(std::env::temp_dir().join(format!("portcullis-tests-{}-{name}.lock", getuid().as_raw()))).unwrap()
 }
 
 pub fn free_port() -> u16 {
@@ -16,7 +23,12 @@ pub fn free_port() -> u16 {
 /// For a server that leaves it unbound for long, as while it restarts: below the ports of `up` and of outgoing connections.
 pub fn lasting_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
-    let first = 10_000 + u16::try_from(std::process::id() % 45).unwrap() * 100;
+    // Tests run in several processes at once, so each takes a block of 100 ports for itself.
+    static BLOCK: LazyLock<(u16, File)> = LazyLock::new(|| {
+        let mut blocks = (0..45).map(|number| (number, lock_file(&format!("ports-{number}"))));
+        blocks.find(|(_, file)| file.try_lock().is_ok()).unwrap()
+    });
+    let first = 10_000 + BLOCK.0 * 100;
     let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
     ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }

@@ -10,7 +10,7 @@ mod status;
 
 pub use background::{Daemon, LoginLoop};
 pub use browser::Browser;
-pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, scratch, shared};
+pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, programs, scratch, shared};
 #[allow(unused_imports, reason = "a benchmark uses it")]
 pub use http::client_from;
 pub use http::{Answer, OAUTH_API, Send, USER_API, object_name, parameter};

@@ -24,7 +24,7 @@ fn management() -> &'static Lab {
         let (started, lab) = mpsc::channel();
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let lab: &Lab = Box::leak(Box::new(runtime.block_on(Lab::start("hosted", shared().text("binDir")))));
+            let lab: &Lab = Box::leak(Box::new(runtime.block_on(Lab::start("hosted", &programs("hosted-programs")))));
             let _operator = lab.operator();
             started.send(lab).unwrap();
             runtime.block_on(std::future::pending::<()>());

@@ -25,7 +25,7 @@ pub fn has_own_network(test: &str) -> bool {
         return true;
     }
     // That network leads nowhere, so the programs are fetched first.
-    shared();
+    programs("openshift-programs");
     let hosts = scratch("openshift-network").join("hosts");
     std::fs::write(&hosts, format!("127.0.0.1 localhost\n10.0.0.1 api.test\n10.0.0.9 {HOST} {CUSTOM_HOST}\n")).unwrap();
     let setup =

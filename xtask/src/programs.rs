@@ -1,6 +1,6 @@
 //! Installs the programs that tasks run.
 
-use crate::command::{run, target};
+use crate::command::{cargo, run, target};
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::Path;
@@ -37,7 +37,15 @@ fn is_installed(program: &str) -> bool {
     std::env::split_paths(&path).chain([Path::new("/usr/sbin").into()]).any(|folder| folder.join(program).is_file())
 }
 
-pub fn install_from_debian() -> Result<()> {
+/// Cargo, once every program that tests and benchmarks run is installed and on its `PATH`.
+pub fn cargo_with_programs() -> Result<Command> {
+    install_from_debian()?;
+    let mut command = cargo();
+    command.env("PATH", path_with("helm", "kubernetes-helm")?);
+    Ok(command)
+}
+
+fn install_from_debian() -> Result<()> {
     let packages: Vec<&str> =
         PROGRAMS.iter().filter(|(program, _)| !is_installed(program)).map(|&(_, package)| package).collect();
     if packages.is_empty() {

@@ -1,0 +1,115 @@
+//! Runs the tests.
+
+use crate::command::{root, run};
+use crate::programs::cargo_with_programs;
+use anyhow::{Context, Result, ensure};
+use std::io::Write;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+/// Some tests need inputs that are not in the repository. Each is in the folder that a variable names, or else beside
+/// the repository.
+const OUTSIDE_INPUTS: [(&str, &str); 2] =
+    [("PORTCULLIS_CASES", "../shared/cases"), ("PORTCULLIS_OPENSHIFT_CRDS", "../shared/openshift-crds")];
+
+const POD_TESTS: &str = "installed::";
+
+/// These modules of `e2e` do not use the shared cluster, and the slowest come first. Each runs in a process of its own,
+/// because a cluster that tests share lasts as long as their process, and uses CPU even while it is idle.
+const SEPARATE_MODULES: [&str; 14] = [
+    "providers::",
+    "install::",
+    "hosted::",
+    "status::",
+    "operator::",
+    "openshift::",
+    "faults::",
+    "user_command::",
+    "impersonation::",
+    "chaos::",
+    "kubectl_login::renewal::",
+    "transfer::",
+    "configuration::",
+    "cost::",
+];
+
+/// End-to-end tests often wait for a cluster, so it takes this many processes to keep two cores busy.
+const PARALLEL_JOBS: usize = 4;
+
+/// With no arguments, this runs everything except the tests in pods.
+pub fn run_all(arguments: &[String]) -> Result<()> {
+    if !arguments.is_empty() {
+        let mut command = cargo_test("--tests")?;
+        command.args(arguments);
+        if !arguments.iter().any(|argument| argument == "--") {
+            command.arg("--");
+        }
+        return run(command.args(selection()));
+    }
+    run(cargo_test("--tests")?.arg("--no-run"))?;
+    run(cargo_test("--lib --bins")?.arg("--quiet"))?;
+
+    let mut jobs = Vec::new();
+    for module in SEPARATE_MODULES {
+        jobs.push((module, end_to_end(&[module])?));
+    }
+    // The shared cluster's tests are many and short, so they go in the middle.
+    let skipping_those: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|module| ["--skip", module]).collect();
+    jobs.insert(jobs.len() / 2, ("the other modules", end_to_end(&skipping_those)?));
+    run_in_parallel(jobs)
+}
+
+pub fn run_in_pods(arguments: &[String]) -> Result<()> {
+    run(cargo_test("--test e2e")?.args(["--", "--ignored", "--nocapture", POD_TESTS]).args(arguments))
+}
+
+fn cargo_test(targets: &str) -> Result<Command> {
+    let mut command = cargo_with_programs()?;
+    // The tests are short of CPU and not of memory, so etcd and kube-apiserver collect garbage less often.
+    command.env("GOGC", "400").args(["test", "--workspace", "--locked"]).args(targets.split(' '));
+    Ok(command)
+}
+
+fn end_to_end(filter: &[&str]) -> Result<Command> {
+    let mut command = cargo_test("--test e2e")?;
+    command.args(["--", "--test-threads=2"]).args(filter).args(selection());
+    Ok(command)
+}
+
+/// The tests that need outside inputs are run if those are there, and are otherwise reported as ignored.
+fn selection() -> &'static [&'static str] {
+    let is_present = |(variable, folder)| std::env::var_os(variable).is_some() || root().join(folder).is_dir();
+    if OUTSIDE_INPUTS.into_iter().all(is_present) { &["--include-ignored", "--skip", POD_TESTS] } else { &[] }
+}
+
+/// Every job is run, even after one has failed.
+fn run_in_parallel(jobs: Vec<(&str, Command)>) -> Result<()> {
+    let queue = Mutex::new(jobs.into_iter());
+    let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let failures = Mutex::new(Vec::new());
+    std::thread::scope(|scope| {
+        for _ in 0..PARALLEL_JOBS {
+            scope.spawn(|| {
+                while let Some((name, command)) = next_job() {
+                    if let Err(error) = run_and_print(name, command) {
+                        failures.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error:#}"));
+                    }
+                }
+            });
+        }
+    });
+    let failures = failures.into_inner()?;
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+/// The output is printed in one piece, so that it is not mixed with another job's.
+fn run_and_print(name: &str, mut command: Command) -> Result<()> {
+    let started = Instant::now();
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let heading = format!("==> {name} ({} s)\n", started.elapsed().as_secs());
+    std::io::stdout().write_all(&[heading.as_bytes(), &output.stderr, &output.stdout].concat())?;
+    ensure!(output.status.success(), "a test failed in {name}");
+    Ok(())
+}
