@@ -73,7 +73,7 @@ impl Drop for Node {
 }
 
 #[tokio::test]
-#[ignore = "takes both cores for minutes; `cargo xtask test-pods` runs it"]
+#[ignore = "takes minutes; `cargo xtask test-pods` and `test-all` run it"]
 async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     let (node, address) = Node::start();
     let (admin, gateway) = (node.admin(), format!("https://{address}:30444"));

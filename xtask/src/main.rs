@@ -14,13 +14,16 @@ fn main() -> Result<()> {
     let task = arguments.next().unwrap_or_default();
     let arguments: Vec<String> = arguments.collect();
     match task.as_str() {
-        "test" => tests::run_all(&arguments),
+        "test" => tests::run_selected(&arguments),
+        "test-all" => tests::run_all(),
         "test-pods" => tests::run_in_pods(&arguments),
         "bench" => run(programs::cargo_with_programs()?.args(["bench", "--locked"]).args(arguments)),
         "deny" => check_dependencies(),
         "layers" => layers::check(),
         "dist" => archive::build(),
-        _ => bail!("usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], or cargo xtask deny|layers|dist"),
+        _ => bail!(
+            "usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], or cargo xtask test-all|deny|layers|dist"
+        ),
     }
 }
 

@@ -37,31 +37,46 @@ const SEPARATE_MODULES: [&str; 14] = [
 /// End-to-end tests often wait for a cluster, so it takes this many processes to keep two cores busy.
 const PARALLEL_JOBS: usize = 4;
 
-/// With no arguments, this runs everything except the tests in pods.
-pub fn run_all(arguments: &[String]) -> Result<()> {
-    if !arguments.is_empty() {
-        let mut command = cargo_test("--tests")?;
-        command.args(arguments);
-        if !arguments.iter().any(|argument| argument == "--") {
-            command.arg("--");
-        }
-        return run(command.args(selection()));
+/// Runs every test that `arguments` select, except the one in pods.
+pub fn run_selected(arguments: &[String]) -> Result<()> {
+    if arguments.is_empty() {
+        return run_suite(Vec::new());
     }
-    run(cargo_test("--tests")?.arg("--no-run"))?;
-    run(cargo_test("--lib --bins")?.arg("--quiet"))?;
-
-    let mut jobs = Vec::new();
-    for module in SEPARATE_MODULES {
-        jobs.push((module, end_to_end(&[module])?));
+    let mut command = cargo_test("--tests")?;
+    command.args(arguments);
+    if !arguments.iter().any(|argument| argument == "--") {
+        command.arg("--");
     }
-    // The shared cluster's tests are many and short, so they go in the middle.
-    let skipping_those: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|module| ["--skip", module]).collect();
-    jobs.insert(jobs.len() / 2, ("the other modules", end_to_end(&skipping_those)?));
-    run_in_parallel(jobs)
+    run(command.args(selection()))
 }
 
 pub fn run_in_pods(arguments: &[String]) -> Result<()> {
-    run(cargo_test("--test e2e")?.args(["--", "--ignored", "--nocapture", POD_TESTS]).args(arguments))
+    run(in_pods()?.args(arguments))
+}
+
+/// This is quicker than the other two in turn, because the test in pods mostly waits.
+pub fn run_all() -> Result<()> {
+    run_suite(vec![(POD_TESTS, in_pods()?)])
+}
+
+/// `jobs` are started first, beside the end-to-end tests.
+fn run_suite(mut jobs: Vec<(&str, Command)>) -> Result<()> {
+    run(cargo_test("--tests")?.arg("--no-run"))?;
+    run(cargo_test("--lib --bins")?.arg("--quiet"))?;
+
+    for module in SEPARATE_MODULES {
+        jobs.push((module, end_to_end(&[module])?));
+    }
+    // The shared cluster's tests are many and short, and take long together, so they start early.
+    let skipping_those: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|module| ["--skip", module]).collect();
+    jobs.insert(jobs.len() / 3, ("the other modules", end_to_end(&skipping_those)?));
+    run_in_parallel(jobs)
+}
+
+fn in_pods() -> Result<Command> {
+    let mut command = cargo_test("--test e2e")?;
+    command.args(["--", "--ignored", "--nocapture", POD_TESTS]);
+    Ok(command)
 }
 
 fn cargo_test(targets: &str) -> Result<Command> {
