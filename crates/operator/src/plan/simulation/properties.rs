@@ -95,29 +95,29 @@ fn stand_down_and_return(world: &mut World) {
 
 #[test]
 fn listed_replicas_install_in_any_order() {
-    for_seeds(8, &World::empty(Topology::Listed), install);
+    for_seeds(32, &World::empty(Topology::Listed), install);
 }
 
 #[test]
 fn pods_install_in_any_order() {
-    for_seeds(12, &World::empty(Topology::Pods), install);
+    for_seeds(48, &World::empty(Topology::Pods), install);
 }
 
 #[test]
 fn openshift_installs_in_any_order() {
-    for_seeds(12, &World::empty(Topology::OpenShift), install);
+    for_seeds(48, &World::empty(Topology::OpenShift), install);
 }
 
 #[test]
 fn available_stays_true_through_changes_an_upgrade_and_a_lost_api_server() {
-    for_seeds(4, &World::settled(Topology::Pods), change);
-    for_seeds(3, &World::settled(Topology::OpenShift), change);
+    for_seeds(16, &World::settled(Topology::Pods), change);
+    for_seeds(12, &World::settled(Topology::OpenShift), change);
 }
 
 #[test]
 fn it_can_stand_down_at_any_moment_and_return() {
-    for_seeds(3, &World::empty(Topology::Pods), stand_down_and_return);
-    for_seeds(3, &World::empty(Topology::OpenShift), stand_down_and_return);
+    for_seeds(12, &World::empty(Topology::Pods), stand_down_and_return);
+    for_seeds(12, &World::empty(Topology::OpenShift), stand_down_and_return);
 }
 
 #[test]
