@@ -3,6 +3,7 @@
 //! The message of each variant is shown to the caller. It never repeats what the caller sent.
 
 use crate::audit::{Decision, Event, Reason, RevocationReason};
+use crate::denial::Denial;
 use crate::error_code::ErrorCode;
 use crate::invalid_token::InvalidToken;
 use crate::mapping_fault::MappingFault;
@@ -74,17 +75,12 @@ pub enum Error {
     ForeignCallback,
     #[error("{provider} did not accept this login; start again")]
     ProviderRefused { provider: String },
-    /// The provider knows the person, and this says why they may not log in.
-    #[error("{0}")]
-    ProviderDenied(String),
+    #[error(transparent)]
+    LoginDenied(#[from] Denial),
     #[error("{}", .0.public_message())]
     ProviderUnavailable(Outage),
-    #[error(transparent)]
-    Unmapped(#[from] MappingFault),
     #[error("{}", .0.public_message())]
     LoginInterrupted(Outage),
-    #[error("the account was removed or changed during the login")]
-    AccountChangedDuringLogin,
     #[error("the client hung up before its password had been checked")]
     LoginAbandoned,
     /// A login that was saved in a code or a device's approval is no longer in force.
@@ -252,10 +248,8 @@ impl Error {
             | Self::NoProviders
             | Self::NoLoginPage
             | Self::NoPasswordProvider
-            | Self::AccountChangedDuringLogin
             | Self::WrongPassword
             | Self::ProviderRefused { .. }
-            | Self::ProviderDenied(_)
             | Self::GrantTypeNotAllowed
             | Self::CannotCopyToken(_)
             | Self::LoginUnfinished
@@ -284,7 +278,7 @@ impl Error {
             Self::AuthorizationPending => ErrorCode::AuthorizationPending,
             Self::InvalidBearerToken => ErrorCode::InvalidToken,
             Self::InsufficientScope => ErrorCode::InsufficientScope,
-            Self::Unmapped(fault) => fault.code(),
+            Self::LoginDenied(denial) => denial.code(),
         }
     }
 
@@ -297,10 +291,8 @@ impl Error {
 
             Self::WrongPassword => (Event::Login, Decision::Deny(Reason::WrongPassword)),
             Self::RateLimited { limit: Limit::WrongPasswords, .. } => (Event::Login, Decision::Deny(Reason::Throttled)),
-            Self::ProviderRefused { .. } | Self::ProviderDenied(_) => {
-                (Event::Login, Decision::Deny(Reason::ProviderDenied))
-            }
-            Self::Unmapped(_) | Self::AccountChangedDuringLogin => (Event::Login, Decision::Deny(Reason::Code(code))),
+            Self::ProviderRefused { .. } => (Event::Login, Decision::Deny(Reason::ProviderDenied)),
+            Self::LoginDenied(denial) => (Event::Login, Decision::Deny(denial.audit_reason())),
             Self::ProviderUnavailable(_) => (Event::Login, Decision::Error(Reason::ProviderUnavailable)),
             Self::LoginInterrupted(_) | Self::LoginAbandoned => (Event::Login, Decision::Error(Reason::Code(code))),
 
@@ -320,6 +312,12 @@ impl Error {
             Self::RateLimited { wait, .. } => Some(whole_seconds(*wait)),
             _ => (self.code() == ErrorCode::TemporarilyUnavailable).then_some(1),
         }
+    }
+}
+
+impl From<MappingFault> for Error {
+    fn from(fault: MappingFault) -> Self {
+        Denial::Unmapped(fault).into()
     }
 }
 

@@ -6,7 +6,7 @@
 //! | Question | Module |
 //! |---|---|
 //! | Which application asks, and for what? | [`clients`], [`authorization`], [`consent`] |
-//! | Who is this? | [`login`], with `guessing` |
+//! | Who is this? | [`login`], with `guessing` and [`Denial`] |
 //! | Which User and Groups do they get? | [`accounts`], [`groups`] |
 //! | Which tokens do they get? | [`grant`] |
 //! | Is this token good? | [`review`] |
@@ -19,13 +19,13 @@ pub mod api_writes;
 pub mod audit;
 pub mod authorization;
 pub mod background;
-
 pub mod clients;
 pub mod cluster;
 pub mod consent;
 pub mod console_session;
 mod context;
 mod core;
+mod denial;
 mod ending;
 mod error;
 mod error_code;
@@ -50,6 +50,7 @@ mod token_uses;
 
 pub use context::Context;
 pub use core::Core;
+pub use denial::Denial;
 pub use error::{Error, Limit};
 pub use error_code::ErrorCode;
 pub use invalid_token::InvalidToken;

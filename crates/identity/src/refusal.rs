@@ -2,6 +2,7 @@
 
 use crate::audit::Facts;
 use crate::core::Core;
+use crate::denial::Denial;
 use crate::error::Error;
 
 /// The only way to make one audits it. Rules return this type, and the issuer can answer with no other, so no refusal
@@ -16,7 +17,7 @@ impl Refusal {
             Error::Unavailable(outage) | Error::ProviderUnavailable(outage) | Error::LoginInterrupted(outage) => {
                 outage.log();
             }
-            Error::Unmapped(fault) => {
+            Error::LoginDenied(Denial::Unmapped(fault)) => {
                 tracing::warn!(fault = ?fault.to_string(), "a login was refused after its provider accepted it");
             }
             _ => tracing::debug!(error = error.code().as_str(), why = ?error.to_string(), "a request was refused"),

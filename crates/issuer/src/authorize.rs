@@ -46,7 +46,7 @@ async fn authorize(request: &Request, params: &AuthorizeParams) -> Result<Respon
         Ok(None) if wants_challenge(request, redirect.client()) => return challenge(request, provider, params).await,
         Ok(None) => return provider_choice::send_to_login(request, provider, params).await,
         // The only answer whose body `oc` shows is a 401 without a challenge.
-        Err(refusal) if matches!(refusal.error(), Error::Unmapped(_) | Error::ProviderDenied(_)) => {
+        Err(refusal) if matches!(refusal.error(), Error::LoginDenied(_)) => {
             return Ok((StatusCode::UNAUTHORIZED, refusal.to_string()).into_response());
         }
         Err(refusal) => return Err(refusal),

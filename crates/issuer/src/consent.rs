@@ -71,7 +71,7 @@ async fn read(
     let authorization = then.authorization(request, &then.client_redirect(request).await?)?;
     let login = match authenticate(request, then.chosen_provider(request)?).await {
         // They go back to `/oauth/authorize`, which explains this in the form that their client can show.
-        Err(refusal) if matches!(refusal.error(), Error::Unmapped(_) | Error::ProviderDenied(_)) => None,
+        Err(refusal) if matches!(refusal.error(), Error::LoginDenied(_)) => None,
         outcome => outcome?,
     };
     Ok((authorization, login))

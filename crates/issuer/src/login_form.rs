@@ -8,7 +8,7 @@ use axum::extract::Path;
 use axum::response::Response;
 use portcullis_api::well_known::TOKEN_REQUEST_PATH;
 use portcullis_identity::login::{self, Method, PasswordAttempt};
-use portcullis_identity::{Error, LoginProvider, Refusal};
+use portcullis_identity::{Denial, Error, LoginProvider, Refusal};
 use portcullis_replica::Params;
 
 /// `reason` says why the form is shown again, in OpenShift's words.
@@ -74,8 +74,11 @@ async fn submit(request: &Request, name: Option<Path<String>>) -> Result<Respons
     match login::with_password(&request.context, attempt).await {
         Ok(login) => cookies::start_session(request, &login, provider, user, found(&then.url())),
         Err(refusal) => match refusal.error() {
-            Error::ProviderDenied(_) => Err(refusal),
-            Error::WrongPassword | Error::Unmapped(_) => try_again(refusal.error().code().as_str()),
+            // OpenShift shows the form again for these, and custom login pages expect its reasons.
+            Error::WrongPassword | Error::LoginDenied(Denial::Unmapped(_)) => {
+                try_again(refusal.error().code().as_str())
+            }
+            Error::LoginDenied(_) => Err(refusal),
             Error::RateLimited { .. } => try_again("too_many_attempts"),
             _ => try_again("authentication_error"),
         },

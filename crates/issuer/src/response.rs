@@ -32,8 +32,7 @@ fn status_of(error: &Error) -> StatusCode {
         Error::InvalidBearerToken => StatusCode::UNAUTHORIZED,
         Error::WrongPassword
         | Error::ProviderRefused { .. }
-        | Error::ProviderDenied(_)
-        | Error::Unmapped(_)
+        | Error::LoginDenied(_)
         | Error::InsufficientScope
         | Error::SignedOut
         | Error::ClusterForbids(_) => StatusCode::FORBIDDEN,

@@ -8,6 +8,7 @@ use super::user_names::{
     candidate_names, claimant_in_file, identity_of, is_last_holders_user, is_linked, shares_users,
 };
 use crate::context::Context;
+use crate::denial::Denial;
 use crate::error::Error;
 use crate::mapping_fault::MappingFault;
 use crate::outage::Outage;
@@ -156,7 +157,7 @@ impl Provisioning<'_> {
         let mut outcome = Err(MappingFault::Unnameable.into());
         for name in candidate_names(self.method, wanted_name) {
             outcome = self.add_to_user(&name).await;
-            if !matches!(outcome, Err(Error::Unmapped(_))) {
+            if !matches!(outcome, Err(Error::LoginDenied(Denial::Unmapped(_)))) {
                 break;
             }
         }

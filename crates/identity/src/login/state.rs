@@ -4,6 +4,7 @@ use super::method::Method;
 use crate::accounts::mapping;
 use crate::audit::{Decision, Event, Facts};
 use crate::context::Context;
+use crate::denial::Denial;
 use crate::ending::ending_of_login;
 use crate::error::Error;
 use crate::provider::{LoginOrigin, LoginProvider, LogsInAs};
@@ -34,7 +35,7 @@ pub(super) async fn complete(
         let identified = match verdict {
             Verdict::Accepted(account) => Identified::new(context, provider, method, account).await?,
             Verdict::Refused => return Err(Error::ProviderRefused { provider: provider.name.clone() }),
-            Verdict::Denied(why) => return Err(Error::ProviderDenied(why)),
+            Verdict::Denied(why) => return Err(Denial::ByProvider(why).into()),
         };
         identified.authenticate(context).await
     };
@@ -60,7 +61,7 @@ impl Identified {
                 return Ok(Self(SavedLogin::new(KUBEADMIN_USER.to_owned(), fingerprint.clone(), method, at)));
             }
         };
-        groups::check_count(&account).map_err(Error::ProviderDenied)?;
+        groups::check_count(&account).map_err(Denial::ByProvider)?;
         let user = mapping::user_for(context, &provider.name, mapping_method, &account).await?;
         if let Some(claims) = &account.groups {
             groups::sync(&context.core, &context.settings, provider, &user.name, claims).await?;
@@ -76,7 +77,7 @@ impl Identified {
     /// Whatever a new login must show beyond its provider's verdict is demanded here.
     async fn authenticate(self, context: &Context) -> Result<Authenticated, Error> {
         if !self.0.is_in_force(context).await? {
-            return Err(Error::AccountChangedDuringLogin);
+            return Err(Denial::AccountChanged.into());
         }
         Ok(Authenticated(self.0))
     }

@@ -223,3 +223,37 @@ async fn a_login_that_cannot_begin_is_audited_too() {
     assert_eq!(site.agent().get(CODE_FOR_APP).await.status, 401);
     assert_eq!(site.audit.take_summaries(), ["request deny access_denied"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_denial_after_the_right_password_is_explained_to_the_person() {
+    let mut site = Site::new().await;
+    let directory = FakeProvider::new(providers::Kind::Directory);
+    site.set_fake_provider("corp", &directory).await;
+    let url = format!("{CODE_FOR_APP}&idp=corp");
+
+    // `oc` shows the body only of a 401.
+    for (user, by_form, status) in [("carol", false, 401), ("dave", true, 403)] {
+        directory.add_account(user, "old", &[]);
+        // The replica hears that the password is retired only after it has checked it.
+        site.replicas[1].backend.set_lagging(true);
+        let retired = json!({"metadata": {"name": format!("corp:{user}")}, "fingerprints": ["fingerprint of old"]});
+        site.create(Kind::RetiredPasswords, retired).await;
+        let catch_up = async {
+            site.settle().await;
+            site.replicas[1].backend.set_lagging(false);
+        };
+        let log_in = async {
+            let mut agent = site.agent_at(1);
+            if by_form {
+                agent.fill_in_form(&url, user, "old").await
+            } else {
+                agent.with_password(user, "old").get(&url).await
+            }
+        };
+        let (answer, ()) = tokio::join!(log_in, catch_up);
+
+        answer.expect(status);
+        assert!(answer.text.contains("changed during the login"), "{answer:?}");
+        assert_eq!(site.audit.take_summaries(), ["login deny access_denied"]);
+    }
+}

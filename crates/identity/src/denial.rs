@@ -1,0 +1,34 @@
+//! Why a person who has proved who they are may still not log in.
+
+use crate::audit::Reason;
+use crate::error_code::ErrorCode;
+use crate::mapping_fault::MappingFault;
+
+/// Every way to log in shows the message to the person, and the audit log gets a `login` line that says `deny`.
+#[derive(Debug, thiserror::Error)]
+pub enum Denial {
+    /// The provider knows the person, and this says why they may not log in.
+    #[error("{0}")]
+    ByProvider(String),
+    #[error(transparent)]
+    Unmapped(MappingFault),
+    #[error("Your account was removed or changed during the login. Try again.")]
+    AccountChanged,
+}
+
+impl Denial {
+    pub(crate) fn code(&self) -> ErrorCode {
+        match self {
+            Self::Unmapped(fault) => fault.code(),
+            _ => ErrorCode::AccessDenied,
+        }
+    }
+
+    /// docs/monitoring.md lists the reasons.
+    pub(crate) fn audit_reason(&self) -> Reason {
+        match self {
+            Self::ByProvider(_) => Reason::ProviderDenied,
+            _ => Reason::Code(self.code()),
+        }
+    }
+}
