@@ -1,7 +1,7 @@
 //! The settings of identity providers that `OAuth/cluster` has no field for. They are in `Portcullis/cluster`.
 
 use crate::Secret;
-use crate::config::NameReference;
+use crate::config::{NameReference, ProviderType};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -63,21 +63,22 @@ pub struct Extras {
 
 impl Extras {
     /// Returns the fields that are set, but have no effect on this type of provider.
-    pub fn inapplicable_fields(&self, provider_type: &str) -> impl Iterator<Item = &'static str> {
-        let is_one_of = |types: &[&str]| types.contains(&provider_type);
+    pub fn inapplicable_fields(&self, provider_type: ProviderType) -> impl Iterator<Item = &'static str> {
+        use ProviderType::{GitHub, GitLab, Google, Htpasswd, Ldap, OpenId};
+        let is_one_of = |types: &[ProviderType]| types.contains(&provider_type);
         // Each row has a field, whether it is set, and whether it applies to this type.
         let fields = [
-            ("letterCase", self.letter_case != LetterCase::Preserve, provider_type != "HTPasswd"),
-            ("ldapGroups", self.ldap_groups.is_some(), provider_type == "LDAP"),
-            ("graph", self.graph.is_some(), provider_type == "OpenID"),
-            ("tokenIssuer", !self.token_issuer.is_empty(), is_one_of(&["OpenID", "GitLab", "Google"])),
-            ("passwordGrant", self.password_grant.is_some(), is_one_of(&["OpenID", "GitLab"])),
-            ("offlineAccess", self.offline_access.is_some(), is_one_of(&["OpenID", "GitLab", "Google"])),
-            ("googleURL", !self.google_url.is_empty(), provider_type == "Google"),
+            ("letterCase", self.letter_case != LetterCase::Preserve, provider_type != Htpasswd),
+            ("ldapGroups", self.ldap_groups.is_some(), provider_type == Ldap),
+            ("graph", self.graph.is_some(), provider_type == OpenId),
+            ("tokenIssuer", !self.token_issuer.is_empty(), is_one_of(&[OpenId, GitLab, Google])),
+            ("passwordGrant", self.password_grant.is_some(), is_one_of(&[OpenId, GitLab])),
+            ("offlineAccess", self.offline_access.is_some(), is_one_of(&[OpenId, GitLab, Google])),
+            ("googleURL", !self.google_url.is_empty(), provider_type == Google),
             (
                 "admitAnyoneOnTheInternet",
                 self.admit_anyone_on_the_internet,
-                is_one_of(&["OpenID", "GitLab", "Google", "GitHub"]),
+                is_one_of(&[OpenId, GitLab, Google, GitHub]),
             ),
         ];
         fields.into_iter().filter(|&(_, is_set, applies)| is_set && !applies).map(|(field, ..)| field)

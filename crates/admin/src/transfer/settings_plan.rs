@@ -279,7 +279,7 @@ impl Planner<'_, '_> {
 fn providers_reading(setting: &SettingRef, oauth: &OAuthSpec) -> Vec<String> {
     let mut names = Vec::new();
     for provider in &oauth.identity_providers {
-        if provider.r#type == "HTPasswd"
+        if provider.is_htpasswd()
             && let Some(htpasswd) = &provider.htpasswd
             && SettingRef::referenced(SECRET, &htpasswd.file_data.name) == *setting
         {

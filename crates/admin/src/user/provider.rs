@@ -17,7 +17,6 @@ use portcullis_providers::htpasswd::PasswordFile;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
-const HTPASSWD_TYPE: &str = "HTPasswd";
 /// This differs from the field manager of `install`, which would take the Secret for its own and replace these accounts.
 const FIELD_MANAGER: &str = "portcullis-user";
 /// A `user add` that runs at the same time adds the provider within this long of creating the Secret.
@@ -50,7 +49,7 @@ pub(super) async fn select(client: &kube::Client, chosen: Option<&str>) -> Resul
     let mut providers = htpasswd_providers(client, &configs);
     let name = chosen.unwrap_or(DEFAULT_NAME);
     if (chosen.is_some() || providers.is_empty())
-        && let Some(other) = configs.iter().find(|config| config.name == name && config.r#type != HTPASSWD_TYPE)
+        && let Some(other) = configs.iter().find(|config| config.name == name && !config.is_htpasswd())
     {
         bail!("provider {name} is of type {}, not HTPasswd; name another with --provider", other.r#type);
     }
@@ -97,7 +96,7 @@ pub(super) async fn select_for_new_account(client: &kube::Client, chosen: Option
 }
 
 fn htpasswd_providers(client: &kube::Client, configs: &[IdentityProvider]) -> Vec<HtpasswdProvider> {
-    let htpasswd = configs.iter().filter(|config| config.r#type == HTPASSWD_TYPE);
+    let htpasswd = configs.iter().filter(|config| config.is_htpasswd());
     htpasswd.map(|config| HtpasswdProvider::configured(client, config.clone())).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Refuses settings that would let anyone on the internet log in, unless the admin has explicitly allowed that.
 
 use percent_encoding::percent_decode_str;
-use portcullis_api::config::{GitHubConfig, IdentityProvider};
+use portcullis_api::config::{GitHubConfig, IdentityProvider, ProviderType};
 use portcullis_api::provider_options::Extras;
 use url::Url;
 
@@ -59,16 +59,22 @@ pub fn require_limited_audience(config: &IdentityProvider, extras: &Extras) -> R
         require_limited_issuer(configured)?;
         require_limited_issuer(&extras.token_issuer)
     };
-    match (config.r#type.as_str(), config) {
-        ("Google", IdentityProvider { google: Some(google), .. }) if google.hosted_domain.is_empty() => {
+    match config.provider_type()? {
+        ProviderType::Google if config.google.as_ref().is_some_and(|google| google.hosted_domain.is_empty()) => {
             Err(refusal("every Google account", "set google.hostedDomain"))
         }
-        ("GitHub", IdentityProvider { github: Some(github), .. }) if admits_all_of_github_com(github) => {
+        ProviderType::GitHub if config.github.as_ref().is_some_and(admits_all_of_github_com) => {
             Err(refusal("every GitHub account", "set github.organizations or github.teams"))
         }
-        ("GitLab", IdentityProvider { gitlab: Some(gitlab), .. }) => require_limited_issuers(&gitlab.url),
-        ("OpenID", IdentityProvider { open_id: Some(open_id), .. }) => require_limited_issuers(&open_id.issuer),
-        _ => Ok(()),
+        ProviderType::Google | ProviderType::GitHub => Ok(()),
+        ProviderType::GitLab => config.gitlab.as_ref().map_or(Ok(()), |gitlab| require_limited_issuers(&gitlab.url)),
+        ProviderType::OpenId => config.open_id.as_ref().map_or(Ok(()), |oidc| require_limited_issuers(&oidc.issuer)),
+        // The company itself keeps the accounts of these types.
+        ProviderType::Htpasswd
+        | ProviderType::Ldap
+        | ProviderType::Keystone
+        | ProviderType::BasicAuth
+        | ProviderType::RequestHeader => Ok(()),
     }
 }
 

@@ -10,6 +10,7 @@ use super::request_header::RequestHeader;
 use crate::contract::{Pending, Provider, ProviderError};
 use crate::hash_pool::HashPool;
 use crate::htpasswd::Htpasswd;
+use portcullis_api::config::ProviderType;
 use portcullis_api::provider::{Egress, External, ProviderSettings};
 use portcullis_clock::Clock;
 
@@ -34,43 +35,40 @@ fn external_provider(settings: &External, egress: &Egress, clock: &Clock) -> Res
     let config = &settings.config;
     require_limited_audience(config, &settings.extras)?;
     let missing = |field: &str| format!("its type is {}, but it has no {field}", config.r#type);
-    match config.r#type.as_str() {
-        "LDAP" => {
+    match config.provider_type()? {
+        ProviderType::Ldap => {
             let section = config.ldap.as_ref().ok_or_else(|| missing("ldap"))?;
             Ok(Box::new(Ldap::new(section, settings, egress, clock)?))
         }
-        "OpenID" => {
+        ProviderType::OpenId => {
             let section = config.open_id.as_ref().ok_or_else(|| missing("openID"))?;
             Ok(Box::new(OpenId::generic(section, settings, egress, clock)?))
         }
-        "GitLab" => {
+        ProviderType::GitLab => {
             let section = config.gitlab.as_ref().ok_or_else(|| missing("gitlab"))?;
             Ok(Box::new(OpenId::gitlab(section, settings, egress, clock)?))
         }
-        "Google" => {
+        ProviderType::Google => {
             let section = config.google.as_ref().ok_or_else(|| missing("google"))?;
             Ok(Box::new(OpenId::google(section, settings, egress, clock)?))
         }
-        "GitHub" => {
+        ProviderType::GitHub => {
             let section = config.github.as_ref().ok_or_else(|| missing("github"))?;
             Ok(Box::new(GitHub::new(section, settings, egress, clock)?))
         }
-        "Keystone" => {
+        ProviderType::Keystone => {
             let section = config.keystone.as_ref().ok_or_else(|| missing("keystone"))?;
             Ok(Box::new(Keystone::new(section, settings, egress, clock)?))
         }
-        "BasicAuth" => {
+        ProviderType::BasicAuth => {
             let section = config.basic_auth.as_ref().ok_or_else(|| missing("basicAuth"))?;
             Ok(Box::new(BasicAuth::new(section, settings, egress, clock)?))
         }
-        "RequestHeader" => {
+        ProviderType::RequestHeader => {
             let section = config.request_header.as_ref().ok_or_else(|| missing("requestHeader"))?;
             Ok(Box::new(RequestHeader::new(section, settings, clock)?))
         }
-        other => Err(format!(
-            "type {other:?} is not supported; it must be HTPasswd, LDAP, OpenID, GitHub, GitLab, Google, Keystone, \
-             BasicAuth or RequestHeader"
-        )),
+        ProviderType::Htpasswd => Err(missing("password file")),
     }
 }
 

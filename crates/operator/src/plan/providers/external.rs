@@ -3,7 +3,7 @@
 use super::faults::{Unusable, label, report, report_refused};
 use super::inputs::Entry;
 use crate::plan::pass::Pass;
-use portcullis_api::config::{IdentityProvider, NameReference, RemoteConfig};
+use portcullis_api::config::{IdentityProvider, NameReference, ProviderType, RemoteConfig};
 use portcullis_api::provider::External;
 use portcullis_api::provider_options::Extras;
 use portcullis_api::{Secret, kinds};
@@ -24,23 +24,33 @@ struct References<'a> {
 
 impl<'a> References<'a> {
     fn of(config: &'a IdentityProvider) -> Option<Self> {
-        match config.r#type.as_str() {
-            "LDAP" => config
+        match config.provider_type().ok()? {
+            ProviderType::Ldap => config
                 .ldap
                 .as_ref()
                 .map(|ldap| Self { bind_password: if_named(&ldap.bind_password), ..Self::with_ca("ldap", &ldap.ca) }),
-            "OpenID" => config.open_id.as_ref().map(|oidc| Self::oauth_client("openID", &oidc.ca, &oidc.client_secret)),
-            "GitHub" => config.github.as_ref().map(|hub| Self::oauth_client("github", &hub.ca, &hub.client_secret)),
-            "GitLab" => config.gitlab.as_ref().map(|lab| Self::oauth_client("gitlab", &lab.ca, &lab.client_secret)),
-            "Google" => config.google.as_ref().map(|google| Self {
+            ProviderType::OpenId => {
+                config.open_id.as_ref().map(|oidc| Self::oauth_client("openID", &oidc.ca, &oidc.client_secret))
+            }
+            ProviderType::GitHub => {
+                config.github.as_ref().map(|hub| Self::oauth_client("github", &hub.ca, &hub.client_secret))
+            }
+            ProviderType::GitLab => {
+                config.gitlab.as_ref().map(|lab| Self::oauth_client("gitlab", &lab.ca, &lab.client_secret))
+            }
+            ProviderType::Google => config.google.as_ref().map(|google| Self {
                 section: "google",
                 client_secret: Some(&google.client_secret),
                 ..Self::default()
             }),
-            "Keystone" => config.keystone.as_ref().map(|keystone| Self::remote("keystone", &keystone.remote)),
-            "BasicAuth" => config.basic_auth.as_ref().map(|remote| Self::remote("basicAuth", remote)),
-            "RequestHeader" => config.request_header.as_ref().map(|header| Self::with_ca("requestHeader", &header.ca)),
-            _ => None,
+            ProviderType::Keystone => {
+                config.keystone.as_ref().map(|keystone| Self::remote("keystone", &keystone.remote))
+            }
+            ProviderType::BasicAuth => config.basic_auth.as_ref().map(|remote| Self::remote("basicAuth", remote)),
+            ProviderType::RequestHeader => {
+                config.request_header.as_ref().map(|header| Self::with_ca("requestHeader", &header.ca))
+            }
+            ProviderType::Htpasswd => None,
         }
     }
 

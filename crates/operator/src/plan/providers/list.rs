@@ -4,7 +4,7 @@ use super::faults::{Unusable, label, report, report_refused};
 use super::{external, htpasswd};
 use crate::plan::pass::Pass;
 use portcullis_api::bundle::Bundle;
-use portcullis_api::config::IdentityProvider;
+use portcullis_api::config::{IdentityProvider, ProviderType};
 use portcullis_api::names;
 use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
 use portcullis_api::provider_options::{Extras, ProviderOptions};
@@ -78,7 +78,9 @@ fn report_options_without_effect(pass: &mut Pass<'_>, options: &ProviderOptions,
             warn("OAuth cluster has no provider of that name");
             continue;
         };
-        for field in extras.inapplicable_fields(&config.r#type) {
+        // An unknown type is reported as a fault of the provider itself.
+        let Ok(provider_type) = config.provider_type() else { continue };
+        for field in extras.inapplicable_fields(provider_type) {
             warn(&format!("{field} is not for the type {:?}", config.r#type));
         }
     }
@@ -94,8 +96,8 @@ fn resolve(pass: &mut Pass<'_>, config: &IdentityProvider, extras: Extras) -> Re
         "generate" => MappingMethod::Generate,
         _ => return Err("mappingMethod must be claim, lookup, add or generate".into()),
     };
-    let settings = match config.r#type.as_str() {
-        "HTPasswd" => htpasswd::settings(pass, config)?,
+    let settings = match config.provider_type()? {
+        ProviderType::Htpasswd => htpasswd::settings(pass, config)?,
         _ => ProviderSettings::External(Box::new(external::settings(pass, config, extras)?)),
     };
     Ok(Provider { name: config.name.clone(), mapping_method, settings })
