@@ -5,7 +5,8 @@ mod next_steps;
 
 use crate::reporter::Reporter;
 
-/// The deepest causes come first. Causes share an id where the same fault has different remedies.
+/// The order matters: a cause comes before those that it can produce. Causes share an id where the same fault has
+/// different remedies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cause {
     ClockSkew,

@@ -4,7 +4,8 @@ use crate::audit::Reason;
 use crate::error_code::ErrorCode;
 use crate::mapping_fault::MappingFault;
 
-/// Every way to log in shows the message to the person, and the audit log gets a `login` line that says `deny`.
+/// The person is shown the message, and the audit log gets a `login` line that says `deny`. For `Unmapped`, the login
+/// form shows a shorter text of its own.
 #[derive(Debug, thiserror::Error)]
 pub enum Denial {
     /// The provider knows the person, and this says why they may not log in.

@@ -6,7 +6,7 @@ use portcullis_health::Component;
 
 struct Description {
     id: &'static str,
-    /// Tells apart the causes that share an id.
+    /// The unique name of the cause, since several may share an id. The tests and docs/causes.md use it.
     detail: &'static str,
     component: Component,
     /// The summary for when the cause blocks login.

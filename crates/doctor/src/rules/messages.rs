@@ -1,6 +1,7 @@
 //! The messages that OpenShift has printed since 4.1, and those of kubelet, etcd and `oc`. A new rule is one more line.
 //!
-//! A pattern is matched against one clause, without regard to case. Network errors are in `network.rs`. The messages of
+//! A pattern is a regular expression that ignores case. It is matched against one line, or against the part of a line
+//! that starts at a prefix such as `RouteHealthDegraded:`. Network errors are in `network.rs`. The messages of
 //! Portcullis's own operators do not belong here: doctor reads their reasons, in `reasons.rs`.
 
 use crate::cause::Cause::{self, *};

@@ -1,5 +1,4 @@
-//! Access ends with its reason: a token lives no longer than the account, password, provider, client or consent that it
-//! came from.
+//! Ends access. A token lives no longer than the account, password, provider, client or consent that it came from.
 //!
 //! A review refuses such a token at once. Deleting it too means that a name or a password that comes back revives none.
 

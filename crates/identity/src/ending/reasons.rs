@@ -1,4 +1,5 @@
-//! Whether what a token, a code or a cookie came from is still there. Reviews, grants and sweeps all ask here.
+//! Checks that the account, password, provider and client behind a token, a code or a cookie are still valid. Reviews,
+//! grants and sweeps all use these checks.
 
 use crate::accounts::lookup::{is_removed, is_retired};
 use crate::provider::{Ending, LoginOrigin, ProviderHistory};
@@ -18,7 +19,7 @@ pub(crate) fn ending_of_login(
 ) -> Option<Ending> {
     if is_removed(index, user_name) {
         Some(Ending::AccountRemoved)
-    } else if is_retired(index, login.identity, login.password) {
+    } else if is_retired(index, login.identity, login.password_fingerprint) {
         Some(Ending::PasswordChanged)
     } else {
         history.ending(login, user, now)

@@ -8,7 +8,8 @@
 //!                                    SavedLogin, in a cookie, a code or a device's approval
 //! ```
 //!
-//! A rule that must hold for every login belongs in the `state` module. The other modules only get a provider's verdict.
+//! A rule for every new login belongs in the `state` module. The other modules only get a provider's verdict. A saved
+//! login does not pass through `Identified` again, so a rule that must stop one belongs in `ending`.
 
 mod cookies;
 mod front_proxy;

@@ -69,12 +69,12 @@ impl Identified {
         Ok(Self(SavedLogin {
             identity: mapping::identity_name(&provider.name, &account),
             renewal: account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES),
-            password: account.password_fingerprint,
+            password_fingerprint: account.password_fingerprint,
             ..SavedLogin::new(user.name, user.uid, method, at)
         }))
     }
 
-    /// Whatever a new login must show beyond its provider's verdict is demanded here.
+    /// Checks the rules for a new login. Its User, Identity and Groups have been written, and stay if it is denied.
     async fn authenticate(self, context: &Context) -> Result<Authenticated, Error> {
         if !self.0.is_in_force(context).await? {
             return Err(Denial::AccountChanged.into());
@@ -113,7 +113,7 @@ impl Authenticated {
 
     /// This is empty if the login had no password, or the provider gives no fingerprint.
     pub(crate) fn password_fingerprint(&self) -> &str {
-        &self.0.password
+        &self.0.password_fingerprint
     }
 
     /// The provider needs this in order to recheck the account.
@@ -143,9 +143,8 @@ pub(crate) struct SavedLogin {
     /// The provider needs this in order to recheck the account.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     renewal: Option<Secret>,
-    /// The fingerprint of the password that was given.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    password: String,
+    #[serde(rename = "password", default, skip_serializing_if = "String::is_empty")]
+    password_fingerprint: String,
     #[serde(default)]
     methods: Vec<Method>,
     /// Seconds since the epoch.
@@ -156,7 +155,15 @@ pub(crate) struct SavedLogin {
 impl SavedLogin {
     fn new(user_name: String, user_uid: String, method: Method, at: i64) -> Self {
         let methods = vec![method];
-        Self { user_name, user_uid, identity: String::new(), renewal: None, password: String::new(), methods, at }
+        Self {
+            user_name,
+            user_uid,
+            identity: String::new(),
+            renewal: None,
+            password_fingerprint: String::new(),
+            methods,
+            at,
+        }
     }
 
     /// An admin made this code through the API, and so vouches for the login.
@@ -170,7 +177,7 @@ impl SavedLogin {
         Self {
             identity: token.identity.clone(),
             renewal: recheck::open_renewal(&context.core, &context.settings, &token.source.account),
-            password: token.source.password.to_string(),
+            password_fingerprint: token.source.password.to_string(),
             ..Self::new(token.user_name.clone(), token.user_uid.clone(), Method::Token, valid.token.created_second())
         }
     }
@@ -195,7 +202,8 @@ impl SavedLogin {
             user = context.store().fetch::<User>(&self.user_name).await?.filter(is_theirs);
         }
         let Some(user) = user else { return Ok(false) };
-        let origin = LoginOrigin { identity: &self.identity, password: &self.password, at: self.at };
+        let origin =
+            LoginOrigin { identity: &self.identity, password_fingerprint: &self.password_fingerprint, at: self.at };
         let index = context.store().index()?;
         let history = &context.settings.history;
         Ok(ending_of_login(&index, history, origin, &self.user_name, Some(&user), context.now()).is_none())

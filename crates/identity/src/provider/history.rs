@@ -31,8 +31,8 @@ pub(crate) enum Ending {
 pub(crate) struct LoginOrigin<'a> {
     /// This is empty for kubeadmin, and for what was imported or made through the API.
     pub identity: &'a str,
-    /// The fingerprint of the password, or empty if that is not known.
-    pub password: &'a str,
+    /// This is empty if the password is not known.
+    pub password_fingerprint: &'a str,
     /// Seconds since the epoch.
     pub at: i64,
 }
@@ -40,7 +40,7 @@ pub(crate) struct LoginOrigin<'a> {
 impl<'a> LoginOrigin<'a> {
     /// The creation time is separate, because a token's outline lacks it.
     pub fn of(token: &'a OAuthAccessToken, created: i64) -> Self {
-        Self { identity: &token.identity, password: &token.source.password, at: created }
+        Self { identity: &token.identity, password_fingerprint: &token.source.password, at: created }
     }
 }
 
@@ -134,12 +134,12 @@ impl ProviderHistory {
         };
         // Only files and directories give fingerprints, so such a login came from another provider of this name.
         let gives_fingerprints = provider.is_htpasswd() || provider.upstream.directory().is_some();
-        if !gives_fingerprints && !login.password.is_empty() && is_past_rollout {
+        if !gives_fingerprints && !login.password_fingerprint.is_empty() && is_past_rollout {
             return Some(Ending::ProviderAbsent);
         }
         let differs_from_file = match self.password_of(login.identity) {
-            Some(current) if current == login.password => return None,
-            Some(_) => !login.password.is_empty(),
+            Some(current) if current == login.password_fingerprint => return None,
+            Some(_) => !login.password_fingerprint.is_empty(),
             None => provider.is_htpasswd(),
         };
         let has_ended = (differs_from_file && is_past_rollout) || self.saw_password_removed(login);
@@ -161,7 +161,7 @@ impl ProviderHistory {
     }
 
     fn saw_password_removed(&self, login: LoginOrigin<'_>) -> bool {
-        let ends_login = |removed: &RemovedPassword| match login.password {
+        let ends_login = |removed: &RemovedPassword| match login.password_fingerprint {
             "" => login.at <= removed.at.as_second(),
             fingerprint => fingerprint == removed.fingerprint,
         };
@@ -194,7 +194,11 @@ mod tests {
     }
 
     fn ending(history: &ProviderHistory, password: &str, age: i64) -> Option<Ending> {
-        history.ending(LoginOrigin { identity: "staff:alice", password, at: NOW - age }, None, NOW)
+        history.ending(
+            LoginOrigin { identity: "staff:alice", password_fingerprint: password, at: NOW - age },
+            None,
+            NOW,
+        )
     }
 
     #[test]
@@ -233,7 +237,7 @@ mod tests {
 
         let user = User { identities: vec!["corp:1".to_owned(), "staff:alice".to_owned()], ..User::default() };
         let imported = |history: &ProviderHistory, at| {
-            history.ending(LoginOrigin { identity: "", password: "", at }, Some(&user), NOW)
+            history.ending(LoginOrigin { identity: "", password_fingerprint: "", at }, Some(&user), NOW)
         };
         assert_eq!(imported(&changed, NOW - 100), Some(Ending::PasswordChanged));
         assert_eq!(imported(&changed, NOW + 1), None);

@@ -1,4 +1,4 @@
-//! Every way in goes through the one login state machine.
+//! Every method of logging in goes through the one login state machine.
 
 use super::harness::*;
 use futures::future::join_all;
@@ -9,7 +9,7 @@ use portcullis_identity::testing::providers::{self, FakeProvider};
 use serde_json::json;
 
 /// Beside `staff`, there are `sso`, which has the account `carol`, and the front proxy `proxy`.
-async fn site_with_every_door() -> Site {
+async fn site_with_every_method() -> Site {
     let mut site = Site::new().await;
     let sso = FakeProvider::new(providers::Kind::Redirects);
     sso.add_account("carol", "", &["engineers"]);
@@ -18,8 +18,8 @@ async fn site_with_every_door() -> Site {
     site
 }
 
-/// The last answer that a login through this door gets: the redirect with a code, or whatever refuses it.
-async fn enter(site: &Site, method: &str) -> Answer {
+/// The last answer that a login by this method gets: the redirect with a code, or whatever refuses it.
+async fn log_in_by(site: &Site, method: &str) -> Answer {
     let mut browser = site.agent();
     let answer = match method {
         "basic" => return site.authorize("alice", "client_id=app&response_type=code").await,
@@ -31,13 +31,13 @@ async fn enter(site: &Site, method: &str) -> Answer {
     if is_accepted { browser.get(answer.location()).await } else { answer }
 }
 
-const DOORS: [(&str, &str); 4] = [("basic", "alice"), ("form", "bob"), ("redirect", "carol"), ("header", "dave")];
+const METHODS: [(&str, &str); 4] = [("basic", "alice"), ("form", "bob"), ("redirect", "carol"), ("header", "dave")];
 
 #[tokio::test(start_paused = true)]
-async fn each_door_gives_a_token_and_one_login_line_with_its_method() {
-    let site = site_with_every_door().await;
-    for (method, user) in DOORS {
-        let code = enter(&site, method).await.parameter("code");
+async fn each_method_gives_a_token_and_one_login_line_that_names_it() {
+    let site = site_with_every_method().await;
+    for (method, user) in METHODS {
+        let code = log_in_by(&site, method).await.parameter("code");
         let lines = site.audit.take();
         assert_eq!(lines.len(), 1, "{lines:?}");
         assert_eq!([&lines[0]["event"], &lines[0]["method"], &lines[0]["user"]], ["login", method, user]);
@@ -47,13 +47,13 @@ async fn each_door_gives_a_token_and_one_login_line_with_its_method() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_door_lets_in_someone_who_has_been_removed() {
-    let site = site_with_every_door().await;
-    for (method, user) in DOORS {
-        enter(&site, method).await.parameter("code");
+async fn no_method_lets_in_someone_who_has_been_removed() {
+    let site = site_with_every_method().await;
+    for (method, user) in METHODS {
+        log_in_by(&site, method).await.parameter("code");
         site.create(Kind::RemovedUser, json!({"metadata": {"name": user}, "cause": "Removed"})).await;
         site.audit.take();
-        let answer = enter(&site, method).await;
+        let answer = log_in_by(&site, method).await;
         assert!(!format!("{:?}", answer.headers).contains(CALLBACK), "{answer:?}");
         assert_eq!(site.audit.take_summaries(), ["login deny mapping_claim_error"], "{method}");
     }
@@ -134,7 +134,7 @@ async fn a_burst_of_guesses_is_cut_short_and_bars_neither_the_owner_nor_the_offi
 
 #[tokio::test(start_paused = true)]
 async fn a_callback_counts_only_in_its_own_browser_at_its_own_provider_and_in_time() {
-    let mut site = site_with_every_door().await;
+    let mut site = site_with_every_method().await;
     site.set_fake_provider("other", &FakeProvider::new(providers::Kind::Redirects)).await;
     let mut browser = site.agent();
     let state = browser.get(&format!("{CODE_FOR_APP}&idp=sso")).await.parameter("state");
@@ -161,7 +161,7 @@ async fn a_callback_counts_only_in_its_own_browser_at_its_own_provider_and_in_ti
 
 #[tokio::test(start_paused = true)]
 async fn a_header_counts_only_with_the_front_proxys_certificate() {
-    let site = site_with_every_door().await;
+    let site = site_with_every_method().await;
     for certificate in [None, Some(&b"someone else"[..])] {
         let mut stranger = site.agent().through_front_proxy("dave");
         stranger.certificate = certificate;

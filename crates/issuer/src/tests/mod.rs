@@ -3,9 +3,9 @@
 mod codes;
 mod consent;
 mod device;
-mod doors;
 mod harness;
 mod lifetimes;
+mod login_methods;
 mod mapping;
 mod openid;
 mod outages;
