@@ -1,9 +1,11 @@
 """Keystone on SQLite, for callers with a client certificate. Usage: openstack_identity.py PASSWORD"""
 
 import os
+import sqlite3
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,13 @@ password = sys.argv.pop()
 here = Path.cwd()
 (here / "keys").mkdir(mode=0o700)
 (here / "keys/0").write_bytes(Fernet.generate_key())
+# Keystone leaves some reads open until the garbage collector ends them, on whichever thread it runs.
+# With a write-ahead log, they block no write.
+with closing(sqlite3.connect(here / "keystone.db")) as database:
+    database.execute("PRAGMA journal_mode = WAL")
 (here / "keystone.conf").write_text(f"""
 [database]
-connection = sqlite:///{here}/keystone.db
+connection = sqlite:///{here}/keystone.db?check_same_thread=false
 sqlite_synchronous = false
 [identity]
 password_hash_rounds = 4
