@@ -123,9 +123,10 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     alice.run("kubectl -n work wait --for=condition=Ready --timeout=2m pod/real").ok();
     assert_eq!(alice.pipe("there and back", "kubectl -n work exec -i real -- cat").ok(), "there and back");
 
-    let logins = LoginLoop::start(Shell::new(&node.bin), login.clone());
+    // On a busy machine one round of `oc` takes seconds, so a single loop would miss most of the upgrade.
+    let login_loops: Vec<_> = (0..5).map(|_| LoginLoop::start(Shell::new(&node.bin), login.clone())).collect();
     admin.run(&format!("portcullis install --image={} && portcullis wait", node.image("2.0.0"))).ok();
-    let count = logins.finish();
+    let count: usize = login_loops.into_iter().map(LoginLoop::finish).sum();
     eprintln!("{count} logins during the upgrade, and none failed");
     assert!(count >= 10);
     assert_eq!((&*operator("versions[0].version"), operator("conditions[0]")), ("2.0.0", available));
