@@ -36,7 +36,10 @@ impl Cluster {
     pub async fn leads_within(&self, seconds: u64, kind: &str, cause: &str) -> String {
         let started = Instant::now();
         loop {
-            let message = self.condition(kind).await["message"].as_str().unwrap_or_default().to_owned();
+            // An operator that has only just started may not have created the ClusterOperator yet.
+            let answer = self.get(CLUSTER_OPERATOR).await;
+            let operator = if answer.status == 404 { Value::Null } else { answer.expect(200) };
+            let message = condition(&operator, kind)["message"].as_str().unwrap_or_default().to_owned();
             if message.lines().next().is_some_and(|first| first.contains(cause)) {
                 return message;
             }
