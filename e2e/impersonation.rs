@@ -12,12 +12,10 @@ const GATEWAY: &str = "system:serviceaccount:openshift-authentication:portcullis
 #[tokio::test]
 async fn login_works_with_no_api_server_flag() {
     let cluster = Cluster::with_accounts("impersonation", &["--attach=impersonate", "--replicas=2"]);
-    assert!(
-        !cluster
-            .command_of("apiserver-0")
-            .iter()
-            .any(|flag| flag.contains("webhook") || flag.contains("authorization-config"))
-    );
+    for argument in cluster.command_of("apiserver-0") {
+        let flag = argument.split('=').next().unwrap();
+        assert!(!flag.contains("webhook") && !flag.contains("authorization-config"), "{argument}");
+    }
     assert!(cluster.info["webhookKubeconfig"].is_null());
     cluster.admin_shell().run("oc create clusterrolebinding root --clusterrole=cluster-admin --user=user0").ok();
 

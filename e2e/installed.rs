@@ -21,8 +21,8 @@ fn script(path: &str) -> Command {
 
 impl Node {
     /// With its address.
-    fn start() -> (Self, String) {
-        let bin = PathBuf::from(programs("installed-programs"));
+    async fn start() -> (Self, String) {
+        let bin = PathBuf::from(programs("installed-programs").await);
         let node = Self { name: format!("portcullis-cluster-{}", std::process::id()), dir: scratch("installed"), bin };
         let programs = node.bin.join("kube-apiserver").canonicalize().unwrap().with_file_name("");
         let address = node.act("start", &[programs.to_str().unwrap(), node.bin.join("kubectl").to_str().unwrap()]);
@@ -75,7 +75,7 @@ impl Drop for Node {
 #[tokio::test]
 #[ignore = "takes minutes; `cargo xtask test-pods` and `test-all` run it"]
 async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
-    let (node, address) = Node::start();
+    let (node, address) = Node::start().await;
     let (admin, gateway) = (node.admin(), format!("https://{address}:30444"));
     admin.pipe(&htpasswd_line("-B -C 4", "alice"), "cat > accounts").ok();
     let exposure = format!("--expose=node-port --issuer=https://{address}:30443 --gateway={gateway}");

@@ -73,7 +73,7 @@ async fn logs_exec_and_port_forward_work_over_websocket_and_spdy_until_logout() 
     let pods = "/api/v1/namespaces/default/pods";
     cluster.post(pods, &json!({"metadata": {"name": "real"}, "spec": spec})).await.expect(201);
     let is_running = async || cluster.get(&format!("{pods}/real")).await.expect(200)["status"]["phase"] == "Running";
-    within(3 * PATIENCE, "the pod runs", is_running).await;
+    within(START_PATIENCE, "the pod runs", is_running).await;
     eventually("the node registers", async || cluster.get("/api/v1/nodes/localhost").await.status == 200).await;
 
     cluster.make_admin("user63").await;

@@ -63,9 +63,11 @@ pub fn shared() -> &'static Cluster {
     &SHARED
 }
 
-/// A folder with etcd, kube-apiserver, `oc` and kubectl. Starting a local cluster is what fetches them.
-pub fn programs(scratch_name: &str) -> String {
-    Cluster::start(&scratch(scratch_name), &["--without=operator", "--without=server-0"]).text("binDir").to_owned()
+/// A folder with etcd, kube-apiserver, `oc` and kubectl, which are fetched as `up` fetches them.
+pub async fn programs(scratch_name: &str) -> String {
+    let folder = scratch(scratch_name);
+    portcullis_local::provide_tools(&folder).await.unwrap();
+    folder.display().to_string()
 }
 
 impl Cluster {

@@ -24,6 +24,8 @@ use std::time::{Duration, Instant};
 
 /// For what has no stated bound: long enough for a busy machine.
 pub const PATIENCE: u64 = 60;
+/// For another project's server to start. That takes seconds of CPU, of which a busy machine gives it a small share.
+pub const START_PATIENCE: u64 = 300;
 
 /// The programs under test are separate processes, so these tests share the system's clock with them.
 pub fn now() -> jiff::Timestamp {

@@ -61,6 +61,8 @@ impl Shell {
         command
             .args(["-c", line])
             .env_clear()
+            // Go's collector would otherwise take a quarter of each short run of `oc` or kubectl.
+            .env("GOGC", "400")
             .env("PATH", path)
             .env("HOME", self.home.path())
             .env("KUBECONFIG", self.kubeconfig());

@@ -147,15 +147,17 @@ impl Lab {
              --service-account-signing-key-file={name}/accounts.key --requestheader-client-ca-file=proxy/ca.crt \
              --requestheader-allowed-names=front-proxy --requestheader-username-headers=X-Remote-User \
              --requestheader-group-headers=X-Remote-Group --requestheader-extra-headers-prefix=X-Remote-Extra- \
-             --proxy-client-cert-file=proxy/tls.crt --proxy-client-key-file=proxy/tls.key {authorization} {more}",
-            self.etcd
+             --proxy-client-cert-file=proxy/tls.crt --proxy-client-key-file=proxy/tls.key --watch-cache-sizes={} \
+             {authorization} {more}",
+            self.etcd,
+            portcullis_local::watch_cache_sizes(),
         );
         self.launch(name, &line)
     }
 
     pub async fn await_ready(&self, client: &Client, server: &str) {
         let is_ready = async || client.get(format!("{server}/readyz")).send().await.is_ok_and(|it| it.status() == 200);
-        within(3 * PATIENCE, server, is_ready).await;
+        within(START_PATIENCE, server, is_ready).await;
     }
 
     /// HyperShift's own schema is not part of this repository.

@@ -24,7 +24,8 @@ fn management() -> &'static Lab {
         let (started, lab) = mpsc::channel();
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let lab: &Lab = Box::leak(Box::new(runtime.block_on(Lab::start("hosted", &programs("hosted-programs")))));
+            let bin = runtime.block_on(programs("hosted-programs"));
+            let lab: &Lab = Box::leak(Box::new(runtime.block_on(Lab::start("hosted", &bin))));
             let _operator = lab.operator();
             started.send(lab).unwrap();
             runtime.block_on(std::future::pending::<()>());

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A whole single-node Kubernetes cluster in one Docker container, which ends by itself after fifteen minutes.
+# A whole single-node Kubernetes cluster in one Docker container, which ends by itself after half an hour.
 set -eu
 here=$(dirname "$(realpath "$0")")
 . "$here/host.sh"
@@ -34,11 +34,11 @@ start() {
 authentication: {x509: {clientCAFile: /etc/kubernetes/pki/ca.crt}}
 END
   # Debian's iptables is a link through /etc/alternatives.
-  run_node 900 cluster/boot.sh "$@" --hostname control-plane \
+  run_node 1800 cluster/boot.sh "$@" --hostname control-plane \
     --volume "$PWD/logs:/logs" --volume /etc/alternatives:/etc/alternatives:ro \
     --env PATH=/opt/bin:/usr/sbin:/usr/bin --env KUBECONFIG=/etc/kubernetes/admin.conf > /dev/null
 
-  deadline=$(($(date +%s) + 240))
+  deadline=$(($(date +%s) + 600))
   until grep -qsx ready logs/boot.log; do
     if [ "$(docker inspect --format '{{.State.Running}}' "$name")" != true ] || [ "$(date +%s)" -gt $deadline ]; then
       tail --verbose --lines 15 logs/* >&2 || docker logs "$name" >&2

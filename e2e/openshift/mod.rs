@@ -17,7 +17,8 @@ use std::time::Duration;
 #[tokio::test]
 #[ignore = "needs OpenShift's CRDs, in $PORTCULLIS_OPENSHIFT_CRDS or ../shared/openshift-crds"]
 async fn bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven() {
-    if !rig::has_own_network("openshift::bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven") {
+    if !rig::has_own_network("openshift::bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven").await
+    {
         return;
     }
     let mut rig = Rig::new().await;

@@ -20,12 +20,12 @@ const INSIDE: &str = "PORTCULLIS_TEST_HAS_OWN_NETWORK";
 
 /// A Route has no port, and its host must resolve. So the test runs itself again, with a network and an /etc/hosts
 /// that nothing else shares. True in that second run.
-pub fn has_own_network(test: &str) -> bool {
+pub async fn has_own_network(test: &str) -> bool {
     if std::env::var_os(INSIDE).is_some() {
         return true;
     }
     // That network leads nowhere, so the programs are fetched first.
-    programs("openshift-programs");
+    programs("openshift-programs").await;
     let hosts = scratch("openshift-network").join("hosts");
     std::fs::write(&hosts, format!("127.0.0.1 localhost\n10.0.0.1 api.test\n10.0.0.9 {HOST} {CUSTOM_HOST}\n")).unwrap();
     let setup =
@@ -267,7 +267,7 @@ impl Rig {
         self.cluster.local("kill", &name).ok();
         self.cluster.local("start", &name).ok();
         let ready = || self.cluster.anonymous().get(format!("{}/readyz", self.cluster.url_of(&name))).send();
-        eventually(&name, async || ready().await.is_ok_and(|answer| answer.status() == 200)).await;
+        within(START_PATIENCE, &name, async || ready().await.is_ok_and(|answer| answer.status() == 200)).await;
     }
 
     /// As someone who trusts the cluster's authority, and what `oauth-serving-cert` holds.

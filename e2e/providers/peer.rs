@@ -37,7 +37,7 @@ pub fn folder(name: &str) -> PathBuf {
 }
 
 pub async fn listens(daemon: &mut Daemon, port: u16) {
-    eventually("it listens", async || {
+    within(START_PATIENCE, "it listens", async || {
         assert!(daemon.child.try_wait().unwrap().is_none(), "{}", daemon.log());
         TcpStream::connect(("127.0.0.1", port)).is_ok()
     })
@@ -53,7 +53,7 @@ pub fn python(folder: &Path, script: &str, arguments: &[&str]) -> Daemon {
 /// The word that a daemon comes to print after `lead`.
 pub async fn announced(daemon: &mut Daemon, lead: &str) -> String {
     let word = |log: String| Some(log.split_once(lead)?.1.split_once(' ')?.0.to_owned());
-    eventually(lead, async || {
+    within(START_PATIENCE, lead, async || {
         assert!(daemon.child.try_wait().unwrap().is_none(), "{}", daemon.log());
         word(daemon.log()).is_some()
     })

@@ -16,6 +16,9 @@ mod processes;
 mod supervisor;
 mod tools;
 mod up;
+mod watch_cache;
 
 pub use actions::{LocalAction, act};
+pub use tools::provide as provide_tools;
 pub use up::{UpOptions, up};
+pub use watch_cache::watch_cache_sizes;

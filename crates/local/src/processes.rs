@@ -6,6 +6,7 @@ use crate::credentials::{
 use crate::folder::{BIN, ClusterFolder};
 use crate::layout::{API, ETCD, ETCD_PEER, LISTENERS, Layout, OPERATOR, listener};
 use crate::tools::Tool;
+use crate::watch_cache::watch_cache_sizes;
 use anyhow::Result;
 use portcullis_api::webhook::{self, AUTHORIZATION_CONFIG};
 use portcullis_api::well_known::DEFAULT_AUDIENCE;
@@ -122,6 +123,7 @@ fn apiserver_flags(folder: &ClusterFolder, layout: &Layout, name: &str) -> Vec<S
             ("service-cluster-ip-range", "127.1.0.0/16"),
             ("shutdown-watch-termination-grace-period", "1s"),
             ("profiling", "false"),
+            ("watch-cache-sizes", &watch_cache_sizes()),
             ("etcd-servers", &layout.url(ETCD)),
             ("etcd-cafile", "pki/etcd-ca.crt"),
             ("etcd-certfile", "pki/etcd-client.crt"),

@@ -22,9 +22,9 @@ launch() {
 }
 
 # usage: await WHAT COMMAND...
-# Repeats the command until it succeeds. Gives up after 90 seconds, or as soon as a launched program has ended.
+# Repeats the command until it succeeds. Gives up after five minutes, or as soon as a launched program has ended.
 await() {
-  what=$1 deadline=$(($(date +%s) + 90))
+  what=$1 deadline=$(($(date +%s) + 300))
   shift
   while true; do
     for ended in /run/*.ended; do
