@@ -49,14 +49,26 @@ impl Etcd {
 
     pub async fn fill(&self) {
         let ballast = json!({"key": STANDARD.encode("ballast"), "value": STANDARD.encode(vec![0; BALLAST_BYTES])});
-        let is_full = |answer: Answer| answer.text.contains("database space exceeded");
-        eventually("etcd is full", async || self.call(0, "kv/put", &ballast).await.is_some_and(is_full)).await;
+        // On a busy machine one write takes seconds, so each has its own deadline.
+        for _ in 0..2 * QUOTA_BYTES / BALLAST_BYTES {
+            let mut is_full = false;
+            eventually("etcd takes a write, or is full", async || {
+                let Some(answer) = self.call(0, "kv/put", &ballast).await else { return false };
+                is_full = answer.text.contains("database space exceeded");
+                is_full || answer.status == 200
+            })
+            .await;
+            if is_full {
+                return;
+            }
+        }
+        panic!("etcd took twice its quota");
     }
 
     pub async fn make_room(&self) {
         self.insist(0, "kv/deleterange", json!({"key": STANDARD.encode("ballast")})).await;
         // A member compacts a little after the first does, so it may take a second round to shrink.
-        eventually("etcd has room", async || {
+        within(START_PATIENCE, "etcd has room", async || {
             self.compact().await;
             let mut has_room = true;
             for member in 0..self.members.len() {

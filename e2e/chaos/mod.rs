@@ -11,10 +11,10 @@ use crate::harness::*;
 use clients::Clients;
 use fastrand::Rng;
 use futures::future::join_all;
-use history::{Outcome, Request};
+use history::{Event, Outcome, Request};
 use rig::{COPIES, Rig};
 use rustix::process::Signal;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
@@ -87,16 +87,15 @@ async fn suffer(rig: &mut Rig<'_>, round: &[Fault], length: Duration) {
 /// Returns how long it took until a login worked at every replica.
 async fn recover(rig: &mut Rig<'_>, clients: &Clients) -> Duration {
     let started = Instant::now();
+    let rig = RefCell::new(rig);
     let works_at = async |replica| {
-        within(RECOVERY_SECONDS, &format!("server-{replica} recovers"), async || clients.all_works_at(replica).await)
-            .await;
+        within(RECOVERY_SECONDS, &format!("server-{replica} recovers"), async || {
+            rig.borrow_mut().restart_exited_api_servers();
+            clients.all_works_at(replica).await
+        })
+        .await;
     };
     join_all((0..COPIES).map(works_at)).await;
-    // kube-apiserver gives up if it finds no etcd at its start, and counts on being run again.
-    for name in rig.exited() {
-        assert!(name.starts_with("apiserver"), "{name} exited:\n{}", rig.daemon(&name).log());
-        rig.start(&name);
-    }
     started.elapsed()
 }
 
@@ -125,11 +124,17 @@ async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults()
             let violations = history::violations(&clients.history.borrow());
             assert!(violations.is_empty(), "{} violations, such as {}", violations.len(), violations[0]);
         }
+        // A busy machine serves few requests in the time that the faults take, and may have missed a rare kind.
+        for kind in ["codes", "refreshes", "revocations", "reviews"] {
+            let is_success = |event: &Event| kind_of(&event.request) == kind && event.outcome == Outcome::Done;
+            eventually(&format!("some {kind} succeed"), async || clients.history.borrow().iter().any(is_success)).await;
+        }
         goes_on.set(false);
     };
     tokio::join!(people, storm);
 
     assert_eq!(history::violations(&clients.history.borrow()), [""; 0]);
+    rig.await_api_servers().await;
     cluster.converge();
     for replica in 0..COPIES {
         // This login is newer than every other change, so a replica that knows it knows them all.
@@ -158,27 +163,27 @@ async fn holds_all_that_was_acknowledged(cluster: &Cluster, replica: usize, clie
     assert_eq!(clients.groups.borrow().difference(&groups.into_keys().collect::<BTreeSet<_>>()).next(), None);
 }
 
+fn kind_of(request: &Request) -> &'static str {
+    match request {
+        Request::Login => "logins",
+        Request::Redeem => "codes",
+        Request::Refresh(_) => "refreshes",
+        Request::Revoke => "revocations",
+        Request::Review(_) => "reviews",
+        Request::CreateGroup => "groups",
+    }
+}
+
 fn report(clients: &Clients, faults: usize, mut recoveries: Vec<Duration>) {
     let history = clients.history.borrow();
     let mut counts: BTreeMap<(&str, String), usize> = BTreeMap::new();
     for event in history.iter() {
-        let request = match event.request {
-            Request::Login => "logins",
-            Request::Redeem => "codes",
-            Request::Refresh(_) => "refreshes",
-            Request::Revoke => "revocations",
-            Request::Review(_) => "reviews",
-            Request::CreateGroup => "groups",
-        };
-        *counts.entry((request, format!("{:?}", event.outcome))).or_default() += 1;
+        *counts.entry((kind_of(&event.request), format!("{:?}", event.outcome))).or_default() += 1;
     }
     let lag = history::stories(&history).values().map(|story| story.revocation_lag()).fold(0.0, f64::max);
     recoveries.sort();
     let (median, worst) = (recoveries[recoveries.len() / 2], recoveries[recoveries.len() - 1]);
     println!("{faults} faults in {} rounds, {} requests: {counts:?}", recoveries.len(), history.len());
     println!("Recovery: median {median:.1?}, worst {worst:.1?}. A revoked token was accepted for at most {lag:.1} s");
-    for request in ["codes", "refreshes", "revocations", "reviews"] {
-        assert!(counts.contains_key(&(request, "Done".to_owned())), "no {request} succeeded");
-    }
     assert!(history.iter().any(|event| event.outcome == Outcome::Retry), "the faults were not felt");
 }

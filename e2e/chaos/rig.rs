@@ -46,6 +46,7 @@ impl<'a> Rig<'a> {
         rig.grow_etcd(&etcd).await;
         rig.add_api_servers(&api_server).await;
         rig.add_replicas(&replica).await;
+        rig.await_api_servers().await;
         rig
     }
 
@@ -133,8 +134,26 @@ impl<'a> Rig<'a> {
         &self.running[name]
     }
 
-    pub fn exited(&mut self) -> Vec<String> {
+    /// kube-apiserver gives up if etcd is away or slow while it starts, and counts on being run again. Nothing else
+    /// may exit.
+    pub fn restart_exited_api_servers(&mut self) {
         let all = self.running.iter_mut();
-        all.filter_map(|(name, daemon)| daemon.child.try_wait().unwrap().map(|_| name.clone())).collect()
+        let exited: Vec<String> =
+            all.filter_map(|(name, daemon)| daemon.child.try_wait().unwrap().map(|_| name.clone())).collect();
+        for name in exited {
+            assert!(name.starts_with("apiserver"), "{name} exited:\n{}", self.daemon(&name).log());
+            self.start(&name);
+        }
+    }
+
+    pub async fn await_api_servers(&mut self) {
+        let admin = self.cluster.client_in("adminKubeconfig").0;
+        for server in self.cluster.api_servers() {
+            within(START_PATIENCE, &format!("{server} is ready"), async || {
+                self.restart_exited_api_servers();
+                admin.get(format!("{server}/readyz")).try_answer().await.is_some_and(|answer| answer.status == 200)
+            })
+            .await;
+        }
     }
 }
