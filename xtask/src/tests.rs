@@ -34,8 +34,12 @@ const SEPARATE_MODULES: [&str; 14] = [
     "cost::",
 ];
 
-/// End-to-end tests often wait for a cluster, so it takes this many processes to keep two cores busy.
-const PARALLEL_JOBS: usize = 4;
+/// End-to-end tests often wait for a cluster, so it takes this many processes to keep two cores busy. More make the
+/// run slower, because then most of the CPU goes to idle clusters.
+const PARALLEL_JOBS: usize = 3;
+
+/// The summary at the end repeats this many lines of each failed test's message.
+const SUMMARY_LINES: usize = 12;
 
 /// Runs every test that `arguments` select, except the one in pods.
 pub fn run_selected(arguments: &[String]) -> Result<()> {
@@ -124,7 +128,18 @@ fn run_and_print(name: &str, mut command: Command) -> Result<()> {
     let started = Instant::now();
     let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
     let heading = format!("==> {name} ({} s)\n", started.elapsed().as_secs());
-    std::io::stdout().write_all(&[heading.as_bytes(), &output.stderr, &output.stdout].concat())?;
-    ensure!(output.status.success(), "a test failed in {name}");
+    let printed = [output.stderr, output.stdout].concat();
+    std::io::stdout().write_all(&[heading.as_bytes(), &printed].concat())?;
+    ensure!(output.status.success(), "a test failed in {name}{}", panic_messages(&String::from_utf8_lossy(&printed)));
     Ok(())
+}
+
+/// A viewer of CI's logs may keep only their end, so the cause of a failure is repeated there.
+fn panic_messages(printed: &str) -> String {
+    let mut messages = String::new();
+    for message in printed.split("\nthread '").skip(1) {
+        let lines = message.lines().take_while(|line| *line != "stack backtrace:").take(SUMMARY_LINES);
+        messages.push_str(&format!("\nthread '{}", lines.collect::<Vec<_>>().join("\n")));
+    }
+    messages
 }
