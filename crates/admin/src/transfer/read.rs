@@ -89,8 +89,11 @@ fn objects_in(mut document: Value) -> Result<Vec<Value>> {
         (None, None) if !kind.is_empty() && !api_version.is_empty() => return Ok(vec![document]),
         (Some(Value::Array(items)), Some(item_kind)) => (items, item_kind),
         (Some(Value::Null), Some(_)) => return Ok(Vec::new()),
-        // `oc` writes a list's `kind` after its items, so a list that was cut short has none.
-        (Some(_), None) => bail!("it is truncated: its list of items is not followed by `kind: List`"),
+        // `oc` writes a list's `kind` after its items, so a list that was cut short has none, or only its start.
+        (Some(_), None) if "List".starts_with(&kind) => {
+            bail!("it is truncated: its list of items is not followed by `kind: List`")
+        }
+        (Some(_), None) => bail!("it has `items`, but its `kind` is not `List`"),
         _ => bail!("it is truncated, or is not a backup or the output of `oc get -o json` or `-o yaml`"),
     };
     for item in &mut items {

@@ -71,6 +71,8 @@ fn a_foreign_file_is_refused_without_being_quoted() {
         ("{\"a\": s3cret}", "malformed at line 1"),
         ("a: [s3cret\nb: }", "well-formed YAML (line"),
         (r#"{"kind": "UserList", "metadata": {"continue": "s3cret"}, "items": []}"#, "only one page"),
+        ("apiVersion: v1\nitems: []\nkind: s3cret", "its `kind` is not `List`"),
+        ("apiVersion: v1\nitems: [s3cret]\nkind: Li", "truncated"),
         ("\x1f\0s3cret", "compressed"),
         (&"[".repeat(100_000), "well-formed YAML"),
         (&format!("a0: &a0 s3cret\n{aliases}"), "well-formed YAML"),
