@@ -63,3 +63,38 @@ impl Certificates {
         ([(header::CONTENT_TYPE, "application/x-pem-file")], self.public_authority.clone()).into_response()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::connection::Peer;
+    use jiff::{SignedDuration, Timestamp};
+    use portcullis_api::well_known::WEBHOOK_CALLER;
+    use portcullis_pki::certificate::{Authority, Subject};
+
+    #[test]
+    fn a_webhook_caller_needs_our_authority_and_its_name_and_is_accepted_as_soon_as_it_is_valid() {
+        let now = Timestamp::constant(1_800_000_000, 0);
+        let tomorrow = now + SignedDuration::from_hours(24);
+        let [ours, other] = ["ours", "other"].map(|name| Authority::generate(name, now).unwrap());
+        let issue = |signer, user, at| {
+            Authority::load(signer).unwrap().issue(Subject::Client { user, group: None }, at).unwrap()
+        };
+        let peer = |signer, user, at| Peer::new(from_pem(&issue(signer, user, at).certificate).unwrap());
+        let unused = tls::server(&issue(&ours, "unused", now), ListenerKind::Browsers).unwrap();
+        let certificates = Arc::new(Certificates {
+            public_authority: String::new(),
+            expires_at: 0,
+            webhook_authority: Some(ClientAuthority::from_pem(&ours.certificate).unwrap()),
+            issuer_tls: unused.clone(),
+            api_tls: unused.clone(),
+            gateway_tls: unused,
+        });
+
+        assert!(!peer(&other, WEBHOOK_CALLER, now).is_webhook_caller(&certificates, now));
+        assert!(!peer(&ours, "someone", now).is_webhook_caller(&certificates, now));
+        let early = peer(&ours, WEBHOOK_CALLER, tomorrow);
+        assert!(!early.is_webhook_caller(&certificates, now));
+        assert!(early.is_webhook_caller(&certificates, tomorrow));
+    }
+}

@@ -119,3 +119,30 @@ async fn write(client: &kube::Client, out: impl Write, clock: &Clock) -> Result<
     backup.finish()?;
     Ok(summary)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_empty_file_or_a_backup_is_replaced_however_it_was_saved() {
+        let may_replace = |content: &[u8]| {
+            let mut file = tempfile::NamedTempFile::new().unwrap();
+            file.write_all(content).unwrap();
+            is_replaceable(file.path()).unwrap()
+        };
+        let as_utf16 = |text: &str| -> Vec<u8> {
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+        };
+        let mut backup = Vec::new();
+        Writer::start(&mut backup, jiff::Timestamp::UNIX_EPOCH).unwrap().finish().unwrap();
+        let backup = String::from_utf8(backup).unwrap();
+        let kubeconfig = "apiVersion: v1\nkind: Config\n";
+
+        assert!(may_replace(b""));
+        assert!(may_replace(backup.as_bytes()));
+        assert!(may_replace(&as_utf16(&backup)));
+        assert!(!may_replace(kubeconfig.as_bytes()));
+        assert!(!may_replace(&as_utf16(kubeconfig)));
+    }
+}

@@ -162,4 +162,13 @@ mod tests {
             assert_eq!(error.reason, reason);
         }
     }
+
+    #[tokio::test]
+    async fn a_host_that_does_not_resolve_has_a_reason() {
+        // A label of this length does not fit in a DNS query, so no name server is asked.
+        let url = format!("https://{}.invalid", "a".repeat(64));
+        let endpoint = Endpoint { url, server_name: "localhost".to_owned(), ..Endpoint::default() };
+        let error = send(Target::direct(&endpoint, &Trust::default()).get("/")).await.unwrap_err();
+        assert_eq!(error.reason, Some(Reason::EndpointHostNotFound), "{error:?}");
+    }
 }
