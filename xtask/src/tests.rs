@@ -143,3 +143,11 @@ fn panic_messages(printed: &str) -> String {
     }
     messages
 }
+
+#[test]
+fn the_summary_has_each_panics_message_and_no_backtrace() {
+    let printed = "running 2 tests\n\nthread 'a' panicked at a.rs:1:1:\nfirst cause\nstack backtrace:\n   0: frame\n\
+                   \nthread 'b' panicked at b.rs:2:2:\nsecond cause\n";
+    let summary = "\nthread 'a' panicked at a.rs:1:1:\nfirst cause\nthread 'b' panicked at b.rs:2:2:\nsecond cause";
+    assert_eq!(panic_messages(printed), summary);
+}
