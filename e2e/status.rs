@@ -55,6 +55,7 @@ async fn the_third_api_server_holds_back_the_first_available(cluster: &Cluster) 
     cluster.doctor_finds("apiserver-webhook").await;
     drop(without_webhook);
     cluster.local("start", "apiserver-2").ok();
+    await_api_servers(cluster).await;
     cluster.converge();
 }
 
@@ -88,7 +89,16 @@ async fn any_one_process_can_be_lost(cluster: &Cluster) {
         assert_eq!(cluster.gateway_status(&token).await, 200);
         cluster.anonymous().get(cluster.text("console")).answer().await.expect(200);
         cluster.local("start", process).ok();
+        // An API server can accept the canary a moment before it is ready, and would then be the next step's cause.
+        await_api_servers(cluster).await;
         cluster.converge();
+    }
+}
+
+async fn await_api_servers(cluster: &Cluster) {
+    for server in cluster.api_servers() {
+        let ask = || cluster.anonymous().get(format!("{server}/readyz")).try_answer();
+        within(START_PATIENCE, &server, async || ask().await.is_some_and(|answer| answer.status == 200)).await;
     }
 }
 
