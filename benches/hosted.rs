@@ -32,7 +32,7 @@ const AFTERWARDS: Duration = Duration::from_secs(35);
 #[tokio::main]
 async fn main() -> ExitCode {
     let count: u32 = std::env::var("PORTCULLIS_CONTROL_PLANES").map_or(500, |count| count.parse().unwrap());
-    let bin = Cluster::with_accounts("bench-programs", &[]).text("binDir").to_owned();
+    let bin = programs("bench-programs").await;
     let mut runs = Vec::new();
     for count in [count / 4, count] {
         let (seconds, mib) = measure(&bin, count).await;
@@ -57,7 +57,7 @@ async fn measure(bin: &str, count: u32) -> (f64, f64) {
         lab.file(&format!("guest/{file}"), text);
     }
     let (_guest, server) = (lab.api_server("guest", port, ""), &lab::url(port));
-    lab.await_ready(&lab::client(&pki.root.certificate, Some(&lab::admin_of(&pki.signer))), server).await;
+    await_ready(&lab::client(&pki.root.certificate, Some(&lab::admin_of(&pki.signer))), server).await;
     // In the replicas' place, and closes every connection.
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let login = lab::login_at([listener.local_addr().unwrap().port(); 3]);

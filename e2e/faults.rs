@@ -58,7 +58,7 @@ async fn a_good_token_is_never_refused_for_an_api_servers_trouble(cluster: &Clus
 
     cluster.local("kill", "apiserver-0").ok();
     cluster.local("start", "apiserver-0").ok();
-    within(START_PATIENCE, "it is back, and forbade nothing as it started", async || {
+    eventually("it is back, and forbade nothing as it started", async || {
         let answer = ask().await;
         assert!(matches!(answer.status, 200 | 429 | 503), "{answer:#?}");
         answer.status == 200
@@ -90,8 +90,7 @@ async fn an_index_that_may_be_stale_answers_nothing_and_recovers_by_itself() {
     cluster.doctor_finds("apiserver-down").await;
     let restart = async || {
         cluster.local("start", "apiserver-0").ok();
-        let ready = || admin.get(format!("{}/readyz", cluster.url_of("apiserver-0"))).send();
-        within(START_PATIENCE, "it is back", async || ready().await.is_ok_and(|answer| answer.status() == 200)).await;
+        await_ready(&admin, &cluster.url_of("apiserver-0")).await;
     };
     restart().await;
     let url = format!("{}{OAUTH_API}/oauthaccesstokens/{}", cluster.url_of("server-0"), object_name(&revoked));

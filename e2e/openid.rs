@@ -137,8 +137,7 @@ pub async fn kube_apiserver_accepts_id_tokens_across_a_key_rotation(cluster: &Cl
         let body: Value = request.json(&json!({})).send().await.ok()?.error_for_status().ok()?.json().await.ok()?;
         Some(json!([body["status"]["userInfo"]["username"], body["status"]["userInfo"]["groups"]]))
     };
-    let ready = || cluster.anonymous().get(format!("{}/readyz", cluster.url_of("apiserver-0"))).send();
-    eventually("it is ready", async || ready().await.is_ok_and(|answer| answer.status() == 200)).await;
+    eventually("it is ready", async || is_ready(&cluster.anonymous(), &cluster.url_of("apiserver-0")).await).await;
     cluster.converge();
     let (old, known) = (
         cluster.tokens("user9", app, "&scope=openid").await,

@@ -89,7 +89,7 @@ async fn any_one_process_can_be_lost(cluster: &Cluster) {
         assert_eq!(cluster.gateway_status(&token).await, 200);
         cluster.anonymous().get(cluster.text("console")).answer().await.expect(200);
         cluster.local("start", process).ok();
-        // An API server can accept the canary a moment before it is ready, and would then be the next step's cause.
+        // Status would name an API server that is still starting, in place of the next process that is lost.
         await_api_servers(cluster).await;
         cluster.converge();
     }
@@ -97,8 +97,7 @@ async fn any_one_process_can_be_lost(cluster: &Cluster) {
 
 async fn await_api_servers(cluster: &Cluster) {
     for server in cluster.api_servers() {
-        let ask = || cluster.anonymous().get(format!("{server}/readyz")).try_answer();
-        within(START_PATIENCE, &server, async || ask().await.is_some_and(|answer| answer.status == 200)).await;
+        await_ready(&cluster.anonymous(), &server).await;
     }
 }
 

@@ -151,7 +151,7 @@ impl<'a> Rig<'a> {
         for server in self.cluster.api_servers() {
             within(START_PATIENCE, &format!("{server} is ready"), async || {
                 self.restart_exited_api_servers();
-                admin.get(format!("{server}/readyz")).try_answer().await.is_some_and(|answer| answer.status == 200)
+                is_ready(&admin, &server).await
             })
             .await;
         }

@@ -1,6 +1,6 @@
 //! Speaks HTTP to a cluster, as its clients do.
 
-use super::{Cluster, PASSWORD, PATIENCE, eventually};
+use super::{Cluster, PASSWORD, PATIENCE, START_PATIENCE, eventually, within};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_pki::Trust;
@@ -100,6 +100,14 @@ impl Lines {
     pub async fn event(&mut self) -> Value {
         serde_json::from_str(&self.next().await.expect("the watch ended")).unwrap()
     }
+}
+
+pub async fn is_ready(client: &Client, api_server: &str) -> bool {
+    client.get(format!("{api_server}/readyz")).try_answer().await.is_some_and(|answer| answer.status == 200)
+}
+
+pub async fn await_ready(client: &Client, api_server: &str) {
+    within(START_PATIENCE, &format!("{api_server} is ready"), async || is_ready(client, api_server).await).await;
 }
 
 /// A parameter in a URL's query or fragment.

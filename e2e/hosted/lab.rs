@@ -118,7 +118,7 @@ impl Lab {
             port,
             "--audit-policy-file=audit.json --audit-log-path=audit.log",
         ));
-        lab.await_ready(&lab.admin, &lab.server).await;
+        await_ready(&lab.admin, &lab.server).await;
         lab.define_control_planes().await;
         let manifests = in_repository("deploy/hosted.yaml");
         lab.shell().run(&format!("kubectl apply --warnings-as-errors -f '{}'", manifests.display())).ok();
@@ -153,11 +153,6 @@ impl Lab {
             portcullis_local::watch_cache_sizes(),
         );
         self.launch(name, &line)
-    }
-
-    pub async fn await_ready(&self, client: &Client, server: &str) {
-        let is_ready = async || client.get(format!("{server}/readyz")).send().await.is_ok_and(|it| it.status() == 200);
-        within(START_PATIENCE, server, is_ready).await;
     }
 
     /// HyperShift's own schema is not part of this repository.

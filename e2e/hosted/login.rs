@@ -75,7 +75,7 @@ impl Guest {
         let flags = webhook::flags(&paths[0], &paths[1]).map(|(flag, value)| format!("--{flag}={value}"));
         self.api_server = None;
         self.api_server = Some(lab.api_server(namespace, self.port, &flags.join(" ")));
-        lab.await_ready(&self.admin(), &url(self.port)).await;
+        await_ready(&self.admin(), &url(self.port)).await;
     }
 
     fn admin(&self) -> reqwest::Client {

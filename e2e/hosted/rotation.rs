@@ -92,7 +92,7 @@ async fn no_request_fails_while_the_authorities_rotate_whoever_owns_them() {
     lab.add_control_plane(plane.0, &pki, &server, json!({})).await;
     plane.mount().await;
     let _guest = lab.api_server(plane.0, port, "");
-    lab.await_ready(&admin, &server).await;
+    await_ready(&admin, &server).await;
     plane.entry("portcullis-guest-kubeconfig", "token").await;
     admin
         .post(format!("{server}/api/v1/nodes"))

@@ -266,8 +266,7 @@ impl Rig {
         let name = format!("apiserver-{number}");
         self.cluster.local("kill", &name).ok();
         self.cluster.local("start", &name).ok();
-        let ready = || self.cluster.anonymous().get(format!("{}/readyz", self.cluster.url_of(&name))).send();
-        within(START_PATIENCE, &name, async || ready().await.is_ok_and(|answer| answer.status() == 200)).await;
+        await_ready(&self.cluster.anonymous(), &self.cluster.url_of(&name)).await;
     }
 
     /// As someone who trusts the cluster's authority, and what `oauth-serving-cert` holds.
