@@ -35,6 +35,9 @@ pub struct Bundle {
     pub serving_key: Secret,
     /// The key that seals codes, sessions and canary tokens.
     pub sealing_key: Secret,
+    /// The keys that `sealing_key` has replaced, newest first. They open nothing but TOTP secrets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previous_sealing_keys: Vec<Secret>,
     pub token_max_age_seconds: i32,
     /// 0 means that tokens do not time out.
     pub inactivity_timeout_seconds: i32,
@@ -129,6 +132,11 @@ pub struct Kubeadmin {
 }
 
 impl Bundle {
+    /// The spec as the admin wrote it. Rules are read from this, because `installation` can wait for a certificate.
+    pub fn newest_spec(&self) -> &PortcullisSpec {
+        self.configured.as_ref().unwrap_or(&self.installation)
+    }
+
     /// Whether the login settings in force are from `OAuth/cluster`. A bundle of release 0.1.0 has no copy of either object.
     pub fn is_from_oauth(&self) -> bool {
         self.oauth.is_some() || (self.login_settings.is_none() && !self.providers.is_empty())

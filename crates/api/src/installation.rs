@@ -1,6 +1,7 @@
 //! `Portcullis/cluster`, which says where Portcullis runs and how it is reached. OpenShift's resources have no fields
 //! for that.
 
+use crate::access_settings::{Access, Audit, Mfa};
 use crate::config::NameReference;
 use crate::defaults::is_default;
 use crate::meta::Condition;
@@ -63,6 +64,12 @@ pub struct PortcullisSpec {
     pub providers: ProviderOptions,
     #[serde(skip_serializing_if = "is_default")]
     pub sessions: Sessions,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mfa: Mfa,
+    #[serde(skip_serializing_if = "is_default")]
+    pub access: Access,
+    #[serde(skip_serializing_if = "is_default")]
+    pub audit: Audit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -204,6 +211,8 @@ impl PortcullisSpec {
             }
             normalize_url(field, url)?;
         }
+        self.mfa.check()?;
+        self.access.check()?;
         check_endpoints("spec.replicas", &mut self.replicas)?;
         check_endpoints("spec.apiServers", &mut self.api_servers)?;
         if self.serving_certificate.as_ref().is_some_and(|secret| names::dns_subdomain(&secret.name).is_err()) {

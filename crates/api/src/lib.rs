@@ -2,19 +2,26 @@
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+pub mod access_grant;
+pub mod access_settings;
+pub mod account;
 pub mod bundle;
 pub mod config;
 pub mod crd;
 mod defaults;
+pub mod duration;
+pub mod history;
 pub mod hosted;
 pub mod installation;
 pub mod json;
 pub mod kinds;
+pub mod login_method;
 pub mod login_settings;
 pub mod meta;
 pub mod names;
 pub mod oauth;
 mod object;
+pub mod people;
 pub mod platform;
 pub mod private;
 pub mod process_settings;
@@ -28,6 +35,7 @@ mod secret;
 pub mod status;
 pub mod unknown_fields;
 pub mod user;
+pub mod user_state;
 pub mod validate;
 pub mod webhook;
 pub mod well_known;

@@ -2,6 +2,7 @@
 
 use crate::Secret;
 use crate::defaults::is_default;
+use crate::login_method::Method;
 use crate::meta::ObjectMeta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,6 +111,12 @@ pub struct OAuthAccessToken {
     /// The Identity that logged in. The token lasts no longer than that account, its password and its provider.
     #[serde(skip_serializing_if = "is_default")]
     pub identity: String,
+    /// How the person proved who they are, in the values of RFC 8176. Set by the server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub amr: Vec<String>,
+    /// When they did so, in seconds since the epoch. Set by the server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub auth_time: i64,
     /// This is stored, but the API never shows it.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
@@ -133,6 +140,12 @@ pub struct TokenSource {
     /// its [`Renewal`] instead.
     #[serde(skip_serializing_if = "is_default")]
     pub account: Box<str>,
+    /// The steps of the login, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub methods: Vec<Method>,
+    /// The person's [`crate::user_state::UserState::revocations`] at the login.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revocations: u32,
 }
 
 /// The state of a session that renews.

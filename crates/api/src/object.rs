@@ -1,9 +1,12 @@
 //! Lists the kinds that Portcullis stores, and defines one type that can hold an object of any of them.
 
+use crate::access_grant::AccessGrant;
+use crate::history::History;
 use crate::meta::ObjectMeta;
 use crate::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient, OAuthClientAuthorization};
 use crate::private::{RecheckRound, RemovedUser, RetiredPasswords};
 use crate::user::{Group, Identity, User};
+use crate::user_state::UserState;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::sync::Arc;
 
@@ -89,6 +92,7 @@ macro_rules! stored_kinds {
 stored_kinds!(
     RemovedUser,
     RetiredPasswords,
+    UserState,
     User,
     Identity,
     Group,
@@ -96,7 +100,9 @@ stored_kinds!(
     OAuthAccessToken,
     OAuthAuthorizeToken,
     OAuthClientAuthorization,
-    RecheckRound
+    RecheckRound,
+    AccessGrant,
+    History
 );
 
 /// The fields that a token, an authorization code and a consent share: which user granted which scopes to which client.

@@ -76,7 +76,12 @@ pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
         }
         Object::RemovedUser(_) => errors.check("metadata.name", names::user(object.name())),
         Object::RetiredPasswords(_) => errors.check("metadata.name", identity_name(object.name())),
-        Object::RecheckRound(_) => errors.check("metadata.name", names::colon_free(object.name())),
+        Object::UserState(_) => errors.check("metadata.name", names::user(object.name())),
+        Object::AccessGrant(grant) => {
+            errors.check("metadata.name", names::colon_free(object.name()));
+            errors.check("group", names::colon_free(&grant.group));
+        }
+        Object::RecheckRound(_) | Object::History(_) => errors.check("metadata.name", names::colon_free(object.name())),
     }
     if let Some(parties) = object.parties() {
         check_parties(&mut errors, parties);

@@ -65,6 +65,8 @@ impl<'a> Grant<'a> {
             identity: login.identity().to_owned(),
             authorize_token: self.code_name.unwrap_or_default(),
             renewal: None,
+            amr: Vec::new(),
+            auth_time: 0,
             source: TokenSource { password: login.password_fingerprint().into(), ..TokenSource::default() },
         };
         let mut response = if scope::includes(&token.scopes, scope::OFFLINE_ACCESS) {
