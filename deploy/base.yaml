@@ -11,6 +11,23 @@ items:
   metadata: {name: "portcullis:self"}
   rules:
   - {apiGroups: [user.openshift.io], resources: [users], resourceNames: ["~"], verbs: [get]}
+  # This only lets a request reach a replica, which then checks the caller's rights on Users, Groups and the history.
+  - &people-api
+    apiGroups: [user.openshift.io]
+    resources:
+    - people
+    - people/disable
+    - people/enable
+    - people/revoke
+    - people/reset-mfa
+    - people/invite
+    - accessgrants
+    - accessgrants/approve
+    - accessgrants/deny
+    - accessgrants/end
+    - auditevents
+    - providertests
+    verbs: [get, list, create]
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
   metadata: {name: "portcullis:self"}
@@ -34,6 +51,23 @@ items:
   metadata: {name: "portcullis:cluster-admins"}
   roleRef: {kind: ClusterRole, name: cluster-admin, apiGroup: rbac.authorization.k8s.io}
   subjects: [{kind: Group, name: "system:cluster-admins"}]
+# For an admin to bind to whoever may see people, their rights and the history, and change nothing.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:auditor"}
+  rules:
+  - *people-api
+  - {apiGroups: [user.openshift.io], resources: [users, groups], verbs: [get, list]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings], verbs: [list]}
+  - {apiGroups: [portcullis.dev], resources: [auditevents], verbs: [list]}
+# For an admin to bind to whoever may suspend people and end their sessions. It lacks `invite` and `reset-mfa`, because
+# either lets its holder take over an account.
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata: {name: "portcullis:helpdesk"}
+  rules:
+  - *people-api
+  - {apiGroups: [user.openshift.io], resources: [users], verbs: [get, list, disable, enable, revoke]}
 # For an admin to bind to Prometheus.
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole

@@ -15,7 +15,7 @@
 {{- /* Helm stops owning a list that someone edits, and would still remove it. So a ConfigMap names what it wrote. */}}
 {{- $written := lookup "v1" "ConfigMap" "openshift-authentication-operator" "portcullis-helm" | dig "data" "fields" "" | splitList "," }}
 {{- $writes := list }}
-{{- range $field := list "identityProviders" "tokenConfig" "templates" "providers" "sessions" "apiAudiences" }}
+{{- range $field := list "identityProviders" "tokenConfig" "templates" "providers" "sessions" "mfa" "access" "audit" "apiAudiences" }}
 {{- $isHelms := has $field $written }}
 {{- range $writer := dig "metadata" "managedFields" list $live }}
 {{- if and (eq $writer.manager "helm") (hasKey (dig "fieldsV1" "f:spec" dict $writer) (print "f:" $field)) }}{{ $isHelms = true }}{{ end }}

@@ -161,6 +161,7 @@ pub fn for_guests() -> Result<Vec<Value>> {
     let is_needed = |object: &DynamicObject| match object.name_any().as_str() {
         "portcullis:server" => object.namespace().as_deref() != Some(SERVER_NAMESPACE),
         "portcullis" | "portcullis-reviews" | "portcullis:self" | "portcullis:own-tokens" => true,
+        "portcullis:auditor" | "portcullis:helpdesk" => true,
         // The operator gives these only to a guest whose gateway impersonates.
         "portcullis-gateway" | IMPERSONATION_BINDING => true,
         name => name == kinds::RECORD.resource(),
