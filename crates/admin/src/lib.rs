@@ -12,6 +12,7 @@ pub mod install;
 pub mod last_good;
 pub mod login_settings;
 pub mod objects;
+pub mod people_api;
 mod published;
 mod status;
 pub mod transfer;

@@ -22,6 +22,7 @@ pub mod password;
 pub mod paths;
 mod rotation;
 mod session_key;
+pub mod table;
 pub mod terminal;
 mod trust;
 
