@@ -95,7 +95,7 @@ async fn report(context: &CommandContext<'_>, provider: &HtpasswdProvider, name:
     let user = &plan.user.name;
     let login = rollout::login_command(&context.client, name, context.chosen_provider).await;
     let as_user = if *user == encode_account(name) { String::new() } else { format!(" as User {user}") };
-    let role = plan.binding.as_ref().map_or("no role".to_owned(), bindings::describe_role);
+    let role = plan.binding.as_ref().map_or("no role".to_owned(), Binding::describe_role);
     let next_step = match &login {
         Some(command) => format!("To log in, {name} runs:\n\n  {command}"),
         None => "The cluster has no address for logins yet; `portcullis wait` says why.".to_owned(),

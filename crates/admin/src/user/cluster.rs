@@ -29,6 +29,6 @@ impl AdminCluster for KubernetesCluster {
     }
 
     fn describe(binding: &Binding) -> String {
-        bindings::describe(binding)
+        binding.describe()
     }
 }

@@ -11,6 +11,7 @@ use portcullis_api::names::shell_word;
 use portcullis_api::{Kind, Object};
 use portcullis_client::terminal::note;
 use portcullis_identity::accounts::admin::{AccountFile, Person, Removal};
+use portcullis_store::bindings::Binding;
 use serde_json::{Value, json};
 
 #[derive(Args)]
@@ -87,7 +88,7 @@ fn to_text(removal: &Removal<'_, KubernetesCluster>, options: &RemoveOptions) ->
     for (kind, label) in [(Kind::User, "User"), (Kind::Identity, "Identity"), (Kind::Group, "membership of Group")] {
         items.extend(removal.objects_of(kind).map(|object| format!("{label} {}", object.name())));
     }
-    items.extend(removal.bindings.iter().map(bindings::describe));
+    items.extend(removal.bindings.iter().map(Binding::describe));
 
     let name = &options.account.name;
     let summary = if items.is_empty() {

@@ -1,5 +1,7 @@
 //! The role bindings that name a user. Kubernetes cannot select them by subject, so all are read, a page at a time.
 
+mod for_accounts;
+
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use kube::core::GroupVersionKind;
 use portcullis_api::Kind;
@@ -19,14 +21,24 @@ pub fn user_in(subject: &Value) -> Option<&str> {
     subject.get("name")?.as_str().filter(|_| subject.get("kind").is_some_and(|kind| kind == Kind::User.name()))
 }
 
+fn resource(kind: ApiKind) -> ApiResource {
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(kind.group, kind.version(), kind.kind), kind.plural)
+}
+
+/// With an empty `namespace`, a list covers all namespaces.
+fn api(client: &kube::Client, kind: ApiKind, namespace: &str) -> Api<DynamicObject> {
+    match namespace {
+        "" => Api::all_with(client.clone(), &resource(kind)),
+        _ => Api::namespaced_with(client.clone(), namespace, &resource(kind)),
+    }
+}
+
 impl Binding {
     /// Every binding that `is_wanted`, in any namespace.
     pub async fn list(client: &kube::Client, is_wanted: impl Fn(&Self) -> bool) -> Result<Vec<Self>, kube::Error> {
         let mut wanted = Vec::new();
         for kind in [CLUSTER_ROLE_BINDING, ROLE_BINDING] {
-            let resource =
-                ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(kind.group, "v1", kind.kind), kind.plural);
-            let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+            let api = api(client, kind, "");
             let mut params = ListParams::default().limit(PAGE_SIZE);
             loop {
                 let page = api.list(&params).await?;
@@ -59,5 +71,16 @@ impl Binding {
 
     pub fn role(&self) -> &str {
         self.object.data.pointer("/roleRef/name").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn describe_role(&self) -> String {
+        match self.namespace() {
+            "" => format!("role {} in the whole cluster", self.role()),
+            namespace => format!("role {} in namespace {namespace}", self.role()),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        format!("{}, by {} {}", self.describe_role(), self.kind.kind, self.name())
     }
 }
