@@ -1,6 +1,7 @@
 //! A bundle holds all the configuration that a replica needs. The operator validates it, and stores it in a Secret.
 
 use crate::Secret;
+use crate::chat_webhook::ChatWebhook;
 use crate::defaults::is_default;
 use crate::installation::PortcullisSpec;
 use crate::provider::{Egress, Provider};
@@ -76,6 +77,9 @@ pub struct Bundle {
     pub egress: Egress,
     #[serde(default, skip_serializing_if = "is_default")]
     pub templates: Templates,
+    /// The contents of the Secret that `spec.access.webhook` names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chat_webhook: Option<ChatWebhook>,
     /// The keys that sign ID tokens, oldest first. All of their public keys are published.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signing_keys: Vec<SigningKey>,

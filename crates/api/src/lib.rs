@@ -6,6 +6,7 @@ pub mod access_grant;
 pub mod access_settings;
 pub mod account;
 pub mod bundle;
+pub mod chat_webhook;
 pub mod config;
 pub mod crd;
 mod defaults;

@@ -84,6 +84,8 @@ reasons! {
     TLSProfileNotFollowed,
 
     // Identity providers, and the rest of the bundle.
+    /// The Secret of `spec.access.webhook` cannot be used.
+    AccessWebhookInvalid,
     BundleTooLarge,
     GroupClaimIgnored,
     HTPasswdLinesSkipped,
@@ -143,12 +145,13 @@ reasons! {
 
 impl Reason {
     /// Faults that leave the whole configuration in force, the most serious first.
-    pub const TOLERATED: [Self; 5] = [
+    pub const TOLERATED: [Self; 6] = [
         Self::IdentityProviderDown,
         Self::HTPasswdLinesSkipped,
         Self::IdentityProviderSettingTidied,
         Self::GroupClaimIgnored,
         Self::TLSProfileNotFollowed,
+        Self::AccessWebhookInvalid,
     ];
 
     /// Whether the fault is only a warning, which does not keep a cluster from converging.

@@ -18,6 +18,7 @@ pub(crate) fn cause_of_reason(reason: Reason) -> Option<Cause> {
 
         APIServiceTaken
         | APIServiceWithdrawn
+        | AccessWebhookInvalid
         | AuthorityInvalid
         | AwaitingCopy
         | BuiltInServerRuns

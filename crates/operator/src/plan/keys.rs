@@ -129,7 +129,8 @@ fn authority(pass: &mut Pass<'_>, leaf_key: &Key) -> Option<OwnAuthority> {
     None
 }
 
-/// Losing this key only makes people log in again, so a damaged one is simply replaced.
+/// Losing this key only makes people log in again, because the bundle keeps a copy for TOTP secrets. So a damaged one
+/// is simply replaced.
 fn sealing_key(pass: &mut Pass<'_>) -> Option<Secret> {
     let key = Key::secret(OPERATOR_NAMESPACE, SEALING_SECRET);
     let secret = pass.read(&key, Certificates).known()?;

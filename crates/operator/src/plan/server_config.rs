@@ -7,9 +7,12 @@ use super::installation::Installation;
 use super::keys::{self, Keys};
 use super::pass::Pass;
 use super::{openshift, probe_results, providers, signing_keys, status, workload};
+use portcullis_api::Secret;
 use portcullis_api::bundle::{Bundle, FORMAT};
 use portcullis_api::installation::{Attachment, PortcullisSpec};
 use portcullis_api::well_known::DEFAULT_AUDIENCE;
+
+const MAX_PREVIOUS_SEALING_KEYS: usize = 4;
 
 /// Returns the keys, which kube-apiserver's webhook files need too.
 pub(super) fn plan(
@@ -59,7 +62,7 @@ fn build(
         bundle.signing_keys = signing_keys;
     }
     let openshift_is_known = openshift::configure(pass, &mut bundle, installation);
-    bundle.sealing_key = keys.sealing.clone()?;
+    set_sealing_key(&mut bundle, keys.sealing.clone()?);
 
     let PublicEndpoints { issuer, gateway, certificate } = endpoints?;
     let resolved_spec = PortcullisSpec {
@@ -94,6 +97,15 @@ fn build(
 
     let is_complete = providers_are_known && openshift_is_known && !bundle.serving_key.is_empty();
     is_complete.then_some(bundle)
+}
+
+/// TOTP secrets are sealed too, so the replicas need the old key until they have sealed those again.
+fn set_sealing_key(bundle: &mut Bundle, key: Secret) {
+    let old_key = std::mem::replace(&mut bundle.sealing_key, key);
+    let previous = &mut bundle.previous_sealing_keys;
+    previous.insert(0, old_key);
+    previous.retain(|key| !key.is_empty() && *key != bundle.sealing_key);
+    previous.truncate(MAX_PREVIOUS_SEALING_KEYS);
 }
 
 fn audiences(pass: &Pass<'_>, controls: &Controls<'_>, spec: &PortcullisSpec) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! How the replicas reach providers: through which proxy, and trusting which further authorities.
+//! How the replicas reach providers and the chat webhook: through which proxy, and trusting which further authorities.
 
 use super::faults::{Unusable, report};
 use super::inputs::Entry;
@@ -14,7 +14,8 @@ use portcullis_pki::proxy::Proxy;
 
 /// Returns false if an input is not yet known.
 pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
-    let is_needed = bundle.providers.iter().any(|provider| matches!(provider.settings, ProviderSettings::External(_)));
+    let is_needed = bundle.chat_webhook.is_some()
+        || bundle.providers.iter().any(|provider| matches!(provider.settings, ProviderSettings::External(_)));
     let egress = match &bundle.configured {
         Some(spec) if is_needed => read(pass, spec),
         _ => Ok(Egress::default()),

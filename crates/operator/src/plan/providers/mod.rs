@@ -1,6 +1,7 @@
 //! Turns the providers, the objects that they name, and kubeadmin's Secret into the bundle's login settings. Whatever
 //! is broken keeps its last good value.
 
+mod chat_webhook;
 mod egress;
 mod external;
 mod faults;

@@ -17,7 +17,9 @@ use portcullis_api::hosted::{ControlPlane, GUEST_KUBECONFIG, HYPERSHIFT_OAUTH_AP
 use portcullis_api::installation::Attachment;
 use portcullis_api::kinds;
 use portcullis_api::meta::Condition;
-use portcullis_api::well_known::{API_GROUPS, CHALLENGING_CLIENT, SERVER, SERVER_NAMESPACE, USER_API, oauth_metadata};
+use portcullis_api::well_known::{
+    API_GROUPS, CHALLENGING_CLIENT, CONFIG_NAMESPACE, SERVER, SERVER_NAMESPACE, USER_API, oauth_metadata,
+};
 use portcullis_pki::kubeconfig;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -203,6 +205,23 @@ fn settings_that_cannot_be_read_or_are_misspelt_do_not_bring_back_the_defaults()
     world.set(&settings_key(), json!({"data": {"login": null, "logon": "{}"}}));
     assert!(world.settle_guest()[2].message.contains("unknown key \"logon\""));
     assert_eq!(world.get(&deployment_key())["spec"]["replicas"], 3);
+}
+
+#[test]
+fn a_guest_takes_the_rules_for_factors_and_access_and_keeps_them_through_a_typo() {
+    let mut world = World::of_guest();
+    let url = "https://chat.example/hooks/a";
+    world.set(&Key::secret(CONFIG_NAMESPACE, "chat"), json!({"data": {"url": STANDARD.encode(url)}}));
+    let access = json!({"webhook": {"name": "chat"}});
+    world.set_login(json!({"mfa": {"required": true}, "access": access, "audit": {"requests": true}}));
+    assert_eq!(statuses(&world.settle_guest()), ["True", "False", "False"]);
+    let in_force = world.bundle();
+    assert!(in_force.newest_spec().mfa.required && in_force.newest_spec().audit.requests);
+    assert_eq!(in_force.chat_webhook.as_ref().unwrap().url.expose(), url);
+
+    world.set_login(json!({"mfa": {"require": true}}));
+    assert!(world.settle_guest()[2].message.contains(r#"there is no field "mfa.require""#));
+    assert_eq!(world.bundle(), in_force);
 }
 
 #[test]

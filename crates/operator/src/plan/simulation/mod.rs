@@ -8,6 +8,7 @@ mod peers;
 mod world;
 
 // The tests.
+mod access;
 mod console;
 mod exposure;
 mod guest;
