@@ -40,6 +40,46 @@ spec:
               Where Portcullis runs and, on a cluster without `OAuth/cluster`, how people log
               in.
             properties:
+              access:
+                description: Requests for membership of a group, for a time.
+                properties:
+                  policies:
+                    description: Each names a group that can be asked for.
+                    items:
+                      description: Who may ask for one group, for how long, and who approves.
+                      properties:
+                        approvers:
+                          description: The groups whose members may approve and deny.
+                          items:
+                            type: string
+                          type: array
+                        group:
+                          description: The group that is asked for.
+                          type: string
+                        maxDuration:
+                          description: The longest time that may be asked for, such as `2h`.
+                          type: string
+                        requesters:
+                          description: >-
+                            The groups whose members may ask. `system:authenticated:oauth` is everyone who
+                            logs in.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  webhook:
+                    description: >-
+                      A Secret in `openshift-config` with the `url` of a chat channel's incoming
+                      webhook, and perhaps its `ca.crt`.
+                    properties:
+                      name:
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               apiAudiences:
                 description: >-
                   kube-apiserver's `--api-audiences`. Absent means those of the operator's own
@@ -81,6 +121,16 @@ spec:
                 - openshift
                 - impersonate
                 type: string
+              audit:
+                description: What the audit log holds beside the replicas' own decisions.
+                properties:
+                  requests:
+                    description: >-
+                      Whether the gateway logs each request that changes something, and each exec,
+                      attach and port-forward.
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               clusterVersion:
                 description: >-
                   Whether to keep `ClusterVersion/version`. Other operators take that kind for a
@@ -470,6 +520,19 @@ spec:
                   The public https URL of the OAuth server. A load balancer or OpenShift's
                   ingress can supply it.
                 type: string
+              mfa:
+                description: Who must have a second factor. Anyone who has one is always asked for it.
+                properties:
+                  groups:
+                    description: The members of these groups must have one.
+                    items:
+                      type: string
+                    type: array
+                  required:
+                    description: Whether everyone but kubeadmin must have one.
+                    type: boolean
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               providers:
                 description: More settings for the identity providers in `OAuth/cluster`.
                 properties:
