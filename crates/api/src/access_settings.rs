@@ -59,6 +59,10 @@ pub struct Audit {
 }
 
 impl Mfa {
+    pub fn covers_everyone(&self) -> bool {
+        self.required || self.groups.iter().any(|group| group == OAUTH_GROUP)
+    }
+
     pub(crate) fn check(&self) -> Result<(), String> {
         check_groups("spec.mfa.groups", &self.groups)
     }

@@ -138,6 +138,13 @@ pub fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
+/// A long flag with its value, for a command that someone is to paste.
+pub fn shell_flag(name: &str, value: &str) -> String {
+    // As a word of its own, a value that starts with a hyphen would be read as another flag.
+    let separator = if value.starts_with('-') { '=' } else { ' ' };
+    format!("--{name}{separator}{}", shell_word(value))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

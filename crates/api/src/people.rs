@@ -7,6 +7,7 @@ use crate::history::{ChangeEntry, LoginEntry};
 use crate::user_state::Suspension;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 pub const API_PATH: &str = "/apis/user.openshift.io/v1";
 pub const PEOPLE: &str = "people";
@@ -78,6 +79,20 @@ pub struct EffectiveBinding {
     pub group: String,
     /// When the grant of that group ends, if they have the group only by a grant.
     pub until: Option<Timestamp>,
+}
+
+/// Reads as in `edit in shop through oncall until 2027-01-05T17:00:00Z`.
+impl fmt::Display for EffectiveBinding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.role)?;
+        let until = self.until.map(|time| time.to_string()).unwrap_or_default();
+        for (word, value) in [("in", &self.namespace), ("through", &self.group), ("until", &until)] {
+            if !value.is_empty() {
+                write!(formatter, " {word} {value}")?;
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -262,8 +277,9 @@ pub struct ChangeReport {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ReportedEvent {
     UserAdded,
     PasswordSet,

@@ -2,6 +2,7 @@
 
 use crate::Secret;
 use crate::defaults::is_default;
+use crate::login_method::Method;
 use crate::meta::ObjectMeta;
 use crate::user::User;
 use jiff::Timestamp;
@@ -118,6 +119,15 @@ pub enum FactorKey {
         /// The public key and its counter, as webauthn-rs serialises them.
         credential: Value,
     },
+}
+
+impl FactorKey {
+    pub fn method(&self) -> Method {
+        match self {
+            Self::Totp { .. } => Method::Totp,
+            Self::Passkey { .. } => Method::Passkey,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

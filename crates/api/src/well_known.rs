@@ -76,6 +76,7 @@ pub const KUBEADMIN_USER: &str = "kube:admin";
 pub const CLUSTER_ADMINS_GROUP: &str = "system:cluster-admins";
 /// kube-apiserver lets this group do anything, without a binding.
 pub const SUPERUSERS_GROUP: &str = "system:masters";
+pub const AUTHENTICATED_GROUP: &str = "system:authenticated";
 pub const OAUTH_GROUP: &str = "system:authenticated:oauth";
 
 /// The user as whom kube-apiserver calls the webhooks.

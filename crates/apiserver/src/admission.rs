@@ -62,7 +62,10 @@ async fn admit(request: &ResourceRequest, object: &mut Object, old: Option<&Obje
         Object::User(user) => Arc::make_mut(user).groups.clear(),
         Object::OAuthAccessToken(token) => {
             let stored = old.and_then(OAuthAccessToken::within);
-            Arc::make_mut(token).source = stored.map(|stored| stored.source.clone()).unwrap_or_default();
+            // Only a login can say how a token came about.
+            let OAuthAccessToken { source, amr, auth_time, .. } = stored.map(|it| (**it).clone()).unwrap_or_default();
+            let token = Arc::make_mut(token);
+            (token.source, token.amr, token.auth_time) = (source, amr, auth_time);
         }
         Object::Identity(identity) if identity.metadata.name.is_empty() => {
             Arc::make_mut(identity).metadata.name =

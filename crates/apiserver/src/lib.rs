@@ -17,6 +17,7 @@ mod json_body;
 mod mappings;
 mod openapi;
 mod patch;
+mod people;
 mod protobuf;
 mod query;
 mod read;

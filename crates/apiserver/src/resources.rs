@@ -2,6 +2,7 @@
 
 use crate::authz::{self, Action};
 use crate::catalog::{self, ApiResource, Backing, Verb};
+use crate::people;
 use crate::query::is_true;
 use crate::render::{Encoding, View};
 use crate::request::ResourceRequest;
@@ -47,6 +48,11 @@ pub(crate) async fn handle(
     let path = parts.uri.path().trim_end_matches('/');
     if let Some(document) = discovery::document(path).or_else(|| openapi::document(path)) {
         return if parts.method == Method::GET { Ok(document) } else { Err(Status::method_not_allowed()) };
+    }
+
+    if let Some(route) = people::route(path) {
+        let _permit = server.requests_by_user.acquire(&caller.username).await;
+        return people::handle(&server.replica, &caller, route, parts, body).await;
     }
 
     let mut query = Params::parse(parts.uri.query().unwrap_or_default());

@@ -6,6 +6,7 @@ use crate::clients;
 use crate::core::Core;
 use crate::ending::revoke_where;
 use crate::outage::Outage;
+use crate::user_state;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::{Identity, User};
 use portcullis_api::{Object, Resource, names};
@@ -13,7 +14,12 @@ use portcullis_store::Error;
 use std::sync::Arc;
 
 /// Creates an object, and waits for this replica's index to show it.
-pub async fn create(core: &Core, object: Object) -> Result<Object, Error> {
+pub async fn create(core: &Core, mut object: Object) -> Result<Object, Error> {
+    if let Object::OAuthAccessToken(token) = &mut object {
+        let index = core.store.index()?;
+        let revocations = index.live::<User>(&token.user_name).map_or(0, |user| user_state::revocations(&index, &user));
+        Arc::make_mut(token).source.revocations = revocations;
+    }
     let created = core.store.create(object).await?;
     core.store.wait_for_write(&created).await;
     if let Object::OAuthAccessToken(token) = &created {

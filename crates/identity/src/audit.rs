@@ -3,6 +3,7 @@
 use crate::error_code::ErrorCode;
 use jiff::Timestamp;
 use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::people::ReportedEvent;
 use serde::Serialize;
 use std::net::IpAddr;
 
@@ -46,9 +47,12 @@ impl Serialize for Line<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Event {
     Login,
+    /// A provider has accepted the person, whose login now waits for a second factor.
+    FactorAsked,
     Consent,
     DeviceApproval,
     TokenIssued,
@@ -58,26 +62,52 @@ pub enum Event {
     Impersonation,
     /// A write to one of our API groups that the gateway answered, and that kube-apiserver therefore did not see.
     ApiWrite,
+    /// A request through the gateway that changes something, or that enters a container.
+    ApiRequest,
     /// A request that its token's scopes do not cover.
     Scope,
-    /// Any other request to the issuer that ends in an OAuth error.
+    /// Any other request that ends in an OAuth error.
     Request,
+    ProviderTested,
+    /// A change to accounts or access. The stored history keeps those that were allowed.
+    Change(Change),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Change {
+    UserDisabled,
+    UserEnabled,
+    UserRevoked,
+    UserInvited,
+    InvitationAccepted,
+    PasswordChanged,
+    FactorAdded,
+    FactorRemoved,
+    FactorsReset,
+    RecoveryCodesReplaced,
+    RecoveryCodeUsed,
+    CodesThrottled,
+    AccessRequested,
+    AccessGranted,
+    AccessApproved,
+    AccessDenied,
+    AccessEnded,
+    AccessExpired,
+    MemberAdded,
+    MemberRemoved,
+    ObjectCreated,
+    ObjectUpdated,
+    ObjectDeleted,
+    Reported(ReportedEvent),
 }
 
 impl Event {
     pub fn as_str(self) -> &'static str {
         match self {
-            Self::Login => "login",
-            Self::Consent => "consent",
-            Self::DeviceApproval => "device_approval",
-            Self::TokenIssued => "token_issued",
-            Self::TokenRefreshed => "token_refreshed",
-            Self::RefreshRepeated => "refresh_repeated",
-            Self::TokenRevoked => "token_revoked",
-            Self::Impersonation => "impersonation",
-            Self::ApiWrite => "api_write",
-            Self::Scope => "scope",
-            Self::Request => "request",
+            Self::Change(Change::Reported(event)) => event.into(),
+            Self::Change(change) => change.into(),
+            other => other.into(),
         }
     }
 }
@@ -114,6 +144,12 @@ impl Decision {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
     WrongPassword,
+    WrongCode,
+    MissingCode,
+    SpentCode,
+    PasskeyRefused,
+    FactorRequired,
+    Disabled,
     Throttled,
     ProviderDenied,
     ProviderUnavailable,
@@ -127,6 +163,12 @@ impl Reason {
     fn as_str(self) -> &'static str {
         match self {
             Self::WrongPassword => "wrong_password",
+            Self::WrongCode => "wrong_code",
+            Self::MissingCode => "missing_code",
+            Self::SpentCode => "spent_code",
+            Self::PasskeyRefused => "passkey_refused",
+            Self::FactorRequired => "factor_required",
+            Self::Disabled => "disabled",
             Self::Throttled => "throttled",
             Self::ProviderDenied => "provider_denied",
             Self::ProviderUnavailable => "provider_unavailable",
@@ -145,6 +187,9 @@ pub enum RevocationReason {
     AccountRefused,
     AccountRemoved,
     PasswordChanged,
+    UserDisabled,
+    /// All of the person's sessions were ended at once.
+    SessionsEnded,
     ConsentWithdrawn,
     ClientRemoved,
 }
@@ -158,6 +203,8 @@ impl RevocationReason {
             Self::AccountRefused => "account_refused",
             Self::AccountRemoved => "account_removed",
             Self::PasswordChanged => "password_changed",
+            Self::UserDisabled => "user_disabled",
+            Self::SessionsEnded => "sessions_ended",
             Self::ConsentWithdrawn => "consent_withdrawn",
             Self::ClientRemoved => "client_removed",
         }
@@ -168,6 +215,9 @@ impl RevocationReason {
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Facts<'a> {
+    /// Who made a change, or tried to.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub actor: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub user: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -177,6 +227,9 @@ pub struct Facts<'a> {
     /// How the person proved who they are.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub method: &'a str,
+    /// The second factor that they gave.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub factor: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub client: &'a str,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -192,6 +245,14 @@ pub struct Facts<'a> {
     /// The name of the object that `action` created.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub created: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub group: &'a str,
+    /// The ID of a grant or a request.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub grant: &'a str,
+    /// More about a change, in words, such as the reason that was given for it.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub detail: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<IpAddr>,
 }

@@ -1,10 +1,10 @@
 //! The work that a replica does between requests.
 
 use crate::core::Core;
-use crate::{ending, review};
+use crate::{access, ending, factors, history, review};
 use futures::future::join_all;
 
-/// Keeps the index current, probes providers, records the use of tokens, and deletes those that have ended.
+/// Keeps the index current, probes providers, stores the history and the use of tokens, and tidies what has ended.
 ///
 /// Never returns. [`crate::recheck::run`] is separate, because it must be let finish when the replica stops.
 pub async fn run(core: &Core) {
@@ -14,6 +14,9 @@ pub async fn run(core: &Core) {
         () = review::keep_recording_uses(core) => {}
         () = ending::keep_pruning(core) => {}
         () = ending::keep_sweeping(core) => {}
+        () = access::keep_closing(core) => {}
+        () = factors::keep_resealing(core) => {}
+        () = history::keep_storing(core) => {}
     }
 }
 

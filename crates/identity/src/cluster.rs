@@ -24,11 +24,36 @@ pub trait Cluster: Send + Sync {
     /// Those of `users` that a RoleBinding or a ClusterRoleBinding names.
     fn users_with_bindings<'a>(&'a self, users: &'a HashSet<&str>) -> Pending<'a, HashSet<String>>;
 
+    /// Every RoleBinding and ClusterRoleBinding that names a user or a group.
+    fn role_bindings(&self) -> Pending<'_, Vec<RoleBinding>>;
+
+    /// Whether the cluster's authorizers let `user` do this, outside any namespace.
+    fn allows<'a>(&'a self, user: &'a UserInfo, action: Action<'a>) -> Pending<'a, bool>;
+
     /// The Identities that log in as `user` at the cluster's other login. Most clusters have no such login.
     fn identities_at_other_login<'a>(&'a self, user: &'a str) -> Pending<'a, Vec<String>>;
 
     /// The name of the bundle that the operator has published last, read afresh.
     fn published_bundle(&self) -> Pending<'_, Option<String>>;
+}
+
+/// What RBAC is asked about. An empty `name` means every object of the resource.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Action<'a> {
+    pub verb: &'a str,
+    pub group: &'a str,
+    pub resource: &'a str,
+    pub name: &'a str,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RoleBinding {
+    pub name: String,
+    /// This is empty for a ClusterRoleBinding.
+    pub namespace: String,
+    pub role: String,
+    pub users: Vec<String>,
+    pub groups: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]

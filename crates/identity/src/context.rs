@@ -1,6 +1,6 @@
 //! What a rule knows about the request that it serves.
 
-use crate::audit::{Decision, Event, Facts};
+use crate::audit::{Change, Decision, Event, Facts};
 use crate::core::Core;
 use crate::error::Error;
 use crate::refusal::Refusal;
@@ -52,6 +52,21 @@ impl Context {
     /// Runs the steps of a public rule, and audits their error.
     pub(crate) async fn audited<T>(&self, steps: impl Future<Output = Result<T, Error>>) -> Result<T, Refusal> {
         steps.await.map_err(|error| self.refuse(error))
+    }
+
+    /// Runs the steps of a change, and audits their error as a refusal of that change.
+    pub(crate) async fn attempt<T>(
+        &self,
+        change: Change,
+        facts: Facts<'_>,
+        steps: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Refusal> {
+        let facts = Facts { source: Some(self.source), ..facts };
+        steps.await.map_err(|error| Refusal::of_attempt(&self.core, Some(Event::Change(change)), error, facts))
+    }
+
+    pub(crate) fn audit_change(&self, change: Change, facts: Facts<'_>) {
+        self.audit(Event::Change(change), Decision::Allow, facts);
     }
 
     pub(crate) fn audit(&self, event: Event, decision: Decision, facts: Facts<'_>) {

@@ -3,6 +3,7 @@
 use crate::audit::{Decision, Event, Facts, Line, RevocationReason, Telemetry};
 use crate::cluster::Cluster;
 use crate::guessing::{CallbackLimiter, PasswordThrottle, UserCodeLimiter};
+use crate::history_buffer::HistoryBuffer;
 use crate::limits::{KeyedSemaphore, RateLimiter, RecentValues, UserRateLimiter};
 use crate::outage::Outage;
 use crate::service_accounts::ServiceAccountClients;
@@ -22,6 +23,8 @@ const TOKEN_LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
 const TOKEN_LOOKUP_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 const REFRESHES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const REFRESH_BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
+const OWN_CHANGES_PER_SECOND: NonZeroU32 = NonZeroU32::new(1).unwrap();
+const OWN_CHANGE_BURST: NonZeroU32 = NonZeroU32::new(30).unwrap();
 
 /// Nothing here outlives the process: all that must last is in the store.
 pub struct Core {
@@ -41,16 +44,20 @@ pub struct Core {
     pub(crate) token_lookups: RateLimiter,
     /// A refresh costs the cluster a read and a write, and the provider a call.
     pub(crate) refreshes: UserRateLimiter,
+    /// Anyone who can log in can change their factors and ask for access, and each of those is a write.
+    pub(crate) own_changes: UserRateLimiter,
 
     // Work on one object takes turns, so that a burst costs the cluster no more than one request does.
     pub(crate) identity_locks: KeyedSemaphore,
     pub(crate) group_locks: KeyedSemaphore,
     pub(crate) session_locks: KeyedSemaphore,
+    pub(crate) user_locks: KeyedSemaphore,
 
     pub(crate) service_account_clients: ServiceAccountClients,
     /// When each waiting device last polled.
     pub(crate) device_polls: RecentValues<String, Instant>,
     pub(crate) token_uses: TokenUses,
+    pub(crate) history: HistoryBuffer,
     /// The sessions whose open stream at this replica has outlived their last access token.
     pub(crate) streaming_sessions: Mutex<HashSet<String>>,
 }
@@ -75,12 +82,15 @@ impl Core {
             user_code_limiter: UserCodeLimiter::default(),
             token_lookups: RateLimiter::new(TOKEN_LOOKUPS_PER_SECOND, TOKEN_LOOKUP_BURST),
             refreshes: UserRateLimiter::new(REFRESHES_PER_SECOND, REFRESH_BURST),
+            own_changes: UserRateLimiter::new(OWN_CHANGES_PER_SECOND, OWN_CHANGE_BURST),
             identity_locks: KeyedSemaphore::default(),
             group_locks: KeyedSemaphore::default(),
             session_locks: KeyedSemaphore::default(),
+            user_locks: KeyedSemaphore::default(),
             service_account_clients: ServiceAccountClients::default(),
             device_polls: RecentValues::default(),
             token_uses: TokenUses::default(),
+            history: HistoryBuffer::default(),
             streaming_sessions: Mutex::default(),
         }
     }
@@ -136,7 +146,9 @@ impl Core {
     }
 
     pub fn audit(&self, event: Event, decision: Decision, facts: Facts<'_>) {
-        self.telemetry.audit(&Line { time: self.clock.now(), event, decision, facts });
+        let line = Line { time: self.clock.now(), event, decision, facts };
+        self.telemetry.audit(&line);
+        self.history.note(&line);
     }
 
     pub(crate) fn audit_revocation(&self, token: &OAuthAccessToken, reason: RevocationReason) {

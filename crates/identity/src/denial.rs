@@ -15,6 +15,10 @@ pub enum Denial {
     Unmapped(MappingFault),
     #[error("Your account was removed or changed during the login. Try again.")]
     AccountChanged,
+    #[error("Your account is disabled. Ask an administrator to enable it.")]
+    Disabled,
+    #[error("You must have a second factor, and have none. Ask an administrator for a link with which to enrol one.")]
+    FactorRequired,
 }
 
 impl Denial {
@@ -29,6 +33,8 @@ impl Denial {
     pub(crate) fn audit_reason(&self) -> Reason {
         match self {
             Self::ByProvider(_) => Reason::ProviderDenied,
+            Self::Disabled => Reason::Disabled,
+            Self::FactorRequired => Reason::FactorRequired,
             _ => Reason::Code(self.code()),
         }
     }

@@ -84,8 +84,41 @@ pub enum Error {
     #[error("the client hung up before its password had been checked")]
     LoginAbandoned,
     /// A login that was saved in a code or a device's approval is no longer in force.
-    #[error("the code's user no longer exists")]
+    #[error("the code's user no longer exists, or must log in again")]
     LoginEnded,
+
+    // These concern a second factor.
+    #[error("no code followed the password")]
+    MissingFactor,
+    #[error("that code is wrong")]
+    WrongCode,
+    #[error("that code has been used; wait for the next one")]
+    SpentCode,
+    #[error("the passkey was not accepted")]
+    PasskeyRefused,
+    #[error("your provider cannot vouch for you without a login; log in there first, and then use your passkey")]
+    PasskeyAloneNotEnough,
+    #[error("{0}")]
+    PasskeysUnavailable(&'static str),
+    #[error("the secret of your authenticator app cannot be read; use a recovery code, or ask an administrator")]
+    FactorUnreadable,
+
+    // These concern a person's own account.
+    #[error("this needs a login from the last 5 minutes, with your second factor if you have one; log in again")]
+    StaleProof,
+    #[error("this link has been used, has expired or was replaced; ask an administrator for a new one")]
+    InvalidInvitation,
+    #[error("this took too long; start again")]
+    EnrolmentExpired,
+
+    // These concern what an admin or an approver asks for. Each says why in its own words.
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The request is well formed, but does not fit the present state.
+    #[error("{0}")]
+    Conflict(String),
 
     // These concern the exchange of a code.
     #[error("this grant type is not allowed")]
@@ -193,6 +226,10 @@ pub enum Limit {
     DeviceDecisions,
     #[error("this user's sessions renew too often")]
     Refreshes,
+    #[error("too many wrong codes have been tried")]
+    WrongCodes,
+    #[error("you have made too many changes")]
+    OwnChanges,
 }
 
 /// Rounds up, so that a caller who waits this long is let in.
@@ -216,6 +253,11 @@ impl Error {
             | Self::MissingCodeVerifier
             | Self::InvalidUserCode
             | Self::UserCodeUsed
+            | Self::PasskeysUnavailable(_)
+            | Self::InvalidInvitation
+            | Self::EnrolmentExpired
+            | Self::NotFound(_)
+            | Self::Conflict(_)
             | Self::NoTokenInfo => ErrorCode::InvalidRequest,
 
             Self::LoginEnded
@@ -249,6 +291,13 @@ impl Error {
             | Self::NoLoginPage
             | Self::NoPasswordProvider
             | Self::WrongPassword
+            | Self::MissingFactor
+            | Self::WrongCode
+            | Self::SpentCode
+            | Self::PasskeyRefused
+            | Self::PasskeyAloneNotEnough
+            | Self::FactorUnreadable
+            | Self::Forbidden(_)
             | Self::ProviderRefused { .. }
             | Self::GrantTypeNotAllowed
             | Self::CannotCopyToken(_)
@@ -273,7 +322,7 @@ impl Error {
             Self::RateLimited { .. } | Self::PollingTooFast => ErrorCode::SlowDown,
             Self::UnsupportedResponseType => ErrorCode::UnsupportedResponseType,
             Self::UnsupportedGrantType => ErrorCode::UnsupportedGrantType,
-            Self::LoginRequired => ErrorCode::LoginRequired,
+            Self::LoginRequired | Self::StaleProof => ErrorCode::LoginRequired,
             Self::DeviceCodeExpired => ErrorCode::ExpiredToken,
             Self::AuthorizationPending => ErrorCode::AuthorizationPending,
             Self::InvalidBearerToken => ErrorCode::InvalidToken,
@@ -290,7 +339,16 @@ impl Error {
             Self::AuthorizationPending | Self::PollingTooFast => return None,
 
             Self::WrongPassword => (Event::Login, Decision::Deny(Reason::WrongPassword)),
-            Self::RateLimited { limit: Limit::WrongPasswords, .. } => (Event::Login, Decision::Deny(Reason::Throttled)),
+            Self::MissingFactor => (Event::Login, Decision::Deny(Reason::MissingCode)),
+            Self::WrongCode => (Event::Login, Decision::Deny(Reason::WrongCode)),
+            Self::SpentCode => (Event::Login, Decision::Deny(Reason::SpentCode)),
+            Self::PasskeyRefused | Self::PasskeyAloneNotEnough => {
+                (Event::Login, Decision::Deny(Reason::PasskeyRefused))
+            }
+            Self::FactorUnreadable => (Event::Login, Decision::Error(Reason::Code(ErrorCode::ServerError))),
+            Self::RateLimited { limit: Limit::WrongPasswords | Limit::WrongCodes, .. } => {
+                (Event::Login, Decision::Deny(Reason::Throttled))
+            }
             Self::ProviderRefused { .. } => (Event::Login, Decision::Deny(Reason::ProviderDenied)),
             Self::LoginDenied(denial) => (Event::Login, Decision::Deny(denial.audit_reason())),
             Self::ProviderUnavailable(_) => (Event::Login, Decision::Error(Reason::ProviderUnavailable)),
@@ -301,9 +359,25 @@ impl Error {
             }
             Self::AccountRefused(_) => (Event::TokenRevoked, Decision::Revoke(RevocationReason::AccountRefused)),
 
+            Self::Forbidden(_) => (Event::Request, Decision::Deny(Reason::Forbidden)),
             _ if code == ErrorCode::TemporarilyUnavailable => (Event::Request, Decision::Error(Reason::Code(code))),
             _ => (Event::Request, Decision::Deny(Reason::Code(code))),
         })
+    }
+
+    /// Whether a client that sends password and code together must be told no more than that they were refused.
+    /// Otherwise it would learn that the password alone is right.
+    pub fn is_about_credentials(&self) -> bool {
+        matches!(
+            self,
+            Self::WrongPassword
+                | Self::MissingFactor
+                | Self::WrongCode
+                | Self::SpentCode
+                | Self::FactorUnreadable
+                | Self::RateLimited { limit: Limit::WrongCodes, .. }
+                | Self::LoginDenied(Denial::FactorRequired)
+        )
     }
 
     /// The seconds after which the same request may succeed.

@@ -27,6 +27,15 @@ pub enum InvalidToken {
     AccountRemoved,
     #[error("the password that the token came from has been changed")]
     PasswordChanged,
+    #[error("the token's user is disabled")]
+    UserDisabled,
+    #[error("all of the user's sessions have been ended")]
+    SessionsEnded,
+    #[error("the record that could say that the token has ended cannot be read")]
+    StateUnreadable,
+    /// Only a refresh is refused for this.
+    #[error("its login had no second factor, and one is now required")]
+    FactorRequired,
     #[error("scoped tokens are refused until every API server is shown to enforce scopes")]
     ScopesUnenforced,
     #[error("the token was given to an application, and is not meant for the cluster")]
@@ -41,6 +50,9 @@ impl From<Ending> for InvalidToken {
             Ending::ProviderAbsent => Self::ProviderAbsent,
             Ending::AccountRemoved => Self::AccountRemoved,
             Ending::PasswordChanged => Self::PasswordChanged,
+            Ending::UserDisabled => Self::UserDisabled,
+            Ending::SessionsEnded => Self::SessionsEnded,
+            Ending::StateUnreadable => Self::StateUnreadable,
         }
     }
 }

@@ -7,18 +7,26 @@
 //! |---|---|
 //! | Which application asks, and for what? | [`clients`], [`authorization`], [`consent`] |
 //! | Who is this? | [`login`], with `guessing` and [`Denial`] |
+//! | What else must they show? | [`factors`] |
 //! | Which User and Groups do they get? | [`accounts`], [`groups`] |
 //! | Which tokens do they get? | [`grant`] |
 //! | Is this token good? | [`review`] |
 //! | When does access end? | `ending`, [`recheck`] |
+//! | What may a person change for themselves? | [`account`], [`invitation`] |
+//! | What may an admin or an approver do? | [`people`], [`access`], each with a [`Caller`] |
+//! | Who did what? | [`audit`], [`history`] |
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+pub mod access;
+pub mod account;
 pub mod accounts;
 pub mod api_writes;
 pub mod audit;
 pub mod authorization;
 pub mod background;
+mod caller;
+mod chosen_passwords;
 pub mod clients;
 pub mod cluster;
 pub mod consent;
@@ -29,15 +37,20 @@ mod denial;
 mod ending;
 mod error;
 mod error_code;
+pub mod factors;
 pub mod grant;
 pub mod groups;
 mod guessing;
+pub mod history;
+mod history_buffer;
 mod invalid_token;
+pub mod invitation;
 pub mod limits;
 pub mod login;
 mod mapping_fault;
 pub mod openid;
 mod outage;
+pub mod people;
 mod provider;
 pub mod recheck;
 mod refusal;
@@ -46,8 +59,11 @@ mod service_accounts;
 mod settings;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+mod text;
 mod token_uses;
+mod user_state;
 
+pub use caller::{Caller, Right};
 pub use context::Context;
 pub use core::Core;
 pub use denial::Denial;

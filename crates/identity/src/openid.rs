@@ -3,7 +3,7 @@
 use crate::accounts::email::Email;
 use crate::context::Context;
 use crate::error::Error;
-use crate::groups::groups_in_force;
+use crate::groups::{active_grants, groups_of_token};
 use crate::outage::Outage;
 use crate::refusal::Refusal;
 use crate::review::validate_text;
@@ -39,6 +39,8 @@ struct IdTokenClaims<'a> {
     exp: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     auth_time: Option<i64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    amr: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     nonce: Option<&'a str>,
     #[serde(flatten)]
@@ -72,7 +74,6 @@ pub(crate) fn subject(token: &OAuthAccessToken) -> &str {
 pub(crate) fn id_token(
     context: &Context,
     token: &OAuthAccessToken,
-    auth_time: Option<i64>,
     nonce: Option<&str>,
 ) -> Result<Option<String>, Error> {
     if !scope::includes(&token.scopes, scope::OPENID) {
@@ -83,12 +84,16 @@ pub(crate) fn id_token(
     let newest_in_use = signers.iter().rfind(|(signs_from, _)| *signs_from <= now);
     let (_, signer) = newest_in_use.or(signers.first()).ok_or(Outage::Unconfigured)?;
     let lifetime = if token.expires_in > 0 { token.expires_in.min(ID_TOKEN_SECONDS) } else { ID_TOKEN_SECONDS };
+    // Its groups must not outlast the grants that they came from.
+    let grants = active_grants(&*context.store().index()?, &token.user_name, &token.user_uid, now);
+    let expires_at = grants.iter().map(|grant| grant.last_second()).fold(now + lifetime, i64::min);
     let claims = IdTokenClaims {
         iss: context.settings.issuer(),
         aud: &token.client_name,
         iat: now,
-        exp: now + lifetime,
-        auth_time,
+        exp: expires_at,
+        auth_time: Some(token.auth_time).filter(|&time| time > 0),
+        amr: &token.amr,
         nonce,
         user: user_claims(context, token)?,
     };
@@ -112,7 +117,7 @@ fn user_claims(context: &Context, token: &OAuthAccessToken) -> Result<UserClaims
     Ok(UserClaims {
         sub: subject(token).to_owned(),
         preferred_username: token.user_name.clone(),
-        groups: groups_in_force(&index, &token.user_name, &context.settings.group_providers),
+        groups: groups_of_token(&index, &context.settings, token, context.now()),
         name: user.map(|user| user.full_name.clone()).filter(|name| !name.is_empty() && is_in_scope(scope::PROFILE)),
         email,
         email_verified,

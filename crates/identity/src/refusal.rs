@@ -1,6 +1,6 @@
 //! An error that has been written to the audit log.
 
-use crate::audit::Facts;
+use crate::audit::{Event, Facts};
 use crate::core::Core;
 use crate::denial::Denial;
 use crate::error::Error;
@@ -13,6 +13,11 @@ pub struct Refusal(Error);
 
 impl Refusal {
     pub fn new(core: &Core, error: Error, facts: Facts<'_>) -> Self {
+        Self::of_attempt(core, None, error, facts)
+    }
+
+    /// The line has the event that was `attempted`, if one is given, in place of the error's own.
+    pub(crate) fn of_attempt(core: &Core, attempted: Option<Event>, error: Error, facts: Facts<'_>) -> Self {
         match &error {
             Error::Unavailable(outage) | Error::ProviderUnavailable(outage) | Error::LoginInterrupted(outage) => {
                 outage.log();
@@ -29,7 +34,7 @@ impl Refusal {
             _ => facts,
         };
         if let Some((event, decision)) = error.audit_entry() {
-            core.audit(event, decision, facts);
+            core.audit(attempted.unwrap_or(event), decision, facts);
         }
         Self(error)
     }

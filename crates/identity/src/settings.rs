@@ -2,6 +2,7 @@
 
 use crate::provider::{LoginProvider, LogsInAs, ProviderHistory};
 use jiff::Timestamp;
+use portcullis_api::access_settings::{Access, Mfa};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::provider::{self, Egress, MappingMethod, ProviderSettings};
@@ -31,6 +32,8 @@ pub struct Settings {
     pub(crate) signers: Vec<(i64, Signer)>,
     /// Whoever can seal can log anyone in, so this never leaves the crate.
     pub(crate) sealer: Sealer,
+    /// These open TOTP secrets that were sealed before the key was replaced, and nothing else.
+    pub(crate) previous_sealers: Vec<Sealer>,
 }
 
 impl Settings {
@@ -69,7 +72,9 @@ impl Settings {
             signers.push((key.signs_from, Signer::load(key.pem.expose())?));
         }
         let sealer = Sealer::new(std::mem::take(&mut bundle.sealing_key).expose())?;
-        Ok(Self { name, published_at, bundle, providers, history, group_providers, signers, sealer })
+        let previous_keys = std::mem::take(&mut bundle.previous_sealing_keys);
+        let previous_sealers = previous_keys.iter().filter_map(|key| Sealer::new(key.expose()).ok()).collect();
+        Ok(Self { name, published_at, bundle, providers, history, group_providers, signers, sealer, previous_sealers })
     }
 
     pub fn provider(&self, name: &str) -> Option<&LoginProvider> {
@@ -90,6 +95,14 @@ impl Settings {
 
     pub fn issuer(&self) -> &str {
         &self.bundle.installation.issuer
+    }
+
+    pub fn mfa(&self) -> &Mfa {
+        &self.bundle.newest_spec().mfa
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.bundle.newest_spec().access
     }
 
     pub fn attachment(&self) -> Attachment {

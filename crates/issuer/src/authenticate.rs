@@ -5,21 +5,21 @@ use crate::request::Request;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::Secret;
-use portcullis_identity::login::{self, Authenticated, Method, PasswordAttempt};
-use portcullis_identity::{Error, LoginProvider, Refusal};
+use portcullis_identity::login::{self, Authenticated, LoginStep, Method, PasswordAttempt};
+use portcullis_identity::{LoginProvider, Refusal};
 use portcullis_replica::headers::credentials;
 
-/// Returns `None` if the person must be asked to log in: they sent nothing, a wrong password, or an old cookie.
+/// Returns `None` if the person must be asked to log in: they sent nothing, wrong credentials, or an old cookie.
 ///
 /// Credentials, when present, decide alone. A wrong password never falls back on a session.
 pub(crate) async fn authenticate(
     request: &Request,
     provider: Option<&LoginProvider>,
-) -> Result<Option<Authenticated>, Refusal> {
+) -> Result<Option<LoginStep>, Refusal> {
     let context = &request.context;
     // This comes first, because a proxy that takes passwords passes them on, and they are meant for nobody else.
     if let Some(assertion) = request.front_proxy_assertion() {
-        return login::with_front_proxy(context, assertion).await.map(Some);
+        return login::with_front_proxy(context, assertion, session(request).await?).await.map(Some);
     }
     if let Some((name, password)) = basic_credentials(request)? {
         let known_browser = cookies::get(request, cookies::KNOWN_BROWSER);
@@ -27,12 +27,16 @@ pub(crate) async fn authenticate(
         let attempt =
             PasswordAttempt { name: &name, password: &password, method: Method::Basic, provider, known_browser_cookie };
         return match login::with_password(context, attempt).await {
-            Err(refusal) if matches!(refusal.error(), Error::WrongPassword) => Ok(None),
+            Err(refusal) if refusal.error().is_about_credentials() => Ok(None),
             outcome => outcome.map(Some),
         };
     }
+    Ok(session(request).await?.map(LoginStep::Done))
+}
+
+async fn session(request: &Request) -> Result<Option<Authenticated>, Refusal> {
     match cookies::get(request, cookies::SESSION) {
-        Some(cookie) => login::with_session_cookie(context, &cookie).await,
+        Some(cookie) => login::with_session_cookie(&request.context, &cookie).await,
         None => Ok(None),
     }
 }

@@ -4,19 +4,30 @@ use crate::authenticate::authenticate;
 use crate::authorize_params::AuthorizeParams;
 use crate::request::Request;
 use crate::response::found;
-use crate::{consent, cookies, device, provider_choice};
+use crate::{consent, cookies, device, provider_choice, second_step};
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
+use portcullis_api::account::SECOND_FACTOR_HEADER;
 use portcullis_api::oauth::OAuthClient;
 use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_identity::authorization::ClientRedirect;
 use portcullis_identity::grant::{self, Authorized};
-use portcullis_identity::{Error, LoginProvider, Refusal, login};
+use portcullis_identity::login::{self, LoginStep};
+use portcullis_identity::{Error, LoginProvider, Refusal};
 use portcullis_replica::Params;
 use portcullis_replica::headers::credentials;
 
+/// This is the answer to a wrong password and to a wrong or missing code alike, for any name.
+const WRONG_CREDENTIALS: &str = "Wrong name, password or code. If you have a second factor, type its six digits, or a \
+    recovery code, right after your password; for a passkey, log in with --web. Each code works once, and after five \
+    wrong ones you must wait. If you must have a factor and have none, ask an administrator for a link to enrol one.";
+const NEEDS_BROWSER: &str = "Your second factor cannot be given through this proxy. Log in with --web.";
+
 /// Devices are approved here too, since this is the one path that a front proxy passes on.
 pub(crate) async fn handle(request: Request) -> Response {
+    if request.form.has(second_step::FIELD) {
+        return request.respond(second_step::submit(&request).await);
+    }
     let params = AuthorizeParams(request.query.clone().joined(request.form.clone()));
     let is_for_device = params.0.get("user_code").is_some() && params.0.get("client_id").is_none();
     let outcome =
@@ -42,7 +53,12 @@ async fn authorize(request: &Request, params: &AuthorizeParams) -> Result<Respon
 
     let provider = params.chosen_provider(request)?;
     let login = match authenticate(request, provider).await {
-        Ok(Some(login)) => login,
+        Ok(Some(LoginStep::Done(login))) => login,
+        Ok(Some(LoginStep::NeedsFactor(_))) if wants_challenge(request, redirect.client()) => {
+            request.refuse(Error::MissingFactor);
+            return Ok((StatusCode::UNAUTHORIZED, NEEDS_BROWSER).into_response());
+        }
+        Ok(Some(LoginStep::NeedsFactor(identified))) => return second_step::ask(request, identified, "", params),
         Ok(None) if wants_challenge(request, redirect.client()) => return challenge(request, provider, params).await,
         Ok(None) => return provider_choice::send_to_login(request, provider, params).await,
         // The only answer whose body `oc` shows is a 401 without a challenge.
@@ -113,6 +129,10 @@ async fn challenge(
     // Without this header the caller may be a browser on another site, which must not be prompted for a password.
     if request.headers.get("x-csrf-token").is_none_or(|value| value.is_empty()) {
         return Ok(unauthorized_with_warning(&request.refuse(Error::MissingCsrfHeader)));
+    }
+    // `oc` shows the body only if there is no challenge.
+    if credentials(&request.headers, "Basic").is_some() && login::may_need_code(&request.context) {
+        return Ok((StatusCode::UNAUTHORIZED, [(SECOND_FACTOR_HEADER, "totp")], WRONG_CREDENTIALS).into_response());
     }
     Ok((StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, r#"Basic realm="openshift""#)]).into_response())
 }

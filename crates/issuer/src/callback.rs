@@ -3,7 +3,7 @@
 use crate::authorize_params::AuthorizeParams;
 use crate::request::Request;
 use crate::response::found;
-use crate::{cookies, paths};
+use crate::{cookies, paths, second_step};
 use axum::extract::Path;
 use axum::response::{IntoResponse, Redirect, Response};
 use portcullis_identity::login::{self, Callback, UpstreamStep};
@@ -56,9 +56,10 @@ async fn finish_login(request: &Request, name: &str) -> Result<Response, Refusal
     };
     match login::finish_upstream(&request.context, callback).await? {
         UpstreamStep::TryAgain(url) => Ok(found(url.as_str())),
-        UpstreamStep::LoggedIn { login, then } => {
+        UpstreamStep::Accepted { step, then } => {
             let then = AuthorizeParams::from_then(request, &then)?;
-            cookies::start_session(request, &login, provider, login.identity(), found(&then.url()))
+            let identity = step.identity().to_owned();
+            second_step::continue_login(request, *step, provider, &identity, &then)
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::scope_descriptions::describe;
 use crate::{cookies, pages, paths};
 use axum::response::Response;
 use portcullis_identity::authorization::AuthorizationRequest;
-use portcullis_identity::login::Authenticated;
+use portcullis_identity::login::{Authenticated, LoginStep};
 use portcullis_identity::{Error, Refusal, consent};
 use portcullis_replica::Params;
 
@@ -74,7 +74,7 @@ async fn read(
         Err(refusal) if matches!(refusal.error(), Error::LoginDenied(_)) => None,
         outcome => outcome?,
     };
-    Ok((authorization, login))
+    Ok((authorization, if let Some(LoginStep::Done(login)) = login { Some(login) } else { None }))
 }
 
 /// A front proxy may serve us under a path of its own, so its browsers get a relative address.

@@ -45,7 +45,12 @@ pub(crate) fn remove(request: &Request, name: &str, response: Response) -> Respo
     attach(&build(request, name, "").removal(), response)
 }
 
-/// Keeps `login` for the browser's next request, and marks the browser as one that has logged in to `account`.
+/// Keeps `login` for the browser's next request.
+pub(crate) fn keep_login(request: &Request, login: &Authenticated, response: Response) -> Result<Response, Refusal> {
+    Ok(set(request, SESSION, &login::session_cookie(&request.context, login)?, response))
+}
+
+/// Keeps `login`, and marks the browser as one that has logged in to `account`.
 pub(crate) fn start_session(
     request: &Request,
     login: &Authenticated,
@@ -53,7 +58,7 @@ pub(crate) fn start_session(
     account: &str,
     response: Response,
 ) -> Result<Response, Refusal> {
-    let response = set(request, SESSION, &login::session_cookie(&request.context, login)?, response);
+    let response = keep_login(request, login, response)?;
     let known = login::known_browser_cookie(&request.context, provider, account)?;
     Ok(attach(&build(request, KNOWN_BROWSER, &known).max_age(Duration::days(KNOWN_BROWSER_DAYS)), response))
 }

@@ -6,11 +6,12 @@ use crate::client_auth::authenticate_client;
 use crate::request::Request;
 use crate::response::{found, or_json_error, refused};
 use crate::scope_descriptions::describe;
-use crate::{cookies, pages, paths, provider_choice};
+use crate::{cookies, pages, paths, provider_choice, second_step};
 use axum::Json;
 use axum::response::Response;
 use portcullis_identity::Refusal;
 use portcullis_identity::grant::device::{self, DeviceRequest};
+use portcullis_identity::login::LoginStep;
 use portcullis_replica::Params;
 
 pub(crate) const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:device_code";
@@ -38,8 +39,12 @@ pub(crate) async fn enter_code(request: Request) -> Response {
 pub(crate) async fn approve(request: &Request, params: &AuthorizeParams) -> Result<Response, Refusal> {
     let device = DeviceRequest::find(&request.context, params.0.text("user_code"))?;
     let provider = params.chosen_provider(request)?;
-    let Some(login) = authenticate(request, provider).await? else {
-        return provider_choice::send_to_login(request, provider, &approval_params(&device)).await;
+    let login = match authenticate(request, provider).await? {
+        Some(LoginStep::Done(login)) => login,
+        Some(LoginStep::NeedsFactor(identified)) => {
+            return second_step::ask(request, identified, "", &approval_params(&device));
+        }
+        None => return provider_choice::send_to_login(request, provider, &approval_params(&device)).await,
     };
     // The form names the user who was shown it. Without that, or after a change of user, the page is shown.
     if request.form.text("user_name") != login.user_name() {

@@ -5,6 +5,7 @@
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
+mod account;
 mod authenticate;
 mod authorize;
 mod authorize_params;
@@ -15,17 +16,22 @@ mod console;
 mod cookies;
 mod custom_pages;
 mod device;
+mod invitation;
+mod login_command;
 mod login_form;
 mod logout;
 mod openid;
 mod pages;
+mod passkeys;
 mod paths;
 mod provider_choice;
+mod qr;
 mod request;
 mod response;
 mod revocation;
 mod router;
 mod scope_descriptions;
+mod second_step;
 mod state;
 #[cfg(test)]
 mod tests;

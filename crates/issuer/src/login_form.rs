@@ -3,10 +3,11 @@
 use crate::authorize_params::AuthorizeParams;
 use crate::request::Request;
 use crate::response::found;
-use crate::{cookies, pages, paths};
+use crate::{cookies, pages, paths, second_step};
 use axum::extract::Path;
 use axum::response::Response;
 use portcullis_api::well_known::TOKEN_REQUEST_PATH;
+use portcullis_identity::factors::why_no_passkeys;
 use portcullis_identity::login::{self, Method, PasswordAttempt};
 use portcullis_identity::{Denial, Error, LoginProvider, Refusal};
 use portcullis_replica::Params;
@@ -43,8 +44,11 @@ fn show(request: &Request, name: Option<Path<String>>, then: &str) -> Result<Res
     let then = AuthorizeParams::from_then(request, then)?.url();
     let action = paths::login_form(request.settings(), provider);
     let error = request.query.get("reason").map(explain);
+    let passkey_link = why_no_passkeys(request.settings())
+        .is_none()
+        .then(|| format!("{}?{}", paths::PASSKEY_LOGIN, Params::default().with("then", &then).encode()));
     cookies::page_with_form(request, |csrf| {
-        let page = pages::Login { provider: &provider.name, action: &action, then: &then, csrf, error };
+        let page = pages::Login { provider: &provider.name, action: &action, then: &then, csrf, error, passkey_link };
         let custom = request.issuer.custom_pages.load().login(&page, request.query.text("reason"), &request.headers);
         custom.unwrap_or_else(|| pages::render(&page))
     })
@@ -73,7 +77,7 @@ async fn submit(request: &Request, name: Option<Path<String>>) -> Result<Respons
         known_browser_cookie: known_browser.as_deref(),
     };
     match login::with_password(&request.context, attempt).await {
-        Ok(login) => cookies::start_session(request, &login, provider, user, found(&then.url())),
+        Ok(step) => second_step::continue_login(request, step, provider, user, &then),
         Err(refusal) => match refusal.error() {
             // OpenShift shows the form again for these, and custom login pages expect its reasons.
             Error::WrongPassword | Error::LoginDenied(Denial::Unmapped(_)) => {

@@ -13,13 +13,14 @@ use portcullis_pki::signing::ALGORITHM;
 use portcullis_replica::headers::credentials;
 use serde_json::{Value, json};
 
-const CLAIMS: [&str; 12] = [
+const CLAIMS: [&str; 13] = [
     "iss",
     "sub",
     "aud",
     "exp",
     "iat",
     "auth_time",
+    "amr",
     "nonce",
     "preferred_username",
     "groups",

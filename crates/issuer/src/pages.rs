@@ -1,4 +1,4 @@
-//! The issuer's pages. Templates escape every value, and no page has a script.
+//! The issuer's pages. Templates escape every value, and only the pages for passkeys have a script.
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
@@ -19,6 +19,7 @@ pub(crate) struct Login<'a> {
     pub then: &'a str,
     pub csrf: &'a str,
     pub error: Option<&'a str>,
+    pub passkey_link: Option<String>,
 }
 
 #[derive(Template)]

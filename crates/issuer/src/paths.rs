@@ -9,6 +9,7 @@ pub(crate) const REVOKE: &str = "/oauth/revoke";
 pub(crate) const INTROSPECT: &str = "/oauth/introspect";
 pub(crate) const DEVICE_AUTHORIZATION: &str = "/oauth/device/code";
 pub(crate) const DEVICE_PAGE: &str = "/oauth/device";
+pub(crate) const PASSKEY_LOGIN: &str = "/passkey";
 pub(crate) const CONSENT: &str = "/oauth/authorize/approve";
 
 /// Providers compare our callback's address with the one that was registered for OpenShift, which escapes only spaces.

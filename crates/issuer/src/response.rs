@@ -33,9 +33,19 @@ fn status_of(error: &Error) -> StatusCode {
         Error::WrongPassword
         | Error::ProviderRefused { .. }
         | Error::LoginDenied(_)
+        | Error::MissingFactor
+        | Error::WrongCode
+        | Error::SpentCode
+        | Error::PasskeyRefused
+        | Error::PasskeyAloneNotEnough
+        | Error::FactorUnreadable
+        | Error::StaleProof
+        | Error::Forbidden(_)
         | Error::InsufficientScope
         | Error::SignedOut
         | Error::ClusterForbids(_) => StatusCode::FORBIDDEN,
+        Error::NotFound(_) => StatusCode::NOT_FOUND,
+        Error::Conflict(_) => StatusCode::CONFLICT,
         Error::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
         _ if error.code() == ErrorCode::TemporarilyUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::BAD_REQUEST,

@@ -1,8 +1,8 @@
 //! Every route of the issuer, and the headers that every response gets.
 
 use crate::state::Issuer;
+use crate::{account, invitation, passkeys, revocation, token, token_pages};
 use crate::{authorize, callback, consent, console, device, login_form, logout, openid, pages, paths};
-use crate::{revocation, token, token_pages};
 use axum::Router;
 use axum::middleware::map_response;
 use axum::response::Response;
@@ -52,7 +52,14 @@ pub fn router(issuer: Arc<Issuer>, health_routes: Router) -> Router {
         .route("/login", get(login_form::get).post(login_form::post))
         .route("/login/{provider}", get(login_form::get).post(login_form::post))
         .route("/logout", post(logout::post))
+        .route(paths::PASSKEY_LOGIN, get(passkeys::get).post(passkeys::post))
+        .route(portcullis_identity::invitation::PATH, get(invitation::get).post(invitation::post))
+        .merge(account::routes())
         .merge(console::routes())
+        .route(
+            "/assets/passkey.js",
+            get(([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], passkeys::SCRIPT)),
+        )
         .route("/assets/style.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], pages::STYLE)))
         .route("/assets/icon.svg", get(([(header::CONTENT_TYPE, "image/svg+xml")], pages::ICON)))
         .route("/", get(nothing_here))

@@ -34,6 +34,14 @@ pub enum Purpose {
     Console,
     /// The account that a browser has logged in to before.
     KnownBrowser,
+    /// A login that waits for its second factor.
+    SecondStep,
+    /// A factor that has been offered, and waits for its confirmation.
+    Enrolment,
+    /// The challenge of a login with a passkey.
+    PasskeyChallenge,
+    /// A TOTP secret in a record.
+    TotpSecret,
 }
 
 impl Purpose {
@@ -49,6 +57,10 @@ impl Purpose {
             Self::Device => "device/1",
             Self::Console => "console/1",
             Self::KnownBrowser => "known-browser/1",
+            Self::SecondStep => "second-step/1",
+            Self::Enrolment => "enrolment/1",
+            Self::PasskeyChallenge => "passkey-challenge/1",
+            Self::TotpSecret => "totp-secret/1",
         }
     }
 }

@@ -12,13 +12,23 @@ pub const RANDOM_LENGTH: usize = 43;
 /// Returns 256 random bits in base64url. The text never starts with `-`, which a command would take for a flag.
 pub fn random_text() -> Result<String, Error> {
     loop {
-        let mut bytes = [0; 32];
-        aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::Random)?;
+        let bytes = random_bytes::<32>()?;
         let text = URL_SAFE_NO_PAD.encode(bytes);
         if !text.starts_with('-') {
             return Ok(text);
         }
     }
+}
+
+pub fn random_bytes<const LENGTH: usize>() -> Result<[u8; LENGTH], Error> {
+    let mut bytes = [0; LENGTH];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::Random)?;
+    Ok(bytes)
+}
+
+/// Eight characters that are easy to type. They name something, and are no secret.
+pub fn short_id() -> Result<String, Error> {
+    Ok(hex::encode(random_bytes::<4>()?))
 }
 
 pub fn new_token() -> Result<String, Error> {

@@ -114,6 +114,10 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    fn local_accounts(&self) -> Option<&dyn LocalAccounts> {
+        None
+    }
+
     fn directory(&self) -> Option<&dyn Directory> {
         None
     }
@@ -129,6 +133,16 @@ pub struct Credentials<'a> {
 
 pub trait PasswordProvider: Send + Sync {
     fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict>;
+}
+
+/// A provider whose passwords are checked in this process, so that people can choose their own.
+pub trait LocalAccounts: Send + Sync {
+    fn account(&self, name: &str) -> Option<Account>;
+
+    /// Checks a password against `hash`, in place of the account's own. A hash that is not valid matches nothing.
+    fn check_against<'a>(&'a self, credentials: Credentials<'a>, hash: &'a Secret) -> Pending<'a, Verdict>;
+
+    fn hash<'a>(&'a self, password: &'a Secret) -> Pending<'a, Secret>;
 }
 
 /// An account that has logged in before.

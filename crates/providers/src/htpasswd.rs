@@ -2,7 +2,9 @@
 
 pub use crate::password_file::{HashFault, LineFault, PasswordFile, PasswordHash, bcrypt_hash};
 
-use crate::contract::{Account, Credentials, PasswordProvider, Pending, Provider, RotatedRenewal, Verdict};
+use crate::contract::{
+    Account, Credentials, LocalAccounts, PasswordProvider, Pending, Provider, ProviderError, RotatedRenewal, Verdict,
+};
 use crate::hash_pool::HashPool;
 use crate::password_file::CostClass;
 use portcullis_api::Secret;
@@ -27,16 +29,34 @@ impl Htpasswd {
         Self { checker: Arc::new(checker), pool, refusal_micros: AtomicU64::new(0) }
     }
 
-    fn account(&self, name: &str) -> Option<Account> {
-        let fingerprint = self.checker.file.fingerprint(name)?;
-        // The renewal includes the fingerprint, so that a session ends when the password changes.
-        let renewal = Secret::from(format!("{name}:{fingerprint}"));
-        Some(Account {
-            id: name.to_owned(),
-            renewal: Some(renewal),
-            password_fingerprint: fingerprint,
-            ..Account::default()
-        })
+    async fn verify(&self, credentials: Credentials<'_>, hash: Option<PasswordHash>) -> Result<Verdict, ProviderError> {
+        let Credentials { name, password, queue_rank } = credentials;
+        let worker = self.pool.worker(queue_rank).await?;
+        let account = self.account(name);
+
+        // When other logins are waiting, an unknown name gives its worker back. It sleeps instead of hashing, so
+        // that the delay still does not show whether the name exists.
+        let refusal_time = Duration::from_micros(self.refusal_micros.load(Ordering::Relaxed));
+        if account.is_none() && !refusal_time.is_zero() && self.pool.has_waiters() {
+            drop(worker);
+            tokio::time::sleep(refusal_time).await;
+            return Ok(Verdict::Refused);
+        }
+
+        let will_be_hashed = has_allowed_length(password.expose().as_bytes());
+        let checker = self.checker.clone();
+        let password = password.clone();
+        // This measures real work, so it uses the system's monotonic time and not a clock that a test can stop.
+        let started = Instant::now();
+        let check = move || checker.accepts(hash.as_ref(), password.expose().as_bytes(), PasswordHash::verify);
+        if worker.run(check).await? {
+            return Ok(account.map_or(Verdict::Refused, Verdict::Accepted));
+        }
+        if will_be_hashed {
+            let micros = started.elapsed().as_micros().try_into().unwrap_or(0);
+            self.refusal_micros.store(micros, Ordering::Relaxed);
+        }
+        Ok(Verdict::Refused)
     }
 }
 
@@ -57,38 +77,40 @@ impl Provider for Htpasswd {
     fn password_file(&self) -> Option<&PasswordFile> {
         Some(&self.checker.file)
     }
+
+    fn local_accounts(&self) -> Option<&dyn LocalAccounts> {
+        Some(self)
+    }
 }
 
 impl PasswordProvider for Htpasswd {
-    fn check<'a>(&'a self, Credentials { name, password, queue_rank }: Credentials<'a>) -> Pending<'a, Verdict> {
+    fn check<'a>(&'a self, credentials: Credentials<'a>) -> Pending<'a, Verdict> {
+        Box::pin(self.verify(credentials, self.checker.file.hashes.get(credentials.name).cloned()))
+    }
+}
+
+impl LocalAccounts for Htpasswd {
+    fn account(&self, name: &str) -> Option<Account> {
+        let fingerprint = self.checker.file.fingerprint(name)?;
+        // The renewal includes the fingerprint, so that a session ends when the password changes.
+        let renewal = Secret::from(format!("{name}:{fingerprint}"));
+        Some(Account {
+            id: name.to_owned(),
+            renewal: Some(renewal),
+            password_fingerprint: fingerprint,
+            ..Account::default()
+        })
+    }
+
+    fn check_against<'a>(&'a self, credentials: Credentials<'a>, hash: &'a Secret) -> Pending<'a, Verdict> {
+        Box::pin(self.verify(credentials, PasswordHash::parse(hash.expose()).ok()))
+    }
+
+    fn hash<'a>(&'a self, password: &'a Secret) -> Pending<'a, Secret> {
         Box::pin(async move {
-            let worker = self.pool.worker(queue_rank).await?;
-            let account = self.account(name);
-
-            // When other logins are waiting, an unknown name gives its worker back. It sleeps instead of hashing, so
-            // that the delay still does not show whether the name exists.
-            let refusal_time = Duration::from_micros(self.refusal_micros.load(Ordering::Relaxed));
-            if account.is_none() && !refusal_time.is_zero() && self.pool.has_waiters() {
-                drop(worker);
-                tokio::time::sleep(refusal_time).await;
-                return Ok(Verdict::Refused);
-            }
-
-            let will_be_hashed = has_allowed_length(password.expose().as_bytes());
-            let checker = self.checker.clone();
-            let name = name.to_owned();
             let password = password.clone();
-            // This measures real work, so it uses the system's monotonic time and not a clock that a test can stop.
-            let started = Instant::now();
-            let check = move || checker.accepts(&name, password.expose().as_bytes(), PasswordHash::verify);
-            if worker.run(check).await? {
-                return Ok(account.map_or(Verdict::Refused, Verdict::Accepted));
-            }
-            if will_be_hashed {
-                let micros = started.elapsed().as_micros().try_into().unwrap_or(0);
-                self.refusal_micros.store(micros, Ordering::Relaxed);
-            }
-            Ok(Verdict::Refused)
+            let hashed = self.pool.worker(0).await?.run(move || bcrypt_hash(&password)).await?;
+            hashed.map_err(|_| ProviderError::Interrupted)
         })
     }
 }
@@ -113,11 +135,15 @@ impl Checker {
 
     /// Every refusal computes one hash of each cost. Its duration therefore says nothing about the name, even if the
     /// file mixes formats.
-    fn accepts(&self, name: &str, password: &[u8], mut verify: impl FnMut(&PasswordHash, &[u8]) -> bool) -> bool {
+    fn accepts(
+        &self,
+        account_hash: Option<&PasswordHash>,
+        password: &[u8],
+        mut verify: impl FnMut(&PasswordHash, &[u8]) -> bool,
+    ) -> bool {
         if !has_allowed_length(password) {
             return false;
         }
-        let account_hash = self.file.hashes.get(name);
         if account_hash.is_some_and(|hash| verify(hash, password)) {
             return true;
         }

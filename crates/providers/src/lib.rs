@@ -15,8 +15,8 @@ mod remote;
 mod text;
 
 pub use contract::{
-    Account, Credentials, Directory, FrontProxy, KnownAccount, Lookup, MAX_RENEWAL_BYTES, PasswordProvider, Pending,
-    Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
+    Account, Credentials, Directory, FrontProxy, KnownAccount, LocalAccounts, Lookup, MAX_RENEWAL_BYTES,
+    PasswordProvider, Pending, Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
 };
 pub use hash_pool::HashPool;
 #[cfg(feature = "remote")]

@@ -6,13 +6,11 @@ use crate::headers::credentials;
 use crate::replica::Replica;
 use http::request::Parts;
 use portcullis_api::names::TOKEN_PREFIX;
-use portcullis_api::well_known::WEBHOOK_CALLER;
+use portcullis_api::well_known::{AUTHENTICATED_GROUP, WEBHOOK_CALLER};
 use portcullis_identity::Outage;
 use portcullis_identity::cluster::{Cluster, UserInfo};
 use portcullis_identity::review::{ScopeEnforcer, review};
 use std::sync::Arc;
-
-pub const AUTHENTICATED_GROUP: &str = "system:authenticated";
 
 /// An extension of a request that the gateway has authenticated, and hands on inside this process. No client can set it.
 #[derive(Clone)]

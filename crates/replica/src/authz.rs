@@ -1,16 +1,16 @@
 //! Asks kube-apiserver's authorizers whether a request is allowed.
 
 use crate::attributes::RequestAttributes;
+use crate::cluster_client::{ACCESS_REVIEWS_PATH, SubjectAccessReviewStatus};
 use crate::replica::Replica;
 use crate::scopes;
 use portcullis_api::well_known::SUPERUSERS_GROUP;
 use portcullis_identity::Outage;
 use portcullis_identity::cluster::UserInfo;
 use portcullis_pki::token::sha256_base64url;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
 
-const REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 const SELF_REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 #[derive(Serialize)]
@@ -21,12 +21,6 @@ struct SubjectAccessReviewSpec<'a> {
     extra: &'a BTreeMap<String, Vec<String>>,
     #[serde(flatten)]
     request: &'a RequestAttributes,
-}
-
-/// Unlike k8s-openapi's type, this does not take an answer without `allowed` for a refusal.
-#[derive(Deserialize)]
-struct SubjectAccessReviewStatus {
-    allowed: bool,
 }
 
 /// Whether both the scopes of the caller's token and the cluster's authorizers allow `request`.
@@ -46,7 +40,7 @@ pub async fn allows(replica: &Replica, caller: &UserInfo, request: &RequestAttri
     if replica.allowed_reviews.get(&cache_key).is_some() {
         return Ok(true);
     }
-    let status: SubjectAccessReviewStatus = replica.cluster.review(REVIEWS_PATH, &spec).await?;
+    let status: SubjectAccessReviewStatus = replica.cluster.review(ACCESS_REVIEWS_PATH, &spec).await?;
     if status.allowed {
         replica.allowed_reviews.insert(cache_key, ());
     }
@@ -64,6 +58,7 @@ mod tests {
     use super::*;
     use crate::attributes::ResourceAttributes;
     use k8s_openapi::api::authorization::v1 as kubernetes;
+    use serde::Deserialize;
     use serde_json::json;
 
     /// A misspelt field would be dropped by kube-apiserver, which would then answer a different question.

@@ -10,7 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use portcullis_api::well_known::USER_API;
 use portcullis_api::{bundle, kinds};
 use portcullis_identity::Outage;
-use portcullis_identity::cluster::{self, Cluster, Pending, UserInfo};
+use portcullis_identity::cluster::{self, Action, Cluster, Pending, RoleBinding, UserInfo};
 use portcullis_store::bindings::Binding;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,14 @@ const MAX_PAGE_BYTES: u64 = 8 * 1024 * 1024;
 /// Anyone can send a bearer token, so only this many are sent to kube-apiserver at once.
 const PARALLEL_TOKEN_REVIEWS: usize = 8;
 const PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(crate) const ACCESS_REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+
+/// Unlike k8s-openapi's type, this does not take an answer without `allowed` for a refusal.
+#[derive(Deserialize)]
+pub(crate) struct SubjectAccessReviewStatus {
+    pub allowed: bool,
+}
 
 /// Where the operator publishes bundles. For a hosted cluster, that is not the cluster that is served.
 #[derive(Clone)]
@@ -150,6 +158,31 @@ impl Cluster for ClusterClient {
             let bindings = within(BINDINGS_DEADLINE, listing).await?;
             let bound = bindings.iter().flat_map(Binding::users).filter(|user| users.contains(user));
             Ok(bound.map(str::to_owned).collect())
+        })
+    }
+
+    fn role_bindings(&self) -> Pending<'_, Vec<RoleBinding>> {
+        Box::pin(async move {
+            let names_people = |binding: &Binding| binding.users().chain(binding.groups()).next().is_some();
+            let bindings = within(BINDINGS_DEADLINE, Binding::list(&self.client, names_people)).await?;
+            let summarise = |binding: Binding| RoleBinding {
+                name: binding.name().to_owned(),
+                namespace: binding.namespace().to_owned(),
+                role: binding.role().to_owned(),
+                users: binding.users().map(str::to_owned).collect(),
+                groups: binding.groups().map(str::to_owned).collect(),
+            };
+            Ok(bindings.into_iter().map(summarise).collect())
+        })
+    }
+
+    fn allows<'a>(&'a self, user: &'a UserInfo, action: Action<'a>) -> Pending<'a, bool> {
+        Box::pin(async move {
+            let UserInfo { username, uid, groups, extra } = user;
+            let spec =
+                json!({"user": username, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": action});
+            let status: SubjectAccessReviewStatus = self.review(ACCESS_REVIEWS_PATH, &spec).await?;
+            Ok(status.allowed)
         })
     }
 

@@ -5,11 +5,11 @@ use crate::health::Health;
 use crate::listener::{self, Limits, Listener};
 use crate::storage_probe;
 use crate::telemetry::ReplicaTelemetry;
-use crate::timeouts::DRAIN;
+use crate::timeouts::{DRAIN, LAST_WRITE};
 use portcullis_api::process_settings::ProcessSettings;
 use portcullis_clock::Clock;
 use portcullis_gateway::Gateway;
-use portcullis_identity::{Core, background, recheck, review};
+use portcullis_identity::{Core, background, history, recheck, review};
 use portcullis_issuer::{ClusterApi, Issuer};
 use portcullis_pki::Trust;
 use portcullis_pki::tls::ListenerKind;
@@ -102,10 +102,12 @@ pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Res
         return Err(Error::TaskDied);
     }
     connections.close();
-    let drained = async { tokio::join!(connections.wait(), review::record_all_uses(&core)) };
+    let drained = async { tokio::join!(connections.wait(), review::record_all_uses(&core), history::store_all(&core)) };
     if tokio::time::timeout(DRAIN, drained).await.is_err() {
         tracing::info!(connections = connections.len(), "closing what is still open");
     }
+    // The requests that were drained may have added to the history.
+    tokio::time::timeout(LAST_WRITE, history::store_all(&core)).await.ok();
     Ok(())
 }
 

@@ -60,13 +60,17 @@ impl ReplicaTelemetry {
         })
     }
 
-    /// Each password that is given ends in exactly one `login` line.
+    /// Each password that is given ends in exactly one `login` or `factor_asked` line.
     fn count_password(&self, line: &Line<'_>) {
         let counters = self.passwords_by_method.iter().find(|it| it.method.as_str() == line.facts.method);
-        let Some(counters) = counters.filter(|_| line.event == Event::Login) else { return };
+        let is_second_step = line.facts.method == Method::Form.as_str() && !line.facts.factor.is_empty();
+        let is_about_password = matches!(line.event, Event::Login | Event::FactorAsked) && !is_second_step;
+        let Some(counters) = counters.filter(|_| is_about_password) else { return };
         let result = match line.decision {
             Decision::Allow => "success",
-            Decision::Deny(Reason::WrongPassword | Reason::Throttled) => "failure",
+            Decision::Deny(
+                Reason::WrongPassword | Reason::WrongCode | Reason::SpentCode | Reason::MissingCode | Reason::Throttled,
+            ) => "failure",
             _ => "error",
         };
         self.passwords.inc();

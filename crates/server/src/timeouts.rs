@@ -8,3 +8,5 @@ pub(crate) const SILENCE: Duration = Duration::from_secs(10);
 pub(crate) const WRITE_STALL: Duration = Duration::from_secs(60);
 /// Requests in flight have this long to finish at shutdown. Watches and exec sessions are then cut.
 pub(crate) const DRAIN: Duration = Duration::from_secs(3);
+/// After draining, a replica takes at most this long to store the rest of the audit history.
+pub(crate) const LAST_WRITE: Duration = Duration::from_secs(2);

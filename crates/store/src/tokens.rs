@@ -1,5 +1,6 @@
 //! Tokens in memory. They outnumber everything else, so those of one user share the fields that they have in common.
 
+use jiff::Timestamp;
 use portcullis_api::Object;
 use portcullis_api::oauth::{OAuthAccessToken, Renewal, SessionToken, deadline};
 use std::borrow::Borrow;
@@ -10,6 +11,8 @@ use std::mem::take;
 use std::ops::Bound;
 use std::sync::Arc;
 
+const NO_TIME: Timestamp = Timestamp::MIN;
+
 /// A token as the index holds it: the fields that are its own, and a pointer to those that it shares.
 pub struct IndexedToken {
     /// The name, the UID, the resource version and the code's hash, in one allocation.
@@ -17,7 +20,10 @@ pub struct IndexedToken {
     /// Where the first three of those end.
     ends: [u32; 3],
     inactivity_timeout_seconds: i32,
-    created: Option<jiff::Timestamp>,
+    /// This is [`NO_TIME`] if the token has none. An `Option` would make every token larger.
+    created: Timestamp,
+    /// When the person proved who they are, in seconds since the epoch. It is 0 if that is not known.
+    pub auth_time: i64,
     pub renewal: Option<Box<Renewal>>,
     /// The token with the fields above left empty. Tokens from similar logins share one outline.
     pub outline: Arc<OAuthAccessToken>,
@@ -50,7 +56,8 @@ impl IndexedToken {
             text: texts.concat().into(),
             ends: [name, name.saturating_add(uid), name.saturating_add(uid).saturating_add(version)],
             inactivity_timeout_seconds: take(&mut token.inactivity_timeout_seconds),
-            created: token.metadata.creation_timestamp.take(),
+            created: token.metadata.creation_timestamp.take().unwrap_or(NO_TIME),
+            auth_time: take(&mut token.auth_time),
             renewal: token.renewal.take(),
             outline: of_user.add(token),
         }
@@ -71,7 +78,7 @@ impl IndexedToken {
     }
 
     pub fn created_second(&self) -> i64 {
-        self.created.map_or(0, jiff::Timestamp::as_second)
+        if self.created == NO_TIME { 0 } else { self.created.as_second() }
     }
 
     pub fn expires_at(&self) -> Option<i64> {
@@ -99,7 +106,8 @@ impl IndexedToken {
         let mut token = OAuthAccessToken::clone(&self.outline);
         let meta = &mut token.metadata;
         [meta.name, meta.uid, meta.resource_version, token.authorize_token] = self.texts().map(str::to_owned);
-        meta.creation_timestamp = self.created;
+        meta.creation_timestamp = Some(self.created).filter(|&time| time != NO_TIME);
+        token.auth_time = self.auth_time;
         token.inactivity_timeout_seconds = self.inactivity_timeout_seconds;
         token.renewal.clone_from(&self.renewal);
         token
@@ -222,6 +230,7 @@ mod tests {
         let mut token: OAuthAccessToken = serde_json::from_value(token).unwrap();
         token.client_uid = word().to_owned();
         token.metadata.creation_timestamp = jiff::Timestamp::from_second(random.i64(0..5)).ok();
+        token.auth_time = random.i64(0..3);
         (token.expires_in, token.inactivity_timeout_seconds) = (random.i64(0..3), random.i32(0..3));
         token.renewal = random.bool().then(|| Box::new(Renewal { generation: random.i64(..), ..Renewal::default() }));
         token
@@ -256,7 +265,7 @@ mod tests {
             let created = jiff::Timestamp::from_second(number).unwrap();
             let text = number.to_string();
             let metadata = json!({"name": text, "uid": text, "resourceVersion": text, "creationTimestamp": created});
-            let token = json!({"metadata": metadata, "authorizeToken": text, "inactivityTimeoutSeconds": number, "renewal": {"generation": number}});
+            let token = json!({"metadata": metadata, "authTime": number, "authorizeToken": text, "inactivityTimeoutSeconds": number, "renewal": {"generation": number}});
             tokens.insert(&serde_json::from_value(token).unwrap());
         }
         assert_eq!((tokens.len(), tokens.outlines().count()), (10, 1));

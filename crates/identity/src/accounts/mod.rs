@@ -8,5 +8,6 @@ pub(crate) mod email;
 pub mod import;
 pub(crate) mod lookup;
 pub(crate) mod mapping;
+pub(crate) mod named;
 pub(crate) mod reserved_names;
 mod user_names;

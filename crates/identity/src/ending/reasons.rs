@@ -3,9 +3,10 @@
 
 use crate::accounts::lookup::{is_removed, is_retired};
 use crate::provider::{Ending, LoginOrigin, ProviderHistory};
-use portcullis_api::names;
+use crate::user_state;
 use portcullis_api::oauth::OAuthClient;
 use portcullis_api::user::User;
+use portcullis_api::{Kind, names};
 use portcullis_store::Index;
 
 /// Why a login of `user_name` no longer counts, if it does not. `user` is the User of that name.
@@ -22,8 +23,20 @@ pub(crate) fn ending_of_login(
     } else if is_retired(index, login.identity, login.password_fingerprint) {
         Some(Ending::PasswordChanged)
     } else {
-        history.ending(login, user, now)
+        user.and_then(|user| ending_by_state(index, login, user)).or_else(|| history.ending(login, user, now))
     }
+}
+
+fn ending_by_state(index: &Index, login: LoginOrigin<'_>, user: &User) -> Option<Ending> {
+    if index.is_unreadable(Kind::UserState, &user.metadata.name) {
+        return Some(Ending::StateUnreadable);
+    }
+    let state = user_state::of(index, user);
+    if state.as_ref().is_some_and(|state| state.suspension.is_some()) {
+        return Some(Ending::UserDisabled);
+    }
+    // A count that has gone down was restored from a backup, and says nothing good about this login either.
+    (login.revocations != state.map_or(0, |state| state.revocations)).then_some(Ending::SessionsEnded)
 }
 
 /// Service accounts are not in the index, so they count as existing here. The sweep deletes the tokens of one that has

@@ -11,8 +11,9 @@ use crate::provider::{Ending, LoginOrigin};
 use crate::settings::Settings;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::user::User;
+use portcullis_api::user_state::UserState;
 use portcullis_api::{Kind, Object, Resource, names};
-use portcullis_store::Index;
+use portcullis_store::{Change, Index};
 use std::collections::BTreeSet;
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
@@ -51,15 +52,17 @@ async fn keep_sweeping_people(core: &Core) {
     }
 }
 
-/// Completes once a person has been removed, or a password retired, after `revision`.
+/// Completes once a person has been removed, a password retired, or someone's sessions ended, after `revision`.
 async fn wait_for_admin_command(core: &Core, revision: u64) {
-    let has_changed = |kind| {
-        let changes = core.store.last_known_index().changes_since(kind, revision);
-        changes.is_some_and(|changes| !changes.is_empty())
-    };
+    let changes = |kind| core.store.last_known_index().changes_since(kind, revision).unwrap_or_default();
+    let revocations = |state: Option<&Object>| state.and_then(UserState::within).map_or(0, |state| state.revocations);
+    let ends_sessions = |change: &Change| revocations(change.before.as_ref()) != revocations(change.after.as_ref());
     loop {
         sleep(POLL_INTERVAL).await;
-        if has_changed(Kind::RemovedUser) || has_changed(Kind::RetiredPasswords) {
+        if !changes(Kind::RemovedUser).is_empty()
+            || !changes(Kind::RetiredPasswords).is_empty()
+            || changes(Kind::UserState).iter().any(ends_sessions)
+        {
             return;
         }
     }
@@ -74,7 +77,9 @@ async fn sweep_people(core: &Core, settings: &Settings) -> Result<(), Outage> {
         match ending_of_login(index, &settings.history, login, &token.user_name, user.as_deref(), now)? {
             Ending::AccountRemoved => Some(RevocationReason::AccountRemoved),
             Ending::PasswordChanged => Some(RevocationReason::PasswordChanged),
-            Ending::ProviderAbsent => None,
+            Ending::UserDisabled => Some(RevocationReason::UserDisabled),
+            Ending::SessionsEnded => Some(RevocationReason::SessionsEnded),
+            Ending::ProviderAbsent | Ending::StateUnreadable => None,
         }
     };
     let ended = find_grants(&*core.store.index()?, reason_for);

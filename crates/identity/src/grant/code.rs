@@ -99,7 +99,7 @@ pub async fn exchange_code(
             Some(code) => (code, None),
             None => {
                 let stored = find_stored(context, client, &code_name)?;
-                (Code::from_stored(&stored, client)?, Some(stored))
+                (Code::from_stored(context, &stored, client)?, Some(stored))
             }
         };
         code.check(client, exchange)?;
@@ -136,12 +136,12 @@ async fn spend_stored(context: &Context, code: Arc<OAuthAuthorizeToken>) -> Resu
 }
 
 impl Code {
-    fn from_stored(stored: &OAuthAuthorizeToken, client: &OAuthClient) -> Result<Self, Error> {
+    fn from_stored(context: &Context, stored: &OAuthAuthorizeToken, client: &OAuthClient) -> Result<Self, Error> {
         let named_uri = Some(stored.redirect_uri.as_str()).filter(|uri| !uri.is_empty());
         let redirect_uri = redirect::resolve(&client.redirect_uris, named_uri).map_err(|_| Error::InvalidCode)?;
         Ok(Self {
             client_uid: client.metadata.uid.clone(),
-            login: SavedLogin::of_stored_code(stored),
+            login: SavedLogin::of_stored_code(&*context.store().index()?, stored),
             scopes: stored.scopes.clone(),
             redirect_uri: redirect_uri.into(),
             code_challenge: CodeChallenge::new(&stored.code_challenge, &stored.code_challenge_method),

@@ -5,7 +5,7 @@ use super::session::RefreshToken;
 use crate::clients::{AuthenticatedClient, is_service_account};
 use crate::context::Context;
 use crate::error::Error;
-use crate::groups::groups_in_force;
+use crate::groups::groups_of_token;
 use crate::openid::subject;
 use crate::refusal::Refusal;
 use crate::review::validate_text;
@@ -29,6 +29,10 @@ struct Details {
     sub: String,
     username: String,
     groups: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    amr: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    auth_time: Option<i64>,
     iat: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     exp: Option<i64>,
@@ -80,7 +84,9 @@ fn details(
         scope: token.scopes.join(" "),
         sub: subject(token).to_owned(),
         username: token.user_name.clone(),
-        groups: groups_in_force(&*context.store().index()?, &token.user_name, &context.settings.group_providers),
+        groups: groups_of_token(&*context.store().index()?, &context.settings, token, context.now()),
+        amr: token.amr.clone(),
+        auth_time: Some(token.auth_time).filter(|&time| time > 0),
         iat: token.metadata.created_second(),
         exp: expires_at,
     })

@@ -7,6 +7,7 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::login::Authenticated;
 use crate::{openid, recheck};
+use portcullis_api::login_method::amr;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, TokenSource};
 use portcullis_api::{Secret, scope};
@@ -65,9 +66,14 @@ impl<'a> Grant<'a> {
             identity: login.identity().to_owned(),
             authorize_token: self.code_name.unwrap_or_default(),
             renewal: None,
-            amr: Vec::new(),
-            auth_time: 0,
-            source: TokenSource { password: login.password_fingerprint().into(), ..TokenSource::default() },
+            amr: amr(login.methods()),
+            auth_time: login.at(),
+            source: TokenSource {
+                password: login.password_fingerprint().into(),
+                methods: login.methods().to_vec(),
+                revocations: login.revocations(),
+                ..TokenSource::default()
+            },
         };
         let mut response = if scope::includes(&token.scopes, scope::OFFLINE_ACCESS) {
             session::begin(context, self.client, &mut token, login.renewal())?
@@ -81,8 +87,7 @@ impl<'a> Grant<'a> {
             TokenResponse::new(&token, self.token, token.expires_in)
         };
         if has_code {
-            let auth_time = Some(login.at()).filter(|&at| at > 0);
-            response.id_token = openid::id_token(context, &token, auth_time, self.nonce.as_deref())?;
+            response.id_token = openid::id_token(context, &token, self.nonce.as_deref())?;
         }
 
         match context.store().create(token.clone()).await {

@@ -9,11 +9,14 @@ use crate::audit::{Decision, Event, Facts};
 use crate::clients::AuthenticatedClient;
 use crate::context::Context;
 use crate::error::{Error, Limit};
+use crate::groups::must_have_factor;
 use crate::invalid_token::InvalidToken;
 use crate::refusal::Refusal;
 use crate::review::{PresentedToken, validate};
 use crate::{openid, recheck};
+use portcullis_api::login_method::includes_factor;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
+use portcullis_api::user::User;
 use portcullis_api::{Object, scope};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
@@ -51,6 +54,7 @@ async fn rotate(
     for _ in 0..ATTEMPTS {
         let session = fetch_session(context, presented).await?.map_err(Error::SessionOver)?;
         check_request(client, &session, scope)?;
+        require_factor_if_due(context, &session)?;
         let renewal = session.renewal.as_deref().ok_or(Error::InvalidRefreshToken)?;
 
         if renewal.generation == successor.generation() && context.now() - renewal.renewed_at <= GRACE_SECONDS {
@@ -98,6 +102,7 @@ pub(super) async fn fetch_session(
         Err(InvalidToken::Unknown) => return Ok(Err(InvalidToken::Revoked)),
         // A client discards a session that is refused, but this one works again if its provider comes back.
         Err(InvalidToken::ProviderAbsent) => return Err(Error::SessionProviderAbsent),
+        Err(InvalidToken::StateUnreadable) => return Err(StoreError::Stale.into()),
         Err(invalid @ (InvalidToken::AccountRemoved | InvalidToken::PasswordChanged)) => {
             limit_rate(context, token)?;
             require_newest_settings(context).await?;
@@ -125,6 +130,16 @@ async fn require_newest_settings(context: &Context) -> Result<(), Error> {
     if context.core.is_behind(&context.settings).await { Err(Error::LoadingSettings) } else { Ok(()) }
 }
 
+/// A session from before a factor was required ends at its next refresh, and not only after a week.
+fn require_factor_if_due(context: &Context, session: &OAuthAccessToken) -> Result<(), Error> {
+    let index = context.store().index()?;
+    let is_required = |user: Arc<User>| must_have_factor(&index, &context.settings, &user, context.now());
+    if !includes_factor(&session.source.methods) && index.live(&session.user_name).is_some_and(is_required) {
+        return Err(Error::SessionOver(InvalidToken::FactorRequired));
+    }
+    Ok(())
+}
+
 fn check_request(client: &OAuthClient, session: &OAuthAccessToken, requested_scopes: &str) -> Result<(), Error> {
     if session.client_uid != client.metadata.uid {
         return Err(Error::RefreshTokenOfAnotherClient);
@@ -140,7 +155,7 @@ fn check_request(client: &OAuthClient, session: &OAuthAccessToken, requested_sco
 }
 
 fn response(context: &Context, token: &RefreshToken, session: &OAuthAccessToken) -> Result<TokenResponse, Error> {
-    Ok(TokenResponse { id_token: openid::id_token(context, session, None, None)?, ..token.response(context, session)? })
+    Ok(TokenResponse { id_token: openid::id_token(context, session, None)?, ..token.response(context, session)? })
 }
 
 /// Returns false if the session has changed since it was read, and so must be judged afresh.

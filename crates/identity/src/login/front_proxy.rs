@@ -1,10 +1,11 @@
 //! A login on the word of a proxy in front of the issuer.
 
-use super::method::Method;
-use super::state::{Authenticated, complete};
+use super::state::{Authenticated, LoginStep, complete};
+use crate::accounts::mapping::identity_name;
 use crate::context::Context;
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
+use portcullis_api::login_method::{Method, includes_factor};
 use portcullis_providers::{Account, Verdict};
 use rustls::pki_types::CertificateDer;
 
@@ -24,6 +25,16 @@ impl<'a> FrontProxyAssertion<'a> {
     }
 }
 
-pub async fn with_front_proxy(context: &Context, assertion: FrontProxyAssertion<'_>) -> Result<Authenticated, Refusal> {
-    complete(context, assertion.provider, Method::Header, Verdict::Accepted(assertion.account)).await
+/// A proxy names the person in every request. `session` is the login in the browser's cookie, which counts if it is
+/// the same account's and has passed the second step.
+pub async fn with_front_proxy(
+    context: &Context,
+    FrontProxyAssertion { provider, account }: FrontProxyAssertion<'_>,
+    session: Option<Authenticated>,
+) -> Result<LoginStep, Refusal> {
+    let identity = identity_name(&provider.name, &account);
+    match session.filter(|login| login.identity() == identity && includes_factor(login.methods())) {
+        Some(login) => Ok(LoginStep::Done(login)),
+        None => complete(context, provider, Method::Header, Verdict::Accepted(account), None).await,
+    }
 }

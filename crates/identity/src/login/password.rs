@@ -1,20 +1,23 @@
 //! A login by name and password, which is checked at the providers where that name belongs, one at a time.
 
+use super::appended_code::{Fallback, Reading, factors_are_in_use, readings};
 use super::cookies::known_account;
-use super::method::Method;
 use super::password_route::PasswordRoute;
-use super::state::{Authenticated, complete};
+use super::state::{LoginStep, complete};
 use crate::accounts::lookup::is_retired;
 use crate::accounts::mapping::identity_name;
 use crate::audit::Facts;
+use crate::chosen_passwords;
 use crate::context::Context;
 use crate::error::{Error, Limit};
+use crate::factors::FactorProof;
 use crate::guessing::CheckOutcome;
 use crate::outage::Outage;
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
 use futures::future::join_all;
 use portcullis_api::Secret;
+use portcullis_api::login_method::Method;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN;
 use portcullis_providers::{Credentials, ProviderError, Verdict};
@@ -52,7 +55,12 @@ pub async fn takes_passwords(context: &Context, providers: &[&LoginProvider]) ->
     }
 }
 
-pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> Result<Authenticated, Refusal> {
+/// Whether a refusal of HTTP Basic must say that a code may have to follow the password.
+pub fn may_need_code(context: &Context) -> bool {
+    factors_are_in_use(&context.store().last_known_index(), &context.settings)
+}
+
+pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> Result<LoginStep, Refusal> {
     let PasswordAttempt { name, password, method, provider: chosen, known_browser_cookie } = attempt;
     let refuse = |error| {
         // People type passwords into the wrong field, so the name is logged only if it is a User's.
@@ -71,8 +79,15 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
     let mut permit = permit.await.map_err(|wait| refuse(Error::RateLimited { limit: Limit::WrongPasswords, wait }))?;
 
     // The route is chosen after the wait, because the name may have gained an owner meanwhile.
-    let route = match context.store().index().map(|index| PasswordRoute::new(&index, &context.settings, name, chosen)) {
-        Ok(route) => route,
+    let plan = context.store().index().map(|index| {
+        let (first, fallback) = match method {
+            Method::Basic => readings(&index, &context.settings, name, password),
+            _ => (Reading { password: password.clone(), code: None }, Fallback::None),
+        };
+        (PasswordRoute::new(&index, &context.settings, name, chosen), first, fallback)
+    });
+    let (route, first, fallback) = match plan {
+        Ok(plan) => plan,
         Err(error) => {
             permit.outcome = CheckOutcome::Unchecked;
             return Err(refuse(Error::LoginInterrupted(error.into())));
@@ -81,13 +96,22 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
 
     // A client that hangs up cancels this future. A guesser could hang up on every slow answer, so that is audited too.
     let mut error_if_cancelled = scopeguard::guard(Error::LoginAbandoned, |error| drop(refuse(error)));
-    let mut check = PasswordCheck::new(context, Credentials { name, password, queue_rank: permit.queue_rank });
-    check.follow(route).await;
+    let queue_rank = permit.queue_rank;
+    let mut reading = &first;
+    let mut check = PasswordCheck::new(context, Credentials { name, password: &reading.password, queue_rank });
+    check.follow(route.clone()).await;
     if check.outcome() == CheckOutcome::Wrong {
         *error_if_cancelled = Error::WrongPassword;
     }
-    if check.verdict.is_none() && chosen.is_none() {
-        check.imitate_the_others().await;
+    check.imitate_the_others(chosen).await;
+    if check.verdict.is_none() && check.outage.is_none() && !matches!(fallback, Fallback::None) {
+        check.asked.clear();
+        if let Fallback::Try(second) = &fallback {
+            reading = second;
+            check.credentials.password = &second.password;
+            check.follow(route).await;
+        }
+        check.imitate_the_others(chosen).await;
     }
     ScopeGuard::into_inner(error_if_cancelled);
 
@@ -96,7 +120,10 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
     drop(permit);
 
     let refusal = match (check.verdict, check.outage) {
-        (Some((provider, verdict)), _) => return complete(context, provider, method, verdict).await,
+        (Some((provider, verdict)), _) => {
+            let proof = reading.code.as_ref().map(|code| FactorProof::Code(code.expose()));
+            return complete(context, provider, method, verdict, proof).await;
+        }
         // The password may be right at the provider that did not answer.
         (None, Some(outage)) => refuse(Error::ProviderUnavailable(outage)),
         (None, None) => refuse(Error::WrongPassword),
@@ -167,9 +194,19 @@ impl<'a> PasswordCheck<'a> {
         }
         if let Some(passwords) = provider.passwords().await {
             let started = Instant::now();
-            let answer = passwords.check(self.credentials).await;
+            let answer = match (provider.upstream.local_accounts(), self.chosen_hash(provider)) {
+                (Some(accounts), Some(hash)) => accounts.check_against(self.credentials, &hash).await,
+                _ => passwords.check(self.credentials).await,
+            };
             self.record(provider, started, answer);
         }
+    }
+
+    fn chosen_hash(&self, provider: &LoginProvider) -> Option<Secret> {
+        let account = provider.upstream.local_accounts()?.account(self.credentials.name)?;
+        let identity = identity_name(&provider.name, &account);
+        let index = self.context.store().last_known_index();
+        chosen_passwords::hash_in_place_of(&index, &identity, &account.password_fingerprint)
     }
 
     fn record(&mut self, provider: &'a LoginProvider, started: Instant, answer: Result<Verdict, ProviderError>) {
@@ -191,8 +228,11 @@ impl<'a> PasswordCheck<'a> {
 
     /// Makes a refusal take as long, and end the same way, as if every provider had been asked. Otherwise it would
     /// show where the name belongs, and so that it exists.
-    async fn imitate_the_others(&mut self) {
-        for provider in &self.context.settings.providers {
+    async fn imitate_the_others(&mut self, chosen: Option<&'a LoginProvider>) {
+        if self.verdict.is_some() {
+            return;
+        }
+        for provider in self.context.settings.providers_or(chosen) {
             if provider.is_kubeadmin() || self.asked.contains(&provider.name.as_str()) {
                 continue;
             }

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// The three lists are tried in this order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct PasswordRoute<'a> {
     /// These are known to have the name. Files come first, since asking them sends the password nowhere.
     pub owners: Vec<&'a LoginProvider>,

@@ -1,64 +1,78 @@
 //! The states of a login, and the only ways from one to the next.
 
-use super::method::Method;
 use crate::accounts::{email, mapping};
 use crate::audit::{Decision, Event, Facts};
 use crate::context::Context;
 use crate::denial::Denial;
 use crate::ending::ending_of_login;
 use crate::error::Error;
-use crate::provider::{LoginOrigin, LoginProvider, LogsInAs};
+use crate::factors::{self, FactorProof};
+use crate::provider::{Ending, LoginOrigin, LoginProvider, LogsInAs};
 use crate::refusal::Refusal;
 use crate::review::ValidToken;
-use crate::{groups, recheck};
+use crate::{groups, recheck, user_state};
 use portcullis_api::Secret;
+use portcullis_api::login_method::{Method, includes_factor};
 use portcullis_api::oauth::OAuthAuthorizeToken;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_providers::{Account, MAX_RENEWAL_BYTES, Verdict};
+use portcullis_store::Index;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-/// Takes a login from its provider's verdict to its end, and writes its one line in the audit log.
+/// Where a login stands once its provider has accepted the person.
+#[derive(Debug)]
+pub enum LoginStep {
+    Done(Authenticated),
+    NeedsFactor(Identified),
+}
+
+/// Takes a login from its provider's verdict as far as it can go, and writes its one line in the audit log.
+///
+/// `proof` is a second factor that came together with the first.
 pub(super) async fn complete(
     context: &Context,
     provider: &LoginProvider,
     method: Method,
     verdict: Verdict,
-) -> Result<Authenticated, Refusal> {
+    proof: Option<FactorProof<'_>>,
+) -> Result<LoginStep, Refusal> {
     let identity = match &verdict {
         Verdict::Accepted(account) if !provider.is_kubeadmin() => mapping::identity_name(&provider.name, account),
         _ => String::new(),
     };
-    let facts = Facts { identity: &identity, provider: &provider.name, method: method.as_str(), ..Facts::default() };
-    let steps = async {
-        let identified = match verdict {
-            Verdict::Accepted(account) => Identified::new(context, provider, method, account).await?,
-            Verdict::Refused => return Err(Error::ProviderRefused { provider: provider.name.clone() }),
-            Verdict::Denied(why) => return Err(Denial::ByProvider(why).into()),
-        };
-        identified.authenticate(context).await
+    let identified = match verdict {
+        Verdict::Accepted(account) => Identified::new(context, provider, method, account).await,
+        Verdict::Refused => Err(Error::ProviderRefused { provider: provider.name.clone() }),
+        Verdict::Denied(why) => Err(Denial::ByProvider(why).into()),
     };
-    match steps.await {
-        Ok(login) => {
-            context.audit(Event::Login, Decision::Allow, Facts { user: login.user_name(), ..facts });
-            Ok(login)
-        }
-        Err(Error::Unavailable(outage)) => Err(context.refuse_with(Error::LoginInterrupted(outage), facts)),
-        Err(error) => Err(context.refuse_with(error, facts)),
+    let facts = Facts { identity: &identity, provider: &provider.name, method: method.as_str(), ..Facts::default() };
+    identified.map_err(|error| refuse(context, error, facts))?.advance(context, proof).await
+}
+
+fn refuse(context: &Context, error: Error, facts: Facts<'_>) -> Refusal {
+    match error {
+        Error::Unavailable(outage) => context.refuse_with(Error::LoginInterrupted(outage), facts),
+        error => context.refuse_with(error, facts),
     }
 }
 
 /// A provider has accepted the account, and its User and Groups are known. This state yields no grant.
-struct Identified(SavedLogin);
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identified {
+    login: SavedLogin,
+    provider: String,
+}
 
 impl Identified {
     async fn new(context: &Context, provider: &LoginProvider, method: Method, account: Account) -> Result<Self, Error> {
         let at = context.now();
+        let identified = |login| Self { login, provider: provider.name.clone() };
         let mapping_method = match &provider.logs_in_as {
             LogsInAs::Users(mapping_method) => *mapping_method,
             LogsInAs::Kubeadmin { fingerprint } => {
-                return Ok(Self(SavedLogin::new(KUBEADMIN_USER.to_owned(), fingerprint.clone(), method, at)));
+                return Ok(identified(SavedLogin::new(KUBEADMIN_USER.to_owned(), fingerprint.clone(), method, at)));
             }
         };
         groups::check_count(&account).map_err(Denial::ByProvider)?;
@@ -68,20 +82,90 @@ impl Identified {
         if let Some(claims) = &account.groups {
             groups::sync(&context.core, &context.settings, provider, &user.name, claims).await?;
         }
-        Ok(Self(SavedLogin {
+        let mut login = SavedLogin {
             identity,
             renewal: account.renewal.filter(|renewal| renewal.expose().len() <= MAX_RENEWAL_BYTES),
             password_fingerprint: account.password_fingerprint,
             ..SavedLogin::new(user.name, user.uid, method, at)
-        }))
+        };
+        let user = login.user(context).await?.ok_or(Denial::AccountChanged)?;
+        login.revocations = user_state::revocations(&*context.store().index()?, &user);
+        Ok(identified(login))
     }
 
-    /// Checks the rules for a new login. Its User, Identity and Groups have been written, and stay if it is denied.
-    async fn authenticate(self, context: &Context) -> Result<Authenticated, Error> {
-        if !self.0.is_in_force(context).await? {
-            return Err(Denial::AccountChanged.into());
+    pub fn user_name(&self) -> &str {
+        &self.login.user_name
+    }
+
+    pub fn identity(&self) -> &str {
+        &self.login.identity
+    }
+
+    pub(super) fn provider(&self) -> &str {
+        &self.provider
+    }
+
+    /// Checks the rules for a new login, and audits the outcome. Its User, Identity and Groups have been written, and
+    /// stay if it is denied.
+    pub(super) async fn advance(self, context: &Context, proof: Option<FactorProof<'_>>) -> Result<LoginStep, Refusal> {
+        let method = self.login.methods.first().map_or("", |method| method.as_str());
+        let (user, identity, provider) = (self.user_name(), self.identity(), self.provider());
+        let facts = Facts { user, identity, provider, method, ..Facts::default() };
+        match self.clone().check(context, proof).await {
+            Ok(LoginStep::Done(login)) => {
+                let factor = login.methods().get(1).map_or("", |factor| factor.as_str());
+                context.audit(Event::Login, Decision::Allow, Facts { factor, ..facts });
+                Ok(LoginStep::Done(login))
+            }
+            Ok(waiting) => {
+                context.audit(Event::FactorAsked, Decision::Allow, facts);
+                Ok(waiting)
+            }
+            Err(error) => Err(refuse(context, error, Facts { factor: proof.map_or("", FactorProof::name), ..facts })),
         }
-        Ok(Authenticated(self.0))
+    }
+
+    async fn check(mut self, context: &Context, proof: Option<FactorProof<'_>>) -> Result<LoginStep, Error> {
+        let Some(user) = self.require_in_force(context).await? else {
+            // The bootstrap administrator has no factor, so that someone can always get in to reset the others'.
+            return if proof.is_some() {
+                Err(Error::WrongPassword)
+            } else {
+                Ok(LoginStep::Done(Authenticated(self.login)))
+            };
+        };
+        let (has_factor, must_have_factor) = {
+            let index = context.store().index()?;
+            let is_required = groups::must_have_factor(&index, &context.settings, &user, context.now());
+            (user_state::has_factor(&index, &user), is_required)
+        };
+        match (has_factor, proof) {
+            (false, _) if must_have_factor => return Err(Denial::FactorRequired.into()),
+            (false, None) => return Ok(LoginStep::Done(Authenticated(self.login))),
+            (false, Some(_)) => return Err(Error::WrongCode),
+            // HTTP Basic has one step only.
+            (true, None) if self.login.methods == [Method::Basic] => return Err(Error::MissingFactor),
+            (true, None) => return Ok(LoginStep::NeedsFactor(self)),
+            (true, Some(proof)) => {
+                let factor = factors::verify(context, &user, proof).await?;
+                if !self.login.methods.contains(&factor) {
+                    self.login.methods.push(factor);
+                }
+                self.login.at = context.now();
+            }
+        }
+        // The write has brought the index up to date with the person's state.
+        self.require_in_force(context).await?;
+        Ok(LoginStep::Done(Authenticated(self.login)))
+    }
+
+    /// Returns the User, which kubeadmin lacks.
+    async fn require_in_force(&self, context: &Context) -> Result<Option<Arc<User>>, Error> {
+        match self.login.standing(context).await? {
+            Standing::InForce(user) => Ok(user),
+            Standing::Disabled => Err(Denial::Disabled.into()),
+            Standing::Ended => Err(Denial::AccountChanged.into()),
+        }
     }
 }
 
@@ -111,6 +195,10 @@ impl Authenticated {
 
     pub(crate) fn user_uid(&self) -> &str {
         &self.0.user_uid
+    }
+
+    pub(crate) fn revocations(&self) -> u32 {
+        self.0.revocations
     }
 
     /// This is empty if the login had no password, or the provider gives no fingerprint.
@@ -152,6 +240,9 @@ pub(crate) struct SavedLogin {
     /// Seconds since the epoch.
     #[serde(default)]
     at: i64,
+    /// How many times the person's sessions had been ended by then.
+    #[serde(default)]
+    revocations: u32,
 }
 
 impl SavedLogin {
@@ -165,49 +256,91 @@ impl SavedLogin {
             password_fingerprint: String::new(),
             methods,
             at,
+            revocations: 0,
         }
     }
 
     /// An admin made this code through the API, and so vouches for the login.
-    pub fn of_stored_code(code: &OAuthAuthorizeToken) -> Self {
-        Self::new(code.user_name.clone(), code.user_uid.clone(), Method::Api, code.metadata.created_second())
+    pub fn of_stored_code(index: &Index, code: &OAuthAuthorizeToken) -> Self {
+        let at = code.metadata.created_second();
+        let state = index.live::<User>(&code.user_name).and_then(|user| user_state::of(index, &user));
+        // A code from before the person's sessions were last ended keeps the count 0, and so has ended too.
+        let revocations = state.filter(|state| at > state.revoked_at).map_or(0, |state| state.revocations);
+        Self { revocations, ..Self::new(code.user_name.clone(), code.user_uid.clone(), Method::Api, at) }
     }
 
     /// The login that a valid token came from.
     pub fn of_token(context: &Context, valid: &ValidToken) -> Self {
         let token = valid.outline();
-        Self {
+        let mut login = Self {
             identity: token.identity.clone(),
             renewal: recheck::open_renewal(&context.core, &context.settings, &token.source.account),
             password_fingerprint: token.source.password.to_string(),
+            revocations: token.source.revocations,
             ..Self::new(token.user_name.clone(), token.user_uid.clone(), Method::Token, valid.token.created_second())
+        };
+        if !token.source.methods.is_empty() {
+            login.methods.clone_from(&token.source.methods);
+            login.at = valid.token.auth_time;
         }
+        login
     }
 
     pub fn is_kubeadmin(&self) -> bool {
         self.user_name == KUBEADMIN_USER
     }
 
-    /// Fails with [`Error::LoginEnded`] if the User, account, password or provider has gone.
+    /// Fails with [`Error::LoginEnded`] if the User, account, password or provider has gone, or if the login lacks a
+    /// factor that a new one would need.
     pub async fn resume(self, context: &Context) -> Result<Authenticated, Error> {
-        if self.is_in_force(context).await? { Ok(Authenticated(self)) } else { Err(Error::LoginEnded) }
+        let Standing::InForce(user) = self.standing(context).await? else { return Err(Error::LoginEnded) };
+        let index = context.store().index()?;
+        let needs_factor = |user: Arc<User>| {
+            user_state::has_factor(&index, &user)
+                || groups::must_have_factor(&index, &context.settings, &user, context.now())
+        };
+        if self.methods != [Method::Api] && !includes_factor(&self.methods) && user.is_some_and(needs_factor) {
+            return Err(Error::LoginEnded);
+        }
+        Ok(Authenticated(self))
     }
 
-    async fn is_in_force(&self, context: &Context) -> Result<bool, Error> {
+    async fn standing(&self, context: &Context) -> Result<Standing, Error> {
         if self.is_kubeadmin() {
-            return Ok(context.settings.kubeadmin_fingerprint() == Some(&self.user_uid));
+            let is_current = context.settings.kubeadmin_fingerprint() == Some(&self.user_uid);
+            return Ok(if is_current { Standing::InForce(None) } else { Standing::Ended });
         }
-        let is_theirs = |user: &Arc<User>| user.metadata.is_live() && user.metadata.uid == self.user_uid;
-        let mut user = context.store().index()?.live::<User>(&self.user_name).filter(is_theirs);
-        if user.is_none() {
-            // Another replica may have made the User a moment ago.
-            user = context.store().fetch::<User>(&self.user_name).await?.filter(is_theirs);
-        }
-        let Some(user) = user else { return Ok(false) };
-        let origin =
-            LoginOrigin { identity: &self.identity, password_fingerprint: &self.password_fingerprint, at: self.at };
+        let Some(user) = self.user(context).await? else { return Ok(Standing::Ended) };
+        let origin = LoginOrigin {
+            identity: &self.identity,
+            password_fingerprint: &self.password_fingerprint,
+            at: self.at,
+            revocations: self.revocations,
+        };
         let index = context.store().index()?;
         let history = &context.settings.history;
-        Ok(ending_of_login(&index, history, origin, &self.user_name, Some(&user), context.now()).is_none())
+        Ok(match ending_of_login(&index, history, origin, &self.user_name, Some(&user), context.now()) {
+            None => Standing::InForce(Some(user)),
+            Some(Ending::UserDisabled) => Standing::Disabled,
+            Some(_) => Standing::Ended,
+        })
     }
+
+    async fn user(&self, context: &Context) -> Result<Option<Arc<User>>, Error> {
+        let is_theirs = |user: &Arc<User>| user.metadata.is_live() && user.metadata.uid == self.user_uid;
+        let indexed = context.store().index()?.live::<User>(&self.user_name).filter(is_theirs);
+        if indexed.is_some() {
+            return Ok(indexed);
+        }
+        // Another replica may have made the User a moment ago.
+        Ok(context.store().fetch::<User>(&self.user_name).await?.filter(is_theirs))
+    }
+}
+
+/// Whether a login still counts.
+enum Standing {
+    /// The User is `None` for kubeadmin.
+    InForce(Option<Arc<User>>),
+    Disabled,
+    Ended,
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 async fn log_in(world: &World, name: &str, password: &str) -> Result<Authenticated, Refusal> {
     let password = &password.into();
     let attempt = PasswordAttempt { name, password, method: Method::Basic, provider: None, known_browser_cookie: None };
-    with_password(&world.context(), attempt).await
+    with_password(&world.context(), attempt).await?.done(&world.context())
 }
 
 #[tokio::test(start_paused = true)]
@@ -45,8 +45,7 @@ async fn a_cookie_does_not_outlive_its_password() {
 fn a_login_that_the_first_release_sealed_still_reads() {
     let sealed = json!({"name": "alice", "uid": "1", "identity": "staff:alice", "renewal": "r", "at": 5});
     let saved: SavedLogin = serde_json::from_value(sealed).unwrap();
-    let expected =
-        json!({"name": "alice", "uid": "1", "identity": "staff:alice", "renewal": "r", "methods": [], "at": 5});
+    let expected = json!({"name": "alice", "uid": "1", "identity": "staff:alice", "renewal": "r", "methods": [], "at": 5, "revocations": 0});
     assert_eq!(serde_json::to_value(saved).unwrap(), expected);
 }
 

@@ -4,8 +4,7 @@
 //! code verifier are derived from it.
 
 use super::cookies::known_account;
-use super::method::Method;
-use super::state::{Authenticated, complete};
+use super::state::{LoginStep, complete};
 use crate::audit::Facts;
 use crate::context::Context;
 use crate::error::{Error, Limit};
@@ -13,6 +12,7 @@ use crate::guessing::network_of;
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
 use portcullis_api::Secret;
+use portcullis_api::login_method::Method;
 use portcullis_pki::seal::Purpose;
 use portcullis_providers::{ProviderError, RedirectProvider, UpstreamLogin, Verdict};
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ struct State {
 /// What follows a callback.
 pub enum UpstreamStep {
     /// `then` is where the browser is to go next.
-    LoggedIn { login: Box<Authenticated>, then: String },
+    Accepted { step: Box<LoginStep>, then: String },
     /// The browser is to go to the provider again, at this address.
     TryAgain(Url),
 }
@@ -106,8 +106,8 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
     {
         return Ok(UpstreamStep::TryAgain(url));
     }
-    let login = Box::new(complete(context, provider, Method::Redirect, verdict).await?);
-    Ok(UpstreamStep::LoggedIn { login, then: state.then })
+    let step = Box::new(complete(context, provider, Method::Redirect, verdict, None).await?);
+    Ok(UpstreamStep::Accepted { step, then: state.then })
 }
 
 async fn begin_second_try(

@@ -6,7 +6,7 @@
 use super::login_provider::LoginProvider;
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::names::{decode_account, encode_account};
-use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::oauth::{OAuthAccessToken, TokenSource};
 use portcullis_api::user::{Identity, User};
 use portcullis_providers::htpasswd::PasswordFile;
 use std::collections::{HashMap, HashSet};
@@ -24,6 +24,10 @@ pub(crate) enum Ending {
     ProviderAbsent,
     AccountRemoved,
     PasswordChanged,
+    UserDisabled,
+    SessionsEnded,
+    /// Its tokens are kept, because a later release may be able to read the person's state.
+    StateUnreadable,
 }
 
 /// What a token, a code or a cookie says of the login that it came from.
@@ -35,12 +39,15 @@ pub(crate) struct LoginOrigin<'a> {
     pub password_fingerprint: &'a str,
     /// Seconds since the epoch.
     pub at: i64,
+    /// How many times the person's sessions had been ended by then.
+    pub revocations: u32,
 }
 
 impl<'a> LoginOrigin<'a> {
     /// The creation time is separate, because a token's outline lacks it.
     pub fn of(token: &'a OAuthAccessToken, created: i64) -> Self {
-        Self { identity: &token.identity, password_fingerprint: &token.source.password, at: created }
+        let TokenSource { password, revocations, .. } = &token.source;
+        Self { identity: &token.identity, password_fingerprint: password, at: created, revocations: *revocations }
     }
 }
 
@@ -195,7 +202,7 @@ mod tests {
 
     fn ending(history: &ProviderHistory, password: &str, age: i64) -> Option<Ending> {
         history.ending(
-            LoginOrigin { identity: "staff:alice", password_fingerprint: password, at: NOW - age },
+            LoginOrigin { identity: "staff:alice", password_fingerprint: password, at: NOW - age, revocations: 0 },
             None,
             NOW,
         )
@@ -237,7 +244,7 @@ mod tests {
 
         let user = User { identities: vec!["corp:1".to_owned(), "staff:alice".to_owned()], ..User::default() };
         let imported = |history: &ProviderHistory, at| {
-            history.ending(LoginOrigin { identity: "", password_fingerprint: "", at }, Some(&user), NOW)
+            history.ending(LoginOrigin { identity: "", password_fingerprint: "", at, revocations: 0 }, Some(&user), NOW)
         };
         assert_eq!(imported(&changed, NOW - 100), Some(Ending::PasswordChanged));
         assert_eq!(imported(&changed, NOW + 1), None);

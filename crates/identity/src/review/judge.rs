@@ -3,7 +3,7 @@
 use super::presented::{PresentedToken, Proof};
 use crate::accounts::lookup::is_removed;
 use crate::ending::{client_exists, ending_of_login};
-use crate::groups::groups_in_force;
+use crate::groups::groups_of_token;
 use crate::invalid_token::InvalidToken;
 use crate::provider::LoginOrigin;
 use crate::settings::Settings;
@@ -76,7 +76,7 @@ fn groups_of_holder(
     if let Some(ending) = ending_of_login(index, &settings.history, login, user_name, Some(&user), now) {
         return Err(ending.into());
     }
-    let mut groups = groups_in_force(index, user_name, &settings.group_providers);
+    let mut groups = groups_of_token(index, settings, &token.outline, now);
     groups.push(OAUTH_GROUP.to_owned());
     Ok(groups)
 }

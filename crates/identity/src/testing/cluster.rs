@@ -1,6 +1,6 @@
 //! The parts of a cluster that are not records, as a test sets them.
 
-use crate::cluster::{Cluster, Pending, ServiceAccount, UserInfo};
+use crate::cluster::{Action, Cluster, Pending, RoleBinding, ServiceAccount, UserInfo};
 use futures::future::{err, ok};
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
@@ -13,6 +13,9 @@ pub struct FakeCluster(Mutex<State>);
 pub struct State {
     /// The user names that a role binding lists.
     pub bound_users: HashSet<String>,
+    pub role_bindings: Vec<RoleBinding>,
+    /// Each user or group that may do something, with what: `*`, or text such as `update groups/admins` or `list users`.
+    pub rights: Vec<(String, String)>,
     /// The keys have the form `NAMESPACE/NAME`.
     pub service_accounts: HashMap<String, ServiceAccount>,
     /// The tokens that kube-apiserver itself accepts.
@@ -26,6 +29,10 @@ pub struct State {
 }
 
 impl FakeCluster {
+    pub fn allow(&self, subject: &str, right: &str) {
+        self.state().rights.push((subject.to_owned(), right.to_owned()));
+    }
+
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
     }
@@ -47,6 +54,19 @@ impl Cluster for FakeCluster {
 
     fn users_with_bindings<'a>(&'a self, users: &'a HashSet<&str>) -> Pending<'a, HashSet<String>> {
         Box::pin(ok(self.state().bound_users.iter().filter(|user| users.contains(user.as_str())).cloned().collect()))
+    }
+
+    fn role_bindings(&self) -> Pending<'_, Vec<RoleBinding>> {
+        Box::pin(ok(self.state().role_bindings.clone()))
+    }
+
+    fn allows<'a>(&'a self, user: &'a UserInfo, action: Action<'a>) -> Pending<'a, bool> {
+        let on_all = format!("{} {}", action.verb, action.resource);
+        let sufficient = ["*".to_owned(), format!("{on_all}/{}", action.name), on_all];
+        let allows = |(subject, right): &(String, String)| {
+            (*subject == user.username || user.groups.contains(subject)) && sufficient.contains(right)
+        };
+        Box::pin(ok(self.state().rights.iter().any(allows)))
     }
 
     fn identities_at_other_login<'a>(&'a self, user: &'a str) -> Pending<'a, Vec<String>> {

@@ -20,7 +20,8 @@ fn apache(options: &str, name: &str, password: &str) -> String {
 }
 
 fn accepts(file: impl AsRef<[u8]>, name: &str, password: &str) -> bool {
-    Checker::new(PasswordFile::parse(file.as_ref())).accepts(name, password.as_bytes(), PasswordHash::verify)
+    let checker = Checker::new(PasswordFile::parse(file.as_ref()));
+    checker.accepts(checker.file.hashes.get(name), password.as_bytes(), PasswordHash::verify)
 }
 
 fn passwords() -> Vec<String> {
@@ -71,7 +72,7 @@ fn a_password_longer_than_bcrypt_reads_still_logs_in() {
 fn empty_and_oversized_passwords_are_refused_without_hashing() {
     let checker = Checker::new(PasswordFile::parse(apache("-s", "alice", "").as_bytes()));
     for password in [vec![], vec![b'x'; 257]] {
-        assert!(!checker.accepts("alice", &password, |_, _| panic!("hashed")));
+        assert!(!checker.accepts(checker.file.hashes.get("alice"), &password, |_, _| panic!("hashed")));
     }
 }
 
@@ -136,7 +137,7 @@ fn every_refusal_does_the_same_work_and_a_decoy_admits_nobody() {
     let checker = Checker::new(PasswordFile::parse(lines.join("\n").as_bytes()));
     let work = |name: &str, password: &str| {
         let mut classes = Vec::new();
-        let accepted = checker.accepts(name, password.as_bytes(), |hash, password| {
+        let accepted = checker.accepts(checker.file.hashes.get(name), password.as_bytes(), |hash, password| {
             classes.push(hash.cost_class());
             hash.verify(password)
         });

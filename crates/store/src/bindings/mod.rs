@@ -18,7 +18,11 @@ pub struct Binding {
 
 /// The user that a subject names, if it is not a group or a service account.
 pub fn user_in(subject: &Value) -> Option<&str> {
-    subject.get("name")?.as_str().filter(|_| subject.get("kind").is_some_and(|kind| kind == Kind::User.name()))
+    name_of(Kind::User, subject)
+}
+
+fn name_of(wanted: Kind, subject: &Value) -> Option<&str> {
+    subject.get("name")?.as_str().filter(|_| subject.get("kind").is_some_and(|kind| kind == wanted.name()))
 }
 
 fn resource(kind: ApiKind) -> ApiResource {
@@ -58,6 +62,10 @@ impl Binding {
 
     pub fn users(&self) -> impl Iterator<Item = &str> {
         self.subjects().filter_map(user_in)
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.subjects().filter_map(|subject| name_of(Kind::Group, subject))
     }
 
     pub fn name(&self) -> &str {

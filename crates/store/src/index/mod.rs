@@ -1,11 +1,15 @@
 //! The in-memory copy of every record, with enough recent history to serve watches.
 
+mod keys;
 #[cfg(test)]
 mod tests;
 
+use self::keys::{alias, grantee, has_factor, lookup_keys, members};
 use crate::provider_annotation::keys_on;
 use crate::record::{self, Entry, Record};
 use crate::tokens::{IndexedToken, Tokens};
+use portcullis_api::access_grant::AccessGrant;
+use portcullis_api::user_state::UserState;
 use portcullis_api::{Kind, Object, Resource};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ops::Bound;
@@ -58,6 +62,10 @@ pub struct Index {
     groups_by_user: HashMap<String, BTreeSet<String>>,
     /// Identities by the name that their provider gave, where their User has another name.
     identities_by_alias: HashMap<String, BTreeSet<String>>,
+    grants_by_user: HashMap<String, BTreeSet<String>>,
+    /// The names of the UserStates that have each of the [`lookup_keys`].
+    states_by_key: HashMap<String, BTreeSet<String>>,
+    factor_holder_count: usize,
     group_count_by_annotation: HashMap<String, usize>,
     tombstone_count_by_user: HashMap<String, usize>,
 
@@ -133,8 +141,8 @@ impl Index {
         others.chain(tokens)
     }
 
-    /// A token's outline is the token without its name, UID, version, code, renewal, creation time and inactivity
-    /// deadline. One outline stands for many tokens, so scans look at outlines first. Any other object is its own.
+    /// A token's outline is the token without its name, UID, version, code, renewal, and times of creation, login and
+    /// inactivity. One outline stands for many tokens, so scans look at outlines first. Any other object is its own.
     pub fn outlines(&self, kind: Kind) -> impl Iterator<Item = Object> {
         let others = self.tables.get(&kind).into_iter().flat_map(|table| table.by_name.values()).cloned();
         let tokens = self.tokens_if(kind).into_iter().flat_map(Tokens::outlines).cloned();
@@ -179,6 +187,26 @@ impl Index {
 
     pub fn has_unreadable_records(&self) -> bool {
         !self.unreadable.is_empty()
+    }
+
+    /// Whether this object has a record that this release cannot read.
+    pub fn is_unreadable(&self, kind: Kind, name: &str) -> bool {
+        self.has_unreadable_records() && self.unreadable.contains(&record::name(kind, name))
+    }
+
+    /// The grants and requests, in any phase, that name `user`.
+    pub fn grants_of(&self, user: &str) -> impl Iterator<Item = Arc<AccessGrant>> {
+        self.grants_by_user.get(user).into_iter().flatten().filter_map(|name| self.live(name))
+    }
+
+    /// The states that have a password for the Identity `key`, an invitation with the hash `key`, or a passkey with the
+    /// user handle `key`. The caller checks which of these it is.
+    pub fn states_with<'a>(&'a self, key: &str) -> impl Iterator<Item = Arc<UserState>> + use<'a> {
+        self.states_by_key.get(key).into_iter().flatten().filter_map(|name| self.live(name))
+    }
+
+    pub fn anyone_has_a_factor(&self) -> bool {
+        self.factor_holder_count > 0
     }
 
     /// The names of the Groups that list `user`.
@@ -323,9 +351,14 @@ impl Index {
         };
         move_name(&mut self.groups_by_user, name, members(before.as_ref()), members(after.as_ref()));
         move_name(&mut self.identities_by_alias, name, alias(before.as_ref()), alias(after.as_ref()));
+        move_name(&mut self.grants_by_user, name, grantee(before.as_ref()), grantee(after.as_ref()));
+        move_name(&mut self.states_by_key, name, &lookup_keys(before.as_ref()), &lookup_keys(after.as_ref()));
+        self.factor_holder_count += usize::from(has_factor(after.as_ref()));
+        self.factor_holder_count -= usize::from(has_factor(before.as_ref()));
         self.count_annotations(before.as_ref(), -1);
         self.count_annotations(after.as_ref(), 1);
-        if revision > self.listed_at && (before.is_some() || after.is_some()) {
+        // Nobody watches the audit history, and its old versions would be large.
+        if kind != Kind::History && revision > self.listed_at && (before.is_some() || after.is_some()) {
             let table = self.tables.entry(kind).or_default();
             table.history.push_back(Change { revision, before, after });
             if table.history.len() > HISTORY_LENGTH
@@ -353,18 +386,5 @@ fn move_name(lists: &mut HashMap<String, BTreeSet<String>>, name: &str, before: 
     }
     for key in after {
         lists.entry(key.clone()).or_default().insert(name.to_owned());
-    }
-}
-
-fn alias(object: Option<&Object>) -> &[String] {
-    let Some(Object::Identity(identity)) = object else { return &[] };
-    let given = identity.extra.get("preferred_username").filter(|name| **name != identity.user.name);
-    given.map_or(&[], std::slice::from_ref)
-}
-
-fn members(object: Option<&Object>) -> &[String] {
-    match object {
-        Some(Object::Group(group)) if group.metadata.is_live() => &group.users,
-        _ => &[],
     }
 }

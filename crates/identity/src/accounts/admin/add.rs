@@ -8,12 +8,13 @@ use super::passwords;
 use super::person::account_awaiting;
 use super::rights::rights_of;
 use crate::accounts::user_names::{candidate_names, is_last_holders_user, is_linked, shares_users};
-use portcullis_api::Secret;
 use portcullis_api::meta::{ObjectMeta, ObjectReference};
 use portcullis_api::names::{self, encode_account};
 use portcullis_api::private::RemovedUser;
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
+use portcullis_api::user_state::UserState;
+use portcullis_api::{Resource, Secret};
 use portcullis_providers::htpasswd::PasswordFile;
 
 pub struct NewAccount<'a, C: AdminCluster> {
@@ -71,6 +72,11 @@ impl<'a, C: AdminCluster> NewAccount<'a, C> {
         let reservation = records.get::<RemovedUser>(&target.name).await?;
         let new_user = |stored| user_for(target, &self.identity, stored, reservation.as_ref());
         let user = records.put(&target.name, new_user).await?;
+        // The last holder's factors and suspension go with them. A User that is shared is still the same person's.
+        let is_shared = User::within(&user).is_some_and(|user| user.identities.len() > 1);
+        let unless_left_over =
+            |state: Option<UserState>| state.filter(|it| is_shared || it.user_uid == user.meta().uid);
+        records.edit(&target.name, unless_left_over).await?;
         let new_identity = |stored| identity_for(self.file.provider(), self.name, user.meta(), stored);
         records.put(&self.identity, new_identity).await?;
         if let Some(reservation) = reservation {

@@ -6,12 +6,17 @@ pub const MIN_PASSWORD_CHARACTERS: usize = 12;
 /// bcrypt ignores whatever follows this many bytes.
 pub const MAX_PASSWORD_BYTES: usize = 72;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, thiserror::Error)]
 pub enum PasswordFault {
+    #[error("the password is longer than {MAX_PASSWORD_BYTES} bytes, and bcrypt would ignore the rest")]
     TooLong,
+    #[error("the password holds a control character")]
     ControlCharacter,
+    #[error("the password has fewer than {MIN_PASSWORD_CHARACTERS} characters")]
     TooShort,
+    #[error("the password is the user's name")]
     SameAsName,
+    #[error("the password is one character repeated")]
     OneCharacterRepeated,
 }
 

@@ -19,8 +19,14 @@ use tokio::time::{Instant, sleep};
 const REPLICA_HEAD_START: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The Identities go last, because a second run finds the person by them.
-const DELETION_ORDER: [Kind; 5] =
-    [Kind::OAuthAccessToken, Kind::OAuthAuthorizeToken, Kind::OAuthClientAuthorization, Kind::User, Kind::Identity];
+const DELETION_ORDER: [Kind; 6] = [
+    Kind::OAuthAccessToken,
+    Kind::OAuthAuthorizeToken,
+    Kind::OAuthClientAuthorization,
+    Kind::User,
+    Kind::UserState,
+    Kind::Identity,
+];
 
 /// What is taken away from a person, or would be in a dry run.
 pub struct Removal<'a, C: AdminCluster> {
@@ -88,7 +94,7 @@ impl<'a, C: AdminCluster> Removal<'a, C> {
         }
         let Some(user) = user else { return false };
         match object {
-            Object::User(_) => object.name() == user,
+            Object::User(_) | Object::UserState(_) => object.name() == user,
             Object::Group(_) => is_group_of(object, user),
             _ => object.parties().is_some_and(|parties| parties.user == user),
         }

@@ -1,0 +1,49 @@
+//! The groups that a login carries: the person's Groups and their grants, less those that need a second factor.
+
+use super::membership::groups_in_force;
+use crate::settings::Settings;
+use portcullis_api::access_grant::{AccessGrant, GrantPhase};
+use portcullis_api::login_method::includes_factor;
+use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::user::User;
+use portcullis_store::Index;
+use std::sync::Arc;
+
+/// A grant ends by the clock alone, so no process has to be running for that.
+pub(crate) fn active_grants(index: &Index, user: &str, uid: &str, now: i64) -> Vec<Arc<AccessGrant>> {
+    index.grants_of(user).filter(|grant| grant.user_uid == uid && grant.phase_at(now) == GrantPhase::Active).collect()
+}
+
+pub(crate) fn groups_of_token(index: &Index, settings: &Settings, token: &OAuthAccessToken, now: i64) -> Vec<String> {
+    groups_of_login(index, settings, &token.user_name, &token.user_uid, includes_factor(&token.source.methods), now)
+}
+
+/// Membership and grants apply to tokens that exist already. So without `has_factor`, a token could otherwise come to
+/// carry a group for which a factor is required.
+pub(crate) fn groups_of_login(
+    index: &Index,
+    settings: &Settings,
+    user: &str,
+    uid: &str,
+    has_factor: bool,
+    now: i64,
+) -> Vec<String> {
+    let mfa = settings.mfa();
+    let mut groups = groups_in_force(index, user, &settings.group_providers);
+    if has_factor || !mfa.covers_everyone() {
+        for grant in active_grants(index, user, uid, now) {
+            if !groups.contains(&grant.group) {
+                groups.push(grant.group.clone());
+            }
+        }
+    }
+    groups.retain(|group| has_factor || !mfa.groups.contains(group));
+    groups
+}
+
+/// Whether `spec.mfa` requires a factor of this person.
+pub(crate) fn must_have_factor(index: &Index, settings: &Settings, user: &User, now: i64) -> bool {
+    let mfa = settings.mfa();
+    let groups = || groups_of_login(index, settings, &user.metadata.name, &user.metadata.uid, true, now);
+    mfa.covers_everyone() || (!mfa.groups.is_empty() && groups().iter().any(|group| mfa.groups.contains(group)))
+}

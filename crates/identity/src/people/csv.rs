@@ -1,0 +1,90 @@
+//! The access review as CSV that is safe to open in a spreadsheet.
+
+use crate::text::one_line;
+use csv::{QuoteStyle, WriterBuilder};
+use jiff::Timestamp;
+use portcullis_api::people::{AccessReview, EffectiveBinding, ReviewedPerson};
+use portcullis_api::well_known::OAUTH_GROUP;
+
+const COLUMNS: [&str; 11] = [
+    "name",
+    "full_name",
+    "providers",
+    "state",
+    "groups",
+    "grants",
+    "factors",
+    "last_login",
+    "dormant",
+    "orphaned",
+    "roles",
+];
+/// A spreadsheet runs a cell that starts with one of these as a formula. Some take the wide forms too.
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+/// The last row has the roles of everyone who logs in.
+pub fn to_csv(review: &AccessReview) -> String {
+    let mut everyone: [String; COLUMNS.len()] = Default::default();
+    let [name, full_name, .., roles] = &mut everyone;
+    OAUTH_GROUP.clone_into(name);
+    "Everyone who logs in".clone_into(full_name);
+    *roles = list(review.everyone.iter().map(EffectiveBinding::to_string));
+
+    let rows = [COLUMNS.map(str::to_owned)].into_iter().chain(review.people.iter().map(row)).chain([everyone]);
+    let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(Vec::new());
+    for row in rows {
+        // Rows of equal length cannot fail to be written to memory.
+        writer.write_record(row.iter().map(|text| as_text(text))).ok();
+    }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+fn row(ReviewedPerson { person, dormant, orphaned }: &ReviewedPerson) -> [String; COLUMNS.len()] {
+    let time = |time: Option<Timestamp>| time.map(|time| format!("{time:.0}")).unwrap_or_default();
+    [
+        person.name.clone(),
+        person.full_name.clone(),
+        person.providers.join(", "),
+        person.state.to_string(),
+        person.groups.join(", "),
+        list(person.grants.iter().map(|grant| format!("{} until {}", grant.group, time(grant.ends_at)))),
+        list(person.factors.iter().map(|factor| factor.r#type.clone())),
+        time(person.last_login),
+        dormant.to_string(),
+        orphaned.to_string(),
+        list(person.bindings.iter().flatten().map(EffectiveBinding::to_string)),
+    ]
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+/// Where the list separator is a semicolon, a spreadsheet starts a new cell at each one, even inside these quotes.
+fn as_text(text: &str) -> String {
+    let guard = |part: &str| {
+        let is_formula = part.trim_start_matches([' ', '"']).starts_with(FORMULA_STARTS);
+        if is_formula { format!("'{part}") } else { part.to_owned() }
+    };
+    one_line(text).split(';').map(guard).collect::<Vec<_>>().join(";")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cell_can_become_a_formula() {
+        for (text, cell) in [
+            ("=1+1", "'=1+1"),
+            ("\t\r @SUM(A1)", "'@SUM(A1)"),
+            ("-2", "'-2"),
+            ("a;+1; \"=2", "a;'+1;' \"=2"),
+            ("a\n=1", "a =1"),
+            ("＝1", "'＝1"),
+            ("jean-luc@example.com", "jean-luc@example.com"),
+        ] {
+            assert_eq!(as_text(text), cell);
+        }
+    }
+}
