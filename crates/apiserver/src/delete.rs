@@ -6,13 +6,12 @@ use crate::catalog::{Backing, Verb};
 use crate::read;
 use crate::request::ResourceRequest;
 use crate::selector::Selector;
-use crate::write::MAX_ATTEMPTS;
+use crate::write::{MAX_ATTEMPTS, save};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use portcullis_api::meta::whole_seconds;
 use portcullis_api::{Kind, Object};
-use portcullis_identity::api_writes;
 use portcullis_replica::Status;
 
 pub(crate) async fn one(request: &ResourceRequest, kind: Kind) -> Result<Response, Status> {
@@ -30,8 +29,8 @@ pub(crate) async fn one(request: &ResourceRequest, kind: Kind) -> Result<Respons
         if let Some(preconditions) = &options.preconditions {
             check_preconditions(request, preconditions, object.meta())?;
         }
-        let object = with_deletion_timestamp(request, object);
-        let written = if dry_run { Ok(object) } else { api_writes::save(&request.replica.core, object).await };
+        let deleted = with_deletion_timestamp(request, object.clone());
+        let written = if dry_run { Ok(deleted) } else { save(request, &object, deleted).await };
         match written {
             Ok(saved) if saved.meta().finalizers.is_empty() => return Ok(success(request)),
             Ok(terminating) => return Ok(Json(request.render(&terminating)).into_response()),
@@ -61,7 +60,7 @@ async fn delete_if_still_matching(
     selector: &Selector,
 ) -> Result<(), Status> {
     for _ in 0..MAX_ATTEMPTS {
-        match api_writes::save(&request.replica.core, with_deletion_timestamp(request, object.clone())).await {
+        match save(request, &object, with_deletion_timestamp(request, object.clone())).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_lost_race() => {}
             Err(error) => return Err(error.into()),

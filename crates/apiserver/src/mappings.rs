@@ -143,6 +143,7 @@ async fn set_user_of_identity(
         .update(Identity { user, ..identity.clone() })
         .await
         .map_err(|error| request.status_for(error, name))?;
+    request.audit(Some(&identity.clone().into()), &saved);
     request.store().wait_for_write(&saved).await;
     if changes_user {
         set_listed_by_user(request, &identity.user.name, name, false).await?;

@@ -5,6 +5,7 @@ use crate::render::{self, Encoding, View};
 use crate::selector;
 use bytes::Bytes;
 use portcullis_api::Object;
+use portcullis_identity::api_writes;
 use portcullis_identity::cluster::UserInfo;
 use portcullis_replica::{Params, Replica, Status};
 use portcullis_store::{Error as StoreError, Store};
@@ -32,6 +33,11 @@ pub(crate) struct ResourceRequest {
 }
 
 impl ResourceRequest {
+    /// `before` is `None` for a new object.
+    pub fn audit(&self, before: Option<&Object>, after: &Object) {
+        api_writes::audit(&self.replica.core, &self.caller.username, before, after);
+    }
+
     pub fn store(&self) -> &Store {
         &self.replica.core.store
     }

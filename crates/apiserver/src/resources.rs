@@ -14,6 +14,7 @@ use axum::response::Response;
 use http::Method;
 use http::request::Parts;
 use portcullis_api::Kind;
+use portcullis_identity::Outage;
 use portcullis_identity::cluster::UserInfo;
 use portcullis_identity::limits::KeyedSemaphore;
 use portcullis_replica::headers::{accept, media_type};
@@ -78,7 +79,7 @@ pub(crate) async fn handle(
     if verb == Verb::Patch && !patch::MEDIA_TYPES.contains(&media_type.as_str()) {
         return Err(patch::unsupported());
     }
-    let _permit = server.requests_by_user.acquire(&caller.username).await;
+    let permit = server.requests_by_user.acquire(&caller.username).await;
     let request = ResourceRequest {
         replica: server.replica.clone(),
         caller,
@@ -93,7 +94,12 @@ pub(crate) async fn handle(
         encoding,
     };
     let upgrade = if verb == Verb::Watch { Upgrade::requested_by(&mut parts)? } else { None };
-    call_handler(request, upgrade).await
+    if matches!(verb, Verb::Get | Verb::List | Verb::Watch) {
+        return call_handler(request, upgrade).await;
+    }
+    // A write runs in its own task, so that a caller cannot keep it out of the audit log by hanging up.
+    let writing = tokio::spawn(async move { (call_handler(request, upgrade).await, permit) });
+    writing.await.map_err(Outage::cluster)?.0
 }
 
 fn name_in_selector(query: &Params, resource: &ApiResource) -> Option<String> {

@@ -15,7 +15,7 @@ use portcullis_api::Secret;
 use portcullis_api::well_known::{SCOPE_REFUSAL, SCOPES_EXTRA, TOKEN_WEBHOOK_PATH, WEBHOOK_CALLER};
 use portcullis_identity::audit::Facts;
 use portcullis_identity::cluster::UserInfo;
-use portcullis_identity::review::{ScopeEnforcer, review};
+use portcullis_identity::review::review_for_api_server;
 use portcullis_replica::headers::media_type;
 use portcullis_replica::{Replica, RequestAttributes, Status, body, scopes};
 use serde::de::DeserializeOwned;
@@ -117,7 +117,7 @@ async fn review_token(replica: &Replica, spec: TokenReviewSpec) -> Result<Respon
     let status = if audiences.is_empty() {
         refused("the token is not meant for any of the requested audiences".to_owned())
     } else {
-        match review(&replica.core, spec.token.expose(), ScopeEnforcer::ApiServer).await? {
+        match review_for_api_server(&replica.core, spec.token.expose()).await? {
             Ok(user) => TokenReviewStatus::Authenticated { authenticated: true, user, audiences },
             Err(rejection) => refused(rejection.to_string()),
         }

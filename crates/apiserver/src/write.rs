@@ -35,13 +35,22 @@ pub(crate) async fn create(request: &ResourceRequest, kind: Kind) -> Result<Resp
 
 async fn insert(request: &ResourceRequest, mut object: Object, dry_run: bool) -> Result<Object, StoreError> {
     if !dry_run {
-        return api_writes::create(&request.replica.core, object).await;
+        let created = api_writes::create(&request.replica.core, object).await?;
+        request.audit(None, &created);
+        return Ok(created);
     }
     if request.store().fetch_object(object.kind(), object.name()).await?.is_some() {
         return Err(StoreError::AlreadyExists);
     }
     assign_uid(&mut object, request.replica.core.clock.now());
     Ok(object)
+}
+
+/// Stores a change or a deletion of `old`.
+pub(crate) async fn save(request: &ResourceRequest, old: &Object, new: Object) -> Result<Object, StoreError> {
+    let saved = api_writes::save(&request.replica.core, new).await?;
+    request.audit(Some(old), &saved);
+    Ok(saved)
 }
 
 /// Handles an update, and every kind of patch but server-side apply.
@@ -53,7 +62,7 @@ pub(crate) async fn update(request: &ResourceRequest, kind: Kind) -> Result<Resp
         admit_update(request, &mut new.object, &old).await?;
         request.update_managed_fields(None, Some(&old), &mut new.object)?;
         if !dry_run && new.object != old {
-            match api_writes::save(&request.replica.core, new.object).await {
+            match save(request, &old, new.object).await {
                 Ok(saved) => new.object = saved,
                 Err(error) if error.is_lost_race() => continue,
                 Err(error) => return Err(error.into()),
@@ -81,7 +90,7 @@ pub(crate) async fn apply(request: &ResourceRequest, kind: Kind) -> Result<Respo
         let written = match &old {
             None => insert(request, new.object, dry_run).await,
             Some(old) if dry_run || new.object == *old => Ok(new.object),
-            Some(_) => api_writes::save(&request.replica.core, new.object).await,
+            Some(old) => save(request, old, new.object).await,
         };
         match written {
             Ok(saved) => new.object = saved,

@@ -5,10 +5,10 @@
 
 use crate::impersonation::with_implicit_groups;
 use crate::impersonation_headers::requested_user;
+use crate::request_log;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
-use http::request::Parts;
 use http::{StatusCode, Uri, header};
 use percent_encoding::percent_decode_str;
 use portcullis_api::well_known::API_GROUPS;
@@ -17,9 +17,6 @@ use portcullis_identity::audit::{Decision, Event, Facts, Reason};
 use portcullis_replica::authn::{self, Authenticated};
 use portcullis_replica::{CreatedName, Replica, Status, source_address};
 use tower::Service;
-
-/// The caller chooses the URL, and must not choose how much is logged.
-const MAX_ACTION_CHARACTERS: usize = 512;
 
 /// This reads a path more loosely than kube-apiserver does, so that no spelling reaches the other login's server.
 pub(crate) fn is_in_our_groups(uri: &Uri) -> bool {
@@ -57,7 +54,7 @@ pub(crate) async fn answer(
     if target.is_some() && !may_impersonate {
         return Err(Status::forbidden("in this API group, --as needs a token from the cluster's login"));
     }
-    let write = describe_write(&parts);
+    let write = (!parts.method.is_safe()).then(|| request_log::describe(&parts));
     let source = source_address(&parts.extensions);
     parts.extensions.insert(Authenticated(target.as_ref().unwrap_or(&caller).clone()));
     let Ok(response) = api.call(Request::from_parts(parts, body)).await;
@@ -72,15 +69,6 @@ pub(crate) async fn answer(
         replica.core.audit(Event::ApiWrite, decision, facts);
     }
     Ok(response)
-}
-
-/// Returns `None` for a request that only reads.
-fn describe_write(request: &Parts) -> Option<String> {
-    if request.method.is_safe() {
-        return None;
-    }
-    let action = format!("{} {}", request.method, request.uri.path_and_query()?);
-    Some(action.chars().take(MAX_ACTION_CHARACTERS).collect())
 }
 
 /// Returns `None` if the request itself was at fault. After a server error, the write may or may not have been stored.

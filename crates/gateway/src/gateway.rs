@@ -2,9 +2,9 @@
 
 use crate::attributes::RequestKind;
 use crate::proxy::{self, Forwarding};
-use crate::streams::OpenStreams;
+use crate::streams::{Holder, OpenStreams};
 use crate::upstream::Upstream;
-use crate::{api_groups, impersonation, impersonation_token, tokens};
+use crate::{api_groups, impersonation, impersonation_token, request_log, tokens};
 use arc_swap::ArcSwapOption;
 use axum::Router;
 use axum::body::Body;
@@ -16,7 +16,7 @@ use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::well_known::{CANARY_USER, CANARY_VIA};
 use portcullis_identity::Outage;
-use portcullis_identity::review::{PresentedToken, ScopeEnforcer, review};
+use portcullis_identity::review::{PresentedToken, ScopeEnforcer, marked_token, review};
 use portcullis_pki::Trust;
 use portcullis_replica::{Replica, Status};
 use std::sync::Arc;
@@ -91,10 +91,11 @@ impl Gateway {
         let include_canaries = impersonates || !forwards_all;
         let token = tokens::find_our_token(request.headers(), include_canaries)?;
         let request = if forwards_all { request } else { require_our_token(request, token.as_deref())? };
-        let (parts, body) = request.into_parts();
+        let (mut parts, body) = request.into_parts();
 
         let mut servers = settings.bundle.installation.api_servers.as_slice();
         let mut impersonation = None;
+        let mut holder = None;
         if let Some(token) = &token {
             let caller = review(&self.replica.core, token, enforcer).await?.map_err(|_| Status::unauthorized())?;
             // The operator probes each API server in turn, so its canary may choose one.
@@ -104,16 +105,23 @@ impl Gateway {
                 let chosen = servers.iter().find(|server| *chosen_name == server.name);
                 servers = chosen.map_or(&[], std::slice::from_ref);
             }
+            if let Some(PresentedToken { object_name: token_name, .. }) = PresentedToken::parse(token) {
+                if settings.bundle.newest_spec().audit.requests {
+                    request_log::log(&self.replica.core, &parts, &caller.username, &token_name);
+                }
+                holder = Some(Arc::new(Holder { token_name, groups: caller.groups.clone() }));
+            }
             if impersonates {
                 let credential = self.impersonation_credential.load_full().ok_or(Outage::Unconfigured)?;
                 impersonation = Some(impersonation::authorize(&self.replica, &credential, caller, &parts).await?);
+            } else if let Some(marked) = marked_token(&self.replica.core, token, &caller)? {
+                tokens::replace(&mut parts.headers, &marked)?;
             }
         }
 
         let permit = self.acquire_permit(token.is_some())?;
-        let token_name = token.as_deref().and_then(PresentedToken::parse).map(|presented| presented.object_name);
-        let revoked = || self.streams.clone().wait_for_revocation(token_name.clone()).boxed();
-        let kind = if token_name.is_some() { RequestKind::of(&parts.method, &parts.uri) } else { RequestKind::Opaque };
+        let revoked = || self.streams.clone().wait_for_revocation(holder.clone()).boxed();
+        let kind = if holder.is_some() { RequestKind::of(&parts.method, &parts.uri) } else { RequestKind::Opaque };
         let request = Request::from_parts(parts, body);
         if settings.bundle.beside_another_login && api_groups::is_in_our_groups(request.uri()) {
             // Otherwise the rights of one credential could be used under the name of another.

@@ -1,6 +1,6 @@
 //! Reads and writes Kubernetes' `Impersonate-*` headers.
 
-use crate::tokens::WEBSOCKET_BEARER_PREFIX;
+use crate::tokens::remove_websocket_tokens;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use portcullis_identity::cluster::UserInfo;
@@ -60,24 +60,6 @@ impl ImpersonationHeaders {
         remove_websocket_tokens(headers);
         // This replaces every `Authorization` header that the caller sent.
         headers.extend(self.0);
-    }
-}
-
-fn remove_websocket_tokens(headers: &mut HeaderMap) {
-    let other_protocols: Vec<&str> = headers
-        .get_all(header::SEC_WEBSOCKET_PROTOCOL)
-        .into_iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|value| value.split(','))
-        .filter(|protocol| !protocol.contains(WEBSOCKET_BEARER_PREFIX))
-        .map(str::trim)
-        .collect();
-    let other_protocols = other_protocols.join(", ");
-    headers.remove(header::SEC_WEBSOCKET_PROTOCOL);
-    if let Ok(value) = HeaderValue::try_from(other_protocols)
-        && !value.is_empty()
-    {
-        headers.insert(header::SEC_WEBSOCKET_PROTOCOL, value);
     }
 }
 

@@ -20,6 +20,7 @@ mod impersonation_token;
 mod openshift;
 mod proxy;
 mod readiness;
+mod request_log;
 mod router;
 mod streams;
 mod tokens;

@@ -8,7 +8,7 @@ use portcullis_pki::seal::CANARY_PREFIX;
 use portcullis_replica::Status;
 
 /// A browser's WebSocket cannot set headers, so it sends its token as a subprotocol with this prefix.
-pub(crate) const WEBSOCKET_BEARER_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";
+const WEBSOCKET_BEARER_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";
 /// Go's decoder ignores spare bits in the last character, so one token has several spellings.
 const GO_BASE64URL: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true));
@@ -63,6 +63,33 @@ fn offers_no_other_token(protocols: &HeaderValue, token: &str) -> bool {
         .split(',')
         .filter_map(|protocol| protocol.split_once(WEBSOCKET_BEARER_PREFIX))
         .all(|(_, encoded)| GO_BASE64URL.decode(encoded.trim()).is_ok_and(|decoded| decoded == token.as_bytes()))
+}
+
+/// Makes `token` the request's only credential.
+pub(crate) fn replace(headers: &mut HeaderMap, token: &str) -> Result<(), Status> {
+    let mut bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| Status::unauthorized())?;
+    bearer.set_sensitive(true);
+    remove_websocket_tokens(headers);
+    headers.insert(header::AUTHORIZATION, bearer);
+    Ok(())
+}
+
+pub(crate) fn remove_websocket_tokens(headers: &mut HeaderMap) {
+    let other_protocols: Vec<&str> = headers
+        .get_all(header::SEC_WEBSOCKET_PROTOCOL)
+        .into_iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|value| value.split(','))
+        .filter(|protocol| !protocol.contains(WEBSOCKET_BEARER_PREFIX))
+        .map(str::trim)
+        .collect();
+    let other_protocols = other_protocols.join(", ");
+    headers.remove(header::SEC_WEBSOCKET_PROTOCOL);
+    if let Ok(value) = HeaderValue::try_from(other_protocols)
+        && !value.is_empty()
+    {
+        headers.insert(header::SEC_WEBSOCKET_PROTOCOL, value);
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! What must happen beside a write that comes through the cluster's API, such as `oc delete user`.
 
 use crate::accounts::reserved_names::reserve_deleted;
-use crate::audit::{Decision, Event, Facts, RevocationReason};
+use crate::audit::{Change, Decision, Event, Facts, RevocationReason};
 use crate::clients;
 use crate::core::Core;
 use crate::ending::revoke_where;
@@ -11,6 +11,7 @@ use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::{Identity, User};
 use portcullis_api::{Object, Resource, names};
 use portcullis_store::Error;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Creates an object, and waits for this replica's index to show it.
@@ -92,5 +93,45 @@ pub async fn fetch_client(core: &Core, name: &str) -> Result<Option<Arc<OAuthCli
     match names::service_account(name) {
         Some(_) => clients::find(core, name).await,
         None => Ok(core.store.fetch(name).await?),
+    }
+}
+
+/// Audits a write that `actor` has made. `before` is `None` for a new object.
+pub fn audit(core: &Core, actor: &str, before: Option<&Object>, after: &Object) {
+    let is_deleted = !after.meta().is_live();
+    // Logging out is no change to anyone's access.
+    if is_deleted && after.parties().is_some_and(|parties| parties.user == actor) {
+        return;
+    }
+    let (user, group) = match after {
+        Object::User(_) => (after.name(), ""),
+        Object::Identity(identity) => (identity.user.name.as_str(), ""),
+        Object::Group(_) => ("", after.name()),
+        _ => (after.parties().map_or("", |parties| parties.user), ""),
+    };
+    let facts = Facts { actor, user, group, ..Facts::default() };
+    let audit = |change, facts: Facts<'_>| core.audit(Event::Change(change), Decision::Allow, facts);
+
+    let (old_members, new_members) = (members_of(before), members_of(Some(after)));
+    let added = new_members.difference(&old_members).map(|&user| (Change::MemberAdded, user));
+    let removed = old_members.difference(&new_members).map(|&user| (Change::MemberRemoved, user));
+    let moves: Vec<_> = added.chain(removed).collect();
+    let change = match before {
+        _ if is_deleted => Change::ObjectDeleted,
+        None => Change::ObjectCreated,
+        Some(_) => Change::ObjectUpdated,
+    };
+    if change != Change::ObjectUpdated || moves.is_empty() {
+        audit(change, Facts { detail: &format!("{} {}", after.kind().name(), after.name()), ..facts });
+    }
+    for (change, user) in moves {
+        audit(change, Facts { user, ..facts });
+    }
+}
+
+fn members_of(object: Option<&Object>) -> BTreeSet<&str> {
+    match object {
+        Some(Object::Group(group)) if group.metadata.is_live() => group.users.iter().map(String::as_str).collect(),
+        _ => BTreeSet::new(),
     }
 }

@@ -122,7 +122,8 @@ async fn a_login_that_ends_before_it_is_complete_is_audited_as_a_login() {
     world.create(portcullis_api::Kind::RetiredPasswords, retired).await;
     let account = Account { id: "alice".to_owned(), password_fingerprint: "old".to_owned(), ..Account::default() };
     let provider = context.settings.provider("staff").unwrap();
-    let refusal = state::complete(&context, provider, Method::Basic, Verdict::Accepted(account)).await.unwrap_err();
+    let refusal =
+        state::complete(&context, provider, Method::Basic, Verdict::Accepted(account), None).await.unwrap_err();
     assert!(refusal.to_string().contains("during the login"), "{refusal}");
     assert_eq!(world.audit.take_summaries(), ["login deny access_denied"]);
 }

@@ -14,7 +14,7 @@ use portcullis_api::oauth::Renewal;
 use portcullis_api::scope;
 use portcullis_api::well_known::{CANARY_USER, KUBEADMIN_USER, SCOPES_EXTRA};
 use portcullis_pki::seal::{CANARY_PREFIX, Purpose};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::PoisonError;
 
 /// Who will hold a request to the token's scopes.
@@ -66,12 +66,19 @@ pub async fn review(
 }
 
 /// Whether a watch or an exec that a token opened may stay open. When that cannot be known, it may not.
-pub fn stream_may_continue(core: &Core, object_name: &str) -> bool {
+///
+/// `groups_held` are those that the token has had while the stream was open. Losing one ends the stream, because RBAC
+/// was asked only at its start. This adds the token's present groups to them.
+pub fn stream_may_continue(core: &Core, object_name: &str, groups_held: &mut BTreeSet<String>) -> bool {
     let Ok(settings) = core.settings() else { return false };
     let Ok(Ok(valid)) = validate_indexed(core, &settings, &PresentedToken::established(object_name)) else {
         return false;
     };
     if settings.bundle.stood_down || check_scopes(&settings, &valid, ScopeEnforcer::at_gateway(&settings)).is_err() {
+        return false;
+    }
+    groups_held.extend(valid.groups.iter().cloned());
+    if groups_held.len() > valid.groups.len() {
         return false;
     }
     let Some(renewal) = &valid.token.renewal else { return true };

@@ -169,6 +169,15 @@ mod tests {
     }
 
     #[test]
+    fn a_state_that_cannot_be_read_may_hold_a_suspension() {
+        let mut index = with_token(json!({}));
+        index.put(Kind::UserState, json!({"metadata": {"name": "alice"}, "userUID": "user-1"}));
+        assert!(verdict(&index, 1000).is_ok());
+        index.damage(Kind::UserState, "alice");
+        assert_eq!(verdict(&index, 1000), Err(InvalidToken::StateUnreadable));
+    }
+
+    #[test]
     fn kubeadmin_is_known_only_by_the_current_fingerprint() {
         let kubeadmin = |uid| with_token(json!({"userName": KUBEADMIN_USER, "userUID": uid}));
         assert_eq!(verdict(&kubeadmin("print"), 1000).unwrap(), [CLUSTER_ADMINS_GROUP]);

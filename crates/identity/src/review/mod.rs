@@ -4,6 +4,7 @@ mod activity;
 mod for_cluster;
 mod in_force;
 mod judge;
+mod marked;
 mod presented;
 mod validate;
 
@@ -12,5 +13,6 @@ pub use activity::record_all_uses;
 pub use for_cluster::{ScopeEnforcer, is_canary, review, stream_may_continue};
 pub use in_force::objects_in_force;
 pub(crate) use judge::ValidToken;
+pub use marked::{marked_token, review_for_api_server};
 pub use presented::PresentedToken;
 pub(crate) use validate::{validate, validate_text};

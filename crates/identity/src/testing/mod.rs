@@ -6,11 +6,13 @@
 
 mod admin;
 mod audit_log;
+mod authenticator;
 mod cluster;
 pub mod providers;
 mod world;
 
 pub use admin::{FakeAdminCluster, FakeFile};
 pub use audit_log::AuditLog;
+pub use authenticator::{SoftwarePasskey, totp_code};
 pub use cluster::FakeCluster;
 pub use world::{ISSUER, TestReplica, World, bundle, settings};

@@ -5,6 +5,7 @@ use super::audit_log::AuditLog;
 use super::cluster::FakeCluster;
 use super::providers::{FakeProvider, htpasswd, line};
 use crate::accounts::admin::{AccountFile, Admin};
+use crate::caller::Caller;
 use crate::cluster::UserInfo;
 use crate::context::Context;
 use crate::core::Core;
@@ -119,6 +120,17 @@ impl World {
     /// A request to the first replica.
     pub fn context(&self) -> Context {
         Context::new(self.replicas[0].core.clone(), Ipv4Addr::LOCALHOST.into()).unwrap()
+    }
+
+    /// Someone who may do everything, at the first replica.
+    pub fn root(&self) -> Caller {
+        self.cluster.allow("root", "*");
+        Caller::new(&self.context(), &UserInfo { username: "root".to_owned(), ..UserInfo::default() }).unwrap()
+    }
+
+    /// The holder of a token, as kube-apiserver would present them.
+    pub async fn caller(&self, token: &str) -> Caller {
+        Caller::new(&self.context(), &self.review(token).await.unwrap()).unwrap()
     }
 
     /// Puts `bundle` in force, as the operator does.

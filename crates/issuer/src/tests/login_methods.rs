@@ -9,7 +9,7 @@ use portcullis_identity::testing::providers::{self, FakeProvider};
 use serde_json::json;
 
 /// Beside `staff`, there are `sso`, which has the account `carol`, and the front proxy `proxy`.
-async fn site_with_every_method() -> Site {
+pub async fn site_with_every_method() -> Site {
     let mut site = Site::new().await;
     let sso = FakeProvider::new(providers::Kind::Redirects);
     sso.add_account("carol", "", &["engineers"]);
@@ -19,7 +19,7 @@ async fn site_with_every_method() -> Site {
 }
 
 /// The last answer that a login by this method gets: the redirect with a code, or whatever refuses it.
-async fn log_in_by(site: &Site, method: &str) -> Answer {
+pub async fn log_in_by(site: &Site, method: &str) -> Answer {
     let mut browser = site.agent();
     let answer = match method {
         "basic" => return site.authorize("alice", "client_id=app&response_type=code").await,
@@ -31,7 +31,7 @@ async fn log_in_by(site: &Site, method: &str) -> Answer {
     if is_accepted { browser.get(answer.location()).await } else { answer }
 }
 
-const METHODS: [(&str, &str); 4] = [("basic", "alice"), ("form", "bob"), ("redirect", "carol"), ("header", "dave")];
+pub const METHODS: [(&str, &str); 4] = [("basic", "alice"), ("form", "bob"), ("redirect", "carol"), ("header", "dave")];
 
 #[tokio::test(start_paused = true)]
 async fn each_method_gives_a_token_and_one_login_line_that_names_it() {

@@ -27,7 +27,7 @@ async fn an_id_token_tells_when_the_person_logged_in_and_is_worthless_on_the_clu
     let uid = site.get(Kind::User, "alice").await.unwrap().meta().uid.clone();
     let expected = json!({
         "iss": ISSUER, "aud": "app", "sub": uid, "preferred_username": "alice", "groups": ["team"], "nonce": "n",
-        "auth_time": logged_in_at, "iat": logged_in_at + 20, "exp": logged_in_at + 620,
+        "amr": ["pwd"], "auth_time": logged_in_at, "iat": logged_in_at + 20, "exp": logged_in_at + 620,
     });
     assert_eq!(unverified_claims(id_token).unwrap(), expected);
     assert_eq!(site.review(id_token).await, Err(InvalidToken::Unknown));

@@ -100,7 +100,7 @@ async fn a_session_that_only_an_open_stream_uses_is_rechecked_too() {
     let stays_open_for = async |seconds| {
         for _ in 0..seconds {
             site.pass(1).await;
-            if !stream_may_continue(&site.replicas[0].core, &name) {
+            if !stream_may_continue(&site.replicas[0].core, &name, &mut Default::default()) {
                 return false;
             }
         }

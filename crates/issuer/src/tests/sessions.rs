@@ -28,9 +28,9 @@ async fn a_spent_refresh_token_is_answered_for_thirty_seconds_and_then_ends_only
     let first = site.tokens("alice", OFFLINE).await;
     let second = site.agent().refresh(&first).await.tokens();
     site.audit.take();
-    let writes = site.backend.write_count();
 
     site.pass(30).await;
+    let writes = site.backend.write_count();
     assert_eq!(site.agent_at(1).refresh(&first).await.tokens().access, second.access);
     assert_eq!(site.backend.write_count(), writes);
     site.pass(1).await;

@@ -59,7 +59,7 @@ async fn log_in(world: &World, name: &str, password: &str) -> Option<OAuthAccess
     world.settle().await;
     let password = &password.into();
     let attempt = PasswordAttempt { name, password, method: Method::Basic, provider: None, known_browser_cookie: None };
-    let login = with_password(&world.context(), attempt).await.ok()?;
+    let login = with_password(&world.context(), attempt).await.ok()?.done(&world.context()).ok()?;
     Some(OAuthAccessToken {
         scopes: vec!["user:full".to_owned()],
         user_name: login.user_name().to_owned(),

@@ -1,0 +1,36 @@
+//! Keeps kube-apiserver's token cache from outlasting a grant.
+//!
+//! kube-apiserver remembers a token's groups for at least 10 s. A watch or an exec that was opened in that time would
+//! have a group that the gateway knows nothing of, and would never be closed. So for someone with grants, the gateway
+//! adds a digest of their groups to the token. Other groups then make another token, which is not in the cache.
+
+use super::for_cluster::{ScopeEnforcer, review};
+use crate::cluster::UserInfo;
+use crate::core::Core;
+use crate::invalid_token::InvalidToken;
+use crate::outage::Outage;
+use portcullis_pki::token::sha256_base64url;
+use portcullis_store::Error as StoreError;
+
+const SEPARATOR: &str = "~groups~";
+
+fn digest(user: &UserInfo) -> String {
+    // No group's name has a slash.
+    sha256_base64url(user.groups.join("/").as_bytes())
+}
+
+/// What the gateway sends in place of `token`, which is `user`'s. Returns `None` if it sends the token itself.
+pub fn marked_token(core: &Core, token: &str, user: &UserInfo) -> Result<Option<String>, Outage> {
+    let has_grants = core.store.index()?.grants_of(&user.username).next().is_some();
+    Ok(has_grants.then(|| format!("{token}{SEPARATOR}{}", digest(user))))
+}
+
+/// Reviews a token for kube-apiserver. The gateway itself takes no marked token, so a client cannot choose its mark.
+pub async fn review_for_api_server(core: &Core, text: &str) -> Result<Result<UserInfo, InvalidToken>, Outage> {
+    let (token, mark) = text.split_once(SEPARATOR).map_or((text, None), |(token, mark)| (token, Some(mark)));
+    match review(core, token, ScopeEnforcer::ApiServer).await? {
+        // The gateway's replica and this one disagree for a moment. An error is not cached, and is tried again.
+        Ok(user) if mark.is_some_and(|mark| mark != digest(&user)) => Err(StoreError::Stale.into()),
+        verdict => Ok(verdict),
+    }
+}
