@@ -169,6 +169,21 @@ mod tests {
     }
 
     #[test]
+    fn a_suspension_or_a_revocation_ends_a_token_before_it_is_deleted() {
+        let mut index = with_token(json!({"source": {"revocations": 1}}));
+        for (revocations, suspension, refusal) in [
+            (1, json!(null), None),
+            (1, json!({}), Some(InvalidToken::UserDisabled)),
+            (2, json!(null), Some(InvalidToken::SessionsEnded)),
+            (0, json!(null), Some(InvalidToken::SessionsEnded)),
+        ] {
+            let state = json!({"metadata": {"name": "alice"}, "userUID": "user-1", "revocations": revocations, "suspension": suspension});
+            index.put(Kind::UserState, state);
+            assert_eq!(verdict(&index, 1000).err(), refusal);
+        }
+    }
+
+    #[test]
     fn a_state_that_cannot_be_read_may_hold_a_suspension() {
         let mut index = with_token(json!({}));
         index.put(Kind::UserState, json!({"metadata": {"name": "alice"}, "userUID": "user-1"}));
