@@ -27,6 +27,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("keystone-manage", "python3-keystone"),
     ("ldapmodify", "ldap-utils"),
     ("nginx", "nginx-light"),
+    ("oathtool", "oathtool"),
     ("openssl", "openssl"),
     ("promtool", "prometheus"),
     ("python3", "python3"),

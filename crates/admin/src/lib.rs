@@ -3,9 +3,13 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release. The flags are public, so add to them,
 //! and never change or remove one.
 
+pub mod access;
+pub mod audit;
 pub mod cluster;
+mod dates;
 pub mod doctor;
 mod duration;
+pub mod group;
 pub mod hosted;
 pub mod htpasswd;
 pub mod install;
@@ -14,6 +18,7 @@ pub mod login_settings;
 pub mod objects;
 pub mod people_api;
 mod published;
+mod rights;
 mod status;
 pub mod transfer;
 pub mod user;

@@ -11,6 +11,7 @@ use portcullis_client::terminal::{note, plain};
 use portcullis_pki::explain;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::fmt;
 use std::time::Duration;
 use url::Url;
 
@@ -22,6 +23,34 @@ pub const OPTIONAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const NO_SUCH_PATH: [&str; 2] = ["the server could not find the requested resource", "404 page not found"];
 const NO_REPLICA: &str = "`portcullis doctor` may say why";
 
+/// An answer that is not a success. Its message is fit to show.
+#[derive(Debug)]
+struct Refused {
+    code: u16,
+    message: String,
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refused {}
+
+/// Returns the HTTP status of the answer that caused `error`, if an answer did.
+pub(crate) fn status_of(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Refused>().map(|refused| refused.code)
+}
+
+/// Reads something that may not exist.
+pub(crate) async fn find<T: DeserializeOwned>(client: &kube::Client, path: &[&str]) -> Result<Option<T>> {
+    match get(client, path, &[]).await {
+        Err(error) if status_of(&error) == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// `path` holds the segments below [`API_PATH`]. Parameters whose value is empty are left out.
 pub async fn get<T: DeserializeOwned>(client: &kube::Client, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
     parse(&send(client, request(Method::GET, path, query, Vec::new())?, REQUEST_TIMEOUT).await?)
@@ -29,7 +58,17 @@ pub async fn get<T: DeserializeOwned>(client: &kube::Client, path: &[&str], quer
 
 /// The request is sent once, because a second one could grant or invite twice.
 pub async fn post<T: DeserializeOwned>(client: &kube::Client, path: &[&str], body: &impl Serialize) -> Result<T> {
-    parse(&send(client, request(Method::POST, path, &[], serde_json::to_vec(body)?)?, REQUEST_TIMEOUT).await?)
+    write(client, Method::POST, path, &[], body).await
+}
+
+pub(crate) async fn write<T: DeserializeOwned>(
+    client: &kube::Client,
+    method: Method,
+    path: &[&str],
+    query: &[(&str, &str)],
+    body: &impl Serialize,
+) -> Result<T> {
+    parse(&send(client, request(method, path, query, serde_json::to_vec(body)?)?, REQUEST_TIMEOUT).await?)
 }
 
 /// Adds a change that a command has made to the audit history. The change stands either way, so a failure is a warning.
@@ -64,10 +103,16 @@ fn request(method: Method, path: &[&str], query: &[(&str, &str)], body: Vec<u8>)
 async fn send(client: &kube::Client, request: Request<Vec<u8>>, timeout: Duration) -> Result<String> {
     match tokio::time::timeout(timeout, client.request_text(request)).await {
         Ok(Ok(body)) => Ok(body),
-        Ok(Err(kube::Error::Api(status))) => bail!(describe(&status)),
+        // This is not a `Refused`, because it must not be taken for a missing person or Group.
+        Ok(Err(kube::Error::Api(status))) if is_unserved(&status) => bail!(describe(&status)),
+        Ok(Err(kube::Error::Api(status))) => Err(Refused { code: status.code, message: describe(&status) }.into()),
         Ok(Err(error)) => Err(error).context("cannot reach the cluster"),
         Err(_) => bail!("no replica answered within {} s; {NO_REPLICA}", timeout.as_secs()),
     }
+}
+
+fn is_unserved(status: &Status) -> bool {
+    status.code == 404 && NO_SUCH_PATH.contains(&status.message.trim())
 }
 
 /// The replicas' own messages are fit to show. Those from the servers in front of them need explaining.
@@ -75,7 +120,7 @@ pub(crate) fn describe(status: &Status) -> String {
     let message = plain(status.message.trim());
     match status.code {
         401 => "the cluster does not accept your credentials; log in again".to_owned(),
-        404 if NO_SUCH_PATH.contains(&message.as_str()) => {
+        _ if is_unserved(status) => {
             "this address does not serve Portcullis's API for people; install or upgrade Portcullis, or on a hosted \
              cluster, use the gateway's address"
                 .to_owned()

@@ -60,6 +60,16 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
     Ok(())
 }
 
+/// Returns the session, with its token renewed if that is due, or if the caller says that it `was_refused`.
+pub(crate) async fn current_session(key: &SessionKey, was_refused: bool, clock: &Clock) -> Result<Session> {
+    let file = SessionFile::of(key)?;
+    let session = read_session(&file, key)?;
+    if was_refused || is_due_for_renewal(&session.tokens, clock.now()) {
+        return renew(&file, &session.tokens, key, clock).await;
+    }
+    Ok(session)
+}
+
 fn is_due_for_renewal(tokens: &Tokens, now: Timestamp) -> bool {
     now >= tokens.renew_at || now + MAX_CLOCK_SETBACK < tokens.obtained
 }

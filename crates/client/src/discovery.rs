@@ -64,30 +64,47 @@ pub(crate) fn parse_address(typed: &str) -> Result<Origin> {
     Origin::parse(&url.origin().ascii_serialization()).with_context(|| format!("that is not a URL; {ADVICE}"))
 }
 
-pub(crate) async fn discover(typed: Origin, verifier: &mut ServerVerifier<'_>) -> Result<Discovered> {
-    let unverified = verifier.connect(&typed).await?;
+/// The server at the address that was typed, and the issuer that it names.
+struct FoundIssuer {
+    typed_server: Server,
+    issuer: Server,
+    configuration: OpenIdConfiguration,
+}
+
+async fn find_issuer(typed: &Origin, verifier: &mut ServerVerifier<'_>) -> Result<FoundIssuer> {
+    let unverified = verifier.connect(typed).await?;
     // Nobody should be asked to trust a server that does not even claim to be Portcullis.
     if let Ok((status, body)) = unverified.get(METADATA_PATH).await {
-        parse_document::<OAuthMetadata>(&typed, METADATA_PATH, status, &body)?;
+        parse_document::<OAuthMetadata>(typed, METADATA_PATH, status, &body)?;
     }
-    let typed_server = verifier.verify(&typed, &unverified)?;
+    let typed_server = verifier.verify(typed, &unverified)?;
     let metadata: OAuthMetadata = fetch_document(&typed_server, METADATA_PATH).await?;
 
-    let parse_origin = |url: &str| {
-        Origin::parse(url).with_context(|| format!("{} names a bad address: {}", typed.url(), one_line(url)))
-    };
-    let mut issuer = verifier.connect_and_verify(&parse_origin(&metadata.issuer)?).await?;
+    let issuer = verifier.connect_and_verify(&origin_named_by(typed, &metadata.issuer)?).await?;
     let configuration: OpenIdConfiguration = fetch_document(&issuer, OPENID_PATH).await?;
     ensure!(
         configuration.issuer == metadata.issuer && configuration.has_all_endpoints_at(&issuer.origin),
         "{} describes another issuer than itself; tell your administrator",
         issuer.origin.url()
     );
+    Ok(FoundIssuer { typed_server, issuer, configuration })
+}
+
+fn origin_named_by(server: &Origin, url: &str) -> Result<Origin> {
+    Origin::parse(url).with_context(|| format!("{} names a bad address: {}", server.url(), one_line(url)))
+}
+
+pub(crate) async fn issuer_of(cluster: &Origin, verifier: &mut ServerVerifier<'_>) -> Result<Server> {
+    Ok(find_issuer(cluster, verifier).await?.issuer)
+}
+
+pub(crate) async fn discover(typed: Origin, verifier: &mut ServerVerifier<'_>) -> Result<Discovered> {
+    let FoundIssuer { typed_server, mut issuer, configuration } = find_issuer(&typed, verifier).await?;
     let mut cluster = if configuration.kubernetes_server.is_empty() {
         ensure!(typed != issuer.origin, "that is the login server's address; give the API server's, as for `oc login`");
         typed_server
     } else {
-        verifier.connect_and_verify(&parse_origin(&configuration.kubernetes_server)?).await?
+        verifier.connect_and_verify(&origin_named_by(&typed, &configuration.kubernetes_server)?).await?
     };
 
     let (cluster_may_rotate, issuer_may_rotate) =

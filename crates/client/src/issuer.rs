@@ -48,10 +48,13 @@ pub(crate) struct IssuerClient<'a> {
 }
 
 impl Issuer {
-    pub fn client(&self) -> Result<IssuerClient<'_>> {
+    pub fn server(&self) -> Result<Server> {
         let origin = Origin::parse(&self.url).context("the issuer is not an https URL")?;
-        let server = Server { origin, authority: self.certificate_authority.clone() };
-        Ok(IssuerClient { issuer: self, http: server.client()? })
+        Ok(Server { origin, authority: self.certificate_authority.clone() })
+    }
+
+    pub fn client(&self) -> Result<IssuerClient<'_>> {
+        Ok(IssuerClient { issuer: self, http: self.server()?.client()? })
     }
 }
 

@@ -1,4 +1,5 @@
-//! The commands that a person runs on their own machine: `login`, `credential` and `logout`.
+//! The commands that a person runs on their own machine: `login`, `credential`, `logout`, `whoami`, `passwd`
+//! and `mfa`.
 //!
 //! This crate depends on no server, operator or Kubernetes client. Its public modules hold what every command needs
 //! of the terminal and of a person's files.
@@ -6,6 +7,7 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release. The flags are public, so add to them,
 //! and never change or remove one.
 
+mod account;
 mod cache;
 mod certificates;
 mod credential;
@@ -20,12 +22,15 @@ mod login;
 mod logout;
 pub mod password;
 pub mod paths;
+mod qr_code;
 mod rotation;
 mod session_key;
 pub mod table;
 pub mod terminal;
 mod trust;
+pub mod wording;
 
+pub use account::{AccountOptions, MfaOptions, PasswdOptions, mfa, passwd, whoami};
 pub use credential::{CredentialOptions, credential};
 pub use login::{LoginOptions, login};
 pub use logout::{LogoutOptions, logout};

@@ -1,10 +1,10 @@
-//! Reads a password from the terminal, without echo, or from standard input.
+//! Reads a password or a one-time code, from the terminal or from standard input.
 
 use crate::terminal::without_control_characters;
 use anyhow::{Context, Result, ensure};
 use encoding_rs::UTF_8;
 use portcullis_api::Secret;
-use std::io::{BufRead, IsTerminal, Read, stdin};
+use std::io::{BufRead, IsTerminal, Read, Write, stderr, stdin};
 use zeroize::Zeroizing;
 
 const MAX_INPUT_BYTES: u64 = 4096;
@@ -18,6 +18,25 @@ pub fn read(prompt: &str) -> Result<Secret> {
     };
     ensure!(!password.is_empty(), "the password is empty; type it at a terminal, or give it on standard input");
     Ok(password)
+}
+
+/// At a terminal the password is asked for twice, unless `ask_once` is set. `check` sees it before the second time.
+pub fn read_new(name: &str, ask_once: bool, check: impl Fn(&Secret) -> Result<()>) -> Result<Secret> {
+    let password = read(&format!("New password for {name}: "))?;
+    check(&password)?;
+    if stdin().is_terminal() && !ask_once {
+        ensure!(read("Again: ")? == password, "the passwords differ; nothing was changed");
+    }
+    Ok(password)
+}
+
+/// A code works only once, so it is echoed. Spaces are dropped, because apps show one in the middle. It may be empty.
+pub(crate) fn read_code(prompt: &str) -> Result<Secret> {
+    if stdin().is_terminal() {
+        write!(stderr(), "{prompt}")?;
+    }
+    let line = first_line(stdin().lock().take(MAX_INPUT_BYTES)).context("cannot read the code")?;
+    Ok(line.expose().replace(char::is_whitespace, "").into())
 }
 
 /// Returns the first line, without a byte order mark or a line ending. It reads no further than that line, because

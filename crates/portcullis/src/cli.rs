@@ -2,13 +2,16 @@
 
 use crate::daemons::{HostedOperatorOptions, OperatorOptions, ServeOptions};
 use clap::{Parser, Subcommand};
+use portcullis_admin::access::AccessOptions;
+use portcullis_admin::audit::AuditOptions;
 use portcullis_admin::doctor::DoctorOptions;
+use portcullis_admin::group::GroupOptions;
 use portcullis_admin::hosted::{KubeconfigsOptions, RotateOptions};
 use portcullis_admin::install::{InstallOptions, UninstallOptions};
 use portcullis_admin::transfer::{ExportOptions, ImportOptions};
 use portcullis_admin::user::UserOptions;
 use portcullis_admin::wait::WaitOptions;
-use portcullis_client::{CredentialOptions, LoginOptions, LogoutOptions};
+use portcullis_client::{AccountOptions, CredentialOptions, LoginOptions, LogoutOptions, MfaOptions, PasswdOptions};
 use portcullis_local::{LocalAction, UpOptions};
 
 /// Cluster login for Kubernetes and OpenShift.
@@ -38,14 +41,26 @@ pub enum Command {
     Wait(WaitOptions),
     /// Say why login is down. Exit 0 if healthy, 1 if unhealthy, 3 if unknown, 2 if the input cannot be read
     Doctor(DoctorOptions),
-    /// Manage the users of an HTPasswd provider
+    /// Add, invite, list, disable and remove people
     User(UserOptions),
+    /// Manage Groups and their members
+    Group(GroupOptions),
+    /// Grant, request and approve membership of a group for a time, and review who can do what
+    Access(AccessOptions),
+    /// Show who changed accounts and access, and who logged in
+    Audit(AuditOptions),
     /// Log in to a cluster, and set kubectl up to use the session
     Login(LoginOptions),
     /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig
     Credential(CredentialOptions),
     /// End a session
     Logout(LogoutOptions),
+    /// Show who you are logged in as, with your groups and your session's end
+    Whoami(AccountOptions),
+    /// Change your own password
+    Passwd(PasswdOptions),
+    /// Manage your own second factors
+    Mfa(MfaOptions),
     /// Write a backup of users, groups, clients, tokens and login settings
     Export(ExportOptions),
     /// Restore a backup, or move in from OpenShift

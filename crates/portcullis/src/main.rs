@@ -7,7 +7,7 @@ mod process;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command, HostedCommand};
-use portcullis_admin::{doctor, hosted, install, transfer, user, wait};
+use portcullis_admin::{access, audit, doctor, group, hosted, install, transfer, user, wait};
 use portcullis_client::terminal::note;
 use portcullis_clock::Clock;
 use std::io::Write;
@@ -50,9 +50,15 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
         Command::Wait(options) => wait::run(options, clock).await?,
         Command::Doctor(options) => return Ok(doctor::run(options, clock).await),
         Command::User(options) => user::run(options, clock).await?,
+        Command::Group(options) => group::run(options).await?,
+        Command::Access(options) => access::run(options, clock).await?,
+        Command::Audit(options) => audit::run(options, clock).await?,
         Command::Login(options) => portcullis_client::login(options, clock).await?,
         Command::Credential(options) => portcullis_client::credential(options, clock).await?,
         Command::Logout(options) => portcullis_client::logout(options).await?,
+        Command::Whoami(options) => portcullis_client::whoami(options, clock).await?,
+        Command::Passwd(options) => portcullis_client::passwd(options, clock).await?,
+        Command::Mfa(options) => portcullis_client::mfa(options, clock).await?,
         Command::Export(options) => transfer::export(options, clock).await?,
         Command::Import(options) => transfer::import(options, clock).await?,
         Command::Hosted(HostedCommand::Operator(options)) => daemons::hosted_operator(options, clock).await?,

@@ -21,6 +21,11 @@ impl ProviderAnnotation {
         }
     }
 
+    /// The providers that own `group`. One whose name does not fit in an annotation is given as a digest.
+    pub fn owners_of(group: &Group) -> impl Iterator<Item = &str> {
+        keys_on(group).filter_map(|key| key.strip_prefix(KEY_PREFIX))
+    }
+
     pub fn key(&self) -> &str {
         &self.0
     }

@@ -5,27 +5,34 @@ use super::context::CommandContext;
 use super::options::PasswordOptions;
 use super::provider::{self, HtpasswdProvider};
 use super::wording::explain;
-use super::{bindings, password, rollout};
+use super::{bindings, invite, password, rollout};
+use crate::group::members;
 use crate::htpasswd;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
+use portcullis_api::Secret;
 use portcullis_api::names::{self, encode_account};
+use portcullis_api::people::{InvitationLink, InvitationRequest, ReportedEvent};
 use portcullis_client::terminal::note;
 use portcullis_identity::accounts::admin::{AccountFile, NewAccount, TargetUser};
 use portcullis_providers::htpasswd::PasswordFile;
 use portcullis_store::bindings::Binding;
 use serde_json::json;
+use std::collections::BTreeSet;
 
 #[derive(Args)]
 pub(super) struct AddOptions {
     #[command(flatten)]
     password: PasswordOptions,
+    /// A Group to join, which is created if it is missing. Repeatable
+    #[arg(long, value_name = "GROUP", value_parser = members::parse_group)]
+    group: Vec<String>,
     /// A ClusterRole to grant, such as view, edit or cluster-admin
     #[arg(long)]
     role: Option<String>,
-    /// Grant the role in this namespace only [default: everywhere]
+    /// Grant the role in this namespace only. Repeatable [default: everywhere]
     #[arg(short, long, value_name = "NS", requires = "role", value_parser = parse_namespace)]
-    namespace: Option<String>,
+    namespace: Vec<String>,
     /// Give the account whatever groups and roles the name's last holder has left
     #[arg(long)]
     inherit: bool,
@@ -39,14 +46,23 @@ fn parse_namespace(text: &str) -> Result<String, &'static str> {
 
 pub(super) async fn add(context: &CommandContext<'_>, options: &AddOptions) -> Result<()> {
     let CommandContext { client, admin, .. } = context;
-    let name = options.password.account.name.as_str();
+    let PasswordOptions { account: account_options, invite: is_invited, .. } = &options.password;
+    let name = account_options.name.as_str();
     PasswordFile::check_name(name).map_err(|rule| anyhow!("the name {rule}"))?;
     let provider = provider::select_for_new_account(client, context.chosen_provider).await?;
     let identity = provider.identity_name(name);
     let account = NewAccount::new(admin, &provider, name).await.map_err(explain)?;
+    // Only the replicas serve Groups and invitations.
+    if *is_invited || !options.group.is_empty() {
+        rollout::await_first_start(client, account_options.timeout, context.clock).await?;
+    }
 
     let mut plan = make_plan(client, &account, &identity, options).await?;
-    let hash = password::read_and_hash(name, options.password.password_stdin)?;
+    let hash = if *is_invited {
+        password::hash_of_random()?
+    } else {
+        password::read_and_hash(name, options.password.password_stdin)?
+    };
     let old_fingerprint = provider.fingerprint_in_force(name).await.map_err(explain)?;
     // Much can have changed while a person was typing, or while an earlier account of this name was being removed.
     if password::is_interactive() || old_fingerprint.is_some() {
@@ -61,21 +77,26 @@ pub(super) async fn add(context: &CommandContext<'_>, options: &AddOptions) -> R
         htpasswd::add_provider(client, &provider.name).await.with_context(advice)?;
         note(format!("Made provider {}, which reads {location}", provider.name));
     }
-    if let Some(binding) = &plan.binding {
-        let advice = || format!("{name} is in {location}, but the rest failed; remove the account, and add it again");
-        bindings::create(client, binding).await.with_context(advice)?;
+    let advice = || format!("{name} is in {location}, but the rest failed; remove the account, and add it again");
+    plan.give_rights(client).await.with_context(advice)?;
+    let is_in_force = context.await_in_force(account_options, &provider, name, Some(&hash)).await;
+    let detail = format!("provider {}, with {}", provider.name, plan.describe_rights());
+    context.audit(ReportedEvent::UserAdded, &plan.user.name, &detail).await;
+
+    let mut link = None;
+    if *is_invited {
+        link = Some(invite_owner(client, &provider, &plan.user.name, &hash, options).await?);
     }
-    let is_in_force = context.await_in_force(&options.password.account, &provider, name, Some(&hash)).await;
-    report(context, &provider, name, &plan, is_in_force).await;
-    Ok(())
+    report(context, &provider, name, &plan, is_in_force, link).await
 }
 
 struct Plan {
     user: TargetUser,
-    binding: Option<Binding>,
+    bindings: Vec<Binding>,
+    groups: BTreeSet<String>,
 }
 
-/// Writes nothing. Fails if the account may not be added, or its role cannot be granted.
+/// Writes nothing. Fails if the account may not be added or invited, or cannot have its role or its groups.
 async fn make_plan(
     client: &kube::Client,
     account: &NewAccount<'_, KubernetesCluster>,
@@ -83,29 +104,98 @@ async fn make_plan(
     options: &AddOptions,
 ) -> Result<Plan> {
     let user = account.choose_user(options.inherit).await.map_err(explain)?;
-    let mut binding = None;
+    let mut bindings = Vec::new();
     if let Some(role) = &options.role {
-        let namespace = options.namespace.as_deref().unwrap_or_default();
-        binding = Some(bindings::plan(client, identity, &user.name, role, namespace).await?);
+        let mut namespaces: BTreeSet<&str> = options.namespace.iter().map(String::as_str).collect();
+        if namespaces.is_empty() {
+            namespaces.insert("");
+        }
+        for namespace in namespaces {
+            bindings.push(bindings::plan(client, identity, &user.name, role, namespace).await?);
+        }
     }
-    Ok(Plan { user, binding })
+    let groups: BTreeSet<String> = options.group.iter().cloned().collect();
+    for group in &groups {
+        members::check_joinable(client, group, &user.name).await.context("--group")?;
+    }
+    if options.password.invite {
+        invite::require_right(client, &user.name).await?;
+    }
+    Ok(Plan { user, bindings, groups })
 }
 
-async fn report(context: &CommandContext<'_>, provider: &HtpasswdProvider, name: &str, plan: &Plan, is_in_force: bool) {
+impl Plan {
+    async fn give_rights(&self, client: &kube::Client) -> Result<()> {
+        for binding in &self.bindings {
+            bindings::create(client, binding).await?;
+        }
+        for group in &self.groups {
+            if members::join(client, group, &self.user.name).await? {
+                note(format!("Made Group {group}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn describe_rights(&self) -> String {
+        let roles = self.bindings.iter().map(Binding::describe_role);
+        let rights: Vec<String> = roles.chain(self.groups.iter().map(|group| format!("group {group}"))).collect();
+        if rights.is_empty() { "no role".to_owned() } else { rights.join(", ") }
+    }
+}
+
+async fn invite_owner(
+    client: &kube::Client,
+    provider: &HtpasswdProvider,
+    user: &str,
+    hash: &Secret,
+    options: &AddOptions,
+) -> Result<InvitationLink> {
+    let request = InvitationRequest {
+        reset_password: true,
+        provider: provider.name.clone(),
+        fingerprint: PasswordFile::fingerprint_of(hash.expose()),
+        valid_seconds: options.password.valid_for.unwrap_or_default(),
+    };
+    invite::request_link(client, user, &request).await.map_err(|error| {
+        anyhow!(
+            "{user} was added, with a password that nobody knows, but not invited: {}\n\
+             To finish, run: portcullis user passwd --invite {} -- {}",
+            portcullis_pki::explain(error.as_ref()),
+            rollout::flag("provider", &provider.name),
+            names::shell_word(user)
+        )
+    })
+}
+
+async fn report(
+    context: &CommandContext<'_>,
+    provider: &HtpasswdProvider,
+    name: &str,
+    plan: &Plan,
+    is_in_force: bool,
+    link: Option<InvitationLink>,
+) -> Result<()> {
     let user = &plan.user.name;
     let login = rollout::login_command(&context.client, name, context.chosen_provider).await;
     let as_user = if *user == encode_account(name) { String::new() } else { format!(" as User {user}") };
-    let role = plan.binding.as_ref().map_or("no role".to_owned(), Binding::describe_role);
-    let next_step = match &login {
-        Some(command) => format!("To log in, {name} runs:\n\n  {command}"),
-        None => "The cluster has no address for logins yet; `portcullis wait` says why.".to_owned(),
+    let next_step = match (&link, &login) {
+        (Some(link), _) => invite::describe(name, link),
+        (None, Some(command)) => format!("To log in, {name} runs:\n\n  {command}"),
+        (None, None) => "The cluster has no address for logins yet; `portcullis wait` says why.".to_owned(),
     };
-    let json = json!({
+    let mut json = json!({
         "name": name,
         "provider": provider.name,
-        "bindings": Vec::from_iter(plan.binding.iter().map(bindings::to_json)),
+        "bindings": Vec::from_iter(plan.bindings.iter().map(bindings::to_json)),
         "inForce": is_in_force,
         "login": login,
     });
-    context.report(&json, &format!("Added {name}{as_user}, with {role}. {next_step}"));
+    if !plan.groups.is_empty() {
+        json_patch::merge(&mut json, &json!({"groups": plan.groups}));
+    }
+    if let Some(link) = link {
+        json_patch::merge(&mut json, &json!(link));
+    }
+    context.output.print(&json, format!("Added {name}{as_user}, with {}. {next_step}", plan.describe_rights()))
 }

@@ -4,12 +4,13 @@ use super::cluster::KubernetesCluster;
 use super::options::AccountOptions;
 use super::provider::HtpasswdProvider;
 use super::rollout;
+use crate::people_api;
 use portcullis_api::Secret;
-use portcullis_client::terminal::{Output, note, say};
+use portcullis_api::people::ReportedEvent;
+use portcullis_client::terminal::{Output, note};
 use portcullis_clock::Clock;
 use portcullis_identity::accounts::admin::{Admin, forget_earlier_passwords};
 use portcullis_providers::htpasswd::PasswordFile;
-use serde_json::Value;
 
 pub(super) struct CommandContext<'a> {
     pub client: kube::Client,
@@ -49,10 +50,8 @@ impl CommandContext<'_> {
         true
     }
 
-    pub fn report(&self, json: &Value, text: &str) {
-        match self.output {
-            Output::Json => say(json.to_string()),
-            Output::Text => say(text),
-        }
+    /// These commands write to the cluster themselves, so no replica would otherwise know who made the change.
+    pub async fn audit(&self, event: ReportedEvent, user: &str, detail: &str) {
+        people_api::report_change(&self.client, event, user, detail).await;
     }
 }

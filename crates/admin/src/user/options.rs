@@ -2,6 +2,8 @@
 
 use crate::duration::parse_duration;
 use clap::Args;
+use portcullis_api::duration::parse_seconds;
+use portcullis_identity::accounts::admin::user_name_for;
 use std::time::Duration;
 
 #[derive(Args)]
@@ -23,4 +25,22 @@ pub(super) struct PasswordOptions {
     /// Read the password from standard input, as happens anyway when that is not a terminal
     #[arg(long)]
     pub password_stdin: bool,
+    /// Ask for no password, and print a link that works once, with which the person sets their own
+    #[arg(long, conflicts_with = "password_stdin")]
+    pub invite: bool,
+    /// How long the link works, such as 2h or 7d [default: 3d]
+    #[arg(long, value_name = "T", requires = "invite", value_parser = parse_seconds)]
+    pub valid_for: Option<i64>,
+}
+
+#[derive(Args)]
+pub(super) struct PersonOptions {
+    /// The user name
+    name: String,
+}
+
+impl PersonOptions {
+    pub fn user(&self) -> String {
+        user_name_for(&self.name)
+    }
 }

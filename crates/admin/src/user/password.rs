@@ -1,10 +1,11 @@
-//! Asks for a new password.
+//! Gives the hash of a new password.
 
 use super::wording::explain_password;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use portcullis_api::Secret;
-use portcullis_client::password::read;
+use portcullis_client::password::read_new;
 use portcullis_identity::accounts::admin::check_new_password;
+use portcullis_pki::token::random_text;
 use portcullis_providers::htpasswd::bcrypt_hash;
 use std::io::{IsTerminal, stdin};
 
@@ -14,10 +15,11 @@ pub(super) fn is_interactive() -> bool {
 
 /// At a terminal the password is asked for twice, unless `ask_once` is set.
 pub(super) fn read_and_hash(name: &str, ask_once: bool) -> Result<Secret> {
-    let password = read(&format!("New password for {name}: "))?;
-    check_new_password(name, password.expose()).map_err(explain_password)?;
-    if is_interactive() && !ask_once {
-        ensure!(read("Again: ")? == password, "the passwords differ; nothing was changed");
-    }
-    Ok(bcrypt_hash(&password)?)
+    let check = |password: &Secret| check_new_password(name, password.expose()).map_err(explain_password);
+    Ok(bcrypt_hash(&read_new(name, ask_once, check)?)?)
+}
+
+/// Nobody knows this password, so only an invitation opens the account.
+pub(super) fn hash_of_random() -> Result<Secret> {
+    Ok(bcrypt_hash(&random_text()?.into())?)
 }

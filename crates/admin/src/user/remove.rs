@@ -8,6 +8,7 @@ use super::{bindings, provider};
 use anyhow::{Context, Result};
 use clap::Args;
 use portcullis_api::names::shell_word;
+use portcullis_api::people::ReportedEvent;
 use portcullis_api::{Kind, Object};
 use portcullis_client::terminal::note;
 use portcullis_identity::accounts::admin::{AccountFile, Person, Removal};
@@ -35,13 +36,16 @@ pub(super) async fn remove(context: &CommandContext<'_>, options: &RemoveOptions
     } else {
         let unfinished = || format!("the removal of {name} is not finished; run it again");
         removal.run().await.map_err(explain).with_context(unfinished)?;
+        let providers: Vec<String> = removal.person.providers().map(|name| format!("provider {name}")).collect();
+        context
+            .audit(ReportedEvent::UserRemoved, removal.person.user.as_ref().unwrap_or(name), &providers.join(", "))
+            .await;
         is_in_force = true;
         for (provider, account) in &removal.accounts {
             is_in_force &= context.await_in_force(&options.account, provider, account, None).await;
         }
     }
-    context.report(&to_json(&removal, options, is_in_force), &to_text(&removal, options));
-    Ok(())
+    context.output.print(&to_json(&removal, options, is_in_force), to_text(&removal, options))
 }
 
 async fn warn_of_missing_providers(client: &kube::Client, name: &str, person: &Person) -> Result<()> {

@@ -31,6 +31,18 @@ pub(super) async fn file_in_force(client: &kube::Client, provider: &str) -> Resu
     Ok(published::bundle(client).await?.and_then(|bundle| published::password_file(&bundle, provider).cloned()))
 }
 
+/// Just after `install`, the operator has yet to start and the gateway has no address.
+pub(super) async fn await_first_start(client: &kube::Client, timeout: Duration, clock: &Clock) -> Result<()> {
+    if installation_status(client).await.is_some_and(|status| status.proven_at.is_none()) {
+        wait::converge(client, timeout, clock, show_cause).await.map_err(anyhow::Error::msg)?;
+    }
+    Ok(())
+}
+
+fn show_cause(cause: &str) {
+    note(format!("... {cause}"));
+}
+
 /// Returns once every replica has a file for `provider` that `has_change`. An error says why that has not happened.
 pub(super) async fn await_replicas(
     client: &kube::Client,
@@ -40,11 +52,7 @@ pub(super) async fn await_replicas(
     clock: &Clock,
 ) -> Result<()> {
     let started = Instant::now();
-    let show_cause = |cause: &str| note(format!("... {cause}"));
-    // Just after `install`, the operator has yet to start and the gateway has no address.
-    if installation_status(client).await.is_some_and(|status| status.proven_at.is_none()) {
-        wait::converge(client, timeout, clock, show_cause).await.map_err(anyhow::Error::msg)?;
-    }
+    await_first_start(client, timeout, clock).await?;
     let mut last_heartbeat = None;
     let mut last_heartbeat_seen = Instant::now();
     let mut last_shown = String::new();
@@ -133,7 +141,7 @@ pub(super) async fn login_command(client: &kube::Client, account: &str, provider
     Some(words.join(" "))
 }
 
-fn flag(name: &str, value: &str) -> String {
+pub(super) fn flag(name: &str, value: &str) -> String {
     // As a word of its own, a value that starts with a hyphen would be read as another flag.
     let separator = if value.starts_with('-') { '=' } else { ' ' };
     format!("--{name}{separator}{}", shell_word(value))

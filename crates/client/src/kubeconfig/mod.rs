@@ -3,6 +3,7 @@
 //! An edit changes only the bytes that it must, so that comments, order, style and encoding stay as they were.
 
 mod authorities;
+mod credentials;
 mod document;
 mod entry;
 mod file;
@@ -14,5 +15,6 @@ mod splice;
 mod tests;
 
 pub(crate) use authorities::TrustedAuthority;
+pub(crate) use credentials::Credentials;
 pub(crate) use merged::Kubeconfig;
 pub(crate) use record::{EXEC_API_VERSION, Login};
