@@ -42,6 +42,7 @@ mod openid;
 mod openshift;
 mod operator;
 mod people;
+mod people_commands;
 mod plain_cluster;
 mod pods;
 mod providers;

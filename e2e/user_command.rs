@@ -185,10 +185,14 @@ async fn roles_come_and_go_with_the_account(admin: &Admin<'_>) {
 }
 
 async fn a_lost_secret_is_not_taken_for_an_empty_one(admin: &Admin<'_>) {
-    let before = admin.json("list");
+    let accounts = || {
+        let listed = admin.json("list")["users"].take();
+        Vec::from_iter(listed.as_array().unwrap().iter().map(|user| json!([user["name"], user["provider"]])))
+    };
+    let before = accounts();
     admin.cluster.delete(&format!("{SECRETS}/htpasswd")).await.expect(200);
     admin.cluster.leads("Degraded", "its last good settings stay in force").await;
-    assert_eq!(admin.json("list"), before);
+    assert_eq!(accounts(), before);
     admin.user("add typist").fails_with("already exists");
 
     let backup = admin.shell.run("portcullis export -").ok();
@@ -197,7 +201,7 @@ async fn a_lost_secret_is_not_taken_for_an_empty_one(admin: &Admin<'_>) {
     assert!(String::from_utf8(saved).unwrap().contains("typist:"));
 
     admin.user("add restorer").ok();
-    assert_eq!(admin.json("list")["users"].as_array().unwrap().len(), before["users"].as_array().unwrap().len() + 1);
+    assert_eq!(accounts().len(), before.len() + 1);
     admin.expect_login("typist", PASSWORD, 302).await;
 }
 
@@ -219,7 +223,9 @@ async fn the_admins_own_file_keeps_its_form(admin: &Admin<'_>) {
     admin.expect_login("new", PASSWORD, 302).await;
     let listed = admin.user("--provider staff list");
     assert!(listed.stderr.contains("line 2 is skipped"), "{listed:?}");
-    assert_eq!(listed.ok(), "NAME   PROVIDER\nnew    staff\nold    staff");
+    let table = listed.ok();
+    let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().take(3).collect()).collect();
+    assert_eq!(rows, [["NAME", "PROVIDER", "STATE"], ["new", "staff", "active"], ["old", "staff", "active"]]);
     admin.user("remove new --provider staff --no-wait").ok();
     assert_eq!(admin.file("staff-file").await, utf16(&format!("{text}\r\n")));
 }

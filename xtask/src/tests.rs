@@ -20,7 +20,7 @@ const OPENSHIFT_PROGRAMS: &str = "PORTCULLIS_OPENSHIFT_PROGRAMS";
 
 /// These modules of `e2e` do not use the shared cluster, and the slowest come first. Each runs in a process of its own,
 /// because a cluster that tests share lasts as long as their process, and uses CPU even while it is idle.
-const SEPARATE_MODULES: [&str; 15] = [
+const SEPARATE_MODULES: [&str; 16] = [
     "providers::",
     "install::",
     "hosted::",
@@ -29,6 +29,7 @@ const SEPARATE_MODULES: [&str; 15] = [
     "openshift::",
     "faults::",
     "user_command::",
+    "people_commands::",
     "plain_cluster::",
     "impersonation::",
     "chaos::",

@@ -87,7 +87,10 @@ fn parse_civil(text: &str, today: Date) -> Option<(Date, Option<Time>)> {
     }
     let read = |format: String| {
         let fields = strtime::parse(format, text).ok()?;
-        Some((fields.to_date().ok().filter(|date| date.year() >= FIRST_YEAR)?, fields.to_time().ok()))
+        Some((
+            fields.to_date().ok().filter(|date| date.year() >= FIRST_YEAR)?,
+            fields.hour().and(fields.to_time().ok()),
+        ))
     };
     let with_times = |date| TIME_FORMATS.map(|time| format!("{date} {time}"));
     DATE_FORMATS.into_iter().map(str::to_owned).chain(DATE_FORMATS.into_iter().flat_map(with_times)).find_map(read)

@@ -1,9 +1,7 @@
 //! Says what a person may do, and whether a group gives any rights.
 
 use crate::people_api::OPTIONAL_REQUEST_TIMEOUT;
-use portcullis_api::Kind;
 use portcullis_api::people::{EffectiveBinding, Person};
-use portcullis_client::json::text;
 use portcullis_client::wording::{local_time, time_or_never};
 use portcullis_store::bindings::Binding;
 use std::collections::BTreeSet;
@@ -47,11 +45,7 @@ pub(crate) fn describe(binding: &EffectiveBinding) -> String {
 
 /// Whether any role binding names the group. This is `None` if the caller cannot find out.
 pub(crate) async fn is_bound(client: &kube::Client, group: &str) -> Option<bool> {
-    let names_group = |binding: &Binding| {
-        binding
-            .subjects()
-            .any(|subject| text(subject, "/kind") == Kind::Group.name() && text(subject, "/name") == group)
-    };
+    let names_group = |binding: &Binding| binding.groups().any(|subject| subject == group);
     let bindings = tokio::time::timeout(OPTIONAL_REQUEST_TIMEOUT, Binding::list(client, names_group)).await;
     Some(!bindings.ok()?.ok()?.is_empty())
 }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 /// The issuer's page for a link. Its secret is the parameter `code`.
 pub const PATH: &str = "/invitation";
 const DEFAULT_SECONDS: i64 = 3 * 24 * 60 * 60;
-const MAX_SECONDS: i64 = 30 * 24 * 60 * 60;
+pub const MAX_SECONDS: i64 = 30 * 24 * 60 * 60;
 
 /// Returns what to store, and the link. `identity` is that of the account whose password it sets, if it sets one.
 pub(crate) fn create(

@@ -8,6 +8,7 @@ use portcullis_api::people::{AccessReview, PEOPLE, ReviewedPerson};
 use portcullis_client::table::Table;
 use portcullis_client::terminal::{plain, say, say_json};
 use portcullis_client::wording::local_time;
+use portcullis_identity::people::to_csv;
 use std::io::{IsTerminal, Write, stdout};
 
 #[derive(Args)]
@@ -33,7 +34,7 @@ pub(super) async fn review(client: &kube::Client, options: &ReviewOptions) -> Re
     match options.output {
         ReviewOutput::Text => say(to_text(&review)?),
         ReviewOutput::Json => say_json(&review)?,
-        ReviewOutput::Csv => print_csv(&String::new())?,
+        ReviewOutput::Csv => print_csv(&to_csv(&review))?,
     }
     Ok(())
 }

@@ -162,7 +162,7 @@ async fn invite_owner(
             "{user} was added, with a password that nobody knows, but not invited: {}\n\
              To finish, run: portcullis user passwd --invite {} -- {}",
             portcullis_pki::explain(error.as_ref()),
-            rollout::flag("provider", &provider.name),
+            names::shell_flag("provider", &provider.name),
             names::shell_word(user)
         )
     })

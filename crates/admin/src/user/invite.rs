@@ -1,14 +1,13 @@
 //! `portcullis user invite`, and the links of `add --invite` and `passwd --invite`.
 
 use super::context::CommandContext;
-use super::options::PasswordOptions;
+use super::options::{PasswordOptions, parse_validity};
 use crate::objects::REQUEST_TIMEOUT;
 use crate::people_api;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::api::{Api, PostParams};
-use portcullis_api::duration::parse_seconds;
 use portcullis_api::people::{InvitationLink, InvitationRequest, PEOPLE};
 use portcullis_api::well_known::USER_API;
 use portcullis_client::terminal::plain;
@@ -26,7 +25,7 @@ pub(super) struct InviteOptions {
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
     /// How long each link works, such as 2h or 7d [default: 3d]
-    #[arg(long, value_name = "T", value_parser = parse_seconds)]
+    #[arg(long, value_name = "T", value_parser = parse_validity)]
     valid_for: Option<i64>,
 }
 

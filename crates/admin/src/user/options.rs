@@ -2,8 +2,9 @@
 
 use crate::duration::parse_duration;
 use clap::Args;
-use portcullis_api::duration::parse_seconds;
+use portcullis_api::duration::{format_seconds, parse_seconds};
 use portcullis_identity::accounts::admin::user_name_for;
+use portcullis_identity::invitation;
 use std::time::Duration;
 
 #[derive(Args)]
@@ -29,7 +30,7 @@ pub(super) struct PasswordOptions {
     #[arg(long, conflicts_with = "password_stdin")]
     pub invite: bool,
     /// How long the link works, such as 2h or 7d [default: 3d]
-    #[arg(long, value_name = "T", requires = "invite", value_parser = parse_seconds)]
+    #[arg(long, value_name = "T", requires = "invite", value_parser = parse_validity)]
     pub valid_for: Option<i64>,
 }
 
@@ -42,5 +43,13 @@ pub(super) struct PersonOptions {
 impl PersonOptions {
     pub fn user(&self) -> String {
         user_name_for(&self.name)
+    }
+}
+
+/// A replica checks this too, but only after `add` has written the account.
+pub(super) fn parse_validity(text: &str) -> Result<i64, String> {
+    match parse_seconds(text)? {
+        seconds @ ..=invitation::MAX_SECONDS => Ok(seconds),
+        _ => Err(format!("a link works for at most {}", format_seconds(invitation::MAX_SECONDS))),
     }
 }

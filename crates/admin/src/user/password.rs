@@ -1,6 +1,5 @@
 //! Gives the hash of a new password.
 
-use super::wording::explain_password;
 use anyhow::Result;
 use portcullis_api::Secret;
 use portcullis_client::password::read_new;
@@ -15,7 +14,7 @@ pub(super) fn is_interactive() -> bool {
 
 /// At a terminal the password is asked for twice, unless `ask_once` is set.
 pub(super) fn read_and_hash(name: &str, ask_once: bool) -> Result<Secret> {
-    let check = |password: &Secret| check_new_password(name, password.expose()).map_err(explain_password);
+    let check = |password: &Secret| Ok(check_new_password(name, password.expose())?);
     Ok(bcrypt_hash(&read_new(name, ask_once, check)?)?)
 }
 

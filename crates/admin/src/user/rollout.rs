@@ -9,7 +9,7 @@ use portcullis_api::Secret;
 use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, PortcullisStatus};
 use portcullis_api::kinds;
-use portcullis_api::names::shell_word;
+use portcullis_api::names::{shell_flag, shell_word};
 use portcullis_api::well_known::CLUSTER;
 use portcullis_client::terminal::note;
 use portcullis_clock::Clock;
@@ -131,18 +131,12 @@ pub(super) async fn login_command(client: &kube::Client, account: &str, provider
     {
         authority = bundle.authority;
     }
-    let mut words = vec!["portcullis login".to_owned(), shell_word(&status.gateway), flag("user", account)];
+    let mut words = vec!["portcullis login".to_owned(), shell_word(&status.gateway), shell_flag("user", account)];
     if let Some(provider) = provider {
-        words.push(flag("provider", provider));
+        words.push(shell_flag("provider", provider));
     }
     for certificate in Candidate::all_in(&authority) {
-        words.push(flag("ca-fingerprint", &certificate.fingerprint.to_string()));
+        words.push(shell_flag("ca-fingerprint", &certificate.fingerprint.to_string()));
     }
     Some(words.join(" "))
-}
-
-pub(super) fn flag(name: &str, value: &str) -> String {
-    // As a word of its own, a value that starts with a hyphen would be read as another flag.
-    let separator = if value.starts_with('-') { '=' } else { ' ' };
-    format!("--{name}{separator}{}", shell_word(value))
 }

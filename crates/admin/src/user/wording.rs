@@ -2,9 +2,7 @@
 
 use anyhow::{Error, anyhow};
 use portcullis_api::names::shell_word;
-use portcullis_identity::accounts::admin::{
-    CommandError, MAX_GENERATED_NAMES, MAX_PASSWORD_BYTES, MIN_PASSWORD_CHARACTERS, PasswordFault, Rights,
-};
+use portcullis_identity::accounts::admin::{CommandError, MAX_GENERATED_NAMES, Rights};
 
 const REQUIREMENTS: &str = "this needs Portcullis installed, and the right to use records.store.portcullis.dev";
 
@@ -81,16 +79,4 @@ fn explain_rights(rights: &Rights, next_holder: &str) -> Error {
 
 fn remove_command(user: &str) -> String {
     format!("portcullis user remove {}", shell_word(user))
-}
-
-pub(super) fn explain_password(fault: PasswordFault) -> Error {
-    match fault {
-        PasswordFault::TooLong => {
-            anyhow!("the password is longer than {MAX_PASSWORD_BYTES} bytes, and bcrypt would ignore the rest")
-        }
-        PasswordFault::ControlCharacter => anyhow!("the password holds a control character"),
-        PasswordFault::TooShort => anyhow!("the password has fewer than {MIN_PASSWORD_CHARACTERS} characters"),
-        PasswordFault::SameAsName => anyhow!("the password is the user's name"),
-        PasswordFault::OneCharacterRepeated => anyhow!("the password is one character repeated"),
-    }
 }

@@ -82,7 +82,7 @@ fn add_passkey(connection: &Connection<'_>, output: Output) -> Result<()> {
     if let Some(cause) = &connection.account.passkeys_unavailable {
         bail!("{}\nUse an authenticator app instead: portcullis mfa add totp", plain(cause));
     }
-    let url = format!("{}{CONSOLE_PATH}/account", connection.issuer.origin.url());
+    let url = format!("{}{CONSOLE_PATH}", connection.issuer.origin.url());
     output.print(&json!({"url": url}), format!("Only a browser can make a passkey. Add one at {url}"))
 }
 
