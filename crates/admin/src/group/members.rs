@@ -10,7 +10,7 @@ use portcullis_api::user::Group;
 use portcullis_store::ProviderAnnotation;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const GROUPS: &str = "groups";
 /// `oc adm groups sync` marks its Groups with this annotation.
@@ -35,9 +35,16 @@ pub(super) fn synced_by(group: &Group) -> Option<String> {
 pub(super) async fn list(client: &kube::Client) -> Result<Vec<Group>> {
     #[derive(Deserialize)]
     struct GroupList {
-        items: Vec<Group>,
+        items: Vec<Value>,
     }
-    Ok(people_api::get::<GroupList>(client, &[GROUPS], &[]).await?.items)
+    people_api::get::<GroupList>(client, &[GROUPS], &[]).await?.items.iter().map(to_group).collect()
+}
+
+/// As in OpenShift, a Group without members has `users: null`. A merge drops such fields.
+fn to_group(served: &Value) -> Result<Group> {
+    let mut fields = json!({});
+    json_patch::merge(&mut fields, served);
+    serde_json::from_value(fields).context("the cluster sent a malformed Group")
 }
 
 /// Returns false if the Group exists already.
@@ -131,6 +138,7 @@ async fn edit(
 
 async fn find_editable(client: &kube::Client, name: &str) -> Result<Option<Group>> {
     let group = people_api::find(client, &[GROUPS, name]).await.with_context(|| format!("cannot read Group {name}"))?;
+    let group = group.as_ref().map(to_group).transpose()?;
     if let Some(owner) = group.as_ref().and_then(synced_by) {
         bail!("Group {name} comes from {owner}, which would undo this; change it at its source, or use another Group");
     }
