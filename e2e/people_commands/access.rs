@@ -54,7 +54,7 @@ pub(super) async fn a_request_needs_an_approver_who_is_someone_else(admin: &Pers
     assert_eq!(requester.json("access list --all")["grants"].as_array().unwrap().len(), 2);
 
     requester.run("logout").ok();
-    requester.run("access list").fails_with("log in again: portcullis login");
+    requester.run("access list").fails_with("log in again: portcullis login").fails_with("plugin failed");
 }
 
 /// The operator is not running.

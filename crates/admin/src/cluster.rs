@@ -1,6 +1,7 @@
 //! Finds the cluster as kubectl does.
 
 use anyhow::{Context, Result};
+use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use portcullis_client::paths::default_kubeconfigs;
 use std::net::IpAddr;
@@ -28,7 +29,15 @@ fn read_default_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
 }
 
 pub async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
-    Ok(portcullis_store::connect(load(options).await?)?)
+    match portcullis_store::connect(load(options).await?) {
+        // The library's message quotes the plugin's environment and its standard output, which can hold a token.
+        Err(kube::Error::Auth(AuthError::AuthExecRun { out, .. })) => {
+            let complaint =
+                format!("the kubeconfig's credential plugin failed\n{}", String::from_utf8_lossy(&out.stderr));
+            anyhow::bail!("{}", complaint.trim_end())
+        }
+        result => Ok(result?),
+    }
 }
 
 pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {

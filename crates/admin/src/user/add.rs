@@ -77,8 +77,12 @@ pub(super) async fn add(context: &CommandContext<'_>, options: &AddOptions) -> R
         htpasswd::add_provider(client, &provider.name).await.with_context(advice)?;
         note(format!("Made provider {}, which reads {location}", provider.name));
     }
-    let advice = || format!("{name} is in {location}, but the rest failed; remove the account, and add it again");
-    plan.give_rights(client).await.with_context(advice)?;
+    if let Err(error) = plan.give_rights(client).await {
+        let detail = format!("provider {}, without all of {}", provider.name, plan.describe_rights());
+        context.audit(ReportedEvent::UserAdded, &plan.user.name, &detail).await;
+        let advice = format!("{name} is in {location}, but the rest failed; remove the account, and add it again");
+        return Err(error.context(advice));
+    }
     let is_in_force = context.await_in_force(account_options, &provider, name, Some(&hash)).await;
     let detail = format!("provider {}, with {}", provider.name, plan.describe_rights());
     context.audit(ReportedEvent::UserAdded, &plan.user.name, &detail).await;
