@@ -25,6 +25,8 @@ pub enum Method {
     Passkey,
     /// They gave a recovery code.
     Recovery,
+    /// They approved a code that another device showed.
+    Device,
 }
 
 impl Method {
@@ -48,7 +50,7 @@ pub fn amr(methods: &[Method]) -> Vec<String> {
         Method::Totp | Method::Recovery => Some("otp"),
         // Without attestation, nobody can tell whether a passkey is held in hardware.
         Method::Passkey => Some("swk"),
-        Method::Redirect | Method::Header | Method::Api | Method::Token => None,
+        Method::Redirect | Method::Header | Method::Api | Method::Token | Method::Device => None,
     };
     methods.iter().filter_map(value_of).chain(includes_factor(methods).then_some("mfa")).map(str::to_owned).collect()
 }

@@ -91,6 +91,7 @@ impl Session {
             let chosen = ChosenPassword { identity: token.identity.clone(), replaces, hash };
             let change = |state: &mut UserState| {
                 chosen_passwords::set(state, chosen.clone(), context.now());
+                state.invitation = None;
                 Ok(())
             };
             self.edit(change).await
@@ -210,8 +211,13 @@ impl Session {
     }
 
     fn require_fresh(&self, state: &UserState) -> Result<(), Error> {
-        let was_a_login = !matches!(self.token.source.methods.first(), None | Some(Method::Api | Method::Token));
-        if !was_a_login || self.context.now() >= self.token.auth_time.saturating_add(FRESH_SECONDS) {
+        let methods = &self.token.source.methods;
+        // Anyone can send a person a device's code to approve, and must not get their account for good that way.
+        let is_second_hand = |method: &Method| matches!(method, Method::Api | Method::Token | Method::Device);
+        if methods.is_empty()
+            || methods.iter().any(is_second_hand)
+            || self.context.now() >= self.token.auth_time.saturating_add(FRESH_SECONDS)
+        {
             return Err(Error::StaleProof);
         }
         self.require_factor_if_any(state)

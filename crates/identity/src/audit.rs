@@ -190,6 +190,7 @@ pub enum RevocationReason {
     UserDisabled,
     /// All of the person's sessions were ended at once.
     SessionsEnded,
+    FactorRequired,
     ConsentWithdrawn,
     ClientRemoved,
 }
@@ -205,6 +206,7 @@ impl RevocationReason {
             Self::PasswordChanged => "password_changed",
             Self::UserDisabled => "user_disabled",
             Self::SessionsEnded => "sessions_ended",
+            Self::FactorRequired => "factor_required",
             Self::ConsentWithdrawn => "consent_withdrawn",
             Self::ClientRemoved => "client_removed",
         }

@@ -1,14 +1,18 @@
 //! Someone who asks about people or changes their access, and what RBAC lets them do.
 
+use crate::accounts::lookup::is_removed;
 use crate::audit::{Change, Facts};
 use crate::cluster::{Action, UserInfo};
 use crate::context::Context;
 use crate::error::Error;
 use crate::groups::groups_in_force;
 use crate::refusal::Refusal;
+use crate::user_state;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::people::AUDIT_EVENTS;
-use portcullis_api::well_known::USER_API;
+use portcullis_api::user::User;
+use portcullis_api::well_known::{OAUTH_GROUP, USER_API};
+use std::sync::Arc;
 
 /// docs/access.md lists the RBAC rule for each.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +74,11 @@ impl Caller {
             return Err(refuse(Error::InsufficientScope));
         }
         let index = context.store().index().map_err(|error| refuse(error.into()))?;
+        // kube-apiserver's cache accepts a token for a while after it has ended, which is long enough to undo that.
+        let is_active = |own: Arc<User>| !user_state::is_disabled(&index, &own) && !is_removed(&index, &user.username);
+        if user.groups.iter().any(|group| group == OAUTH_GROUP) && !index.live(&user.username).is_some_and(is_active) {
+            return Err(refuse(Error::Forbidden(format!("User {:?} is disabled, or no longer exists", user.username))));
+        }
         let lasting = groups_in_force(&index, &user.username, &context.settings.group_providers);
         let mut without_grants = user.clone();
         // Grants that have ended count too, because kube-apiserver may still have their groups in its cache.

@@ -23,6 +23,8 @@ const TOKEN_LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
 const TOKEN_LOOKUP_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 const REFRESHES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const REFRESH_BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
+const GRANT_LISTS_PER_SECOND: NonZeroU32 = NonZeroU32::new(5).unwrap();
+const GRANT_LIST_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 const OWN_CHANGES_PER_SECOND: NonZeroU32 = NonZeroU32::new(1).unwrap();
 const OWN_CHANGE_BURST: NonZeroU32 = NonZeroU32::new(30).unwrap();
 
@@ -46,6 +48,8 @@ pub struct Core {
     pub(crate) refreshes: UserRateLimiter,
     /// Anyone who can log in can change their factors and ask for access, and each of those is a write.
     pub(crate) own_changes: UserRateLimiter,
+    /// Anyone can list grants, which costs the cluster an access review for each group.
+    pub(crate) grant_lists: UserRateLimiter,
 
     // Work on one object takes turns, so that a burst costs the cluster no more than one request does.
     pub(crate) identity_locks: KeyedSemaphore,
@@ -83,6 +87,7 @@ impl Core {
             token_lookups: RateLimiter::new(TOKEN_LOOKUPS_PER_SECOND, TOKEN_LOOKUP_BURST),
             refreshes: UserRateLimiter::new(REFRESHES_PER_SECOND, REFRESH_BURST),
             own_changes: UserRateLimiter::new(OWN_CHANGES_PER_SECOND, OWN_CHANGE_BURST),
+            grant_lists: UserRateLimiter::new(GRANT_LISTS_PER_SECOND, GRANT_LIST_BURST),
             identity_locks: KeyedSemaphore::default(),
             group_locks: KeyedSemaphore::default(),
             session_locks: KeyedSemaphore::default(),

@@ -104,7 +104,9 @@ pub enum Error {
     FactorUnreadable,
 
     // These concern a person's own account.
-    #[error("this needs a login from the last 5 minutes, with your second factor if you have one; log in again")]
+    #[error(
+        "this needs a login from the last 5 minutes, with your factor if you have one, and not by a device code; log in again"
+    )]
     StaleProof,
     #[error("this link has been used, has expired or was replaced; ask an administrator for a new one")]
     InvalidInvitation,
@@ -230,6 +232,8 @@ pub enum Limit {
     WrongCodes,
     #[error("you have made too many changes")]
     OwnChanges,
+    #[error("you have listed grants too often")]
+    GrantLists,
 }
 
 /// Rounds up, so that a caller who waits this long is let in.

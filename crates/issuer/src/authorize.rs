@@ -4,7 +4,7 @@ use crate::authenticate::authenticate;
 use crate::authorize_params::AuthorizeParams;
 use crate::request::Request;
 use crate::response::found;
-use crate::{consent, cookies, device, provider_choice, second_step};
+use crate::{consent, cookies, device, provider_choice, second_step, uncancelled};
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 use portcullis_api::account::SECOND_FACTOR_HEADER;
@@ -26,7 +26,7 @@ const NEEDS_BROWSER: &str = "Your second factor cannot be given through this pro
 /// Devices are approved here too, since this is the one path that a front proxy passes on.
 pub(crate) async fn handle(request: Request) -> Response {
     if request.form.has(second_step::FIELD) {
-        return request.respond(second_step::submit(&request).await);
+        return uncancelled::run(async move { request.respond(second_step::submit(&request).await) }).await;
     }
     let params = AuthorizeParams(request.query.clone().joined(request.form.clone()));
     let is_for_device = params.0.get("user_code").is_some() && params.0.get("client_id").is_none();

@@ -37,6 +37,7 @@ mod state;
 mod tests;
 mod token;
 mod token_pages;
+mod uncancelled;
 
 pub use router::router;
 pub use state::{ClusterApi, Issuer};

@@ -1,10 +1,10 @@
 //! Every route of the issuer, and the headers that every response gets.
 
 use crate::state::Issuer;
-use crate::{account, invitation, passkeys, revocation, token, token_pages};
+use crate::{account, invitation, passkeys, revocation, token, token_pages, uncancelled};
 use crate::{authorize, callback, consent, console, device, login_form, logout, openid, pages, paths};
 use axum::Router;
-use axum::middleware::map_response;
+use axum::middleware::{from_fn, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
 use http::{HeaderValue, header};
@@ -31,6 +31,11 @@ const RESPONSE_HEADERS: [(&str, &str); 9] = [
 /// `health_routes` are the replica's own, which this listener serves too.
 pub fn router(issuer: Arc<Issuer>, health_routes: Router) -> Router {
     let nothing_here = async || Status::forbidden(format!("nothing is served here; start at {}", known::CONSOLE_PATH));
+    let changing_routes = Router::new()
+        .route(portcullis_identity::invitation::PATH, get(invitation::get).post(invitation::post))
+        .merge(account::routes())
+        .merge(console::routes())
+        .layer(from_fn(uncancelled::changes));
     Router::new()
         .route(known::OPENID_PATH, get(openid::configuration))
         .route(known::METADATA_PATH, get(openid::configuration))
@@ -53,9 +58,7 @@ pub fn router(issuer: Arc<Issuer>, health_routes: Router) -> Router {
         .route("/login/{provider}", get(login_form::get).post(login_form::post))
         .route("/logout", post(logout::post))
         .route(paths::PASSKEY_LOGIN, get(passkeys::get).post(passkeys::post))
-        .route(portcullis_identity::invitation::PATH, get(invitation::get).post(invitation::post))
-        .merge(account::routes())
-        .merge(console::routes())
+        .merge(changing_routes)
         .route(
             "/assets/passkey.js",
             get(([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], passkeys::SCRIPT)),

@@ -62,7 +62,7 @@ fn request(caller: &Caller, asked: AccessGrant) -> Result<AccessGrant, Error> {
     let index = context.store().index()?;
     // A certificate or another login can carry the same name, but a grant reaches only our own tokens.
     let has_our_token = caller.user.groups.iter().any(|group| group == OAUTH_GROUP);
-    let user = index.live::<User>(caller.name()).filter(|user| has_our_token && !user_state::is_disabled(&index, user));
+    let user = index.live::<User>(caller.name()).filter(|_| has_our_token);
     let user =
         user.ok_or_else(|| Error::Forbidden("only someone who has logged in as a User can ask for access".to_owned()))?;
     let policy = context.settings.access().policy_for(&asked.group);

@@ -3,7 +3,7 @@
 use super::rights::{is_in_any, oversees};
 use crate::accounts::lookup::user_exists;
 use crate::caller::{Caller, Right};
-use crate::error::Error;
+use crate::error::{Error, Limit};
 use crate::refusal::Refusal;
 use crate::settings::Settings;
 use crate::user_state;
@@ -13,6 +13,7 @@ use portcullis_api::user::User;
 use portcullis_store::Index;
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::time::Duration;
 
 /// The caller's own, those that they oversee, and everyone's if they may list people.
 pub async fn list(caller: &Caller) -> Result<GrantList, Refusal> {
@@ -21,6 +22,9 @@ pub async fn list(caller: &Caller) -> Result<GrantList, Refusal> {
 
 async fn visible_to(caller: &Caller) -> Result<GrantList, Error> {
     let context = &caller.context;
+    if !context.core.grant_lists.try_acquire(&caller.user.username) {
+        return Err(Error::RateLimited { limit: Limit::GrantLists, wait: Duration::ZERO });
+    }
     let all: Vec<Grant> = {
         let index = context.store().index()?;
         // A grant to an earlier holder of the name is nobody's.

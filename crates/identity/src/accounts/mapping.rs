@@ -18,6 +18,7 @@ use portcullis_api::names::{self, encode_account};
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
+use portcullis_api::user_state::UserState;
 use portcullis_providers::Account;
 use portcullis_store::{Error as StoreError, Index, Store};
 use std::sync::Arc;
@@ -190,7 +191,17 @@ impl Provisioning<'_> {
         }
         self.store().delete(&Object::User(user)).await?;
         self.store().delete(&Object::Identity(stored)).await?;
+        self.delete_predecessors_state(&name).await?;
         Ok(None)
+    }
+
+    /// The state of someone who had this very Identity would pass for the new account's own.
+    async fn delete_predecessors_state(&self, name: &str) -> Result<(), StoreError> {
+        let state = self.store().fetch::<UserState>(name).await?;
+        match state.filter(|state| state.identities.contains(self.identity_name())) {
+            Some(state) => self.store().revoke(&Object::UserState(state)).await.map(drop),
+            None => Ok(()),
+        }
     }
 
     /// An Identity that was imported, or made by an admin, learns its origin at its next login.
@@ -283,6 +294,9 @@ impl Provisioning<'_> {
         let reservation = reservation.filter(|removed| is_vacant || blocks(removed, identity_name));
         if let Some(removed) = &reservation {
             self.require_name_free(removed).await?;
+            if is_vacant && !self.is_last_holder(removed) {
+                self.delete_predecessors_state(name).await?;
+            }
             // A namesake gets a User of its own on the next attempt, with none of the last holder's consents.
             let is_left_behind = stored.is_some() && is_last_holders_user(removed, &user);
             if is_vacant && is_left_behind && !self.is_last_holder(removed) {

@@ -12,6 +12,7 @@ use portcullis_api::Object;
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
+use portcullis_api::user_state::UserState;
 use portcullis_store::{Error as StoreError, Index, Store};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -38,6 +39,13 @@ pub(crate) async fn reserve_deleted(store: &Store, user: &User) -> Result<(), St
         return Ok(());
     }
     let name = &user.metadata.name;
+    // Each of these Identities can take the name back, and must then find the person's factors and suspension.
+    if let Some(state) = store.fetch::<UserState>(name).await?
+        && state.belongs_to(user)
+        && state.identities != user.identities
+    {
+        store.update(UserState { identities: user.identities.clone(), ..UserState::clone(&state) }).await?;
+    }
     reserve(store, user_names::reservation(name, RemovalCause::UserDeleted, &user.metadata.uid, &user.identities)).await
 }
 

@@ -120,6 +120,8 @@ pub(crate) fn add(
     }
     let mut added = FactorAdded { factor: summarise(factor), recovery_codes: Vec::new() };
     if state.factors.is_empty() {
+        // A link to enrol has lost its reason, and must not work again if this factor is removed.
+        state.invitation.take_if(|invitation| invitation.identity.is_empty());
         state.recovery_codes.clone_from(&recovery_codes.hashes);
         added.recovery_codes.clone_from(&recovery_codes.codes);
     }

@@ -12,6 +12,7 @@ use crate::user_state;
 use portcullis_api::login_method::Method;
 use portcullis_api::user::User;
 use portcullis_api::user_state::{FactorKey, UserState};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// After this many wrong codes in a row, each further one must wait twice as long as the last.
@@ -60,6 +61,9 @@ pub(crate) async fn verify(context: &Context, user: &User, proof: FactorProof<'_
             None => spend_recovery_code(state, typed),
         },
     };
+    // What the index alone refuses takes no lock and makes no request, so a flood of it holds up nobody.
+    let indexed = user_state::of(&*context.store().index()?, user).unwrap_or_default();
+    spend(&mut Arc::unwrap_or_clone(indexed))?;
     let name = &user.metadata.name;
     match user_state::edit(&context.core, user, spend).await? {
         Outcome::Accepted(method) => Ok(method),

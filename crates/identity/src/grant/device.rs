@@ -101,7 +101,8 @@ pub async fn poll(context: &Context, client: &AuthenticatedClient, text: &str) -
             };
         let scope = UserCode::parse(&code.user_code).map(|code| code.scopes().join(" ")).unwrap_or_default();
         let scopes = permitted_scopes(client, &scope)?;
-        let grant = Grant::new(context, approver.resume(context).await?, client, scopes, code.token);
+        let login = approver.resume(context).await?.on_another_device();
+        let grant = Grant::new(context, login, client, scopes, code.token);
         match (Grant { code_name: Some(name), ..grant }).issue(context).await {
             Err(Error::InvalidCode) => Err(Error::DeviceCodeUsed),
             outcome => outcome,

@@ -5,9 +5,10 @@
 
 use super::response::TokenResponse;
 use super::session::RefreshToken;
-use crate::audit::{Decision, Event, Facts};
+use crate::audit::{Decision, Event, Facts, RevocationReason};
 use crate::clients::AuthenticatedClient;
 use crate::context::Context;
+use crate::ending::revoke_token;
 use crate::error::{Error, Limit};
 use crate::groups::must_have_factor;
 use crate::invalid_token::InvalidToken;
@@ -54,7 +55,11 @@ async fn rotate(
     for _ in 0..ATTEMPTS {
         let session = fetch_session(context, presented).await?.map_err(Error::SessionOver)?;
         check_request(client, &session, scope)?;
-        require_factor_if_due(context, &session)?;
+        if lacks_required_factor(context, &session)? {
+            require_newest_settings(context).await?;
+            revoke_token(&context.core, &session, RevocationReason::FactorRequired).await?;
+            return Err(Error::SessionOver(InvalidToken::FactorRequired));
+        }
         let renewal = session.renewal.as_deref().ok_or(Error::InvalidRefreshToken)?;
 
         if renewal.generation == successor.generation() && context.now() - renewal.renewed_at <= GRACE_SECONDS {
@@ -131,13 +136,10 @@ async fn require_newest_settings(context: &Context) -> Result<(), Error> {
 }
 
 /// A session from before a factor was required ends at its next refresh, and not only after a week.
-fn require_factor_if_due(context: &Context, session: &OAuthAccessToken) -> Result<(), Error> {
+fn lacks_required_factor(context: &Context, session: &OAuthAccessToken) -> Result<bool, Error> {
     let index = context.store().index()?;
     let is_required = |user: Arc<User>| must_have_factor(&index, &context.settings, &user, context.now());
-    if !includes_factor(&session.source.methods) && index.live(&session.user_name).is_some_and(is_required) {
-        return Err(Error::SessionOver(InvalidToken::FactorRequired));
-    }
-    Ok(())
+    Ok(!includes_factor(&session.source.methods) && index.live(&session.user_name).is_some_and(is_required))
 }
 
 fn check_request(client: &OAuthClient, session: &OAuthAccessToken, requested_scopes: &str) -> Result<(), Error> {

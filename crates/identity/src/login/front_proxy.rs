@@ -1,6 +1,6 @@
 //! A login on the word of a proxy in front of the issuer.
 
-use super::state::{Authenticated, LoginStep, complete};
+use super::state::{Authenticated, Evidence, LoginStep, complete};
 use crate::accounts::mapping::identity_name;
 use crate::context::Context;
 use crate::provider::LoginProvider;
@@ -35,6 +35,6 @@ pub async fn with_front_proxy(
     let identity = identity_name(&provider.name, &account);
     match session.filter(|login| login.identity() == identity && includes_factor(login.methods())) {
         Some(login) => Ok(LoginStep::Done(login)),
-        None => complete(context, provider, Method::Header, Verdict::Accepted(account), None).await,
+        None => complete(context, provider, Method::Header, Verdict::Accepted(account), Evidence::default()).await,
     }
 }

@@ -3,7 +3,7 @@
 //! Access ends with the account, so the provider must still confirm it. Only a password file or a directory can do that
 //! without a login of its own. For everyone else, a passkey is a second factor.
 
-use super::state::{Authenticated, complete};
+use super::state::{Authenticated, Evidence, complete};
 use crate::accounts::mapping::{identity_name, mapped_user};
 use crate::audit::Facts;
 use crate::context::Context;
@@ -30,8 +30,8 @@ pub async fn with_passkey(context: &Context, answer: PasskeyAnswer<'_>) -> Resul
     let user = owner_of(context, answer).map_err(|error| context.refuse_with(error, facts))?;
     let facts = Facts { user: &user.metadata.name, ..facts };
     let (provider, account) = live_account(context, &user).await.map_err(|error| context.refuse_with(error, facts))?;
-    let proof = Some(FactorProof::Passkey(answer));
-    complete(context, provider, Method::Passkey, Verdict::Accepted(account), proof).await?.done(context)
+    let evidence = Evidence { factor: Some(FactorProof::Passkey(answer)), chosen_hash: None };
+    complete(context, provider, Method::Passkey, Verdict::Accepted(account), evidence).await?.done(context)
 }
 
 /// Checks the answer against the index, so that a stranger causes no request. It is spent later.

@@ -3,7 +3,7 @@
 use super::appended_code::{Fallback, Reading, factors_are_in_use, readings};
 use super::cookies::known_account;
 use super::password_route::PasswordRoute;
-use super::state::{LoginStep, complete};
+use super::state::{Evidence, LoginStep, complete};
 use crate::accounts::lookup::is_retired;
 use crate::accounts::mapping::identity_name;
 use crate::audit::Facts;
@@ -121,8 +121,9 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
 
     let refusal = match (check.verdict, check.outage) {
         (Some((provider, verdict)), _) => {
-            let proof = reading.code.as_ref().map(|code| FactorProof::Code(code.expose()));
-            return complete(context, provider, method, verdict, proof).await;
+            let factor = reading.code.as_ref().map(|code| FactorProof::Code(code.expose()));
+            return complete(context, provider, method, verdict, Evidence { factor, chosen_hash: check.chosen_hash })
+                .await;
         }
         // The password may be right at the provider that did not answer.
         (None, Some(outage)) => refuse(Error::ProviderUnavailable(outage)),
@@ -141,13 +142,23 @@ struct PasswordCheck<'a> {
     asked: Vec<&'a str>,
     /// The provider that knew the password, and whether it lets the person in.
     verdict: Option<(&'a LoginProvider, Verdict)>,
+    /// What stood in for the line of the password file that was asked last.
+    chosen_hash: Option<Secret>,
     was_refused: bool,
     outage: Option<Outage>,
 }
 
 impl<'a> PasswordCheck<'a> {
     fn new(context: &'a Context, credentials: Credentials<'a>) -> Self {
-        Self { context, credentials, asked: Vec::new(), verdict: None, was_refused: false, outage: None }
+        Self {
+            context,
+            credentials,
+            asked: Vec::new(),
+            verdict: None,
+            chosen_hash: None,
+            was_refused: false,
+            outage: None,
+        }
     }
 
     fn outcome(&self) -> CheckOutcome {
@@ -171,6 +182,7 @@ impl<'a> PasswordCheck<'a> {
         for provider in route.directories {
             let Some(directory) = provider.upstream.directory() else { continue };
             let started = Instant::now();
+            self.chosen_hash = None;
             let answer = directory.check_if_known(self.credentials).await;
             // A directory that is down may have the name, so the password goes further only after a clear "not here".
             let lacks_name = matches!(answer, Ok(None));
@@ -194,15 +206,16 @@ impl<'a> PasswordCheck<'a> {
         }
         if let Some(passwords) = provider.passwords().await {
             let started = Instant::now();
-            let answer = match (provider.upstream.local_accounts(), self.chosen_hash(provider)) {
-                (Some(accounts), Some(hash)) => accounts.check_against(self.credentials, &hash).await,
+            self.chosen_hash = self.find_chosen_hash(provider);
+            let answer = match (provider.upstream.local_accounts(), &self.chosen_hash) {
+                (Some(accounts), Some(hash)) => accounts.check_against(self.credentials, hash).await,
                 _ => passwords.check(self.credentials).await,
             };
             self.record(provider, started, answer);
         }
     }
 
-    fn chosen_hash(&self, provider: &LoginProvider) -> Option<Secret> {
+    fn find_chosen_hash(&self, provider: &LoginProvider) -> Option<Secret> {
         let account = provider.upstream.local_accounts()?.account(self.credentials.name)?;
         let identity = identity_name(&provider.name, &account);
         let index = self.context.store().last_known_index();

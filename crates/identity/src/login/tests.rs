@@ -6,6 +6,7 @@ use crate::refusal::Refusal;
 use crate::testing::World;
 use crate::testing::providers::{FakeProvider, Kind, line};
 use portcullis_api::bundle::Kubeadmin;
+use portcullis_api::people::InvitationRequest;
 use portcullis_providers::{Account, Verdict};
 use serde_json::json;
 use std::time::Duration;
@@ -123,7 +124,9 @@ async fn a_login_that_ends_before_it_is_complete_is_audited_as_a_login() {
     let account = Account { id: "alice".to_owned(), password_fingerprint: "old".to_owned(), ..Account::default() };
     let provider = context.settings.provider("staff").unwrap();
     let refusal =
-        state::complete(&context, provider, Method::Basic, Verdict::Accepted(account), None).await.unwrap_err();
+        state::complete(&context, provider, Method::Basic, Verdict::Accepted(account), state::Evidence::default())
+            .await
+            .unwrap_err();
     assert!(refusal.to_string().contains("during the login"), "{refusal}");
     assert_eq!(world.audit.take_summaries(), ["login deny access_denied"]);
 }
@@ -147,4 +150,18 @@ async fn a_name_that_another_login_has_given_to_someone_else_cannot_be_claimed()
     // Only a first login depends on the other one.
     world.cluster.state().users_at_other_login = None;
     log_in(&world, "alice", "alice-password").await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_password_that_is_reset_while_it_is_being_checked_logs_nobody_in() {
+    let world = World::new().await;
+    let context = world.context();
+    let provider = context.settings.provider("staff").unwrap();
+    let checked_against_the_line =
+        Verdict::Accepted(provider.upstream.local_accounts().unwrap().account("alice").unwrap());
+    let reset = InvitationRequest { reset_password: true, ..InvitationRequest::default() };
+    crate::people::invite(&world.root(), "alice", &reset).await.unwrap();
+    let login =
+        state::complete(&context, provider, Method::Basic, checked_against_the_line, state::Evidence::default());
+    assert!(matches!(login.await.unwrap_err().error(), Error::LoginDenied(crate::Denial::AccountChanged)));
 }

@@ -4,7 +4,7 @@
 //! code verifier are derived from it.
 
 use super::cookies::known_account;
-use super::state::{LoginStep, complete};
+use super::state::{Evidence, LoginStep, complete};
 use crate::audit::Facts;
 use crate::context::Context;
 use crate::error::{Error, Limit};
@@ -106,7 +106,7 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
     {
         return Ok(UpstreamStep::TryAgain(url));
     }
-    let step = Box::new(complete(context, provider, Method::Redirect, verdict, None).await?);
+    let step = Box::new(complete(context, provider, Method::Redirect, verdict, Evidence::default()).await?);
     Ok(UpstreamStep::Accepted { step, then: state.then })
 }
 

@@ -39,7 +39,10 @@ pub async fn disable(caller: &Caller, name: &str, reason: &str) -> Result<Person
 
 /// No token from before works again, even one that an admin made during the suspension.
 pub async fn enable(caller: &Caller, name: &str, reason: &str) -> Result<PersonChanged, Refusal> {
-    let lift = |_: &User, state: &mut UserState| {
+    let lift = |user: &User, state: &mut UserState| {
+        if user.metadata.name == caller.name() && state.suspension.is_some() {
+            return Err(Error::Forbidden("nobody enables themselves".to_owned()));
+        }
         if state.suspension.take().is_some() {
             end_sessions(state, caller.context.now());
         }

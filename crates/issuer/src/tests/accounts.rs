@@ -8,6 +8,7 @@ use portcullis_identity::testing::providers::{self, FakeProvider};
 use portcullis_identity::testing::totp_code;
 use portcullis_pki::token::{new_token, object_name};
 use serde_json::json;
+use std::time::Duration;
 
 const NEW: &str = "a new and long password";
 const CHANGES: [&str; 4] = [PASSWORD_PATH, TOTP_PATH, REMOVE_FACTOR_PATH, RECOVERY_CODES_PATH];
@@ -145,4 +146,33 @@ async fn a_password_that_a_provider_keeps_cannot_be_changed_here() {
     site.set_fake_provider("corp", &directory).await;
     let answer = site.holding(&site.token("carol", "").await).post(PASSWORD_PATH, &[("password", NEW)]).await;
     answer.expect_error(409, "invalid_request", "at your identity provider");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_device_that_was_approved_cannot_change_the_account() {
+    let site = Site::new().await;
+    site.add_client("portcullis-cli", json!({})).await;
+    let started = site.agent().post_as("portcullis-cli", "/oauth/device/code", &[]).await.expect(200);
+    let page = format!("/oauth/authorize?user_code={}", started["user_code"].as_str().unwrap());
+    let mut browser = site.agent();
+    browser.log_in(&page, "alice").await.expect(200);
+    browser.submit(&page, &[("user_name", "alice"), ("approve", "")]).await.expect(200);
+    let poll = [("grant_type", crate::device::GRANT_TYPE), ("device_code", started["device_code"].as_str().unwrap())];
+    let token = site.agent().post_as("portcullis-cli", "/oauth/token", &poll).await.tokens().access;
+    assert_eq!(site.whoami(&token).await["methods"], json!(["form", "device"]));
+    site.holding(&token).post(TOTP_PATH, &[]).await.expect_error(403, "login_required", "device code");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_is_audited_even_if_its_client_hangs_up_after_the_write() {
+    let site = Site::new().await;
+    let token = site.token("alice", "").await;
+    site.add_totp(&token).await;
+    site.audit.take();
+    // The handler then waits for its write to reach the index.
+    site.replicas[0].backend.set_lagging(true);
+    let mut client = site.holding(&token);
+    assert!(tokio::time::timeout(Duration::from_millis(100), client.post(RECOVERY_CODES_PATH, &[])).await.is_err());
+    site.pass(5).await;
+    assert_eq!(site.audit.take_summaries(), ["recovery_codes_replaced allow"]);
 }

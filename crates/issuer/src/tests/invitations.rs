@@ -3,6 +3,7 @@
 use super::harness::*;
 use futures::future::join_all;
 use portcullis_api::Kind;
+use portcullis_api::account::REMOVE_FACTOR_PATH;
 use portcullis_api::people::{InvitationRequest, PersonState};
 use portcullis_identity::testing::totp_code;
 use portcullis_identity::{InvalidToken, people};
@@ -113,4 +114,15 @@ async fn a_link_gets_nobody_past_a_factor() {
     accept(browser, &page, &[]).await.expect(200);
     site.oc_login("alice", NEW).await.expect(401);
     site.oc_login("alice", &format!("{NEW}{}", site.next_code(&app).await)).await.expect(302);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_link_to_enrol_does_not_come_back_when_a_factor_is_removed() {
+    let site = Site::new().await;
+    let link = site.invite("alice", false).await;
+    let token = site.token("alice", "").await;
+    site.add_totp(&token).await;
+    let id = site.whoami(&token).await["factors"][0]["id"].take();
+    site.holding(&token).post(REMOVE_FACTOR_PATH, &[("id", id.as_str().unwrap())]).await.expect(200);
+    site.agent().get(&link).await.expect(400);
 }

@@ -224,6 +224,7 @@ async fn once_a_factor_is_required_a_password_alone_can_neither_log_in_nor_enrol
     site.agent().fill_in_form(&form, "alice", "alice-password").await.expect_error(403, "access_denied", "a link");
     site.holding(&token).post(TOTP_PATH, &[]).await.expect_error(403, "login_required", "log in again");
     site.agent().refresh(&session).await.expect_error(400, "invalid_grant", "now required");
+    assert!(site.user_of(&session).await.is_err());
     site.oc_login("kubeadmin", long_password).await.parameter("access_token");
 
     let app = site.enrol("alice").await;

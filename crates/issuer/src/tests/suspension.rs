@@ -167,3 +167,40 @@ async fn a_review_has_effective_roles_and_flags_the_dormant_and_the_orphaned() {
     assert!(csv.contains("\"edit in shop through team, cluster-admin through oncall until 2027-"), "{csv}");
     assert!(csv.contains("\"carol\",\"'=cmd|x\"") && csv.ends_with("\"view through system:authenticated\"\n"), "{csv}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn someone_who_is_disabled_can_do_nothing_with_what_kube_apiserver_has_cached() {
+    let site = Site::new().await;
+    site.cluster.allow("bob", "*");
+    let cached = site.review(&site.token("bob", "").await).await.unwrap();
+    let from_before = Caller::new(&site.context(), &cached).unwrap();
+    people::disable(&site.root(), "bob", "").await.unwrap();
+    assert!(Caller::new(&site.context(), &cached).is_err());
+    assert!(people::enable(&from_before, "bob", "").await.unwrap_err().to_string().contains("themselves"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_suspension_holds_for_an_identity_that_joined_later() {
+    let site = Site::new().await;
+    people::disable(&site.root(), "alice", "").await.unwrap();
+    site.patch(Kind::User, "alice", json!({"identities": ["staff:alice", "sso:alice"]})).await;
+    site.delete(Kind::User, "alice").await;
+    site.create(Kind::User, json!({"metadata": {"name": "alice"}, "identities": ["sso:alice"]})).await;
+    assert_eq!(people::show(&site.root(), "alice").await.unwrap().person.state, PersonState::Disabled);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namesake_in_a_file_that_is_edited_by_hand_gets_no_factor_of_the_last_holders() {
+    for user_was_deleted in [false, true] {
+        let mut site = Site::new().await;
+        site.enrol("alice").await;
+        site.set_password_file("staff", &[]).await;
+        site.pass(20).await;
+        if user_was_deleted {
+            site.delete(Kind::User, "alice").await;
+            site.delete(Kind::Identity, "staff:alice").await;
+        }
+        site.set_password_file("staff", &[("alice", "newcomer")]).await;
+        site.oc_login("alice", "newcomer").await.expect(302);
+    }
+}

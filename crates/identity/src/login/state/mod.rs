@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::factors::{self, FactorProof};
 use crate::provider::{LoginProvider, LogsInAs};
 use crate::refusal::Refusal;
-use crate::{groups, user_state};
+use crate::{chosen_passwords, groups, user_state};
 use portcullis_api::Secret;
 use portcullis_api::login_method::Method;
 use portcullis_api::user::User;
@@ -29,27 +29,34 @@ pub enum LoginStep {
     NeedsFactor(Identified),
 }
 
+/// What a login has beside its provider's verdict.
+#[derive(Default)]
+pub(super) struct Evidence<'a> {
+    /// A second factor that came together with the first.
+    pub factor: Option<FactorProof<'a>>,
+    /// The hash of the person's chosen password, if their password was checked against one.
+    pub chosen_hash: Option<Secret>,
+}
+
 /// Takes a login from its provider's verdict as far as it can go, and writes its one line in the audit log.
-///
-/// `proof` is a second factor that came together with the first.
 pub(super) async fn complete(
     context: &Context,
     provider: &LoginProvider,
     method: Method,
     verdict: Verdict,
-    proof: Option<FactorProof<'_>>,
+    Evidence { factor, chosen_hash }: Evidence<'_>,
 ) -> Result<LoginStep, Refusal> {
     let identity = match &verdict {
         Verdict::Accepted(account) if !provider.is_kubeadmin() => mapping::identity_name(&provider.name, account),
         _ => String::new(),
     };
     let identified = match verdict {
-        Verdict::Accepted(account) => Identified::new(context, provider, method, account).await,
+        Verdict::Accepted(account) => Identified::new(context, provider, method, account, chosen_hash).await,
         Verdict::Refused => Err(Error::ProviderRefused { provider: provider.name.clone() }),
         Verdict::Denied(why) => Err(Denial::ByProvider(why).into()),
     };
     let facts = Facts { identity: &identity, provider: &provider.name, method: method.as_str(), ..Facts::default() };
-    identified.map_err(|error| refuse(context, error, facts))?.advance(context, proof).await
+    identified.map_err(|error| refuse(context, error, facts))?.advance(context, factor).await
 }
 
 fn refuse(context: &Context, error: Error, facts: Facts<'_>) -> Refusal {
@@ -67,7 +74,13 @@ pub struct Identified {
 }
 
 impl Identified {
-    async fn new(context: &Context, provider: &LoginProvider, method: Method, account: Account) -> Result<Self, Error> {
+    async fn new(
+        context: &Context,
+        provider: &LoginProvider,
+        method: Method,
+        account: Account,
+        chosen_hash: Option<Secret>,
+    ) -> Result<Self, Error> {
         let at = context.now();
         let identified = |login| Self { login, provider: provider.name.clone() };
         let mapping_method = match &provider.logs_in_as {
@@ -90,7 +103,13 @@ impl Identified {
             ..SavedLogin::new(user.name, user.uid, method, at)
         };
         let user = login.user(context).await?.ok_or(Denial::AccountChanged)?;
-        login.revocations = user_state::revocations(&*context.store().index()?, &user);
+        let index = context.store().index()?;
+        // A password that was changed while it was being checked must not get the count from after that change.
+        let hash_now = chosen_passwords::hash_in_place_of(&index, &login.identity, &login.password_fingerprint);
+        if matches!(method, Method::Basic | Method::Form) && hash_now != chosen_hash {
+            return Err(Denial::AccountChanged.into());
+        }
+        login.revocations = user_state::revocations(&index, &user);
         Ok(identified(login))
     }
 
@@ -196,6 +215,12 @@ impl Authenticated {
 
     pub(crate) fn user_uid(&self) -> &str {
         &self.0.user_uid
+    }
+
+    /// The login as it counts for a device that the person has approved.
+    pub(crate) fn on_another_device(mut self) -> Self {
+        self.0.methods.push(Method::Device);
+        self
     }
 
     pub(crate) fn revocations(&self) -> u32 {
