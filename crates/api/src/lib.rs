@@ -28,6 +28,7 @@ pub mod private;
 pub mod process_settings;
 pub mod provider;
 pub mod provider_options;
+pub mod provider_trial;
 pub mod redirect;
 pub mod replica;
 pub mod schema;

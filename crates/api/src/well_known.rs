@@ -104,6 +104,23 @@ pub const TOKEN_IMPLICIT_PATH: &str = "/oauth/token/implicit";
 pub const CONSOLE_PATH: &str = "/console";
 pub const CONSOLE_CALLBACK_PATH: &str = "/console/callback";
 
+/// Providers compare our callback's address with the one that was registered for OpenShift, which escapes only spaces.
+/// The other characters here would end the path.
+const ESCAPED_IN_CALLBACK: [char; 4] = [' ', '?', '#', '\\'];
+
+/// Returns the address to which a provider sends the browser back.
+pub fn callback_url(issuer: &str, provider: &str) -> String {
+    let mut url = format!("{issuer}/oauth2callback/");
+    for character in provider.chars() {
+        if ESCAPED_IN_CALLBACK.contains(&character) {
+            url.push_str(&format!("%{:02X}", u32::from(character)));
+        } else {
+            url.push(character);
+        }
+    }
+    url
+}
+
 /// Returns the authorization server metadata (RFC 8414), through which `oc` finds the issuer.
 pub fn oauth_metadata(issuer: &str) -> Value {
     json!({

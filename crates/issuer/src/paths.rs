@@ -12,9 +12,6 @@ pub(crate) const DEVICE_PAGE: &str = "/oauth/device";
 pub(crate) const PASSKEY_LOGIN: &str = "/passkey";
 pub(crate) const CONSENT: &str = "/oauth/authorize/approve";
 
-/// Providers compare our callback's address with the one that was registered for OpenShift, which escapes only spaces.
-/// The other characters here would end the path.
-const ESCAPED_IN_CALLBACK: [char; 4] = [' ', '?', '#', '\\'];
 /// This escapes a path as Go does.
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -29,15 +26,7 @@ const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'$');
 
 pub(crate) fn callback_url(settings: &Settings, provider: &LoginProvider) -> String {
-    let mut url = format!("{}/oauth2callback/", settings.issuer());
-    for character in provider.name.chars() {
-        if ESCAPED_IN_CALLBACK.contains(&character) {
-            url.push_str(&format!("%{:02X}", u32::from(character)));
-        } else {
-            url.push(character);
-        }
-    }
-    url
+    portcullis_api::well_known::callback_url(settings.issuer(), &provider.name)
 }
 
 /// As in OpenShift, the path names the provider only if several have a form.

@@ -8,6 +8,7 @@ use portcullis_admin::doctor::DoctorOptions;
 use portcullis_admin::group::GroupOptions;
 use portcullis_admin::hosted::{KubeconfigsOptions, RotateOptions};
 use portcullis_admin::install::{InstallOptions, UninstallOptions};
+use portcullis_admin::provider::ProviderOptions;
 use portcullis_admin::transfer::{ExportOptions, ImportOptions};
 use portcullis_admin::user::UserOptions;
 use portcullis_admin::wait::WaitOptions;
@@ -49,6 +50,8 @@ pub enum Command {
     Access(AccessOptions),
     /// Show who changed accounts and access, and who logged in
     Audit(AuditOptions),
+    /// Add, list, remove and test identity providers
+    Provider(ProviderOptions),
     /// Log in to a cluster, and set kubectl up to use the session
     Login(LoginOptions),
     /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig

@@ -7,7 +7,7 @@ mod process;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command, HostedCommand};
-use portcullis_admin::{access, audit, doctor, group, hosted, install, transfer, user, wait};
+use portcullis_admin::{access, audit, doctor, group, hosted, install, provider, transfer, user, wait};
 use portcullis_client::terminal::note;
 use portcullis_clock::Clock;
 use std::io::Write;
@@ -53,6 +53,7 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
         Command::Group(options) => group::run(options).await?,
         Command::Access(options) => access::run(options, clock).await?,
         Command::Audit(options) => audit::run(options, clock).await?,
+        Command::Provider(options) => provider::run(options, clock).await?,
         Command::Login(options) => portcullis_client::login(options, clock).await?,
         Command::Credential(options) => portcullis_client::credential(options, clock).await?,
         Command::Logout(options) => portcullis_client::logout(options).await?,

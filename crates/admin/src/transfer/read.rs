@@ -5,14 +5,13 @@ use super::gather::gather;
 use super::progress::Progress;
 use super::settings::SettingRef;
 use super::source::{self, Source};
-use crate::objects;
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use crate::{documents, objects};
+use anyhow::{Context, Result, bail, ensure};
 use kube::api::{ListParams, TypeMeta};
 use portcullis_api::kinds::RECORD;
 use portcullis_client::files::read_limited;
 use portcullis_client::json::text;
 use serde_json::{Value, json};
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use std::path::Path;
 
 const MAX_FILE_BYTES: usize = 512 * 1024 * 1024;
@@ -42,7 +41,7 @@ pub(super) fn from_bytes(source: &mut Source, bytes: &[u8]) -> Result<()> {
         }
         return Ok(());
     }
-    let documents = parse_documents(&content)?;
+    let documents = documents::parse(&content)?;
     ensure!(!documents.is_empty(), "it is empty");
     let mut has_objects = false;
     let mut has_importable_objects = false;
@@ -54,50 +53,6 @@ pub(super) fn from_bytes(source: &mut Source, bytes: &[u8]) -> Result<()> {
     }
     ensure!(has_importable_objects || !has_objects, "it holds no users, groups, OAuth objects or login settings");
     Ok(())
-}
-
-/// Parses a stream of JSON or YAML documents. The parsers' own messages are left out, because they quote the input.
-fn parse_documents(content: &str) -> Result<Vec<Value>> {
-    let json = serde_json::Deserializer::from_str(content).into_iter().collect::<Result<Vec<Value>, _>>();
-    match json {
-        Ok(documents) => return Ok(documents),
-        Err(error) if error.is_eof() => bail!("its JSON is truncated at line {}", error.line()),
-        Err(error) if content.trim_start().starts_with('{') && !content.contains("\n---") => {
-            bail!("its JSON is malformed at line {}", error.line())
-        }
-        Err(_) => {}
-    }
-    let content = quote_false_numbers(content);
-    // The limits grow with the file, so that a large file is read but a small one cannot expand through aliases.
-    let limit = 2 * content.len() + 1024;
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_events: limit, max_nodes: limit, max_documents: limit, max_total_scalar_bytes: limit },
-        strict_booleans: true,
-        with_snippet: false,
-    };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&content, options).map_err(|error| {
-        let place = error.location().map(|place| format!(" (line {})", place.line())).unwrap_or_default();
-        anyhow!("it is not a backup, JSON or well-formed YAML{place}")
-    })?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
-}
-
-/// Quotes the plain scalars that Go reads as text and our parser as a number that is not finite, such as the commit
-/// hash `8e41234`. `oc` writes them without quotes. Malformed YAML is left for the parser to report.
-fn quote_false_numbers(yaml: &str) -> String {
-    let mut quoted = String::with_capacity(yaml.len());
-    let mut copied = 0;
-    for (event, span) in Parser::new_from_str(yaml).map_while(Result::ok) {
-        if let Event::Scalar(text, ScalarStyle::Plain, _, None) = event
-            && text.replace('_', "").parse::<f64>().is_ok_and(|number| !number.is_finite())
-            && let Some(range) = span.byte_range()
-            && let Some(before) = yaml.get(copied..range.start)
-        {
-            quoted.extend([before, "'", &text, "'"]);
-            copied = range.end;
-        }
-    }
-    quoted + yaml.get(copied..).unwrap_or_default()
 }
 
 /// Returns the items of a list, or else the document itself.
@@ -151,18 +106,4 @@ pub(super) async fn from_cluster(source: &mut Source, client: &kube::Client) -> 
         source.add(object);
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn what_oc_writes_without_quotes_is_text() {
-        let names = ["nan", "Inf", "-Infinity", "12345e678", "8e41234", "1_0e999", "tRue", "nUll", "=", "0x", "Zoë"];
-        let list: String = names.iter().map(|name| format!("- {name}\n")).collect();
-        let yaml = format!("é: |\n  8e41234\n1e999: [2e999, 300, true]\nusers:\n{list}");
-        let expected = json!({"é": "8e41234\n", "1e999": ["2e999", 300, true], "users": names});
-        assert_eq!(parse_documents(&yaml).unwrap(), [expected]);
-    }
 }

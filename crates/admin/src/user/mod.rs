@@ -18,7 +18,7 @@ mod password;
 mod provider;
 mod release;
 mod remove;
-mod rollout;
+pub(crate) mod rollout;
 mod show;
 mod state;
 mod wording;

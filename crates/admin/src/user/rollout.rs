@@ -6,6 +6,7 @@ use crate::objects::{self, REQUEST_TIMEOUT};
 use crate::{published, status, wait};
 use anyhow::{Context, Result, bail};
 use portcullis_api::Secret;
+use portcullis_api::bundle::Bundle;
 use portcullis_api::config::section;
 use portcullis_api::installation::{Attachment, PortcullisStatus};
 use portcullis_api::kinds;
@@ -51,13 +52,27 @@ pub(super) async fn await_replicas(
     timeout: Duration,
     clock: &Clock,
 ) -> Result<()> {
+    let has_file = |bundle: &Bundle| {
+        let file = published::password_file(bundle, provider);
+        file.is_some_and(|file| has_change(&PasswordFile::parse(file.expose().as_bytes())))
+    };
+    await_bundle(client, has_file, timeout, clock).await
+}
+
+/// Returns once every replica has a bundle that `has_change`. An error says why that has not happened.
+pub(crate) async fn await_bundle(
+    client: &kube::Client,
+    has_change: impl Fn(&Bundle) -> bool,
+    timeout: Duration,
+    clock: &Clock,
+) -> Result<()> {
     let started = Instant::now();
     await_first_start(client, timeout, clock).await?;
     let mut last_heartbeat = None;
     let mut last_heartbeat_seen = Instant::now();
     let mut last_shown = String::new();
     loop {
-        let cause = match poll(client, provider, &has_change).await {
+        let cause = match poll(client, &has_change).await {
             Ok(Rollout::InForce) => return Ok(()),
             Ok(Rollout::Waiting(cause)) => cause,
             Ok(Rollout::Stuck(cause)) => bail!(cause),
@@ -91,13 +106,12 @@ enum Rollout {
     Stuck(String),
 }
 
-async fn poll(client: &kube::Client, provider: &str, has_change: &impl Fn(&PasswordFile) -> bool) -> Result<Rollout> {
-    let file = match file_in_force(client, provider).await {
-        Ok(file) => file,
+async fn poll(client: &kube::Client, has_change: &impl Fn(&Bundle) -> bool) -> Result<Rollout> {
+    let is_published = match published::bundle(client).await {
+        Ok(bundle) => bundle.as_ref().is_some_and(has_change),
         // An error that could pass has been retried already.
         Err(error) => return Ok(Rollout::Stuck(explain(error.as_ref()))),
     };
-    let is_published = file.is_some_and(|file| has_change(&PasswordFile::parse(file.expose().as_bytes())));
     // The status is read second, so that it is about that bundle or a later one.
     let parts = tokio::time::timeout(REQUEST_TIMEOUT, status::parts(client)).await;
     let mut conditions = parts.context("the API server does not answer")??;

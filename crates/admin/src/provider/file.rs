@@ -1,0 +1,116 @@
+//! Reads the files that `provider add` is given.
+
+use crate::documents;
+use anyhow::{Context, Result, bail, ensure};
+use portcullis_client::files::read_limited;
+use portcullis_providers::saved_text;
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// The operator reads no larger entry of a Secret or a ConfigMap.
+const MAX_FILE_BYTES: usize = 512 * 1024;
+
+/// Reads a file, or standard input if `path` is `-`.
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let bytes = if path == Path::new("-") {
+            read_limited(std::io::stdin(), MAX_FILE_BYTES)?
+        } else {
+            read_limited(std::fs::File::open(path)?, MAX_FILE_BYTES)?
+        };
+        bytes.context("it is larger than 512 KiB")
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// `name` is the one from the command line, if there is one.
+pub(super) fn read_provider(path: &Path, name: Option<&str>) -> Result<Value> {
+    parse_provider(&read_bytes(path)?, name).with_context(|| format!("cannot use {}", path.display()))
+}
+
+fn parse_provider(saved: &[u8], name: Option<&str>) -> Result<Value> {
+    let text = saved_text(saved).filter(|text| !text.contains('\0')).context("it is not text in UTF-8")?;
+    // Text that is copied from a manual may have the fences of its code block. Blank lines keep the numbers in errors.
+    let text = text.lines().map(|line| if line.starts_with("```") { "" } else { line }).collect::<Vec<_>>().join("\n");
+    let mut providers = Vec::new();
+    for document in documents::parse(&text)? {
+        providers.extend(providers_in(document)?);
+    }
+    let mut provider = match <[Value; 1]>::try_from(providers) {
+        Ok([only]) => only,
+        Err(found) => bail!("it must hold one provider, and holds {}", found.len()),
+    };
+    ensure!(provider.is_object(), "it is not a provider in YAML or JSON, with a name and a type");
+    match (provider.get("name"), name) {
+        (Some(written), Some(name)) => ensure!(written == name, "its provider is not called {name:?}"),
+        (None, Some(name)) => json_patch::merge(&mut provider, &json!({"name": name})),
+        (_, None) => {}
+    }
+    // Merging into null drops the fields that were left blank.
+    let mut without_nulls = Value::Null;
+    json_patch::merge(&mut without_nulls, &provider);
+    Ok(without_nulls)
+}
+
+/// People copy a provider by itself, as an item of a list, or with the fields and the object around that list.
+fn providers_in(mut document: Value) -> Result<Vec<Value>> {
+    if let Some(spec) = document.get_mut("spec") {
+        document = spec.take();
+    }
+    if let Some(fields) = document.as_object_mut()
+        && let Some(list) = fields.remove("identityProviders")
+    {
+        if let Some(other) = fields.keys().next() {
+            bail!("it also has {other:?}, which this command would not set; leave only the provider");
+        }
+        document = list;
+    }
+    Ok(match document {
+        Value::Array(providers) => providers,
+        provider => vec![provider],
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BARE: &str = "name: corp\ntype: LDAP\nldap:\n  url: ldaps://a.example/dc=b?uid\n  ca:\n";
+
+    #[test]
+    fn a_provider_is_read_however_it_was_copied_and_saved() {
+        let expected = json!({"name": "corp", "type": "LDAP", "ldap": {"url": "ldaps://a.example/dc=b?uid"}});
+        let item = format!("  - {}", BARE.replace('\n', "\n    "));
+        let object = "apiVersion: config.openshift.io/v1\nkind: OAuth\nmetadata: {name: cluster}";
+        for text in [
+            BARE.to_owned(),
+            BARE.replace("name: corp\n", "# Ours\n---\n"),
+            format!("identityProviders:\n{item}"),
+            format!("{object}\nspec:\n  identityProviders:\n{item}"),
+            format!("```yaml\n{BARE}```\n"),
+            format!("{expected:#}"),
+            item,
+        ] {
+            let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+            let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            for saved in [text.into_bytes(), windows.into_bytes(), utf16] {
+                assert_eq!(parse_provider(&saved, Some("corp")).unwrap(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_file_that_holds_anything_else_is_refused_without_being_quoted() {
+        for (text, fault) in [
+            (String::new(), "holds 0"),
+            (format!("{BARE}---\n{BARE}"), "holds 2"),
+            ("s3cret".to_owned(), "not a provider"),
+            ("a: [s3cret\nb: }".to_owned(), "well-formed YAML (line"),
+            (BARE.replace("corp", "s3cret"), "not called \"corp\""),
+            ("spec: {identityProviders: [{}], tokenConfig: s3cret}".to_owned(), "also has \"tokenConfig\""),
+        ] {
+            let error = parse_provider(text.as_bytes(), Some("corp")).unwrap_err().to_string();
+            assert!(error.contains(fault) && !error.contains("s3cret"), "{error}");
+        }
+    }
+}
