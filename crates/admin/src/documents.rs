@@ -26,7 +26,8 @@ pub(crate) fn parse(content: &str) -> Result<Vec<Value>> {
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&content, options).map_err(|error| {
         let place = error.location().map(|place| format!(" (line {})", place.line())).unwrap_or_default();
         let has_odd_spaces = content.contains(['\t', '\u{a0}']);
-        let hint = if has_odd_spaces { "; it has tabs or no-break spaces, which YAML does not take for spaces" } else { "" };
+        let hint =
+            if has_odd_spaces { "; it has tabs or no-break spaces, which YAML does not take for spaces" } else { "" };
         anyhow!("it is not JSON or well-formed YAML{place}{hint}")
     })?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())

@@ -21,7 +21,6 @@ pub struct TrialRequest {
 #[serde(rename_all = "camelCase", default)]
 pub struct Trial {
     pub provider: String,
-    /// They end at the first that fails.
     pub steps: Vec<Step>,
     /// These three are what a login would give, as far as the trial came.
     pub identity: String,
@@ -45,6 +44,8 @@ pub enum StepName {
     InForce,
     Reachable,
     Password,
+    /// The login at the provider's own pages, which stands in place of `Password`.
+    Login,
     Account,
     Identity,
     User,
@@ -63,7 +64,7 @@ pub enum StepResult {
 }
 
 impl Trial {
-    pub fn has_passed(&self) -> bool {
-        self.steps.iter().all(|step| step.result != StepResult::Failed)
+    pub fn failed_step(&self) -> Option<StepName> {
+        self.steps.iter().find(|step| step.result == StepResult::Failed).map(|step| step.step)
     }
 }

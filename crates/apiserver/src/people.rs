@@ -1,4 +1,4 @@
-//! The requests of the admin commands about people, grants and the history. The rules check the caller's rights.
+//! The requests of the admin commands about people, grants, the history and providers. The rules check the caller's rights.
 //!
 //! They are no Kubernetes objects, so discovery does not list them.
 
@@ -9,8 +9,9 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 use portcullis_api::people::{API_PATH, AUDIT_EVENTS, AuditQuery, Comment, GRANTS, PEOPLE, PeopleQuery};
+use portcullis_api::provider_trial::PROVIDER_TESTS;
 use portcullis_identity::cluster::UserInfo;
-use portcullis_identity::{Caller, Context, Error, ErrorCode, Refusal, access, history, people};
+use portcullis_identity::{Caller, Context, Error, ErrorCode, Refusal, access, history, people, provider_trial};
 use portcullis_replica::headers::media_type;
 use portcullis_replica::{Params, Replica, Status, body, source_address};
 use serde::Serialize;
@@ -26,7 +27,7 @@ pub(crate) fn route(path: &str) -> Option<Vec<String>> {
     let segments = path.strip_prefix(API_PATH)?.strip_prefix('/')?.split('/');
     let segments: Vec<String> =
         segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into()).collect();
-    [PEOPLE, GRANTS, AUDIT_EVENTS].contains(&segments.first()?.as_str()).then_some(segments)
+    [PEOPLE, GRANTS, AUDIT_EVENTS, PROVIDER_TESTS].contains(&segments.first()?.as_str()).then_some(segments)
 }
 
 pub(crate) async fn handle(
@@ -101,6 +102,7 @@ async fn change(caller: &Caller, route: &[&str], body: &Bytes) -> Result<Respons
         [GRANTS, id, "deny"] => answer(access::deny(caller, id, &reason()?).await),
         [GRANTS, id, "end"] => answer(access::end(caller, id, &reason()?).await),
         [AUDIT_EVENTS] => answer(history::report(caller, &parse(body)?).await.map(|()| json!({}))),
+        [PROVIDER_TESTS] => answer(provider_trial::run(caller, &parse(body)?).await),
         _ => Err(Status::no_such_path()),
     }
 }

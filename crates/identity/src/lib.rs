@@ -52,6 +52,7 @@ pub mod openid;
 mod outage;
 pub mod people;
 mod provider;
+pub mod provider_trial;
 pub mod recheck;
 mod refusal;
 pub mod review;

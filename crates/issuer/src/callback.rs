@@ -3,7 +3,7 @@
 use crate::authorize_params::AuthorizeParams;
 use crate::request::Request;
 use crate::response::found;
-use crate::{cookies, paths, second_step};
+use crate::{cookies, paths, provider_trial, second_step};
 use axum::extract::Path;
 use axum::response::{IntoResponse, Redirect, Response};
 use portcullis_identity::login::{self, Callback, UpstreamStep};
@@ -56,6 +56,7 @@ async fn finish_login(request: &Request, name: &str) -> Result<Response, Refusal
     };
     match login::finish_upstream(&request.context, callback).await? {
         UpstreamStep::TryAgain(url) => Ok(found(url.as_str())),
+        UpstreamStep::Tested(answer) => provider_trial::show_steps(request, provider, *answer).await,
         UpstreamStep::Accepted { step, then } => {
             let then = AuthorizeParams::from_then(request, &then)?;
             let identity = step.identity().to_owned();

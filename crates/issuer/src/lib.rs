@@ -25,6 +25,7 @@ mod pages;
 mod passkeys;
 mod paths;
 mod provider_choice;
+mod provider_trial;
 mod qr;
 mod request;
 mod response;

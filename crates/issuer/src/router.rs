@@ -1,13 +1,14 @@
 //! Every route of the issuer, and the headers that every response gets.
 
 use crate::state::Issuer;
-use crate::{account, invitation, passkeys, revocation, token, token_pages, uncancelled};
+use crate::{account, invitation, passkeys, provider_trial, revocation, token, token_pages, uncancelled};
 use crate::{authorize, callback, consent, console, device, login_form, logout, openid, pages, paths};
 use axum::Router;
 use axum::middleware::{from_fn, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
 use http::{HeaderValue, header};
+use portcullis_api::provider_trial::TRIAL_PATH;
 use portcullis_api::well_known as known;
 use portcullis_replica::Status;
 use std::sync::Arc;
@@ -47,6 +48,7 @@ pub fn router(issuer: Arc<Issuer>, health_routes: Router) -> Router {
         .route(paths::DEVICE_AUTHORIZATION, post(device::start))
         .route(paths::DEVICE_PAGE, get(device::enter_code))
         .route("/oauth2callback/{provider}", get(callback::get).post(callback::post))
+        .route(TRIAL_PATH, get(provider_trial::begin))
         .route(known::AUTHORIZE_PATH, get(authorize::handle).post(authorize::handle))
         .route(paths::CONSENT, get(consent::get).post(consent::post))
         .route(known::TOKEN_PATH, post(token::post).get(token::get))

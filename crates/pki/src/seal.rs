@@ -42,6 +42,8 @@ pub enum Purpose {
     PasskeyChallenge,
     /// A TOTP secret in a record.
     TotpSecret,
+    /// The address at which a browser tries a provider.
+    ProviderTrial,
 }
 
 impl Purpose {
@@ -61,6 +63,7 @@ impl Purpose {
             Self::Enrolment => "enrolment/1",
             Self::PasskeyChallenge => "passkey-challenge/1",
             Self::TotpSecret => "totp-secret/1",
+            Self::ProviderTrial => "provider-trial/1",
         }
     }
 }

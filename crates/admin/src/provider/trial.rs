@@ -1,7 +1,7 @@
 //! `portcullis provider test`. A replica makes the attempt, because only it sees the provider as a login would.
 
 use crate::people_api;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
 use portcullis_api::Secret;
 use portcullis_api::provider_trial::{PROVIDER_TESTS, Trial, TrialRequest};
@@ -36,6 +36,8 @@ pub(super) async fn run_trial(client: &kube::Client, options: &TrialOptions, out
         text += &format!("\n\nFor the other steps, open this address in a browser within 10 minutes:\n\n  {url}");
     }
     output.print(&trial, text)?;
-    ensure!(trial.has_passed(), "this login would not work");
-    Ok(())
+    match trial.failed_step() {
+        Some(step) => bail!("the test failed at the step {step}"),
+        None => Ok(()),
+    }
 }

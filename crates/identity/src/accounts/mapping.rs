@@ -3,6 +3,7 @@
 //! The User is written before the Identity, and already lists it. So a login that is cut short, or that races on
 //! another replica, leaves only what the next attempt recognises as its own.
 
+use super::mapping_store::MappingStore;
 use super::reserved_names::has_rights;
 use super::user_names::{
     candidate_names, claimant_in_file, identity_of, is_last_holders_user, is_linked, shares_users,
@@ -20,7 +21,7 @@ use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
 use portcullis_api::user_state::UserState;
 use portcullis_providers::Account;
-use portcullis_store::{Error as StoreError, Index, Store};
+use portcullis_store::{Error as StoreError, Index};
 use std::sync::Arc;
 
 const ATTEMPTS: usize = 5;
@@ -38,6 +39,35 @@ pub(crate) async fn user_for(
     method: MappingMethod,
     account: &Account,
 ) -> Result<ObjectReference, Error> {
+    map(context, &MappingStore::writing(context.store()), provider, method, account).await
+}
+
+pub(crate) struct Preview {
+    /// It has no UID if the User is yet to be made.
+    pub user: ObjectReference,
+    /// The name's state is a predecessor's, which a login would delete.
+    pub drops_state: bool,
+}
+
+/// What [`user_for`] would do. This writes nothing.
+pub(crate) async fn preview_user(
+    context: &Context,
+    provider: &str,
+    method: MappingMethod,
+    account: &Account,
+) -> Result<Preview, Error> {
+    let store = MappingStore::dry_run(context.store());
+    let user = map(context, &store, provider, method, account).await?;
+    Ok(Preview { drops_state: store.would_have_deleted::<UserState>(&user.name), user })
+}
+
+async fn map(
+    context: &Context,
+    store: &MappingStore<'_>,
+    provider: &str,
+    method: MappingMethod,
+    account: &Account,
+) -> Result<ObjectReference, Error> {
     let identity_name = identity_name(provider, account);
     if let Some(user) = returning_user(&*context.store().index()?, &identity_name, account) {
         return Ok(user);
@@ -49,7 +79,7 @@ pub(crate) async fn user_for(
     }
 
     let _lock = context.core.identity_locks.acquire(&identity_name).await;
-    let provisioning = Provisioning { context, identity: new_identity(provider, account), method, account };
+    let provisioning = Provisioning { context, store, identity: new_identity(provider, account), method, account };
     for _ in 0..ATTEMPTS {
         if let Some(user) = returning_user(&*context.store().index()?, &identity_name, account) {
             return Ok(user);
@@ -123,6 +153,7 @@ fn linked_user(identity: &Identity, user: Option<Arc<User>>) -> Result<Arc<User>
 /// Gives a User to an account for which the index shows none.
 struct Provisioning<'a> {
     context: &'a Context,
+    store: &'a MappingStore<'a>,
     account: &'a Account,
     identity: Identity,
     method: MappingMethod,
@@ -133,12 +164,8 @@ impl Provisioning<'_> {
         &self.identity.metadata.name
     }
 
-    fn store(&self) -> &Store {
-        self.context.store()
-    }
-
     async fn run(&self, wanted_name: &str) -> Result<ObjectReference, Error> {
-        if let Some(stored) = self.store().fetch::<Identity>(self.identity_name()).await?
+        if let Some(stored) = self.store.fetch::<Identity>(self.identity_name()).await?
             && let Some(user) = self.follow_stored_identity(stored).await?
         {
             return Ok(user);
@@ -148,8 +175,8 @@ impl Provisioning<'_> {
             return Err(MappingFault::Unknown { identity: self.identity_name().clone() }.into());
         }
         let user = self.add_to_first_free_user(wanted_name).await?;
-        let identity = self.store().create(Identity { user: user.clone(), ..self.identity.clone() }).await?;
-        self.store().wait_for_write(&identity).await;
+        let identity = self.store.create(Identity { user: user.clone(), ..self.identity.clone() }).await?;
+        self.store.wait_for_write(&identity).await;
         Ok(user)
     }
 
@@ -167,9 +194,9 @@ impl Provisioning<'_> {
 
     /// Returns `None` if the stored Identity was a predecessor's. It has then been deleted, with its User.
     async fn follow_stored_identity(&self, stored: Arc<Identity>) -> Result<Option<ObjectReference>, Error> {
-        let user = linked_user(&stored, self.store().fetch(&stored.user.name).await?)?;
+        let user = linked_user(&stored, self.store.fetch(&stored.user.name).await?)?;
         let name = user.metadata.name.clone();
-        let reservation = self.store().fetch::<RemovedUser>(&name).await?;
+        let reservation = self.store.fetch::<RemovedUser>(&name).await?;
         // If an admin made this mapping, or the User has another way in, then the User is not ours to delete.
         let user_must_stay = self.method == MappingMethod::Lookup || user.identities.len() > 1;
         match reservation.filter(|removed| blocks(removed, self.identity_name())) {
@@ -189,17 +216,17 @@ impl Provisioning<'_> {
                 return Ok(Some(ObjectReference::to(&user.metadata)));
             }
         }
-        self.store().delete(&Object::User(user)).await?;
-        self.store().delete(&Object::Identity(stored)).await?;
+        self.store.delete(&Object::User(user)).await?;
+        self.store.delete(&Object::Identity(stored)).await?;
         self.delete_predecessors_state(&name).await?;
         Ok(None)
     }
 
     /// The state of someone who had this very Identity would pass for the new account's own.
     async fn delete_predecessors_state(&self, name: &str) -> Result<(), StoreError> {
-        let state = self.store().fetch::<UserState>(name).await?;
+        let state = self.store.fetch::<UserState>(name).await?;
         match state.filter(|state| state.identities.contains(self.identity_name())) {
-            Some(state) => self.store().revoke(&Object::UserState(state)).await.map(drop),
+            Some(state) => self.store.revoke(&Object::UserState(state)).await,
             None => Ok(()),
         }
     }
@@ -209,15 +236,15 @@ impl Provisioning<'_> {
         if stored.origin().is_none() && !self.account.origin.is_empty() {
             let mut identity = Arc::unwrap_or_clone(stored);
             identity.metadata.annotations.insert(Identity::ORIGIN.to_owned(), self.account.origin.clone());
-            let written = self.store().update(identity).await?;
-            self.store().wait_for_write(&written).await;
+            let written = self.store.update(identity).await?;
+            self.store.wait_for_write(&written).await;
         }
         Ok(())
     }
 
     /// Someone who has been removed does not get back in under another name.
     fn refuse_if_removed(&self) -> Result<(), Error> {
-        for removed in self.store().index()?.all::<RemovedUser>() {
+        for removed in self.store.index()?.all::<RemovedUser>() {
             if removed.cause == RemovalCause::Removed && removed.identities.contains(self.identity_name()) {
                 return Err(MappingFault::Reserved { user: removed.metadata.name.clone() }.into());
             }
@@ -247,7 +274,7 @@ impl Provisioning<'_> {
     ///
     /// If several files have the name, the first one's account gets it. So the files after this account's do not count.
     fn account_awaiting(&self, user: &str) -> Result<Option<(&str, String)>, StoreError> {
-        let index = self.store().index()?;
+        let index = self.store.index()?;
         for file in self.context.settings.providers.iter().filter(|provider| !provider.is_kubeadmin()) {
             let Some(identity) = claimant_in_file(&file.name, user, |account| file.has_line_for(account)) else {
                 continue;
@@ -274,8 +301,8 @@ impl Provisioning<'_> {
     /// Makes the User `name` list this Identity. A mapping fault means that the account may not have that User.
     async fn add_to_user(&self, name: &str) -> Result<ObjectReference, Error> {
         let identity_name = self.identity_name();
-        let stored = self.store().fetch::<User>(name).await?;
-        let reservation = self.store().fetch::<RemovedUser>(name).await?;
+        let stored = self.store.fetch::<User>(name).await?;
+        let reservation = self.store.fetch::<RemovedUser>(name).await?;
         let mut user = match &stored {
             Some(user) => User::clone(user),
             None => {
@@ -300,7 +327,7 @@ impl Provisioning<'_> {
             // A namesake gets a User of its own on the next attempt, with none of the last holder's consents.
             let is_left_behind = stored.is_some() && is_last_holders_user(removed, &user);
             if is_vacant && is_left_behind && !self.is_last_holder(removed) {
-                self.store().delete(&user.into()).await?;
+                self.store.delete(&user.into()).await?;
                 return Err(StoreError::Conflict.into());
             }
         }
@@ -318,8 +345,8 @@ impl Provisioning<'_> {
         }
         let written = match stored {
             Some(stored) if is_listed => Object::User(stored),
-            Some(_) => self.store().update(user).await?,
-            None => self.store().create(user).await?,
+            Some(_) => self.store.update(user).await?,
+            None => self.store.create(user).await?,
         };
         if let Some(removed) = reservation {
             self.release(removed).await?;
@@ -329,8 +356,8 @@ impl Provisioning<'_> {
 
     async fn release(&self, reservation: Arc<RemovedUser>) -> Result<(), StoreError> {
         let reservation = Object::RemovedUser(reservation);
-        self.store().delete(&reservation).await?;
-        self.store().wait_for_deletion(&reservation).await;
+        self.store.delete(&reservation).await?;
+        self.store.wait_for_deletion(&reservation).await;
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod email;
 pub mod import;
 pub(crate) mod lookup;
 pub(crate) mod mapping;
+mod mapping_store;
 pub(crate) mod named;
 pub(crate) mod reserved_names;
 mod user_names;

@@ -48,7 +48,7 @@ pub fn describe_ignored_claims(settings: &Settings, index: &Index) -> Vec<String
     sentences
 }
 
-fn has_other_owner(index: &Index, group: &str, provider: &LoginProvider) -> bool {
+pub(crate) fn has_other_owner(index: &Index, group: &str, provider: &LoginProvider) -> bool {
     index.live::<Group>(group).is_some_and(|group| !provider.annotation.is_on(&group))
 }
 
@@ -74,17 +74,23 @@ pub(crate) async fn sync(
     futures::stream::iter(changes).map(Ok).try_for_each_concurrent(PARALLEL_WRITES, apply).await
 }
 
+/// Returns the claimed groups that have another owner, and then those that count.
+pub(crate) fn sort_claims(
+    index: &Index,
+    provider: &LoginProvider,
+    claims: &[String],
+) -> (BTreeSet<String>, BTreeSet<String>) {
+    let groups = claims.iter().filter(|claim| !claim.is_empty()).map(|claim| encode_group(claim));
+    groups.filter(|group| names::colon_free(group).is_ok()).partition(|group| has_other_owner(index, group, provider))
+}
+
 /// Each Group that must change, and whether the user is to be in it.
 fn changes(index: &Index, provider: &LoginProvider, user: &str, claims: &[String]) -> Vec<(String, bool)> {
     // The provider's answer can arrive after `user remove` has taken the name out of every Group.
     let claims = if is_removed(index, user) { &[] } else { claims };
-    let mut wanted = BTreeSet::new();
-    for group in claims.iter().filter(|claim| !claim.is_empty()).map(|claim| encode_group(claim)) {
-        if has_other_owner(index, &group, provider) {
-            provider.ignored_claims.add(&group);
-        } else if names::colon_free(&group).is_ok() {
-            wanted.insert(group);
-        }
+    let (ignored, wanted) = sort_claims(index, provider, claims);
+    for group in ignored {
+        provider.ignored_claims.add(&group);
     }
     let held = index.groups_of(user).into_iter().filter(|group| !has_other_owner(index, group, provider)).collect();
     wanted.symmetric_difference(&held).map(|group| (group.clone(), wanted.contains(group))).collect()

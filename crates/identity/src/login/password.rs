@@ -135,6 +135,26 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
     Err(refusal)
 }
 
+/// Asks one provider about a password as a login would, and logs nobody in. The inner error says why the provider gave
+/// no verdict.
+pub(crate) async fn check_password(
+    context: &Context,
+    provider: &LoginProvider,
+    name: &str,
+    password: &Secret,
+) -> Result<Result<Verdict, String>, Error> {
+    let permit = context.core.password_throttle.acquire(name, context.source, None).await;
+    let mut permit = permit.map_err(|wait| Error::RateLimited { limit: Limit::WrongPasswords, wait })?;
+    let mut check = PasswordCheck::new(context, Credentials { name, password, queue_rank: permit.queue_rank });
+    check.ask(provider).await;
+    permit.outcome = check.outcome();
+    Ok(match (check.verdict, check.failure) {
+        (Some((_, verdict)), _) => Ok(verdict),
+        (None, Some(cause)) => Err(cause),
+        (None, None) => Ok(Verdict::Refused),
+    })
+}
+
 /// What the providers have said about one password so far.
 struct PasswordCheck<'a> {
     context: &'a Context,
@@ -146,6 +166,8 @@ struct PasswordCheck<'a> {
     chosen_hash: Option<Secret>,
     was_refused: bool,
     outage: Option<Outage>,
+    /// What the provider behind `outage` said. It is for admins only.
+    failure: Option<String>,
 }
 
 impl<'a> PasswordCheck<'a> {
@@ -158,6 +180,7 @@ impl<'a> PasswordCheck<'a> {
             chosen_hash: None,
             was_refused: false,
             outage: None,
+            failure: None,
         }
     }
 
@@ -235,7 +258,10 @@ impl<'a> PasswordCheck<'a> {
             }
             Ok(Verdict::Accepted(ref account)) if is_retired(account) => self.was_refused = true,
             Ok(verdict) => self.verdict = Some((provider, verdict)),
-            Err(error) => self.outage = Some(provider.report_failure(error)),
+            Err(error) => {
+                self.failure = Some(error.to_string());
+                self.outage = Some(provider.report_failure(error));
+            }
         }
     }
 

@@ -23,7 +23,7 @@ const STATE_SECONDS: i64 = 15 * 60;
 const MAX_ERROR_BYTES: usize = 60;
 
 /// What the `state` parameter holds.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct State {
     /// This is derived from the browser's CSRF cookie and the provider's name.
     binding: Secret,
@@ -32,6 +32,9 @@ struct State {
     /// The provider refused offline access, and this is the one further try without it.
     #[serde(default)]
     is_second_try: bool,
+    /// The admin who asked for this, if it is only a trial of the provider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tested_by: Option<String>,
 }
 
 /// What follows a callback.
@@ -40,12 +43,21 @@ pub enum UpstreamStep {
     Accepted { step: Box<LoginStep>, then: String },
     /// The browser is to go to the provider again, at this address.
     TryAgain(Url),
+    /// This was a trial, and logs nobody in.
+    Tested(Box<TrialAnswer>),
+}
+
+pub struct TrialAnswer {
+    pub(crate) tested_by: String,
+    /// The error says why the provider gave no verdict.
+    pub(crate) verdict: Result<Verdict, String>,
 }
 
 /// How the provider answered.
 enum Answer {
     Verdict(Verdict),
     OfflineAccessRefused,
+    Failed(ProviderError),
 }
 
 /// The request with which a browser comes back from its provider.
@@ -70,9 +82,26 @@ pub async fn begin_upstream(
     csrf_cookie: &str,
     then: String,
 ) -> Result<Url, Refusal> {
+    let binding = binding(context, provider, csrf_cookie, false);
+    begin(context, provider, redirect_uri, &State { binding, then, is_second_try: false, tested_by: None }).await
+}
+
+/// Like [`begin_upstream`], but the callback ends in [`UpstreamStep::Tested`].
+pub(crate) async fn begin_trial(
+    context: &Context,
+    provider: &LoginProvider,
+    redirect_uri: &str,
+    csrf_cookie: &str,
+    tested_by: String,
+) -> Result<Url, Refusal> {
+    let binding = binding(context, provider, csrf_cookie, true);
+    let state = State { binding, then: String::new(), is_second_try: false, tested_by: Some(tested_by) };
+    begin(context, provider, redirect_uri, &state).await
+}
+
+async fn begin(context: &Context, provider: &LoginProvider, redirect_uri: &str, state: &State) -> Result<Url, Refusal> {
     let steps = async {
-        let state = State { binding: binding(context, provider, csrf_cookie), then, is_second_try: false };
-        let state = seal(context, &state)?;
+        let state = seal(context, state)?;
         let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
         let login = UpstreamLogin { redirect_uri, state: &state, nonce: &nonce, code_verifier: &code_verifier };
         redirects_of(provider)?.begin(login).await.map_err(|error| provider.report_failure(error).into())
@@ -87,8 +116,11 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
     let facts = Facts { provider: &provider.name, method: Method::Redirect.as_str(), ..Facts::default() };
     let refuse = |error: Error| context.refuse_with(error, facts);
     let redirects = redirects_of(provider).map_err(refuse)?;
-    let is_this_browsers =
-        |state: &State| callback.csrf_cookie.is_some_and(|csrf| state.binding == binding(context, provider, csrf));
+    let is_this_browsers = |state: &State| {
+        callback
+            .csrf_cookie
+            .is_some_and(|csrf| state.binding == binding(context, provider, csrf, state.tested_by.is_some()))
+    };
     let state = context.open::<State>(Purpose::UpstreamLogin, callback.state).filter(is_this_browsers);
     let state = state.ok_or(Error::ForeignCallback).map_err(refuse)?;
 
@@ -97,6 +129,12 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
         (None, Some(code)) => match exchange_code(context, redirects, &callback, code).await.map_err(refuse)? {
             Answer::Verdict(verdict) => (verdict, false),
             Answer::OfflineAccessRefused => (ended(&ProviderError::OfflineAccessRefused.to_string()), true),
+            Answer::Failed(error) => {
+                let Some(tested_by) = state.tested_by else {
+                    return Err(refuse(Error::ProviderUnavailable(provider.report_failure(error))));
+                };
+                return Ok(UpstreamStep::Tested(Box::new(TrialAnswer { tested_by, verdict: Err(error.to_string()) })));
+            }
         },
         (error, _) => (ended(describe_error(error)), error == Some("invalid_scope")),
     };
@@ -105,6 +143,9 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
         && let Some(url) = begin_second_try(context, redirects, &callback, &state).await.map_err(refuse)?
     {
         return Ok(UpstreamStep::TryAgain(url));
+    }
+    if let Some(tested_by) = state.tested_by {
+        return Ok(UpstreamStep::Tested(Box::new(TrialAnswer { tested_by, verdict: Ok(verdict) })));
     }
     let step = Box::new(complete(context, provider, Method::Redirect, verdict, Evidence::default()).await?);
     Ok(UpstreamStep::Accepted { step, then: state.then })
@@ -117,8 +158,7 @@ async fn begin_second_try(
     first: &State,
 ) -> Result<Option<Url>, Error> {
     let Callback { provider, redirect_uri, .. } = *callback;
-    let state =
-        seal(context, &State { binding: first.binding.clone(), then: first.then.clone(), is_second_try: true })?;
+    let state = seal(context, &State { is_second_try: true, ..first.clone() })?;
     let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
     let login = UpstreamLogin { redirect_uri, state: &state, nonce: &nonce, code_verifier: &code_verifier };
     let url = redirects.begin_without_offline_access(login).await;
@@ -144,7 +184,7 @@ async fn exchange_code(
     match context.core.callback_limiter.run(caller, redirects.finish(login, code, callback.issuer)).await {
         Ok(Ok(verdict)) => Ok(Answer::Verdict(verdict)),
         Ok(Err(ProviderError::OfflineAccessRefused)) => Ok(Answer::OfflineAccessRefused),
-        Ok(Err(error)) => Err(Error::ProviderUnavailable(provider.report_failure(error))),
+        Ok(Err(error)) => Ok(Answer::Failed(error)),
         Err(wait) => Err(Error::RateLimited { limit: Limit::FailedCallbacks, wait }),
     }
 }
@@ -153,8 +193,10 @@ fn redirects_of(provider: &LoginProvider) -> Result<&dyn RedirectProvider, Error
     provider.upstream.redirects().ok_or(Error::UnknownProvider("this address"))
 }
 
-fn binding(context: &Context, provider: &LoginProvider, csrf_cookie: &str) -> Secret {
-    context.settings.sealer.derive(Purpose::UpstreamLogin, &["binding", &provider.name, csrf_cookie]).into()
+/// A trial has a binding of its own, so that a replica of an older release cannot take it for a login.
+fn binding(context: &Context, provider: &LoginProvider, csrf_cookie: &str, is_trial: bool) -> Secret {
+    let label = if is_trial { "trial" } else { "binding" };
+    context.settings.sealer.derive(Purpose::UpstreamLogin, &[label, &provider.name, csrf_cookie]).into()
 }
 
 fn nonce_and_code_verifier(context: &Context, state: &str) -> (String, Secret) {
