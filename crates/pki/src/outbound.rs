@@ -72,6 +72,11 @@ pub fn provider(
     Ok(builder.build()?)
 }
 
+/// Like [`direct`], but it also allows plain http. Use it only for a URL on loopback.
+pub fn loopback(trust: &Trust, deadline: Duration) -> Result<Client, Error> {
+    Ok(strict_builder(tls::client(trust, None)?, deadline).https_only(false).build()?)
+}
+
 /// Returns a client for large public files. It uses the system's CAs and proxy, and follows redirects. A download may
 /// take any time, but fails if it stalls.
 pub fn downloads(https_only: bool) -> Result<Client, Error> {

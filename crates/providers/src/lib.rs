@@ -20,5 +20,5 @@ pub use contract::{
 };
 pub use hash_pool::HashPool;
 #[cfg(feature = "remote")]
-pub use remote::{provider, require_limited_audience, validate};
+pub use remote::{provider, require_limited_audience, trust_and_proxy, validate};
 pub use text::saved_text;

@@ -4,6 +4,7 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod bundles;
+mod chat;
 mod health;
 mod http2;
 mod listener;

@@ -1,6 +1,7 @@
 //! Builds a replica's parts, and runs them until it is told to stop.
 
 use crate::bundles::BundleFollower;
+use crate::chat::Courier;
 use crate::health::Health;
 use crate::listener::{self, Limits, Listener};
 use crate::storage_probe;
@@ -63,7 +64,8 @@ pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Res
 
     let backend = Arc::new(ClusterBackend::new(client.clone()));
     let cluster = Arc::new(ClusterClient::new(client, source.clone()));
-    let telemetry = Arc::new(ReplicaTelemetry::new()?);
+    let (telemetry, courier) = ReplicaTelemetry::new()?;
+    let telemetry = Arc::new(telemetry);
     let core = Arc::new(Core::new(backend.clone(), cluster.clone(), telemetry.clone(), clock));
     let replica = Arc::new(Replica::new(core.clone(), cluster));
     let api_groups = portcullis_apiserver::router(replica.clone());
@@ -93,6 +95,7 @@ pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Res
     tasks.spawn(run_background(replica.clone()));
     // Rechecks drain as connections do, because a provider's new token that is not stored is lost.
     tasks.spawn(connections.track_future(run_rechecks(core.clone(), stop.clone())));
+    tasks.spawn(connections.track_future(run_courier(courier, core.clone(), stop.clone())));
     tasks.spawn(storage_probe::run(replica, backend));
     tasks.spawn(gateway.run());
     tracing::info!(issuer = %addresses.issuer, api = %addresses.api, gateway = %addresses.gateway, "listening");
@@ -128,4 +131,8 @@ async fn run_background(replica: Arc<Replica>) {
 
 async fn run_rechecks(core: Arc<Core>, stop: CancellationToken) {
     recheck::run(&core, &stop).await;
+}
+
+async fn run_courier(courier: Courier, core: Arc<Core>, stop: CancellationToken) {
+    courier.run(&core, &stop).await;
 }

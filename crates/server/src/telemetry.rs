@@ -1,6 +1,7 @@
 //! Writes the audit log to standard output, and counts what happens. The names of the metrics are public, and no label
 //! takes a value that a caller chooses.
 
+use crate::chat::{self, Courier, Outbox};
 use portcullis_identity::audit::{Decision, Event, Line, Reason, ReviewOutcome, Telemetry};
 use portcullis_identity::login::Method;
 use prometheus::core::Collector;
@@ -9,6 +10,7 @@ use std::io::Write;
 
 pub(crate) struct ReplicaTelemetry {
     pub registry: Registry,
+    chat: Outbox,
     decisions: IntCounterVec,
     audit_failures: IntCounter,
     passwords: IntCounter,
@@ -31,7 +33,8 @@ pub(crate) fn register<C: Collector + Clone + 'static>(registry: &Registry, coll
 }
 
 impl ReplicaTelemetry {
-    pub fn new() -> prometheus::Result<Self> {
+    /// The courier must be run, to post what the audit log leaves for the chat webhook.
+    pub fn new() -> prometheus::Result<(Self, Courier)> {
         let registry = Registry::new();
         let counter = |name: &str, help: &str| register(&registry, IntCounter::new(name, help)?);
         let labelled = |name: &str, help: &str, labels: &[&str]| {
@@ -48,7 +51,9 @@ impl ReplicaTelemetry {
         };
         let reviews = labelled("portcullis_token_reviews_total", "Tokens judged, by result", &["result"])?;
         let decision_labels = ["event", "decision", "reason"];
-        Ok(Self {
+        let (chat, courier) = chat::channel(&registry)?;
+        let telemetry = Self {
+            chat,
             decisions: labelled("portcullis_decisions_total", "Lines of the audit log", &decision_labels)?,
             audit_failures: counter("portcullis_audit_failures_total", "Audit lines that could not be written")?,
             passwords: counter("openshift_auth_password_total", "Passwords given")?,
@@ -57,7 +62,8 @@ impl ReplicaTelemetry {
             refused_reviews: reviews.with_label_values(&["refused"]),
             failed_reviews: reviews.with_label_values(&["error"]),
             registry,
-        })
+        };
+        Ok((telemetry, courier))
     }
 
     /// Each password that is given ends in exactly one `login` or `factor_asked` line.
@@ -84,6 +90,7 @@ impl Telemetry for ReplicaTelemetry {
         let labels = [line.event.as_str(), line.decision.as_str(), line.decision.reason().unwrap_or_default()];
         self.decisions.with_label_values(&labels).inc();
         self.count_password(line);
+        self.chat.offer(line);
         // The line goes out in one write, so that no other output can land in the middle of it.
         let written = serde_json::to_string(line).map(|text| std::io::stdout().write_all((text + "\n").as_bytes()));
         if !matches!(written, Ok(Ok(()))) {

@@ -1,12 +1,12 @@
 //! Sends HTTP requests to a provider. No error quotes a body or a query, because those may hold secrets.
 
 use super::tls_fault;
-use super::trust::trust_for_provider;
+use super::trust::trust_and_proxy;
 use super::urls::origin;
 use http::{HeaderMap, Method, StatusCode, header};
 use portcullis_api::provider::{Egress, External};
 use portcullis_pki::certificate::KeyedCertificate;
-use portcullis_pki::proxy::{Proxy, ProxySettings};
+use portcullis_pki::proxy::ProxySettings;
 use portcullis_pki::{explain, outbound};
 use reqwest::{Client, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -56,13 +56,7 @@ impl HttpClient {
     }
 
     fn build_transport(&self) -> Result<Transport, String> {
-        let proxy_settings = if self.egress.proxy.is_empty() {
-            ProxySettings::from_environment().map_err(|error| format!("HTTPS_PROXY: {error}"))?
-        } else {
-            let proxy = Proxy::parse(self.egress.proxy.expose()).map_err(|error| format!("the proxy: {error}"))?;
-            Some(ProxySettings { proxy, no_proxy: self.egress.no_proxy.clone() })
-        };
-        let trust = trust_for_provider(&self.ca, &self.egress, proxy_settings.is_some())?;
+        let (trust, proxy_settings) = trust_and_proxy(&self.ca, &self.egress)?;
         let client =
             outbound::provider(&trust, self.client_certificate.as_ref(), proxy_settings.clone(), REQUEST_DEADLINE)
                 .map_err(|error| explain(&error))?;

@@ -20,3 +20,4 @@ mod urls;
 
 pub use audience::require_limited_audience;
 pub use factory::{provider, validate};
+pub use trust::trust_and_proxy;

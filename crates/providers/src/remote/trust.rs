@@ -1,10 +1,22 @@
-//! Chooses the certificate authorities that a provider's TLS certificate is checked against.
+//! Chooses the certificate authorities that a provider's TLS certificate is checked against, and its proxy.
 
 use portcullis_api::provider::Egress;
 use portcullis_pki::Trust;
+use portcullis_pki::proxy::{Proxy, ProxySettings};
 use std::sync::LazyLock;
 
 static SYSTEM_TRUST: LazyLock<Trust> = LazyLock::new(Trust::system);
+
+/// How an HTTP server outside the cluster is reached. `ca` is empty if it has no CA bundle of its own.
+pub fn trust_and_proxy(ca: &str, egress: &Egress) -> Result<(Trust, Option<ProxySettings>), String> {
+    let proxy_settings = if egress.proxy.is_empty() {
+        ProxySettings::from_environment().map_err(|error| format!("HTTPS_PROXY: {error}"))?
+    } else {
+        let proxy = Proxy::parse(egress.proxy.expose()).map_err(|error| format!("the proxy: {error}"))?;
+        Some(ProxySettings { proxy, no_proxy: egress.no_proxy.clone() })
+    };
+    Ok((trust_for_provider(ca, egress, proxy_settings.is_some())?, proxy_settings))
+}
 
 /// As in OpenShift, a provider's own `ca` replaces the system's authorities.
 ///
