@@ -40,6 +40,16 @@ impl Entry {
         Record::deserialize(record).map_err(damaged)?.open()
     }
 
+    /// Returns the record as a backup holds it.
+    pub fn to_record(&self) -> Result<Value, Error> {
+        Ok(serde_json::json!(Record::new(&self.object, self.tombstone)?))
+    }
+
+    /// Returns the name of the record that holds an object. That name can be read even if the record is damaged.
+    pub fn record_name(kind: Kind, object_name: &str) -> String {
+        name(kind, object_name)
+    }
+
     pub fn check_size(&self) -> Result<(), Error> {
         Record::new(&self.object, self.tombstone).map(drop)
     }

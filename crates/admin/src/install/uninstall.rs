@@ -83,6 +83,9 @@ pub struct UninstallOptions {
     /// Also delete users, tokens, provider settings, the certificate authority and the namespaces that `install` made
     #[arg(long)]
     pub purge: bool,
+    /// On OpenShift, go on although the built-in server lets in the people who are disabled here
+    #[arg(long)]
+    pub admit_disabled: bool,
     /// List what would be deleted
     #[arg(long)]
     pub dry_run: bool,
@@ -104,6 +107,9 @@ pub async fn uninstall(options: UninstallOptions) -> Result<()> {
         preflight::require_independent_kubeconfig(&client, &options.cluster).await?;
     }
     let hand_back = HandBack::prepare(&client, &options.cluster).await?;
+    if let Some(hand_back) = hand_back.as_ref().filter(|_| !options.dry_run && !options.admit_disabled) {
+        hand_back.require_nobody_suspended().await?;
+    }
     let mut keeps_installation = false;
     if !options.purge {
         let last_good = LastGood::read(&client).await?;
@@ -115,8 +121,9 @@ pub async fn uninstall(options: UninstallOptions) -> Result<()> {
         keeps_installation = last_good.installation(&client).await?.is_some_and(|spec| has_login_settings(&spec));
     }
     if options.dry_run {
-        if hand_back.is_some() {
+        if let Some(hand_back) = &hand_back {
             note("Users, groups, clients and tokens would first be handed back to the built-in server.");
+            hand_back.describe_losses().await?.iter().for_each(|loss| note(format!("note: {loss}")));
         }
         report(&options, &find_deletable(&client, options.purge, keeps_installation).await?);
         return Ok(());

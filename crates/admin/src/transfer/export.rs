@@ -3,10 +3,14 @@
 use super::backup::{self, Writer};
 use super::gather::gather;
 use super::progress::Progress;
+use super::sealing::{self, Resealer};
 use super::settings::SettingRef;
 use super::source::is_transferable;
 use crate::cluster::{self, ClusterOptions};
+use crate::{people_api, published};
 use anyhow::{Context, Result, ensure};
+use portcullis_api::Secret;
+use portcullis_api::people::ReportedEvent;
 use portcullis_client::json::text;
 use portcullis_client::terminal::{Output, note, say};
 use portcullis_clock::Clock;
@@ -53,6 +57,7 @@ pub async fn export(options: ExportOptions, clock: &Clock) -> Result<()> {
         let written = write_file(&client, &options.file, clock).await;
         written.with_context(|| format!("cannot export to {}", options.file.display()))?
     };
+    people_api::report_change(&client, ReportedEvent::Exported, "", "").await;
     let print = |line: String| if is_to_stdout { note(line) } else { say(line) };
     if options.output == Output::Json {
         print(json!(summary).to_string());
@@ -97,12 +102,21 @@ async fn write(client: &kube::Client, out: impl Write, clock: &Clock) -> Result<
     let mut backup = Writer::start(BufWriter::new(out), clock.now())?;
     let mut summary = Summary::default();
     let mut progress = Progress::new("records exported");
-    let add_record = |record: Value| {
+    let sealing_key = read_sealing_key(client).await?;
+    // The replicas may have yet to reseal some TOTP secrets, and the backup holds only one key.
+    let old_keys = published::bundle_unless_damaged(client).await?.as_ref().map(sealing::keys_in_force);
+    let resealer = Resealer::new(&old_keys.unwrap_or_default(), sealing_key.as_ref(), clock.now());
+    let add_record = |mut record: Value| {
         match Entry::open(&record) {
             Ok(entry) if !is_transferable(&entry.object) => return Ok(()),
             // A revoked token is kept only so that its code stays spent, so neither export nor import counts it.
             Ok(entry) if entry.tombstone => {}
-            Ok(entry) => summary.count(entry.object.kind().name()),
+            Ok(entry) => {
+                summary.count(entry.object.kind().name());
+                if let Some(object) = resealer.as_ref().and_then(|resealer| resealer.reseal(&entry.object)) {
+                    record = Entry { object, ..entry }.to_record()?;
+                }
+            }
             Err(error) => summary.notes.push(format!("{error}; it is in the backup as it is")),
         }
         progress.advance();
@@ -111,6 +125,7 @@ async fn write(client: &kube::Client, out: impl Write, clock: &Clock) -> Result<
     Records::in_cluster(client, clock).each(add_record).await.context("cannot copy the records of Portcullis")?;
     // The settings are read after the records, so that the password file has the account of every token.
     let settings = gather(client, &SettingRef::roots()).await?;
+    ensure!(sealing_key_among(&settings.objects) == sealing_key, "the sealing key has just changed; run this again");
     for object in &settings.objects {
         summary.count(text(object, "/kind"));
         backup.add(object)?;
@@ -118,6 +133,14 @@ async fn write(client: &kube::Client, out: impl Write, clock: &Clock) -> Result<
     summary.notes.extend(settings.notes);
     backup.finish()?;
     Ok(summary)
+}
+
+async fn read_sealing_key(client: &kube::Client) -> Result<Option<Secret>> {
+    Ok(sealing_key_among(&gather(client, &[SettingRef::sealing_key()]).await?.objects))
+}
+
+fn sealing_key_among(settings: &[Value]) -> Option<Secret> {
+    settings.iter().find(|object| SettingRef::of(object) == Some(SettingRef::sealing_key())).and_then(sealing::key_in)
 }
 
 #[cfg(test)]

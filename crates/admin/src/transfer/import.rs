@@ -9,12 +9,16 @@ use super::last_good::LastGoodCopies;
 use super::progress::Progress;
 use super::removals::{self, Revive};
 use super::report::{OnConflict, Outcome, Report};
+use super::sealing::{self, Resealer};
+use super::settings::SettingRef;
 use super::source::{self, Entries, Source};
 use super::write::Writer;
 use super::{read, record_plan, settings_plan};
 use crate::cluster::{ClusterOptions, connect};
-use crate::objects;
+use crate::{objects, people_api};
 use anyhow::{Context, Result, bail, ensure};
+use portcullis_api::people::ReportedEvent;
+use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_api::{Kind, kinds, names};
 use portcullis_client::json::text;
 use portcullis_client::terminal::{Output, say};
@@ -26,6 +30,9 @@ use std::path::PathBuf;
 
 const SHARED_PAST: &str = "this cluster has some of these Users already, so what it lacks counts as removed or revoked; \
                            if you are moving in one file at a time, add --revive users,tokens";
+
+const NOT_A_BACKUP: &str = "these objects seem to be from Portcullis; only `portcullis export` carries second factors, \
+                            chosen passwords, suspensions and grants";
 
 #[derive(clap::Args)]
 pub struct ImportOptions {
@@ -105,7 +112,15 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
         now: clock.now(),
         report: &mut report,
     };
-    let records = record_planner.plan(&source.entries);
+    let mut records = record_planner.plan(&source.entries);
+    let source_key = source.settings.get(&SettingRef::sealing_key()).and_then(sealing::key_in);
+    if let Some(resealer) = Resealer::new(source_key.as_slice(), settings.sealing_key.as_ref(), clock.now()) {
+        for entry in &mut records.writes {
+            if let Some(resealed) = resealer.reseal(&entry.object) {
+                entry.object = resealed;
+            }
+        }
+    }
 
     let mut result = require_no_problems(&report, options.skip_invalid);
     if result.is_ok() && !options.dry_run {
@@ -117,6 +132,11 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
         let written = writer.write(&settings, &records, &report).await;
         result = written.context("the import stopped part way; run it again to go on");
         report.imported = result.is_ok();
+        let [created, replaced] = [Outcome::Created, Outcome::Replaced].map(|outcome| report.total(outcome));
+        if report.imported && created + replaced > 0 {
+            let detail = format!("{created} objects created, {replaced} replaced");
+            people_api::report_change(&client, ReportedEvent::Imported, "", &detail).await;
+        }
     }
     report.dry_run = options.dry_run;
     if options.output == Output::Json {
@@ -141,6 +161,10 @@ async fn read_source(options: &ImportOptions) -> Result<Source> {
         let cluster = ClusterOptions { kubeconfig, context: options.from_context.clone() };
         let read_cluster = async { read::from_cluster(&mut source, &connect(&cluster).await?).await };
         read_cluster.await.context("cannot read the source cluster")?;
+    }
+    source.suspend_users_with_damaged_state();
+    if source.backed_up_at.is_none() && source.entries.contains_key(&(Kind::OAuthClient, KUBECTL_CLIENT.to_owned())) {
+        source.report.notes.push(NOT_A_BACKUP.to_owned());
     }
     Ok(source)
 }

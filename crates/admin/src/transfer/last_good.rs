@@ -8,6 +8,7 @@ use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use portcullis_api::bundle::Bundle;
+use portcullis_api::chat_webhook;
 use portcullis_api::config::{OAuthSpec, section};
 use portcullis_api::installation::Attachment;
 use portcullis_api::kinds::{ApiKind, CONFIG_MAP, SECRET};
@@ -79,6 +80,12 @@ impl LastGoodCopies {
         let spec = bundle.configured.as_ref().filter(|spec| spec.attachment != Attachment::OpenShift);
         if let Some(proxy) = spec.and_then(|spec| spec.providers.proxy.as_ref()) {
             copies.add(CONFIG_MAP, &proxy.trusted_ca.name, "ca-bundle.crt", &bundle.egress.trusted_ca);
+        }
+        if let Some(webhook) = &bundle.chat_webhook
+            && let Some(secret) = &bundle.newest_spec().access.webhook
+        {
+            copies.add(SECRET, &secret.name, chat_webhook::URL_KEY, webhook.url.expose());
+            copies.add(SECRET, &secret.name, chat_webhook::CA_KEY, &webhook.ca);
         }
         copies
     }

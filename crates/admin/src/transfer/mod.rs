@@ -1,7 +1,8 @@
 //! `portcullis export` and `portcullis import`, and the `takeover` from OpenShift's built-in server.
 //!
-//! Two sorts of thing are transferred. Records are Users, Identities, Groups, clients, consents and tokens. Settings are
-//! `OAuth/cluster`, parts of `Portcullis/cluster`, the Secrets and ConfigMaps that those name, and the sealing key.
+//! Two sorts of thing are transferred. Records are Users with their state, Identities, Groups, grants, clients, consents,
+//! tokens and the history. Settings are `OAuth/cluster`, parts of `Portcullis/cluster`, the Secrets and ConfigMaps that
+//! those name, and the sealing key.
 //!
 //! An import reads all its input into one `Source`, plans against what the cluster holds, and only then writes. In its
 //! code and its messages, "here" means the cluster that is imported into. What it may restore is decided without I/O,
@@ -20,9 +21,12 @@ mod read;
 mod record_plan;
 mod removals;
 mod report;
+mod sealing;
 mod settings;
 mod settings_plan;
 mod source;
+#[cfg(test)]
+mod state_tests;
 mod takeover;
 #[cfg(test)]
 mod tests;

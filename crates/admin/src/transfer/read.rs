@@ -5,12 +5,16 @@ use super::gather::gather;
 use super::progress::Progress;
 use super::settings::SettingRef;
 use super::source::{self, Source};
+use super::takeover::is_handed_back;
 use crate::{documents, objects};
 use anyhow::{Context, Result, bail, ensure};
 use kube::api::{ListParams, TypeMeta};
-use portcullis_api::kinds::RECORD;
+use portcullis_api::Kind;
+use portcullis_api::kinds::{CRD, RECORD};
 use portcullis_client::files::read_limited;
 use portcullis_client::json::text;
+use portcullis_clock::Clock;
+use portcullis_store::Records;
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -82,6 +86,7 @@ fn objects_in(mut document: Value) -> Result<Vec<Value>> {
 }
 
 pub(super) async fn from_cluster(source: &mut Source, client: &kube::Client) -> Result<()> {
+    refuse_if_it_has_user_states(client).await?;
     let mut progress = Progress::new("objects read from the source");
     // Tokens are read first, so that someone who logs in meanwhile does not leave a token without its User.
     for (_, kind) in source::KINDS.iter().rev() {
@@ -106,4 +111,20 @@ pub(super) async fn from_cluster(source: &mut Source, client: &kube::Client) -> 
         source.add(object);
     }
     Ok(())
+}
+
+/// The API does not show a person's state, so Users that were read through it would lose their factors and suspensions.
+async fn refuse_if_it_has_user_states(client: &kube::Client) -> Result<()> {
+    if objects::get(client, CRD, "", &RECORD.resource()).await?.is_none() || is_handed_back(client).await? {
+        return Ok(());
+    }
+    let refuse_state = |record: Value| {
+        ensure!(
+            text(&record, "/holds") != Kind::UserState.name(),
+            "it runs Portcullis, and has second factors, passwords or suspensions that only a backup carries; run \
+             `portcullis export` there, and import that"
+        );
+        Ok(())
+    };
+    Records::in_cluster(client, &Clock::system()).each(refuse_state).await
 }

@@ -4,12 +4,16 @@ use super::removals::{self, Removals};
 use super::report::{OnConflict, Outcome, Report};
 use super::source::{self, Entries};
 use jiff::Timestamp;
+use portcullis_api::access_grant::AccessGrant;
+use portcullis_api::history::History;
 use portcullis_api::oauth::OAuthClient;
-use portcullis_api::user::Identity;
+use portcullis_api::user::{Identity, User};
+use portcullis_api::user_state::UserState;
 use portcullis_api::well_known::{
     BROWSER_CLIENT, CHALLENGING_CLIENT, CLI_CLIENT, KUBEADMIN_USER, KUBECTL_CLIENT, OWNER, OWNER_LABEL,
 };
 use portcullis_api::{Kind, Object, Resource, names};
+use portcullis_identity::accounts::import_state::{self, KnownHistory, StateImport, is_from_before_a_revocation};
 use portcullis_providers::htpasswd::PasswordFile;
 use portcullis_store::Entry;
 use portcullis_store::assign_uid;
@@ -21,6 +25,7 @@ const EXPIRED: &str = "it has expired";
 const NO_USER: &str = "its User does not exist here under the same UID";
 pub(super) const NO_CLIENT: &str = "its client is gone";
 const NO_ACCOUNT: &str = "its account is not in its provider's password file";
+pub(super) const SESSIONS_ENDED: &str = "all of its user's sessions have been ended since its login";
 const NOT_A_MEMBER: &str = "that person was removed here, or the name is someone else's";
 
 /// The providers that are configured after the import, by name, each with its password file if it has one.
@@ -51,14 +56,14 @@ pub(super) struct Plan {
 impl Planner<'_> {
     pub fn plan(mut self, given: &Entries) -> Plan {
         let mut plan = Plan { deletes: self.removals.obsolete_records(), ..Plan::default() };
-        for (key, entry) in given {
+        let histories = self.plan_history(given);
+        for (key, entry) in given.iter().filter(|((kind, _), _)| *kind != Kind::History) {
             let kind = entry.object.kind().name();
             let name = entry.object.name();
             let was_here = self.removals.history.was_here(&entry.object);
-            let is_new_here = !was_here && !self.here.contains_key(key);
             if entry.tombstone {
                 // A revoked token is kept only so that its code stays spent, so it is not counted.
-                if is_new_here {
+                if !was_here && !self.here.contains_key(key) {
                     plan.writes.push(entry.clone());
                 }
                 continue;
@@ -71,30 +76,127 @@ impl Planner<'_> {
                 self.report.explain(kind, name, Outcome::Skipped, removals::explain(reason));
                 continue;
             }
-            let mut wanted = entry.clone();
-            for member in self.removals.remove_withheld_references(&mut wanted.object) {
-                self.report.explain("Member", &format!("{name}/{member}"), Outcome::Skipped, NOT_A_MEMBER);
-            }
-            if let Err(why) = self.resolve_references(&mut wanted.object, given) {
-                self.report.explain(kind, name, Outcome::Skipped, why);
-                if is_new_here {
-                    plan.postponed.push(key.clone());
+            match &entry.object {
+                Object::UserState(state) => self.plan_state(state, was_here, given, &mut plan),
+                Object::AccessGrant(grant) => self.plan_grant(grant, &mut plan),
+                Object::OAuthAccessToken(token) if is_from_before_a_revocation(token, &self.here) => {
+                    self.report.explain(kind, name, Outcome::Skipped, SESSIONS_ENDED);
                 }
-            } else if let Some(write) = self.decide(wanted) {
-                self.here.insert(key.clone(), write.clone());
-                plan.writes.push(write);
-            } else if let Object::User(user) = &entry.object
-                && !user.metadata.uid.is_empty()
-                && live_uid(&self.here, Kind::User, name) != Some(&user.metadata.uid)
-            {
-                // `--keep-existing` has kept another User of the same name.
-                self.removals.record_kept_namesake(user);
-                if !was_here {
-                    plan.postponed.push(key.clone());
+                _ => self.plan_object(entry, was_here, given, &mut plan),
+            }
+        }
+        plan.writes.extend(histories);
+        plan
+    }
+
+    fn add_write(&mut self, object: impl Into<Object>, plan: &mut Plan) {
+        let entry = Entry { object: object.into(), tombstone: false };
+        self.here.insert(source::key(&entry.object), entry.clone());
+        plan.writes.push(entry);
+    }
+
+    fn stored<T: Resource>(&self, name: &str) -> Option<Arc<T>> {
+        T::within(&self.here.get(&(T::KIND, name.to_owned()))?.object).cloned()
+    }
+
+    /// States are planned before Users, so this looks ahead to whether the source's User will get the name.
+    fn plan_state(&mut self, state: &UserState, was_here: bool, given: &Entries, plan: &mut Plan) {
+        let (kind, name) = (Kind::UserState.name(), state.metadata.name.as_str());
+        let has_its_user = live_uid(given, Kind::User, name).is_some();
+        let is_anothers_name = self.stored::<User>(name).is_some_and(|holder| !state.belongs_to(&holder));
+        let stored = self.stored::<UserState>(name);
+        if is_anothers_name && (self.on_conflict == OnConflict::Keep || !has_its_user) {
+            plan.postponed.extend((!was_here).then(|| (Kind::UserState, name.to_owned())));
+            return self.report.explain(kind, name, Outcome::Skipped, NO_USER);
+        }
+        match import_state::plan_state(state, stored.as_deref(), was_here, self.now.as_second()) {
+            StateImport::Create(state) => {
+                let mut object = Object::from(state);
+                if object.meta().uid.is_empty() {
+                    assign_uid(&mut object, self.now);
+                }
+                self.report.count(kind, Outcome::Created);
+                self.add_write(object, plan);
+            }
+            StateImport::Unchanged => self.report.count(kind, Outcome::Unchanged),
+            StateImport::Keep => {
+                self.report.explain(kind, name, Outcome::Kept, "its factors, password or suspension differ here");
+            }
+            StateImport::Suspend(state) => {
+                self.report.explain(kind, name, Outcome::Replaced, "it takes the source's suspension");
+                self.add_write(state, plan);
+            }
+            StateImport::Conflict { overwritten, kept } => {
+                // What another person has left under the name must not cost the source's User their own state.
+                let is_left_over = has_its_user
+                    && self.stored::<User>(name).is_none()
+                    && given_user(given, name).zip(stored).is_some_and(|(user, stored)| !stored.belongs_to(user));
+                let policy = if is_left_over { OnConflict::Overwrite } else { self.on_conflict };
+                if self.report.conflict(kind, name, "the name has a state of its own here", policy) {
+                    self.add_write(*overwritten, plan);
+                } else if let Some(kept) = kept {
+                    self.add_write(*kept, plan);
                 }
             }
         }
-        plan
+    }
+
+    fn plan_grant(&mut self, grant: &AccessGrant, plan: &mut Plan) {
+        let (kind, id) = (Kind::AccessGrant.name(), grant.metadata.name.as_str());
+        if let Some(stored) = self.stored::<AccessGrant>(id) {
+            if let Some(ended) = import_state::ended_as_in_source(grant, &stored) {
+                self.report.explain(kind, id, Outcome::Replaced, "it has been ended in the source");
+                self.add_write(ended, plan);
+            } else {
+                self.report.count(kind, Outcome::Unchanged);
+            }
+        } else if live_uid(&self.here, Kind::User, &grant.user) == Some(&grant.user_uid) {
+            self.report.count(kind, Outcome::Created);
+            self.add_write(grant.clone(), plan);
+        } else {
+            self.report.explain(kind, id, Outcome::Skipped, NO_USER);
+            plan.postponed.push((Kind::AccessGrant, id.to_owned()));
+        }
+    }
+
+    fn plan_history(&mut self, given: &Entries) -> Vec<Entry> {
+        let known = KnownHistory::of(&self.here);
+        let mut writes = Vec::new();
+        for history in given.values().filter_map(|entry| History::within(&entry.object)) {
+            let addition = known.record_to_add(history);
+            self.report
+                .count(Kind::History.name(), if addition.is_some() { Outcome::Created } else { Outcome::Unchanged });
+            writes.extend(addition.map(|record| Entry { object: record.into(), tombstone: false }));
+        }
+        writes
+    }
+
+    fn plan_object(&mut self, entry: &Entry, was_here: bool, given: &Entries, plan: &mut Plan) {
+        let key = &source::key(&entry.object);
+        let (kind, name) = (entry.object.kind().name(), entry.object.name());
+        let is_new_here = !was_here && !self.here.contains_key(key);
+        let mut wanted = entry.clone();
+        for member in self.removals.remove_withheld_references(&mut wanted.object) {
+            self.report.explain("Member", &format!("{name}/{member}"), Outcome::Skipped, NOT_A_MEMBER);
+        }
+        if let Err(why) = self.resolve_references(&mut wanted.object, given) {
+            self.report.explain(kind, name, Outcome::Skipped, why);
+            if is_new_here {
+                plan.postponed.push(key.clone());
+            }
+        } else if let Some(write) = self.decide(wanted) {
+            self.here.insert(key.clone(), write.clone());
+            plan.writes.push(write);
+        } else if let Object::User(user) = &entry.object
+            && !user.metadata.uid.is_empty()
+            && live_uid(&self.here, Kind::User, name) != Some(&user.metadata.uid)
+        {
+            // `--keep-existing` has kept another User of the same name.
+            self.removals.record_kept_namesake(user);
+            if !was_here {
+                plan.postponed.push(key.clone());
+            }
+        }
     }
 
     /// Ties an object to the account, User and client that it refers to here. An error says which of them is missing.
@@ -200,8 +302,12 @@ fn only_identity_of<'a>(user_name: &str, users: &'a Entries, providers: &Provide
     }
 }
 
+fn given_user<'a>(given: &'a Entries, name: &str) -> Option<&'a Arc<User>> {
+    User::within(&given.get(&(Kind::User, name.to_owned()))?.object)
+}
+
 pub(super) fn keeps_someone_out(kind: Kind) -> bool {
-    matches!(kind, Kind::RemovedUser | Kind::RetiredPasswords)
+    matches!(kind, Kind::RemovedUser | Kind::RetiredPasswords | Kind::UserState)
 }
 
 /// Returns an object's UID, unless it is missing or is being deleted.

@@ -45,5 +45,6 @@ pub(super) fn explain(reason: Withheld) -> &'static str {
         Withheld::NameInUse => "the name is in use here",
         Withheld::AccountInUse => "the account is in use here",
         Withheld::Lifted => "it was lifted here",
+        Withheld::GrantGone => "it has ended here",
     }
 }

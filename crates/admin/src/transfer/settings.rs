@@ -105,7 +105,13 @@ impl SettingRef {
     fn transferred_fields(&self) -> &'static [&'static [&'static str]] {
         match self.kind {
             OAUTH => &[&["spec"]],
-            PORTCULLIS => &[&["spec", "providers"], &["spec", "sessions"]],
+            PORTCULLIS => &[
+                &["spec", "providers"],
+                &["spec", "sessions"],
+                &["spec", "mfa"],
+                &["spec", "access"],
+                &["spec", "audit"],
+            ],
             _ => &[&["data"], &["binaryData"]],
         }
     }

@@ -5,16 +5,18 @@ use super::passwords::{self, Merged};
 use super::record_plan::Providers;
 use super::removals::{REMOVED, Removals};
 use super::report::{OnConflict, Outcome, Report};
+use super::sealing;
 use super::settings::{SettingRef, add_references};
 use super::source::Source;
 use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use portcullis_api::Secret;
+use portcullis_api::access_settings::Mfa;
 use portcullis_api::config::{OAuthSpec, section};
 use portcullis_api::kinds::{OAUTH, PORTCULLIS, SECRET};
 use portcullis_api::well_known::HTPASSWD_KEY;
 use portcullis_client::json::text;
-use portcullis_pki::seal::Sealer;
 use portcullis_providers::htpasswd::PasswordFile;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -29,6 +31,8 @@ pub(super) struct Plan {
     /// Those of the source's settings that the cluster has after the import.
     pub imported: Vec<SettingRef>,
     pub providers: Providers,
+    /// The cluster's key after the import.
+    pub sealing_key: Option<Secret>,
 }
 
 pub(super) struct Planner<'a, 'b> {
@@ -85,10 +89,15 @@ impl Planner<'_, '_> {
             let stored = root.get(self.client).await?;
             let decision = self.decide_whole_object(root, stored.as_ref()).await?;
             let in_force = self.last_good.restored(root, stored.as_ref()).or(stored);
+            let mfa_here = in_force.as_ref().map(mfa_of).unwrap_or_default();
             let object = plan.add(root, decision, in_force).unwrap_or_default();
             add_references(&root.content(&object), &mut referenced);
             if root.kind == OAUTH {
                 oauth = section(&object, "spec").unwrap_or_default();
+            } else if root.kind == PORTCULLIS {
+                self.note_lost_requirement(&mfa_here, &mfa_of(&object));
+            } else {
+                plan.sealing_key = sealing::key_in(&object);
             }
         }
         plan.providers.extend(oauth.identity_providers.iter().map(|provider| (provider.name.clone(), None)));
@@ -101,6 +110,20 @@ impl Planner<'_, '_> {
             }
         }
         Ok(plan)
+    }
+
+    /// The conflict is settled for the whole object, and its name alone would not show that this is at stake.
+    fn note_lost_requirement(&mut self, here: &Mfa, afterwards: &Mfa) {
+        let given = self.source.settings.get(&SettingRef::installation()).map(mfa_of).unwrap_or_default();
+        for (whose, mfa) in [("this cluster's", here), ("the source's", &given)] {
+            let is_kept = afterwards.covers_everyone()
+                || (!mfa.covers_everyone() && mfa.groups.iter().all(|group| afterwards.groups.contains(group)));
+            if !is_kept {
+                self.report
+                    .notes
+                    .push(format!("{whose} spec.mfa requires a second factor of people who then need none"));
+            }
+        }
     }
 
     async fn plan_referenced(&mut self, setting: &SettingRef, oauth: &OAuthSpec, plan: &mut Plan) -> Result<()> {
@@ -131,7 +154,7 @@ impl Planner<'_, '_> {
     async fn decide_whole_object(&mut self, setting: &SettingRef, stored: Option<&Value>) -> Result<Decision> {
         let Some(wanted) = self.source.settings.get(setting) else { return Ok(Decision::LeftOut) };
         let is_sealing_key = *setting == SettingRef::sealing_key();
-        if is_sealing_key && !holds_a_sealing_key(wanted) {
+        if is_sealing_key && sealing::key_in(wanted).is_none() {
             self.explain(setting, Outcome::Invalid, "it holds no sealing key");
             return Ok(Decision::LeftOut);
         }
@@ -289,6 +312,6 @@ fn providers_reading(setting: &SettingRef, oauth: &OAuthSpec) -> Vec<String> {
     names
 }
 
-fn holds_a_sealing_key(secret: &Value) -> bool {
-    STANDARD.decode(text(secret, "/data/key")).is_ok_and(|key| Sealer::new(&String::from_utf8_lossy(&key)).is_ok())
+fn mfa_of(installation: &Value) -> Mfa {
+    installation.get("spec").and_then(|spec| section(spec, "mfa").ok()).unwrap_or_default()
 }

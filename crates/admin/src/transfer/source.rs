@@ -4,9 +4,11 @@ use super::report::{Outcome, Report};
 use super::settings::SettingRef;
 use jiff::Timestamp;
 use portcullis_api::kinds::ApiKind;
+use portcullis_api::user::User;
 use portcullis_api::well_known::{KUBEADMIN_USER, OAUTH_API, USER_API};
-use portcullis_api::{Kind, Object, login_settings, names, validate};
+use portcullis_api::{Kind, Object, Resource, login_settings, names, validate};
 use portcullis_client::json::text;
+use portcullis_identity::accounts::import_state::in_place_of_damaged;
 use portcullis_store::Entry;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,6 +38,8 @@ pub(super) struct Source {
     pub setting_uids: BTreeMap<SettingRef, String>,
     /// The `OAuth/cluster` among the settings was made from the fields of `Portcullis/cluster`.
     oauth_is_from_installation: bool,
+    /// The names of the records that are invalid.
+    damaged_records: BTreeSet<String>,
     pub backed_up_at: Option<Timestamp>,
     pub report: Report,
 }
@@ -60,6 +64,7 @@ impl Source {
         if self.backed_up_at.is_some() {
             kinds.extend(KINDS.map(|(kind, _)| kind));
             kinds.extend([Kind::RemovedUser, Kind::RetiredPasswords, Kind::OAuthAuthorizeToken]);
+            kinds.extend([Kind::UserState, Kind::AccessGrant]);
         }
         kinds
     }
@@ -115,8 +120,24 @@ impl Source {
             Ok(entry) if !is_transferable(&entry.object) => {}
             Ok(entry) => self.add_entry(entry),
             Err(error) => {
-                self.report.explain("Record", text(record, "/metadata/name"), Outcome::Invalid, error.to_string())
+                let name = text(record, "/metadata/name");
+                self.damaged_records.insert(name.to_owned());
+                self.report.explain("Record", name, Outcome::Invalid, error.to_string());
             }
+        }
+    }
+
+    /// `--skip-invalid` must not bring a User without their factors, or without their suspension.
+    pub fn suspend_users_with_damaged_state(&mut self) {
+        let users = self.entries.values().filter_map(|entry| User::within(&entry.object));
+        let is_damaged = |name: &str| self.damaged_records.contains(&Entry::record_name(Kind::UserState, name));
+        let states: Vec<_> =
+            users.filter(|user| is_damaged(&user.metadata.name)).map(|user| in_place_of_damaged(user)).collect();
+        for state in states {
+            let name = &state.metadata.name;
+            self.report.notes.push(format!("the state of User {name:?} is invalid, so they can come only as disabled"));
+            let object = Object::from(state);
+            self.entries.insert(key(&object), Entry { object, tombstone: false });
         }
     }
 
@@ -172,6 +193,7 @@ impl Source {
         if faults.is_empty() {
             self.entries.insert(key, entry);
         } else {
+            self.damaged_records.insert(Entry::record_name(key.0, &key.1));
             self.report.explain(key.0.name(), &key.1, Outcome::Invalid, faults.join("; "));
         }
     }

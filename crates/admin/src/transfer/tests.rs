@@ -112,30 +112,30 @@ fn object(group: &str, kind: &str, name: &str, uid: &str, mut fields: Value) -> 
     fields
 }
 
-fn user(name: &str, uid: &str) -> Value {
+pub(super) fn user(name: &str, uid: &str) -> Value {
     object("user", "User", name, uid, json!({"groups": null}))
 }
 
-fn client(name: &str, uid: &str, mut fields: Value) -> Value {
+pub(super) fn client(name: &str, uid: &str, mut fields: Value) -> Value {
     fields["grantMethod"] = "auto".into();
     object("oauth", "OAuthClient", name, uid, fields)
 }
 
-fn token(letter: &str, changes: Value) -> Value {
+pub(super) fn token(letter: &str, changes: Value) -> Value {
     let mut fields = json!({"clientName": "app", "userName": "alice", "userUID": "1", "scopes": ["user:full"]});
     json_patch::merge(&mut fields, &changes);
     object("oauth", "OAuthAccessToken", &format!("sha256~{}", letter.repeat(43)), letter, fields)
 }
 
-fn entries(objects: &[Value]) -> Entries {
+pub(super) fn entries(objects: &[Value]) -> Entries {
     read(json!({"kind": "List", "items": objects}).to_string()).unwrap().entries
 }
 
-fn planned(given: &Entries, here: Entries, on_conflict: OnConflict) -> (Vec<Entry>, Vec<String>) {
+pub(super) fn planned(given: &Entries, here: Entries, on_conflict: OnConflict) -> (Vec<Entry>, Vec<String>) {
     planned_with(given, &here, on_conflict, None, &[])
 }
 
-fn planned_with(
+pub(super) fn planned_with(
     given: &Entries,
     here: &Entries,
     on_conflict: OnConflict,

@@ -3,6 +3,7 @@
 //! "Here" means the cluster that is imported into, and "given" is what the source holds.
 
 use super::user_names::identity_of;
+use portcullis_api::access_grant::AccessGrant;
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::user::{Identity, User};
 use portcullis_api::{Kind, Object, Resource, names};
@@ -45,6 +46,8 @@ pub enum Withheld {
     AccountInUse,
     /// It is a reservation or a retirement that was lifted here.
     Lifted,
+    /// It is a grant or a request that was here, and has gone.
+    GrantGone,
 }
 
 pub struct Removals<'a, H> {
@@ -99,9 +102,7 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
                 removals.removed_identities.extend(&removed.identities);
             }
         }
-        if !revived.tokens {
-            removals.find_orphaned_tokens();
-        }
+        removals.find_orphans();
         removals
     }
 
@@ -127,9 +128,9 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
         }
     }
 
-    /// Tokens and consents outlast their User or client until they are pruned. They would work again once that is back
-    /// under its old UID, so they are deleted first.
-    fn find_orphaned_tokens(&mut self) {
+    /// Tokens, consents and grants outlast their User or client until they are pruned. They would work again once that
+    /// is back under its old UID, so they are deleted first.
+    fn find_orphans(&mut self) {
         let mut returning_uids = BTreeSet::new();
         for (key, entry) in self.given {
             let object = &entry.object;
@@ -146,10 +147,14 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
             }
         }
         for (key, entry) in self.here {
-            if !entry.tombstone
-                && let Some(parties) = entry.object.parties()
-                && (returning_uids.contains(parties.user_uid) || returning_uids.contains(entry.object.client_uid()))
-            {
+            let returns = |uid: &str| returning_uids.contains(uid);
+            let is_orphan = match entry.object.parties() {
+                Some(parties) => {
+                    !self.revived.tokens && (returns(parties.user_uid) || returns(entry.object.client_uid()))
+                }
+                None => AccessGrant::within(&entry.object).is_some_and(|grant| returns(&grant.user_uid)),
+            };
+            if is_orphan && !entry.tombstone {
                 self.obsolete.insert(key.clone());
             }
         }
@@ -187,6 +192,13 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
                 self.reason_to_withhold_user(object.parties()?.user).or(stays_revoked.then_some(Withheld::Revoked))
             }
             (Object::OAuthAuthorizeToken(_), None) if was_here => Some(Withheld::MaybeSpent),
+
+            // The state of a User that the source has deleted waits there for that person, and so it must here.
+            (Object::UserState(_), _) if find_live::<User>(self.given, object.name()).is_none() => None,
+            (Object::UserState(_), _) => self.reason_to_withhold_user(object.name()),
+            (Object::AccessGrant(grant), None) => {
+                self.reason_to_withhold_user(&grant.user).or(was_here.then_some(Withheld::GrantGone))
+            }
 
             (Object::RemovedUser(removed), None) if self.is_someone_elses_name(removed) => Some(Withheld::NameInUse),
             (Object::RetiredPasswords(_), None) if find_live::<Identity>(self.here, object.name()).is_some() => {
@@ -329,7 +341,7 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
 }
 
 /// Returns an object, unless it is missing, revoked or being deleted.
-fn find_live<'a, T: Resource>(entries: &'a Entries, name: &str) -> Option<&'a Arc<T>> {
+pub(super) fn find_live<'a, T: Resource>(entries: &'a Entries, name: &str) -> Option<&'a Arc<T>> {
     let entry = entries.get(&(T::KIND, name.to_owned()))?;
     if entry.tombstone || !entry.object.meta().is_live() {
         return None;
@@ -346,6 +358,6 @@ fn is_same_user(given: &User, here: &User) -> bool {
     given.metadata.uid.is_empty() || given.metadata.uid == here.metadata.uid
 }
 
-fn share_an_identity(left: &[String], right: &[String]) -> bool {
+pub(super) fn share_an_identity(left: &[String], right: &[String]) -> bool {
     left.iter().any(|identity| right.contains(identity))
 }

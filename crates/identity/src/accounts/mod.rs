@@ -6,6 +6,7 @@
 pub mod admin;
 pub(crate) mod email;
 pub mod import;
+pub mod import_state;
 pub(crate) mod lookup;
 pub(crate) mod mapping;
 mod mapping_store;

@@ -17,7 +17,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub(super) const BATCH_PREFIX: &str = "batch-";
+pub(crate) const BATCH_PREFIX: &str = "batch-";
 const CHANGES_PREFIX: &str = "changes-";
 const LOGIN_RECORDS: u8 = 64;
 /// Folding rewrites up to all the records of logins, so it waits until that is cheap for each batch.

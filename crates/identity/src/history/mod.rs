@@ -8,6 +8,7 @@ mod fold;
 mod query;
 mod store;
 
+pub(crate) use fold::BATCH_PREFIX;
 pub(crate) use query::{last_logins, recent_logins};
 pub use query::{query, report};
 pub(crate) use store::keep_storing;

@@ -2,9 +2,11 @@
 
 use super::hand_back_plan::{self, Uids};
 use super::kubeadmin::KubeadminUids;
+use super::losses::{self, Losses};
 use super::marker::{self, Holder};
 use super::{CONCURRENT_WRITES, built_in, freeze};
 use crate::cluster::{self, ClusterOptions};
+use crate::last_good::LastGood;
 use crate::objects::{self, none_if_not_found, retry};
 use crate::published;
 use crate::transfer::progress::Progress;
@@ -13,13 +15,17 @@ use crate::transfer::source::KINDS;
 use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::{Egress, ProviderSettings};
-use portcullis_api::well_known::{BUILT_IN_NAMESPACE, SERVER_NAMESPACE, SUPERUSERS_GROUP, TAKEOVER};
+use portcullis_api::user_state::ChosenPassword;
+use portcullis_api::well_known::{
+    BUILT_IN_NAMESPACE, CONFIG_NAMESPACE, HTPASSWD_KEY, SERVER_NAMESPACE, SUPERUSERS_GROUP, TAKEOVER,
+};
 use portcullis_api::{Kind, Object};
 use portcullis_client::terminal::note;
 use portcullis_clock::Clock;
@@ -71,6 +77,49 @@ impl HandBack {
         Ok(Some(hand_back))
     }
 
+    /// Says what the built-in server cannot take.
+    pub async fn describe_losses(&self) -> Result<Vec<String>> {
+        Ok(self.losses().await?.describe())
+    }
+
+    pub async fn require_nobody_suspended(&self) -> Result<()> {
+        let suspended = self.losses().await?.suspended;
+        ensure!(
+            suspended.is_empty(),
+            "the built-in server cannot keep out people who are disabled here: {suspended:?}; take their accounts away \
+             at their provider, and then give --admit-disabled"
+        );
+        Ok(())
+    }
+
+    async fn losses(&self) -> Result<Losses> {
+        let bundle = published::bundle(&self.client).await?.unwrap_or_default();
+        let store = self.read_store().await?;
+        Ok(Losses::find(&store.last_known_index(), &bundle.newest_spec().mfa, self.clock.now().as_second()))
+    }
+
+    async fn write_chosen_passwords(&self, passwords: &[ChosenPassword]) -> Result<()> {
+        if passwords.is_empty() {
+            return Ok(());
+        }
+        let oauth = LastGood::read(&self.client).await?.oauth(&self.client).await?;
+        for provider in oauth.identity_providers.iter().filter(|provider| provider.is_htpasswd()) {
+            let Some(settings) = provider.htpasswd.as_ref().filter(|it| !it.file_data.name.is_empty()) else {
+                continue;
+            };
+            let change = async |secret: &mut Secret| {
+                if let Some(file) = objects::secret_value(secret, HTPASSWD_KEY) {
+                    let file = losses::with_chosen_passwords(file, &provider.name, passwords)?;
+                    objects::set_secret_value(secret, HTPASSWD_KEY, file);
+                }
+                Ok(())
+            };
+            let params = PostParams::default();
+            objects::edit_secret(&self.client, CONFIG_NAMESPACE, &settings.file_data.name, &params, change).await?;
+        }
+        Ok(())
+    }
+
     /// The operator and the replicas must have lost their rights, so that the records no longer change. Returns whether
     /// the built-in server took every User, Identity, Group and client.
     pub async fn run(&self) -> Result<bool> {
@@ -85,12 +134,14 @@ impl HandBack {
 
     async fn write_all(&self) -> Result<Report> {
         marker::write(&self.client, Holder::Portcullis { began_as_copy: self.began_as_copy }).await?;
+        let losses = self.losses().await?;
+        self.write_chosen_passwords(&losses.passwords).await?;
         freeze::begin(&self.client).await?;
         built_in::give_both_groups(&self.client).await?;
         freeze::await_effect(&self.client).await?;
 
         let clock_offset = self.server_time().await?.duration_since(self.clock.now()) + CLOCK_MARGIN;
-        let mut report = Report::default();
+        let mut report = Report { notes: losses.describe(), ..Report::default() };
         let mut uids = Uids::new();
         let bundle = published::bundle(&self.client).await?;
         if let Some(bundle) = &bundle {

@@ -31,6 +31,11 @@ pub(super) async fn read(client: &kube::Client) -> Result<Option<Holder>> {
     }))
 }
 
+/// Whether the records are left over from before the built-in server got its data back.
+pub(in crate::transfer) async fn is_handed_back(client: &kube::Client) -> Result<bool> {
+    Ok(read(client).await? == Some(Holder::BuiltIn))
+}
+
 pub(super) async fn write(client: &kube::Client, holder: Holder) -> Result<()> {
     let entries = match holder {
         Holder::BuiltIn => vec![(TAKEOVER_HOLDER, BUILT_IN.to_owned())],

@@ -13,11 +13,13 @@ mod freeze;
 mod hand_back;
 mod hand_back_plan;
 mod kubeadmin;
+mod losses;
 mod marker;
 #[cfg(test)]
 mod tests;
 
 pub use copy::Takeover;
 pub(crate) use hand_back::HandBack;
+pub(super) use marker::is_handed_back;
 
 const CONCURRENT_WRITES: usize = 8;
