@@ -44,6 +44,7 @@ async fn a_misspelt_field_is_refused_whoever_sends_it(cluster: &Cluster, admin: 
         (provider(json!({"name": "a", "github": {"organisations": ["a"]}})), "*.github.organisations"),
         (manifest("OAuth", json!({})).replace("spec", "sepc"), "unknown field: sepc"),
         (manifest("Portcullis", json!({"providers": {"byName": {"a": {"ldapgroups": {}}}}})), "byName.*.ldapgroups"),
+        (manifest("Portcullis", json!({"mfa": {"require": true}})), "spec.mfa.require"),
     ] {
         for apply in ["oc apply", "kubectl apply --validate=strict"] {
             admin.pipe(&misspelt, &format!("{apply} -f -")).fails_with(field);
@@ -140,9 +141,19 @@ pub async fn helm_keeps_them_too(cluster: &Cluster) {
     };
     let providers = spec(cluster, OAUTH).await;
     cluster.local("stop", "operator").ok();
-    cluster.portcullis("uninstall").ok();
+    let rules =
+        json!({"mfa": {"groups": ["admins"]}, "access": {"webhook": {"name": "chat"}}, "audit": {"requests": true}});
+    cluster.patch(INSTALLATION, &json!({"spec": rules})).await.expect(200);
+    let rules_in = |spec: &Value| json!({"mfa": spec["mfa"], "access": spec["access"], "audit": spec["audit"]});
+    for command in ["install", "uninstall"] {
+        cluster.portcullis(command).ok();
+        assert_eq!(rules_in(&spec(cluster, INSTALLATION).await), rules, "{command}");
+    }
+    // Helm then writes them itself, and a later upgrade leaves them out.
+    cluster.patch(INSTALLATION, &json!({"spec": {"mfa": null, "access": null, "audit": null}})).await.expect(200);
     for line in [
-        "install CHART --take-ownership --set=spec.sessions.maxAgeSeconds=900",
+        "install CHART --take-ownership --set=spec.sessions.maxAgeSeconds=900,spec.mfa.groups[0]=admins,\
+         spec.access.webhook.name=chat,spec.audit.requests=true",
         "upgrade CHART",
         "uninstall portcullis",
         "install CHART",
@@ -151,6 +162,7 @@ pub async fn helm_keeps_them_too(cluster: &Cluster) {
         helm(line);
         let kept = spec(cluster, INSTALLATION).await;
         assert_eq!(json!([kept["providers"], kept["sessions"]]), json!([options(), {"maxAgeSeconds": 900}]), "{line}");
+        assert_eq!(rules_in(&kept), rules, "{line}");
         assert_eq!(spec(cluster, OAUTH).await, providers, "{line}");
     }
 

@@ -1,6 +1,7 @@
 //! Each identity provider, configured as on OpenShift. The tests take turns on one cluster.
 
 mod active_directory;
+mod command;
 mod directory;
 mod django;
 mod entra_id;

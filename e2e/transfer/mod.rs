@@ -1,5 +1,7 @@
 //! Export and import.
 
+mod people;
+
 use crate::harness::*;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
@@ -23,13 +25,19 @@ fn report(outcome: Outcome) -> Value {
 /// Everything that a backup must bring back. The default clients are each cluster's own.
 async fn contents(cluster: &Cluster) -> Vec<Value> {
     let records = cluster.get(RECORDS).await.expect(200);
-    let stored = records["items"].as_array().unwrap().iter().map(|record| record["data"].clone());
+    // Each cluster adds to its own history.
+    let stored = records["items"].as_array().unwrap().iter().filter(|record| record["holds"] != "History");
+    let stored = stored.map(|record| record["data"].clone());
     let is_default_client = |data: &str| data.contains("grantMethod") && !data.contains(r#""name":"app""#);
     let mut all: Vec<Value> = stored.filter(|data| !is_default_client(data.as_str().unwrap())).collect();
     for (path, part) in [
         (OAUTH, "/spec"),
         (INSTALLATION, "/spec/providers"),
+        (INSTALLATION, "/spec/mfa"),
+        (INSTALLATION, "/spec/access"),
+        (INSTALLATION, "/spec/audit"),
         (SEALING_KEY, "/data"),
+        ("/api/v1/namespaces/openshift-config/secrets/chat", "/data"),
         ("/api/v1/namespaces/openshift-config/secrets/htpasswd", "/data"),
     ] {
         all.push(cluster.get(path).await.expect(200).pointer(part).cloned().unwrap_or_default());
@@ -50,8 +58,6 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
         .await
         .expect(200);
 
-    let refresh_token = session(&old).await;
-
     let backup = old.dir.join("backup");
     fs::write(&backup, "someone's notes").unwrap();
     old.portcullis(&format!("export {}", backup.display())).fails_with("it exists and is not a backup");
@@ -61,6 +67,11 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     assert_eq!(fs::metadata(&backup).unwrap().permissions().mode() & 0o777, 0o600);
 
     bad_files_and_dry_runs_write_nothing(&old, &new, &backup).await;
+
+    let people = people::People::set_up(&old).await;
+    let refresh_token = session(&old).await;
+    new.portcullis(&format!("import --from-kubeconfig {}", old.text("adminKubeconfig"))).fails_with("only a backup");
+    old.portcullis(&format!("export {}", backup.display())).ok();
 
     let restored = import(&new, &backup, "").ok();
     assert!(restored.contains("the backup's sealing key takes over") && !restored.contains("s3cret"), "{restored}");
@@ -72,6 +83,7 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     }
     assert_eq!(new.gateway_status(&revoked).await, 401);
     assert_eq!(new.gateway_status(&new.token("alice").await).await, 200);
+    people.have_arrived_in(&new).await;
     let again = report(import(&new, &backup, "-o json"));
     assert!(
         again["counts"].as_object().unwrap().values().all(|counts| counts
@@ -92,6 +104,7 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     for cluster in [&old, &new] {
         what_was_ended_comes_back_only_with_a_flag(cluster, &backup, &tokens).await;
     }
+    people::a_factor_is_resealed_for_a_cluster_that_keeps_its_key(&new, &old).await;
     a_killed_import_from_openshift_resumes_and_its_token_works(&new).await;
 }
 
