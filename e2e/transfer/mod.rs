@@ -106,6 +106,7 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     }
     people::a_factor_is_resealed_for_a_cluster_that_keeps_its_key(&new, &old).await;
     a_killed_import_from_openshift_resumes_and_its_token_works(&new).await;
+    people::going_back_to_openshift_lets_nobody_back_in_silently(&new).await;
 }
 
 /// The refresh token of a new session.

@@ -2,9 +2,9 @@
 
 use super::import;
 use crate::harness::*;
-use portcullis_api::account::{TOTP_CONFIRM_PATH, TOTP_PATH};
+use portcullis_api::account::{PASSWORD_PATH, TOTP_CONFIRM_PATH, TOTP_PATH};
 use serde_json::{Value, json};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -111,4 +111,36 @@ pub async fn a_factor_is_resealed_for_a_cluster_that_keeps_its_key(source: &Clus
     // Changes reach a replica in order, so one that knows this token has seen the import.
     assert_eq!(target.review(0, &target.token("user99").await).await["authenticated"], true);
     app.is_needed_and_works(target).await;
+}
+
+/// No built-in server runs here, so `uninstall` is stopped once it has written the password file. That ends the cluster.
+pub async fn going_back_to_openshift_lets_nobody_back_in_silently(cluster: &Cluster) {
+    let change = cluster.anonymous().post(format!("{}{PASSWORD_PATH}", cluster.text("issuer")));
+    let change = change.bearer_auth(cluster.token("user9").await).form(&[("password", "a-password-of-my-own")]);
+    change.answer().await.expect(200);
+    let admin = cluster.admin_shell();
+    for line in [
+        "create namespace openshift-oauth-apiserver",
+        "-n openshift-oauth-apiserver create deployment apiserver --image=built-in",
+        "-n openshift-authentication create configmap portcullis-takeover --from-literal=holder=portcullis",
+    ] {
+        admin.run(&format!("oc {line}")).ok();
+    }
+    let running = json!({"status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}});
+    let status = "/apis/apps/v1/namespaces/openshift-oauth-apiserver/deployments/apiserver/status";
+    cluster.patch(status, &running).await.expect(200);
+
+    cluster.portcullis("uninstall").fails_with(r#"disabled here: ["user8"]"#);
+    let notes = cluster.portcullis("uninstall --dry-run").stderr;
+    for loss in [r#""user8" is disabled"#, "people who have one: 3", "for access end (1)", "password files (1)"] {
+        assert!(notes.contains(loss), "{notes}");
+    }
+    let mut uninstall = Command::new(PORTCULLIS);
+    uninstall.args(["uninstall", "--admit-disabled", "--kubeconfig", cluster.text("adminKubeconfig")]);
+    let mut uninstall = uninstall.stderr(Stdio::null()).spawn().unwrap();
+    let check =
+        "oc -n openshift-config extract secret/htpasswd --confirm && htpasswd -vb htpasswd user9 a-password-of-my-own";
+    eventually("the chosen password is in the file", async || admin.run(check).code == Some(0)).await;
+    uninstall.kill().unwrap();
+    uninstall.wait().unwrap();
 }
