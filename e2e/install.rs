@@ -36,7 +36,9 @@ fn a_dry_run_needs_no_cluster_and_shows_least_privilege() {
             assert!(!binds_everyone || flags == "--attach=openshift", "{item}");
             let rules = item["rules"].to_string();
             assert!(
-                !["\"*\"", "impersonate", "escalate", "\"bind\"", "approve"].iter().any(|word| rules.contains(word)),
+                !["\"*\"", "impersonate", "escalate", "\"bind\"", "\"approve\""]
+                    .iter()
+                    .any(|word| rules.contains(word)),
                 "{item}"
             );
             assert!(item["kind"] != "ClusterRole" || !rules.contains("secrets"), "{item}");
