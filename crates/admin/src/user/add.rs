@@ -184,7 +184,11 @@ async fn report(
     let login = rollout::login_command(&context.client, name, context.chosen_provider).await;
     let as_user = if *user == encode_account(name) { String::new() } else { format!(" as User {user}") };
     let next_step = match (&link, &login) {
-        (Some(link), _) => invite::describe(name, link),
+        // A browser cannot vouch for a private authority, so its fingerprint should also come from the admin.
+        (Some(link), Some(command)) => {
+            format!("{}\n\nTo log in, {name} then runs:\n\n  {command}", invite::describe(name, link))
+        }
+        (Some(link), None) => invite::describe(name, link),
         (None, Some(command)) => format!("To log in, {name} runs:\n\n  {command}"),
         (None, None) => "The cluster has no address for logins yet; `portcullis wait` says why.".to_owned(),
     };
