@@ -84,6 +84,12 @@ impl<'a> Connection<'a> {
     }
 
     fn stale_login(&self) -> anyhow::Error {
+        if let Some(flag) = instead_of_device_code(&self.account) {
+            let command = self.login_command();
+            return anyhow!(
+                "a login with a device code cannot do this; use the console, or first run: {command} {flag}"
+            );
+        }
         let proof = if self.account.factors.is_empty() { "" } else { ", with your second factor" };
         anyhow!("this needs a login from the last few minutes{proof}; first run: {}", self.login_command())
     }
@@ -130,15 +136,31 @@ fn parse<T: DeserializeOwned>(response: &Response) -> Result<T> {
     serde_json::from_slice(&response.body).ok().context("cannot read the issuer's answer")
 }
 
+fn used(account: &OwnAccount, method: Method) -> bool {
+    account.methods.iter().any(|used| used == method.as_str())
+}
+
+/// An Identity holds the name that is typed only if its account is in a password file.
+fn typed_name(account: &OwnAccount) -> Option<String> {
+    let (_, id) = account.identity.split_once(':').filter(|_| account.has_password)?;
+    Some(shell_word(&decode_account(id)))
+}
+
+/// A device code is never a fresh proof, and `login` would choose one again. This is the flag for another way.
+fn instead_of_device_code(account: &OwnAccount) -> Option<String> {
+    let factors = &account.factors;
+    let needs_no_browser = factors.is_empty() || factors.iter().any(|factor| factor.r#type == Method::Totp.as_str());
+    used(account, Method::Device).then(|| match typed_name(account) {
+        Some(name) if needs_no_browser => format!("--user={name}"),
+        _ => "--browser".to_owned(),
+    })
+}
+
 fn oc_login_command(server: &str, account: &OwnAccount) -> String {
     let command = format!("oc login {}", shell_word(server));
-    let used_password = account.methods.iter().any(|method| method == Method::Basic.as_str());
-    match account.identity.split_once(':') {
-        // The account's ID is the name that is typed only in a password file.
-        Some((_, id)) if used_password && account.has_password => {
-            format!("{command} --username={}", shell_word(&decode_account(id)))
-        }
-        Some(_) if !used_password => format!("{command} --web"),
+    match (used(account, Method::Basic), typed_name(account)) {
+        (true, Some(name)) => format!("{command} --username={name}"),
+        (false, _) if !account.identity.is_empty() => format!("{command} --web"),
         _ => command,
     }
 }
@@ -159,6 +181,24 @@ mod tests {
             let methods = vec![method.to_owned()];
             let account = OwnAccount { identity: identity.to_owned(), methods, has_password, ..OwnAccount::default() };
             assert_eq!(oc_login_command("https://a.example", &account), format!("oc login https://a.example{flags}"));
+        }
+    }
+
+    #[test]
+    fn after_a_device_code_the_advice_is_another_way_to_log_in() {
+        for (method, has_password, factor, flag) in [
+            ("device", true, "totp", Some("--user=alice")),
+            ("device", true, "passkey", Some("--browser")),
+            ("device", false, "totp", Some("--browser")),
+            ("form", true, "totp", None),
+        ] {
+            let fields = serde_json::json!({
+                "identity": "staff:alice",
+                "methods": [method],
+                "hasPassword": has_password,
+                "factors": [{"type": factor}],
+            });
+            assert_eq!(instead_of_device_code(&serde_json::from_value(fields).unwrap()).as_deref(), flag);
         }
     }
 }
