@@ -17,7 +17,6 @@ async fn open(browser: &Browser, cluster: &Cluster, user: &str) {
 async fn every_page_works_on_a_desktop_and_on_a_phone() {
     let cluster = shared();
     cluster.make_admin("user83").await;
-    cluster.token("<b>&\"x").await;
     let group = json!({"metadata": {"name": "platform"}, "users": ["user83"]});
     cluster.post(&format!("{USER_API}/groups"), &group).await.expect(201);
     let login =
@@ -29,6 +28,9 @@ async fn every_page_works_on_a_desktop_and_on_a_phone() {
         open(&browser, cluster, "user83").await;
         assert!(browser.text("#groups").await.contains("platform"));
         assert!(browser.text("#sessions").await.contains("kubectl"));
+        // An issuer that is known only by its address cannot have passkeys.
+        browser.shows("#no-passkeys", "has an IP address").await;
+        assert!(!browser.has("#add-passkey").await && browser.has("#add-totp").await);
         browser.inspect("console").await;
         for (page, content, text) in
             [("users", "#users", "<b>&\"x"), ("providers", "#providers", "HTPasswd"), ("health", "#graph", "healthy")]
@@ -37,6 +39,8 @@ async fn every_page_works_on_a_desktop_and_on_a_phone() {
             assert!(browser.text(content).await.contains(text), "{page}");
             browser.inspect(&format!("console-{page}")).await;
         }
+        // The page of health reloads itself, which could take the button from under a click.
+        browser.client.goto(cluster.text("console")).await.unwrap();
         browser.click("#logout").await;
         browser.arrival_at(&format!("{}/logout", cluster.text("console"))).await;
         browser.inspect("console-logged-out").await;
@@ -51,7 +55,7 @@ async fn it_acts_with_the_visitors_rights_and_only_on_its_own_forms() {
     let home = jar.log_in("/console", "user68").await;
     assert!(home.header("content-security-policy").starts_with("default-src 'none'"));
     assert!(!home.text.contains("/console/users"));
-    for page in ["users", "providers", "health"] {
+    for page in ["users", "user?name=alice", "invite", "groups", "review", "audit", "providers", "settings", "health"] {
         jar.get(&format!("/console/{page}")).await.expect(403);
     }
 

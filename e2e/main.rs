@@ -18,6 +18,7 @@ mod browser;
 mod chaos;
 mod configuration;
 mod console;
+mod console_flows;
 mod cost;
 mod device;
 mod doctor;

@@ -35,6 +35,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("slapd", "slapd"),
     ("time", "time"),
     ("tinyproxy", "tinyproxy-bin"),
+    ("zbarimg", "zbar-tools"),
 ];
 
 /// Programs that Debian lacks, and their packages on conda-forge.

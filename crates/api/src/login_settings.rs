@@ -47,6 +47,38 @@ pub fn providers(spec: &Value) -> &[Value] {
     spec.get(PROVIDERS).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// Returns the one provider that these parsed documents hold.
+pub fn only_provider_in(documents: Vec<Value>) -> Result<Value, String> {
+    let mut providers = Vec::new();
+    for document in documents.into_iter().filter(|document| !document.is_null()) {
+        providers.extend(providers_in(document)?);
+    }
+    match <[Value; 1]>::try_from(providers) {
+        Ok([only]) if only.is_object() => Ok(only),
+        Ok(_) => Err("it is not a provider in YAML or JSON, with a name and a type".to_owned()),
+        Err(found) => Err(format!("it must hold one provider, and holds {}", found.len())),
+    }
+}
+
+/// People copy a provider by itself, as an item of a list, or with the fields and the object around that list.
+fn providers_in(mut document: Value) -> Result<Vec<Value>, String> {
+    if let Some(spec) = document.get_mut("spec") {
+        document = spec.take();
+    }
+    if let Some(fields) = document.as_object_mut()
+        && let Some(list) = fields.remove(PROVIDERS)
+    {
+        if let Some(other) = fields.keys().next() {
+            return Err(format!("it also has {other:?}, which would not be set; leave only the provider"));
+        }
+        document = list;
+    }
+    Ok(match document {
+        Value::Array(providers) => providers,
+        provider => vec![provider],
+    })
+}
+
 /// Checks one entry for `identityProviders`, as far as that needs none of the objects that it names. The error names
 /// the field, and quotes no value, because someone may have put a secret where its name belongs.
 pub fn check_provider(provider: &Value) -> Result<IdentityProvider, String> {

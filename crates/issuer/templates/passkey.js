@@ -38,10 +38,29 @@ async function askBrowser(button) {
   return JSON.stringify({ id: credential.id, rawId: encode(credential.rawId), type: credential.type, response });
 }
 
+/**
+ * A browser's own messages are written for programmers.
+ * @param {unknown} error
+ * @returns {string}
+ */
+function explain(error) {
+  if (!(error instanceof Error)) return "No passkey was used.";
+  if (error.name === "InvalidStateError") return "This device already has a passkey of yours.";
+  if (error.name === "NotAllowedError") return "No passkey was used: it was cancelled, not unlocked, or not found. Try again.";
+  return `No passkey was used. ${error.message}`;
+}
+
 const button = /** @type {HTMLButtonElement} */ (document.getElementById("passkey"));
 const problem = /** @type {HTMLElement} */ (document.getElementById("passkey-error"));
 const form = /** @type {HTMLFormElement} */ (button.form);
 const answer = /** @type {HTMLInputElement} */ (form.querySelector("input[name=passkey]"));
+
+// Enter in a text field submits a form that has no other button, and would send it without a passkey.
+form.addEventListener("submit", (event) => {
+  if (event.submitter) return;
+  event.preventDefault();
+  button.click();
+});
 
 button.addEventListener("click", async () => {
   if (!form.reportValidity()) return;
@@ -49,7 +68,7 @@ button.addEventListener("click", async () => {
     answer.value = await askBrowser(button);
     form.submit();
   } catch (error) {
-    problem.textContent = `No passkey was used. ${error instanceof Error ? error.message : ""}`;
+    problem.textContent = explain(error);
     problem.hidden = false;
   }
 });

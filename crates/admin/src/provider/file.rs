@@ -1,7 +1,8 @@
 //! Reads the files that `provider add` is given.
 
 use crate::documents;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
+use portcullis_api::login_settings::only_provider_in;
 use portcullis_client::files::read_limited;
 use portcullis_providers::saved_text;
 use serde_json::{Value, json};
@@ -32,15 +33,7 @@ fn parse_provider(saved: &[u8], name: Option<&str>) -> Result<Value> {
     let text = saved_text(saved).filter(|text| !text.contains('\0')).context("it is not text in UTF-8")?;
     // Text that is copied from a manual may have the fences of its code block. Blank lines keep the numbers in errors.
     let text = text.lines().map(|line| if line.starts_with("```") { "" } else { line }).collect::<Vec<_>>().join("\n");
-    let mut providers = Vec::new();
-    for document in documents::parse(&text)? {
-        providers.extend(providers_in(document)?);
-    }
-    let mut provider = match <[Value; 1]>::try_from(providers) {
-        Ok([only]) => only,
-        Err(found) => bail!("it must hold one provider, and holds {}", found.len()),
-    };
-    ensure!(provider.is_object(), "it is not a provider in YAML or JSON, with a name and a type");
+    let mut provider = only_provider_in(documents::parse(&text)?).map_err(Error::msg)?;
     match (provider.get("name"), name) {
         (Some(written), Some(name)) => ensure!(written == name, "its provider is not called {name:?}"),
         (None, Some(name)) => json_patch::merge(&mut provider, &json!({"name": name})),
@@ -50,25 +43,6 @@ fn parse_provider(saved: &[u8], name: Option<&str>) -> Result<Value> {
     let mut without_nulls = Value::Null;
     json_patch::merge(&mut without_nulls, &provider);
     Ok(without_nulls)
-}
-
-/// People copy a provider by itself, as an item of a list, or with the fields and the object around that list.
-fn providers_in(mut document: Value) -> Result<Vec<Value>> {
-    if let Some(spec) = document.get_mut("spec") {
-        document = spec.take();
-    }
-    if let Some(fields) = document.as_object_mut()
-        && let Some(list) = fields.remove("identityProviders")
-    {
-        if let Some(other) = fields.keys().next() {
-            bail!("it also has {other:?}, which this command would not set; leave only the provider");
-        }
-        document = list;
-    }
-    Ok(match document {
-        Value::Array(providers) => providers,
-        provider => vec![provider],
-    })
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
-//! What the console's forms do: sign out, end a session, and download a kubeconfig.
+//! The forms that have addresses of their own: sign out, end a session, and download a kubeconfig.
 
 use super::error::ConsoleError;
-use super::home::OWN_TOKENS;
 use super::sign_in;
 use super::visitor::Visitor;
 use crate::cookies;
@@ -12,13 +11,12 @@ use askama::Template;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::{Method, header};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use http::header;
 use portcullis_api::installation::Origin;
 use portcullis_api::names;
 use portcullis_api::well_known::CONSOLE_PATH;
 use portcullis_identity::{Refusal, grant};
-use serde_json::{Value, json};
+use serde_json::json;
 
 #[derive(Template)]
 #[template(path = "console/signed_out.html")]
@@ -31,7 +29,7 @@ pub(super) async fn logout(request: Request) -> Response {
         match Visitor::of(&request).await {
             Ok(visitor) => delete_token(&visitor, &visitor.token_name()).await?,
             Err(ConsoleError::SignedOut) => {}
-            Err(error) => return Err(request.refuse(error)),
+            Err(error) => return Err(error.audited(&request)),
         }
         Ok(signed_out(&request))
     };
@@ -77,15 +75,13 @@ async fn new_kubeconfig(request: &Request) -> Result<Response, Refusal> {
 /// The visitor who submitted one of our own forms.
 async fn submitter(request: &Request) -> Result<Visitor<'_>, Refusal> {
     cookies::require_own_form(request)?;
-    Visitor::of(request).await.map_err(|error| request.refuse(error))
+    Visitor::of(request).await.map_err(|error| error.audited(request))
 }
 
 async fn delete_token(visitor: &Visitor<'_>, name: &str) -> Result<(), Refusal> {
     let request = visitor.request;
     names::token(name).map_err(|rule| request.malformed(format!("the session's name {rule}")))?;
-    let path = format!("{OWN_TOKENS}/{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
-    visitor.send::<Value>(Method::DELETE, &path, None).await.map_err(|error| request.refuse(error))?;
-    Ok(())
+    visitor.delete_token(name).await.map_err(|error| error.audited(request))
 }
 
 /// This is a page and not a redirect, which a provider with single sign-on would answer by signing them in again.

@@ -1,19 +1,25 @@
-//! The visitor's own page: who they are, their sessions, and how to get in from a terminal.
+//! The visitor's own page: who they are, how they prove it, their grants and sessions, and how to get in from a terminal.
 
 use super::error::ConsoleError;
 use super::frame::Frame;
-use super::visitor::Visitor;
+use super::times::rough_duration;
+use super::visitor::{OWN_TOKENS, Visitor};
+use super::{access, factors};
+use crate::login_command::login_command;
 use crate::pages::render;
 use askama::Template;
 use axum::response::Response;
+use portcullis_api::account::OwnAccount;
+use portcullis_api::history::ChangeEntry;
 use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::people::{AuditQuery, Grant, GrantList};
 use portcullis_api::user::User;
 use portcullis_api::well_known as known;
-use portcullis_pki::certificate::from_pem;
-use portcullis_pki::token::sha256_hex;
+use portcullis_identity::history;
 use serde::Deserialize;
 
-pub(super) const OWN_TOKENS: &str = "/apis/oauth.openshift.io/v1/useroauthaccesstokens";
+const RECENT_EVENTS: usize = 10;
+const PAST_GRANTS: usize = 3;
 
 #[derive(Default, Deserialize)]
 struct Tokens {
@@ -34,19 +40,15 @@ struct Session {
 struct Home<'a> {
     frame: &'a Frame,
     user: User,
+    account: OwnAccount,
+    methods: String,
+    is_kubeadmin: bool,
+    grants: Vec<Grant>,
+    may_request: bool,
     sessions: Vec<Session>,
+    events: Vec<ChangeEntry>,
     server: &'a str,
-    /// This is empty unless the certificate authority is Portcullis's own.
-    fingerprints: Vec<String>,
-}
-
-/// Times are shown as rough durations, since a page cannot know its reader's time zone.
-fn rough_duration(seconds: i64) -> String {
-    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-    match units.into_iter().find(|(length, _)| seconds >= 2 * length) {
-        Some((length, unit)) => format!("{} {unit}s", (seconds + length / 2) / length),
-        None => "a moment".to_owned(),
-    }
+    command: String,
 }
 
 fn describe(token: OAuthAccessToken, own: &str, now: i64) -> Session {
@@ -80,8 +82,53 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
     items.sort_by_key(|token| std::cmp::Reverse(token.metadata.created_second()));
     let own_token = visitor.token_name();
     let sessions = items.into_iter().map(|token| describe(token, &own_token, request.context.now())).collect();
-    let bundle = &request.settings().bundle;
-    let own_authority = if bundle.public_certificate.is_none() { bundle.authority.as_str() } else { "" };
-    let fingerprints = from_pem(own_authority).unwrap_or_default().iter().map(|der| sha256_hex(der)).collect();
-    Ok(render(&Home { frame, user, sessions, server: &bundle.installation.gateway, fingerprints }))
+    let account = visitor.session().await?.describe()?;
+    let GrantList { grants, requestable } = portcullis_identity::access::list(&visitor.caller).await?;
+    Ok(render(&Home {
+        frame,
+        user,
+        methods: account.methods.iter().map(|method| method_in_words(method)).collect::<Vec<_>>().join(" and "),
+        is_kubeadmin: account.user == known::KUBEADMIN_USER,
+        grants: own_grants(grants, &account.user),
+        may_request: !requestable.is_empty(),
+        sessions,
+        events: recent_events(visitor).await?,
+        account,
+        server: &request.settings().bundle.installation.gateway,
+        command: login_command(request.settings(), None),
+    }))
+}
+
+fn method_in_words(method: &str) -> &str {
+    match method {
+        "basic" | "form" => "a password",
+        "redirect" => "your provider's pages",
+        "header" => "a front proxy",
+        "totp" => "an authenticator app",
+        "passkey" => "a passkey",
+        "recovery" => "a recovery code",
+        other => other,
+    }
+}
+
+fn own_grants(grants: Vec<Grant>, user: &str) -> Vec<Grant> {
+    let (past, mut shown): (Vec<_>, Vec<_>) =
+        grants.into_iter().filter(|grant| grant.user == user).partition(access::is_over);
+    shown.extend(past.into_iter().take(PAST_GRANTS));
+    shown
+}
+
+/// What they have done to others is left out, because it would push their logins off the list.
+async fn recent_events(visitor: &Visitor<'_>) -> Result<Vec<ChangeEntry>, ConsoleError> {
+    let user = visitor.caller.name();
+    let wanted = AuditQuery { user: user.to_owned(), with_logins: true, ..AuditQuery::default() };
+    let events = history::query(&visitor.caller, &wanted).await?.events;
+    Ok(events.into_iter().filter(|event| &*event.user == user).take(RECENT_EVENTS).collect())
+}
+
+pub(super) async fn submit(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleError> {
+    match visitor.request.form.text("intent") {
+        "end" => access::submit(visitor, frame).await,
+        _ => factors::submit(visitor, frame).await,
+    }
 }

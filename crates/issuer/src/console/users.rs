@@ -1,41 +1,32 @@
-//! The page of users.
+//! The list of people, from every provider.
 
 use super::error::ConsoleError;
 use super::frame::Frame;
+use super::invite;
+use super::paging::{PAGE_SIZE, Pager};
 use super::visitor::Visitor;
 use crate::pages::render;
 use askama::Template;
 use axum::response::Response;
-use portcullis_api::user::User;
-use portcullis_api::well_known::USER_API;
-use portcullis_replica::Params;
-use serde::Deserialize;
-use serde_json::Value;
-
-const USERS_PER_PAGE: &str = "100";
+use portcullis_api::people::{PeoplePage, PeopleQuery, Person};
+use portcullis_identity::people;
 
 #[derive(Template)]
 #[template(path = "console/users.html")]
 struct Users<'a> {
     frame: &'a Frame,
-    users: Vec<User>,
-    /// The query of the next page.
-    more: Option<String>,
+    search: &'a str,
+    people: Vec<Person>,
+    total: usize,
+    pager: Pager,
+    may_invite: bool,
 }
 
 pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleError> {
-    #[derive(Default, Deserialize)]
-    struct List {
-        metadata: Value,
-        items: Vec<User>,
-    }
-    let query =
-        Params::default().with("limit", USERS_PER_PAGE).with("continue", visitor.request.query.text("continue"));
-    let list: List = visitor.get(&format!("/apis/{USER_API}/v1/users?{}", query.encode())).await?;
-    let more = list
-        .metadata
-        .get("continue")
-        .and_then(Value::as_str)
-        .map(|next| Params::default().with("continue", next).encode());
-    Ok(render(&Users { frame, users: list.items, more }))
+    let query = &visitor.request.query;
+    let (search, after) = (query.text("search"), query.text("after"));
+    let wanted = PeopleQuery { search: search.into(), after: after.into(), limit: PAGE_SIZE, with_bindings: false };
+    let PeoplePage { people, total, next } = people::list(&visitor.caller, &wanted).await?;
+    let pager = Pager::by_cursor(query, "after", next);
+    Ok(render(&Users { frame, search, people, total, pager, may_invite: invite::is_offered(visitor).await? }))
 }
