@@ -9,7 +9,8 @@ use crate::outage::Outage;
 use crate::user_state;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::{Identity, User};
-use portcullis_api::{Object, Resource, names};
+use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE};
+use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_store::Error;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -99,8 +100,11 @@ pub async fn fetch_client(core: &Core, name: &str) -> Result<Option<Arc<OAuthCli
 /// Audits a write that `actor` has made. `before` is `None` for a new object.
 pub fn audit(core: &Core, actor: &str, before: Option<&Object>, after: &Object) {
     let is_deleted = !after.meta().is_live();
-    // Logging out is no change to anyone's access.
-    if is_deleted && after.parties().is_some_and(|parties| parties.user == actor) {
+    // Neither logging out nor the operator's upkeep of its own clients changes anyone's access.
+    let is_logout = is_deleted && after.parties().is_some_and(|parties| parties.user == actor);
+    let is_upkeep =
+        after.kind() == Kind::OAuthClient && names::service_account(actor) == Some((OPERATOR_NAMESPACE, OPERATOR));
+    if is_logout || is_upkeep {
         return;
     }
     let (user, group) = match after {

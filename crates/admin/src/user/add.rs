@@ -83,9 +83,9 @@ pub(super) async fn add(context: &CommandContext<'_>, options: &AddOptions) -> R
         let advice = format!("{name} is in {location}, but the rest failed; remove the account, and add it again");
         return Err(error.context(advice));
     }
-    let is_in_force = context.await_in_force(account_options, &provider, name, Some(&hash)).await;
     let detail = format!("provider {}, with {}", provider.name, plan.describe_rights());
     context.audit(ReportedEvent::UserAdded, &plan.user.name, &detail).await;
+    let is_in_force = context.await_in_force(account_options, &provider, name, Some(&hash)).await;
 
     let mut link = None;
     if *is_invited {

@@ -2,6 +2,7 @@
 
 use super::summary::{Bindings, describe_all};
 use crate::accounts::admin::user_name_for;
+use crate::accounts::lookup::is_removed;
 use crate::accounts::named::{everyone, no_such_person};
 use crate::caller::{Caller, Right};
 use crate::refusal::Refusal;
@@ -51,7 +52,9 @@ pub async fn show(caller: &Caller, typed: &str) -> Result<PersonDetails, Refusal
         caller.require(Right::GetPerson(&name)).await?;
         let bindings = Bindings::read_if_allowed(caller).await?;
         let index = context.store().index()?;
-        let user = everyone(&index, &context.settings).remove(&name).ok_or_else(|| no_such_person(&name))?;
+        let mapped = index.live::<User>(&name).filter(|user| !user.identities.is_empty() && !is_removed(&index, &name));
+        let user = mapped.or_else(|| everyone(&index, &context.settings).remove(&name));
+        let user = user.ok_or_else(|| no_such_person(&name))?;
         let mut person = describe_all(context, &index, std::slice::from_ref(&user)).pop().unwrap_or_default();
         if let Some(bindings) = bindings {
             bindings.fill_in(&mut person);
