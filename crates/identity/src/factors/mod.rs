@@ -4,6 +4,8 @@ mod enrolment;
 pub(crate) mod passkeys;
 pub(crate) mod recovery_codes;
 mod sealing;
+#[cfg(test)]
+mod tests;
 pub(crate) mod totp;
 mod verify;
 
