@@ -100,7 +100,9 @@ async fn access_is_asked_for_on_a_phone_and_approved_by_keyboard() {
     admin.tab_to("#new-policy summary").await;
     admin
         .leave_by(
-            admin.press(&format!("{enter}{tab}on-call{tab}system:authenticated:oauth{tab}leads, sre{tab}60{enter}")),
+            admin.press(&format!(
+                "{enter}{tab}on-call{tab}system:authenticated:oauth{tab}leads{enter}sre{tab}60{enter}"
+            )),
         )
         .await;
     admin.shows("#refusal", "it has no unit").await;

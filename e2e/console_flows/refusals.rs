@@ -57,7 +57,13 @@ async fn a_form_needs_its_right_and_its_csrf_token() {
     let ((mut auditor, csrf), (mut admin, _)) = (site.visitor("user30").await, site.visitor(ADMIN).await);
     let settings = site.get(INSTALLATION).await.expect(200)["spec"].take();
 
+    // The form for the request log comes last. Without its version, it would be refused as stale.
+    let settings_page = admin.get("/console/settings").await.text;
+    let (_, after_version) = settings_page.rsplit_once(r#"name="version" value=""#).unwrap();
+    let (version, _) = after_version.split_once('"').unwrap();
+
     for (page, intent, fields) in ADMINS_FORMS {
+        let fields = &[fields, &[("version", version)]].concat();
         let shown = auditor.get(&format!("/console/{page}")).await;
         shown.expect(if page == "invite" { 403 } else { 200 });
         assert!(!shown.text.contains(&format!(r#"name="intent" value="{intent}""#)), "{page} offers {intent}");

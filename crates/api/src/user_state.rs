@@ -23,6 +23,9 @@ pub struct UserState {
     pub identities: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub suspension: Option<Suspension>,
+    /// When a suspension was last lifted, in seconds since the epoch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub enabled_at: i64,
     /// How many times all of the person's sessions have been ended. A login remembers this number, and counts only
     /// while it has not grown. Unlike a time, it does not depend on the replicas' clocks.
     #[serde(skip_serializing_if = "is_default")]

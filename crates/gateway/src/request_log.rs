@@ -6,7 +6,7 @@ use http::request::Parts;
 use http::{Method, Uri};
 use portcullis_identity::Core;
 use portcullis_identity::audit::{Decision, Event, Facts};
-use portcullis_replica::{RequestAttributes, source_address};
+use portcullis_replica::{Params, RequestAttributes, source_address};
 
 /// The caller chooses the URL, and must not choose how much is logged. An exec has its command in the query.
 const MAX_ACTION_CHARACTERS: usize = 2048;
@@ -34,9 +34,14 @@ pub(crate) fn log(core: &Core, request: &Parts, user: &str, token_name: &str) {
     core.audit(Event::ApiRequest, Decision::Allow, facts);
 }
 
+/// An exec's command comes first in the query, so that padding cannot push it out. A cut is marked.
 pub(crate) fn describe(request: &Parts) -> String {
-    let target = request.uri.path_and_query().map_or("", |target| target.as_str());
-    format!("{} {target}", request.method).chars().take(MAX_ACTION_CHARACTERS).collect()
+    let mut parameters: Vec<&str> = request.uri.query().into_iter().flat_map(|query| query.split('&')).collect();
+    parameters.sort_by_cached_key(|parameter| !Params::parse(*parameter).has("command"));
+    let separator = if parameters.is_empty() { "" } else { "?" };
+    let action = format!("{} {}{separator}{}", request.method, request.uri.path(), parameters.join("&"));
+    let is_cut = action.chars().count() > MAX_ACTION_CHARACTERS;
+    action.chars().take(MAX_ACTION_CHARACTERS).chain(is_cut.then_some('…')).collect()
 }
 
 /// A request that cannot be understood is logged.
@@ -54,6 +59,13 @@ fn is_of_note(method: &Method, uri: &Uri, is_upgrade: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn padding_does_not_hide_a_command() {
+        let target = format!("/exec?x={}&%63ommand=rm&command=-r", "a".repeat(MAX_ACTION_CHARACTERS));
+        let action = describe(&http::Request::get(target).body(()).unwrap().into_parts().0);
+        assert!(action.starts_with("GET /exec?%63ommand=rm&command=-r&x=a") && action.ends_with("a…"), "{action}");
+    }
 
     #[test]
     fn changes_and_ways_into_a_container_are_logged_and_reads_are_not() {

@@ -24,6 +24,8 @@ use std::sync::Arc;
 const EXPIRED: &str = "it has expired";
 const NO_USER: &str = "its User does not exist here under the same UID";
 pub(super) const NO_CLIENT: &str = "its client is gone";
+const UNGUARDED: &str = "someone else has the name here, so the source's account would lose its suspension, factors or \
+                         chosen password; remove one of the two people first";
 const NO_ACCOUNT: &str = "its account is not in its provider's password file";
 pub(super) const SESSIONS_ENDED: &str = "all of its user's sessions have been ended since its login";
 const NOT_A_MEMBER: &str = "that person was removed here, or the name is someone else's";
@@ -107,7 +109,11 @@ impl Planner<'_> {
         let stored = self.stored::<UserState>(name);
         if is_anothers_name && (self.on_conflict == OnConflict::Keep || !has_its_user) {
             plan.postponed.extend((!was_here).then(|| (Kind::UserState, name.to_owned())));
-            return self.report.explain(kind, name, Outcome::Skipped, NO_USER);
+            let guards_an_account =
+                state.suspension.is_some() || !state.factors.is_empty() || !state.passwords.is_empty();
+            let (outcome, why) =
+                if guards_an_account { (Outcome::Invalid, UNGUARDED) } else { (Outcome::Skipped, NO_USER) };
+            return self.report.explain(kind, name, outcome, why);
         }
         match import_state::plan_state(state, stored.as_deref(), was_here, self.now.as_second()) {
             StateImport::Create(state) => {

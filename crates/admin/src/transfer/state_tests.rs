@@ -80,13 +80,14 @@ fn a_later_suspension_or_end_in_the_source_is_taken_and_a_lifted_one_is_not() {
     let suspended =
         state("s", json!({"suspension": {"by": "bob", "at": NOON}, "revocations": 1, "revokedAt": NOON_SECOND}));
     let given = with_alice(&[suspended, grant("ended")]);
-    let here = with_alice(&[state("s", json!({"factors": totp("f", 9)})), grant("active")]);
+    let here =
+        with_alice(&[state("s", json!({"factors": totp("f", 9), "revokedAt": NOON_SECOND + 5})), grant("active")]);
     let (writes, _) = planned(&given, here, OnConflict::Refuse);
     let [state_written, grant_written] = [0, 1].map(|position| json!(writes[position].object));
     assert_eq!(json!([state_written["suspension"]["by"], state_written["revocations"]]), json!(["bob", 1]));
     assert_eq!((&state_written["factors"], &grant_written["phase"]), (&totp("f", 9), &json!("ended")));
 
-    let enabled = with_alice(&[state("s", json!({"revocations": 1, "revokedAt": NOON_SECOND})), grant("ended")]);
+    let enabled = with_alice(&[state("s", json!({"revocations": 1, "enabledAt": NOON_SECOND})), grant("ended")]);
     let (writes, named) = planned(&given, enabled, OnConflict::Overwrite);
     assert_eq!(
         (writes, named),
@@ -134,11 +135,25 @@ fn a_state_that_began_here_is_a_conflict_and_neither_choice_loses_a_suspension()
 }
 
 #[test]
+fn the_state_that_loses_a_conflict_still_gives_its_factor_and_its_chosen_password() {
+    let passwords = json!([{"identity": "file:alice", "replaces": "leaked", "hash": "chosen"}]);
+    let guarded = json!({"factors": totp("f", 5), "passwords": passwords});
+    let bare = json!({"revocations": 1});
+    for (theirs, ours, policy) in [(&bare, &guarded, OnConflict::Overwrite), (&guarded, &bare, OnConflict::Keep)] {
+        let [given, here] =
+            [state("theirs", theirs.clone()), state("ours", ours.clone())].map(|state| with_alice(&[state]));
+        let written = json!(planned_with(&given, &here, policy, Some(Journal::default()), &[]).0[0].object);
+        assert_eq!([&written["factors"], &written["passwords"]], [&totp("f", 5), &passwords]);
+    }
+}
+
+#[test]
 fn a_user_and_their_state_come_together_or_not_at_all() {
     let given = with_alice(&[state("s", json!({"factors": totp("f", 5)})), grant("active")]);
     let namesakes_state = state("theirs", json!({"userUID": "9"}));
     let namesake = with(&[user("alice", "9")], std::slice::from_ref(&namesakes_state));
-    assert_eq!(planned(&given, namesake.clone(), OnConflict::Keep).0, []);
+    let (writes, named) = planned(&given, namesake.clone(), OnConflict::Keep);
+    assert!(writes.is_empty() && named[0].starts_with("Invalid UserState: someone else has the name"), "{named:?}");
     let all = [Kind::UserState, Kind::User, Kind::AccessGrant];
     assert_eq!(kinds(&planned(&given, namesake, OnConflict::Overwrite).0), all);
     assert_eq!(kinds(&planned(&given, with(&[], &[namesakes_state]), OnConflict::Keep).0), all);

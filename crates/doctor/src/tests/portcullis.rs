@@ -71,7 +71,10 @@ fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_instal
     for reason in Reason::TOLERATED {
         let found = report(our_status("True", reason.as_str(), "why"));
         assert_eq!(conclusion(&found), "healthy", "{reason}");
-        let id = if reason == Reason::TLSProfileNotFollowed { "portcullis-config" } else { "identity-provider-config" };
+        let id = match reason {
+            Reason::AccessWebhookInvalid | Reason::TLSProfileNotFollowed => "portcullis-config",
+            _ => "identity-provider-config",
+        };
         assert!(found.warnings[0].starts_with(id), "{found:#?}");
     }
 }

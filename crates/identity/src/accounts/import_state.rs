@@ -4,6 +4,7 @@
 //! take access away with them, but never turns one back.
 
 use super::import::{Entries, find_live, share_an_identity};
+use crate::chosen_passwords;
 use crate::history::BATCH_PREFIX;
 use crate::user_state::end_sessions;
 use portcullis_api::Resource;
@@ -44,9 +45,8 @@ pub fn plan_state(given: &UserState, here: Option<&UserState>, was_here: bool, n
     let Some(here) = here else { return StateImport::Create(given) };
     let is_same_record = here.metadata.uid == given.metadata.uid;
     let is_same_person = here.user_uid == given.user_uid || share_an_identity(&here.identities, &given.identities);
-    // A suspension ends all sessions, so one that is later than their last end here cannot have been lifted here.
     let is_unknown_here =
-        |suspension: &&Suspension| suspension.at.as_second() > here.revoked_at || (!is_same_record && !was_here);
+        |suspension: &&Suspension| suspension.at.as_second() > here.enabled_at || (!is_same_record && !was_here);
     let suspension = given.suspension.as_ref().filter(is_unknown_here);
     let suspended = suspension.filter(|_| is_same_person && here.suspension.is_none()).map(|suspension| {
         let mut state = UserState { suspension: Some(suspension.clone()), ..here.clone() };
@@ -61,14 +61,36 @@ pub fn plan_state(given: &UserState, here: Option<&UserState>, was_here: bool, n
         };
     }
 
+    let mut kept = suspended.unwrap_or_else(|| here.clone());
     given.metadata.resource_version.clone_from(&here.metadata.resource_version);
     if is_same_person {
         given.suspension = given.suspension.or_else(|| here.suspension.clone());
+        take_factors_if_none(&mut kept, &given);
+        take_factors_if_none(&mut given, here);
+        take_missing_passwords(&mut kept, &given);
     }
+    take_missing_passwords(&mut given, here);
     // The two counts are unrelated, so a revoked token of either cluster could match the other's.
     given.revocations = given.revocations.max(here.revocations);
     end_sessions(&mut given, now);
-    StateImport::Conflict { overwritten: Box::new(given), kept: suspended.map(Box::new) }
+    StateImport::Conflict { overwritten: Box::new(given), kept: (kept != *here).then(|| Box::new(kept)) }
+}
+
+/// Whichever state wins a conflict, a person who had a factor in either cluster still has one.
+fn take_factors_if_none(winner: &mut UserState, loser: &UserState) {
+    if winner.factors.is_empty() {
+        winner.factors.clone_from(&loser.factors);
+        winner.recovery_codes.clone_from(&loser.recovery_codes);
+    }
+}
+
+/// If a chosen password were dropped, the line that it replaced would work again.
+fn take_missing_passwords(winner: &mut UserState, loser: &UserState) {
+    for password in &loser.passwords {
+        if chosen_passwords::find(winner, &password.identity, &password.replaces).is_none() {
+            winner.passwords.push(password.clone());
+        }
+    }
 }
 
 /// Compares what an admin would want to hear of, and not what changes at each login.

@@ -44,6 +44,7 @@ pub async fn enable(caller: &Caller, name: &str, reason: &str) -> Result<PersonC
             return Err(Error::Forbidden("nobody enables themselves".to_owned()));
         }
         if state.suspension.take().is_some() {
+            state.enabled_at = caller.context.now();
             end_sessions(state, caller.context.now());
         }
         Ok(None)
@@ -66,6 +67,7 @@ pub async fn revoke(caller: &Caller, name: &str, reason: &str) -> Result<PersonC
 pub async fn reset_mfa(caller: &Caller, name: &str, reason: &str) -> Result<PersonChanged, Refusal> {
     let context = &caller.context;
     let reset = |user: &User, state: &mut UserState| {
+        require_someone_else(caller, user)?;
         if !state.factors.is_empty() {
             state.factors.clear();
             state.recovery_codes.clear();
@@ -91,6 +93,7 @@ pub async fn reset_mfa(caller: &Caller, name: &str, reason: &str) -> Result<Pers
 pub async fn invite(caller: &Caller, name: &str, request: &InvitationRequest) -> Result<InvitationLink, Refusal> {
     let context = &caller.context;
     let issue = |user: &User, state: &mut UserState| {
+        require_someone_else(caller, user)?;
         let name = &user.metadata.name;
         if state.suspension.is_some() {
             return Err(Error::Conflict(format!("{name} is disabled; enable them first")));
@@ -115,6 +118,15 @@ pub async fn invite(caller: &Caller, name: &str, request: &InvitationRequest) ->
     let name = &user_name_for(name);
     let changed = apply(caller, Change::UserInvited, Right::Invite(name), name, detail, issue).await?;
     changed.link.ok_or_else(|| context.refuse(Error::Interrupted))
+}
+
+/// Otherwise an admin's stolen token could change their password and factors without a fresh proof.
+fn require_someone_else(caller: &Caller, user: &User) -> Result<(), Error> {
+    if user.metadata.name == caller.name() {
+        let why = "this is your own account; use `portcullis passwd` or `portcullis mfa`, or ask another admin";
+        return Err(Error::Forbidden(why.to_owned()));
+    }
+    Ok(())
 }
 
 /// Returns a password that matches nothing, for the account that the request means.

@@ -79,23 +79,28 @@ async fn set_member(visitor: &Visitor<'_>, name: &str, user: &str, is_member: bo
     Err(ConsoleError::Conflict(format!("Group {name} keeps changing; try again")))
 }
 
-/// Reads the names of groups, on lines of their own or between commas. A directory's groups have commas in their names,
-/// so a line stays whole if a Group has that name, or if it is among `known`.
+/// Reads the names of groups, one on each line.
+///
+/// A comma may part two names, or be part of one. A wrong guess could leave people without a required factor, so such a
+/// line must be a directory's name, one of `known`, or a Group's.
 pub(super) async fn names_in(
     visitor: &Visitor<'_>,
     typed: &str,
     known: &[String],
 ) -> Result<Vec<String>, ConsoleError> {
     let mut groups: Vec<String> = Vec::new();
-    for line in typed.lines().map(str::trim) {
+    for line in typed.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let is_one_name = !line.contains(',')
+            || line.contains('=')
             || known.iter().any(|name| name == line)
             || (check_name(line).is_ok() && find(visitor, line).await?.is_some());
-        let names = if is_one_name { vec![line] } else { line.split(',').map(str::trim).collect() };
-        for name in names {
-            if !name.is_empty() && !groups.iter().any(|group| group == name) {
-                groups.push(name.to_owned());
-            }
+        if !is_one_name {
+            let advice =
+                "put each group on a line of its own, or create the Group first if the comma is part of its name";
+            return Err(ConsoleError::Invalid(format!("{line:?} has a comma; {advice}")));
+        }
+        if !groups.iter().any(|group| group == line) {
+            groups.push(line.to_owned());
         }
     }
     Ok(groups)

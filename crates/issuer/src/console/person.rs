@@ -92,9 +92,9 @@ async fn offered(visitor: &Visitor<'_>, person: &Person) -> Result<Offered, Cons
         disable: disable && !is_disabled && !is_visitor,
         enable: enable && is_disabled,
         revoke: revoke && !is_disabled,
-        reset_factors: reset_factors && !person.factors.is_empty(),
-        reset_password: invite && !is_disabled && person.has_password,
-        invite_to_enrol: invite && !is_disabled && person.factors.is_empty(),
+        reset_factors: reset_factors && !is_visitor && !person.factors.is_empty(),
+        reset_password: invite && !is_visitor && !is_disabled && person.has_password,
+        invite_to_enrol: invite && !is_visitor && !is_disabled && person.factors.is_empty(),
         add_to_group,
         grant: grant && !is_disabled && !is_visitor,
     })

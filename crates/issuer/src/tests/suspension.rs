@@ -100,6 +100,9 @@ async fn each_change_needs_its_own_right_and_a_token_that_is_not_scoped() {
     assert_eq!(people::list(&bob, &with_bindings).await.unwrap().people[0].bindings, None);
     site.cluster.allow("bob", "*");
     assert!(people::disable(&bob, "bob", "").await.unwrap_err().to_string().contains("shut yourself out"));
+    assert!(people::reset_mfa(&bob, "bob", "").await.unwrap_err().to_string().contains("your own account"));
+    let own_link = people::invite(&bob, "bob", &InvitationRequest::default()).await;
+    assert!(own_link.unwrap_err().to_string().contains("your own account"));
     assert!(matches!(people::disable(&bob, "nobody", "").await.unwrap_err().error(), Error::NotFound(_)));
     let scoped = site.review(&site.tokens("bob", "&scope=user:info").await.access).await.unwrap();
     assert!(Caller::new(&site.context(), &scoped).is_err());

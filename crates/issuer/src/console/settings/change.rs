@@ -62,10 +62,14 @@ impl Change {
                 json!({"access": {"policies": policies}})
             }
             Self::RemovePolicy(group) => {
+                require_unchanged(policies.iter().find(|stored| stored.group == *group).map(version_of))?;
                 policies.retain(|stored| stored.group != *group);
                 json!({"access": {"policies": policies}})
             }
-            Self::LogRequests(requests) => json!({"audit": {"requests": requests}}),
+            Self::LogRequests(requests) => {
+                require_unchanged(Some(version_of(&spec.audit)))?;
+                json!({"audit": {"requests": requests}})
+            }
         };
         spec.checked().map_err(ConsoleError::Invalid)?;
         Ok(patch)
@@ -113,7 +117,7 @@ mod tests {
     fn a_change_leaves_the_other_settings_and_can_turn_its_own_off() {
         let replaced = patch(&Change::ReplacePolicy(policy("admins", "2h")), &version_of(&policy("admins", "1h")));
         assert_eq!(replaced, Ok(json!({"access": {"policies": [policy("admins", "2h"), policy("editors", "1d")]}})));
-        let removed = patch(&Change::RemovePolicy("admins".into()), "");
+        let removed = patch(&Change::RemovePolicy("admins".into()), &version_of(&policy("admins", "1h")));
         assert_eq!(removed, Ok(json!({"access": {"policies": [policy("editors", "1d")]}})));
         let relaxed = patch(&Change::Mfa(Mfa::default()), &version_of(&Mfa { required: true, groups: Vec::new() }));
         assert_eq!(relaxed, Ok(json!({"mfa": {"required": false, "groups": []}})));
@@ -125,6 +129,8 @@ mod tests {
             (Change::Mfa(Mfa::default()), version_of(&Mfa::default()), "someone else"),
             (Change::ReplacePolicy(policy("admins", "2h")), version_of(&policy("admins", "3h")), "someone else"),
             (Change::ReplacePolicy(policy("gone", "2h")), version_of(&policy("gone", "2h")), "someone else"),
+            (Change::RemovePolicy("admins".into()), version_of(&policy("admins", "3h")), "someone else"),
+            (Change::LogRequests(false), version_of(&json!({"requests": true})), "someone else"),
             (Change::AddPolicy(policy("admins", "2h")), String::new(), "there is a policy for admins"),
             (Change::AddPolicy(policy("viewers", "60")), String::new(), "no unit"),
         ] {
