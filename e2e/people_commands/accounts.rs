@@ -87,4 +87,5 @@ pub(super) async fn disabling_closes_a_watch_and_enabling_revives_nothing(admin:
     admin.run("user revoke user21").ok();
     cluster.comes_to_refuse(&token).await;
     admin.run("user revoke nobody").fails_with("there is no user");
+    admin.run("user disable kube:admin").fails_with("delete the Secret kubeadmin");
 }

@@ -19,9 +19,11 @@ use portcullis_replica::headers::credentials;
 
 /// This is the answer to a wrong password and to a wrong or missing code alike, for any name.
 const WRONG_CREDENTIALS: &str = "Wrong name, password or code. If you have a second factor, type its six digits, or a \
-    recovery code, right after your password; for a passkey, log in with --web. Each code works once, and after five \
-    wrong ones you must wait. If you must have a factor and have none, ask an administrator for a link to enrol one.";
-const NEEDS_BROWSER: &str = "Your second factor cannot be given through this proxy. Log in with --web.";
+    recovery code, right after your password; for a passkey, use oc login --web or portcullis login --browser. \
+    Each code works once, and after five wrong ones you must wait. If you must have a factor and have none, ask an \
+    administrator for a link to enrol one.";
+const NEEDS_BROWSER: &str =
+    "Your second factor cannot be given through this proxy. Log in with oc login --web, or portcullis login --browser.";
 
 /// Devices are approved here too, since this is the one path that a front proxy passes on.
 pub(crate) async fn handle(request: Request) -> Response {

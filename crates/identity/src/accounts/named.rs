@@ -11,6 +11,7 @@ use crate::settings::Settings;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{decode_account, encode_account};
 use portcullis_api::user::{Identity, User};
+use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_store::Index;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -43,6 +44,11 @@ pub(crate) fn everyone(index: &Index, settings: &Settings) -> BTreeMap<String, A
 }
 
 pub(crate) fn no_such_person(name: &str) -> Error {
+    let name = decode_account(name);
+    if name == KUBEADMIN_USER {
+        let remedy = "to remove it, delete the Secret kubeadmin in kube-system once you have another admin";
+        return Error::NotFound(format!("{name} is the first admin, and has no User; {remedy}"));
+    }
     Error::NotFound(format!(
         "there is no user {name:?}; someone from an external provider has one after their first login"
     ))

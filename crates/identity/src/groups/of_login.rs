@@ -28,22 +28,33 @@ pub(crate) fn groups_of_login(
     has_factor: bool,
     now: i64,
 ) -> Vec<String> {
-    let mfa = settings.mfa();
     let mut groups = groups_in_force(index, user, &settings.group_providers);
-    if has_factor || !mfa.covers_everyone() {
-        for grant in active_grants(index, user, uid, now) {
-            if !groups.contains(&grant.group) {
-                groups.push(grant.group.clone());
-            }
+    let lasting_count = groups.len();
+    for grant in active_grants(index, user, uid, now) {
+        if !groups.contains(&grant.group) {
+            groups.push(grant.group.clone());
         }
     }
-    groups.retain(|group| has_factor || !mfa.groups.contains(group));
+    if has_factor || !requires_factor(settings, &groups) {
+        return groups;
+    }
+
+    let mfa = settings.mfa();
+    if mfa.covers_everyone() {
+        groups.truncate(lasting_count);
+    }
+    // A stolen password must not be enough to approve an accomplice's request either.
+    let approves = |group: &String| settings.access().policies.iter().any(|policy| policy.approvers.contains(group));
+    groups.retain(|group| !mfa.groups.contains(group) && !approves(group));
     groups
+}
+
+fn requires_factor(settings: &Settings, groups: &[String]) -> bool {
+    let mfa = settings.mfa();
+    mfa.covers_everyone() || groups.iter().any(|group| mfa.groups.contains(group))
 }
 
 /// Whether `spec.mfa` requires a factor of this person.
 pub(crate) fn must_have_factor(index: &Index, settings: &Settings, user: &User, now: i64) -> bool {
-    let mfa = settings.mfa();
-    let groups = || groups_of_login(index, settings, &user.metadata.name, &user.metadata.uid, true, now);
-    mfa.covers_everyone() || (!mfa.groups.is_empty() && groups().iter().any(|group| mfa.groups.contains(group)))
+    requires_factor(settings, &groups_of_login(index, settings, &user.metadata.name, &user.metadata.uid, true, now))
 }

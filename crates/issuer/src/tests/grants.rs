@@ -172,3 +172,16 @@ async fn a_grant_follows_the_user_and_reaches_no_token_that_lacks_a_required_fac
     site.delete(Kind::Identity, "staff:alice").await;
     assert!(!site.has_group(&site.token("alice", "").await, "admins").await);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_token_that_lacks_a_required_factor_approves_nothing() {
+    let (mut site, alice, bob) = site_with_policy().await;
+    let request = access::create(&site.caller(&alice).await, &new("", "admins", 600)).await.unwrap();
+    for mfa in [json!({"required": true}), json!({"groups": ["developers"]})] {
+        site.set_spec("mfa", mfa).await;
+        assert!(!site.has_group(&bob, "leads").await);
+        assert!(access::approve(&site.caller(&bob).await, &request.id).await.is_err());
+    }
+    site.set_spec("mfa", json!({"groups": ["others"]})).await;
+    access::approve(&site.caller(&bob).await, &request.id).await.unwrap();
+}
