@@ -26,6 +26,7 @@ async fn each_decision_is_one_line_in_the_manuals_words() {
         {"event": "login", "decision": "allow", "user": "user59", "identity": identity, "provider": "htpasswd", "method": "basic", "source": source},
         {"event": "token_issued", "decision": "allow", "user": "user59", "identity": identity, "client": client, "scopes": ["user:full"], "token": name, "source": source},
         {"event": "token_revoked", "decision": "allow", "reason": "deleted", "user": "user59", "identity": identity, "client": client, "scopes": ["user:full"], "token": name},
+        {"event": "object_deleted", "decision": "allow", "actor": "system:admin", "user": "user59", "detail": format!("OAuthAccessToken {name}")},
     ]);
     assert_eq!(json!(lines), expected);
 
