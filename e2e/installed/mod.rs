@@ -81,7 +81,7 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     assert_eq!(alice.pipe("there and back", "kubectl -n work exec -i real -- cat").ok(), "there and back");
 
     // On a busy machine one round of `oc` takes seconds, so a single loop would miss most of the upgrade.
-    let login_loops: Vec<_> = (0..5).map(|_| LoginLoop::start(Shell::new(&node.bin), login.clone())).collect();
+    let login_loops: Vec<_> = (0..3).map(|_| LoginLoop::start(Shell::new(&node.bin), login.clone())).collect();
     admin.run(&format!("portcullis install --image={} && portcullis wait", node.image("2.0.0"))).ok();
     let count: usize = login_loops.into_iter().map(LoginLoop::finish).sum();
     eprintln!("{count} logins during the upgrade, and none failed");

@@ -45,7 +45,7 @@ END
   # Debian's iptables is a link through /etc/alternatives.
   run_node 1800 cluster/boot.sh "$@" --hostname control-plane \
     --volume "$PWD/logs:/logs" --volume /etc/alternatives:/etc/alternatives:ro \
-    --env PATH=/opt/bin:/usr/sbin:/usr/bin --env KUBECONFIG=/etc/kubernetes/admin.conf > /dev/null
+    --env PATH=/opt/bin:/usr/sbin:/usr/bin --env KUBECONFIG=/etc/kubernetes/admin.conf --env GOGC > /dev/null
 
   deadline=$(($(date +%s) + 600))
   until grep -qsx ready logs/boot.log; do

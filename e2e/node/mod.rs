@@ -86,7 +86,8 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let state = "set +e; kubectl get pods -A -o wide; kubectl get events -A --field-selector=type=Warning; \
+            let state = "set +e; kubectl get pods -A -o wide; \
+                         kubectl get events -A --field-selector=type=Warning,reason!=MissingClusterDNS; \
                          kubectl get portcullis; kubectl get hostedcontrolplanes -A -o jsonpath='{..status}'; \
                          tail --lines 40 /var/log/containers/*.log | cut -c -400";
             eprintln!("{}", self.sh(state).stdout);

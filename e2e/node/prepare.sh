@@ -13,9 +13,11 @@ done
 for hierarchy in $(findmnt --list --noheadings --output TARGET --types cgroup,cgroup2); do
   mount -o remount,bind,rw "$hierarchy"
 done
-# In cgroup v2, only a group without processes can pass its controllers on.
+# The node's own programs share one group, so that on a busy machine the pods still get half of the node's CPU.
+# In cgroup v2, only a group without processes can pass its controllers on, too.
+if [ -f /sys/fs/cgroup/cgroup.controllers ]; then group=/sys/fs/cgroup/node; else group=/sys/fs/cgroup/cpu/node; fi
+mkdir $group
+for process in 1 $$; do echo "$process" > $group/cgroup.procs; done
 if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
-  mkdir /sys/fs/cgroup/node
-  for process in 1 $$; do echo "$process" > /sys/fs/cgroup/node/cgroup.procs; done
   for controller in cpu cpuset memory pids; do echo "+$controller" > /sys/fs/cgroup/cgroup.subtree_control; done
 fi

@@ -32,6 +32,8 @@ pub(super) const OPEN_API_PORT: u16 = 10250;
 const CONTROL_PLANE_ROLES: [&str; 2] = [CONTROL_PLANE_LABEL, "node-role.kubernetes.io/master"];
 /// How long a terminating pod goes on serving, while proxies, routers and load balancers forget it.
 const PRE_STOP_SECONDS: i64 = 10;
+/// On a busy node a container gets CPU in proportion to its request, and a replica that misses its probes gets no logins.
+const REPLICA_CPU: &str = "100m";
 
 pub(super) fn selector(name: &str) -> LabelSelector {
     LabelSelector { match_labels: Some(string_map(&[(APP_LABEL, name)])), match_expressions: None }
@@ -81,7 +83,8 @@ pub fn deployment_spec(name: &str, replicas: u8, attachment: Attachment, contain
 }
 
 fn restricted(name: &str, container: Container) -> Container {
-    let requests = [("cpu", "10m"), ("memory", "32Mi")]
+    let cpu = if name == SERVER { REPLICA_CPU } else { "10m" };
+    let requests = [("cpu", cpu), ("memory", "32Mi")]
         .map(|(resource, quantity)| (resource.to_owned(), Quantity(quantity.to_owned())));
     Container {
         name: name.to_owned(),
@@ -163,7 +166,8 @@ pub(super) fn server_container(workload: &Workload) -> Container {
         // A replica has no certificate, and so gives no answer, until it has read its bundle.
         startup_probe: Some(probe("/livez", 1, 300)),
         readiness_probe: Some(probe("/readyz", 2, 2)),
-        liveness_probe: Some(probe("/livez", 10, 3)),
+        // A restart cures a replica that hangs, but costs one that is only slow the CPU that it lacks.
+        liveness_probe: Some(Probe { timeout_seconds: Some(10), ..probe("/livez", 10, 6) }),
         lifecycle: Some(Lifecycle { pre_stop: Some(sleep), ..Lifecycle::default() }),
         ..Container::default()
     }

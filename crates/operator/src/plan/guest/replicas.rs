@@ -191,12 +191,12 @@ mod tests {
 
     /// Any change restarts the replicas of every guest at the next upgrade. Update the hash if that is meant.
     #[test]
-    fn the_deployment_is_rendered_as_in_the_last_release() {
+    fn the_deployment_changes_only_on_purpose() {
         let workload: Workload = serde_json::from_value(json!({"image": "1", "replicas": 2})).unwrap();
         let deployment = deployment_fields(&deployment_spec("clusters-red", &workload, "trust"));
         assert_eq!(
             annotation(&deployment, "portcullis.dev/spec-hash"),
-            Some("TnjOALYcylX9lAhK2YVddZwon14STcS2ie9znWK16Fk")
+            Some("58gucfKRUNejcZCYhj-WmnWSVITZ2Wj52EIOOYOUOxw")
         );
     }
 }

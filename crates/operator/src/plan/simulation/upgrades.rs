@@ -6,10 +6,10 @@ use crate::object::annotation;
 use crate::plan::workload::deployment_key;
 
 #[test]
-fn the_deployment_is_rendered_as_in_the_last_release() {
+fn the_deployment_changes_only_on_purpose() {
     for (topology, hash) in [
-        (Topology::Pods, "zhlR6LNXyc7TEW6BUDTLKtoEzXvBldZk9hDRzxBId08"),
-        (Topology::OpenShift, "hj0LwuPxosZyO5WXiR56NAgjPqfozVtvB3kljT7KWSw"),
+        (Topology::Pods, "Nhdjt60N-Iy9JnGiob2TUQ4DM0CLQm_II3f48_6Hnck"),
+        (Topology::OpenShift, "xvHlS3UgiPgkNg__LzrUDGRGb6xyjwZZMDdwsRDk81o"),
     ] {
         let mut world = World::settled(topology);
         // An existing install keeps this port.
