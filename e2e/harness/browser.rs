@@ -83,6 +83,8 @@ impl Browser {
         eventually("chromedriver starts", async || port().is_some()).await;
 
         let only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost";
+        // This build of Chromium has no windows or menus of its own, and starts much faster.
+        options["binary"] = json!("/usr/bin/chromium-headless-shell");
         options["args"] = json!([
             "--headless",
             "--no-sandbox",

@@ -1,10 +1,10 @@
 //! Installs the programs that tasks run.
 
 use crate::command::{cargo, run, target};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 /// Programs that tests run, and their Debian packages. The control plane is fetched by `portcullis up` itself.
 const PROGRAMS: &[(&str, &str)] = &[
@@ -14,7 +14,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("/usr/share/doc/samba-dsdb-modules/copyright", "samba-dsdb-modules"),
     ("/usr/share/samba/setup/provision.ldif", "samba-ad-provision"),
     ("apache2", "apache2-bin"),
-    ("chromium", "chromium"),
+    ("chromium-headless-shell", "chromium-headless-shell"),
     ("chromedriver", "chromium-driver"),
     ("containerd", "containerd"),
     ("ctr", "containerd"),
@@ -54,17 +54,28 @@ fn is_installed(program: &str) -> bool {
 
 /// Cargo, once every program that tests and benchmarks run is installed and on its `PATH`.
 pub fn cargo_with_programs() -> Result<Command> {
-    install_from_debian()?;
+    if let Some(mut install) = prepare_debian_install()? {
+        run(&mut install)?;
+    }
     let mut command = cargo();
     command.env("PATH", path_with(FROM_CONDA_FORGE)?);
     Ok(command)
 }
 
-fn install_from_debian() -> Result<()> {
+/// Runs `build` while Debian's packages are installed, which keeps one core busy at most.
+pub fn install_during(build: &mut Command) -> Result<()> {
+    let Some(mut install) = prepare_debian_install()? else { return run(build) };
+    let installing = std::thread::spawn(move || run(install.stdout(Stdio::null())));
+    let built = run(build);
+    installing.join().map_err(|_| anyhow!("the thread that runs apt-get panicked"))?.and(built)
+}
+
+/// Returns the command that installs the missing packages, if there are any. `sudo` asks for its password here.
+fn prepare_debian_install() -> Result<Option<Command>> {
     let packages: Vec<&str> =
         PROGRAMS.iter().filter(|(program, _)| !is_installed(program)).map(|&(_, package)| package).collect();
     if packages.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     ensure!(
         is_installed("apt-get"),
@@ -78,7 +89,9 @@ fn install_from_debian() -> Result<()> {
         command
     };
     run(apt().arg("update"))?;
-    run(apt().args(["install", "--yes", "--no-install-recommends"]).args(packages))
+    let mut install = apt();
+    install.args(["install", "--yes", "--no-install-recommends"]).args(packages);
+    Ok(Some(install))
 }
 
 /// A `PATH` that has these programs. Those that are missing are installed from conda-forge's packages, under `target`.

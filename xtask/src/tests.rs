@@ -1,7 +1,7 @@
 //! Runs the tests.
 
-use crate::command::{root, run};
-use crate::programs::cargo_with_programs;
+use crate::command::{cargo, root, run};
+use crate::programs::{cargo_with_programs, install_during};
 use anyhow::{Context, Result, ensure};
 use std::io::Write;
 use std::process::Command;
@@ -14,6 +14,7 @@ const OUTSIDE_INPUTS: [(&str, &str); 2] =
     [("PORTCULLIS_CASES", "../shared/cases"), ("PORTCULLIS_OPENSHIFT_CRDS", "../shared/openshift-crds")];
 
 const POD_TESTS: &str = "installed::";
+const HOSTED_POD_TESTS: &str = "hosted::installed::";
 /// The tests with this in their path run OpenShift's own programs, from the folder that the variable names.
 const OPENSHIFT_TESTS: &str = "with_openshift_programs::";
 const OPENSHIFT_PROGRAMS: &str = "PORTCULLIS_OPENSHIFT_PROGRAMS";
@@ -22,13 +23,13 @@ const OPENSHIFT_PROGRAMS: &str = "PORTCULLIS_OPENSHIFT_PROGRAMS";
 /// because a cluster that tests share lasts as long as their process, and uses CPU even while it is idle.
 const SEPARATE_MODULES: [&str; 17] = [
     "providers::",
-    "install::",
-    "hosted::",
     "console_flows::",
-    "status::",
-    "operator::",
+    "install::",
     "openshift::",
+    "status::",
+    "hosted::",
     "faults::",
+    "operator::",
     "user_command::",
     "people_commands::",
     "plain_cluster::",
@@ -50,7 +51,8 @@ const SUMMARY_LINES: usize = 12;
 /// Runs every test that `arguments` select, except the one in pods.
 pub fn run_selected(arguments: &[String]) -> Result<()> {
     if arguments.is_empty() {
-        return run_suite(Vec::new());
+        build()?;
+        return run_in_parallel(jobs()?);
     }
     let mut command = cargo_test("--tests")?;
     command.args(arguments);
@@ -64,27 +66,37 @@ pub fn run_selected(arguments: &[String]) -> Result<()> {
 }
 
 pub fn run_in_pods(arguments: &[String]) -> Result<()> {
-    run(in_pods()?.args(arguments))
+    run(in_pods(&[POD_TESTS, "--test-threads=1"])?.args(arguments))
 }
 
-/// This is quicker than the other two in turn, because the test in pods mostly waits.
+/// This is quicker than the other two in turn, because the tests in pods mostly wait.
 pub fn run_all() -> Result<()> {
-    run_suite(vec![(POD_TESTS, in_pods()?)])
+    build()?;
+    let mut jobs = jobs()?;
+    // Docker's containers together get one share of the CPU, so the second node starts well after the first.
+    jobs.insert(jobs.len() / 2, (HOSTED_POD_TESTS, in_pods(&[HOSTED_POD_TESTS])?));
+    jobs.insert(0, (POD_TESTS, in_pods(&[POD_TESTS, "--skip", HOSTED_POD_TESTS])?));
+    run_in_parallel(jobs)
 }
 
-/// `jobs` are started first, beside the end-to-end tests.
-fn run_suite(mut jobs: Vec<(&str, Command)>) -> Result<()> {
-    run(cargo_test("--tests")?.arg("--no-run"))?;
-    run(cargo_test("--lib --bins")?.arg("--quiet"))?;
+/// The benchmarks are built too, because they share the tests' harness and no test would notice if they broke.
+fn build() -> Result<()> {
+    install_during(cargo().args(["test", "--workspace", "--locked", "--tests", "--benches", "--no-run"]))
+}
 
+/// Every test but those in pods, in the order in which they start.
+fn jobs() -> Result<Vec<(&'static str, Command)>> {
+    // These never wait, so they fill the CPU that the first clusters leave idle while they start.
+    let mut in_process = cargo_test("--lib --bins")?;
+    in_process.arg("--quiet");
+    // The shared cluster's tests are many and short, and take long together, so they start early.
+    let skipping_separate: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|module| ["--skip", module]).collect();
+    let mut jobs = vec![("in process", in_process), ("the other modules", end_to_end(&skipping_separate)?)];
     for module in SEPARATE_MODULES {
         jobs.push((module, end_to_end(&[module])?));
     }
-    // The shared cluster's tests are many and short, and take long together, so they start early.
-    let skipping_those: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|module| ["--skip", module]).collect();
-    jobs.insert(jobs.len() / 3, ("the other modules", end_to_end(&skipping_those)?));
     jobs.push((OPENSHIFT_TESTS, with_openshift_programs()?));
-    run_in_parallel(jobs)
+    Ok(jobs)
 }
 
 /// Without the programs, this reports their tests as ignored.
@@ -101,9 +113,9 @@ fn has_openshift_programs() -> bool {
     std::env::var_os(OPENSHIFT_PROGRAMS).is_some()
 }
 
-fn in_pods() -> Result<Command> {
+fn in_pods(filter: &[&str]) -> Result<Command> {
     let mut command = cargo_test("--test e2e")?;
-    command.args(["--", "--ignored", "--nocapture", POD_TESTS]);
+    command.args(["--", "--ignored", "--nocapture"]).args(filter);
     Ok(command)
 }
 
