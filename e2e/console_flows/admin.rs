@@ -171,6 +171,18 @@ async fn lists_are_paged_and_the_review_is_handed_over() {
     admin.click("[name=flagged]").await;
     admin.submit("[role=search]", &[("search", "leavers")]).await;
     admin.shows("#review tbody", "orphaned").await;
+
+    for number in 0..55 {
+        site.add_group(&format!("paged-{number:02}"), &[]).await;
+    }
+    site.open(&admin, "/audit?search=paged-").await;
+    admin.shows("#events", "paged-54").await;
+    admin.follow("[rel=next]").await;
+    admin.shows("#events", "paged-00").await;
+    assert!(!admin.has("[rel=next]").await && !admin.text("#events").await.contains("paged-54"));
+    admin.follow("[rel=prev]").await;
+    admin.shows("#events", "paged-54").await;
+
     let (mut jar, _) = site.visitor(ADMIN).await;
     let csv = jar.get("/console/review?format=csv").await;
     assert!(csv.header("content-disposition").starts_with("attachment") && csv.text.contains("'=gone"), "{csv:?}");

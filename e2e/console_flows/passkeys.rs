@@ -2,6 +2,7 @@
 
 use super::{ADMIN, NEW_PASSWORD, Site, form};
 use crate::harness::*;
+use crate::kubectl_login::terminal::with_portcullis;
 use fantoccini::key::Key;
 
 async fn log_out(site: &Site, browser: &Browser) {
@@ -15,6 +16,10 @@ async fn a_passkey_from_the_console_is_a_second_factor_and_a_whole_login() {
     let browser = Browser::desktop().await;
     let authenticator = browser.add_authenticator().await;
     site.log_in(&browser, "", "user20", PASSWORD).await;
+    let shell = with_portcullis(site.shell());
+    site.oc_login(&shell, &format!("-u user20 -p {PASSWORD}")).ok();
+    let printed = shell.run("portcullis mfa add passkey").ok();
+    browser.client.goto(printed.split_whitespace().last().unwrap()).await.unwrap();
     browser.follow("#add-passkey").await;
     browser.inspect("console-add-passkey").await;
     browser.tab_to("[name=name]").await;

@@ -76,6 +76,7 @@ impl Jar {
     pub async fn log_in(&mut self, target: &str, user: &str) -> Answer {
         let csrf = self.get(target).await.field("csrf");
         let then = parameter(self.url.as_str(), "then").unwrap();
-        self.post("/login", &[("csrf", &csrf), ("then", &then), ("username", user), ("password", PASSWORD)]).await
+        let form = self.url.path().to_owned();
+        self.post(&form, &[("csrf", &csrf), ("then", &then), ("username", user), ("password", PASSWORD)]).await
     }
 }

@@ -85,20 +85,35 @@ async fn an_openid_provider_from_a_file(stage: &Stage, admin: &Shell) {
 
     let trial = parsed(&admin.run("portcullis provider test tried -o json").ok());
     let start = Url::parse(trial["url"].as_str().unwrap()).unwrap();
-    let browse = || {
-        stage.browse_editing("the-trial", |url| {
-            if url.as_str().contains("idp=the-trial") {
-                url.clone_from(&start);
-            }
-        })
-    };
-    let page = browse().await;
+    let page = browse_from(stage, &start).await;
     for words in ["This login would work", "tom (a new User)", "tried-ops"] {
         page.says(200, words);
     }
     assert!(page.cookie("ssn").is_none() && !page.text.contains("<b>"), "{page:#?}");
     stage.get(&format!("{USER_API}/identities/tried:7")).await.expect(404);
     stage.get(&format!("{USER_API}/groups/tried-ops")).await.expect(404);
+    browse_from(stage, &trial_from_console(stage, "tried").await).await.says(200, "This login would work");
     issuer.service().client_secret = "another";
-    browse().await.says(200, "This login would not work");
+    browse_from(stage, &start).await.says(200, "This login would not work");
+}
+
+async fn browse_from(stage: &Stage, start: &Url) -> Answer {
+    let go_to_start = |url: &mut Url| {
+        if url.as_str().contains("idp=the-trial") {
+            url.clone_from(start);
+        }
+    };
+    stage.browse_editing("the-trial", go_to_start).await
+}
+
+/// Returns the address at which the test goes on in a browser.
+async fn trial_from_console(stage: &Stage, provider: &str) -> Url {
+    stage.make_admin("user40").await;
+    let mut jar = stage.jar();
+    jar.get("/console/providers").await;
+    let through_htpasswd = format!("{}&idp=htpasswd", jar.url);
+    let csrf = jar.log_in(&through_htpasswd, "user40").await.field("csrf");
+    let page = jar.post("/console/providers", &[("csrf", &csrf), ("intent", "test"), ("item", provider)]).await;
+    let (before_link, _) = page.text.split_once("\">Go on at the provider").expect(&page.text);
+    Url::parse(before_link.rsplit('"').next().unwrap()).unwrap()
 }
