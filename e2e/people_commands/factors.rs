@@ -86,8 +86,9 @@ pub(super) async fn a_required_factor_is_enrolled_through_a_link(admin: &Person<
     let cluster = admin.cluster;
     admin.run("group create guarded").ok();
     admin.run("group add guarded user32").ok();
+    let person = Person::from_oc_login(cluster, "user32");
     admin.configure(json!({"mfa": {"groups": ["guarded"]}})).await;
-    let person = Person::new(cluster);
+    cluster.comes_to_refuse(&person.token()).await;
     person.oc_login("user32", PASSWORD).fails_with("link");
     assert_eq!(admin.json("user show user32")["state"], "needs-factor");
     let granted = admin.run("access grant user33 --group guarded --for 1m --reason test");
@@ -105,4 +106,14 @@ pub(super) async fn a_required_factor_is_enrolled_through_a_link(admin: &Person<
     let reset = admin.json("user reset-mfa user32");
     assert!(reset["invitation"].is_string() && reset["state"] == "needs-factor", "{reset}");
     cluster.comes_to_refuse(&token).await;
+}
+
+pub(super) fn nobody_locks_themselves_out(admin: &Person<'_>) {
+    let colleague = Person::from_oc_login(admin.cluster, "user34");
+    admin.shell.run("kubectl create clusterrolebinding user34 --clusterrole=cluster-admin --user=user34").ok();
+    colleague.run("group add guarded user34").fails_with("would lock you out");
+    colleague.run("provider remove htpasswd").fails_with("would be locked out");
+    colleague.run("group create unguarded").ok();
+    colleague.run("group add unguarded user34").ok();
+    admin.shell.run("kubectl delete clusterrolebinding user34").ok();
 }

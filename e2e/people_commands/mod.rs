@@ -28,6 +28,7 @@ async fn an_admin_and_their_colleagues_manage_access_by_command() {
     factors::a_program_enrols_and_a_terminal_asks_for_the_code(admin).await;
     factors::a_terminal_enrols_and_a_code_works_at_one_replica_only(admin).await;
     factors::a_required_factor_is_enrolled_through_a_link(admin).await;
+    factors::nobody_locks_themselves_out(admin);
     history::a_review_is_safe_to_hand_over(admin);
 
     cluster.local("stop", "operator").ok();

@@ -63,6 +63,11 @@ impl Mfa {
         self.required || self.groups.iter().any(|group| group == OAUTH_GROUP)
     }
 
+    /// Whether someone who has these groups must have a factor.
+    pub fn covers(&self, groups: &[String]) -> bool {
+        self.covers_everyone() || groups.iter().any(|group| self.groups.contains(group))
+    }
+
     pub(crate) fn check(&self) -> Result<(), String> {
         check_groups("spec.mfa.groups", &self.groups)
     }

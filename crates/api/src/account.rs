@@ -26,8 +26,6 @@ pub struct OwnAccount {
     pub identity: String,
     /// The groups that this token carries now.
     pub groups: Vec<String>,
-    /// The groups that it would carry too, had its login included a factor.
-    pub withheld_groups: Vec<String>,
     /// The grants that are active.
     pub grants: Vec<Grant>,
     /// How the person proved who they are, such as `basic` and `totp`.

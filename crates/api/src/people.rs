@@ -214,7 +214,7 @@ pub struct Grant {
     pub decided_by: String,
     pub ends_at: Option<Timestamp>,
     pub ended_by: String,
-    /// The person has no factor, and the group counts only for a login that had one.
+    /// The person has no factor, and so cannot log in while they have this group.
     pub needs_factor: bool,
     /// Whether the caller may approve or deny it.
     pub may_decide: bool,

@@ -81,6 +81,12 @@ async fn admit(request: &ResourceRequest, object: &mut Object, old: Option<&Obje
     if !errors.is_empty() {
         return Err(request.resource.invalid(object.name(), &errors));
     }
+    if api_writes::locks_out(&request.replica.core, &request.caller, old, object)? {
+        return Err(Status::forbidden(
+            "this would lock you out, because the Group's members need a second factor and you have none; add one \
+             first with `portcullis mfa add totp`, or in the console",
+        ));
+    }
     if old.is_none() {
         bind_to_client(request, object).await?;
     }

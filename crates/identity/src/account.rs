@@ -6,7 +6,7 @@ use crate::audit::{Change, Facts};
 use crate::context::Context;
 use crate::error::{Error, Limit};
 use crate::factors::{self, Confirmation, Enrolment, PasskeyPrompt, recovery_codes, why_no_passkeys};
-use crate::groups::{active_grants, groups_of_login, must_have_factor};
+use crate::groups::{active_grants, must_have_factor};
 use crate::refusal::Refusal;
 use crate::review::validate_text;
 use crate::{access, chosen_passwords, user_state};
@@ -56,15 +56,12 @@ impl Session {
         let (settings, now) = (&context.settings, context.now());
         let index = context.store().index().map_err(|error| context.refuse(error))?;
         let state = self.user.as_ref().and_then(|user| user_state::of(&index, user)).unwrap_or_default();
-        let mut withheld_groups = groups_of_login(&index, settings, &token.user_name, &token.user_uid, true, now);
-        withheld_groups.retain(|group| !self.groups.contains(group));
         let grants = active_grants(&index, &token.user_name, &token.user_uid, now);
         let time = |second: i64| Timestamp::from_second(second).ok();
         Ok(OwnAccount {
             user: token.user_name.clone(),
             identity: token.identity.clone(),
             groups: self.groups.clone(),
-            withheld_groups,
             grants: grants.iter().map(|grant| access::describe(&index, settings, grant, now)).collect(),
             methods: token.source.methods.iter().map(|method| method.as_str().to_owned()).collect(),
             amr: token.amr.clone(),

@@ -3,13 +3,14 @@
 use crate::accounts::reserved_names::reserve_deleted;
 use crate::audit::{Change, Decision, Event, Facts, RevocationReason};
 use crate::clients;
+use crate::cluster::UserInfo;
 use crate::core::Core;
 use crate::ending::revoke_where;
 use crate::outage::Outage;
 use crate::user_state;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::{Identity, User};
-use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE};
+use portcullis_api::well_known::{OAUTH_GROUP, OPERATOR, OPERATOR_NAMESPACE};
 use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_store::Error;
 use std::collections::BTreeSet;
@@ -95,6 +96,20 @@ pub async fn fetch_client(core: &Core, name: &str) -> Result<Option<Arc<OAuthCli
         Some(_) => clients::find(core, name).await,
         None => Ok(core.store.fetch(name).await?),
     }
+}
+
+/// Whether `actor` is joining a Group that needs a second factor, and has none. Their token would stop working, and they
+/// could neither log in nor enrol, so they could not undo it.
+pub fn locks_out(core: &Core, actor: &UserInfo, before: Option<&Object>, after: &Object) -> Result<bool, Outage> {
+    let name = actor.username.as_str();
+    let is_joining = members_of(Some(after)).contains(name) && !members_of(before).contains(name);
+    // A certificate or another login can carry the same name, and needs no factor of ours.
+    if !is_joining || !actor.groups.iter().any(|group| group == OAUTH_GROUP) {
+        return Ok(false);
+    }
+    let is_required = core.settings()?.mfa().covers(&[after.name().to_owned()]);
+    let index = core.store.index()?;
+    Ok(is_required && index.live::<User>(name).is_some_and(|user| !user_state::has_factor(&index, &user)))
 }
 
 /// Audits a write that `actor` has made. `before` is `None` for a new object.

@@ -190,7 +190,6 @@ pub enum RevocationReason {
     UserDisabled,
     /// All of the person's sessions were ended at once.
     SessionsEnded,
-    FactorRequired,
     ConsentWithdrawn,
     ClientRemoved,
 }
@@ -206,7 +205,6 @@ impl RevocationReason {
             Self::PasswordChanged => "password_changed",
             Self::UserDisabled => "user_disabled",
             Self::SessionsEnded => "sessions_ended",
-            Self::FactorRequired => "factor_required",
             Self::ConsentWithdrawn => "consent_withdrawn",
             Self::ClientRemoved => "client_removed",
         }

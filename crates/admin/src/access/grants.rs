@@ -132,7 +132,7 @@ async fn warn_if_useless(client: &kube::Client, grant: &Grant) {
     let Grant { user, group, .. } = grant;
     if grant.needs_factor {
         note(format!(
-            "warning: group {group} counts only for a login with a second factor, and {user} has none; for a link that \
+            "warning: {user} has no second factor, and cannot log in while they have group {group}; for a link that \
              enrols one, an admin runs: portcullis user invite {}",
             shell_word(user)
         ));

@@ -13,10 +13,6 @@ pub async fn whoami(options: AccountOptions, clock: &Clock) -> Result<()> {
     table.field("User", &account.user);
     table.field("Identity", &account.identity);
     table.field("Groups", &account.groups.join(", "));
-    if !account.withheld_groups.is_empty() {
-        let groups = account.withheld_groups.join(", ");
-        table.field("Withheld", &format!("{groups}, until you log in with a second factor"));
-    }
     table.fields("Grants", account.grants.iter().map(describe_grant));
     table.fields("Factors", account.factors.iter().map(describe_factor));
     table.field("Methods", &account.methods.join(", "));

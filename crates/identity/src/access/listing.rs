@@ -60,7 +60,6 @@ async fn visible_to(caller: &Caller) -> Result<GrantList, Error> {
 
 /// What the caller may do with it is left false.
 pub(crate) fn describe(index: &Index, settings: &Settings, grant: &AccessGrant, now: i64) -> Grant {
-    let mfa = settings.mfa();
     let has_factor = index.live::<User>(&grant.user).is_some_and(|user| user_state::has_factor(index, &user));
     Grant {
         id: grant.metadata.name.clone(),
@@ -73,7 +72,7 @@ pub(crate) fn describe(index: &Index, settings: &Settings, grant: &AccessGrant, 
         decided_by: grant.decided_by.clone(),
         ends_at: grant.ends_at,
         ended_by: grant.ended_by.clone(),
-        needs_factor: !has_factor && (mfa.covers_everyone() || mfa.groups.contains(&grant.group)),
+        needs_factor: !has_factor && settings.mfa().covers(std::slice::from_ref(&grant.group)),
         ..Grant::default()
     }
 }

@@ -5,19 +5,15 @@
 
 use super::response::TokenResponse;
 use super::session::RefreshToken;
-use crate::audit::{Decision, Event, Facts, RevocationReason};
+use crate::audit::{Decision, Event, Facts};
 use crate::clients::AuthenticatedClient;
 use crate::context::Context;
-use crate::ending::revoke_token;
 use crate::error::{Error, Limit};
-use crate::groups::must_have_factor;
 use crate::invalid_token::InvalidToken;
 use crate::refusal::Refusal;
 use crate::review::{PresentedToken, validate};
 use crate::{openid, recheck};
-use portcullis_api::login_method::includes_factor;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
-use portcullis_api::user::User;
 use portcullis_api::{Object, scope};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
@@ -55,11 +51,6 @@ async fn rotate(
     for _ in 0..ATTEMPTS {
         let session = fetch_session(context, presented).await?.map_err(Error::SessionOver)?;
         check_request(client, &session, scope)?;
-        if lacks_required_factor(context, &session)? {
-            require_newest_settings(context).await?;
-            revoke_token(&context.core, &session, RevocationReason::FactorRequired).await?;
-            return Err(Error::SessionOver(InvalidToken::FactorRequired));
-        }
         let renewal = session.renewal.as_deref().ok_or(Error::InvalidRefreshToken)?;
 
         if renewal.generation == successor.generation() && context.now() - renewal.renewed_at <= GRACE_SECONDS {
@@ -108,7 +99,9 @@ pub(super) async fn fetch_session(
         // A client discards a session that is refused, but this one works again if its provider comes back.
         Err(InvalidToken::ProviderAbsent) => return Err(Error::SessionProviderAbsent),
         Err(InvalidToken::StateUnreadable) => return Err(StoreError::Stale.into()),
-        Err(invalid @ (InvalidToken::AccountRemoved | InvalidToken::PasswordChanged)) => {
+        Err(
+            invalid @ (InvalidToken::AccountRemoved | InvalidToken::PasswordChanged | InvalidToken::FactorRequired),
+        ) => {
             limit_rate(context, token)?;
             require_newest_settings(context).await?;
             return Ok(Err(invalid));
@@ -133,13 +126,6 @@ fn limit_rate(context: &Context, token: &RefreshToken) -> Result<(), Error> {
 /// A replica that is behind may not know the account or its provider yet, and must not end a session for that.
 async fn require_newest_settings(context: &Context) -> Result<(), Error> {
     if context.core.is_behind(&context.settings).await { Err(Error::LoadingSettings) } else { Ok(()) }
-}
-
-/// A session from before a factor was required ends at its next refresh, and not only after a week.
-fn lacks_required_factor(context: &Context, session: &OAuthAccessToken) -> Result<bool, Error> {
-    let index = context.store().index()?;
-    let is_required = |user: Arc<User>| must_have_factor(&index, &context.settings, &user, context.now());
-    Ok(!includes_factor(&session.source.methods) && index.live(&session.user_name).is_some_and(is_required))
 }
 
 fn check_request(client: &OAuthClient, session: &OAuthAccessToken, requested_scopes: &str) -> Result<(), Error> {

@@ -131,10 +131,9 @@ impl Steps {
         }
         self.pass(StepName::Suspension, "they are not disabled");
 
-        let mfa = context.settings.mfa();
         if !state.factors.is_empty() {
             self.pass(StepName::SecondFactor, "they have one, and would be asked for it");
-        } else if mfa.covers_everyone() || self.trial.groups.iter().any(|group| mfa.groups.contains(group)) {
+        } else if context.settings.mfa().covers(&self.trial.groups) {
             let why = "spec.mfa requires one, and they have none; `portcullis user invite` gives them a link to enrol";
             return self.fail(StepName::SecondFactor, why);
         } else {

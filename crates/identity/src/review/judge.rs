@@ -7,6 +7,7 @@ use crate::groups::groups_of_token;
 use crate::invalid_token::InvalidToken;
 use crate::provider::LoginOrigin;
 use crate::settings::Settings;
+use portcullis_api::login_method::includes_factor;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::user::User;
 use portcullis_api::well_known::{CLUSTER_ADMINS_GROUP, KUBEADMIN_USER, OAUTH_GROUP};
@@ -77,6 +78,9 @@ fn groups_of_holder(
         return Err(ending.into());
     }
     let mut groups = groups_of_token(index, settings, &token.outline, now);
+    if !includes_factor(&token.outline.source.methods) && settings.mfa().covers(&groups) {
+        return Err(InvalidToken::FactorRequired);
+    }
     groups.push(OAUTH_GROUP.to_owned());
     Ok(groups)
 }

@@ -104,7 +104,7 @@ fn describe(Grant { user, group, seconds, state, needs_factor, .. }: &Grant) -> 
     match state {
         GrantPhase::Pending => format!("You have asked for {group} for {length}. The time starts when it is approved."),
         GrantPhase::Active if *needs_factor => {
-            format!("Granted {group} to {user} for {length}. It counts only once they log in with a second factor.")
+            format!("Granted {group} to {user} for {length}. They cannot log in until they have a second factor.")
         }
         GrantPhase::Active => format!("Granted {group} to {user} for {length}."),
         GrantPhase::Denied => format!("Denied {group} to {user}."),

@@ -164,10 +164,11 @@ async fn a_grant_follows_the_user_and_reaches_no_token_that_lacks_a_required_fac
     access::create(&site.root(), &new("alice", "admins", 600)).await.unwrap();
     for mfa in [json!({"required": true}), json!({"groups": ["admins"]})] {
         site.set_spec("mfa", mfa).await;
-        assert!(!site.has_group(&token, "admins").await);
+        assert_eq!(site.review(&token).await.err(), Some(InvalidToken::FactorRequired));
         assert!(access::list(&site.root()).await.unwrap().grants[0].needs_factor);
     }
     site.set_spec("mfa", json!({})).await;
+    assert!(site.has_group(&token, "admins").await);
     site.delete(Kind::User, "alice").await;
     site.delete(Kind::Identity, "staff:alice").await;
     assert!(!site.has_group(&site.token("alice", "").await, "admins").await);
@@ -179,8 +180,7 @@ async fn a_token_that_lacks_a_required_factor_approves_nothing() {
     let request = access::create(&site.caller(&alice).await, &new("", "admins", 600)).await.unwrap();
     for mfa in [json!({"required": true}), json!({"groups": ["developers"]})] {
         site.set_spec("mfa", mfa).await;
-        assert!(!site.has_group(&bob, "leads").await);
-        assert!(access::approve(&site.caller(&bob).await, &request.id).await.is_err());
+        assert_eq!(site.review(&bob).await.err(), Some(InvalidToken::FactorRequired));
     }
     site.set_spec("mfa", json!({"groups": ["others"]})).await;
     access::approve(&site.caller(&bob).await, &request.id).await.unwrap();

@@ -4,9 +4,10 @@ use super::harness::*;
 use super::login_methods::{METHODS, log_in_by, site_with_every_method};
 use futures::future::join_all;
 use portcullis_api::Kind;
-use portcullis_api::account::{SECOND_FACTOR_HEADER, TOTP_PATH};
+use portcullis_api::account::{SECOND_FACTOR_HEADER, TOTP_CONFIRM_PATH, TOTP_PATH};
 use portcullis_api::bundle::Kubeadmin;
 use portcullis_api::provider::MappingMethod;
+use portcullis_identity::InvalidToken;
 use portcullis_identity::people;
 use portcullis_identity::testing::providers::{self, FakeProvider, line};
 use portcullis_identity::testing::totp_code;
@@ -212,7 +213,7 @@ async fn once_a_factor_is_required_a_password_alone_can_neither_log_in_nor_enrol
     let mut site = Site::new().await;
     let session = site.tokens("alice", OFFLINE).await;
     let token = site.token("alice", "").await;
-    site.pass(300).await;
+    let offer = site.holding(&token).post(TOTP_PATH, &[]).await.expect(200);
     let long_password = "the-bootstrap-password-is-long";
     let password_hash = line("", long_password).trim().trim_start_matches(':').into();
     site.bundle.kubeadmin = Some(Kubeadmin { password_hash, fingerprint: "print".to_owned() });
@@ -222,9 +223,14 @@ async fn once_a_factor_is_required_a_password_alone_can_neither_log_in_nor_enrol
     assert_eq!(site.last_audit_summary(), "login deny factor_required");
     let form = format!("{CODE_FOR_APP}&idp=staff");
     site.agent().fill_in_form(&form, "alice", "alice-password").await.expect_error(403, "access_denied", "a link");
-    site.holding(&token).post(TOTP_PATH, &[]).await.expect_error(403, "login_required", "log in again");
+    // The login is still fresh, and its enrolment has begun.
+    let code = totp_code(offer["secret"].as_str().unwrap(), site.now());
+    let confirmation = [("state", offer["state"].as_str().unwrap()), ("code", &code)];
+    site.holding(&token).post(TOTP_CONFIRM_PATH, &confirmation).await.expect(401);
+    site.holding(&token).post(TOTP_PATH, &[]).await.expect(401);
+    assert_eq!(site.review(&token).await.err(), Some(InvalidToken::FactorRequired));
+    assert_eq!(site.user_of(&session).await, Err(InvalidToken::FactorRequired));
     site.agent().refresh(&session).await.expect_error(400, "invalid_grant", "now required");
-    assert!(site.user_of(&session).await.is_err());
     site.oc_login("kubeadmin", long_password).await.parameter("access_token");
 
     let app = site.enrol("alice").await;
@@ -241,16 +247,14 @@ async fn a_group_that_requires_a_factor_never_reaches_a_token_without_one() {
     let mut site = Site::new().await;
     site.set_spec("mfa", json!({"groups": ["admins"]})).await;
     let token = site.token("alice", "").await;
-    site.pass(300).await;
     site.add_group("admins", &["alice"]).await;
-    assert!(!site.has_group(&token, "admins").await);
-    assert_eq!(site.whoami(&token).await["withheldGroups"], json!(["admins"]));
+    assert_eq!(site.review(&token).await.err(), Some(InvalidToken::FactorRequired));
     site.oc_login("alice", "alice-password").await.expect(401);
-    site.token("bob", "").await;
+    site.review(&site.token("bob", "").await).await.unwrap();
 
     let app = site.enrol("alice").await;
     assert!(site.has_group(&site.token("alice", &site.next_code(&app).await).await, "admins").await);
-    assert!(!site.has_group(&token, "admins").await);
+    assert_eq!(site.review(&token).await.err(), Some(InvalidToken::FactorRequired));
 }
 
 #[tokio::test(start_paused = true)]

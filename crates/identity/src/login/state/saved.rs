@@ -95,10 +95,11 @@ impl SavedLogin {
         let Standing::InForce(user) = self.standing(context).await? else { return Err(Error::LoginEnded) };
         let index = context.store().index()?;
         let needs_factor = |user: Arc<User>| {
-            user_state::has_factor(&index, &user)
+            // A code that an admin made through the API had no step at which to show one.
+            (user_state::has_factor(&index, &user) && self.methods != [Method::Api])
                 || groups::must_have_factor(&index, &context.settings, &user, context.now())
         };
-        if self.methods != [Method::Api] && !includes_factor(&self.methods) && user.is_some_and(needs_factor) {
+        if !includes_factor(&self.methods) && user.is_some_and(needs_factor) {
             return Err(Error::LoginEnded);
         }
         Ok(Authenticated(self))

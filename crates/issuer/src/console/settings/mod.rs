@@ -81,8 +81,7 @@ async fn require_way_back_in(visitor: &Visitor<'_>, mfa: &Mfa) -> Result<(), Con
         return Ok(());
     }
     let account = visitor.session().await?.describe()?;
-    let is_covered = mfa.covers_everyone() || mfa.groups.iter().any(|group| account.groups.contains(group));
-    if is_covered && account.factors.is_empty() {
+    if mfa.covers(&account.groups) && account.factors.is_empty() {
         return Err(ConsoleError::invalid(
             "this would lock you out, because you have no second factor; add one under My access, log in with it, \
              and then save this again",
