@@ -43,7 +43,7 @@ const SEPARATE_MODULES: [&str; 17] = [
 
 /// End-to-end tests often wait for a cluster, so it takes this many processes to keep two cores busy. More make the
 /// run slower, because then most of the CPU goes to idle clusters.
-const PARALLEL_JOBS: usize = 3;
+const PARALLEL_JOBS: usize = 4;
 
 /// The summary at the end repeats this many lines of each failed test's message.
 const SUMMARY_LINES: usize = 12;
@@ -142,21 +142,26 @@ fn has_outside_inputs() -> bool {
     OUTSIDE_INPUTS.into_iter().all(is_present)
 }
 
-/// Every job is run, even after one has failed.
+/// Every job is run, even after one has failed. The first needs much CPU, and takes the place of two.
 fn run_in_parallel(jobs: Vec<(&str, Command)>) -> Result<()> {
-    let queue = Mutex::new(jobs.into_iter());
+    let mut jobs = jobs.into_iter();
+    let first = jobs.next().context("there is nothing to run")?;
+    let queue = Mutex::new(jobs);
     let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     let failures = Mutex::new(Vec::new());
-    std::thread::scope(|scope| {
-        for _ in 0..PARALLEL_JOBS {
-            scope.spawn(|| {
-                while let Some((name, command)) = next_job() {
-                    if let Err(error) = run_and_print(name, command) {
-                        failures.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error:#}"));
-                    }
-                }
-            });
+    let run_job = |(name, command)| {
+        if let Err(error) = run_and_print(name, command) {
+            failures.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error:#}"));
         }
+    };
+    let work = || std::iter::from_fn(next_job).for_each(run_job);
+    std::thread::scope(|scope| {
+        for _ in 2..PARALLEL_JOBS {
+            scope.spawn(work);
+        }
+        run_job(first);
+        scope.spawn(work);
+        work();
     });
     let failures = failures.into_inner()?;
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
