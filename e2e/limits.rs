@@ -9,18 +9,22 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
 fn listeners() -> [String; 3] {
     [shared().listener(0, "issuer"), shared().url_of("server-0"), shared().listener(0, "gateway")]
 }
 
-/// Sends raw bytes, and returns all that the server says before it closes the connection.
-async fn converse(url: &str, protocol: &str, request: &str) -> String {
+async fn connect(url: &str, protocol: &str) -> TlsStream<TcpStream> {
     let mut config = tls::client(&shared().trust(), None).unwrap();
     config.alpn_protocols = vec![protocol.into()];
     let stream = TcpStream::connect(url.trim_start_matches("https://")).await.unwrap();
-    let mut stream =
-        TlsConnector::from(Arc::new(config)).connect("127.0.0.1".try_into().unwrap(), stream).await.unwrap();
+    TlsConnector::from(Arc::new(config)).connect("127.0.0.1".try_into().unwrap(), stream).await.unwrap()
+}
+
+/// Sends raw bytes, and returns all that the server says before it closes the connection.
+async fn converse(url: &str, protocol: &str, request: &str) -> String {
+    let mut stream = connect(url, protocol).await;
     stream.write_all(request.as_bytes()).await.ok();
     let mut answer = Vec::new();
     tokio::time::timeout(Duration::from_secs(PATIENCE), stream.read_to_end(&mut answer))
@@ -71,6 +75,22 @@ async fn an_oversized_body_is_refused_before_it_is_read() {
         "a".repeat(0x8001)
     );
     assert!(converse(&listeners()[0], "http/1.1", &chunked).await.starts_with("HTTP/1.1 413"));
+}
+
+#[tokio::test]
+async fn a_client_that_sends_its_whole_body_before_it_reads_gets_the_refusal() {
+    // The server has answered long before this much is sent.
+    let body = vec![b'a'; 4 << 20];
+    let [issuer, api, gateway] = listeners();
+    let users = format!("{USER_API}/users");
+    for (url, path, status) in [(&issuer, "/oauth/token", 413), (&api, &users, 401), (&gateway, &users, 401)] {
+        let mut stream = connect(url, "http/1.1").await;
+        let head = format!("POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: {}\r\n\r\n", body.len());
+        stream.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).await.unwrap();
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{url}: {answer}");
+    }
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Accepts TLS connections and serves them within stated limits. docs/limits.md lists the figures.
 
 use crate::http2;
-use crate::timeouts::{SILENCE, WRITE_STALL};
+use crate::timeouts::{LINGER, SILENCE, WRITE_STALL};
 use axum::Router;
 use axum::extract::ConnectInfo;
 use hyper::body::Incoming;
@@ -12,9 +12,10 @@ use portcullis_pki::tls::ListenerKind;
 use portcullis_replica::{ConnectionPermit, Peer, Replica};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -105,10 +106,12 @@ impl Listener {
                 .header_read_timeout(SILENCE)
                 .max_headers(self.limits.header_count)
                 .max_buf_size(self.limits.header_bytes as usize);
-            let mut connection = pin!(builder.serve_connection(stream, service_fn(handle)).with_upgrades());
-            if self.stop.run_until_cancelled(connection.as_mut()).await.is_none() {
-                connection.as_mut().graceful_shutdown();
+            let mut connection = builder.serve_connection(stream, service_fn(handle)).with_upgrades();
+            if self.stop.run_until_cancelled(&mut connection).await.is_none() {
+                Pin::new(&mut connection).graceful_shutdown();
                 drop(connection.await);
+            } else if let Some(mut parts) = connection.into_parts() {
+                self.stop.run_until_cancelled(Box::pin(close_gently(&mut parts.io))).await;
             }
         }
     }
@@ -122,6 +125,17 @@ impl Listener {
         let handshake = tokio::time::timeout(SILENCE, acceptor.accept(Box::pin(stream))).await.ok()?;
         handshake.inspect_err(|error| warn_of_unusable_certificate(error, address)).ok().map(TokioIo::new)
     }
+}
+
+/// Discards what the client is still sending, such as the body of a request that was refused. Closing a socket with
+/// unread data resets the connection, and the client can then lose the answer (RFC 9112, section 9.6).
+async fn close_gently(stream: &mut Stream) {
+    let steps = async {
+        stream.inner_mut().shutdown().await?;
+        let (socket, _) = stream.inner_mut().get_mut();
+        tokio::io::copy(socket, &mut tokio::io::sink()).await
+    };
+    drop(tokio::time::timeout(LINGER, steps).await);
 }
 
 /// Go accepts some client certificates that rustls does not, and an authenticating proxy with one would otherwise fail
