@@ -81,11 +81,12 @@ async fn an_oversized_body_is_refused_before_it_is_read() {
 async fn a_client_that_sends_its_whole_body_before_it_reads_gets_the_refusal() {
     // The server has answered long before this much is sent.
     let body = vec![b'a'; 4 << 20];
+    let headers = format!("authorization: Bearer sha256~{}\r\ncontent-length: {}\r\n", "A".repeat(43), body.len());
     let [issuer, api, gateway] = listeners();
     let users = format!("{USER_API}/users");
     for (url, path, status) in [(&issuer, "/oauth/token", 413), (&api, &users, 401), (&gateway, &users, 401)] {
         let mut stream = connect(url, "http/1.1").await;
-        let head = format!("POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: {}\r\n\r\n", body.len());
+        let head = format!("POST {path} HTTP/1.1\r\nhost: a\r\n{headers}\r\n");
         stream.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
         let mut answer = String::new();
         stream.read_to_string(&mut answer).await.unwrap();
