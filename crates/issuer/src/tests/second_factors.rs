@@ -3,15 +3,17 @@
 use super::harness::*;
 use super::login_methods::{METHODS, log_in_by, site_with_every_method};
 use futures::future::join_all;
-use portcullis_api::Kind;
 use portcullis_api::account::{SECOND_FACTOR_HEADER, TOTP_CONFIRM_PATH, TOTP_PATH};
 use portcullis_api::bundle::Kubeadmin;
 use portcullis_api::provider::MappingMethod;
-use portcullis_identity::InvalidToken;
-use portcullis_identity::people;
+use portcullis_api::{Kind, Object};
+use portcullis_identity::review::stream_may_continue;
 use portcullis_identity::testing::providers::{self, FakeProvider, line};
 use portcullis_identity::testing::totp_code;
+use portcullis_identity::{InvalidToken, api_writes, people};
+use portcullis_pki::token::{new_token, object_name};
 use serde_json::json;
+use std::collections::BTreeSet;
 
 #[tokio::test(start_paused = true)]
 async fn oc_login_takes_the_code_after_the_password_and_costs_two_writes() {
@@ -239,6 +241,31 @@ async fn once_a_factor_is_required_a_password_alone_can_neither_log_in_nor_enrol
     site.agent().get(&reset.link.unwrap().invitation).await.element("totp-secret");
     for rest in ["", &app.recovery_codes[0]] {
         site.oc_login("alice", &format!("alice-password{rest}")).await.expect(401);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_required_factor_stops_the_tokens_codes_and_streams_that_an_admin_made() {
+    let mut site = Site::new().await;
+    let user = site.create(Kind::User, json!({"metadata": {"name": "robot"}})).await;
+    let client = site.get(Kind::OAuthClient, "app").await.unwrap();
+    let (token, code) = (new_token().unwrap(), new_token().unwrap());
+    for (kind, secret) in [(Kind::OAuthAccessToken, &token), (Kind::OAuthAuthorizeToken, &code)] {
+        let object = json!({
+            "metadata": {"name": object_name(secret)}, "clientName": "app", "expiresIn": 600,
+            "userName": "robot", "userUID": user.meta().uid, "scopes": ["user:full"],
+        });
+        let mut object = Object::decode(kind, object).unwrap();
+        object.bind_to_client(&client.meta().uid);
+        api_writes::create(&site.replicas[0].core, object).await.unwrap();
+    }
+    let name = object_name(&token).unwrap();
+
+    for (required, exchange_status) in [(true, 400), (false, 200)] {
+        site.set_spec("mfa", json!({"required": required})).await;
+        assert_eq!(site.review(&token).await.err(), required.then_some(InvalidToken::FactorRequired));
+        assert_eq!(stream_may_continue(&site.replicas[0].core, &name, &mut BTreeSet::new()), !required);
+        site.agent().exchange(&code).await.expect(exchange_status);
     }
 }
 
