@@ -57,7 +57,11 @@ impl Browser {
     /// The narrowest screen in use, in the dark theme.
     pub async fn phone() -> Self {
         let screen = json!({"deviceMetrics": {"width": 320, "height": 640, "pixelRatio": 2}});
-        Self::start("phone", "--force-dark-mode", json!({"mobileEmulation": screen})).await
+        let dark_theme = "--blink-settings=preferredColorScheme=0";
+        let browser = Self::start("phone", dark_theme, json!({"mobileEmulation": screen})).await;
+        let is_dark = "return matchMedia('(prefers-color-scheme: dark)').matches";
+        assert_eq!(browser.client.execute(is_dark, vec![]).await.unwrap(), true);
+        browser
     }
 
     async fn start(look: &'static str, flag: &str, mut options: Value) -> Self {
