@@ -69,6 +69,9 @@ impl People {
         let rules = json!({"mfa": {"groups": ["admins"]}, "access": {"webhook": {"name": "chat"}}, "audit": {"requests": true}});
         cluster.patch(INSTALLATION, &json!({"spec": rules})).await.expect(200);
 
+        let admins = json!({"metadata": {"name": "admins"}, "users": ["user10"]});
+        cluster.post(&format!("{USER_API}/groups"), &admins).await.expect(201);
+
         let (app, unused_app) = (App::enrol(cluster, "user5").await, App::enrol(cluster, "user6").await);
         replace_sealing_key(cluster).await;
         app.is_needed_and_works(cluster).await;
@@ -90,6 +93,14 @@ impl People {
     }
 
     pub async fn have_arrived_in(&self, cluster: &Cluster) {
+        // Had the password file come first, the Group's member could have logged in without a factor.
+        let revision = async |path: &str| -> u64 {
+            cluster.get(path).await.expect(200)["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+        };
+        let password_file = "/api/v1/namespaces/openshift-config/secrets/htpasswd";
+        assert!(revision(&format!("{USER_API}/groups/admins")).await < revision(password_file).await);
+        assert_ne!(cluster.attempt("user10", "").await.status, 302);
+
         self.unused_app.is_needed_and_works(cluster).await;
         let groups = cluster.review(0, &self.token_with_grant).await["user"]["groups"].take();
         assert!(groups.as_array().unwrap().contains(&json!("team")), "{groups}");

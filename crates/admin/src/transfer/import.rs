@@ -113,6 +113,7 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
         report: &mut report,
     };
     let mut records = record_planner.plan(&source.entries);
+    records.first_groups = record_plan::groups_to_write_first(&records.writes, &settings_plan::mfa_in(&source), &here);
     let source_key = source.settings.get(&SettingRef::sealing_key()).and_then(sealing::key_in);
     if let Some(resealer) = Resealer::new(source_key.as_slice(), settings.sealing_key.as_ref(), clock.now()) {
         for entry in &mut records.writes {

@@ -5,9 +5,10 @@ use super::report::{OnConflict, Outcome, Report};
 use super::source::{self, Entries};
 use jiff::Timestamp;
 use portcullis_api::access_grant::AccessGrant;
+use portcullis_api::access_settings::Mfa;
 use portcullis_api::history::History;
 use portcullis_api::oauth::OAuthClient;
-use portcullis_api::user::{Identity, User};
+use portcullis_api::user::{Group, Identity, User};
 use portcullis_api::user_state::UserState;
 use portcullis_api::well_known::{
     BROWSER_CLIENT, CHALLENGING_CLIENT, CLI_CLIENT, KUBEADMIN_USER, KUBECTL_CLIENT, OWNER, OWNER_LABEL,
@@ -53,6 +54,27 @@ pub(super) struct Plan {
     pub writes: Vec<Entry>,
     /// These records have never been here, and are left out for a reason that the admin can fix.
     pub postponed: Vec<(Kind, String)>,
+    /// The Groups that are written before the settings. See [`groups_to_write_first`].
+    pub first_groups: BTreeSet<String>,
+}
+
+impl Plan {
+    /// Records that keep people out come before the settings, with which those people could log in.
+    pub fn precedes_settings(&self, entry: &Entry) -> bool {
+        let kind = entry.object.kind();
+        keeps_someone_out(kind) || (kind == Kind::Group && self.first_groups.contains(entry.object.name()))
+    }
+}
+
+/// Until a Group in `spec.mfa.groups` is written, a password alone lets its members log in and enrol a factor.
+///
+/// A Group that lists one of the Users `here` still waits, because that User may be a namesake whom the import replaces.
+pub(super) fn groups_to_write_first(writes: &[Entry], mfa: &Mfa, here: &Entries) -> BTreeSet<String> {
+    let is_user_here = |name: &String| live_uid(here, Kind::User, name).is_some();
+    let groups = writes.iter().filter_map(|entry| Group::within(&entry.object));
+    let first =
+        groups.filter(|group| mfa.groups.contains(&group.metadata.name) && !group.users.iter().any(is_user_here));
+    first.map(|group| group.metadata.name.clone()).collect()
 }
 
 impl Planner<'_> {
@@ -312,7 +334,7 @@ fn given_user<'a>(given: &'a Entries, name: &str) -> Option<&'a Arc<User>> {
     User::within(&given.get(&(Kind::User, name.to_owned()))?.object)
 }
 
-pub(super) fn keeps_someone_out(kind: Kind) -> bool {
+fn keeps_someone_out(kind: Kind) -> bool {
     matches!(kind, Kind::RemovedUser | Kind::RetiredPasswords | Kind::UserState)
 }
 

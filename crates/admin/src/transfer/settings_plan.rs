@@ -114,7 +114,7 @@ impl Planner<'_, '_> {
 
     /// The conflict is settled for the whole object, and its name alone would not show that this is at stake.
     fn note_lost_requirement(&mut self, here: &Mfa, afterwards: &Mfa) {
-        let given = self.source.settings.get(&SettingRef::installation()).map(mfa_of).unwrap_or_default();
+        let given = mfa_in(self.source);
         for (whose, mfa) in [("this cluster's", here), ("the source's", &given)] {
             let is_kept = afterwards.covers_everyone()
                 || (!mfa.covers_everyone() && mfa.groups.iter().all(|group| afterwards.groups.contains(group)));
@@ -310,6 +310,10 @@ fn providers_reading(setting: &SettingRef, oauth: &OAuthSpec) -> Vec<String> {
         }
     }
     names
+}
+
+pub(super) fn mfa_in(source: &Source) -> Mfa {
+    source.settings.get(&SettingRef::installation()).map(mfa_of).unwrap_or_default()
 }
 
 fn mfa_of(installation: &Value) -> Mfa {

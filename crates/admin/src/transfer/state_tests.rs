@@ -1,11 +1,12 @@
 //! What an import does with people's state, grants and the history.
 
 use super::history::Journal;
-use super::record_plan::SESSIONS_ENDED;
+use super::record_plan::{SESSIONS_ENDED, groups_to_write_first};
 use super::removals::{REMOVED, Revive};
 use super::report::OnConflict;
 use super::source::{self, Entries, Source};
 use super::tests::{client, entries, planned, planned_with, token, user};
+use portcullis_api::access_settings::Mfa;
 use portcullis_api::{Kind, Object};
 use portcullis_store::Entry;
 use serde_json::{Value, json};
@@ -186,4 +187,13 @@ fn the_history_gains_what_it_lacks_and_none_of_its_records_is_changed() {
     assert_eq!(writes, [history("monday", &["a"]), history(batch, &["b"])]);
     here.extend(writes.into_iter().map(|entry| (source::key(&entry.object), entry)));
     assert_eq!(planned(&given, here, OnConflict::Refuse).0, []);
+}
+
+#[test]
+fn a_group_that_needs_a_factor_comes_first_unless_a_namesake_could_gain_it() {
+    let group = |name: &str, member: &str| record(Kind::Group, name, name, json!({"users": [member]}));
+    let writes = [group("admins", "bob"), group("leads", "alice"), group("staff", "bob")];
+    let mfa = Mfa { required: false, groups: vec!["admins".to_owned(), "leads".to_owned()] };
+    assert_eq!(Vec::from_iter(groups_to_write_first(&writes, &mfa, &with(&[], &[]))), ["admins", "leads"]);
+    assert_eq!(Vec::from_iter(groups_to_write_first(&writes, &mfa, &with_alice(&[]))), ["admins"]);
 }

@@ -48,8 +48,7 @@ impl Writer<'_> {
             }
         })
         .await?;
-        // The records that keep people out are written before the settings, with which those people could log in.
-        for entry in records.writes.iter().filter(|entry| record_plan::keeps_someone_out(entry.object.kind())) {
+        for entry in records.writes.iter().filter(|entry| records.precedes_settings(entry)) {
             write_record(&self.records, entry).await?;
         }
         for (setting, object) in &settings.writes {
@@ -84,8 +83,7 @@ impl Writer<'_> {
             delete(&records, object).await.with_context(|| format!("cannot delete {}", describe(object)))?;
         }
         let saved_at = self.source.saved_at();
-        let writes =
-            Vec::from_iter(plan.writes.iter().filter(|entry| !record_plan::keeps_someone_out(entry.object.kind())));
+        let writes = Vec::from_iter(plan.writes.iter().filter(|entry| !plan.precedes_settings(entry)));
         let mut progress = Progress::new(format!("of {} records written", writes.len()));
         // A batch is written concurrently, so it holds one kind only. Users and clients then exist before their tokens.
         let by_kind = writes.chunk_by(|left, right| left.object.kind() == right.object.kind());
