@@ -14,10 +14,14 @@ for hierarchy in $(findmnt --list --noheadings --output TARGET --types cgroup,cg
   mount -o remount,bind,rw "$hierarchy"
 done
 # The node's own programs share one group, so that on a busy machine the pods still get half of the node's CPU.
-# In cgroup v2, only a group without processes can pass its controllers on, too.
-if [ -f /sys/fs/cgroup/cgroup.controllers ]; then group=/sys/fs/cgroup/node; else group=/sys/fs/cgroup/cpu/node; fi
-mkdir $group
-for process in 1 $$; do echo "$process" > $group/cgroup.procs; done
+move_to() {
+  mkdir "$1"
+  for process in 1 $$; do echo "$process" > "$1/cgroup.procs"; done
+}
 if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
+  move_to /sys/fs/cgroup/node
+  # In cgroup v2, only a group without processes can pass its controllers on.
   for controller in cpu cpuset memory pids; do echo "+$controller" > /sys/fs/cgroup/cgroup.subtree_control; done
+else
+  move_to /sys/fs/cgroup/cpu/node
 fi

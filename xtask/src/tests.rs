@@ -160,6 +160,7 @@ fn run_in_parallel(jobs: Vec<(&str, Command)>) -> Result<()> {
             scope.spawn(work);
         }
         run_job(first);
+        // Its two places are now free.
         scope.spawn(work);
         work();
     });

@@ -10,7 +10,7 @@ use crate::outage::Outage;
 use crate::user_state;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
 use portcullis_api::user::{Identity, User};
-use portcullis_api::well_known::{OAUTH_GROUP, OPERATOR, OPERATOR_NAMESPACE};
+use portcullis_api::well_known::{OPERATOR, OPERATOR_NAMESPACE};
 use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_store::Error;
 use std::collections::BTreeSet;
@@ -103,8 +103,7 @@ pub async fn fetch_client(core: &Core, name: &str) -> Result<Option<Arc<OAuthCli
 pub fn locks_out(core: &Core, actor: &UserInfo, before: Option<&Object>, after: &Object) -> Result<bool, Outage> {
     let name = actor.username.as_str();
     let is_joining = members_of(Some(after)).contains(name) && !members_of(before).contains(name);
-    // A certificate or another login can carry the same name, and needs no factor of ours.
-    if !is_joining || !actor.groups.iter().any(|group| group == OAUTH_GROUP) {
+    if !is_joining || !actor.has_our_token() {
         return Ok(false);
     }
     let is_required = core.settings()?.mfa().covers(&[after.name().to_owned()]);

@@ -11,7 +11,7 @@ use crate::user_state;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::people::AUDIT_EVENTS;
 use portcullis_api::user::User;
-use portcullis_api::well_known::{OAUTH_GROUP, USER_API};
+use portcullis_api::well_known::USER_API;
 use std::sync::Arc;
 
 /// docs/access.md lists the RBAC rule for each.
@@ -76,7 +76,7 @@ impl Caller {
         let index = context.store().index().map_err(|error| refuse(error.into()))?;
         // kube-apiserver's cache accepts a token for a while after it has ended, which is long enough to undo that.
         let is_active = |own: Arc<User>| !user_state::is_disabled(&index, &own) && !is_removed(&index, &user.username);
-        if user.groups.iter().any(|group| group == OAUTH_GROUP) && !index.live(&user.username).is_some_and(is_active) {
+        if user.has_our_token() && !index.live(&user.username).is_some_and(is_active) {
             return Err(refuse(Error::Forbidden(format!("User {:?} is disabled, or no longer exists", user.username))));
         }
         let lasting = groups_in_force(&index, &user.username, &context.settings.group_providers);

@@ -3,7 +3,7 @@
 use crate::outage::Outage;
 use futures::future::BoxFuture;
 use portcullis_api::scope;
-use portcullis_api::well_known::SCOPES_EXTRA;
+use portcullis_api::well_known::{OAUTH_GROUP, SCOPES_EXTRA};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, HashSet};
@@ -74,6 +74,11 @@ pub struct UserInfo {
 }
 
 impl UserInfo {
+    /// The name does not tell, because a certificate or another login can carry the name of one of our Users.
+    pub(crate) fn has_our_token(&self) -> bool {
+        self.groups.iter().any(|group| group == OAUTH_GROUP)
+    }
+
     /// The scopes of the user's token, if they allow less than the user's own rights do.
     pub fn restricting_scopes(&self) -> Option<&[String]> {
         self.extra.get(SCOPES_EXTRA).map(Vec::as_slice).filter(|scopes| scope::is_restricted(scopes))

@@ -33,7 +33,7 @@ pub enum InvalidToken {
     SessionsEnded,
     #[error("the record that could say that the token has ended cannot be read")]
     StateUnreadable,
-    /// The token is kept, and works again if a password alone does.
+    /// The token is kept, and works again if the requirement is lifted.
     #[error("its login had no second factor, and one is now required")]
     FactorRequired,
     #[error("scoped tokens are refused until every API server is shown to enforce scopes")]

@@ -97,7 +97,7 @@ pub(super) async fn request(client: &kube::Client, options: &RequestOptions) -> 
 
 pub(super) async fn approve(client: &kube::Client, options: &IdOptions) -> Result<()> {
     let grant = act(client, &options.id, "approve", None).await?;
-    warn_if_useless(client, &grant).await;
+    print_warnings(client, &grant).await;
     options.output.print(&grant, format!("Approved {}. {}", describe_active(&grant), how_to_end(&grant)))
 }
 
@@ -119,7 +119,7 @@ pub(super) async fn end(client: &kube::Client, options: &ReasonOptions) -> Resul
 async fn create(client: &kube::Client, user: String, seconds: i64, purpose: &PurposeOptions) -> Result<Grant> {
     let new = NewGrant { user, group: purpose.group.clone(), seconds, reason: purpose.reason.clone() };
     let grant = people_api::post(client, &[GRANTS], &new).await?;
-    warn_if_useless(client, &grant).await;
+    print_warnings(client, &grant).await;
     Ok(grant)
 }
 
@@ -128,7 +128,7 @@ async fn act(client: &kube::Client, id: &str, action: &str, reason: Option<&str>
     people_api::post(client, &[GRANTS, id.trim(), action], &comment).await
 }
 
-async fn warn_if_useless(client: &kube::Client, grant: &Grant) {
+async fn print_warnings(client: &kube::Client, grant: &Grant) {
     let Grant { user, group, .. } = grant;
     if grant.needs_factor {
         note(format!(

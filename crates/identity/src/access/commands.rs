@@ -60,9 +60,8 @@ fn check(new: &NewGrant) -> Result<AccessGrant, Error> {
 fn request(caller: &Caller, asked: AccessGrant) -> Result<AccessGrant, Error> {
     let context = &caller.context;
     let index = context.store().index()?;
-    // A certificate or another login can carry the same name, but a grant reaches only our own tokens.
-    let has_our_token = caller.user.groups.iter().any(|group| group == OAUTH_GROUP);
-    let user = index.live::<User>(caller.name()).filter(|_| has_our_token);
+    // A grant reaches only our own tokens.
+    let user = index.live::<User>(caller.name()).filter(|_| caller.user.has_our_token());
     let user =
         user.ok_or_else(|| Error::Forbidden("only someone who has logged in as a User can ask for access".to_owned()))?;
     let policy = context.settings.access().policy_for(&asked.group);

@@ -30,5 +30,9 @@ pub(crate) fn groups_of_token(index: &Index, settings: &Settings, token: &OAuthA
 
 /// Whether `spec.mfa` requires a factor of this person.
 pub(crate) fn must_have_factor(index: &Index, settings: &Settings, user: &User, now: i64) -> bool {
-    settings.mfa().covers(&groups_of_user(index, settings, &user.metadata.name, &user.metadata.uid, now))
+    let mfa = settings.mfa();
+    if mfa.groups.is_empty() {
+        return mfa.required;
+    }
+    mfa.covers(&groups_of_user(index, settings, &user.metadata.name, &user.metadata.uid, now))
 }

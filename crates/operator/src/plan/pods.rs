@@ -32,15 +32,13 @@ pub(super) const OPEN_API_PORT: u16 = 10250;
 const CONTROL_PLANE_ROLES: [&str; 2] = [CONTROL_PLANE_LABEL, "node-role.kubernetes.io/master"];
 /// How long a terminating pod goes on serving, while proxies, routers and load balancers forget it.
 const PRE_STOP_SECONDS: i64 = 10;
-/// On a busy node a container gets CPU in proportion to its request, and a replica that misses its probes gets no logins.
-const REPLICA_CPU: &str = "100m";
 
 pub(super) fn selector(name: &str) -> LabelSelector {
     LabelSelector { match_labels: Some(string_map(&[(APP_LABEL, name)])), match_expressions: None }
 }
 
 /// A Deployment's spec for pods that run `container` as the service account `name`, and that meet the restricted Pod
-/// Security Standard. The container's name, resources and security context are set here.
+/// Security Standard. The container's name, security context and default resources are set here.
 pub fn deployment_spec(name: &str, replicas: u8, attachment: Attachment, container: Container) -> DeploymentSpec {
     let pod = PodSpec {
         service_account_name: Some(name.to_owned()),
@@ -82,14 +80,17 @@ pub fn deployment_spec(name: &str, replicas: u8, attachment: Attachment, contain
     }
 }
 
-fn restricted(name: &str, container: Container) -> Container {
-    let cpu = if name == SERVER { REPLICA_CPU } else { "10m" };
+fn requests(cpu: &str) -> ResourceRequirements {
     let requests = [("cpu", cpu), ("memory", "32Mi")]
         .map(|(resource, quantity)| (resource.to_owned(), Quantity(quantity.to_owned())));
+    ResourceRequirements { requests: Some(requests.into()), ..ResourceRequirements::default() }
+}
+
+fn restricted(name: &str, container: Container) -> Container {
     Container {
         name: name.to_owned(),
         termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
-        resources: Some(ResourceRequirements { requests: Some(requests.into()), ..ResourceRequirements::default() }),
+        resources: container.resources.or_else(|| Some(requests("10m"))),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
             read_only_root_filesystem: Some(true),
@@ -163,10 +164,12 @@ pub(super) fn server_container(workload: &Workload) -> Container {
         image: Some(workload.image.clone()),
         args: Some(args),
         ports: Some(ports),
+        // A busy node shares out CPU by request. With too little, a replica misses its probes and leaves the Service.
+        resources: Some(requests("100m")),
         // A replica has no certificate, and so gives no answer, until it has read its bundle.
         startup_probe: Some(probe("/livez", 1, 300)),
         readiness_probe: Some(probe("/readyz", 2, 2)),
-        // A restart cures a replica that hangs, but costs one that is only slow the CPU that it lacks.
+        // This is patient, because restarting a replica that is only short of CPU makes matters worse.
         liveness_probe: Some(Probe { timeout_seconds: Some(10), ..probe("/livez", 10, 6) }),
         lifecycle: Some(Lifecycle { pre_stop: Some(sleep), ..Lifecycle::default() }),
         ..Container::default()

@@ -95,7 +95,7 @@ impl SavedLogin {
         let Standing::InForce(user) = self.standing(context).await? else { return Err(Error::LoginEnded) };
         let index = context.store().index()?;
         let needs_factor = |user: Arc<User>| {
-            // A code that an admin made through the API had no step at which to show one.
+            // An admin makes an API code without the person, so it lacks their factor. Only `spec.mfa` refuses it.
             (user_state::has_factor(&index, &user) && self.methods != [Method::Api])
                 || groups::must_have_factor(&index, &context.settings, &user, context.now())
         };
