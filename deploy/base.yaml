@@ -27,6 +27,9 @@ items:
     - accessgrants/end
     - auditevents
     - providertests
+    - clusters
+    - clusters/invite
+    - clusters/remove
     verbs: [get, list, create]
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
@@ -59,7 +62,7 @@ items:
   - *people-api
   - {apiGroups: [user.openshift.io], resources: [users, groups], verbs: [get, list]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings], verbs: [list]}
-  - {apiGroups: [portcullis.dev], resources: [auditevents], verbs: [list]}
+  - {apiGroups: [portcullis.dev], resources: [auditevents, clusters], verbs: [list]}
 # For an admin to bind to whoever may suspend people and end their sessions. It lacks `invite` and `reset-mfa`, because
 # either lets its holder take over an account.
 - apiVersion: rbac.authorization.k8s.io/v1
@@ -87,7 +90,8 @@ items:
   # For the projects of a person who may get some namespaces, but may not list them.
   - {apiGroups: [""], resources: [namespaces], verbs: [list]}
   # For those projects too, and to learn whether a name that has lost its holder still has rights.
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings], verbs: [list]}
+  # A member watches them, in order to keep its hub's access review current.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings], verbs: [list, watch]}
   # Service accounts as clients, and the Routes that their annotations name.
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
   - {apiGroups: [route.openshift.io], resources: [routes], verbs: [get]}

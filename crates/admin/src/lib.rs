@@ -6,6 +6,7 @@
 pub mod access;
 pub mod audit;
 pub mod cluster;
+pub mod clusters;
 mod dates;
 pub mod doctor;
 mod documents;

@@ -25,10 +25,8 @@ fn join_distinct(items: impl Iterator<Item = String>) -> String {
 }
 
 fn role(binding: &EffectiveBinding) -> String {
-    match binding.namespace.as_str() {
-        "" => binding.role.clone(),
-        namespace => format!("{} in {namespace}", binding.role),
-    }
+    let EffectiveBinding { role, namespace, cluster, .. } = binding.clone();
+    EffectiveBinding { role, namespace, cluster, ..EffectiveBinding::default() }.to_string()
 }
 
 /// Names the role, and says how the person comes to have it.

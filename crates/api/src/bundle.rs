@@ -5,6 +5,7 @@ use crate::chat_webhook::ChatWebhook;
 use crate::defaults::is_default;
 use crate::installation::PortcullisSpec;
 use crate::provider::{Egress, Provider};
+use crate::workload_identity::WorkloadRule;
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,9 @@ pub struct Bundle {
     /// The contents of the Secret that `spec.access.webhook` names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub chat_webhook: Option<ChatWebhook>,
+    /// The valid rules of `spec.workloadIdentities`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workload_rules: Vec<WorkloadRule>,
     /// The keys that sign ID tokens, oldest first. All of their public keys are published.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signing_keys: Vec<SigningKey>,

@@ -7,6 +7,7 @@ use crate::defaults::is_default;
 use crate::meta::Condition;
 use crate::names;
 use crate::provider_options::ProviderOptions;
+use crate::workload_identity::WorkloadIdentity;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -68,6 +69,9 @@ pub struct PortcullisSpec {
     pub mfa: Mfa,
     #[serde(skip_serializing_if = "is_default")]
     pub access: Access,
+    /// The jobs that may log in with their own ID token.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workload_identities: Vec<WorkloadIdentity>,
     #[serde(skip_serializing_if = "is_default")]
     pub audit: Audit,
 }
@@ -140,9 +144,19 @@ pub struct PortcullisStatus {
     /// A condition for each part that login depends on.
     #[serde(skip_serializing_if = "is_default")]
     pub parts: Vec<Condition>,
+    /// At a hub, each member and whether a replica hears from it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub members: Vec<MemberStatus>,
     /// The version that is fully rolled out.
     #[serde(skip_serializing_if = "is_default")]
     pub version: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MemberStatus {
+    pub name: String,
+    pub connected: bool,
 }
 
 /// The host and port of an https URL.

@@ -2,6 +2,7 @@
 
 use crate::Secret;
 use crate::defaults::is_default;
+use crate::link::HubSession;
 use crate::login_method::Method;
 use crate::meta::ObjectMeta;
 use schemars::JsonSchema;
@@ -117,6 +118,12 @@ pub struct OAuthAccessToken {
     /// When they did so, in seconds since the epoch. Set by the server.
     #[serde(skip_serializing_if = "is_default")]
     pub auth_time: i64,
+    /// For a child token, the name of the token that it was made from, and ends with. Set by the server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parent: Box<str>,
+    /// The name that its owner gave a child token, or the member that a login at a hub was for. Set by the server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub purpose: Box<str>,
     /// This is stored, but the API never shows it.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(skip)]
@@ -146,6 +153,34 @@ pub struct TokenSource {
     /// The person's [`crate::user_state::UserState::revocations`] at the login.
     #[serde(skip_serializing_if = "is_default")]
     pub revocations: u32,
+    /// This is set if the token's holder is no User of this cluster.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outsider: Option<Box<Outsider>>,
+}
+
+/// Who vouches for a holder that has no User.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outsider {
+    /// The name of a rule in `spec.workloadIdentities`. The token's user UID is a fingerprint of that rule.
+    Workload(String),
+    Hub(HubLogin),
+}
+
+/// A session at the hub, as it was when a member's token was made from it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HubLogin {
+    /// The UID of the member's [`crate::clusters::HubLink`].
+    #[serde(rename = "linkUID")]
+    pub link_uid: String,
+    pub handle: String,
+    pub session: HubSession,
+    /// When the hub said so, in seconds since the epoch.
+    pub confirmed_at: i64,
+    /// The token's holder has the hub's own session, and comes back with a new ticket to renew this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub renews_at_hub: bool,
 }
 
 /// The state of a session that renews.
@@ -163,6 +198,13 @@ pub struct Renewal {
     pub account: String,
 }
 
+impl Renewal {
+    /// Whether all of its access tokens have expired.
+    pub fn has_lapsed(&self, now: i64) -> bool {
+        self.access_tokens.iter().all(|token| now >= token.expires_at)
+    }
+}
+
 /// One access token of a session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -174,6 +216,21 @@ pub struct SessionToken {
 }
 
 impl OAuthAccessToken {
+    pub fn is_child(&self) -> bool {
+        !self.parent.is_empty()
+    }
+
+    pub fn outsider(&self) -> Option<&Outsider> {
+        self.source.outsider.as_deref()
+    }
+
+    pub fn hub_login(&self) -> Option<&HubLogin> {
+        match self.outsider()? {
+            Outsider::Hub(login) => Some(login),
+            Outsider::Workload(_) => None,
+        }
+    }
+
     /// Returns the expiry in seconds since the epoch, or `None` if there is none.
     pub fn expires_at(&self) -> Option<i64> {
         deadline(self.metadata.created_second(), self.expires_in)

@@ -1,6 +1,7 @@
 //! Lists the kinds that Portcullis stores, and defines one type that can hold an object of any of them.
 
 use crate::access_grant::AccessGrant;
+use crate::clusters::{HubLink, Member};
 use crate::history::History;
 use crate::meta::ObjectMeta;
 use crate::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient, OAuthClientAuthorization};
@@ -102,7 +103,9 @@ stored_kinds!(
     OAuthClientAuthorization,
     RecheckRound,
     AccessGrant,
-    History
+    History,
+    Member,
+    HubLink
 );
 
 /// The fields that a token, an authorization code and a consent share: which user granted which scopes to which client.

@@ -3,6 +3,7 @@
 //! These requests go to the cluster's API, below [`API_PATH`], so that kube-apiserver authenticates the caller.
 
 use crate::access_grant::GrantPhase;
+use crate::clusters::MemberState;
 use crate::history::{ChangeEntry, LoginEntry};
 use crate::user_state::Suspension;
 use jiff::Timestamp;
@@ -79,6 +80,9 @@ pub struct EffectiveBinding {
     pub group: String,
     /// When the grant of that group ends, if they have the group only by a grant.
     pub until: Option<Timestamp>,
+    /// The member that has the binding. It is empty for this cluster.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
 }
 
 /// Reads as in `edit in shop through oncall until 2027-01-05T17:00:00Z`.
@@ -86,7 +90,9 @@ impl fmt::Display for EffectiveBinding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.role)?;
         let until = self.until.map(|time| time.to_string()).unwrap_or_default();
-        for (word, value) in [("in", &self.namespace), ("through", &self.group), ("until", &until)] {
+        for (word, value) in
+            [("in", &self.namespace), ("on", &self.cluster), ("through", &self.group), ("until", &until)]
+        {
             if !value.is_empty() {
                 write!(formatter, " {word} {value}")?;
             }
@@ -137,6 +143,21 @@ pub struct AccessReview {
     pub people: Vec<ReviewedPerson>,
     /// The roles of everyone who logs in. They are left out of each person's own.
     pub everyone: Vec<EffectiveBinding>,
+    /// At a hub, the members whose roles and accounts are included.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<ReviewedMember>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ReviewedMember {
+    pub name: String,
+    pub state: MemberState,
+    /// When its roles or accounts were last known to change.
+    pub reported_at: Option<Timestamp>,
+    /// Why the review may lack some of its roles or accounts. This is empty if it has them all.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub gap: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -148,6 +169,9 @@ pub struct ReviewedPerson {
     pub dormant: bool,
     /// No account logs in under this name, which a User, a Group or a role binding still has.
     pub orphaned: bool,
+    /// The member whose own account this is. It is empty for this cluster's people.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -34,6 +34,8 @@ pub enum RemovalCause {
     UserDeleted,
     /// The account's line was taken out of its password file by hand, perhaps by mistake.
     LeftPasswordFile,
+    /// A rule in `spec.workloadIdentities` has given the name to a job.
+    Workload,
 }
 
 /// Passwords that a command has replaced or removed. Replicas may still have the old file, for example while the

@@ -1,5 +1,6 @@
 //! The status that a replica reports about itself.
 
+use crate::clusters::HubStatus;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -20,6 +21,11 @@ pub struct ReplicaStatus {
     /// A sentence for each group claim that was ignored. It names Groups, so it is shown only to the canary token.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_claims: Vec<String>,
+    /// At a hub, whether this replica hears from each member. It is shown only to the canary token, as is the next.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub members: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hub: Option<HubStatus>,
     /// Why a login's requests to the cluster would fail. Anyone may see its kind, but only the canary token its detail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage_fault: Option<StorageFault>,

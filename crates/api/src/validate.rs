@@ -1,6 +1,7 @@
 //! Validates the objects that Portcullis stores. An error names the field and the rule, but never the value, which may
 //! be secret.
 
+use crate::clusters;
 use crate::meta::ObjectMeta;
 use crate::names::{self, Check, require};
 use crate::oauth::{MIN_INACTIVITY_TIMEOUT, OAuthAccessToken, OAuthClient, OAuthClientAuthorization, ScopeRestriction};
@@ -81,6 +82,7 @@ pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
             errors.check("metadata.name", names::colon_free(object.name()));
             errors.check("group", names::colon_free(&grant.group));
         }
+        Object::Member(_) | Object::HubLink(_) => errors.check("metadata.name", clusters::check_name(object.name())),
         Object::RecheckRound(_) | Object::History(_) => errors.check("metadata.name", names::colon_free(object.name())),
     }
     if let Some(parties) = object.parties() {

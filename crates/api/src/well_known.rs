@@ -85,6 +85,8 @@ pub const TOKEN_WEBHOOK_PATH: &str = "/apis/oauth.openshift.io/v1/tokenreviews";
 pub const SCOPE_WEBHOOK_PATH: &str = "/webhooks/scopes";
 /// The key in a user's `extra` that carries the token's scopes.
 pub const SCOPES_EXTRA: &str = "scopes.authorization.openshift.io";
+/// The key in a user's `extra` that names a child token. It shows in kube-apiserver's audit log.
+pub const CHILD_TOKEN_EXTRA: &str = "portcullis.dev/child-token";
 /// Every refusal by the scope webhook starts with this. The operator's probe looks for it.
 pub const SCOPE_REFUSAL: &str = "the token's scopes do not cover this request";
 

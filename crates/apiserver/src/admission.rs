@@ -63,9 +63,11 @@ async fn admit(request: &ResourceRequest, object: &mut Object, old: Option<&Obje
         Object::OAuthAccessToken(token) => {
             let stored = old.and_then(OAuthAccessToken::within);
             // Only a login can say how a token came about.
-            let OAuthAccessToken { source, amr, auth_time, .. } = stored.map(|it| (**it).clone()).unwrap_or_default();
+            let OAuthAccessToken { source, amr, auth_time, parent, purpose, .. } =
+                stored.map(|it| (**it).clone()).unwrap_or_default();
             let token = Arc::make_mut(token);
             (token.source, token.amr, token.auth_time) = (source, amr, auth_time);
+            (token.parent, token.purpose) = (parent, purpose);
         }
         Object::Identity(identity) if identity.metadata.name.is_empty() => {
             Arc::make_mut(identity).metadata.name =

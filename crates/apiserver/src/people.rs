@@ -1,4 +1,4 @@
-//! The requests of the admin commands about people, grants, the history and providers. The rules check the caller's rights.
+//! The requests of the admin commands about people, grants, the history, providers and clusters. The rules check the caller's rights.
 //!
 //! They are no Kubernetes objects, so discovery does not list them.
 
@@ -8,9 +8,11 @@ use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
+use portcullis_api::clusters::CLUSTERS;
 use portcullis_api::people::{API_PATH, AUDIT_EVENTS, AuditQuery, Comment, GRANTS, PEOPLE, PeopleQuery};
 use portcullis_api::provider_trial::PROVIDER_TESTS;
 use portcullis_identity::cluster::UserInfo;
+use portcullis_identity::clusters;
 use portcullis_identity::{Caller, Context, Error, ErrorCode, Refusal, access, history, people, provider_trial};
 use portcullis_replica::headers::media_type;
 use portcullis_replica::{Params, Replica, Status, body, source_address};
@@ -21,13 +23,15 @@ use std::net::Ipv6Addr;
 use std::str::FromStr;
 
 const MAX_BODY_BYTES: usize = 16 * 1024;
+/// A request to join a hub holds certificate authorities.
+const MAX_JOIN_BYTES: usize = 64 * 1024;
 
 /// The decoded segments after the API group's version, if the path is one of these resources'.
 pub(crate) fn route(path: &str) -> Option<Vec<String>> {
     let segments = path.strip_prefix(API_PATH)?.strip_prefix('/')?.split('/');
     let segments: Vec<String> =
         segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into()).collect();
-    [PEOPLE, GRANTS, AUDIT_EVENTS, PROVIDER_TESTS].contains(&segments.first()?.as_str()).then_some(segments)
+    [PEOPLE, GRANTS, AUDIT_EVENTS, PROVIDER_TESTS, CLUSTERS].contains(&segments.first()?.as_str()).then_some(segments)
 }
 
 pub(crate) async fn handle(
@@ -41,7 +45,8 @@ pub(crate) async fn handle(
     if query.has("dryRun") {
         return Err(Status::bad_request("this resource has no dry run"));
     }
-    let body = body::read(body, MAX_BODY_BYTES).await?;
+    let is_about_clusters = route.first().is_some_and(|resource| resource == CLUSTERS);
+    let body = body::read(body, if is_about_clusters { MAX_JOIN_BYTES } else { MAX_BODY_BYTES }).await?;
     if !body.is_empty() && !["", "application/json"].contains(&media_type(&parts.headers).as_str()) {
         return Err(Status::unsupported_media_type("this resource takes only application/json"));
     }
@@ -63,9 +68,9 @@ pub(crate) async fn handle(
 async fn read(caller: &Caller, route: &[&str], query: &Params) -> Result<Response, Status> {
     let text = |name| query.text(name).to_owned();
     match route {
-        [PEOPLE] if parameter(query, "review")? == Some(true) => {
-            answer(people::review(caller, parameter(query, "dormantAfterSeconds")?.unwrap_or(0)).await)
-        }
+        [PEOPLE] if parameter(query, "review")? == Some(true) => answer(
+            people::review(caller, parameter(query, "dormantAfterSeconds")?.unwrap_or(0), query.text("member")).await,
+        ),
         [PEOPLE] => {
             let limit = parameter(query, "limit")?.unwrap_or(0);
             let with_bindings = parameter(query, "withBindings")?.unwrap_or(false);
@@ -74,6 +79,7 @@ async fn read(caller: &Caller, route: &[&str], query: &Params) -> Result<Respons
         }
         [PEOPLE, name] => answer(people::show(caller, name).await),
         [GRANTS] => answer(access::list(caller).await),
+        [CLUSTERS] => answer(clusters::list(caller).await),
         [AUDIT_EVENTS] => {
             let query = AuditQuery {
                 user: text("user"),
@@ -102,6 +108,9 @@ async fn change(caller: &Caller, route: &[&str], body: &Bytes) -> Result<Respons
         [GRANTS, id, "deny"] => answer(access::deny(caller, id, &reason()?).await),
         [GRANTS, id, "end"] => answer(access::end(caller, id, &reason()?).await),
         [AUDIT_EVENTS] => answer(history::report(caller, &parse(body)?).await.map(|()| json!({}))),
+        [CLUSTERS] => answer(clusters::join(caller, &parse(body)?).await),
+        [CLUSTERS, name, "invite"] => answer(clusters::invite(caller, name).await),
+        [CLUSTERS, name, "remove"] => answer(clusters::remove(caller, name).await),
         [PROVIDER_TESTS] => answer(provider_trial::run(caller, &parse(body)?).await),
         _ => Err(Status::no_such_path()),
     }

@@ -70,6 +70,10 @@ pub(crate) async fn handle(
     let is_list_or_watch = matches!(verb, Verb::List | Verb::Watch);
     let selected_name = if is_list_or_watch && name.is_empty() { name_in_selector(&query, resource) } else { None };
     let action = Action { verb, resource, name: selected_name.as_deref().unwrap_or(&name) };
+    // A role may list these resources, and whoever can write them can give themselves any account.
+    if caller.child_token().is_some() && !is_list_or_watch && verb != Verb::Get {
+        return Err(Status::forbidden("a child token cannot change accounts, groups or tokens"));
+    }
     authz::require(&server.replica, &caller, action).await?;
 
     let view = View::negotiate(accept(&parts.headers), encoding, &query)?;

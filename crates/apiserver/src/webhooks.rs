@@ -12,6 +12,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use k8s_openapi::api::authorization::v1::SubjectAccessReviewStatus;
 use portcullis_api::Secret;
+use portcullis_api::well_known::CHILD_TOKEN_EXTRA;
 use portcullis_api::well_known::{SCOPE_REFUSAL, SCOPES_EXTRA, TOKEN_WEBHOOK_PATH, WEBHOOK_CALLER};
 use portcullis_identity::audit::Facts;
 use portcullis_identity::cluster::UserInfo;
@@ -142,7 +143,8 @@ async fn check_scopes(replica: &Replica, spec: SubjectAccessReviewSpec) -> Resul
         && !scopes::cover(replica, token_scopes, &spec.request).await?
     {
         if !spec.user.is_empty() {
-            let facts = Facts { user: &spec.user, scopes: token_scopes, ..Facts::default() };
+            let token = spec.extra.get(CHILD_TOKEN_EXTRA).and_then(|names| names.first()).map_or("", String::as_str);
+            let facts = Facts { user: &spec.user, scopes: token_scopes, token, ..Facts::default() };
             scopes::audit_refusal(replica, &spec.request, facts);
         }
         status.denied = Some(true);

@@ -43,6 +43,7 @@ pub(crate) enum Cause {
     IngressUnreachable,
     WellKnown,
     Webhook,
+    ClusterLink,
     IdentityMapping,
     IdentityProvider,
     ApiServerOidc,

@@ -15,6 +15,7 @@ use http::{HeaderValue, Method, StatusCode, Uri};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::well_known::{CANARY_USER, CANARY_VIA};
+use portcullis_identity::InvalidToken;
 use portcullis_identity::Outage;
 use portcullis_identity::review::{PresentedToken, ScopeEnforcer, marked_token, review};
 use portcullis_pki::Trust;
@@ -97,7 +98,7 @@ impl Gateway {
         let mut impersonation = None;
         let mut holder = None;
         if let Some(token) = &token {
-            let caller = review(&self.replica.core, token, enforcer).await?.map_err(|_| Status::unauthorized())?;
+            let caller = review(&self.replica.core, token, enforcer).await?.map_err(unauthorized)?;
             // The operator probes each API server in turn, so its canary may choose one.
             if caller.username == CANARY_USER
                 && let Some(chosen_name) = parts.headers.get(CANARY_VIA)
@@ -145,7 +146,7 @@ impl Gateway {
         // kube-apiserver also answers 401 when its webhook does not answer, and clients take that to mean that their
         // token has ended. So the 401 is passed on only if a second review, after any revocation has arrived, agrees.
         tokio::time::timeout(MAX_REVOCATION_DELAY, revoked()).await.ok();
-        review(&self.replica.core, &token, enforcer).await?.map_err(|_| Status::unauthorized())?;
+        review(&self.replica.core, &token, enforcer).await?.map_err(unauthorized)?;
         Err(Status::unavailable(
             "the token is good, but the API server could not confirm that; if this lasts, run `portcullis doctor`",
         ))
@@ -157,6 +158,14 @@ impl Gateway {
             .clone()
             .try_acquire_owned()
             .map_err(|_| Status::unavailable("the gateway has too many requests in progress"))
+    }
+}
+
+/// Only the loss of the hub is explained, because logging in again would not help then.
+fn unauthorized(invalid: InvalidToken) -> Status {
+    match invalid {
+        InvalidToken::HubLost => Status::new(StatusCode::UNAUTHORIZED, "Unauthorized", invalid.to_string()),
+        _ => Status::unauthorized(),
     }
 }
 

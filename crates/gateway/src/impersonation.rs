@@ -70,7 +70,7 @@ async fn require_scope_for_request(replica: &Replica, caller: &UserInfo, request
     let candidates = attributes::possible_attributes(&request.method, &request.uri);
     if candidates.is_empty() {
         let unusual = attributes::non_resource(&request.method, request.uri.path());
-        return Err(refuse_for_scopes(replica, &caller.username, token_scopes, &unusual, source));
+        return Err(refuse_for_scopes(replica, caller, token_scopes, &unusual, source));
     }
     for candidate in &candidates {
         require_scope(replica, caller, candidate, source).await?;
@@ -87,7 +87,7 @@ pub(crate) async fn require_scope(
 ) -> Result<(), Status> {
     match caller.restricting_scopes() {
         Some(token_scopes) if !scopes::cover(replica, token_scopes, action).await? => {
-            Err(refuse_for_scopes(replica, &caller.username, token_scopes, action, source))
+            Err(refuse_for_scopes(replica, caller, token_scopes, action, source))
         }
         _ => Ok(()),
     }
@@ -95,12 +95,13 @@ pub(crate) async fn require_scope(
 
 fn refuse_for_scopes(
     replica: &Replica,
-    user: &str,
+    caller: &UserInfo,
     token_scopes: &[String],
     action: &RequestAttributes,
     source: Option<IpAddr>,
 ) -> Status {
-    scopes::audit_refusal(replica, action, Facts { user, scopes: token_scopes, source, ..Facts::default() });
+    let (user, token) = (&caller.username, caller.child_token().unwrap_or_default());
+    scopes::audit_refusal(replica, action, Facts { user, token, scopes: token_scopes, source, ..Facts::default() });
     let scope_list = token_scopes.join(" ");
     Status::forbidden(format!("forbidden: User {user:?} cannot do this: {SCOPE_REFUSAL}: {scope_list}"))
 }

@@ -101,6 +101,14 @@ reasons! {
     Publishing,
     TemplateInvalid,
     TokenConfigInvalid,
+    WorkloadIdentityInvalid,
+
+    // A hub and its members.
+    /// The member refuses its hub's people.
+    HubLost,
+    /// The hub's people go on for now.
+    HubUnreachable,
+    MemberDisconnected,
 
     // The replicas.
     NewGeneration,
@@ -145,8 +153,10 @@ reasons! {
 
 impl Reason {
     /// Faults that leave the whole configuration in force, the most serious first.
-    pub const TOLERATED: [Self; 6] = [
+    pub const TOLERATED: [Self; 8] = [
         Self::IdentityProviderDown,
+        Self::HubUnreachable,
+        Self::MemberDisconnected,
         Self::HTPasswdLinesSkipped,
         Self::IdentityProviderSettingTidied,
         Self::GroupClaimIgnored,

@@ -13,7 +13,7 @@ use crate::{access, chosen_passwords, user_state};
 use jiff::Timestamp;
 use portcullis_api::account::{FactorAdded, OwnAccount, RecoveryCodes, TotpOffer};
 use portcullis_api::login_method::{Method, amr, includes_factor};
-use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::oauth::{OAuthAccessToken, Outsider};
 use portcullis_api::people::FactorSummary;
 use portcullis_api::user::User;
 use portcullis_api::user_state::{ChosenPassword, UserState};
@@ -21,11 +21,10 @@ use portcullis_api::well_known::{BROWSER_CLIENT, CHALLENGING_CLIENT, CLI_CLIENT,
 use portcullis_api::{Secret, scope};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
-use std::time::Duration;
 
 const FRESH_SECONDS: i64 = 5 * 60;
 /// Any application gets a fresh token at each login, and must not be able to make its access last by enrolling a passkey.
-const OWN_CLIENTS: [&str; 5] = [KUBECTL_CLIENT, CONSOLE, CHALLENGING_CLIENT, CLI_CLIENT, BROWSER_CLIENT];
+pub(crate) const OWN_CLIENTS: [&str; 5] = [KUBECTL_CLIENT, CONSOLE, CHALLENGING_CLIENT, CLI_CLIENT, BROWSER_CLIENT];
 const ATTEMPTS: usize = 3;
 
 /// A person, known by a valid token.
@@ -33,7 +32,7 @@ pub struct Session {
     context: Context,
     token: OAuthAccessToken,
     groups: Vec<String>,
-    /// This is `None` for kubeadmin.
+    /// This is `None` for kubeadmin, a workload and a hub's person.
     user: Option<Arc<User>>,
 }
 
@@ -185,7 +184,12 @@ impl Session {
     }
 
     fn user(&self) -> Result<&User, Error> {
-        self.user.as_deref().ok_or_else(|| Error::Conflict("kubeadmin has no account to change".to_owned()))
+        let why = match self.token.outsider() {
+            Some(Outsider::Hub(_)) => "your account is at the hub; change it there",
+            Some(Outsider::Workload(_)) => "a workload has no account to change",
+            None => "kubeadmin has no account to change",
+        };
+        self.user.as_deref().ok_or_else(|| Error::Conflict(why.to_owned()))
     }
 
     fn enrolment(&self) -> Result<Enrolment<'_>, Error> {
@@ -203,8 +207,7 @@ impl Session {
     }
 
     fn limit_rate(&self) -> Result<(), Error> {
-        let is_allowed = self.context.core.own_changes.try_acquire(&self.token.user_name);
-        if is_allowed { Ok(()) } else { Err(Error::RateLimited { limit: Limit::OwnChanges, wait: Duration::ZERO }) }
+        self.context.core.own_changes.require(&self.token.user_name, Limit::OwnChanges)
     }
 
     fn require_fresh(&self, state: &UserState) -> Result<(), Error> {

@@ -58,6 +58,8 @@ pub enum Event {
     TokenIssued,
     TokenRefreshed,
     RefreshRepeated,
+    /// A hub has given a person a ticket for one member.
+    TicketIssued,
     TokenRevoked,
     Impersonation,
     /// A write to one of our API groups that the gateway answered, and that kube-apiserver therefore did not see.
@@ -99,6 +101,9 @@ pub enum Change {
     ObjectCreated,
     ObjectUpdated,
     ObjectDeleted,
+    ClusterInvited,
+    ClusterJoined,
+    ClusterRemoved,
     Reported(ReportedEvent),
 }
 
@@ -153,6 +158,8 @@ pub enum Reason {
     Throttled,
     ProviderDenied,
     ProviderUnavailable,
+    InvalidIdToken,
+    ClaimMismatch,
     /// RBAC does not allow it.
     Forbidden,
     /// The caller was given this code, and there is nothing more to say.
@@ -172,6 +179,8 @@ impl Reason {
             Self::Throttled => "throttled",
             Self::ProviderDenied => "provider_denied",
             Self::ProviderUnavailable => "provider_unavailable",
+            Self::InvalidIdToken => "invalid_id_token",
+            Self::ClaimMismatch => "claim_mismatch",
             Self::Forbidden => "forbidden",
             Self::Code(code) => code.as_str(),
         }
@@ -192,6 +201,10 @@ pub enum RevocationReason {
     SessionsEnded,
     ConsentWithdrawn,
     ClientRemoved,
+    ParentEnded,
+    RuleRemoved,
+    HubSessionEnded,
+    LinkEnded,
 }
 
 impl RevocationReason {
@@ -207,6 +220,10 @@ impl RevocationReason {
             Self::SessionsEnded => "sessions_ended",
             Self::ConsentWithdrawn => "consent_withdrawn",
             Self::ClientRemoved => "client_removed",
+            Self::ParentEnded => "parent_ended",
+            Self::RuleRemoved => "rule_removed",
+            Self::HubSessionEnded => "hub_session_ended",
+            Self::LinkEnded => "link_ended",
         }
     }
 }
@@ -237,6 +254,15 @@ pub struct Facts<'a> {
     /// The name of the OAuthAccessToken, which does not work as one.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub token: &'a str,
+    /// The name of the token that a child token was made from.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub parent: &'a str,
+    /// The token's [`OAuthAccessToken::purpose`].
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub purpose: &'a str,
+    /// The name of a hub's member.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub cluster: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub impersonated_user: &'a str,
     /// What the user tried to do in the cluster.
@@ -265,6 +291,8 @@ impl<'a> Facts<'a> {
             client: &token.client_name,
             scopes: &token.scopes,
             token: &token.metadata.name,
+            parent: &token.parent,
+            purpose: &token.purpose,
             ..Self::default()
         }
     }

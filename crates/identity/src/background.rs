@@ -1,13 +1,16 @@
 //! The work that a replica does between requests.
 
 use crate::core::Core;
+use crate::member;
 use crate::{access, ending, factors, history, review};
 use futures::future::join_all;
+use std::sync::Arc;
 
-/// Keeps the index current, probes providers, stores the history and the use of tokens, and tidies what has ended.
+/// Keeps the index current, probes providers, stores the history and the use of tokens, tidies what has ended, and
+/// keeps in touch with the hub.
 ///
 /// Never returns. [`crate::recheck::run`] is separate, because it must be let finish when the replica stops.
-pub async fn run(core: &Core) {
+pub async fn run(core: &Arc<Core>) {
     tokio::select! {
         () = core.store.run() => {}
         () = probe_providers(core) => {}
@@ -17,6 +20,8 @@ pub async fn run(core: &Core) {
         () = access::keep_closing(core) => {}
         () = factors::keep_resealing(core) => {}
         () = history::keep_storing(core) => {}
+        () = member::keep_following(core) => {}
+        () = member::keep_reporting(core) => {}
     }
 }
 

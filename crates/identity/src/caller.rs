@@ -6,8 +6,10 @@ use crate::cluster::{Action, UserInfo};
 use crate::context::Context;
 use crate::error::Error;
 use crate::groups::groups_in_force;
+use crate::invalid_token::InvalidToken;
 use crate::refusal::Refusal;
 use crate::user_state;
+use portcullis_api::clusters::{CLUSTERS, HUB_USER_PREFIX};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::people::AUDIT_EVENTS;
 use portcullis_api::user::User;
@@ -29,6 +31,10 @@ pub enum Right<'a> {
     ListBindings(ApiKind),
     ReadHistory,
     ReportChange,
+    ListClusters,
+    InviteCluster(&'a str),
+    JoinHub,
+    RemoveCluster(&'a str),
     /// Anything else that RBAC can be asked.
     Other(Action<'a>),
 }
@@ -37,6 +43,7 @@ impl<'a> Right<'a> {
     fn action(self) -> Action<'a> {
         let on_user = |verb, name| Action { verb, group: USER_API, resource: "users", name };
         let on_history = |verb| Action { verb, group: kinds::PORTCULLIS.group, resource: AUDIT_EVENTS, name: "" };
+        let on_cluster = |verb, name| Action { verb, group: kinds::PORTCULLIS.group, resource: CLUSTERS, name };
         match self {
             Self::ListPeople => on_user("list", ""),
             Self::GetPerson(name) => on_user("get", name),
@@ -49,13 +56,20 @@ impl<'a> Right<'a> {
             Self::ListBindings(kind) => Action { verb: "list", group: kind.group, resource: kind.plural, name: "" },
             Self::ReadHistory => on_history("list"),
             Self::ReportChange => on_history("create"),
+            Self::ListClusters => on_cluster("list", ""),
+            Self::InviteCluster(name) => on_cluster("invite", name),
+            Self::JoinHub => on_cluster("join", ""),
+            Self::RemoveCluster(name) => on_cluster("remove", name),
             Self::Other(action) => action,
         }
     }
 
     /// With any of these, someone could make access for a time last for ever, or become their own approver.
     fn gives_access(self) -> bool {
-        matches!(self, Self::GiveGroup(_) | Self::Invite(_) | Self::ResetMfa(_))
+        matches!(
+            self,
+            Self::GiveGroup(_) | Self::Invite(_) | Self::ResetMfa(_) | Self::InviteCluster(_) | Self::JoinHub
+        )
     }
 }
 
@@ -74,6 +88,13 @@ impl Caller {
             return Err(refuse(Error::InsufficientScope));
         }
         let index = context.store().index().map_err(|error| refuse(error.into()))?;
+        if user.has_our_token() && user.username.starts_with(HUB_USER_PREFIX) {
+            let lasting = context.core.hub.view().lasting_groups(&index, &user.username, context.now());
+            let lasting = lasting.ok_or_else(|| refuse(Error::Forbidden(InvalidToken::HubSessionEnded.to_string())))?;
+            let mut without_grants = user.clone();
+            without_grants.groups.retain(|group| group.starts_with("system:") || lasting.contains(group));
+            return Ok(Self { context: context.clone(), user: user.clone(), without_grants });
+        }
         // kube-apiserver's cache accepts a token for a while after it has ended, which is long enough to undo that.
         let is_active = |own: Arc<User>| !user_state::is_disabled(&index, &own) && !is_removed(&index, &user.username);
         if user.has_our_token() && !index.live(&user.username).is_some_and(is_active) {

@@ -2,8 +2,10 @@
 
 use crate::outage::Outage;
 use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use portcullis_api::installation::MemberStatus;
 use portcullis_api::scope;
-use portcullis_api::well_known::{OAUTH_GROUP, SCOPES_EXTRA};
+use portcullis_api::well_known::{CHILD_TOKEN_EXTRA, OAUTH_GROUP, SCOPES_EXTRA};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, HashSet};
@@ -26,6 +28,15 @@ pub trait Cluster: Send + Sync {
 
     /// Every RoleBinding and ClusterRoleBinding that names a user or a group.
     fn role_bindings(&self) -> Pending<'_, Vec<RoleBinding>>;
+
+    /// Yields whenever a role binding may have changed. It never ends.
+    fn role_binding_changes(&self) -> BoxStream<'_, ()>;
+
+    /// Whether this ClusterRole exists, and has a rule that a `role:` scope would follow.
+    fn role_covers_anything<'a>(&'a self, role: &'a str) -> Pending<'a, bool>;
+
+    /// What the operator has last published about a hub's members.
+    fn member_statuses(&self) -> Pending<'_, Vec<MemberStatus>>;
 
     /// Whether the cluster's authorizers let `user` do this, outside any namespace.
     fn allows<'a>(&'a self, user: &'a UserInfo, action: Action<'a>) -> Pending<'a, bool>;
@@ -77,6 +88,11 @@ impl UserInfo {
     /// The name does not tell, because a certificate or another login can carry the name of one of our Users.
     pub(crate) fn has_our_token(&self) -> bool {
         self.groups.iter().any(|group| group == OAUTH_GROUP)
+    }
+
+    /// The name of the user's token, if it is a child token.
+    pub fn child_token(&self) -> Option<&str> {
+        self.extra.get(CHILD_TOKEN_EXTRA)?.first().map(String::as_str)
     }
 
     /// The scopes of the user's token, if they allow less than the user's own rights do.

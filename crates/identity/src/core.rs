@@ -4,7 +4,9 @@ use crate::audit::{Decision, Event, Facts, Line, RevocationReason, Telemetry};
 use crate::cluster::Cluster;
 use crate::guessing::{CallbackLimiter, PasswordThrottle, UserCodeLimiter};
 use crate::history_buffer::HistoryBuffer;
+use crate::hub::Members;
 use crate::limits::{KeyedSemaphore, RateLimiter, RecentValues, UserRateLimiter};
+use crate::member::{HubFollower, HubTransport};
 use crate::outage::Outage;
 use crate::service_accounts::ServiceAccountClients;
 use crate::settings::Settings;
@@ -12,6 +14,7 @@ use crate::token_uses::TokenUses;
 use arc_swap::ArcSwapOption;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_clock::Clock;
+use portcullis_providers::WorkloadVerifier;
 use portcullis_store::{Backend, Store};
 use std::collections::HashSet;
 use std::num::NonZeroU32;
@@ -27,12 +30,28 @@ const GRANT_LISTS_PER_SECOND: NonZeroU32 = NonZeroU32::new(5).unwrap();
 const GRANT_LIST_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
 const OWN_CHANGES_PER_SECOND: NonZeroU32 = NonZeroU32::new(1).unwrap();
 const OWN_CHANGE_BURST: NonZeroU32 = NonZeroU32::new(30).unwrap();
+const EXCHANGES_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
+const EXCHANGE_BURST: NonZeroU32 = NonZeroU32::new(200).unwrap();
+const EXCHANGED_TOKENS_PER_SECOND: NonZeroU32 = NonZeroU32::new(5).unwrap();
+const EXCHANGED_TOKEN_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
+
+/// The servers that the core asks, beside its identity providers.
+pub struct Peers {
+    pub cluster: Arc<dyn Cluster>,
+    pub workload_issuers: Arc<dyn WorkloadVerifier>,
+    pub hub: Arc<dyn HubTransport>,
+}
 
 /// Nothing here outlives the process: all that must last is in the store.
 pub struct Core {
     pub store: Store,
     pub clock: Clock,
     pub(crate) cluster: Arc<dyn Cluster>,
+    pub(crate) workload_issuers: Arc<dyn WorkloadVerifier>,
+    /// What a member knows of its hub.
+    pub(crate) hub: HubFollower,
+    /// What a hub knows of its members.
+    pub(crate) members: Members,
     pub(crate) telemetry: Arc<dyn Telemetry>,
 
     settings: ArcSwapOption<Settings>,
@@ -50,6 +69,10 @@ pub struct Core {
     pub(crate) own_changes: UserRateLimiter,
     /// Anyone can list grants, which costs the cluster an access review for each group.
     pub(crate) grant_lists: UserRateLimiter,
+    /// Anyone can ask for an exchange, which costs a check of a signature or a call to the hub. This is by address.
+    pub(crate) exchanges: UserRateLimiter,
+    /// An exchange needs no password, and each token that it gives is a write.
+    pub(crate) exchanged_tokens: UserRateLimiter,
 
     // Work on one object takes turns, so that a burst costs the cluster no more than one request does.
     pub(crate) identity_locks: KeyedSemaphore,
@@ -62,22 +85,20 @@ pub struct Core {
     pub(crate) device_polls: RecentValues<String, Instant>,
     pub(crate) token_uses: TokenUses,
     pub(crate) history: HistoryBuffer,
-    /// The sessions whose open stream at this replica has outlived their last access token.
+    /// The sessions that a stream, a child or a member keeps in use, although their last access token has expired.
     pub(crate) streaming_sessions: Mutex<HashSet<String>>,
 }
 
 impl Core {
     /// The core answers nothing until it has settings, and [`crate::background::run`] has filled its index.
-    pub fn new(
-        backend: Arc<dyn Backend>,
-        cluster: Arc<dyn Cluster>,
-        telemetry: Arc<dyn Telemetry>,
-        clock: Clock,
-    ) -> Self {
+    pub fn new(backend: Arc<dyn Backend>, peers: Peers, telemetry: Arc<dyn Telemetry>, clock: Clock) -> Self {
         Self {
             store: Store::new(backend, clock.clone()),
+            hub: HubFollower::new(peers.hub, clock.now().as_second()),
+            members: Members::default(),
             clock,
-            cluster,
+            cluster: peers.cluster,
+            workload_issuers: peers.workload_issuers,
             telemetry,
             settings: ArcSwapOption::empty(),
             settings_are_newest: watch::Sender::new(false),
@@ -88,6 +109,8 @@ impl Core {
             refreshes: UserRateLimiter::new(REFRESHES_PER_SECOND, REFRESH_BURST),
             own_changes: UserRateLimiter::new(OWN_CHANGES_PER_SECOND, OWN_CHANGE_BURST),
             grant_lists: UserRateLimiter::new(GRANT_LISTS_PER_SECOND, GRANT_LIST_BURST),
+            exchanges: UserRateLimiter::new(EXCHANGES_PER_SECOND, EXCHANGE_BURST),
+            exchanged_tokens: UserRateLimiter::new(EXCHANGED_TOKENS_PER_SECOND, EXCHANGED_TOKEN_BURST),
             identity_locks: KeyedSemaphore::default(),
             group_locks: KeyedSemaphore::default(),
             session_locks: KeyedSemaphore::default(),

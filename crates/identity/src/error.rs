@@ -125,7 +125,7 @@ pub enum Error {
     // These concern the exchange of a code.
     #[error("this grant type is not allowed")]
     GrantTypeNotAllowed,
-    #[error("grant_type must be authorization_code, refresh_token or that of a device")]
+    #[error("grant_type must be authorization_code, refresh_token, that of a device or that of a token exchange")]
     UnsupportedGrantType,
     #[error("code is missing")]
     MissingCode,
@@ -184,6 +184,36 @@ pub enum Error {
     #[error("the code has not been approved yet")]
     PollingTooFast,
 
+    // These concern a token exchange.
+    #[error("the subject token is not valid: {0}")]
+    InvalidSubjectToken(InvalidToken),
+    /// The token is valid, but may not be exchanged for what is asked.
+    #[error("{0}")]
+    ExchangeRefused(&'static str),
+    #[error(
+        "a ClusterRole in the scope does not exist, or has only wildcard rules, which a child token does not follow"
+    )]
+    RoleCoversNothing,
+    #[error("the ID token {0}")]
+    InvalidIdToken(&'static str),
+    /// The values that a rule asks for are not a stranger's to learn.
+    #[error("no rule in spec.workloadIdentities admits this ID token; the audit log says which claim does not match")]
+    ClaimMismatch,
+    #[error("the rule's user name is a person's, or was; an administrator must give the rule another")]
+    WorkloadNameTaken,
+
+    // These concern a hub and its members.
+    #[error("that cluster is not a member of this hub")]
+    UnknownTarget,
+    #[error("the hub knows no member with this credential")]
+    UnknownMember,
+    #[error("the hub has removed this member")]
+    MemberRemoved,
+    #[error("the invitation has been used, has expired or was replaced; make another with `portcullis cluster invite`")]
+    InvalidClusterInvitation,
+    #[error("the ticket has expired or been used, is for another cluster, or its session has ended")]
+    InvalidTicket,
+
     // These concern a token that is presented.
     #[error("the token was issued to another client")]
     TokenOfAnotherClient,
@@ -234,6 +264,10 @@ pub enum Limit {
     OwnChanges,
     #[error("you have listed grants too often")]
     GrantLists,
+    #[error("too many tokens are being exchanged")]
+    Exchanges,
+    #[error("this member calls the hub too often")]
+    MemberCalls,
 }
 
 /// Rounds up, so that a caller who waits this long is let in.
@@ -262,6 +296,13 @@ impl Error {
             | Self::EnrolmentExpired
             | Self::NotFound(_)
             | Self::Conflict(_)
+            | Self::InvalidSubjectToken(_)
+            | Self::ExchangeRefused(_)
+            | Self::InvalidIdToken(_)
+            | Self::ClaimMismatch
+            | Self::WorkloadNameTaken
+            | Self::InvalidClusterInvitation
+            | Self::InvalidTicket
             | Self::NoTokenInfo => ErrorCode::InvalidRequest,
 
             Self::LoginEnded
@@ -282,6 +323,7 @@ impl Error {
             // OpenShift answers an invalid code in this way too, where RFC 6749 has `invalid_grant`.
             Self::InvalidCode
             | Self::UnknownClient
+            | Self::UnknownMember
             | Self::WrongClientCredentials
             | Self::DeviceFlowForServiceAccount
             | Self::TokenOfAnotherClient
@@ -322,7 +364,9 @@ impl Error {
             // These are OpenShift's codes, where RFC 6749 has `invalid_request`.
             Self::MissingClientId | Self::ServiceAccountWithoutRedirectUri { .. } => ErrorCode::ServerError,
 
-            Self::InvalidScope(_) | Self::SessionCannotGainScopes => ErrorCode::InvalidScope,
+            Self::InvalidScope(_) | Self::SessionCannotGainScopes | Self::RoleCoversNothing => ErrorCode::InvalidScope,
+            Self::UnknownTarget => ErrorCode::InvalidTarget,
+            Self::MemberRemoved => ErrorCode::MemberRemoved,
             Self::RateLimited { .. } | Self::PollingTooFast => ErrorCode::SlowDown,
             Self::UnsupportedResponseType => ErrorCode::UnsupportedResponseType,
             Self::UnsupportedGrantType => ErrorCode::UnsupportedGrantType,
@@ -353,6 +397,9 @@ impl Error {
             Self::RateLimited { limit: Limit::WrongPasswords | Limit::WrongCodes, .. } => {
                 (Event::Login, Decision::Deny(Reason::Throttled))
             }
+            Self::InvalidIdToken(_) => (Event::Login, Decision::Deny(Reason::InvalidIdToken)),
+            Self::ClaimMismatch => (Event::Login, Decision::Deny(Reason::ClaimMismatch)),
+            Self::WorkloadNameTaken => (Event::Login, Decision::Deny(Reason::Code(ErrorCode::MappingClaimError))),
             Self::ProviderRefused { .. } => (Event::Login, Decision::Deny(Reason::ProviderDenied)),
             Self::LoginDenied(denial) => (Event::Login, Decision::Deny(denial.audit_reason())),
             Self::ProviderUnavailable(_) => (Event::Login, Decision::Error(Reason::ProviderUnavailable)),

@@ -19,6 +19,10 @@ pub enum ErrorCode {
     AuthorizationPending,
     SlowDown,
     ExpiredToken,
+    // RFC 8693 defines this for a token exchange.
+    InvalidTarget,
+    // A hub tells a member that it has been removed with this.
+    MemberRemoved,
     // OpenID Connect defines this.
     LoginRequired,
     // These are OpenShift's own.
@@ -43,6 +47,8 @@ impl ErrorCode {
             Self::AuthorizationPending => "authorization_pending",
             Self::SlowDown => "slow_down",
             Self::ExpiredToken => "expired_token",
+            Self::InvalidTarget => "invalid_target",
+            Self::MemberRemoved => "member_removed",
             Self::LoginRequired => "login_required",
             Self::MappingClaimError => "mapping_claim_error",
             Self::MappingLookupError => "mapping_lookup_error",

@@ -42,6 +42,22 @@ pub enum InvalidToken {
     NotForCluster,
     #[error("the cluster's built-in login is turned off")]
     StoodDown,
+    #[error("the token that this one was made from has ended")]
+    ParentEnded,
+    #[error("the workload's rule has been removed or changed")]
+    RuleRemoved,
+    #[error("the workload's user name is a person's")]
+    NameTaken,
+    #[error("this cluster is no longer a member of the hub that the token came from")]
+    LinkEnded,
+    #[error("the session has ended at the hub")]
+    HubSessionEnded,
+    /// The token is kept, and works again once the hub answers.
+    #[error("this cluster has lost its hub, and refuses the hub's people until that is back")]
+    HubLost,
+    /// A review turns this into an outage, because the answer is on its way.
+    #[error("the hub has not yet been asked about the token")]
+    HubNotAsked,
 }
 
 impl From<Ending> for InvalidToken {

@@ -15,6 +15,8 @@
 //! | What may a person change for themselves? | [`account`], [`invitation`] |
 //! | What may an admin or an approver do? | [`people`], [`access`], each with a [`Caller`] |
 //! | Who did what? | [`audit`], [`history`] |
+//! | How does a job or a script get a token? | [`exchange`] |
+//! | How does one login serve many clusters? | [`hub`] and [`member`], which [`clusters`] links |
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
@@ -29,6 +31,7 @@ mod caller;
 mod chosen_passwords;
 pub mod clients;
 pub mod cluster;
+pub mod clusters;
 pub mod consent;
 pub mod console_session;
 mod context;
@@ -37,17 +40,20 @@ mod denial;
 mod ending;
 mod error;
 mod error_code;
+pub mod exchange;
 pub mod factors;
 pub mod grant;
 pub mod groups;
 mod guessing;
 pub mod history;
 mod history_buffer;
+pub mod hub;
 mod invalid_token;
 pub mod invitation;
 pub mod limits;
 pub mod login;
 mod mapping_fault;
+pub mod member;
 pub mod openid;
 mod outage;
 pub mod people;
@@ -63,10 +69,11 @@ pub mod testing;
 mod text;
 mod token_uses;
 mod user_state;
+mod workloads;
 
 pub use caller::{Caller, Right};
 pub use context::Context;
-pub use core::Core;
+pub use core::{Core, Peers};
 pub use denial::Denial;
 pub use error::{Error, Limit};
 pub use error_code::ErrorCode;

@@ -40,6 +40,10 @@ pub enum MappingFault {
     )]
     Reserved { user: String },
     #[error(
+        "The name {user:?} is a workload's. An administrator can give its rule in spec.workloadIdentities another."
+    )]
+    Workload { user: String },
+    #[error(
         "Identity {identity:?} was made for another directory entry, or at another server, so its User {user:?} may be \
          someone else. If it is yours, an administrator can run: oc annotate identity {} {}-; otherwise: \
          portcullis user remove {2}; portcullis user release {2}",
@@ -53,9 +57,11 @@ pub enum MappingFault {
 impl MappingFault {
     pub fn code(&self) -> ErrorCode {
         match self {
-            Self::Taken { .. } | Self::InPasswordFile { .. } | Self::Reserved { .. } | Self::Reissued { .. } => {
-                ErrorCode::MappingClaimError
-            }
+            Self::Taken { .. }
+            | Self::Workload { .. }
+            | Self::InPasswordFile { .. }
+            | Self::Reserved { .. }
+            | Self::Reissued { .. } => ErrorCode::MappingClaimError,
             Self::Leftover { .. } | Self::Unmapped { .. } | Self::Unknown { .. } | Self::Unnameable => {
                 ErrorCode::MappingLookupError
             }

@@ -3,7 +3,7 @@
 use crate::accounts::email::Email;
 use crate::context::Context;
 use crate::error::Error;
-use crate::groups::{active_grants, groups_of_token};
+use crate::groups::{first_end_of_grant, groups_of_token};
 use crate::outage::Outage;
 use crate::refusal::Refusal;
 use crate::review::validate_text;
@@ -85,8 +85,8 @@ pub(crate) fn id_token(
     let (_, signer) = newest_in_use.or(signers.first()).ok_or(Outage::Unconfigured)?;
     let lifetime = if token.expires_in > 0 { token.expires_in.min(ID_TOKEN_SECONDS) } else { ID_TOKEN_SECONDS };
     // Its groups must not outlast the grants that they came from.
-    let grants = active_grants(&*context.store().index()?, &token.user_name, &token.user_uid, now);
-    let expires_at = grants.iter().map(|grant| grant.last_second()).fold(now + lifetime, i64::min);
+    let grant_ends_at = first_end_of_grant(context, &*context.store().index()?, token);
+    let expires_at = grant_ends_at.into_iter().fold(now + lifetime, i64::min);
     let claims = IdTokenClaims {
         iss: context.settings.issuer(),
         aud: &token.client_name,
@@ -117,7 +117,7 @@ fn user_claims(context: &Context, token: &OAuthAccessToken) -> Result<UserClaims
     Ok(UserClaims {
         sub: subject(token).to_owned(),
         preferred_username: token.user_name.clone(),
-        groups: groups_of_token(&index, &context.settings, token, context.now()),
+        groups: groups_of_token(context, &index, token),
         name: user.map(|user| user.full_name.clone()).filter(|name| !name.is_empty() && is_in_scope(scope::PROFILE)),
         email,
         email_verified,

@@ -14,6 +14,10 @@ pub enum Outage {
     Provider(#[from] ProviderError),
     #[error("identity provider {0:?} cannot be used just now")]
     ProviderDown(String),
+    #[error("this cluster's hub cannot be asked just now")]
+    Hub,
+    #[error("the keys of the ID token's issuer cannot be fetched just now")]
+    WorkloadIssuerDown,
     #[error("too many unknown tokens are being looked up")]
     TooManyLookups,
     #[error("too many requests of this kind are being made")]
@@ -51,6 +55,8 @@ impl Outage {
             Self::Unconfigured
             | Self::Provider(_)
             | Self::ProviderDown(_)
+            | Self::Hub
+            | Self::WorkloadIssuerDown
             | Self::TooManyLookups
             | Self::TooManyRequests
             | Self::Store(StoreError::Stale | StoreError::Overloaded | StoreError::TooManyTokens) => false,

@@ -1,18 +1,21 @@
 //! One bundle of configuration, made ready for use.
 
 use crate::provider::{LoginProvider, LogsInAs, ProviderHistory};
+use crate::workloads::Workload;
 use jiff::Timestamp;
 use portcullis_api::access_settings::{Access, Mfa};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::installation::Attachment;
 use portcullis_api::provider::{self, Egress, MappingMethod, ProviderSettings};
 use portcullis_api::well_known::{KUBEADMIN, KUBEADMIN_USER};
+use portcullis_pki::Trust;
+use portcullis_pki::certificate::{from_pem, to_pem};
 use portcullis_pki::seal::Sealer;
 use portcullis_pki::signing::Signer;
 use portcullis_pki::token::sha256_base64url;
 use portcullis_providers::Provider;
 use portcullis_store::ProviderAnnotation;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Builds a provider from its settings, without making a request.
 pub type ProviderFactory<'a> = &'a dyn Fn(&ProviderSettings, &Egress) -> Box<dyn Provider>;
@@ -22,7 +25,7 @@ pub struct Settings {
     pub name: String,
     /// Seconds since the epoch.
     pub(crate) published_at: i64,
-    /// Its providers, sealing key and signing keys have been moved to the fields below.
+    /// Its providers, keys and rules for workloads have been moved to the fields below.
     pub bundle: Bundle,
     pub providers: Vec<Arc<LoginProvider>>,
     pub(crate) history: ProviderHistory,
@@ -34,6 +37,9 @@ pub struct Settings {
     pub(crate) sealer: Sealer,
     /// These open TOTP secrets that were sealed before the key was replaced, and nothing else.
     pub(crate) previous_sealers: Vec<Sealer>,
+    /// The bundle's rules for workloads, each with its fingerprint.
+    pub(crate) workloads: Vec<Workload>,
+    public_authority: OnceLock<String>,
 }
 
 impl Settings {
@@ -74,7 +80,20 @@ impl Settings {
         let sealer = Sealer::new(std::mem::take(&mut bundle.sealing_key).expose())?;
         let previous_keys = std::mem::take(&mut bundle.previous_sealing_keys);
         let previous_sealers = previous_keys.iter().filter_map(|key| Sealer::new(key.expose()).ok()).collect();
-        Ok(Self { name, published_at, bundle, providers, history, group_providers, signers, sealer, previous_sealers })
+        let workloads = std::mem::take(&mut bundle.workload_rules).into_iter().map(Workload::new).collect();
+        Ok(Self {
+            name,
+            published_at,
+            bundle,
+            providers,
+            history,
+            group_providers,
+            signers,
+            sealer,
+            previous_sealers,
+            workloads,
+            public_authority: OnceLock::new(),
+        })
     }
 
     pub fn provider(&self, name: &str) -> Option<&LoginProvider> {
@@ -95,6 +114,16 @@ impl Settings {
 
     pub fn issuer(&self) -> &str {
         &self.bundle.installation.issuer
+    }
+
+    /// What verifies the issuer and the gateway, in PEM. It is empty if the system's authorities do, because a public
+    /// authority changes its intermediates without notice.
+    pub(crate) fn public_authority(&self, now: Timestamp) -> &str {
+        self.public_authority.get_or_init(|| match &self.bundle.public_certificate {
+            None => self.bundle.authority.clone(),
+            Some(public) if Trust::system().signs(&public.chain, now) => String::new(),
+            Some(public) => to_pem(from_pem(&public.chain).unwrap_or_default().pop().as_slice()),
+        })
     }
 
     pub fn mfa(&self) -> &Mfa {

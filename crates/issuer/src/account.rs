@@ -1,4 +1,4 @@
-//! `/account`: what `portcullis whoami`, `passwd` and `mfa` call, with the person's token.
+//! `/account`: what `portcullis login`, `whoami`, `passwd` and `mfa` call, with the person's token.
 
 use crate::request::Request;
 use crate::response::or_json_error;
@@ -7,9 +7,11 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use portcullis_api::account as paths;
+use portcullis_api::clusters::MEMBERS_PATH;
 use portcullis_identity::Refusal;
 use portcullis_identity::account::Session;
 use portcullis_identity::factors::Confirmation;
+use portcullis_identity::hub;
 use portcullis_replica::headers::credentials;
 use serde_json::json;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 pub(crate) fn routes() -> Router<Arc<Issuer>> {
     Router::new()
         .route(paths::ACCOUNT_PATH, get(describe))
+        .route(MEMBERS_PATH, get(members))
         .route(paths::PASSWORD_PATH, post(change_password))
         .route(paths::TOTP_PATH, post(offer_totp))
         .route(paths::TOTP_CONFIRM_PATH, post(confirm_totp))
@@ -30,6 +33,11 @@ async fn session(request: &Request) -> Result<Session, Refusal> {
 
 async fn describe(request: Request) -> Response {
     or_json_error(session(&request).await.and_then(|session| session.describe()).map(Json))
+}
+
+async fn members(request: Request) -> Response {
+    let token = credentials(&request.headers, "Bearer").unwrap_or_default();
+    or_json_error(hub::member_addresses(&request.context, token).await.map(Json))
 }
 
 async fn change_password(request: Request) -> Response {

@@ -2,6 +2,7 @@
 
 use crate::authenticate::authenticate;
 use crate::authorize_params::AuthorizeParams;
+use crate::hub_login;
 use crate::request::Request;
 use crate::response::found;
 use crate::{consent, cookies, device, provider_choice, second_step, uncancelled};
@@ -13,6 +14,7 @@ use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_identity::authorization::ClientRedirect;
 use portcullis_identity::grant::{self, Authorized};
 use portcullis_identity::login::{self, LoginStep};
+use portcullis_identity::member;
 use portcullis_identity::{Error, LoginProvider, Refusal};
 use portcullis_replica::Params;
 use portcullis_replica::headers::credentials;
@@ -25,15 +27,20 @@ const WRONG_CREDENTIALS: &str = "Wrong name, password or code. If you have a sec
 const NEEDS_BROWSER: &str =
     "Your second factor cannot be given through this proxy. Log in with oc login --web, or portcullis login --browser.";
 
-/// Devices are approved here too, since this is the one path that a front proxy passes on.
+/// Devices and members' logins come here too, since this is the one path that a front proxy passes on.
 pub(crate) async fn handle(request: Request) -> Response {
     if request.form.has(second_step::FIELD) {
         return uncancelled::run(async move { request.respond(second_step::submit(&request).await) }).await;
     }
     let params = AuthorizeParams(request.query.clone().joined(request.form.clone()));
-    let is_for_device = params.0.get("user_code").is_some() && params.0.get("client_id").is_none();
-    let outcome =
-        if is_for_device { device::approve(&request, &params).await } else { authorize(&request, &params).await };
+    let lacks_client_for = |name| params.0.get(name).is_some() && params.0.get("client_id").is_none();
+    let outcome = if lacks_client_for("user_code") {
+        device::approve(&request, &params).await
+    } else if lacks_client_for("member") {
+        hub_login::authorize(&request, &params).await
+    } else {
+        authorize(&request, &params).await
+    };
     request.respond(outcome)
 }
 
@@ -124,7 +131,8 @@ async fn challenge(
         return Ok(found(url.as_str()));
     }
     if !login::takes_passwords(&request.context, &providers).await? {
-        let refusal = request.refuse(if providers.is_empty() { Error::NoProviders } else { Error::NoPasswordProvider });
+        let has_no_login = providers.is_empty() && member::hub_url(&request.context).is_none();
+        let refusal = request.refuse(if has_no_login { Error::NoProviders } else { Error::NoPasswordProvider });
         let token_page = [(header::LINK, r#"<../oauth/token/request>; rel="related""#)];
         return Ok((token_page, unauthorized_with_warning(&refusal)).into_response());
     }

@@ -1,5 +1,6 @@
 //! The parameters of `/oauth/authorize`. The login and consent pages carry them along as `then`, and return with them.
 
+use crate::hub_login;
 use crate::request::Request;
 use portcullis_api::well_known::AUTHORIZE_PATH;
 use portcullis_identity::authorization::{AuthorizationRequest, ClientRedirect, Parameters};
@@ -45,7 +46,7 @@ impl AuthorizeParams {
 
     /// The provider that `idp` names, if it is given.
     pub fn chosen_provider<'a>(&self, request: &'a Request) -> Result<Option<&'a LoginProvider>, Refusal> {
-        let Some(name) = self.0.get("idp") else { return Ok(None) };
+        let Some(name) = self.0.get("idp").filter(|name| *name != hub_login::IDP) else { return Ok(None) };
         request.settings().provider(name).map(Some).ok_or_else(|| request.refuse(Error::UnknownProvider("idp")))
     }
 

@@ -6,7 +6,7 @@ use portcullis_api::Secret;
 use portcullis_identity::Refusal;
 use portcullis_identity::clients::{self, AuthenticatedClient};
 
-pub(crate) const PARAMETERS: [&str; 10] = [
+pub(crate) const PARAMETERS: [&str; 18] = [
     "grant_type",
     "code",
     "redirect_uri",
@@ -17,6 +17,14 @@ pub(crate) const PARAMETERS: [&str; 10] = [
     "device_code",
     "scope",
     "token",
+    "subject_token",
+    "subject_token_type",
+    "requested_token_type",
+    "actor_token",
+    "audience",
+    "resource",
+    "expires_in",
+    "name",
 ];
 
 pub(crate) async fn authenticate_client(request: &Request) -> Result<AuthenticatedClient, Refusal> {

@@ -7,7 +7,9 @@ use axum::Json;
 use axum::response::Response;
 use http::header;
 use portcullis_api::scope::{OPENID_SCOPES, USER_SCOPES};
+use portcullis_api::token_exchange;
 use portcullis_api::well_known::oauth_metadata;
+use portcullis_identity::member;
 use portcullis_identity::{Error, openid};
 use portcullis_pki::signing::ALGORITHM;
 use portcullis_replica::headers::credentials;
@@ -40,13 +42,15 @@ pub(crate) async fn configuration(request: Request) -> Json<Value> {
         "revocation_endpoint": url(paths::REVOKE),
         "introspection_endpoint": url(paths::INTROSPECT),
         "scopes_supported": ([OPENID_SCOPES, USER_SCOPES].concat()),
-        "grant_types_supported": ["authorization_code", "implicit", "refresh_token", device::GRANT_TYPE],
+        "grant_types_supported": ["authorization_code", "implicit", "refresh_token", device::GRANT_TYPE, token_exchange::GRANT_TYPE],
         "subject_types_supported": ["public"],
         "id_token_signing_alg_values_supported": [ALGORITHM],
         "token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post", "none"],
         "claims_supported": CLAIMS,
         "request_uri_parameter_supported": false,
         "kubernetes_server": request.settings().bundle.installation.gateway,
+        // A merge drops this if it is null.
+        "portcullis_hub": member::hub_url(&request.context),
     });
     let mut document = oauth_metadata(issuer);
     json_patch::merge(&mut document, &additions);

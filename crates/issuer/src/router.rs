@@ -3,11 +3,13 @@
 use crate::state::Issuer;
 use crate::{account, invitation, passkeys, provider_trial, revocation, token, token_pages, uncancelled};
 use crate::{authorize, callback, consent, console, device, login_form, logout, openid, pages, paths};
+use crate::{hub_login, link};
 use axum::Router;
 use axum::middleware::{from_fn, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
 use http::{HeaderValue, header};
+use portcullis_api::link::CALLBACK_PATH;
 use portcullis_api::provider_trial::TRIAL_PATH;
 use portcullis_api::well_known as known;
 use portcullis_replica::Status;
@@ -60,6 +62,8 @@ pub fn router(issuer: Arc<Issuer>, health_routes: Router) -> Router {
         .route("/login/{provider}", get(login_form::get).post(login_form::post))
         .route("/logout", post(logout::post))
         .route(paths::PASSKEY_LOGIN, get(passkeys::get).post(passkeys::post))
+        .route(CALLBACK_PATH, get(hub_login::callback))
+        .merge(link::routes())
         .merge(changing_routes)
         .route(
             "/assets/passkey.js",

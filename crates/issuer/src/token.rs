@@ -7,6 +7,8 @@ use crate::response::{json_error, or_json_error};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
+use portcullis_api::token_exchange;
+use portcullis_identity::exchange;
 use portcullis_identity::grant::{self, CodeExchange, TokenResponse};
 use portcullis_identity::{Error, Refusal};
 use portcullis_replica::headers::credentials;
@@ -29,11 +31,11 @@ pub(crate) async fn post(mut request: Request) -> Response {
     }
     let context = request.context.clone();
     // A client that hangs up must not stop a refresh between the provider's rotation and our write.
-    let task = tokio::spawn(async move { or_json_error(exchange(&request).await.map(Json)) });
+    let task = tokio::spawn(async move { or_json_error(grant_for(&request).await.map(Json)) });
     task.await.unwrap_or_else(|_| json_error(&context.refuse(Error::Interrupted)))
 }
 
-async fn exchange(request: &Request) -> Result<TokenResponse, Refusal> {
+async fn grant_for(request: &Request) -> Result<TokenResponse, Refusal> {
     let Request { context, form, .. } = request;
     match form.text("grant_type") {
         "authorization_code" => {
@@ -52,6 +54,20 @@ async fn exchange(request: &Request) -> Result<TokenResponse, Refusal> {
         }
         device::GRANT_TYPE => {
             grant::device::poll(context, &authenticate_client(request).await?, form.text("device_code")).await
+        }
+        token_exchange::GRANT_TYPE => {
+            let parameters = exchange::Parameters {
+                subject_token: form.text("subject_token"),
+                subject_token_type: form.text("subject_token_type"),
+                requested_token_type: form.text("requested_token_type"),
+                actor_token: form.text("actor_token"),
+                audience: form.text("audience"),
+                resource: form.text("resource"),
+                scope: form.text("scope"),
+                expires_in: form.text("expires_in"),
+                purpose: form.text("name"),
+            };
+            exchange::exchange(context, &authenticate_client(request).await?, parameters).await
         }
         "password" | "client_credentials" => Err(request.refuse(Error::GrantTypeNotAllowed)),
         _ => Err(request.refuse(Error::UnsupportedGrantType)),

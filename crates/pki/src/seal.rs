@@ -44,6 +44,10 @@ pub enum Purpose {
     TotpSecret,
     /// The address at which a browser tries a provider.
     ProviderTrial,
+    /// What a hub gives a person for one member, and the handle of that session.
+    Ticket,
+    /// What a member derives for its hub: its credential, and the `state` of a browser's login there.
+    Link,
 }
 
 impl Purpose {
@@ -64,6 +68,8 @@ impl Purpose {
             Self::PasskeyChallenge => "passkey-challenge/1",
             Self::TotpSecret => "totp-secret/1",
             Self::ProviderTrial => "provider-trial/1",
+            Self::Ticket => "ticket/1",
+            Self::Link => "link/1",
         }
     }
 }

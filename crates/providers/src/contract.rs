@@ -6,6 +6,8 @@
 use crate::password_file::PasswordFile;
 use futures::future::BoxFuture;
 use portcullis_api::Secret;
+use portcullis_api::provider::Egress;
+use portcullis_api::workload_identity::WorkloadRule;
 use rustls::pki_types::CertificateDer;
 use std::sync::OnceLock;
 use url::Url;
@@ -206,4 +208,10 @@ pub trait FrontProxy: Send + Sync {
 
     /// Like [`FrontProxy::login_url`], for a client that expects a `WWW-Authenticate` challenge.
     fn challenge_url(&self, authorize: &Url) -> Option<Url>;
+}
+
+/// Checks the signature of a job's ID token against the keys of a rule's issuer.
+pub trait WorkloadVerifier: Send + Sync {
+    /// Returns false if the token is malformed, or none of the keys has signed it. It checks no claim.
+    fn is_signed<'a>(&'a self, token: &'a str, rule: &'a WorkloadRule, egress: &'a Egress) -> Pending<'a, bool>;
 }

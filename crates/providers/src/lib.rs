@@ -17,8 +17,9 @@ mod text;
 pub use contract::{
     Account, Credentials, Directory, FrontProxy, KnownAccount, LocalAccounts, Lookup, MAX_RENEWAL_BYTES,
     PasswordProvider, Pending, Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
+    WorkloadVerifier,
 };
 pub use hash_pool::HashPool;
 #[cfg(feature = "remote")]
-pub use remote::{provider, require_limited_audience, trust_and_proxy, validate};
+pub use remote::{WorkloadKeys, provider, require_limited_audience, trust_and_proxy, validate};
 pub use text::saved_text;

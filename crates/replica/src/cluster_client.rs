@@ -2,11 +2,18 @@
 
 use crate::status::Status;
 use futures::AsyncReadExt;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use k8s_openapi::api::authentication::v1::TokenReviewSpec;
 use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use kube::api::{Api, ListParams};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
+use kube::runtime::watcher;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use portcullis_api::installation::MemberStatus;
+use portcullis_api::kinds::ApiKind;
+use portcullis_api::well_known::CLUSTER;
 use portcullis_api::well_known::USER_API;
 use portcullis_api::{bundle, kinds};
 use portcullis_identity::Outage;
@@ -173,6 +180,41 @@ impl Cluster for ClusterClient {
                 groups: binding.groups().map(str::to_owned).collect(),
             };
             Ok(bindings.into_iter().map(summarise).collect())
+        })
+    }
+
+    fn role_binding_changes(&self) -> BoxStream<'_, ()> {
+        let changes_of = |kind: ApiKind| {
+            let version = GroupVersionKind::gvk(kind.group, kind.version(), kind.kind);
+            let resource = ApiResource::from_gvk_with_plural(&version, kind.plural);
+            let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(self.client.clone(), &resource);
+            watcher(api, watcher::Config::default()).filter_map(async |event| match event {
+                Ok(watcher::Event::Init | watcher::Event::InitApply(_)) => None,
+                Ok(_) => Some(()),
+                Err(error) => {
+                    tracing::debug!(%error, "role bindings cannot be watched");
+                    tokio::time::sleep(DEADLINE).await;
+                    None
+                }
+            })
+        };
+        futures::stream::select(changes_of(kinds::ROLE_BINDING), changes_of(kinds::CLUSTER_ROLE_BINDING)).boxed()
+    }
+
+    fn role_covers_anything<'a>(&'a self, role: &'a str) -> Pending<'a, bool> {
+        let names_one = |list: &[String]| list.iter().any(|item| item != "*");
+        let is_followed = move |rule: &PolicyRule| {
+            let lists = [Some(&rule.verbs), rule.api_groups.as_ref(), rule.resources.as_ref()];
+            lists.into_iter().all(|list| list.is_some_and(|list| names_one(list)))
+        };
+        Box::pin(async move { Ok(self.cluster_role_rules(role).await?.iter().any(is_followed)) })
+    }
+
+    fn member_statuses(&self) -> Pending<'_, Vec<MemberStatus>> {
+        Box::pin(async move {
+            let object = self.get(&format!("{}/{CLUSTER}", kinds::PORTCULLIS.path("")), DEADLINE).await?;
+            let members = object.as_ref().and_then(|object| object.pointer("/status/members"));
+            Ok(members.and_then(|members| Vec::deserialize(members).ok()).unwrap_or_default())
         })
     }
 

@@ -12,6 +12,7 @@ use portcullis_api::replica::{ReplicaStatus, STATUS_PATH, StorageFault};
 use portcullis_gateway::Gateway;
 use portcullis_identity::groups::describe_ignored_claims;
 use portcullis_identity::review::is_canary;
+use portcullis_identity::{hub, member};
 use portcullis_replica::headers::credentials;
 use portcullis_replica::{Replica, RequestAttributes, Status, authn, authz};
 use prometheus::{TEXT_FORMAT, TextEncoder};
@@ -78,6 +79,8 @@ async fn status(State(health): State<Arc<Health>>, headers: HeaderMap) -> Json<R
         status.providers_down =
             settings.providers.iter().filter_map(|provider| Some((provider.name.clone(), provider.fault()?))).collect();
         status.ignored_claims = describe_ignored_claims(&settings, &replica.core.store.last_known_index());
+        status.members = hub::members_heard(&replica.core);
+        status.hub = member::status(&replica.core);
     }
     Json(status)
 }

@@ -7,6 +7,7 @@ mod bundles;
 mod chat;
 mod health;
 mod http2;
+mod hub_client;
 mod listener;
 mod metrics;
 mod serve;

@@ -3,6 +3,7 @@
 use crate::bundles::BundleFollower;
 use crate::chat::Courier;
 use crate::health::Health;
+use crate::hub_client::HubClient;
 use crate::listener::{self, Limits, Listener};
 use crate::storage_probe;
 use crate::telemetry::ReplicaTelemetry;
@@ -10,11 +11,13 @@ use crate::timeouts::{DRAIN, LAST_WRITE};
 use portcullis_api::process_settings::ProcessSettings;
 use portcullis_clock::Clock;
 use portcullis_gateway::Gateway;
+use portcullis_identity::Peers;
 use portcullis_identity::{Core, background, history, recheck, review};
 use portcullis_issuer::{ClusterApi, Issuer};
 use portcullis_pki::Trust;
 use portcullis_pki::tls::ListenerKind;
 use portcullis_providers::HashPool;
+use portcullis_providers::WorkloadKeys;
 use portcullis_replica::{BundleSource, ClusterClient, Replica};
 use portcullis_store::ClusterBackend;
 use std::net::SocketAddr;
@@ -66,7 +69,12 @@ pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Res
     let cluster = Arc::new(ClusterClient::new(client, source.clone()));
     let (telemetry, courier) = ReplicaTelemetry::new()?;
     let telemetry = Arc::new(telemetry);
-    let core = Arc::new(Core::new(backend.clone(), cluster.clone(), telemetry.clone(), clock));
+    let peers = Peers {
+        cluster: cluster.clone(),
+        workload_issuers: Arc::new(WorkloadKeys::default()),
+        hub: Arc::new(HubClient::default()),
+    };
+    let core = Arc::new(Core::new(backend.clone(), peers, telemetry.clone(), clock));
     let replica = Arc::new(Replica::new(core.clone(), cluster));
     let api_groups = portcullis_apiserver::router(replica.clone());
     let gateway = Arc::new(Gateway::new(replica.clone(), &cluster_trust)?.with_api_groups(api_groups.clone()));

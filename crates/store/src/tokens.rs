@@ -152,6 +152,10 @@ impl Tokens {
         self.by_user.values().flat_map(|of_user| &of_user.outlines).map(|(outline, _)| outline)
     }
 
+    pub fn outlines_of(&self, user: &str) -> &[(Arc<OAuthAccessToken>, usize)] {
+        self.by_user.get(user).map_or(&[], |of_user| &of_user.outlines)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Arc<IndexedToken>> {
         self.by_name.get(name).map(|entry| &entry.0)
     }

@@ -46,5 +46,6 @@ pub(super) fn explain(reason: Withheld) -> &'static str {
         Withheld::AccountInUse => "the account is in use here",
         Withheld::Lifted => "it was lifted here",
         Withheld::GrantGone => "it has ended here",
+        Withheld::MemberKnown => "this hub has its own record of the member",
     }
 }

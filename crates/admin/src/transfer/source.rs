@@ -3,6 +3,7 @@
 use super::report::{Outcome, Report};
 use super::settings::SettingRef;
 use jiff::Timestamp;
+use portcullis_api::clusters::HUB_USER_PREFIX;
 use portcullis_api::kinds::ApiKind;
 use portcullis_api::user::User;
 use portcullis_api::well_known::{KUBEADMIN_USER, OAUTH_API, USER_API};
@@ -44,9 +45,12 @@ pub(super) struct Source {
     pub report: Report,
 }
 
-/// A recheck round belongs to the replicas that ran it, so it is neither exported nor imported.
+/// A recheck round belongs to the replicas that ran it. A link to a hub belongs to one cluster, and a copy could pose as
+/// that member. So neither is exported or imported, and nor is what a workload or a hub's person holds.
 pub(super) fn is_transferable(object: &Object) -> bool {
-    object.kind() != Kind::RecheckRound
+    let is_outsiders = matches!(object, Object::OAuthAccessToken(token) if token.outsider().is_some())
+        || object.parties().is_some_and(|parties| parties.user.starts_with(HUB_USER_PREFIX));
+    !matches!(object.kind(), Kind::RecheckRound | Kind::HubLink) && !is_outsiders
 }
 
 const GIVEN_TWICE: &str = "it is given twice, and the two differ";

@@ -262,6 +262,10 @@ identity-mapping:
   why: Each Identity must name a User that exists, with that User's UID, and the User must list the Identity.
 - use: confirm-login
 
+cluster-link:
+- confirm: portcullis cluster list
+  why: Each link should be connected.
+
 identity-provider-config:
 - use: edit-providers
   why: Check the provider's address, credentials and CA.

@@ -269,6 +269,13 @@ impl Cause {
                 outage: "The provider accepts a person, but their Identity cannot be mapped to a User.",
                 partial: None,
             },
+            ClusterLink => Description {
+                id: "cluster-link",
+                detail: "cluster-link",
+                component: Component::Providers,
+                outage: "This member has lost its hub, so the hub's people cannot log in.",
+                partial: Some("A link between a hub and a member is down."),
+            },
             IdentityProvider => Description {
                 id: "identity-provider-config",
                 detail: "identity-provider-config",

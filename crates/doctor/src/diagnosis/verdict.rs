@@ -9,6 +9,7 @@ use crate::quote::Quote;
 use crate::report::{Quotation, Report, Unrecognised, Verdict, Warning};
 use crate::reporter::Reporter;
 use crate::values::Values;
+use portcullis_api::clusters::MemberState;
 use portcullis_health::LoginState;
 use portcullis_health::remedy::Step;
 
@@ -34,6 +35,11 @@ fn report(evidence: &Evidence, why_stale: Option<&str>) -> Report {
     } else {
         Verdict::Unknown
     };
+    let member_state = |(name, &is_disconnected): (&String, &bool)| match (why_stale, is_disconnected) {
+        (Some(_), _) => (name.clone(), MemberState::Unknown),
+        (None, true) => (name.clone(), MemberState::Disconnected),
+        (None, false) => (name.clone(), MemberState::Connected),
+    };
     Report {
         verdict,
         causes: ranking.roots.iter().map(|root| entry::current(evidence, root.candidate, &root.symptoms)).collect(),
@@ -41,6 +47,7 @@ fn report(evidence: &Evidence, why_stale: Option<&str>) -> Report {
         warnings: warnings(evidence, &ranking, why_stale),
         cleared: candidates.cleared.iter().map(|candidate| entry::cleared(evidence, candidate)).collect(),
         next: if verdict == Verdict::Unknown { steps_to_learn_more(evidence, why_stale.is_some()) } else { Vec::new() },
+        members: evidence.member_is_disconnected.iter().map(member_state).collect(),
         warning_causes: ranking.warnings.iter().map(|candidate| candidate.cause).collect(),
         captured_at: evidence.times.captured_at(),
         portcullis_state: evidence.portcullis_state.clone(),

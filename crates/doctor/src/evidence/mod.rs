@@ -67,6 +67,8 @@ pub struct Evidence {
     pub(crate) platform: Platform,
     /// What `wait` and the console would make of Portcullis's status, if the input has that status.
     pub(crate) portcullis_state: Option<LoginState>,
+    /// A hub's members, each with whether any status has said that it is disconnected.
+    pub(crate) member_is_disconnected: BTreeMap<String, bool>,
 }
 
 impl Evidence {

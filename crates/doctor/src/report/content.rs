@@ -4,10 +4,12 @@ use crate::cause::Cause;
 use crate::quote::Quote;
 use crate::redaction::redact;
 use jiff::Timestamp;
+use portcullis_api::clusters::MemberState;
 use portcullis_health::LoginState;
 use portcullis_health::remedy::Step;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,6 +30,9 @@ pub struct Report {
     /// Commands that would gather more evidence. There are some only when the verdict is unknown.
     #[serde(serialize_with = "one_line_each")]
     pub(crate) next: Vec<Step>,
+    /// At a hub, each member and its state.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) members: BTreeMap<String, MemberState>,
     #[serde(skip)]
     pub(crate) warning_causes: Vec<Cause>,
     #[serde(skip)]

@@ -33,6 +33,8 @@ impl Report {
                 .extend(script(warning.next.iter().take(STEPS_FOR_A_WARNING)).iter().map(|line| format!("  {line}")));
         }
         add_section(&mut lines, "Warnings", &warnings);
+        let members: Vec<_> = self.members.iter().map(|(name, state)| format!("{name}: {state}")).collect();
+        add_section(&mut lines, "Members", &members);
         add_section(&mut lines, "To gather more", &script(&self.next));
         let cleared: Vec<_> = self.cleared.iter().map(|entry| format!("{}, {}", entry.detail, entry.when())).collect();
         add_section(&mut lines, "Cleared, and not to be fixed", &cleared);

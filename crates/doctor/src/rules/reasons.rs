@@ -33,7 +33,10 @@ pub(crate) fn cause_of_reason(reason: Reason) -> Option<Cause> {
         | Publishing
         | SpecInvalid
         | StandingDown
-        | TLSProfileNotFollowed => Cause::Portcullis,
+        | TLSProfileNotFollowed
+        | WorkloadIdentityInvalid => Cause::Portcullis,
+
+        HubLost | HubUnreachable | MemberDisconnected => Cause::ClusterLink,
 
         MalformedIngressCACertsPem
         | MalformedRouterCertsPEM

@@ -74,6 +74,7 @@ fn the_reasons_about_providers_and_pages_are_not_taken_for_a_fault_of_the_instal
         assert_eq!(conclusion(&found), "healthy", "{reason}");
         let id = match reason {
             Reason::AccessWebhookInvalid | Reason::TLSProfileNotFollowed => "portcullis-config",
+            Reason::HubUnreachable | Reason::MemberDisconnected => "cluster-link",
             _ => "identity-provider-config",
         };
         assert!(found.warnings[0].text.starts_with(id), "{found:#?}");
@@ -189,4 +190,15 @@ fn hosted_conditions_are_healthy_only_if_those_of_every_control_plane_are() {
     assert_eq!(conclusion(&report_on_files(&[&ours, &not_reported])), "unknown");
     let found = report_on_files(&[&ours, &down]);
     assert!(steps(&found)[0].starts_with("kubectl -n c-a edit configmap portcullis-settings"), "{found:#?}");
+}
+
+#[test]
+fn a_hubs_report_has_each_member_and_its_state() {
+    let members =
+        json!([{"name": "prod", "connected": true}, {"name": "edge", "connected": false}, {"name": "\u{1b}[2J"}]);
+    let status = json!({"conditions": conditions("True", "MemberDisconnected", "why"), "members": members});
+    let found =
+        report(format!("{:#}", json!({"kind": "Portcullis", "metadata": {"name": "cluster"}, "status": status})));
+    assert!(found.to_text().contains("Members\n  edge: disconnected\n  prod: connected"), "{}", found.to_text());
+    assert_eq!(json!(found)["members"], json!({"edge": "disconnected", "prod": "connected"}));
 }

@@ -214,6 +214,22 @@ fn steps_for(reason: Reason, message: &str, place: Place<'_>) -> Vec<Step> {
         )],
 
         AccessWebhookInvalid => vec![edit_secret("Its key url must hold the chat webhook's https address.")],
+        WorkloadIdentityInvalid => vec![place.edit_installation(
+            "Correct or remove the rule that the message names, or create its ConfigMap. It admits nobody until then.",
+        )],
+        HubLost | HubUnreachable => vec![
+            Step::run("portcullis doctor --context HUB", "If login is down at the hub, fix that first."),
+            Step::by_hand("Otherwise let this cluster's replicas reach the hub's issuer. They try again by themselves."),
+            Step::change(
+                "portcullis cluster remove NAME",
+                "Only if the hub no longer knows this member, or has another address or authority: leave, and join again.",
+            ),
+        ],
+        MemberDisconnected => vec![
+            Step::run("portcullis cluster list", "This shows the state of each member."),
+            Step::run("portcullis doctor --context MEMBER", "The member says why it does not reach the hub."),
+            Step::change("portcullis cluster remove NAME", "Only if that cluster has gone for good."),
+        ],
         BundleTooLarge => vec![Step::by_hand("Shorten the password files, or move their people to LDAP or OpenID.")],
         GroupClaimIgnored => vec![Step::by_hand(
             "To hand the Group to the provider, run the command in the message. Otherwise stop the provider from \

@@ -48,6 +48,8 @@ pub enum Withheld {
     Lifted,
     /// It is a grant or a request that was here, and has gone.
     GrantGone,
+    /// It is a member of which this hub has a record, which may say that it was removed.
+    MemberKnown,
 }
 
 pub struct Removals<'a, H> {
@@ -199,6 +201,8 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
             (Object::AccessGrant(grant), None) => {
                 self.reason_to_withhold_user(&grant.user).or(was_here.then_some(Withheld::GrantGone))
             }
+
+            (Object::Member(_), Some(_)) => Some(Withheld::MemberKnown),
 
             (Object::RemovedUser(removed), None) if self.is_someone_elses_name(removed) => Some(Withheld::NameInUse),
             (Object::RetiredPasswords(_), None) if find_live::<Identity>(self.here, object.name()).is_some() => {

@@ -133,7 +133,7 @@ fn blocks(removed: &RemovedUser, identity: &str) -> bool {
     match removed.cause {
         RemovalCause::Removed => true,
         RemovalCause::LeftPasswordFile => removed.identities.iter().any(|listed| listed == identity),
-        RemovalCause::UserDeleted => false,
+        RemovalCause::UserDeleted | RemovalCause::Workload => false,
     }
 }
 
@@ -255,7 +255,7 @@ impl Provisioning<'_> {
     fn is_last_holder(&self, removed: &RemovedUser) -> bool {
         let password = &self.account.password_fingerprint;
         match removed.cause {
-            RemovalCause::Removed => false,
+            RemovalCause::Removed | RemovalCause::Workload => false,
             RemovalCause::UserDeleted => removed.identities.contains(self.identity_name()),
             // A line has no ID but its name, so only the same hash shows that it is the same person's.
             RemovalCause::LeftPasswordFile => !password.is_empty() && removed.password == *password,
@@ -318,6 +318,9 @@ impl Provisioning<'_> {
             return Err(MappingFault::Taken { identity: identity_name.clone(), user: name.to_owned() }.into());
         }
 
+        if is_vacant && self.context.settings.workloads.iter().any(|workload| workload.user == name) {
+            return Err(MappingFault::Workload { user: name.to_owned() }.into());
+        }
         let reservation = reservation.filter(|removed| is_vacant || blocks(removed, identity_name));
         if let Some(removed) = &reservation {
             self.require_name_free(removed).await?;

@@ -9,6 +9,7 @@ use crate::outage::Outage;
 use crate::provider::{LogsInAs, RemovedPassword};
 use crate::settings::Settings;
 use portcullis_api::Object;
+use portcullis_api::clusters::Member;
 use portcullis_api::private::{RemovalCause, RemovedUser};
 use portcullis_api::provider::MappingMethod;
 use portcullis_api::user::{Identity, User};
@@ -20,11 +21,12 @@ use std::sync::Arc;
 /// `user add` makes an Identity first, and a bundle has its line within this many seconds.
 const NEW_ACCOUNT_SECONDS: i64 = 60;
 
-/// Those of `names` that a Group or a role binding lists.
+/// Those of `names` that a Group or a role binding lists, here or at a member.
 async fn names_with_rights(core: &Core, names: &HashSet<&str>) -> Result<HashSet<String>, Outage> {
     let bound = core.cluster.users_with_bindings(names).await?;
     let index = core.store.index()?;
-    let with_rights = names.iter().filter(|&&name| carries_rights(&index.groups_of(name), bound.contains(name)));
+    let is_bound = |name| bound.contains(name) || index.all::<Member>().any(|member| member.may_bind(name));
+    let with_rights = names.iter().filter(|&&name| carries_rights(&index.groups_of(name), is_bound(name)));
     Ok(with_rights.map(|&name| name.to_owned()).collect())
 }
 

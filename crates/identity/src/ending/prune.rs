@@ -4,6 +4,8 @@
 use super::reasons::client_exists;
 use crate::accounts::lookup::user_exists;
 use crate::core::Core;
+use crate::member;
+use portcullis_api::clusters::HUB_USER_PREFIX;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_api::{Kind, Object, Resource};
@@ -19,7 +21,7 @@ const MAX_TOKENS_PER_USER: usize = 1000;
 /// A token that has timed out stays listed for this many seconds, so that its owner can see what happened.
 const TIMED_OUT_KEPT: i64 = 24 * 60 * 60;
 /// A token may exist without its User for this many seconds, since a restore may create them in either order.
-const ORPHAN_GRACE: i64 = 60;
+pub(super) const ORPHAN_GRACE: i64 = 60;
 
 /// Never returns.
 pub(crate) async fn keep_pruning(core: &Core) {
@@ -84,7 +86,10 @@ fn is_dead(index: &Index, object: &Object, now: i64) -> bool {
 /// Whether a token or a consent has lost its User or its client.
 fn is_orphan(index: &Index, object: &Object, now: i64) -> bool {
     let Some(parties) = object.parties() else { return false };
-    let has_user = parties.user == KUBEADMIN_USER || user_exists(index, parties.user, parties.user_uid);
+    let needs_no_user = parties.user == KUBEADMIN_USER
+        || OAuthAccessToken::within(object).is_some_and(|token| token.outsider().is_some())
+        || (parties.user.starts_with(HUB_USER_PREFIX) && member::link(index).is_some());
+    let has_user = needs_no_user || user_exists(index, parties.user, parties.user_uid);
     // An unreadable record may be the very User that seems to be missing.
     !index.has_unreadable_records()
         && now - object.meta().created_second() >= ORPHAN_GRACE

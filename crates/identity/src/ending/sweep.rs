@@ -1,5 +1,6 @@
-//! Deletes the tokens whose account, password or service account has gone.
+//! Deletes the tokens whose account, password, parent, rule, hub or service account has gone.
 
+use super::prune::ORPHAN_GRACE;
 use super::reasons::ending_of_login;
 use super::revoke::{GRANT_KINDS, find_grants, revoke_all, revoke_where};
 use crate::accounts::reserved_names::PasswordFileFollower;
@@ -9,7 +10,8 @@ use crate::groups;
 use crate::outage::Outage;
 use crate::provider::{Ending, LoginOrigin};
 use crate::settings::Settings;
-use portcullis_api::oauth::OAuthAccessToken;
+use crate::workloads;
+use portcullis_api::oauth::{OAuthAccessToken, Outsider};
 use portcullis_api::user::User;
 use portcullis_api::user_state::UserState;
 use portcullis_api::{Kind, Object, Resource, names};
@@ -70,8 +72,20 @@ async fn wait_for_admin_command(core: &Core, revision: u64) {
 
 async fn sweep_people(core: &Core, settings: &Settings) -> Result<(), Outage> {
     let now = core.now();
+    let hub = core.hub.view();
     let reason_for = |index: &Index, object: &Object| {
         let token = OAuthAccessToken::within(object)?;
+        let is_settled = now - token.metadata.created_second() >= ORPHAN_GRACE;
+        if token.is_child() && is_settled && index.token(&token.parent).is_none() {
+            return Some(RevocationReason::ParentEnded);
+        }
+        match token.outsider() {
+            Some(Outsider::Workload(_)) => {
+                return workloads::of_token(index, settings, token).is_err().then_some(RevocationReason::RuleRemoved);
+            }
+            Some(Outsider::Hub(login)) => return hub.reason_to_revoke(index, login, now),
+            None => {}
+        }
         let login = LoginOrigin::of(token, token.metadata.created_second());
         let user = index.live::<User>(&token.user_name);
         match ending_of_login(index, &settings.history, login, &token.user_name, user.as_deref(), now)? {

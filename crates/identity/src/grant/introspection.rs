@@ -84,7 +84,7 @@ fn details(
         scope: token.scopes.join(" "),
         sub: subject(token).to_owned(),
         username: token.user_name.clone(),
-        groups: groups_of_token(&*context.store().index()?, &context.settings, token, context.now()),
+        groups: groups_of_token(context, &*context.store().index()?, token),
         amr: token.amr.clone(),
         auth_time: Some(token.auth_time).filter(|&time| time > 0),
         iat: token.metadata.created_second(),

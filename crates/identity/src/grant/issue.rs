@@ -1,6 +1,6 @@
 //! The one place where a login becomes a stored token.
 
-use super::response::{TokenResponse, token_lifetime};
+use super::response::{TokenResponse, token_lifetime, within};
 use super::session;
 use crate::audit::{Decision, Event, Facts};
 use crate::context::Context;
@@ -9,12 +9,12 @@ use crate::login::Authenticated;
 use crate::{openid, recheck};
 use portcullis_api::login_method::amr;
 use portcullis_api::meta::ObjectMeta;
-use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, TokenSource};
+use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, Outsider, TokenSource};
 use portcullis_api::{Secret, scope};
 use portcullis_pki::token::object_name;
 use portcullis_store::Error as StoreError;
 
-pub(super) struct Grant<'a> {
+pub(crate) struct Grant<'a> {
     pub login: Authenticated,
     pub client: &'a OAuthClient,
     pub scopes: Vec<String>,
@@ -26,6 +26,8 @@ pub(super) struct Grant<'a> {
     pub nonce: Option<String>,
     /// Seconds, where 0 means no end.
     pub lifetime: i64,
+    pub inactivity_timeout: i32,
+    pub purpose: &'a str,
 }
 
 impl<'a> Grant<'a> {
@@ -37,7 +39,19 @@ impl<'a> Grant<'a> {
         token: Secret,
     ) -> Self {
         let lifetime = token_lifetime(&context.settings, client);
-        Self { login, client, scopes, token, code_name: None, redirect_uri: String::new(), nonce: None, lifetime }
+        let inactivity_timeout = client.inactivity_timeout(context.settings.bundle.inactivity_timeout_seconds);
+        Self {
+            login,
+            client,
+            scopes,
+            token,
+            code_name: None,
+            redirect_uri: String::new(),
+            nonce: None,
+            lifetime,
+            inactivity_timeout,
+            purpose: "",
+        }
     }
 
     /// This is the one write of a returning user's login. It fails with [`Error::InvalidCode`] if the token exists.
@@ -55,10 +69,8 @@ impl<'a> Grant<'a> {
             metadata: ObjectMeta::named(name),
             client_name: self.client.metadata.name.clone(),
             client_uid: self.client.metadata.uid.clone(),
-            expires_in: self.lifetime,
-            inactivity_timeout_seconds: self
-                .client
-                .inactivity_timeout(context.settings.bundle.inactivity_timeout_seconds),
+            expires_in: within(self.lifetime, login.hub_login().and_then(|hub| hub.session.expires_at), context.now()),
+            inactivity_timeout_seconds: self.inactivity_timeout,
             scopes: self.scopes,
             redirect_uri: self.redirect_uri,
             user_name: login.user_name().to_owned(),
@@ -68,10 +80,13 @@ impl<'a> Grant<'a> {
             renewal: None,
             amr: amr(login.methods()),
             auth_time: login.at(),
+            parent: Box::default(),
+            purpose: self.purpose.into(),
             source: TokenSource {
                 password: login.password_fingerprint().into(),
                 methods: login.methods().to_vec(),
                 revocations: login.revocations(),
+                outsider: login.hub_login().map(|hub| Box::new(Outsider::Hub(hub.clone()))),
                 ..TokenSource::default()
             },
         };

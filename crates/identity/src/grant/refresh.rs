@@ -10,6 +10,7 @@ use crate::clients::AuthenticatedClient;
 use crate::context::Context;
 use crate::error::{Error, Limit};
 use crate::invalid_token::InvalidToken;
+use crate::outage::Outage;
 use crate::refusal::Refusal;
 use crate::review::{PresentedToken, validate};
 use crate::{openid, recheck};
@@ -99,6 +100,7 @@ pub(super) async fn fetch_session(
         // A client discards a session that is refused, but this one works again if its provider comes back.
         Err(InvalidToken::ProviderAbsent) => return Err(Error::SessionProviderAbsent),
         Err(InvalidToken::StateUnreadable) => return Err(StoreError::Stale.into()),
+        Err(InvalidToken::HubLost) => return Err(Outage::Hub.into()),
         Err(
             invalid @ (InvalidToken::AccountRemoved | InvalidToken::PasswordChanged | InvalidToken::FactorRequired),
         ) => {

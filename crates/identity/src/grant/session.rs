@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "portcullis-refresh~";
 /// Each refresh rechecks the account, so this is the longest that a session's account goes unchecked.
-const MAX_ACCESS_TOKEN_SECONDS: i64 = 15 * 60;
+pub(crate) const MAX_ACCESS_TOKEN_SECONDS: i64 = 15 * 60;
 
 /// What a refresh token holds. People's session files store it, so later releases must read these fields.
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! The groups that a login carries: the person's Groups and their grants.
 
 use super::membership::groups_in_force;
+use crate::context::Context;
 use crate::settings::Settings;
+use crate::{member, workloads};
 use portcullis_api::access_grant::{AccessGrant, GrantPhase};
-use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::oauth::{OAuthAccessToken, Outsider};
 use portcullis_api::user::User;
 use portcullis_store::Index;
 use std::sync::Arc;
@@ -14,7 +16,7 @@ pub(crate) fn active_grants(index: &Index, user: &str, uid: &str, now: i64) -> V
 }
 
 /// Membership and grants apply to tokens that exist already.
-fn groups_of_user(index: &Index, settings: &Settings, user: &str, uid: &str, now: i64) -> Vec<String> {
+pub(crate) fn groups_of_user(index: &Index, settings: &Settings, user: &str, uid: &str, now: i64) -> Vec<String> {
     let mut groups = groups_in_force(index, user, &settings.group_providers);
     for grant in active_grants(index, user, uid, now) {
         if !groups.contains(&grant.group) {
@@ -24,8 +26,31 @@ fn groups_of_user(index: &Index, settings: &Settings, user: &str, uid: &str, now
     groups
 }
 
-pub(crate) fn groups_of_token(index: &Index, settings: &Settings, token: &OAuthAccessToken, now: i64) -> Vec<String> {
-    groups_of_user(index, settings, &token.user_name, &token.user_uid, now)
+/// The groups that an application is told about. The token need not have been stored yet.
+pub(crate) fn groups_of_token(context: &Context, index: &Index, token: &OAuthAccessToken) -> Vec<String> {
+    let (settings, now) = (&context.settings, context.now());
+    let groups = match token.outsider() {
+        None => Ok(groups_of_user(index, settings, &token.user_name, &token.user_uid, now)),
+        Some(Outsider::Workload(_)) => {
+            workloads::of_token(index, settings, token).map(|workload| workload.rule.spec.groups.clone())
+        }
+        Some(Outsider::Hub(login)) => {
+            context.core.hub.view().session(index, login, now).map(|session| member::groups_at(session, now))
+        }
+    };
+    groups.unwrap_or_default()
+}
+
+/// When the first of the grants behind those groups ends.
+pub(crate) fn first_end_of_grant(context: &Context, index: &Index, token: &OAuthAccessToken) -> Option<i64> {
+    let now = context.now();
+    match token.hub_login() {
+        Some(login) => {
+            let hub = context.core.hub.view();
+            hub.session(index, login, now).ok()?.grants.values().copied().filter(|&end| end > now).min()
+        }
+        None => active_grants(index, &token.user_name, &token.user_uid, now).iter().map(|it| it.last_second()).min(),
+    }
 }
 
 /// Whether `spec.mfa` requires a factor of this person.

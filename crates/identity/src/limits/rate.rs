@@ -1,5 +1,6 @@
 //! Token buckets.
 
+use crate::error::{Error, Limit};
 use governor::Quota;
 use governor::middleware::NoOpMiddleware;
 use governor::state::keyed::DefaultKeyedStateStore;
@@ -39,8 +40,20 @@ pub(crate) struct UserRateLimiter(Governor<String, DefaultKeyedStateStore<String
 
 impl UserRateLimiter {
     pub fn new(per_second: NonZeroU32, burst: NonZeroU32) -> Self {
-        let quota = Quota::per_second(per_second).allow_burst(burst);
+        Self::with_quota(Quota::per_second(per_second).allow_burst(burst))
+    }
+
+    pub fn per_minute(per_minute: NonZeroU32, burst: NonZeroU32) -> Self {
+        Self::with_quota(Quota::per_minute(per_minute).allow_burst(burst))
+    }
+
+    fn with_quota(quota: Quota) -> Self {
         Self(Governor::new(quota, DefaultKeyedStateStore::default(), TokioClock))
+    }
+
+    /// Like [`Self::try_acquire`], with the error that names `limit`.
+    pub fn require(&self, user: &String, limit: Limit) -> Result<(), Error> {
+        if self.try_acquire(user) { Ok(()) } else { Err(Error::RateLimited { limit, wait: std::time::Duration::ZERO }) }
     }
 
     pub fn try_acquire(&self, user: &String) -> bool {

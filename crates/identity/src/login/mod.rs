@@ -11,6 +11,8 @@
 //!
 //! A rule for every new login belongs in the `state` module. The other modules only get a provider's verdict. A saved
 //! login does not pass through `Identified` again, so a rule that must stop one belongs in `ending`.
+//!
+//! At a member, a hub's person has been through these states at the hub, and enters at `Authenticated`.
 
 mod appended_code;
 mod cookies;
@@ -31,7 +33,7 @@ pub(crate) use password::check_password;
 pub use password::{PasswordAttempt, may_need_code, takes_passwords, with_password};
 pub use portcullis_api::login_method::Method;
 pub use second_step::{FactorPrompt, SecondStep};
-pub(crate) use state::SavedLogin;
 pub use state::{Authenticated, Identified, LoginStep};
+pub(crate) use state::{SavedLogin, complete_from_hub};
 pub(crate) use upstream::begin_trial;
 pub use upstream::{Callback, TrialAnswer, UpstreamStep, begin_upstream, finish_upstream};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use portcullis_api::people::{AccessReview, EffectiveBinding, ReviewedPerson};
 use portcullis_api::well_known::OAUTH_GROUP;
 
-const COLUMNS: [&str; 11] = [
+const COLUMNS: [&str; 12] = [
     "name",
     "full_name",
     "providers",
@@ -18,19 +18,27 @@ const COLUMNS: [&str; 11] = [
     "dormant",
     "orphaned",
     "roles",
+    "cluster",
 ];
 /// A spreadsheet runs a cell that starts with one of these as a formula. Some take the wide forms too.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-/// The last row has the roles of everyone who logs in.
+/// After the people comes a row with the roles of everyone who logs in, and one for each member that is incomplete.
 pub fn to_csv(review: &AccessReview) -> String {
     let mut everyone: [String; COLUMNS.len()] = Default::default();
-    let [name, full_name, .., roles] = &mut everyone;
+    let [name, full_name, .., roles, _] = &mut everyone;
     OAUTH_GROUP.clone_into(name);
     "Everyone who logs in".clone_into(full_name);
     *roles = list(review.everyone.iter().map(EffectiveBinding::to_string));
 
-    let rows = [COLUMNS.map(str::to_owned)].into_iter().chain(review.people.iter().map(row)).chain([everyone]);
+    let gaps = review.members.iter().filter(|member| !member.gap.is_empty()).map(|member| {
+        let mut row: [String; COLUMNS.len()] = Default::default();
+        let [_, full_name, .., cluster] = &mut row;
+        (*full_name, *cluster) = (format!("Incomplete: {}", member.gap), member.name.clone());
+        row
+    });
+    let people = review.people.iter().map(row);
+    let rows = [COLUMNS.map(str::to_owned)].into_iter().chain(people).chain([everyone]).chain(gaps);
     let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(Vec::new());
     for row in rows {
         // Rows of equal length cannot fail to be written to memory.
@@ -39,7 +47,7 @@ pub fn to_csv(review: &AccessReview) -> String {
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }
 
-fn row(ReviewedPerson { person, dormant, orphaned }: &ReviewedPerson) -> [String; COLUMNS.len()] {
+fn row(ReviewedPerson { person, dormant, orphaned, cluster }: &ReviewedPerson) -> [String; COLUMNS.len()] {
     let time = |time: Option<Timestamp>| time.map(|time| format!("{time:.0}")).unwrap_or_default();
     [
         person.name.clone(),
@@ -53,6 +61,7 @@ fn row(ReviewedPerson { person, dormant, orphaned }: &ReviewedPerson) -> [String
         dormant.to_string(),
         orphaned.to_string(),
         list(person.bindings.iter().flatten().map(EffectiveBinding::to_string)),
+        cluster.clone(),
     ]
 }
 

@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use portcullis_api::kinds::{CLUSTER_ROLE_BINDING, ROLE_BINDING};
 use portcullis_api::people::{EffectiveBinding, Person, PersonState};
 use portcullis_api::user::User;
+use portcullis_api::well_known::{AUTHENTICATED_GROUP, OAUTH_GROUP};
 use portcullis_store::Index;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 /// Describes `users` in their order, without their bindings.
@@ -70,9 +71,9 @@ fn has_account(settings: &Settings, identity: &str) -> bool {
 }
 
 /// The cluster's role bindings, by the users and the groups that they name.
-pub(super) struct Bindings {
-    pub by_user: HashMap<String, Vec<EffectiveBinding>>,
-    pub by_group: HashMap<String, Vec<EffectiveBinding>>,
+pub(crate) struct Bindings {
+    pub by_user: BySubject,
+    pub by_group: BySubject,
 }
 
 impl Bindings {
@@ -81,8 +82,12 @@ impl Bindings {
         for kind in [CLUSTER_ROLE_BINDING, ROLE_BINDING] {
             caller.require(Right::ListBindings(kind)).await?;
         }
-        let mut bindings = Self { by_user: HashMap::new(), by_group: HashMap::new() };
-        for RoleBinding { name, namespace, role, users, groups } in caller.context.core.cluster.role_bindings().await? {
+        Ok(Self::of(&caller.context.core.cluster.role_bindings().await?))
+    }
+
+    pub fn of(listed: &[RoleBinding]) -> Self {
+        let mut bindings = Self { by_user: BTreeMap::new(), by_group: BTreeMap::new() };
+        for RoleBinding { name, namespace, role, users, groups } in listed.iter().cloned() {
             let binding = EffectiveBinding { role, namespace, binding: name, ..EffectiveBinding::default() };
             for user in users {
                 bindings.by_user.entry(user).or_default().push(binding.clone());
@@ -91,7 +96,7 @@ impl Bindings {
                 bindings.by_group.entry(group.clone()).or_default().push(EffectiveBinding { group, ..binding.clone() });
             }
         }
-        Ok(bindings)
+        bindings
     }
 
     /// Returns `None` if the caller may not list them.
@@ -103,12 +108,28 @@ impl Bindings {
     }
 
     pub fn fill_in(&self, person: &mut Person) {
-        let of_group = |group: &String| self.by_group.get(group).into_iter().flatten().cloned();
-        let mut found = self.by_user.get(&person.name).cloned().unwrap_or_default();
-        found.extend(person.groups.iter().flat_map(of_group));
-        for grant in person.grants.iter().filter(|grant| !person.groups.contains(&grant.group)) {
-            found.extend(of_group(&grant.group).map(|binding| EffectiveBinding { until: grant.ends_at, ..binding }));
-        }
-        person.bindings = Some(found);
+        person.bindings = Some(roles_of(person, &self.by_user, &self.by_group).collect());
     }
+}
+
+pub(super) type BySubject = BTreeMap<String, Vec<EffectiveBinding>>;
+
+/// The roles that are bound to the person's name, to their groups, and to the groups of their grants.
+pub(super) fn roles_of<'a>(
+    person: &'a Person,
+    by_user: &'a BySubject,
+    by_group: &'a BySubject,
+) -> impl Iterator<Item = EffectiveBinding> {
+    let of_group = |group: &String| by_group.get(group).into_iter().flatten().cloned();
+    let grants = person.grants.iter().filter(|grant| !person.groups.contains(&grant.group));
+    let granted = grants.flat_map(move |grant| {
+        of_group(&grant.group).map(|binding| EffectiveBinding { until: grant.ends_at, ..binding })
+    });
+    let own = by_user.get(&person.name).into_iter().flatten().cloned();
+    own.chain(person.groups.iter().flat_map(of_group)).chain(granted)
+}
+
+/// The roles of everyone who logs in.
+pub(super) fn roles_of_everyone(by_group: &BySubject) -> impl Iterator<Item = EffectiveBinding> {
+    [OAUTH_GROUP, AUTHENTICATED_GROUP].into_iter().filter_map(|group| by_group.get(group)).flatten().cloned()
 }

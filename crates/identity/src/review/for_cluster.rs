@@ -1,6 +1,7 @@
 //! A token as a credential for the cluster.
 
 use super::judge::ValidToken;
+use super::keep_session_in_use;
 use super::presented::PresentedToken;
 use super::validate::{validate_indexed, validate_text};
 use crate::audit::ReviewOutcome;
@@ -10,12 +11,11 @@ use crate::invalid_token::InvalidToken;
 use crate::outage::Outage;
 use crate::settings::Settings;
 use portcullis_api::installation::Attachment;
-use portcullis_api::oauth::Renewal;
+use portcullis_api::oauth::Outsider;
 use portcullis_api::scope;
-use portcullis_api::well_known::{CANARY_USER, KUBEADMIN_USER, SCOPES_EXTRA};
+use portcullis_api::well_known::{CANARY_USER, CHILD_TOKEN_EXTRA, KUBEADMIN_USER, SCOPES_EXTRA};
 use portcullis_pki::seal::{CANARY_PREFIX, Purpose};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::PoisonError;
 
 /// Who will hold a request to the token's scopes.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,20 +81,7 @@ pub fn stream_may_continue(core: &Core, object_name: &str, groups_held: &mut BTr
     if groups_held.len() > valid.groups.len() {
         return false;
     }
-    let Some(renewal) = &valid.token.renewal else { return true };
-    let now = core.now();
-    // A stream causes no refresh, so nothing else would ask the provider about this session's account.
-    if renewal.access_tokens.iter().all(|token| token.expires_at <= now) {
-        core.streaming_sessions.lock().unwrap_or_else(PoisonError::into_inner).insert(object_name.to_owned());
-    }
-    !is_overdue(renewal, settings.bundle.token_max_age_seconds.into(), now)
-}
-
-/// Some accounts cannot be rechecked. Without a refresh, a session's streams last no longer than a plain token's.
-fn is_overdue(renewal: &Renewal, token_max_age: i64, now: i64) -> bool {
-    token_max_age > 0
-        && now >= renewal.renewed_at + token_max_age
-        && renewal.access_tokens.iter().all(|token| now >= token.expires_at)
+    keep_session_in_use(core, &settings, &valid.root)
 }
 
 fn check_scopes(settings: &Settings, valid: &ValidToken, enforcer: ScopeEnforcer) -> Result<(), InvalidToken> {
@@ -111,27 +98,18 @@ fn check_scopes(settings: &Settings, valid: &ValidToken, enforcer: ScopeEnforcer
 
 fn user_of(valid: ValidToken) -> UserInfo {
     let token = valid.outline();
-    let uid = if token.user_name == KUBEADMIN_USER { String::new() } else { token.user_uid.clone() };
-    let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), scope::for_cluster(&token.scopes).cloned().collect())]);
+    // For kubeadmin and for a workload, the field holds a fingerprint.
+    let has_uid = token.user_name != KUBEADMIN_USER && !matches!(token.outsider(), Some(Outsider::Workload(_)));
+    let uid = if has_uid { token.user_uid.clone() } else { String::new() };
+    let mut extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), scope::for_cluster(&token.scopes).cloned().collect())]);
+    if token.is_child() {
+        let names = [valid.token.name(), &token.purpose].into_iter().filter(|name| !name.is_empty());
+        extra.insert(CHILD_TOKEN_EXTRA.to_owned(), names.map(str::to_owned).collect());
+    }
     UserInfo { username: token.user_name.clone(), uid, extra, groups: valid.groups }
 }
 
 fn canary_user() -> UserInfo {
     let extra = BTreeMap::from([(SCOPES_EXTRA.to_owned(), vec![scope::INFO.to_owned()])]);
     UserInfo { username: CANARY_USER.to_owned(), extra, ..UserInfo::default() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use portcullis_api::oauth::SessionToken;
-
-    #[test]
-    fn a_session_that_stops_renewing_keeps_its_streams_only_as_long_as_a_plain_token_would() {
-        let access_tokens = vec![SessionToken { name: String::new(), expires_at: 1900 }];
-        let renewal = Renewal { renewed_at: 1000, access_tokens, ..Renewal::default() };
-        for (max_age, now, expected) in [(3600, 4599, false), (3600, 4600, true), (60, 1899, false), (0, 9999, false)] {
-            assert_eq!(is_overdue(&renewal, max_age, now), expected, "{max_age} {now}");
-        }
-    }
 }

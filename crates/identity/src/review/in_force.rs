@@ -5,6 +5,7 @@ use super::presented::PresentedToken;
 use crate::accounts::lookup::{is_removed, user_exists};
 use crate::ending::client_exists;
 use crate::groups::groups_in_force;
+use crate::member::HubView;
 use crate::settings::Settings;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_api::{Kind, Object};
@@ -25,8 +26,11 @@ const KINDS: [Kind; 6] = [
 pub fn objects_in_force(index: &Index, settings: Option<&Settings>, now: i64) -> Vec<Object> {
     let is_in_force = |object: &Object| match object {
         Object::User(_) => !is_removed(index, object.name()),
-        Object::OAuthAccessToken(_) => settings
-            .is_some_and(|settings| judge(index, settings, &PresentedToken::established(object.name()), now).is_ok()),
+        // The other server could not end these with their parent, their rule or their hub.
+        Object::OAuthAccessToken(token) if token.is_child() || token.outsider().is_some() => false,
+        Object::OAuthAccessToken(_) => settings.is_some_and(|settings| {
+            judge(index, settings, &HubView::default(), &PresentedToken::established(object.name()), now).is_ok()
+        }),
         Object::OAuthClientAuthorization(consent) => {
             (consent.user_name == KUBEADMIN_USER || user_exists(index, &consent.user_name, &consent.user_uid))
                 && client_exists(index, &consent.client_name, &consent.client_uid)

@@ -1,21 +1,28 @@
-//! The rules that a token must pass, as a pure function of the index, the settings and the time.
+//! The rules that a token must pass, as a pure function of the index, the settings, the hub's last word and the time.
 
 use super::presented::{PresentedToken, Proof};
 use crate::accounts::lookup::is_removed;
 use crate::ending::{client_exists, ending_of_login};
-use crate::groups::groups_of_token;
+use crate::groups::groups_of_user;
 use crate::invalid_token::InvalidToken;
+use crate::member::{self, HubView};
 use crate::provider::LoginOrigin;
 use crate::settings::Settings;
-use portcullis_api::login_method::includes_factor;
-use portcullis_api::oauth::OAuthAccessToken;
+use crate::workloads;
+use portcullis_api::login_method::{Method, includes_factor};
+use portcullis_api::oauth::{OAuthAccessToken, Outsider, Renewal};
 use portcullis_api::user::User;
 use portcullis_api::well_known::{CLUSTER_ADMINS_GROUP, KUBEADMIN_USER, OAUTH_GROUP};
 use portcullis_store::{Index, IndexedToken};
 use std::sync::Arc;
 
+/// A child may have children, and they may have children, but no more.
+pub const MAX_CHILD_DEPTH: usize = 3;
+
 pub(crate) struct ValidToken {
     pub token: Arc<IndexedToken>,
+    /// The token that a login made. It differs from `token` only for a child.
+    pub root: Arc<IndexedToken>,
     pub groups: Vec<String>,
     /// When the token that was presented expires, in seconds since the epoch. Its session may last longer.
     pub expires_at: Option<i64>,
@@ -28,9 +35,10 @@ impl ValidToken {
     }
 }
 
-pub(super) fn judge(
+pub(crate) fn judge(
     index: &Index,
     settings: &Settings,
+    hub: &HubView,
     presented: &PresentedToken,
     now: i64,
 ) -> Result<ValidToken, InvalidToken> {
@@ -46,14 +54,56 @@ pub(super) fn judge(
     if expires_at.is_some_and(|end| now >= end) {
         return Err(InvalidToken::Expired);
     }
+    check_record(index, token, now)?;
+    let root = root_of(index, settings, token, now)?;
+    let groups = match root.outline.outsider() {
+        None => groups_of_holder(index, settings, root, now)?,
+        Some(Outsider::Workload(_)) => workloads::of_token(index, settings, &root.outline)?.rule.spec.groups.clone(),
+        Some(Outsider::Hub(login)) => {
+            let session = hub.session(index, login, now)?;
+            with_factor_rule(settings, &session.methods, member::groups_at(session, now))?
+        }
+    };
+    Ok(ValidToken { token: token.clone(), root: root.clone(), groups, expires_at })
+}
+
+fn check_record(index: &Index, token: &IndexedToken, now: i64) -> Result<(), InvalidToken> {
     if token.times_out_at().is_some_and(|end| now >= end) {
         return Err(InvalidToken::TimedOut);
     }
     if !client_exists(index, &token.outline.client_name, &token.outline.client_uid) {
         return Err(InvalidToken::ClientGone);
     }
-    let groups = groups_of_holder(index, settings, token, now)?;
-    Ok(ValidToken { token: token.clone(), groups, expires_at })
+    Ok(())
+}
+
+/// Follows a child to the token that a login made. Every token on the way must be in force.
+fn root_of<'a>(
+    index: &'a Index,
+    settings: &Settings,
+    mut token: &'a Arc<IndexedToken>,
+    now: i64,
+) -> Result<&'a Arc<IndexedToken>, InvalidToken> {
+    for _ in 0..=MAX_CHILD_DEPTH {
+        if !token.outline.is_child() {
+            return Ok(token);
+        }
+        let is_in_force = |parent: &&Arc<IndexedToken>| {
+            parent.outline.metadata.is_live()
+                && parent.outline.user_uid == token.outline.user_uid
+                && !parent.has_ended(now)
+                && !parent.renewal.as_ref().is_some_and(|renewal| is_overdue(renewal, settings, now))
+        };
+        token = index.token(&token.outline.parent).filter(is_in_force).ok_or(InvalidToken::ParentEnded)?;
+    }
+    Err(InvalidToken::ParentEnded)
+}
+
+/// Some accounts cannot be rechecked. So without a refresh, whatever depends on a session lasts no longer than a plain
+/// token would.
+pub(crate) fn is_overdue(renewal: &Renewal, settings: &Settings, now: i64) -> bool {
+    let token_max_age = i64::from(settings.bundle.token_max_age_seconds);
+    token_max_age > 0 && now >= renewal.renewed_at + token_max_age && renewal.has_lapsed(now)
 }
 
 /// Fails unless the token's holder is still who they were when they logged in.
@@ -77,8 +127,16 @@ fn groups_of_holder(
     if let Some(ending) = ending_of_login(index, &settings.history, login, user_name, Some(&user), now) {
         return Err(ending.into());
     }
-    let mut groups = groups_of_token(index, settings, &token.outline, now);
-    if !includes_factor(&token.outline.source.methods) && settings.mfa().covers(&groups) {
+    with_factor_rule(settings, &token.outline.source.methods, groups_of_user(index, settings, user_name, user_uid, now))
+}
+
+/// Returns a person's groups in the cluster, unless one of them needs a factor that the login lacked.
+fn with_factor_rule(
+    settings: &Settings,
+    methods: &[Method],
+    mut groups: Vec<String>,
+) -> Result<Vec<String>, InvalidToken> {
+    if !includes_factor(methods) && settings.mfa().covers(&groups) {
         return Err(InvalidToken::FactorRequired);
     }
     groups.push(OAUTH_GROUP.to_owned());
@@ -104,7 +162,8 @@ mod tests {
     fn verdict(index: &Index, now: i64) -> Result<Vec<String>, InvalidToken> {
         let mut bundle = bundle();
         bundle.kubeadmin = Some(Kubeadmin { password_hash: "".into(), fingerprint: "print".to_owned() });
-        judge(index, &settings(bundle), &PresentedToken::established("t"), now).map(|valid| valid.groups)
+        judge(index, &settings(bundle), &HubView::default(), &PresentedToken::established("t"), now)
+            .map(|valid| valid.groups)
     }
 
     #[test]
@@ -128,8 +187,9 @@ mod tests {
         let renewal = json!({"accessTokens": [{"name": object_name(&current), "expiresAt": 1100}]});
         let mut index = Index::seeded();
         index.put(Kind::OAuthAccessToken, token(&session, 1000, json!({"expiresIn": 500, "renewal": renewal})));
-        let refusal =
-            |presented: Option<PresentedToken>, now| judge(&index, &settings(bundle()), &presented.unwrap(), now).err();
+        let refusal = |presented: Option<PresentedToken>, now| {
+            judge(&index, &settings(bundle()), &HubView::default(), &presented.unwrap(), now).err()
+        };
         assert_eq!(refusal(PresentedToken::parse(&current), 1099), None);
         assert_eq!(refusal(PresentedToken::parse(&current), 1100), Some(InvalidToken::Expired));
         for wrong in [&own, &other, &session] {
@@ -202,8 +262,19 @@ mod tests {
         assert_eq!(verdict(&kubeadmin("print"), 1000).unwrap(), [CLUSTER_ADMINS_GROUP]);
         assert_eq!(verdict(&kubeadmin("older"), 1000), Err(InvalidToken::UserGone));
         assert_eq!(
-            judge(&kubeadmin(""), &settings(bundle()), &PresentedToken::established("t"), 1000).err(),
+            judge(&kubeadmin(""), &settings(bundle()), &HubView::default(), &PresentedToken::established("t"), 1000)
+                .err(),
             Some(InvalidToken::UserGone)
         );
+    }
+
+    #[test]
+    fn a_session_that_stops_renewing_keeps_its_streams_only_as_long_as_a_plain_token_would() {
+        let access_tokens = vec![portcullis_api::oauth::SessionToken { name: String::new(), expires_at: 1900 }];
+        let renewal = Renewal { renewed_at: 1000, access_tokens, ..Renewal::default() };
+        for (max_age, now, expected) in [(3600, 4599, false), (3600, 4600, true), (60, 1899, false), (0, 9999, false)] {
+            let settings = settings(portcullis_api::bundle::Bundle { token_max_age_seconds: max_age, ..bundle() });
+            assert_eq!(is_overdue(&renewal, &settings, now), expected, "{max_age} {now}");
+        }
     }
 }

@@ -9,6 +9,7 @@ use crate::cluster::UserInfo;
 use crate::core::Core;
 use crate::invalid_token::InvalidToken;
 use crate::outage::Outage;
+use portcullis_api::clusters::HUB_USER_PREFIX;
 use portcullis_pki::token::sha256_base64url;
 use portcullis_store::Error as StoreError;
 
@@ -21,8 +22,10 @@ fn digest(user: &UserInfo) -> String {
 
 /// What the gateway sends in place of `token`, which is `user`'s. Returns `None` if it sends the token itself.
 pub fn marked_token(core: &Core, token: &str, user: &UserInfo) -> Result<Option<String>, Outage> {
-    let has_grants = core.store.index()?.grants_of(&user.username).next().is_some();
-    Ok(has_grants.then(|| format!("{token}{SEPARATOR}{}", digest(user))))
+    // A member does not know which of its hub's people are about to get a grant.
+    let may_have_grants =
+        user.username.starts_with(HUB_USER_PREFIX) || core.store.index()?.grants_of(&user.username).next().is_some();
+    Ok(may_have_grants.then(|| format!("{token}{SEPARATOR}{}", digest(user))))
 }
 
 /// Reviews a token for kube-apiserver. The gateway itself takes no marked token, so a client cannot choose its mark.

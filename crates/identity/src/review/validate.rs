@@ -1,6 +1,7 @@
 //! Judges a token, and looks it up first if this replica has not heard of it.
 
 use super::judge::{ValidToken, judge};
+use super::keep_session_in_use;
 use super::presented::PresentedToken;
 use crate::core::Core;
 use crate::invalid_token::InvalidToken;
@@ -41,7 +42,12 @@ pub(super) fn validate_indexed(
 ) -> Result<Verdict, Outage> {
     let now = core.now();
     let index = core.store.index()?;
-    let verdict = judge(&index, settings, presented, now);
+    let verdict = judge(&index, settings, &core.hub.view(), presented, now);
+    match &verdict {
+        Err(InvalidToken::HubNotAsked) => return Err(Outage::Hub),
+        Ok(valid) if valid.outline().is_child() => drop(keep_session_in_use(core, settings, &valid.root)),
+        _ => {}
+    }
     let used = match &verdict {
         Ok(valid) => Some(&valid.token),
         // This token works again when its provider comes back, so it must not time out while it is in use.

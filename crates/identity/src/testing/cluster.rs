@@ -2,9 +2,12 @@
 
 use crate::cluster::{Action, Cluster, Pending, RoleBinding, ServiceAccount, UserInfo};
 use futures::future::{err, ok};
+use futures::stream::BoxStream;
+use portcullis_api::installation::MemberStatus;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 #[derive(Default)]
 pub struct FakeCluster(Mutex<State>);
@@ -26,6 +29,7 @@ pub struct State {
     /// A hosted cluster's bundles are in its management cluster, which can be down while its own records are not.
     pub bundles_are_unreachable: bool,
     pub reads_of_published_bundle: usize,
+    pub member_statuses: Vec<MemberStatus>,
 }
 
 impl FakeCluster {
@@ -58,6 +62,24 @@ impl Cluster for FakeCluster {
 
     fn role_bindings(&self) -> Pending<'_, Vec<RoleBinding>> {
         Box::pin(ok(self.state().role_bindings.clone()))
+    }
+
+    fn role_binding_changes(&self) -> BoxStream<'_, ()> {
+        let changes = futures::stream::unfold(self.state().role_bindings.len(), async |known| {
+            while self.state().role_bindings.len() == known {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            Some(((), self.state().role_bindings.len()))
+        });
+        Box::pin(changes)
+    }
+
+    fn role_covers_anything<'a>(&'a self, role: &'a str) -> Pending<'a, bool> {
+        Box::pin(ok(["view", "edit"].contains(&role)))
+    }
+
+    fn member_statuses(&self) -> Pending<'_, Vec<MemberStatus>> {
+        Box::pin(ok(self.state().member_statuses.clone()))
     }
 
     fn allows<'a>(&'a self, user: &'a UserInfo, action: Action<'a>) -> Pending<'a, bool> {

@@ -8,6 +8,7 @@ mod admin;
 mod audit_log;
 mod authenticator;
 mod cluster;
+pub mod network;
 pub mod providers;
 mod world;
 

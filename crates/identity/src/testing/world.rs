@@ -3,12 +3,14 @@
 use super::admin::FakeAdminCluster;
 use super::audit_log::AuditLog;
 use super::cluster::FakeCluster;
+use super::network::FakeNetwork;
 use super::providers::{FakeProvider, htpasswd, line};
 use crate::accounts::admin::{AccountFile, Admin};
 use crate::caller::Caller;
 use crate::cluster::UserInfo;
 use crate::context::Context;
 use crate::core::Core;
+use crate::core::Peers;
 use crate::invalid_token::InvalidToken;
 use crate::review::{ScopeEnforcer, review};
 use crate::settings::Settings;
@@ -54,6 +56,7 @@ pub struct World {
     pub replicas: [TestReplica; 2],
     pub audit: Arc<AuditLog>,
     pub cluster: Arc<FakeCluster>,
+    pub network: Arc<FakeNetwork>,
     pub backend: Arc<MemoryBackend>,
     /// Admin commands use these directly, with no replica.
     pub records: Records,
@@ -75,13 +78,23 @@ pub struct TestReplica {
 impl World {
     /// The provider `staff` is a password file with `alice` and `bob`. Their passwords are `alice-password` and so on.
     pub async fn new() -> Self {
-        let clock = ManualClock::starting_at(START);
+        Self::with_clock(ManualClock::starting_at(START)).await
+    }
+
+    /// Another cluster, whose clock moves with this one's.
+    pub async fn neighbour(&self) -> Self {
+        Self::with_clock(self.clock.clone()).await
+    }
+
+    async fn with_clock(clock: ManualClock) -> Self {
         let backend = Arc::new(MemoryBackend::default());
         let cluster = Arc::new(FakeCluster::default());
         let audit = Arc::new(AuditLog::default());
+        let network = Arc::new(FakeNetwork::default());
         let replicas = std::array::from_fn(|_| {
             let backend = Arc::new(FaultyBackend::new(backend.clone()));
-            let core = Arc::new(Core::new(backend.clone(), cluster.clone(), audit.clone(), clock.clock()));
+            let peers = Peers { cluster: cluster.clone(), workload_issuers: network.clone(), hub: network.clone() };
+            let core = Arc::new(Core::new(backend.clone(), peers, audit.clone(), clock.clock()));
             let running = core.clone();
             tokio::spawn(async move {
                 let never = CancellationToken::new();
@@ -91,8 +104,18 @@ impl World {
         });
         let records = Records::new(backend.clone(), clock.clock());
         let bundle = bundle();
-        let mut world =
-            Self { replicas, audit, cluster, backend, records, bundle, clock, fakes: Vec::new(), bundles_published: 0 };
+        let mut world = Self {
+            replicas,
+            audit,
+            cluster,
+            network,
+            backend,
+            records,
+            bundle,
+            clock,
+            fakes: Vec::new(),
+            bundles_published: 0,
+        };
         world.set_password_file("staff", &[("alice", "alice-password"), ("bob", "bob-password")]).await;
         world
     }

@@ -10,12 +10,15 @@ use crate::pages::render;
 use askama::Template;
 use axum::response::Response;
 use portcullis_api::account::OwnAccount;
+use portcullis_api::clusters::HUB_USER_PREFIX;
 use portcullis_api::history::ChangeEntry;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::people::{AuditQuery, Grant, GrantList};
 use portcullis_api::user::User;
 use portcullis_api::well_known as known;
 use portcullis_identity::history;
+use portcullis_identity::member;
+use portcullis_identity::review::MAX_CHILD_DEPTH;
 use serde::Deserialize;
 
 const RECENT_EVENTS: usize = 10;
@@ -33,6 +36,7 @@ struct Session {
     started: String,
     ends: String,
     is_this_one: bool,
+    is_child: bool,
 }
 
 #[derive(Template)]
@@ -42,7 +46,9 @@ struct Home<'a> {
     user: User,
     account: OwnAccount,
     methods: String,
-    is_kubeadmin: bool,
+    /// kubeadmin has no account, and a hub's person has theirs at the hub.
+    has_account: bool,
+    hub: Option<String>,
     grants: Vec<Grant>,
     may_request: bool,
     sessions: Vec<Session>,
@@ -60,13 +66,20 @@ fn describe(token: OAuthAccessToken, own: &str, now: i64) -> Session {
         known::CONSOLE => "Console",
         other => other,
     };
+    let application = match (token.is_child(), &*token.purpose) {
+        (true, "") => "Child token".to_owned(),
+        (true, name) => format!("Child token {name}"),
+        (false, "") => application.to_owned(),
+        (false, member) => format!("Login at the member {member}"),
+    };
     let ends = match (token.expires_at(), token.times_out_at()) {
         (_, Some(end)) if end <= now => "timed out".to_owned(),
         (Some(end), _) => format!("ends in {}", rough_duration(end - now)),
         (None, _) => "never ends".to_owned(),
     };
     Session {
-        application: application.to_owned(),
+        application,
+        is_child: token.is_child(),
         access: token.scopes.join(" "),
         started: rough_duration(now - token.metadata.created_second()),
         is_this_one: token.metadata.name == own,
@@ -75,20 +88,31 @@ fn describe(token: OAuthAccessToken, own: &str, now: i64) -> Session {
     }
 }
 
+/// The children of `parent`, each followed by its own. A child whose parent has gone has ended, and is left out.
+fn with_descendants<'a>(tokens: &'a [OAuthAccessToken], parent: &str, depth: usize) -> Vec<&'a OAuthAccessToken> {
+    let children = tokens.iter().filter(|token| depth <= MAX_CHILD_DEPTH && *token.parent == *parent);
+    children
+        .flat_map(|child| [vec![child], with_descendants(tokens, &child.metadata.name, depth + 1)].concat())
+        .collect()
+}
+
 pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleError> {
     let request = visitor.request;
     let (user, Tokens { mut items }) =
         tokio::try_join!(visitor.get("/apis/user.openshift.io/v1/users/~"), visitor.get(OWN_TOKENS))?;
     items.sort_by_key(|token| std::cmp::Reverse(token.metadata.created_second()));
     let own_token = visitor.token_name();
-    let sessions = items.into_iter().map(|token| describe(token, &own_token, request.context.now())).collect();
+    let in_order = with_descendants(&items, "", 0).into_iter().cloned();
+    let sessions = in_order.map(|token| describe(token, &own_token, request.context.now())).collect();
     let account = visitor.session().await?.describe()?;
+    let hub = member::hub_url(&request.context).filter(|_| account.user.starts_with(HUB_USER_PREFIX));
     let GrantList { grants, requestable } = portcullis_identity::access::list(&visitor.caller).await?;
     Ok(render(&Home {
         frame,
         user,
         methods: account.methods.iter().map(|method| method_in_words(method)).collect::<Vec<_>>().join(" and "),
-        is_kubeadmin: account.user == known::KUBEADMIN_USER,
+        has_account: account.user != known::KUBEADMIN_USER && hub.is_none(),
+        hub,
         grants: own_grants(grants, &account.user),
         may_request: !requestable.is_empty(),
         sessions,

@@ -7,6 +7,7 @@
 mod access;
 mod actions;
 mod audit;
+mod clusters;
 mod error;
 mod factors;
 mod frame;

@@ -2,6 +2,7 @@
 
 use super::sources;
 use portcullis_api::bundle::Bundle;
+use portcullis_api::clusters::CLUSTERS;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::people::AUDIT_EVENTS;
 use portcullis_api::well_known::{CLUSTER, CONSOLE_PATH, USER_API};
@@ -23,12 +24,13 @@ pub(super) enum Page {
     Review,
     Audit,
     Providers,
+    Clusters,
     Settings,
     Health,
 }
 
 impl Page {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Home,
         Self::Access,
         Self::Users,
@@ -39,6 +41,7 @@ impl Page {
         Self::Review,
         Self::Audit,
         Self::Providers,
+        Self::Clusters,
         Self::Settings,
         Self::Health,
     ];
@@ -55,6 +58,7 @@ impl Page {
             Self::Review => "/console/review",
             Self::Audit => "/console/audit",
             Self::Providers => "/console/providers",
+            Self::Clusters => "/console/clusters",
             Self::Settings => "/console/settings",
             Self::Health => "/console/health",
         }
@@ -72,6 +76,7 @@ impl Page {
             Self::Review => "Review",
             Self::Audit => "Audit",
             Self::Providers => "Providers",
+            Self::Clusters => "Clusters",
             Self::Settings => "Settings",
             Self::Health => "Health",
         }
@@ -115,6 +120,7 @@ impl Page {
             Self::Review => listing(kinds::ROLE_BINDING.group, kinds::ROLE_BINDING.plural),
             Self::Audit => listing(kinds::PORTCULLIS.group, AUDIT_EVENTS),
             Self::Providers => reading((sources::providers_kind(bundle), CLUSTER)),
+            Self::Clusters => listing(kinds::PORTCULLIS.group, CLUSTERS),
             Self::Settings => reading((kinds::PORTCULLIS, CLUSTER)),
             Self::Health => reading(sources::summary_object(bundle)),
         })

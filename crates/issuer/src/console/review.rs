@@ -11,6 +11,7 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::header;
 use portcullis_api::duration::format_seconds;
+use portcullis_api::people::ReviewedMember;
 use portcullis_api::people::{AccessReview, EffectiveBinding, ReviewedPerson};
 use portcullis_identity::people;
 use portcullis_replica::Params;
@@ -31,6 +32,7 @@ struct Review<'a> {
     orphaned: usize,
     people: Vec<ReviewedPerson>,
     everyone: Vec<EffectiveBinding>,
+    members: Vec<ReviewedMember>,
     pager: Pager,
 }
 
@@ -41,16 +43,16 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
         Err(error) if query.has("format") => return Err(error),
         Err(error) => (0, Some(error.to_string())),
     };
-    let review = people::review(&visitor.caller, seconds).await?;
+    let review = people::review(&visitor.caller, seconds, query.text("member")).await?;
     if let Some(format) = query.get("format") {
         return download(&review, format);
     }
 
-    let AccessReview { people, everyone, dormant_after_seconds, .. } = review;
+    let AccessReview { people, everyone, members, dormant_after_seconds, .. } = review;
     let dormant = people.iter().filter(|reviewed| reviewed.dormant).count();
     let orphaned = people.iter().filter(|reviewed| reviewed.orphaned).count();
     let (total, only_flagged, matches) = (people.len(), query.has("flagged"), search_in(query));
-    let is_wanted = |ReviewedPerson { person, dormant, orphaned }: &ReviewedPerson| {
+    let is_wanted = |ReviewedPerson { person, dormant, orphaned, .. }: &ReviewedPerson| {
         let roles = person.bindings.iter().flatten().map(|binding| &binding.role);
         let mut texts = [&person.name, &person.full_name].into_iter().chain(&person.groups).chain(roles);
         (!only_flagged || *dormant || *orphaned) && texts.any(|text| matches(text))
@@ -61,7 +63,7 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
         frame,
         search: query.text("search"),
         only_flagged,
-        period: Params::default().with("dormant", &in_force).encode(),
+        period: Params::default().with("dormant", &in_force).with("member", query.text("member")).encode(),
         dormant_after: query.get("dormant").map_or(in_force, str::to_owned),
         fault,
         total,
@@ -69,6 +71,7 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
         orphaned,
         people,
         everyone,
+        members,
         pager,
     }))
 }

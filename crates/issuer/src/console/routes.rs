@@ -1,5 +1,6 @@
 //! The console's routes, and what a visitor gets in place of a page that cannot be shown.
 
+use super::clusters;
 use super::error::ConsoleError;
 use super::frame::{Frame, RefusedForm, login_is_down_page};
 use super::page::{LOGIN_PATH, Page};
@@ -138,6 +139,7 @@ async fn content(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, Conso
         Page::Review => review::show(visitor, frame).await,
         Page::Audit => audit::show(visitor, frame).await,
         Page::Providers => providers::show(visitor, frame).await,
+        Page::Clusters => clusters::show(visitor, frame).await,
         Page::Settings => settings::show(visitor, frame).await,
         Page::Health => health::show(visitor, frame).await,
     }
@@ -182,7 +184,7 @@ async fn act(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleEr
         Page::Group => group::submit(visitor, frame).await,
         Page::Settings => settings::submit(visitor, frame).await,
         Page::Providers => providers::submit(visitor, frame).await,
-        Page::Users | Page::Review | Page::Audit | Page::Health => Err(ConsoleError::unknown_intent()),
+        Page::Users | Page::Review | Page::Audit | Page::Clusters | Page::Health => Err(ConsoleError::unknown_intent()),
     }
 }
 

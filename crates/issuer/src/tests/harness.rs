@@ -29,7 +29,7 @@ pub const CODE_FOR_APP: &str = "/oauth/authorize?client_id=app&response_type=cod
 pub struct Site {
     world: World,
     issuers: [Arc<Issuer>; 2],
-    routers: [Router; 2],
+    pub routers: [Router; 2],
 }
 
 impl Deref for Site {
@@ -49,7 +49,10 @@ impl DerefMut for Site {
 impl Site {
     /// Beside what [`World::new`] has, there is the client `app`.
     pub async fn new() -> Self {
-        let world = World::new().await;
+        Self::of(World::new().await).await
+    }
+
+    pub async fn of(world: World) -> Self {
         let issuers = world.replicas.each_ref().map(|replica| {
             let no_cluster = tower::service_fn(async |_| Err::<http::Response<Body>, _>("these tests have no cluster"));
             let client = kube::Client::new(no_cluster, "");

@@ -84,7 +84,7 @@ async fn each_change_needs_its_own_right_and_a_token_that_is_not_scoped() {
         people::revoke(&bob, "nobody", "").await.map(drop),
         people::list(&bob, &PeopleQuery::default()).await.map(drop),
         people::show(&bob, "alice").await.map(drop),
-        people::review(&bob, 0).await.map(drop),
+        people::review(&bob, 0, "").await.map(drop),
         people::invite(&bob, "alice", &InvitationRequest::default()).await.map(drop),
     ];
     assert!(refusals.iter().all(|outcome| matches!(outcome.as_ref().unwrap_err().error(), Error::Forbidden(_))));
@@ -95,7 +95,7 @@ async fn each_change_needs_its_own_right_and_a_token_that_is_not_scoped() {
     );
 
     site.cluster.allow("bob", "list users");
-    assert!(people::review(&bob, 0).await.unwrap_err().to_string().contains("clusterrolebindings"));
+    assert!(people::review(&bob, 0, "").await.unwrap_err().to_string().contains("clusterrolebindings"));
     let with_bindings = PeopleQuery { with_bindings: true, ..PeopleQuery::default() };
     assert_eq!(people::list(&bob, &with_bindings).await.unwrap().people[0].bindings, None);
     site.cluster.allow("bob", "*");
@@ -152,7 +152,7 @@ async fn a_review_has_effective_roles_and_flags_the_dormant_and_the_orphaned() {
     let grant = NewGrant { user: "alice".to_owned(), group: "oncall".to_owned(), seconds: 600, reason: "r".to_owned() };
     access::create(&site.root(), &grant).await.unwrap();
 
-    let review = people::review(&site.root(), 0).await.unwrap();
+    let review = people::review(&site.root(), 0, "").await.unwrap();
     let flags = Vec::from_iter(review.people.iter().map(|it| (it.person.name.as_str(), it.dormant, it.orphaned)));
     let expected = [
         ("alice", false, false),

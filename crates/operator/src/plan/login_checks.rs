@@ -1,5 +1,6 @@
 //! Turns the results of probes into findings. A missing result counts as a failure.
 
+use super::cluster_links;
 use super::controls::{Controls, Mode};
 use super::memory::PublishedBundle;
 use super::openshift::proxy;
@@ -52,6 +53,7 @@ pub(super) fn check(
     check_storage(pass, &statuses);
     check_providers(pass, &statuses, published);
     report_ignored_claims(pass, &statuses);
+    cluster_links::check(pass, &statuses);
     check_issuer(pass, &plan, results, replica_is_ready);
     check_gateway(pass, &plan, results);
     if mode == Mode::Serving {

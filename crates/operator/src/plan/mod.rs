@@ -10,6 +10,7 @@ mod bundle;
 mod certificates;
 mod clients;
 mod cluster;
+mod cluster_links;
 mod console;
 mod controls;
 mod endpoints;

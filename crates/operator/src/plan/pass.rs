@@ -7,6 +7,7 @@ use crate::object::{has_fields, is_ours, metadata};
 use crate::probes::ProbePlan;
 use crate::snapshot::{Environment, Input, Key, Objects, Snapshot};
 use jiff::Timestamp;
+use portcullis_api::installation::MemberStatus;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_health::{Component, Finding, Reason};
 use serde_json::{Value, json};
@@ -39,6 +40,8 @@ pub(super) struct Pass<'a> {
     /// Every watch and probe has given a first result. Until then status is left as it is.
     pub has_all_inputs: bool,
     pub ready_replicas: i32,
+    /// At a hub, what the replicas say of each member.
+    pub members: Vec<MemberStatus>,
     /// Whether [`Self::ensure_owned`] may take over an object that another server left.
     pub may_adopt: bool,
     /// The configuration is a tenant's, so its size is limited to leave the operator time for other tenants.
@@ -57,6 +60,7 @@ impl<'a> Pass<'a> {
             components: BTreeMap::new(),
             has_all_inputs: true,
             ready_replicas: 0,
+            members: Vec::new(),
             may_adopt: true,
             has_tenant_limits: false,
             plan: Plan { memory: next_memory, ..Plan::default() },

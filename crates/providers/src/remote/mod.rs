@@ -20,4 +20,5 @@ mod urls;
 
 pub use audience::require_limited_audience;
 pub use factory::{provider, validate};
+pub use openid::WorkloadKeys;
 pub use trust::trust_and_proxy;

@@ -9,6 +9,7 @@ use crate::provider_annotation::keys_on;
 use crate::record::{self, Entry, Record};
 use crate::tokens::{IndexedToken, Tokens};
 use portcullis_api::access_grant::AccessGrant;
+use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::user_state::UserState;
 use portcullis_api::{Kind, Object, Resource};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -72,6 +73,7 @@ pub struct Index {
     /// The revision of the list that this index started from.
     pub(crate) listed_at: u64,
     revision: u64,
+    last_change_of_access: u64,
     /// The index holds every change that had been made by this time.
     pub(crate) current_as_of: Option<Instant>,
     /// Revisions that the backend had at these times, and that this index has yet to reach.
@@ -164,6 +166,16 @@ impl Index {
 
     pub fn users_with_more_tokens_than(&self, most: usize) -> impl Iterator<Item = &str> {
         self.tokens.users_with_more_than(most)
+    }
+
+    /// The [outlines](Self::outlines) of one user's tokens, each with the number of tokens that share it.
+    pub fn token_outlines_of(&self, user: &str) -> &[(Arc<OAuthAccessToken>, usize)] {
+        self.tokens.outlines_of(user)
+    }
+
+    /// The revision of the last change that could have ended a token, or changed its groups.
+    pub fn last_change_of_access(&self) -> u64 {
+        self.last_change_of_access.max(self.listed_at)
     }
 
     /// The session that has an access token of this name. This searches every token.
@@ -357,8 +369,13 @@ impl Index {
         self.factor_holder_count -= usize::from(has_factor(before.as_ref()));
         self.count_annotations(before.as_ref(), -1);
         self.count_annotations(after.as_ref(), 1);
-        // Nobody watches the audit history, and its old versions would be large.
-        if kind != Kind::History && revision > self.listed_at && (before.is_some() || after.is_some()) {
+        // Nobody watches these, and their old versions would be large.
+        let is_bulky = matches!(kind, Kind::History | Kind::Member);
+        let is_login_or_renewal = kind == Kind::OAuthAccessToken && after.is_some();
+        if !is_bulky && !is_login_or_renewal {
+            self.last_change_of_access = revision;
+        }
+        if !is_bulky && revision > self.listed_at && (before.is_some() || after.is_some()) {
             let table = self.tables.entry(kind).or_default();
             table.history.push_back(Change { revision, before, after });
             if table.history.len() > HISTORY_LENGTH

@@ -208,6 +208,9 @@ fn read_objects(snapshot: &Snapshot, status_is_stale: bool, evidence: &mut Evide
     if !snapshot.first(kinds::PORTCULLIS).is_null() {
         evidence.platform.add(Feature::Portcullis);
     }
+    if !status_is_stale {
+        objects::members::read_members(snapshot.first(kinds::PORTCULLIS), evidence);
+    }
     for (kind, of_kind) in &snapshot.objects {
         // `Portcullis/cluster` has the same conditions as the ClusterOperator, so only one of the two is quoted.
         if [kinds::CONFIG_MAP, kinds::LEASE].contains(kind) || (*kind == kinds::PORTCULLIS && has_cluster_operator) {

@@ -5,6 +5,7 @@ use super::events::read_event;
 use super::fields::{Condition, first_text, first_time, items, source_of, text};
 use super::hosted;
 use super::instances::{read_node, read_pod};
+use super::members::read_members;
 use super::providers::read_providers;
 use crate::cause::Cause;
 use crate::evidence::{Evidence, HeartbeatSource};
@@ -48,6 +49,7 @@ pub(crate) fn read(object: &Value, default_kind: &str, source: &Source, evidence
         "OAuth" => read_providers(object, &source, evidence),
         "Lease" => read_lease(object, name, evidence),
         "Portcullis" => {
+            read_members(object, evidence);
             evidence.platform.add(Feature::Portcullis);
             read_operator(object, &source.status_of(Reporter::Authentication), evidence);
         }

@@ -8,6 +8,7 @@ pub(super) mod fields;
 mod hosted;
 mod instances;
 mod kinds;
+pub(super) mod members;
 pub(super) mod portcullis;
 mod providers;
 

@@ -11,11 +11,13 @@ use crate::context::Context;
 use crate::denial::Denial;
 use crate::error::Error;
 use crate::factors::{self, FactorProof};
+use crate::member;
 use crate::provider::{LoginProvider, LogsInAs};
 use crate::refusal::Refusal;
 use crate::{chosen_passwords, groups, user_state};
 use portcullis_api::Secret;
 use portcullis_api::login_method::Method;
+use portcullis_api::oauth::HubLogin;
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_providers::{Account, MAX_RENEWAL_BYTES, Verdict};
@@ -57,6 +59,17 @@ pub(super) async fn complete(
     };
     let facts = Facts { identity: &identity, provider: &provider.name, method: method.as_str(), ..Facts::default() };
     identified.map_err(|error| refuse(context, error, facts))?.advance(context, factor).await
+}
+
+/// The hub has been through the person's provider and factor, so only this cluster's own `spec.mfa` is left to check.
+pub(crate) fn complete_from_hub(context: &Context, login: HubLogin) -> Result<Authenticated, Refusal> {
+    let user = member::user_name(&login.session);
+    let facts = Facts { user: &user, method: "hub", ..Facts::default() };
+    if member::lacks_factor(context, &login.session) {
+        return Err(context.refuse_with(Denial::FactorRequired.into(), facts));
+    }
+    context.audit(Event::Login, Decision::Allow, facts);
+    Ok(Authenticated(SavedLogin::of_hub(login)))
 }
 
 fn refuse(context: &Context, error: Error, facts: Facts<'_>) -> Refusal {
@@ -221,6 +234,11 @@ impl Authenticated {
     pub(crate) fn on_another_device(mut self) -> Self {
         self.0.methods.push(Method::Device);
         self
+    }
+
+    /// What the hub has just said, if this is one of its people.
+    pub(crate) fn hub_login(&self) -> Option<&HubLogin> {
+        self.0.hub_login.as_deref()
     }
 
     pub(crate) fn revocations(&self) -> u32 {

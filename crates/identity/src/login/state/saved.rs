@@ -6,10 +6,10 @@ use crate::ending::ending_of_login;
 use crate::error::Error;
 use crate::provider::{Ending, LoginOrigin};
 use crate::review::ValidToken;
-use crate::{groups, recheck, user_state};
+use crate::{groups, member, recheck, user_state};
 use portcullis_api::Secret;
 use portcullis_api::login_method::{Method, includes_factor};
-use portcullis_api::oauth::OAuthAuthorizeToken;
+use portcullis_api::oauth::{HubLogin, OAuthAuthorizeToken};
 use portcullis_api::user::User;
 use portcullis_api::well_known::KUBEADMIN_USER;
 use portcullis_store::Index;
@@ -42,6 +42,12 @@ pub(crate) struct SavedLogin {
     /// How many times the person's sessions had been ended by then.
     #[serde(default)]
     pub(super) revocations: u32,
+    /// For a hub's person, the UID of the link and the handle of their session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) hub_handle: Option<(String, String)>,
+    /// What the hub has just said of that session. It is not sealed, because its groups might not fit in a cookie.
+    #[serde(skip)]
+    pub(super) hub_login: Option<Box<HubLogin>>,
 }
 
 impl SavedLogin {
@@ -56,6 +62,8 @@ impl SavedLogin {
             methods,
             at,
             revocations: 0,
+            hub_handle: None,
+            hub_login: None,
         }
     }
 
@@ -68,6 +76,18 @@ impl SavedLogin {
         Self { revocations, ..Self::new(code.user_name.clone(), code.user_uid.clone(), Method::Api, at) }
     }
 
+    /// The hub has redeemed a ticket for this login. It is asked again when the login is resumed.
+    pub(super) fn of_hub(login: HubLogin) -> Self {
+        let session = &login.session;
+        let saved = Self::new(member::user_name(session), session.uid.clone(), Method::Token, session.auth_time);
+        Self {
+            methods: session.methods.clone(),
+            hub_handle: Some((login.link_uid.clone(), login.handle.clone())),
+            hub_login: Some(Box::new(login)),
+            ..saved
+        }
+    }
+
     /// The login that a valid token came from.
     pub fn of_token(context: &Context, valid: &ValidToken) -> Self {
         let token = valid.outline();
@@ -76,6 +96,7 @@ impl SavedLogin {
             renewal: recheck::open_renewal(&context.core, &context.settings, &token.source.account),
             password_fingerprint: token.source.password.to_string(),
             revocations: token.source.revocations,
+            hub_handle: token.hub_login().map(|login| (login.link_uid.clone(), login.handle.clone())),
             ..Self::new(token.user_name.clone(), token.user_uid.clone(), Method::Token, valid.token.created_second())
         };
         if !token.source.methods.is_empty() {
@@ -92,6 +113,13 @@ impl SavedLogin {
     /// Fails with [`Error::LoginEnded`] if the User, account, password or provider has gone, or if the login lacks a
     /// factor that a new one would need.
     pub async fn resume(self, context: &Context) -> Result<Authenticated, Error> {
+        if let Some((link_uid, handle)) = &self.hub_handle {
+            let login = member::confirm(context, link_uid, handle).await?.ok_or(Error::LoginEnded)?;
+            if member::lacks_factor(context, &login.session) {
+                return Err(Error::LoginEnded);
+            }
+            return Ok(Authenticated(Self { hub_login: Some(Box::new(login)), ..self }));
+        }
         let Standing::InForce(user) = self.standing(context).await? else { return Err(Error::LoginEnded) };
         let index = context.store().index()?;
         let needs_factor = |user: Arc<User>| {

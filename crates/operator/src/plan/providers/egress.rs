@@ -1,4 +1,4 @@
-//! How the replicas reach providers and the chat webhook: through which proxy, and trusting which further authorities.
+//! How the replicas reach providers, the hub and the chat webhook: through which proxy, and trusting which further authorities.
 
 use super::faults::{Unusable, report};
 use super::inputs::Entry;
@@ -14,7 +14,10 @@ use portcullis_pki::proxy::Proxy;
 
 /// Returns false if an input is not yet known.
 pub(super) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle) -> bool {
+    // The operator does not know whether the replicas have a hub to reach, so a proxy that is set always counts.
     let is_needed = bundle.chat_webhook.is_some()
+        || !bundle.workload_rules.is_empty()
+        || bundle.configured.as_ref().is_some_and(|spec| spec.providers.proxy.is_some())
         || bundle.providers.iter().any(|provider| matches!(provider.settings, ProviderSettings::External(_)));
     let egress = match &bundle.configured {
         Some(spec) if is_needed => read(pass, spec),

@@ -13,6 +13,7 @@ mod list;
 mod oauth;
 mod settings;
 mod tokens;
+mod workloads;
 
 pub(super) use faults::label;
 pub(super) use oauth::name_the_source;

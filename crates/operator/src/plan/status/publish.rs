@@ -144,7 +144,7 @@ pub(in crate::plan) fn plan(
     let established = match installation {
         Some(installation) => {
             let serving = if mode == Mode::StoodDown { None } else { published };
-            PortcullisStatus { proven_at, ..established(pass, installation, serving) }
+            PortcullisStatus { proven_at, members: pass.members.clone(), ..established(pass, installation, serving) }
         }
         None => own.clone(),
     };

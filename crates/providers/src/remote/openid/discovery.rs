@@ -6,6 +6,7 @@ use crate::remote::http_client::HttpClient;
 use crate::remote::message::quoted;
 use crate::remote::oauth_client::TokenEndpoint;
 use crate::remote::urls::{append_path, origin, parse_https_url};
+use http::{HeaderMap, HeaderValue, Method, header};
 use moka::sync::Cache;
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,7 +18,7 @@ pub(super) const OFFLINE_SCOPE: &str = "offline_access";
 /// The multi-tenant endpoints of Entra ID have this in their issuer, where a token has the value of its `tid` claim.
 pub(super) const TENANT_PLACEHOLDER: &str = "{tenantid}";
 /// After this long, a key that the provider has withdrawn is no longer accepted.
-const CACHE_LIFETIME: Duration = Duration::from_secs(300);
+pub(super) const CACHE_LIFETIME: Duration = Duration::from_secs(300);
 const MAX_KEYS: usize = 100;
 /// The version 1 endpoints of Entra ID report an issuer on another host. Each pair is the host that is asked, and the
 /// host in the issuer.
@@ -210,8 +211,11 @@ impl Discovery {
     }
 }
 
-async fn fetch_key_set(http: &HttpClient, url: &Url) -> Result<Vec<Key>, String> {
-    let response = http.get(url).await?;
+pub(super) async fn fetch_key_set(http: &HttpClient, url: &Url) -> Result<Vec<Key>, String> {
+    // kube-apiserver serves its keys only as this type.
+    let accept = HeaderValue::from_static("application/json, application/jwk-set+json");
+    let headers = HeaderMap::from_iter([(header::ACCEPT, accept)]);
+    let response = http.send(Method::GET, url, |request| request.headers(headers)).await?;
     let key_set: KeySet = response.json()?;
     let keys: Vec<Key> = key_set.keys.iter().filter_map(Key::from_jwk).collect();
     if keys.len() > MAX_KEYS {

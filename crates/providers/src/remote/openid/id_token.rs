@@ -121,6 +121,16 @@ pub(super) fn verify_signature(token: &str, keys: &[Key], client_secret: &Secret
     }
 }
 
+/// Whether one of `keys` has signed the token. An HMAC never counts, because none of them is of that family.
+pub(super) fn is_signed_by(token: &str, keys: &[Key]) -> bool {
+    let Some((signed_part, signature)) = token.rsplit_once('.') else { return false };
+    let header = signed_part.split_once('.').and_then(|(header, _)| decode_json(header));
+    header.is_some_and(|header| {
+        header.get("crit").is_none()
+            && keys.iter().any(|key| key.has_signed(&header, signed_part.as_bytes(), signature))
+    })
+}
+
 fn decode_json(part: &str) -> Option<Claims> {
     serde_json::from_slice(&decode(part)?).ok()
 }

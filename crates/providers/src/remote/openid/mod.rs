@@ -14,5 +14,7 @@ mod provider;
 mod relying_party;
 mod settings;
 mod vendor;
+mod workload_keys;
 
 pub(super) use relying_party::OpenId;
+pub use workload_keys::WorkloadKeys;

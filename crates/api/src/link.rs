@@ -1,0 +1,112 @@
+//! The calls that a member makes to its hub's issuer. Each is a POST of JSON.
+//!
+//! A hub and its members are upgraded apart, so fields may be added here, but none may change.
+
+use crate::Secret;
+use crate::defaults::is_default;
+use crate::login_method::Method;
+use crate::people::{EffectiveBinding, Person};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// This takes the invitation's secret. The others take the member's credential.
+pub const JOIN_PATH: &str = "/link/join";
+pub const REDEEM_PATH: &str = "/link/redeem";
+pub const POLL_PATH: &str = "/link/poll";
+pub const REPORT_PATH: &str = "/link/report";
+pub const LEAVE_PATH: &str = "/link/leave";
+/// Where a hub sends a browser back to, at the member's issuer.
+pub const CALLBACK_PATH: &str = "/link/callback";
+
+/// The most sessions of the hub that may be in use at one member.
+pub const MAX_SESSIONS: usize = 10_000;
+pub const MAX_WAIT_SECONDS: u64 = 20;
+pub const MAX_REPORT_BYTES: usize = 256 * 1024;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Join {
+    pub credential_hash: String,
+    pub server: String,
+    pub issuer: String,
+    pub report: Report,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Redeem {
+    pub ticket: Secret,
+    /// The PKCE code verifier, for a ticket that came through a browser.
+    pub code_verifier: Option<Secret>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Redeemed {
+    /// Names the session in later polls. It works for this member alone, and is no token.
+    pub handle: String,
+    pub session: HubSession,
+    /// For how long the member's access token may last.
+    pub expires_in: i64,
+}
+
+/// What a hub says of one session that is in force. A member's token records hold it, so it is a stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HubSession {
+    /// The person's name at the hub.
+    pub user: String,
+    pub uid: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub groups: Vec<String>,
+    /// The groups that they have only by a grant, each with the second at which that ends.
+    #[serde(skip_serializing_if = "is_default")]
+    pub grants: BTreeMap<String, i64>,
+    pub methods: Vec<Method>,
+    /// Seconds since the epoch, as is the next.
+    pub auth_time: i64,
+    pub expires_at: Option<i64>,
+}
+
+/// Asks about sessions. The hub answers once they differ from what the member knows, or after `wait_seconds`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Poll {
+    pub handles: Vec<String>,
+    /// The `digest` of the last answer.
+    pub known: String,
+    pub wait_seconds: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PollAnswer {
+    pub digest: String,
+    /// This is `None` if nothing differs from what the member knows.
+    pub news: Option<News>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct News {
+    /// One for each handle, in order. `None` means that the session is not in force.
+    pub sessions: Vec<Option<HubSession>>,
+    /// What verifies the hub's issuer. The member follows its rotation.
+    pub authority: String,
+}
+
+/// What a member says of itself, whenever that changes. The hub stores it, and grants nothing because of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Report {
+    pub version: String,
+    pub server_authority: String,
+    pub issuer_authority: String,
+    /// The roles that are bound to the hub's people, by their names at the hub.
+    pub by_user: BTreeMap<String, Vec<EffectiveBinding>>,
+    pub by_group: BTreeMap<String, Vec<EffectiveBinding>>,
+    /// The member's own accounts.
+    pub people: Vec<Person>,
+    /// Accounts or roles were left out, to keep within [`MAX_REPORT_BYTES`].
+    pub is_cut: bool,
+}

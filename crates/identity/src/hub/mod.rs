@@ -1,0 +1,30 @@
+//! What a hub does for its members. A member is not trusted, because it may have been taken over.
+//!
+//! Its credential lets it redeem tickets that name it, ask about the sessions behind those, and describe itself. It
+//! never gets a token of the hub, and what it reports grants nothing.
+
+mod calling_member;
+mod enrolment;
+mod poll;
+mod presence;
+mod report;
+mod sessions;
+mod tickets;
+
+pub use calling_member::CallingMember;
+pub(crate) use enrolment::{invite, remove};
+pub use enrolment::{join, leave};
+pub use poll::poll;
+pub use presence::members_heard;
+pub(crate) use presence::{Members, states_of};
+pub use report::report;
+pub(crate) use tickets::ticket_for;
+pub use tickets::{MemberLogin, member_addresses, redeem};
+
+use portcullis_api::clusters::Member;
+use portcullis_store::Index;
+use std::sync::Arc;
+
+pub(crate) fn joined_members(index: &Index) -> impl Iterator<Item = Arc<Member>> {
+    index.all::<Member>().filter(|member| member.has_joined())
+}

@@ -1,0 +1,149 @@
+//! Turns a ticket from the hub into a token of this cluster's own.
+
+use super::follow::handles_in_use;
+use super::transport::{HubError, call};
+use super::{link, user_name};
+use crate::audit::{Decision, Event, Facts};
+use crate::context::Context;
+use crate::error::{Error, Limit};
+use crate::grant::{MAX_ACCESS_TOKEN_SECONDS, TokenResponse, token_lifetime, within};
+use crate::login::complete_from_hub;
+use crate::outage::Outage;
+use crate::refusal::Refusal;
+use portcullis_api::clusters::HubLink;
+use portcullis_api::link::{MAX_SESSIONS, POLL_PATH, Poll, PollAnswer, REDEEM_PATH, Redeem, Redeemed};
+use portcullis_api::login_method::amr;
+use portcullis_api::meta::ObjectMeta;
+use portcullis_api::names::{self, TOKEN_PREFIX};
+use portcullis_api::oauth::{HubLogin, OAuthAccessToken, OAuthClient, Outsider, SessionToken, TokenSource};
+use portcullis_api::scope;
+use portcullis_pki::seal::Purpose;
+use portcullis_pki::token::{object_name, session_token, sha256_base64url};
+use portcullis_store::Error as StoreError;
+use std::sync::Arc;
+use std::time::Duration;
+
+const ATTEMPTS: usize = 5;
+/// Several programs may use one session of the hub, and each has an access token here.
+const MAX_ACCESS_TOKENS: usize = 16;
+
+pub(super) fn require_link(context: &Context) -> Result<Arc<HubLink>, Error> {
+    link(&*context.store().index()?).ok_or(Error::ExchangeRefused("this cluster is not a member of a hub"))
+}
+
+/// Returns the login, and for how many seconds an access token may last.
+pub(super) async fn redeem(context: &Context, redeem: &Redeem) -> Result<(HubLogin, i64), Error> {
+    let link = require_link(context)?;
+    let confirmed_at = context.now();
+    let redeemed = call::<Redeemed>(&context.core, &link, REDEEM_PATH, redeem, Duration::ZERO).await;
+    let Redeemed { handle, session, expires_in } = redeemed.map_err(|error| match error {
+        HubError::Refused(_) => Error::InvalidTicket,
+        _ => Outage::Hub.into(),
+    })?;
+    names::user(&session.user).map_err(|_| Error::InvalidTicket)?;
+    context.core.exchanged_tokens.require(&user_name(&session), Limit::Exchanges)?;
+    // A session that no poll has room for would not be told of its end.
+    let in_use = handles_in_use(&context.core, &link);
+    if in_use.len() >= MAX_SESSIONS && !in_use.contains(&handle) {
+        return Err(Outage::TooManyRequests.into());
+    }
+    let link_uid = link.metadata.uid.clone();
+    Ok((HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false }, expires_in))
+}
+
+/// Asks the hub whether a login that was saved in a cookie or a code still counts.
+pub(crate) async fn confirm(context: &Context, link_uid: &str, handle: &str) -> Result<Option<HubLogin>, Error> {
+    let link = link(&*context.store().index()?).filter(|link| link.metadata.uid == link_uid);
+    let Some(link) = link else { return Ok(None) };
+    context.core.exchanged_tokens.require(&handle.to_owned(), Limit::Exchanges)?;
+    let confirmed_at = context.now();
+    let poll = Poll { handles: vec![handle.to_owned()], ..Poll::default() };
+    let answer = call::<PollAnswer>(&context.core, &link, POLL_PATH, &poll, Duration::ZERO).await;
+    let session = answer.ok().and_then(|answer| answer.news?.sessions.pop()).ok_or(Outage::Hub)?;
+    let (link_uid, handle) = (link_uid.to_owned(), handle.to_owned());
+    Ok(session.map(|session| HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false }))
+}
+
+/// A session of the hub has one record here, to which each ticket adds an access token. So a stream or a child token
+/// outlasts a renewal, as it does at the hub.
+pub(crate) async fn exchange_ticket(
+    context: &Context,
+    client: &OAuthClient,
+    ticket: &str,
+) -> Result<TokenResponse, Refusal> {
+    let redeeming = Redeem { ticket: ticket.into(), code_verifier: None };
+    let (login, expires_in) = context.audited(redeem(context, &redeeming)).await?;
+    let login = HubLogin { renews_at_hub: true, ..login };
+    complete_from_hub(context, login.clone())?;
+    context.audited(add_access_token(context, client, &login, ticket, expires_in)).await
+}
+
+async fn add_access_token(
+    context: &Context,
+    client: &OAuthClient,
+    login: &HubLogin,
+    ticket: &str,
+    expires_in: i64,
+) -> Result<TokenResponse, Error> {
+    let (store, now) = (context.store(), context.now());
+    let id = format!("{} {} {}", login.link_uid, client.metadata.uid, login.handle);
+    let name = format!("{TOKEN_PREFIX}{}", sha256_base64url(id.as_bytes()));
+    // The same ticket would give the same token, and that is how a second use of it is noticed.
+    let access_token = session_token(&name, &context.settings.sealer.derive(Purpose::Link, &["token", ticket]));
+    let lifetime = token_lifetime(&context.settings, client);
+    let expires_in = within(lifetime, Some(now + expires_in.min(MAX_ACCESS_TOKEN_SECONDS)), now);
+    let added = SessionToken { name: object_name(&access_token).unwrap_or_default(), expires_at: now + expires_in };
+
+    let _lock = context.core.session_locks.acquire(&name).await;
+    for _ in 0..ATTEMPTS {
+        let stored = store.fetch::<OAuthAccessToken>(&name).await?;
+        let mut renewal = stored.as_ref().and_then(|stored| stored.renewal.clone()).unwrap_or_default();
+        if renewal.access_tokens.iter().any(|token| token.name == added.name) {
+            return Err(Error::InvalidTicket);
+        }
+        let kept = renewal.access_tokens.iter().rev().take(MAX_ACCESS_TOKENS - 1).rev();
+        renewal.access_tokens = kept.filter(|token| now < token.expires_at).chain([&added]).cloned().collect();
+        renewal.generation += 1;
+        renewal.renewed_at = now;
+        // Lifetimes count from the record's creation.
+        let age = stored.as_ref().map_or(0, |stored| now - stored.metadata.created_second());
+        let from_now = |seconds: i64| if seconds > 0 { age + seconds } else { 0 };
+        let timeout = client.inactivity_timeout(context.settings.bundle.inactivity_timeout_seconds);
+        let token = OAuthAccessToken {
+            metadata: stored.as_ref().map_or_else(|| ObjectMeta::named(&name), |stored| stored.metadata.clone()),
+            expires_in: from_now(within(lifetime, login.session.expires_at, now)),
+            inactivity_timeout_seconds: from_now(timeout.into()).try_into().unwrap_or(i32::MAX),
+            renewal: Some(renewal),
+            ..record_of(client, login)
+        };
+        let (event, written) = match stored {
+            Some(_) => (Event::TokenRefreshed, store.update(token.clone()).await),
+            None => (Event::TokenIssued, store.create(token.clone()).await),
+        };
+        match written {
+            Ok(_) => {
+                context.audit(event, Decision::Allow, Facts::of(&token));
+                return Ok(TokenResponse::new(&token, access_token.into(), expires_in));
+            }
+            Err(error) if error.is_lost_race() => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Err(StoreError::Conflict.into())
+}
+
+fn record_of(client: &OAuthClient, login: &HubLogin) -> OAuthAccessToken {
+    let session = &login.session;
+    let outsider = Some(Box::new(Outsider::Hub(login.clone())));
+    OAuthAccessToken {
+        client_name: client.metadata.name.clone(),
+        client_uid: client.metadata.uid.clone(),
+        scopes: vec![scope::FULL.to_owned()],
+        user_name: user_name(session),
+        user_uid: session.uid.clone(),
+        amr: amr(&session.methods),
+        auth_time: session.auth_time,
+        source: TokenSource { methods: session.methods.clone(), outsider, ..TokenSource::default() },
+        ..OAuthAccessToken::default()
+    }
+}
