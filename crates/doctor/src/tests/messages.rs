@@ -65,7 +65,7 @@ fn each_cause_is_named_from_one_message() {
         .map(|cause| cause.detail())
         .filter(|name| !cases.iter().any(|(cause, _)| cause == name))
         .collect();
-    assert_eq!(untested, ["operator-down", "console"], "these two are only ever warnings");
+    assert_eq!(untested, ["cluster-link", "operator-down", "console"], "no other program's message shows these");
 }
 
 #[test]

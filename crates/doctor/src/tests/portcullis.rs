@@ -56,6 +56,7 @@ fn the_reason_names_the_cause_and_the_message_is_quoted() {
         (Reason::IssuerUnreachable.as_str(), "ingress-unreachable"),
         (Reason::RouterCertsExpired.as_str(), "certificate-expired"),
         (Reason::WriteRefused.as_str(), "portcullis-config"),
+        (Reason::HubLost.as_str(), "cluster-link"),
         ("AReasonOfALaterRelease", "portcullis-config"),
     ] {
         let found = report(our_status("False", reason, "the cause\nsymptom: its symptom"));

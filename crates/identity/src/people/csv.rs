@@ -40,9 +40,11 @@ pub fn to_csv(review: &AccessReview) -> String {
     let people = review.people.iter().map(row);
     let rows = [COLUMNS.map(str::to_owned)].into_iter().chain(people).chain([everyone]).chain(gaps);
     let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(Vec::new());
+    // Only a hub has the last column.
+    let columns = COLUMNS.len() - usize::from(review.members.is_empty());
     for row in rows {
         // Rows of equal length cannot fail to be written to memory.
-        writer.write_record(row.iter().map(|text| as_text(text))).ok();
+        writer.write_record(row.iter().take(columns).map(|text| as_text(text))).ok();
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }

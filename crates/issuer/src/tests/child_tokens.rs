@@ -7,7 +7,6 @@ use portcullis_api::token_exchange::{ACCESS_TOKEN, GRANT_TYPE};
 use portcullis_api::well_known::{CHILD_TOKEN_EXTRA, SCOPES_EXTRA};
 use portcullis_identity::review::{PresentedToken, objects_in_force};
 use portcullis_identity::{Caller, InvalidToken, people};
-use serde_json::json;
 
 const VIEW: &str = "role:view:shop";
 
@@ -104,7 +103,6 @@ async fn using_a_child_does_not_keep_an_idle_or_unrenewed_parent_alive() {
     site.bundle.token_max_age_seconds = 1800;
     site.publish().await;
     let mut session = site.session("alice").await;
-    site.patch(Kind::OAuthAccessToken, &name_of(&session.access), json!({"expiresIn": 86400})).await;
     let child = site.child(&session.access, VIEW).await;
     site.pass(1800).await;
     assert_eq!(site.review(&child).await, Err(InvalidToken::ParentEnded));
