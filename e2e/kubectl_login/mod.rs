@@ -1,6 +1,7 @@
 //! `portcullis login`, `credential` and `logout`, with real kubectl.
 
 mod browsers;
+mod laptops;
 mod renewal;
 mod stand_in;
 pub mod terminal;
@@ -166,6 +167,6 @@ async fn each_mistake_gets_one_line_and_harms_no_kubeconfig() {
 
     let broken = format!("{written}  : [hunter2\n");
     fs::write(person.shell.kubeconfig(), &broken).unwrap();
-    fails_in_one_line(person.with_password(&person.login_line("-u user72")), "not one valid YAML");
+    fails_in_one_line(person.with_password(&person.login_line("-u user72")), "not valid YAML");
     assert_eq!(person.kubeconfig(), broken);
 }

@@ -13,7 +13,7 @@ fn refreshes(cluster: &Cluster) -> usize {
 }
 
 /// Spares the test a wait: the cache is what tells the plugin the time.
-fn age(person: &Person<'_>, fields: &[&str]) {
+pub(super) fn age(person: &Person<'_>, fields: &[&str]) {
     let mut session = person.session();
     fields.iter().for_each(|field| session["tokens"][field] = PAST.into());
     fs::write(person.cache().unwrap(), session.to_string()).unwrap();

@@ -1,9 +1,9 @@
 //! Finds the cluster as kubectl does.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use kube::client::AuthError;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use portcullis_client::paths::default_kubeconfigs;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use portcullis_client::select_context;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
@@ -17,45 +17,33 @@ pub struct ClusterOptions {
     pub context: Option<String>,
 }
 
-/// Like kubectl, this skips the files in `$KUBECONFIG` that do not exist.
-fn read_default_kubeconfigs() -> Result<Kubeconfig, KubeconfigError> {
-    let mut paths = default_kubeconfigs().into_iter().filter(|path| path.exists());
-    let Some(first) = paths.next() else { return Kubeconfig::read() };
-    let mut merged = Kubeconfig::read_from(first)?;
-    for path in paths {
-        merged = merged.merge(Kubeconfig::read_from(path)?)?;
-    }
-    Ok(merged)
-}
-
 pub async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
     match portcullis_store::connect(load(options).await?) {
         // The library's message quotes the plugin's environment and its standard output, which can hold a token.
         Err(kube::Error::Auth(AuthError::AuthExecRun { out, .. })) => {
             let complaint =
                 format!("the kubeconfig's credential plugin failed\n{}", String::from_utf8_lossy(&out.stderr));
-            anyhow::bail!("{}", complaint.trim_end())
+            bail!("{}", complaint.trim_end())
         }
         result => Ok(result?),
     }
 }
 
 pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {
-    let file = match &options.kubeconfig {
-        Some(path) => Kubeconfig::read_from(path),
-        None => read_default_kubeconfigs(),
-    };
+    let selected = select_context(options.kubeconfig.as_deref(), options.context.as_deref())?;
     let may_be_a_pod =
         options.kubeconfig.is_none() && options.context.is_none() && std::env::var_os("KUBECONFIG").is_none();
-    let mut config = match (file, kube::Config::incluster()) {
-        (Ok(file), _) => {
-            let choice = KubeConfigOptions { context: options.context.clone(), ..KubeConfigOptions::default() };
-            kube::Config::from_custom_kubeconfig(file, &choice).await.context("cannot use the kubeconfig")?
+    let mut config = match (selected, kube::Config::incluster(), &options.kubeconfig) {
+        (Some(selected), ..) => {
+            // The parser's message can quote a key or a token.
+            let file: Option<Kubeconfig> = serde_json::from_value(selected).ok();
+            let file = file.context("cannot use the kubeconfig: a field of its cluster or user has the wrong type")?;
+            let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+            config.context("cannot use the kubeconfig")?
         }
-        (Err(_), Ok(config)) if may_be_a_pod => config,
-        // The parser's message quotes the lines around the error, which can hold a key or a token.
-        (Err(KubeconfigError::Parse(_)), _) => anyhow::bail!("the kubeconfig is not valid YAML of kind Config"),
-        (Err(error), _) => return Err(error).context("no cluster to talk to; give --kubeconfig or set KUBECONFIG"),
+        (None, Ok(config), _) if may_be_a_pod => config,
+        (None, _, Some(path)) => bail!("no cluster to talk to; the kubeconfig {} does not exist", path.display()),
+        (None, ..) => bail!("no cluster to talk to; give --kubeconfig or set KUBECONFIG"),
     };
     // Like kubectl, we never use a proxy for a loopback address.
     let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);

@@ -66,7 +66,7 @@ fn parse(typed: &str, bound: DayBound, now: &Zoned) -> Result<Timestamp> {
         return Ok(local);
     }
     let first_word = text.split(' ').next().unwrap_or_default();
-    match first_word.split(['/', '.', '-']).map(str::parse).collect::<Result<Vec<u16>, _>>().as_deref() {
+    match first_word.split(['/', '.', '-']).map(str::parse::<u16>).collect::<Result<Vec<_>, _>>().as_deref() {
         Ok([..=31, _, _]) => bail!("the order of its day, month and year is unclear; {EXAMPLES}"),
         _ => bail!("it is not a date, or the calendar has no such day or time; {EXAMPLES}"),
     }

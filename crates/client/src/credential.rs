@@ -3,6 +3,7 @@
 //! It never prompts. It waits for the network only if the cached token is due for renewal or was refused.
 
 use crate::cache::{Cached, LockedSessionFile, Session, SessionFile};
+use crate::caller::Caller;
 use crate::http::RequestError;
 use crate::issuer::Tokens;
 use crate::kubeconfig::EXEC_API_VERSION;
@@ -42,11 +43,13 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
     if let Some(warning) = file.take_warning() {
         note(warning);
     }
-    rotation::update_in_background(&file, &session, key, clock.now());
+    let caller = Caller::find();
+    rotation::update_in_background(&file, &session, key, caller.as_ref(), clock.now());
 
     // One kubectl process asks twice only if the cluster refused the token. A plugin gets no other sign that its
     // session was revoked.
-    let is_repeat = identify_request(&session.tokens).is_some_and(|request| file.record_request(&request));
+    let request = caller.and_then(|caller| identify_request(&caller, &session.tokens));
+    let is_repeat = request.is_some_and(|request| file.record_request(&request));
     let is_due = is_due_for_renewal(&session.tokens, clock.now());
     if is_due || (is_repeat && session.issuer.client()?.rejects(&session.tokens).await) {
         session = renew(&file, &session.tokens, key, clock).await?;
@@ -75,12 +78,8 @@ fn is_due_for_renewal(tokens: &Tokens, now: Timestamp) -> bool {
 }
 
 /// Returns text that identifies this token and the kubectl process that asks for it, or `None` for another caller.
-fn identify_request(tokens: &Tokens) -> Option<String> {
-    let parent = std::os::unix::process::parent_id();
-    let program = std::fs::read_to_string(format!("/proc/{parent}/comm")).ok()?;
-    // Some installations start as `kubectl`, and then execute a kubectl that has its version in its name.
-    let is_kubectl = program.starts_with("kubectl") || program.trim() == "oc";
-    is_kubectl.then(|| format!("{parent} {program}{}", tokens.obtained))
+fn identify_request(caller: &Caller, tokens: &Tokens) -> Option<String> {
+    Some(format!("{} {} {}", caller.id, caller.kubectl_name()?, tokens.obtained))
 }
 
 fn session_ended(key: &SessionKey) -> anyhow::Error {

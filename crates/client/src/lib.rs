@@ -2,15 +2,17 @@
 //! and `mfa`.
 //!
 //! This crate depends on no server, operator or Kubernetes client. Its public modules hold what every command needs
-//! of the terminal and of a person's files.
+//! of the terminal and of a person's files. It builds for Linux, macOS and Windows.
 //!
 //! Internal to Portcullis: this crate's Rust interface may change in any release. The flags are public, so add to them,
 //! and never change or remove one.
 
 mod account;
 mod cache;
+mod caller;
 mod certificates;
 mod credential;
+mod desktop;
 mod discovery;
 pub mod files;
 mod flows;
@@ -22,6 +24,7 @@ mod login;
 mod logout;
 pub mod password;
 pub mod paths;
+mod program;
 mod qr_code;
 mod rotation;
 mod session_key;
@@ -32,5 +35,6 @@ pub mod wording;
 
 pub use account::{AccountOptions, MfaOptions, PasswdOptions, mfa, passwd, whoami};
 pub use credential::{CredentialOptions, credential};
+pub use kubeconfig::select_context;
 pub use login::{LoginOptions, login};
 pub use logout::{LogoutOptions, logout};

@@ -10,6 +10,7 @@ use crate::kubeconfig::{Kubeconfig, Login};
 use crate::session_key::SessionKey;
 use crate::terminal::{Output, note, say};
 use crate::trust::ServerVerifier;
+use crate::{desktop, program};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use portcullis_clock::Clock;
@@ -29,7 +30,7 @@ pub struct LoginOptions {
     /// Read the password from standard input, as happens anyway when that is not a terminal
     #[arg(long, requires = "user", conflicts_with_all = ["device", "browser"])]
     password_stdin: bool,
-    /// Log in with a code, in a browser on any device [default over SSH, or with no display]
+    /// Log in with a code, in a browser on any device [default over SSH, or on Linux with no display]
     #[arg(long, group = "flow")]
     device: bool,
     /// Log in with a browser on this machine [default otherwise]
@@ -60,14 +61,14 @@ pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
         ServerVerifier::new(options.certificate_authority.as_deref(), &options.ca_fingerprint, &kubeconfig)?;
     let discovered = discovery::discover(address, &mut verifier).await?;
     kubeconfig.check_writable().await?;
-    cache::prepare_folder()?;
+    cache::prepare_default_folder()?;
 
     let issuer = discovered.issuer.client()?;
     let context =
         LoginContext { discovered: &discovered, issuer: &issuer, provider: options.provider.as_deref(), clock };
     let tokens = if let Some(account) = &options.user {
         flows::password::log_in(&context, account).await?
-    } else if options.browser || (!options.device && flows::browser::is_available()) {
+    } else if options.browser || (!options.device && desktop::has_browser()) {
         flows::browser::log_in(&context).await?
     } else {
         flows::device::log_in(&context).await?
@@ -114,24 +115,26 @@ async fn save(
     account: Option<String>,
 ) -> Result<Saved> {
     session.user = fetch_user_name(&discovered.cluster, &session.tokens).await?;
-    let key = SessionKey {
-        server: discovered.cluster.origin.url(),
-        issuer: discovered.issuer.url.clone(),
-        user: session.user.clone(),
-        account,
-    };
-    let program = std::env::current_exe().context("cannot find this program's own path")?;
+    let server = discovered.cluster.origin.url();
+    // A session that is replaced keeps its folder, because other kubeconfigs may name that too.
+    let earlier = kubeconfig.sessions().find(|key| key.server == server && key.user == session.user);
+    let folder = earlier.and_then(|key| key.folder);
+    let key = SessionKey { server, issuer: discovered.issuer.url.clone(), user: session.user.clone(), account, folder };
+    let file = SessionFile::of(&key)?;
     let login = Login {
-        key: &key,
-        program: program.to_str().context("this program's path is not UTF-8")?,
+        key: &SessionKey { folder: file.folder.to_str().map(str::to_owned), ..key.clone() },
+        program: &program::lasting_path()?,
         server_authority: discovered.cluster.authority.as_deref(),
         issuer_authority: discovered.issuer.certificate_authority.as_deref(),
     };
-    let file = SessionFile::of(&key)?;
     let lock = file.lock().await?;
     let replaced = match file.read() {
         Ok(Cached::Session(replaced)) => Some(replaced),
-        _ => None,
+        Ok(Cached::Missing | Cached::Damaged) => None,
+        Err(_) => {
+            note("warning: the session that this replaces cannot be read here, so end it in the console");
+            None
+        }
     };
     let context = kubeconfig.record(&login).await?;
     session.has_fixed_authorities = discovered.has_fixed_authorities;
@@ -141,7 +144,7 @@ async fn save(
     }
     session.kubeconfigs.extend(kubeconfig.absolute_paths());
     session.kubeconfigs.retain(|path| Path::new(path).is_file());
-    lock.write(session)?;
+    lock.start(session)?;
     Ok(Saved { context, replaced })
 }
 

@@ -4,6 +4,7 @@
 //! already trusted has verified. `credential` leaves this to a background process, so that kubectl never waits for it.
 
 use crate::cache::{Cached, Session, SessionFile};
+use crate::caller::Caller;
 use crate::http::{self, Server};
 use crate::kubeconfig::{Kubeconfig, TrustedAuthority};
 use crate::paths;
@@ -15,9 +16,6 @@ use portcullis_api::installation::Origin;
 use portcullis_api::well_known::AUTHORITY_PATH;
 use portcullis_pki::certificate::follow_rotation;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -61,11 +59,17 @@ pub(crate) async fn follow(server: &mut Server) -> bool {
 }
 
 /// Runs [`update`] in a process that outlives this one. Failures are ignored, because the next call tries again.
-pub(crate) fn update_in_background(file: &SessionFile<'_>, session: &Session, key: &SessionKey, now: Timestamp) {
+pub(crate) fn update_in_background(
+    file: &SessionFile<'_>,
+    session: &Session,
+    key: &SessionKey,
+    caller: Option<&Caller>,
+    now: Timestamp,
+) {
     if session.has_fixed_authorities {
         return;
     }
-    let kubeconfigs = possible_kubeconfigs(session);
+    let kubeconfigs = possible_kubeconfigs(session, caller);
     if !file.claim_authority_update(&format!("{kubeconfigs:?}"), now) {
         return;
     }
@@ -74,27 +78,30 @@ pub(crate) fn update_in_background(file: &SessionFile<'_>, session: &Session, ke
     command.args(key.to_arguments()).arg("--update-authorities").args(kubeconfigs);
     // kubectl reads its plugin's output until every process has closed it.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.process_group(0).spawn().ok();
+    detach(&mut command).spawn().ok();
+}
+
+/// Ctrl-C at kubectl must not stop the update while it holds the kubeconfig's lock.
+#[cfg(unix)]
+fn detach(command: &mut Command) -> &mut Command {
+    std::os::unix::process::CommandExt::process_group(command, 0)
+}
+
+#[cfg(windows)]
+fn detach(command: &mut Command) -> &mut Command {
+    const DETACHED_PROCESS: u32 = 0x8;
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP)
 }
 
 /// kubectl does not tell a plugin which kubeconfig it has read, so this returns every file that it could be.
-fn possible_kubeconfigs(session: &Session) -> BTreeSet<PathBuf> {
-    let parent = std::os::unix::process::parent_id();
-    let command_line = std::fs::read(format!("/proc/{parent}/cmdline")).unwrap_or_default();
+fn possible_kubeconfigs(session: &Session, caller: Option<&Caller>) -> BTreeSet<PathBuf> {
     let mut paths = paths::default_kubeconfigs();
-    paths.extend(kubeconfig_flag(&command_line));
+    paths.extend(caller.and_then(Caller::kubeconfig));
     paths.extend(session.kubeconfigs.iter().map(PathBuf::from));
     // A pipe must not be read a second time.
     paths.retain(|path| path.is_file());
     paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect()
-}
-
-/// Returns the value of `--kubeconfig` in a command line whose arguments are separated by zero bytes.
-fn kubeconfig_flag(command_line: &[u8]) -> Option<PathBuf> {
-    let mut words = command_line.split(|&byte| byte == 0).take_while(|word| *word != b"--");
-    let rest = words.find_map(|word| word.strip_prefix(b"--kubeconfig"))?;
-    let path = if rest.is_empty() { words.next()? } else { rest.strip_prefix(b"=")? };
-    Some(OsStr::from_bytes(path).into())
 }
 
 /// Updates the authorities in the session and in our entries of `kubeconfigs`. Each copy of an authority is replaced
@@ -141,22 +148,5 @@ async fn fetch_replacement(trusted: TrustedAuthority) -> Option<(TrustedAuthorit
     match fetch_published(&server).await {
         Published::Authorities(pem) if pem != trusted.pem => Some((trusted, pem)),
         _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_callers_kubeconfig_is_found_in_either_form_of_the_flag() {
-        for (line, path) in [
-            ("kubectl get pods --kubeconfig a=b", Some("a=b")),
-            ("oc --kubeconfig=/a get pods", Some("/a")),
-            ("kubectl exec pod -- kubectl --kubeconfig=/inside", None),
-            ("kubectl --kubeconfig", None),
-        ] {
-            assert_eq!(kubeconfig_flag(line.replace(' ', "\0").as_bytes()), path.map(PathBuf::from), "{line}");
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! What ties a user entry in a kubeconfig to a session in the cache.
 
+use crate::program::command_name;
 use clap::Args;
 use portcullis_api::names::shell_word;
 
@@ -20,6 +21,9 @@ pub(crate) struct SessionKey {
     /// The name that was given to `login --user`, for the hint on how to log in again
     #[arg(long, value_name = "NAME")]
     pub account: Option<String>,
+    /// The folder in which `login` left the session
+    #[arg(long = "session-folder", value_name = "FOLDER")]
+    pub folder: Option<String>,
 }
 
 impl SessionKey {
@@ -33,6 +37,9 @@ impl SessionKey {
         ];
         if let Some(account) = &self.account {
             arguments.push(format!("--account={account}"));
+        }
+        if let Some(folder) = &self.folder {
+            arguments.push(format!("--session-folder={folder}"));
         }
         arguments
     }
@@ -49,15 +56,17 @@ impl SessionKey {
             issuer: value("--issuer=")?,
             user: value("--user=")?,
             account: value("--account="),
+            folder: value("--session-folder="),
         })
     }
 
     /// Returns the command that logs this person in again.
     pub fn login_command(&self) -> String {
+        let program = command_name();
         let server = shell_word(&self.server);
         match &self.account {
-            Some(account) => format!("portcullis login {server} --user={}", shell_word(account)),
-            None => format!("portcullis login {server}"),
+            Some(account) => format!("{program} login {server} --user={}", shell_word(account)),
+            None => format!("{program} login {server}"),
         }
     }
 }

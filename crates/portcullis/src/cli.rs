@@ -1,6 +1,6 @@
 //! The commands. They are public, so add to them, and never change or remove one. Each one's flags are beside its code.
 
-use crate::daemons::{HostedOperatorOptions, OperatorOptions, ServeOptions};
+use crate::daemons::{HostedOperatorOptions, LocalAction, OperatorOptions, ServeOptions, UpOptions};
 use clap::{Parser, Subcommand};
 use portcullis_admin::access::AccessOptions;
 use portcullis_admin::audit::AuditOptions;
@@ -13,7 +13,6 @@ use portcullis_admin::transfer::{ExportOptions, ImportOptions};
 use portcullis_admin::user::UserOptions;
 use portcullis_admin::wait::WaitOptions;
 use portcullis_client::{AccountOptions, CredentialOptions, LoginOptions, LogoutOptions, MfaOptions, PasswdOptions};
-use portcullis_local::{LocalAction, UpOptions};
 
 /// Cluster login for Kubernetes and OpenShift.
 #[derive(Parser)]

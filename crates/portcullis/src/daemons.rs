@@ -1,4 +1,7 @@
-//! The commands that run until they are stopped: `serve`, `operator` and `hosted operator`.
+//! The commands that run until they are stopped: `up`, `serve`, `operator` and `hosted operator`. They need Linux, and
+//! `linux_only.rs` takes the place of this file elsewhere.
+
+pub use portcullis_local::{LocalAction, UpOptions, act};
 
 use crate::process::{raise_open_file_limit, start_logging, stop_signal};
 use anyhow::Result;
@@ -67,6 +70,11 @@ pub struct HostedOperatorOptions {
     /// The container image of the guests' replicas [default: localhost/portcullis:VERSION]
     #[arg(long)]
     image: Option<String>,
+}
+
+pub async fn up(options: UpOptions, clock: &Clock) -> Result<()> {
+    raise_open_file_limit();
+    portcullis_local::up(options, stop_signal()?, clock).await
 }
 
 pub async fn serve(options: ServeOptions, clock: &Clock) -> Result<()> {

@@ -1,7 +1,9 @@
 //! The `portcullis` command: parses the command line and wires the other crates together.
 
 mod cli;
+#[cfg_attr(not(target_os = "linux"), path = "linux_only.rs")]
 mod daemons;
+#[cfg(target_os = "linux")]
 mod process;
 
 use anyhow::Result;
@@ -38,11 +40,8 @@ fn run(command: Command) -> Result<ExitCode> {
 
 async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
     match command {
-        Command::Up(options) => {
-            process::raise_open_file_limit();
-            portcullis_local::up(options, process::stop_signal()?, clock).await?;
-        }
-        Command::Local(action) => portcullis_local::act(action).await?,
+        Command::Up(options) => daemons::up(options, clock).await?,
+        Command::Local(action) => daemons::act(action).await?,
         Command::Serve(options) => daemons::serve(options, clock).await?,
         Command::Operator(options) => daemons::operator(options).await?,
         Command::Install(options) => install::install(options).await?,

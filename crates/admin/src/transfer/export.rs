@@ -86,7 +86,7 @@ async fn write_file(client: &kube::Client, path: &Path, clock: &Clock) -> Result
     let summary = write(client, file.as_file(), clock).await?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
-    File::open(folder)?.sync_all()?;
+    portcullis_client::files::sync_folder(folder)?;
     Ok(summary)
 }
 

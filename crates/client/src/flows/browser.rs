@@ -2,6 +2,7 @@
 
 use super::authorization_code::{AuthorizationRequest, parse_response};
 use super::context::LoginContext;
+use crate::desktop::open_browser;
 use crate::issuer::Tokens;
 use crate::terminal::note;
 use anyhow::{Context, Result, bail};
@@ -11,7 +12,6 @@ use hyper::{Response, header};
 use hyper_util::rt::TokioIo;
 use portcullis_api::Secret;
 use std::net::Ipv4Addr;
-use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
@@ -24,18 +24,6 @@ const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_CONNECTIONS: usize = 128;
 const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-fn environment_variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-/// Returns whether a browser that is started here would appear in front of the person.
-pub(crate) fn is_available() -> bool {
-    let is_set = |name: &&str| environment_variable(name).is_some();
-    let is_remote = ["SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"].iter().any(is_set);
-    let has_browser = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"].iter().any(is_set);
-    has_browser && !is_remote
-}
-
 pub(crate) async fn log_in(context: &LoginContext<'_>) -> Result<Tokens> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
     let listener = listener.context("cannot listen for the browser, so try --device")?;
@@ -47,25 +35,6 @@ pub(crate) async fn log_in(context: &LoginContext<'_>) -> Result<Tokens> {
         bail!("no browser came back within 10 minutes; run the command again");
     };
     request.exchange(context, &code?).await
-}
-
-/// Tries each command in `$BROWSER`, in which `%s` may stand for the URL, and then `xdg-open`. No shell is involved.
-fn open_browser(url: &str) {
-    let browsers = environment_variable("BROWSER").unwrap_or_default();
-    for browser in browsers.split(':').chain(["xdg-open"]) {
-        // A path may contain spaces.
-        let is_path = std::path::Path::new(browser).is_file();
-        let words: Vec<&str> = if is_path { vec![browser] } else { browser.split_whitespace().collect() };
-        let Some((program, arguments)) = words.split_first() else { continue };
-        let mut command = Command::new(program);
-        command.args(arguments.iter().map(|argument| argument.replace("%s", url)));
-        if !browser.contains("%s") {
-            command.arg(url);
-        }
-        if command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().is_ok() {
-            return;
-        }
-    }
 }
 
 /// Any program on this machine can connect, so only the request with our `state` ends the wait.

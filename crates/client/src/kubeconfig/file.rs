@@ -1,19 +1,18 @@
 //! One kubeconfig file, and kubectl's lock on it.
 
-use super::document;
 use super::splice::{self, Edit};
+use super::{document, storage};
 use crate::files;
 use crate::terminal::note;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde_json::Value;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
+const MAX_FILE_BYTES: usize = 64 * 1024 * 1024;
 const MAX_LINKS: usize = 40;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(25);
@@ -40,7 +39,7 @@ impl File {
     fn read_and_parse(path: &Path) -> Result<Self> {
         let (exists, bytes) = match fs::File::open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => (false, Vec::new()),
-            file => (true, files::read_limited(file?, MAX_FILE_BYTES)?.context("it is larger than 8 MiB")?),
+            file => (true, files::read_limited(file?, MAX_FILE_BYTES)?.context("it is larger than 64 MiB")?),
         };
         let (text, encoding, had_errors) = UTF_8.decode(&bytes);
         // Writing such a file back would lose the bytes that could not be decoded.
@@ -61,8 +60,9 @@ impl File {
             if self.exists {
                 ensure!(fs::metadata(&self.path)?.is_file(), "it is not a regular file");
                 fs::File::options().append(true).open(&self.path)?;
+            } else {
+                tempfile::tempfile_in(create_parent(&resolve_links(&self.path))?)?;
             }
-            tempfile::tempfile_in(create_parent(&resolve_links(&self.path))?)?;
             Ok(())
         };
         check()
@@ -77,7 +77,8 @@ impl File {
             text.insert_str(0, BYTE_ORDER_MARK);
         }
         let bytes = encode(&text, self.encoding);
-        replace_keeping_owner(&resolve_links(&self.path), &bytes).with_context(|| format!("cannot write {path}"))?;
+        let target = resolve_links(&self.path);
+        storage::write(&target, create_parent(&target)?, &bytes).with_context(|| format!("cannot write {path}"))?;
         if !kept_formatting {
             note(format!("warning: {path} had to be written afresh, without its comments and anchors"));
         }
@@ -109,18 +110,8 @@ pub(super) fn resolve_links(path: &Path) -> PathBuf {
 
 fn create_parent(file: &Path) -> Result<&Path> {
     let folder = file.parent().context("it is a folder")?;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    files::create_private_folder(folder)?;
     Ok(folder)
-}
-
-fn replace_keeping_owner(path: &Path, bytes: &[u8]) -> Result<()> {
-    let temporary = tempfile::NamedTempFile::new_in(create_parent(path)?)?;
-    if let Ok(old) = fs::metadata(path) {
-        // Under sudo, the file must not become root's. Only root may change a file's owner, so a failure is ignored.
-        fchown(temporary.as_file(), Some(old.uid()), Some(old.gid())).ok();
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
-    Ok(files::replace(path, bytes, temporary)?)
 }
 
 /// kubectl's lock is a file beside the kubeconfig, which exists while someone is writing.

@@ -35,6 +35,10 @@ impl Kubeconfig {
         Ok(Self { files: paths.iter().map(|path| File::read(path)).collect::<Result<_>>()? })
     }
 
+    pub(super) fn exists(&self) -> bool {
+        self.files.iter().any(|file| file.exists)
+    }
+
     pub fn absolute_paths(&self) -> impl Iterator<Item = String> {
         self.files.iter().filter_map(|file| std::path::absolute(&file.path).ok()?.into_os_string().into_string().ok())
     }

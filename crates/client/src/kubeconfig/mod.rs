@@ -10,7 +10,9 @@ mod file;
 mod merged;
 mod outline;
 mod record;
+mod selection;
 mod splice;
+mod storage;
 #[cfg(test)]
 mod tests;
 
@@ -18,3 +20,4 @@ pub(crate) use authorities::TrustedAuthority;
 pub(crate) use credentials::Credentials;
 pub(crate) use merged::Kubeconfig;
 pub(crate) use record::{EXEC_API_VERSION, Login};
+pub use selection::select_context;

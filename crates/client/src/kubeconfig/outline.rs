@@ -16,9 +16,9 @@ pub(super) struct Node {
 }
 
 impl Node {
-    /// Returns the key and the value of one field of a mapping.
+    /// Returns the key and the value of one field of a mapping. If a key is repeated, the last one counts.
     pub fn field(&self, name: &str) -> Option<&[Self; 2]> {
-        self.children.as_chunks().0.iter().find(|[key, _]| key.text == name)
+        self.children.as_chunks().0.iter().rfind(|[key, _]| key.text == name)
     }
 }
 

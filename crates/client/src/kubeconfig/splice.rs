@@ -2,7 +2,7 @@
 //!
 //! Every result is checked: it must parse to exactly the intended document. If not, the whole file is serialised anew.
 
-use super::document::parse;
+use super::document::{parse, split};
 use super::outline::{Node, outline};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -40,6 +40,7 @@ impl Edit {
 
 /// Returns the new text, and whether it has kept the formatting of the old.
 pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<(String, bool)> {
+    let (text, later_documents) = split(text);
     let mut intended = parse(text)?;
     let mut all_edits = Vec::new();
     if intended.is_null() {
@@ -57,11 +58,11 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<(String, bool)> {
     if let Some(spliced) = spliced
         && is_correct(&spliced)
     {
-        return Ok((spliced, true));
+        return Ok((spliced + later_documents, true));
     }
     let serialised = if is_json(text) { format!("{intended:#}\n") } else { serde_saphyr::to_string(&intended)? };
     ensure!(is_correct(&serialised), "the kubeconfig cannot be edited without changing its meaning; use --kubeconfig");
-    Ok((serialised, false))
+    Ok((serialised + later_documents, false))
 }
 
 fn is_json(text: &str) -> bool {

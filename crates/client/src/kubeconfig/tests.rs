@@ -5,7 +5,6 @@ use crate::session_key::SessionKey;
 use anyhow::Result;
 use serde_json::json;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 fn edits() -> [Edit; 2] {
@@ -32,6 +31,12 @@ fn every_form_of_file_keeps_its_own_text() {
             "users:\n- name: a\n  note: |\n    # text\nNEW\n\nx: &x {a: 1} # y\ny: *x\ncurrent-context: NAME\n",
         ),
         ("users: [{name: a} ] # f\n", "users: [{name: a}, {\"name\":\"me\",\"z\":[1]} ] # f\ncurrent-context: NAME\n"),
+        (
+            "users: []\ncurrent-context: a\nusers:\ncurrent-context: b\n",
+            "users: []\ncurrent-context: a\nusers:\nNEW\ncurrent-context: NAME\n",
+        ),
+        ("users:\n---\nusers: [\n", "users:\nNEW\ncurrent-context: NAME\n---\nusers: [\n"),
+        ("users:\n- null\nx: !mine 1\n", "users:\n- null\nNEW\nx: !mine 1\ncurrent-context: NAME\n"),
         ("{}", r#"{"users": [{"name":"me","z":[1]}], "current-context": "me"}"#),
         (
             "{\n\t\"z\": 1.50,\n\t\"users\": [\n\t\t{}\n\t]\n}\n",
@@ -58,11 +63,10 @@ fn a_list_that_is_shared_by_an_alias_is_written_afresh_with_its_meaning() {
 fn what_is_no_kubeconfig_is_refused_and_never_quoted() {
     for (text, fault) in [
         ("users:\n- name: a\n  token: [hunter2\n", "at line"),
-        ("a: hunter2\n---\nb: 2\n", "not one valid"),
         ("hunter2", "not of kind Config"),
         ("kind: Secret", "not of kind Config"),
         ("users: {a: hunter2}", "users are not a list"),
-        (&"[".repeat(100_000), "not one valid"),
+        (&"[".repeat(100_000), "not valid"),
     ] {
         let message = document::parse(text).unwrap_err().to_string();
         assert!(message.contains(fault) && !message.contains("hunter2"), "{message}");
@@ -72,14 +76,17 @@ fn what_is_no_kubeconfig_is_refused_and_never_quoted() {
 async fn record(paths: &[PathBuf], program: &str) -> Result<String> {
     let server = "https://c.example".to_owned();
     let issuer = "https://i.example".to_owned();
-    let key = SessionKey { server, issuer, user: "me".to_owned(), account: None };
+    let key = SessionKey { server, issuer, user: "me".to_owned(), account: None, folder: None };
     Kubeconfig::from_files(paths)?
         .record(&Login { key: &key, program, server_authority: None, issuer_authority: None })
         .await
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn entries_of_the_same_name_are_left_alone_and_a_second_login_changes_only_ours() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
     let folder = tempfile::tempdir().unwrap();
     let paths = ["missing", "link", "other"].map(|name| folder.path().join(name));
     let theirs = "clusters:\n- name: c.example\n  cluster: {server: 'https://c.example'}\n\
@@ -133,4 +140,63 @@ async fn kubectls_lock_is_waited_for_and_what_it_wrote_is_kept() {
     };
     tokio::join!(biased; record(&paths, "/bin"), kubectl).0.unwrap();
     assert_eq!(Kubeconfig::from_files(&paths).unwrap().entries(USERS).len(), 2);
+}
+
+#[tokio::test]
+async fn a_hard_link_still_names_the_same_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = [folder.path().join("config")];
+    let link = folder.path().join("link");
+    record(&paths, &"/long".repeat(10)).await.unwrap();
+    fs::hard_link(&paths[0], &link).unwrap();
+    for program in ["/short", &"/longer".repeat(10)] {
+        record(&paths, program).await.unwrap();
+        let linked = document::parse(&fs::read_to_string(&link).unwrap()).unwrap();
+        assert_eq!(linked[USERS][0]["user"]["exec"]["command"], program);
+    }
+}
+
+#[test]
+fn thousands_of_entries_may_share_an_anchor_but_aliases_may_not_explode() {
+    let shared = format!("x: &a {{token: t}}\nusers:\n{}", "- user: *a\n".repeat(2000));
+    assert_eq!(document::parse(&shared).unwrap()[USERS][1999]["user"]["token"], "t");
+    let level = |n: u32| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9));
+    assert!(document::parse(&format!("a0: &a0 x\n{}", String::from_iter((0..12).map(level)))).is_err());
+}
+
+#[test]
+fn an_admin_command_gets_one_context_in_its_plainest_form() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["first", "missing", "second"].map(|name| folder.path().join(name));
+    fs::write(&paths[0], "current-context: ''\nclusters:\n- cluster: {server: [broken]}\n").unwrap();
+    let second = "current-context: work\n\
+        contexts: [{name: work, context: {cluster: c, user: u, namespace: ''}}, {name: lost, context: {cluster: x}}]\n\
+        clusters: [{name: c, cluster: {server: 'c.example:6443', certificate-authority-data: \"YW\\nJj\\n\"}}]\n\
+        users: [{name: u, user: {token: '', client-key: key, exec: {command: ./run, args: [''], env: null}}}]\n";
+    fs::write(&paths[2], second).unwrap();
+    let kubeconfig = Kubeconfig::from_files(&paths).unwrap();
+    let selected = kubeconfig.select(None).unwrap();
+    let cluster = json!({"server": "https://c.example:6443", "certificate-authority-data": "YWJj"});
+    assert_eq!(selected["clusters"], json!([{"name": "work", "cluster": cluster}]));
+    let exec = json!({"command": folder.path().join("run"), "args": [""]});
+    assert_eq!(selected[USERS][0]["user"], json!({"client-key": folder.path().join("key"), "exec": exec}));
+    assert_eq!(selected["contexts"][0]["context"], json!({"cluster": "work", "user": "work"}));
+    for (context, fault) in [("lost", "context lost names no cluster"), ("other", "it has no context other")] {
+        assert_eq!(kubeconfig.select(Some(context)).unwrap_err().to_string(), fault);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_access_list_is_kept() {
+    const NAME: &str = "system.posix_acl_access";
+    let folder = tempfile::tempdir().unwrap();
+    let paths = [folder.path().join("config")];
+    record(&paths, "/old").await.unwrap();
+    // After the version come the entries for the owner, user 1234, the group, the mask and the others.
+    let words: [u32; 11] = [2, 0x6_0001, !0, 0x4_0002, 1234, 0x4, !0, 0x4_0010, !0, 0x20, !0];
+    let list = words.map(u32::to_le_bytes).concat();
+    rustix::fs::setxattr(&paths[0], NAME, &list, rustix::fs::XattrFlags::empty()).unwrap();
+    record(&paths, "/new").await.unwrap();
+    assert_eq!(rustix::fs::getxattr(&paths[0], NAME, &mut [0_u8; 64]).unwrap(), list.len());
 }

@@ -16,7 +16,7 @@ use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 const MAX_CONNECTION_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
@@ -66,15 +66,26 @@ fn extended_result_code(message: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
+#[cfg(unix)]
+fn socket_pair() -> io::Result<(tokio::net::UnixStream, StdStream)> {
+    let (relay_end, client_end) = tokio::net::UnixStream::pair()?;
+    Ok((relay_end, StdStream::Unix(client_end.into_std()?)))
+}
+
+/// Only a replica connects to a directory. The commands that run on Windows check its settings and no more.
+#[cfg(windows)]
+fn socket_pair() -> io::Result<(TcpStream, StdStream)> {
+    Err(io::Error::other("a directory cannot be reached from Windows"))
+}
+
 /// Runs `work` on a session that is connected to one end of a socket pair, and relays between the other end and
 /// `server`.
 async fn relay<T, Work: Future<Output = Result<T, String>>>(
     server: impl AsyncRead + AsyncWrite,
     work: impl FnOnce(Session) -> Work,
 ) -> Result<T, String> {
-    let (mut relay_end, client_end) = UnixStream::pair().map_err(|error| error.to_string())?;
-    let client_end = client_end.into_std().map_err(|error| error.to_string())?;
-    let settings = LdapConnSettings::new().set_std_stream(StdStream::Unix(client_end));
+    let (mut relay_end, client_end) = socket_pair().map_err(|error| error.to_string())?;
+    let settings = LdapConnSettings::new().set_std_stream(client_end);
     let (driver, mut session) =
         LdapConnAsync::with_settings(settings, "ldapi:///").await.map_err(|error| error.to_string())?;
     let (from_client, mut to_client) = relay_end.split();

@@ -2,62 +2,40 @@
 //!
 //! Beside `NAME.json` are a lock file, and three small files with which one run of `credential` informs the next.
 
-use crate::issuer::{Issuer, Tokens};
+mod format;
+mod keyring;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use format::Session;
+
 use crate::session_key::SessionKey;
+use crate::terminal::note;
 use crate::{files, paths};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use format::SealedSession;
 use jiff::Timestamp;
+use keyring::Keyring;
 use portcullis_pki::token::sha256_hex;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
-use tempfile::NamedTempFile;
 
-const FORMAT: u32 = 1;
 const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
 /// This is longer than all the attempts of one renewal.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// A burst of kubectl calls asks for the published certificate authorities only once.
-const AUTHORITY_UPDATE_INTERVAL: Duration = Duration::from_secs(1);
+/// A burst of kubectl calls asks for the published certificate authorities only once. On Windows a background process
+/// inherits the pipe that kubectl reads, so kubectl waits for it, and it runs less often.
+const AUTHORITY_UPDATE_INTERVAL: Duration = Duration::from_secs(if cfg!(windows) { 300 } else { 1 });
+
+const NO_FOLDER: &str = "there is nowhere to keep the session; set HOME";
 
 // The extensions of the small files.
 const LAST_REQUEST: &str = "last";
 const LAST_AUTHORITY_UPDATE: &str = "updated";
 const WARNING: &str = "warning";
-
-/// This is a stored format. Fields may be added, and every later release must be able to read it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Session {
-    format: u32,
-    pub user: String,
-    pub issuer: Issuer,
-    pub tokens: Tokens,
-    /// The kubeconfig files in which `login` has recorded this session.
-    #[serde(default)]
-    pub kubeconfigs: BTreeSet<String>,
-    /// True if neither the cluster nor the issuer publishes its certificate authority, so no rotation can be followed.
-    #[serde(default)]
-    pub has_fixed_authorities: bool,
-}
-
-impl Session {
-    pub fn new(user: String, issuer: Issuer, tokens: Tokens) -> Self {
-        Self { format: FORMAT, user, issuer, tokens, kubeconfigs: BTreeSet::new(), has_fixed_authorities: false }
-    }
-
-    fn is_valid_for(&self, key: &SessionKey) -> bool {
-        self.format == FORMAT
-            && self.issuer.url == key.issuer
-            && self.user == key.user
-            && !self.tokens.access.is_empty()
-    }
-}
 
 pub(crate) enum Cached {
     Session(Box<Session>),
@@ -67,7 +45,8 @@ pub(crate) enum Cached {
 
 pub(crate) struct SessionFile<'a> {
     key: &'a SessionKey,
-    folder: PathBuf,
+    keyring: Option<Keyring>,
+    pub folder: PathBuf,
     pub path: PathBuf,
 }
 
@@ -77,53 +56,92 @@ pub(crate) struct LockedSessionFile<'a> {
     _lock: File,
 }
 
-fn folder() -> Result<PathBuf> {
-    Ok(paths::cache_folder().context("there is nowhere to keep the session; set HOME")?.join("sessions"))
+/// Makes sure that a new session could be kept.
+pub(crate) fn prepare_default_folder() -> Result<()> {
+    prepare_folder(paths::session_folders().first().context(NO_FOLDER)?)
 }
 
-/// Creates the cache's folder, and makes sure that it is private and writable.
-pub(crate) fn prepare_folder() -> Result<()> {
-    let folder = folder()?;
+/// Creates a folder for sessions, and makes sure that it is private and writable.
+fn prepare_folder(folder: &Path) -> Result<()> {
     let prepare = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        tempfile::tempfile_in(&folder)
+        files::create_private_folder(folder)?;
+        files::restrict_folder(folder)?;
+        tempfile::tempfile_in(folder)
     };
     prepare().with_context(|| format!("cannot keep sessions in {}", folder.display()))?;
     Ok(())
 }
 
-fn create_private(path: &Path) -> io::Result<File> {
-    File::options().create(true).truncate(true).write(true).mode(0o600).open(path)
+fn open_lock_file(path: &Path) -> io::Result<File> {
+    match files::create_private_file(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => File::options().write(true).open(path),
+        result => result,
+    }
 }
 
 impl<'a> SessionFile<'a> {
     pub fn of(key: &'a SessionKey) -> Result<Self> {
-        let folder = folder()?;
-        let name = sha256_hex(format!("{}\n{}", key.issuer, key.user).as_bytes());
-        Ok(Self { key, path: folder.join(format!("{name}.json")), folder })
+        Self::among(key, paths::session_folders(), Keyring::of_this_system())
+    }
+
+    /// The folder that the kubeconfig records comes first, because an editor or sudo has other variables than the shell
+    /// that logged in. It is never created, because the kubeconfig may have come from another machine.
+    fn among(key: &'a SessionKey, usual_folders: Vec<PathBuf>, keyring: Option<Keyring>) -> Result<Self> {
+        let name = format!("{}.json", sha256_hex(format!("{}\n{}", key.issuer, key.user).as_bytes()));
+        let recorded = key.folder.as_ref().map(PathBuf::from);
+        let holding = recorded.iter().chain(&usual_folders).find(|folder| folder.join(&name).exists());
+        let folder = holding.or(usual_folders.first()).context(NO_FOLDER)?.clone();
+        Ok(Self { key, keyring, path: folder.join(name), folder })
     }
 
     /// Reading needs no lock, because the file is only ever replaced whole.
     pub fn read(&self) -> Result<Cached> {
-        let mut bytes = Vec::new();
-        match File::open(&self.path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
+        let bytes = match self.read_bytes() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Cached::Missing),
             result => result.with_context(|| format!("cannot read {}", self.path.display()))?,
         };
-        match serde_json::from_slice::<Session>(&bytes) {
-            Ok(session) if session.is_valid_for(self.key) => Ok(Cached::Session(Box::new(session))),
-            _ => Ok(Cached::Damaged),
+        let session = match SealedSession::parse(&bytes) {
+            Some(sealed) => self.unseal(&sealed)?,
+            None => serde_json::from_slice(&bytes).ok(),
+        };
+        let session = session.filter(|session| session.is_valid_for(self.key));
+        Ok(session.map_or(Cached::Damaged, |session| Cached::Session(Box::new(session))))
+    }
+
+    fn read_bytes(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        File::open(&self.path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// A keyring that cannot be asked is an error and not damage, so that it never causes the session's removal.
+    fn unseal(&self, sealed: &SealedSession) -> Result<Option<Session>> {
+        let keyring = self.keyring.as_ref().context("that is not available here, as over SSH");
+        let key = keyring.and_then(|keyring| keyring.key(&sealed.key_name)).map_err(|error| {
+            let command = self.key.login_command();
+            anyhow!("the session's key is in the system's keyring ({error}); unlock that, or log in again: {command}")
+        })?;
+        Ok(key.and_then(|key| sealed.open(key)))
+    }
+
+    /// Returns the name of the key that the file is sealed with.
+    fn key_name(&self) -> Option<String> {
+        Some(SealedSession::parse(&self.read_bytes().ok()?)?.key_name)
+    }
+
+    fn delete_key(&self, name: Option<String>) {
+        if let (Some(keyring), Some(name)) = (&self.keyring, name) {
+            keyring.delete_key(&name);
         }
     }
 
     /// The system releases the lock if its holder dies. The lock file is never removed, because two processes could
     /// then each lock a file of that name.
     pub async fn lock(&self) -> Result<LockedSessionFile<'_>> {
-        prepare_folder()?;
+        prepare_folder(&self.folder)?;
         let path = self.path.with_extension("lock");
         let cannot_lock = || format!("cannot lock {}", path.display());
-        let lock = create_private(&path).with_context(cannot_lock)?;
+        let lock = open_lock_file(&path).with_context(cannot_lock)?;
         let started = Instant::now();
         loop {
             match lock.try_lock() {
@@ -181,19 +199,33 @@ impl<'a> SessionFile<'a> {
     fn write_side_file(&self, extension: &str, text: &str) {
         let path = self.path.with_extension(extension);
         fs::remove_file(&path).ok();
-        create_private(&path).and_then(|mut file| file.write_all(text.as_bytes())).ok();
+        files::create_private_file(&path).and_then(|mut file| file.write_all(text.as_bytes())).ok();
     }
 }
 
 impl LockedSessionFile<'_> {
+    /// Writes a new session in place of any other. It is sealed if the system's keyring takes a key.
+    pub fn start(&self, session: &mut Session) -> Result<()> {
+        let old_key = self.file.key_name();
+        match self.file.keyring.as_ref().map(Keyring::create_key).transpose() {
+            Ok(key) => session.file_key = key,
+            Err(error) => {
+                note(format!("warning: cannot use the system's keyring ({error}), so the session is not encrypted"));
+            }
+        }
+        let result = self.write(session);
+        self.file.delete_key(if result.is_ok() { old_key } else { session.file_key.take().map(|key| key.name) });
+        result
+    }
+
     pub fn write(&self, session: &Session) -> Result<()> {
         let SessionFile { path, folder, .. } = self.file;
-        let bytes = serde_json::to_vec(session)?;
-        NamedTempFile::new_in(folder)
+        let bytes = session.to_bytes()?;
+        files::private_temporary_file(folder)
             .and_then(|temporary| files::replace(path, &bytes, temporary))
             .with_context(|| format!("cannot write {}", path.display()))?;
         // If a crash undid the rename, the old refresh token would be used again, and that ends the session.
-        File::open(folder).and_then(|folder| folder.sync_all()).ok();
+        files::sync_folder(folder).ok();
         Ok(())
     }
 
@@ -202,6 +234,9 @@ impl LockedSessionFile<'_> {
         for extension in [LAST_REQUEST, LAST_AUTHORITY_UPDATE, WARNING] {
             fs::remove_file(path.with_extension(extension)).ok();
         }
-        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
+        let key = self.file.key_name();
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        self.file.delete_key(key);
+        Ok(())
     }
 }
