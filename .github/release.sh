@@ -36,6 +36,9 @@ image() {
 push() {
   repository=$(echo "$1" | tr '[:upper:]' '[:lower:]')
   # Nothing is pushed unless everything is there.
+  for manifest in portcullis.yaml portcullis.rb; do
+    [ -f "$dist/$manifest" ] || fail "$dist has no $manifest; run cargo xtask manifests"
+  done
   for architecture in $architectures; do
     name=$(checked_name "$architecture")
     [ -f "$dist/$name.cdx.json" ] || fail "$dist has no $name.cdx.json"
@@ -52,7 +55,8 @@ push() {
   digest=$(echo "$printed" | grep '^sha256:') || fail "docker printed no digest: $printed"
   echo "$repository:$version@$digest" > "$dist/image.txt"
   cd "$dist"
-  sha256sum "portcullis-$version-"*.tar.gz "portcullis-$version-"*.cdx.json image.txt > SHA256SUMS
+  sha256sum "portcullis-$version-"*.tar.gz "portcullis-$version-"*.cdx.json \
+    portcullis.yaml portcullis.rb image.txt > SHA256SUMS
 }
 
 [ $# -ge 3 ] || fail "$usage"

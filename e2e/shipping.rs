@@ -91,13 +91,16 @@ fn bash_completes_commands_and_flags() {
 fn the_release_workflow_is_valid_and_only_its_last_jobs_may_write() {
     let workflow = in_repository(".github/workflows/release.yaml");
     run(Command::new("actionlint").arg(&workflow), "").ok();
-    run(Command::new("shellcheck").args([".github/release.sh", "deploy/image.sh"].map(in_repository)), "").ok();
+    let scripts = [".github/release.sh", ".github/try-binary.sh", "deploy/image.sh", "xtask/empty-archiver.sh"];
+    run(Command::new("shellcheck").args(scripts.map(in_repository)), "").ok();
 
     let workflow: Value = serde_saphyr::from_str(&fs::read_to_string(workflow).unwrap()).unwrap();
     let jobs = workflow["jobs"].as_object().unwrap();
     let permissions = Value::from_iter(jobs.iter().map(|(name, job)| (name, job["permissions"].clone())));
     let expected = json!({
         "archive": {"contents": "read"},
+        "laptop": {"contents": "read"},
+        "manifests": {"contents": "read"},
         "image": {"contents": "read"},
         "push": {"contents": "read", "packages": "write"},
         "release": {"contents": "write"},
@@ -108,6 +111,9 @@ fn the_release_workflow_is_valid_and_only_its_last_jobs_may_write() {
     {
         assert_eq!(action.split_once('@').unwrap().1.len(), 40, "{action} is not pinned to a commit");
     }
-    let image = jobs["archive"]["container"].as_str().unwrap();
-    assert!(image.starts_with(&format!("rust:{}-", env!("CARGO_PKG_RUST_VERSION"))), "{image}");
+    for job in ["archive", "manifests"] {
+        let image = jobs[job]["container"].as_str().unwrap();
+        assert!(image.starts_with(&format!("rust:{}-", env!("CARGO_PKG_RUST_VERSION"))), "{image}");
+    }
+    assert_eq!(jobs["laptop"]["env"]["RUSTUP_TOOLCHAIN"], env!("CARGO_PKG_RUST_VERSION"));
 }

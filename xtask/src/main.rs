@@ -4,6 +4,8 @@ mod archive;
 mod bill_of_materials;
 mod command;
 mod layers;
+mod manifests;
+mod other_systems;
 mod programs;
 mod tests;
 
@@ -22,10 +24,12 @@ fn main() -> Result<()> {
         "bench" => run(programs::cargo_with_programs()?.args(["bench", "--locked"]).args(arguments)),
         "deny" => check_dependencies(),
         "layers" => layers::check(),
+        "other-systems" => other_systems::check(),
         "dist" => archive::build(arguments.first().map(Path::new)),
+        "manifests" if let [dist, repository] = arguments.as_slice() => manifests::write(Path::new(dist), repository),
         _ => bail!(
-            "usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], cargo xtask dist [BINARY], or \
-             cargo xtask test-all|deny|layers"
+            "usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], cargo xtask dist [BINARY], \
+             cargo xtask manifests DIST REPOSITORY_URL, or cargo xtask test-all|deny|layers|other-systems"
         ),
     }
 }

@@ -100,13 +100,18 @@ pub fn path_with(programs: &[(&str, &str)]) -> Result<OsString> {
     for (program, package) in programs {
         let prefix = target().join("tools").join(program);
         if !is_installed(program) && !prefix.join("bin").join(program).exists() {
-            let client = ["micromamba", "mamba", "conda"].into_iter().find(|client| is_installed(client));
-            let mut command =
-                Command::new(client.with_context(|| format!("install {program}, or micromamba to fetch it"))?);
-            command.args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-            run(command.arg(&prefix).arg(package))?;
+            run(conda_create(&prefix).with_context(|| format!("{program} is not installed"))?.arg(package))?;
         }
         folders.push(prefix.join("bin"));
     }
     Ok(std::env::join_paths(folders)?)
+}
+
+/// The command that installs packages from conda-forge in `prefix`. The caller adds their names.
+pub fn conda_create(prefix: &Path) -> Result<Command> {
+    let client = ["micromamba", "mamba", "conda"].into_iter().find(|client| is_installed(client));
+    let mut command = Command::new(client.context("install micromamba, to fetch packages from conda-forge")?);
+    command.args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    command.arg(prefix);
+    Ok(command)
 }
