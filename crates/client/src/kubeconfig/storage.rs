@@ -27,7 +27,7 @@ pub(super) fn write(path: &Path, folder: &Path, bytes: &[u8]) -> io::Result<()> 
     }
 }
 
-/// Returns a new file with the owner and the permissions of the old, or `None` if it could not take the old one's place.
+/// Returns a new file with the old one's owner and permissions, or `None` if it could not take the old one's place.
 #[cfg(unix)]
 fn stand_in_for(path: &Path, folder: &Path, old: &fs::Metadata) -> io::Result<Option<NamedTempFile>> {
     use std::os::unix::fs::{MetadataExt, fchown};
