@@ -4,25 +4,21 @@
 
 use crate::cache::{Cached, LockedSessionFile, Session, SessionFile};
 use crate::caller::Caller;
-use crate::http::RequestError;
+use crate::http::is_refusal;
 use crate::issuer::Tokens;
 use crate::kubeconfig::EXEC_API_VERSION;
+use crate::members;
 use crate::rotation;
 use crate::session_key::SessionKey;
 use crate::terminal::{note, say};
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use portcullis_api::meta::whole_seconds;
 use portcullis_clock::Clock;
 use portcullis_pki::explain;
 use serde_json::json;
 use std::path::PathBuf;
-
-/// After a renewal fails, a token that still works is used for this long before the next attempt.
-const RETRY_DELAY: SignedDuration = SignedDuration::from_secs(10);
-/// If the clock has been set back further than this, the token's age is unknown.
-const MAX_CLOCK_SETBACK: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Args)]
 pub struct CredentialOptions {
@@ -48,14 +44,21 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
 
     // One kubectl process asks twice only if the cluster refused the token. A plugin gets no other sign that its
     // session was revoked.
-    let request = caller.and_then(|caller| identify_request(&caller, &session.tokens));
-    let is_repeat = request.is_some_and(|request| file.record_request(&request));
-    let is_due = is_due_for_renewal(&session.tokens, clock.now());
-    if is_due || (is_repeat && session.issuer.client()?.rejects(&session.tokens).await) {
-        session = renew(&file, &session.tokens, key, clock).await?;
-    }
-
-    let Tokens { access, renew_at, expires, .. } = &session.tokens;
+    let is_repeat = |tokens: &Tokens| {
+        let request = caller.as_ref().and_then(|caller| identify_request(caller, tokens));
+        request.is_some_and(|request| file.record_request(&request))
+    };
+    let Tokens { access, renew_at, expires, .. } = &if key.member.is_some() {
+        let refused = session.members.get(&key.server).map(|member| &member.tokens).filter(|tokens| is_repeat(tokens));
+        members::current_token(key, refused, clock).await?.tokens
+    } else {
+        let is_repeat = is_repeat(&session.tokens);
+        let is_due = session.tokens.is_due_for_renewal(clock.now());
+        if is_due || (is_repeat && session.issuer.client()?.rejects(&session.tokens).await) {
+            session = renew(&file, &session.tokens, key, clock).await?;
+        }
+        session.tokens
+    };
     // A long-running program asks again at this time.
     let expiration = whole_seconds((*renew_at + SignedDuration::from_secs(1)).min(*expires));
     let status = json!({"token": access, "expirationTimestamp": expiration});
@@ -67,14 +70,10 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
 pub(crate) async fn current_session(key: &SessionKey, was_refused: bool, clock: &Clock) -> Result<Session> {
     let file = SessionFile::of(key)?;
     let session = read_session(&file, key)?;
-    if was_refused || is_due_for_renewal(&session.tokens, clock.now()) {
+    if was_refused || session.tokens.is_due_for_renewal(clock.now()) {
         return renew(&file, &session.tokens, key, clock).await;
     }
     Ok(session)
-}
-
-fn is_due_for_renewal(tokens: &Tokens, now: Timestamp) -> bool {
-    now >= tokens.renew_at || now + MAX_CLOCK_SETBACK < tokens.obtained
 }
 
 /// Returns text that identifies this token and the kubectl process that asks for it, or `None` for another caller.
@@ -86,7 +85,7 @@ fn session_ended(key: &SessionKey) -> anyhow::Error {
     anyhow!("the session of {} has ended; log in again: {}", key.user, key.login_command())
 }
 
-fn read_session(file: &SessionFile<'_>, key: &SessionKey) -> Result<Session> {
+pub(crate) fn read_session(file: &SessionFile<'_>, key: &SessionKey) -> Result<Session> {
     match file.read()? {
         Cached::Session(session) => Ok(*session),
         Cached::Missing => Err(session_ended(key)),
@@ -99,7 +98,7 @@ async fn renew(file: &SessionFile<'_>, old: &Tokens, key: &SessionKey, clock: &C
     let lock = file.lock().await;
     let mut session = read_session(file, key)?;
     let was_renewed_meanwhile = session.tokens.renew_at != old.renew_at;
-    if was_renewed_meanwhile && !is_due_for_renewal(&session.tokens, clock.now()) {
+    if was_renewed_meanwhile && !session.tokens.is_due_for_renewal(clock.now()) {
         return Ok(session);
     }
     let result = match &lock {
@@ -107,7 +106,7 @@ async fn renew(file: &SessionFile<'_>, old: &Tokens, key: &SessionKey, clock: &C
         Err(error) => Err(anyhow!(explain(error.as_ref()))),
     };
     let Err(error) = result else { return Ok(session) };
-    if matches!(error.downcast_ref(), Some(RequestError::Refused { code, .. }) if code == "invalid_grant") {
+    if is_refusal(&error, "invalid_grant") {
         lock?.remove()?;
         return Err(session_ended(key));
     }
@@ -120,7 +119,7 @@ async fn renew(file: &SessionFile<'_>, old: &Tokens, key: &SessionKey, clock: &C
             key.login_command()
         );
     }
-    session.tokens.renew_at = (now + RETRY_DELAY).min(session.tokens.expires);
+    session.tokens.put_off_renewal(now);
     if let Ok(lock) = lock {
         lock.write(&session).ok();
     }
@@ -130,21 +129,9 @@ async fn renew(file: &SessionFile<'_>, old: &Tokens, key: &SessionKey, clock: &C
 async fn refresh_and_save(lock: &LockedSessionFile<'_>, session: &mut Session, clock: &Clock) -> Result<()> {
     // Writing first finds a full disk before the refresh token is spent.
     lock.write(session)?;
-    session.tokens = session.issuer.client()?.refresh(&session.tokens, clock.now()).await?;
+    session.tokens = match &session.id_token_source {
+        Some(source) => source.log_in(&session.issuer, clock).await?,
+        None => session.issuer.client()?.refresh(&session.tokens, clock.now()).await?,
+    };
     lock.write(session)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_token_is_renewed_when_it_is_due_or_the_clock_was_set_back() {
-        let at = |second| Timestamp::from_second(second).unwrap();
-        let tokens =
-            Tokens { access: "a".into(), refresh: "r".into(), obtained: at(100), renew_at: at(160), expires: at(180) };
-        for (now, is_due) in [(94, true), (95, false), (159, false), (160, true)] {
-            assert_eq!(is_due_for_renewal(&tokens, at(now)), is_due, "at {now}");
-        }
-    }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Discovered {
     pub device_authorization_endpoint: String,
     /// True if neither server publishes its certificate authority.
     pub has_fixed_authorities: bool,
+    /// The issuer of the cluster's hub, if it is a member. This is only ever shown, and never asked.
+    pub hub: Option<Origin>,
 }
 
 /// Authorization server metadata (RFC 8414), which both the cluster and the issuer serve.
@@ -35,9 +37,11 @@ struct OpenIdConfiguration {
     device_authorization_endpoint: String,
     revocation_endpoint: String,
     userinfo_endpoint: String,
-    /// The cluster's address. This field is Portcullis's own.
+    /// The cluster's address. This field and the next are Portcullis's own.
     #[serde(default)]
     kubernetes_server: String,
+    #[serde(default)]
+    portcullis_hub: String,
 }
 
 impl OpenIdConfiguration {
@@ -124,6 +128,7 @@ pub(crate) async fn discover(typed: Origin, verifier: &mut ServerVerifier<'_>) -
             .context("the issuer names a bad address")?,
         device_authorization_endpoint: configuration.device_authorization_endpoint,
         has_fixed_authorities: !cluster_may_rotate && !issuer_may_rotate,
+        hub: Origin::parse(&configuration.portcullis_hub),
     })
 }
 

@@ -3,6 +3,7 @@
 use crate::json::text;
 use crate::terminal::one_line;
 use anyhow::{Context, Result};
+use portcullis_api::clusters::Address;
 use portcullis_api::installation::Origin;
 use portcullis_pki::proxy::Proxy;
 use portcullis_pki::{Trust, outbound};
@@ -28,6 +29,11 @@ pub(crate) struct Server {
 }
 
 impl Server {
+    pub fn at(address: &Address) -> Result<Self> {
+        let origin = Origin::parse(&address.url).context("the hub names an address that is not an https URL")?;
+        Ok(Self { origin, authority: Some(address.authority.clone()).filter(|pem| !pem.is_empty()) })
+    }
+
     pub fn client(&self) -> Result<reqwest::Client> {
         let trust = trust_in(self.authority.as_deref())?;
         Ok(outbound::unpooled(&trust, proxy_for(&self.origin)?.as_ref(), REQUEST_TIMEOUT)?)
@@ -66,6 +72,11 @@ impl fmt::Display for RequestError {
 
 impl std::error::Error for RequestError {}
 
+/// Whether a server has answered with the OAuth error `wanted`.
+pub(crate) fn is_refusal(error: &anyhow::Error, wanted: &str) -> bool {
+    matches!(error.downcast_ref(), Some(RequestError::Refused { code, .. }) if code == wanted)
+}
+
 /// A response whose body has been read.
 pub(crate) struct Response {
     pub status: u16,
@@ -102,11 +113,15 @@ impl Response {
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Response, RequestError> {
+    send_for_at_most(request, MAX_BODY_BYTES).await
+}
+
+pub(crate) async fn send_for_at_most(request: RequestBuilder, max_bytes: usize) -> Result<Response, RequestError> {
     let unavailable = |error: anyhow::Error| RequestError::Unavailable(one_line(&error.root_cause().to_string()));
     let response = request.send().await.map_err(|error| unavailable(error.without_url().into()))?;
     let status = response.status().as_u16();
     let headers = response.headers().clone();
-    let body = outbound::read_body(response, MAX_BODY_BYTES, drop).await.map_err(|error| unavailable(error.into()))?;
+    let body = outbound::read_body(response, max_bytes, drop).await.map_err(|error| unavailable(error.into()))?;
     Ok(Response { status, headers, body })
 }
 

@@ -1,5 +1,5 @@
-//! The commands that a person runs on their own machine: `login`, `credential`, `logout`, `whoami`, `passwd`
-//! and `mfa`.
+//! The commands that a person runs on their own machine: `login`, `credential`, `logout`, `whoami`, `token`,
+//! `passwd` and `mfa`.
 //!
 //! This crate depends on no server, operator or Kubernetes client. Its public modules hold what every command needs
 //! of the terminal and of a person's files. It builds for Linux, macOS and Windows.
@@ -11,6 +11,7 @@ mod account;
 mod cache;
 mod caller;
 mod certificates;
+mod child_token;
 mod credential;
 mod desktop;
 mod discovery;
@@ -22,6 +23,7 @@ pub mod json;
 mod kubeconfig;
 mod login;
 mod logout;
+mod members;
 pub mod password;
 pub mod paths;
 mod program;
@@ -32,8 +34,10 @@ pub mod table;
 pub mod terminal;
 mod trust;
 pub mod wording;
+mod workload;
 
 pub use account::{AccountOptions, MfaOptions, PasswdOptions, mfa, passwd, whoami};
+pub use child_token::{TokenOptions, token};
 pub use credential::{CredentialOptions, credential};
 pub use kubeconfig::select_context;
 pub use login::{LoginOptions, login};

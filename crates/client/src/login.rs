@@ -6,13 +6,17 @@ use crate::flows::{self, LoginContext};
 use crate::http::{self, Server};
 use crate::issuer::Tokens;
 use crate::json::text;
+use crate::kubeconfig::Contexts;
 use crate::kubeconfig::{Kubeconfig, Login};
+use crate::members;
 use crate::session_key::SessionKey;
 use crate::terminal::{Output, note, say};
 use crate::trust::ServerVerifier;
+use crate::workload::{self, IdTokenSource};
 use crate::{desktop, program};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use portcullis_api::clusters::MemberAddresses;
 use portcullis_clock::Clock;
 use portcullis_pki::trust_on_first_use::Fingerprint;
 use serde_json::{Value, json};
@@ -28,7 +32,7 @@ pub struct LoginOptions {
     #[arg(short, long, visible_alias = "username", value_name = "NAME", group = "flow")]
     user: Option<String>,
     /// Read the password from standard input, as happens anyway when that is not a terminal
-    #[arg(long, requires = "user", conflicts_with_all = ["device", "browser"])]
+    #[arg(long, requires = "user", conflicts_with_all = ["device", "browser", "id_token_file", "audience"])]
     password_stdin: bool,
     /// Log in with a code, in a browser on any device [default over SSH, or on Linux with no display]
     #[arg(long, group = "flow")]
@@ -36,6 +40,12 @@ pub struct LoginOptions {
     /// Log in with a browser on this machine [default otherwise]
     #[arg(long, group = "flow")]
     browser: bool,
+    /// Log in as a job, with the ID token in this file, or - for standard input [default in GitHub Actions: the job's]
+    #[arg(long, value_name = "FILE", group = "flow", conflicts_with = "provider")]
+    id_token_file: Option<PathBuf>,
+    /// In GitHub Actions, the audience to ask for [default: the cluster's issuer URL]
+    #[arg(long, value_name = "AUDIENCE", group = "flow", conflicts_with = "provider")]
+    audience: Option<String>,
     /// The identity provider, if there are several
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
@@ -55,7 +65,8 @@ pub struct LoginOptions {
 
 pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
     let kubeconfig = Kubeconfig::read(options.kubeconfig.as_deref())?;
-    let address = options.url.clone().or_else(|| kubeconfig.current_server());
+    let hub_of_current = || Some(kubeconfig.session_of(None).ok().filter(|key| key.member.is_some())?.issuer);
+    let address = options.url.clone().or_else(hub_of_current).or_else(|| kubeconfig.current_server());
     let address = discovery::parse_address(&address.context("give the cluster's address: portcullis login URL")?)?;
     let mut verifier =
         ServerVerifier::new(options.certificate_authority.as_deref(), &options.ca_fingerprint, &kubeconfig)?;
@@ -66,8 +77,11 @@ pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
     let issuer = discovered.issuer.client()?;
     let context =
         LoginContext { discovered: &discovered, issuer: &issuer, provider: options.provider.as_deref(), clock };
-    let tokens = if let Some(account) = &options.user {
-        flows::password::log_in(&context, account).await?
+    let id_token_source = id_token_source(&options, &discovered)?;
+    let tokens = if let Some(source) = &id_token_source {
+        source.log_in(&discovered.issuer, clock).await?
+    } else if let Some(account) = &options.user {
+        flows::password::log_in(&context, account).await.inspect_err(|_| point_to_hub(&discovered))?
     } else if options.browser || (!options.device && desktop::has_browser()) {
         flows::browser::log_in(&context).await?
     } else {
@@ -75,6 +89,7 @@ pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
     };
 
     let mut session = Session::new(String::new(), discovered.issuer.clone(), tokens);
+    session.id_token_source = id_token_source.map(IdTokenSource::for_renewal);
     let saved = match save(&discovered, &mut session, &kubeconfig, options.user).await {
         Ok(saved) => saved,
         Err(error) => {
@@ -83,7 +98,8 @@ pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
             return Err(error);
         }
     };
-    if let Some(replaced) = saved.replaced
+    // Another job on this machine may be using a workload's token, which soon ends by itself.
+    if let Some(replaced) = saved.replaced.filter(|replaced| replaced.id_token_source.is_none())
         && let Err(error) = issuer.revoke(&replaced.tokens).await
     {
         note(format!("warning: could not revoke the session that this replaces ({error}); end it in the console"));
@@ -91,18 +107,47 @@ pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
 
     let server = discovered.cluster.origin.url();
     let user = &session.user;
-    say(match options.output {
-        Output::Text => format!("Logged in to {server} as {user}. kubectl now uses context {}.", saved.context),
-        Output::Json => {
-            json!({"user": user, "server": server, "issuer": session.issuer.url, "context": saved.context}).to_string()
+    let Contexts { current, of_members } = &saved.contexts;
+    match options.output {
+        Output::Text => {
+            say(format!("Logged in to {server} as {user}. kubectl now uses context {current}."));
+            if !of_members.is_empty() {
+                say(format!("The same login works at this hub's members, in the contexts: {}", of_members.join(", ")));
+            }
         }
-    });
+        Output::Json => {
+            let mut result = json!({"user": user, "server": server, "issuer": session.issuer.url, "context": current});
+            if !of_members.is_empty() {
+                json_patch::merge(&mut result, &json!({"memberContexts": of_members}));
+            }
+            say(result.to_string());
+        }
+    }
     Ok(())
 }
 
+/// Returns `None` if it is a person who logs in.
+fn id_token_source(options: &LoginOptions, discovered: &Discovered) -> Result<Option<IdTokenSource>> {
+    if let Some(path) = &options.id_token_file {
+        return IdTokenSource::file(path).map(Some);
+    }
+    let is_person = options.user.is_some() || options.device || options.browser || options.provider.is_some();
+    let is_job = options.audience.is_some() || (!is_person && workload::is_in_github_actions());
+    let audience = options.audience.as_ref().unwrap_or(&discovered.issuer.url).clone();
+    Ok(is_job.then_some(IdTokenSource::GitHub { audience }))
+}
+
+fn point_to_hub(discovered: &Discovered) {
+    if let Some(hub) = &discovered.hub {
+        note(format!(
+            "This cluster takes only its own accounts' passwords. With an account at its hub, log in to {}",
+            hub.url()
+        ));
+    }
+}
+
 struct Saved {
-    /// The name of the kubeconfig context.
-    context: String,
+    contexts: Contexts,
     /// The session that the cache held for this user before.
     replaced: Option<Box<Session>>,
 }
@@ -116,10 +161,10 @@ async fn save(
 ) -> Result<Saved> {
     session.user = fetch_user_name(&discovered.cluster, &session.tokens).await?;
     let server = discovered.cluster.origin.url();
+    let (issuer, user) = (discovered.issuer.url.clone(), session.user.clone());
+    let mut key = SessionKey { server, issuer, user, account, member: None, folder: None };
     // A session that is replaced keeps its folder, because other kubeconfigs may name that too.
-    let earlier = kubeconfig.sessions().find(|key| key.server == server && key.user == session.user);
-    let folder = earlier.and_then(|key| key.folder);
-    let key = SessionKey { server, issuer: discovered.issuer.url.clone(), user: session.user.clone(), account, folder };
+    key.folder = kubeconfig.sessions().find(|earlier| earlier.is_same_login(&key)).and_then(|earlier| earlier.folder);
     let file = SessionFile::of(&key)?;
     let login = Login {
         key: &SessionKey { folder: file.folder.to_str().map(str::to_owned), ..key.clone() },
@@ -127,6 +172,21 @@ async fn save(
         server_authority: discovered.cluster.authority.as_deref(),
         issuer_authority: discovered.issuer.certificate_authority.as_deref(),
     };
+    let members = members::list(session).await.unwrap_or_else(|error| {
+        note(format!("warning: cannot ask whether this cluster has members ({error}), so none gets a context"));
+        Vec::new()
+    });
+    let key_at = |member: &MemberAddresses| SessionKey {
+        server: member.server.url.clone(),
+        member: Some(member.name.clone()),
+        ..login.key.clone()
+    };
+    let member_keys: Vec<SessionKey> = members.iter().map(key_at).collect();
+    let mut member_logins = Vec::new();
+    for (member, key) in members.iter().zip(&member_keys) {
+        let server_authority = Some(member.server.authority.as_str()).filter(|pem| !pem.is_empty());
+        member_logins.push(Login { key, server_authority, ..login });
+    }
     let lock = file.lock().await?;
     let replaced = match file.read() {
         Ok(Cached::Session(replaced)) => Some(replaced),
@@ -136,7 +196,7 @@ async fn save(
             None
         }
     };
-    let context = kubeconfig.record(&login).await?;
+    let contexts = kubeconfig.record(&login, &member_logins).await?;
     session.has_fixed_authorities = discovered.has_fixed_authorities;
     // Kubeconfigs from earlier logins use this session too.
     if let Some(replaced) = &replaced {
@@ -145,7 +205,7 @@ async fn save(
     session.kubeconfigs.extend(kubeconfig.absolute_paths());
     session.kubeconfigs.retain(|path| Path::new(path).is_file());
     lock.start(session)?;
-    Ok(Saved { context, replaced })
+    Ok(Saved { contexts, replaced })
 }
 
 /// Asks the cluster who the token belongs to, which also proves that the cluster accepts it.

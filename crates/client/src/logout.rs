@@ -8,6 +8,7 @@ use crate::terminal::{Output, say};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -36,7 +37,8 @@ pub async fn logout(options: LogoutOptions) -> Result<()> {
         }
     }
     let mut rows = Vec::new();
-    for (SessionKey { user, server, .. }, was_revoked) in ended {
+    for (key, was_revoked) in ended {
+        let (user, server) = (&key.user, key.login_address());
         match options.output {
             Output::Json => rows.push(json!({"user": user, "server": server, "revoked": was_revoked})),
             Output::Text if was_revoked => say(format!("Logged {user} out of {server}.")),
@@ -56,7 +58,10 @@ fn chosen_sessions(options: &LogoutOptions) -> Result<Vec<SessionKey>> {
         return Ok(vec![kubeconfig.session_of(options.context.as_deref())?]);
     };
     let url = discovery::parse_address(address)?.url();
-    let keys: Vec<_> = kubeconfig.sessions().filter(|key| key.server == url || key.issuer == url).collect();
+    let mut keys: Vec<_> = kubeconfig.sessions().filter(|key| key.server == url || key.issuer == url).collect();
+    // A hub and its members share one session.
+    let mut seen = BTreeSet::new();
+    keys.retain(|key| seen.insert((key.issuer.clone(), key.user.clone())));
     ensure!(!keys.is_empty(), "the kubeconfig has no login at {url}; see `kubectl config get-contexts`");
     Ok(keys)
 }

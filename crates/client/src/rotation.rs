@@ -66,11 +66,11 @@ pub(crate) fn update_in_background(
     caller: Option<&Caller>,
     now: Timestamp,
 ) {
-    if session.has_fixed_authorities {
+    if session.has_fixed_authorities && key.member.is_none() {
         return;
     }
     let kubeconfigs = possible_kubeconfigs(session, caller);
-    if !file.claim_authority_update(&format!("{kubeconfigs:?}"), now) {
+    if !file.claim_authority_update(&format!("{} {kubeconfigs:?}", key.server), now) {
         return;
     }
     let Ok(program) = std::env::current_exe() else { return };

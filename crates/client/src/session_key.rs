@@ -21,6 +21,9 @@ pub(crate) struct SessionKey {
     /// The name that was given to `login --user`, for the hint on how to log in again
     #[arg(long, value_name = "NAME")]
     pub account: Option<String>,
+    /// The cluster's name, if it is a member and the session is at its hub
+    #[arg(long, value_name = "NAME")]
+    pub member: Option<String>,
     /// The folder in which `login` left the session
     #[arg(long = "session-folder", value_name = "FOLDER")]
     pub folder: Option<String>,
@@ -37,6 +40,9 @@ impl SessionKey {
         ];
         if let Some(account) = &self.account {
             arguments.push(format!("--account={account}"));
+        }
+        if let Some(member) = &self.member {
+            arguments.push(format!("--member={member}"));
         }
         if let Some(folder) = &self.folder {
             arguments.push(format!("--session-folder={folder}"));
@@ -56,14 +62,25 @@ impl SessionKey {
             issuer: value("--issuer=")?,
             user: value("--user=")?,
             account: value("--account="),
+            member: value("--member="),
             folder: value("--session-folder="),
         })
+    }
+
+    /// The address at which the person logs in. For a member, that is its hub's.
+    pub fn login_address(&self) -> &str {
+        if self.member.is_some() { &self.issuer } else { &self.server }
+    }
+
+    /// Whether both are for one person at one cluster. A member's own account is not its hub's person of that name.
+    pub fn is_same_login(&self, other: &Self) -> bool {
+        self.server == other.server && self.user == other.user && self.member.is_some() == other.member.is_some()
     }
 
     /// Returns the command that logs this person in again.
     pub fn login_command(&self) -> String {
         let program = command_name();
-        let server = shell_word(&self.server);
+        let server = shell_word(self.login_address());
         match &self.account {
             Some(account) => format!("{program} login {server} --user={}", shell_word(account)),
             None => format!("{program} login {server}"),

@@ -4,6 +4,7 @@ use crate::daemons::{HostedOperatorOptions, LocalAction, OperatorOptions, ServeO
 use clap::{Parser, Subcommand};
 use portcullis_admin::access::AccessOptions;
 use portcullis_admin::audit::AuditOptions;
+use portcullis_admin::clusters::ClustersOptions;
 use portcullis_admin::doctor::DoctorOptions;
 use portcullis_admin::group::GroupOptions;
 use portcullis_admin::hosted::{KubeconfigsOptions, RotateOptions};
@@ -12,6 +13,7 @@ use portcullis_admin::provider::ProviderOptions;
 use portcullis_admin::transfer::{ExportOptions, ImportOptions};
 use portcullis_admin::user::UserOptions;
 use portcullis_admin::wait::WaitOptions;
+use portcullis_client::TokenOptions;
 use portcullis_client::{AccountOptions, CredentialOptions, LoginOptions, LogoutOptions, MfaOptions, PasswdOptions};
 
 /// Cluster login for Kubernetes and OpenShift.
@@ -51,6 +53,8 @@ pub enum Command {
     Audit(AuditOptions),
     /// Add, list, remove and test identity providers
     Provider(ProviderOptions),
+    /// Link clusters, so that one login at a hub works at all its members
+    Cluster(ClustersOptions),
     /// Log in to a cluster, and set kubectl up to use the session
     Login(LoginOptions),
     /// Give kubectl a token, and renew it when it is due. `login` puts this in the kubeconfig
@@ -59,6 +63,8 @@ pub enum Command {
     Logout(LogoutOptions),
     /// Show who you are logged in as, with your groups and your session's end
     Whoami(AccountOptions),
+    /// Print a narrower token for a script or an agent, which ends with your session
+    Token(TokenOptions),
     /// Change your own password
     Passwd(PasswdOptions),
     /// Manage your own second factors

@@ -9,7 +9,7 @@ mod process;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command, HostedCommand};
-use portcullis_admin::{access, audit, doctor, group, hosted, install, provider, transfer, user, wait};
+use portcullis_admin::{access, audit, clusters, doctor, group, hosted, install, provider, transfer, user, wait};
 use portcullis_client::terminal::note;
 use portcullis_clock::Clock;
 use std::io::Write;
@@ -53,10 +53,12 @@ async fn dispatch(command: Command, clock: &Clock) -> Result<ExitCode> {
         Command::Access(options) => access::run(options, clock).await?,
         Command::Audit(options) => audit::run(options, clock).await?,
         Command::Provider(options) => provider::run(options, clock).await?,
+        Command::Cluster(options) => clusters::run(options).await?,
         Command::Login(options) => portcullis_client::login(options, clock).await?,
         Command::Credential(options) => portcullis_client::credential(options, clock).await?,
         Command::Logout(options) => portcullis_client::logout(options).await?,
         Command::Whoami(options) => portcullis_client::whoami(options, clock).await?,
+        Command::Token(options) => portcullis_client::token(options, clock).await?,
         Command::Passwd(options) => portcullis_client::passwd(options, clock).await?,
         Command::Mfa(options) => portcullis_client::mfa(options, clock).await?,
         Command::Export(options) => transfer::export(options, clock).await?,

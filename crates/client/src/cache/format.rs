@@ -2,11 +2,14 @@
 
 use super::keyring::FileKey;
 use crate::issuer::{Issuer, Tokens};
+use crate::members::MemberToken;
 use crate::session_key::SessionKey;
+use crate::workload::IdTokenSource;
 use anyhow::Result;
 use jiff::Timestamp;
 use portcullis_pki::seal::Purpose;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
 const PLAIN_FORMAT: u32 = 1;
@@ -27,6 +30,12 @@ pub(crate) struct Session {
     /// True if neither the cluster nor the issuer publishes its certificate authority, so no rotation can be followed.
     #[serde(default)]
     pub has_fixed_authorities: bool,
+    /// At a hub, the token for each member that is in use, by the member's address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub members: BTreeMap<String, MemberToken>,
+    /// A workload has no refresh token, and renews with a new ID token from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id_token_source: Option<IdTokenSource>,
     /// A session that was read from a sealed file is written back with the same key.
     #[serde(skip)]
     pub(super) file_key: Option<FileKey>,
@@ -35,7 +44,17 @@ pub(crate) struct Session {
 impl Session {
     pub fn new(user: String, issuer: Issuer, tokens: Tokens) -> Self {
         let kubeconfigs = BTreeSet::new();
-        Self { format: PLAIN_FORMAT, user, issuer, tokens, kubeconfigs, has_fixed_authorities: false, file_key: None }
+        Self {
+            format: PLAIN_FORMAT,
+            user,
+            issuer,
+            tokens,
+            kubeconfigs,
+            has_fixed_authorities: false,
+            members: BTreeMap::new(),
+            id_token_source: None,
+            file_key: None,
+        }
     }
 
     pub(super) fn is_valid_for(&self, key: &SessionKey) -> bool {

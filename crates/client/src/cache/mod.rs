@@ -1,6 +1,6 @@
 //! The session cache: one private file for each issuer and user.
 //!
-//! Beside `NAME.json` are a lock file, and three small files with which one run of `credential` informs the next.
+//! Beside `NAME.json` are lock files, and three small files with which one run of `credential` informs the next.
 
 mod format;
 mod keyring;
@@ -138,14 +138,23 @@ impl<'a> SessionFile<'a> {
     /// The system releases the lock if its holder dies. The lock file is never removed, because two processes could
     /// then each lock a file of that name.
     pub async fn lock(&self) -> Result<LockedSessionFile<'_>> {
+        Ok(LockedSessionFile { file: self, _lock: self.lock_side_file("lock").await? })
+    }
+
+    /// Lets one process at a time ask a member for a token. A member that is slow then holds up no other cluster.
+    pub async fn lock_member(&self) -> Result<File> {
+        self.lock_side_file(&format!("{:.16}.lock", sha256_hex(self.key.server.as_bytes()))).await
+    }
+
+    async fn lock_side_file(&self, extension: &str) -> Result<File> {
         prepare_folder(&self.folder)?;
-        let path = self.path.with_extension("lock");
+        let path = self.path.with_extension(extension);
         let cannot_lock = || format!("cannot lock {}", path.display());
         let lock = open_lock_file(&path).with_context(cannot_lock)?;
         let started = Instant::now();
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(LockedSessionFile { file: self, _lock: lock }),
+                Ok(()) => return Ok(lock),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_lock),
                 Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_TIMEOUT => {
                     bail!("another portcullis has held {} for {LOCK_TIMEOUT:?}", path.display())

@@ -6,7 +6,7 @@ const REFRESH_TOKEN: &str = "refresh-hunter2";
 
 fn key() -> SessionKey {
     let url = "https://a.example".to_owned();
-    SessionKey { server: url.clone(), issuer: url, user: "me".to_owned(), account: None, folder: None }
+    SessionKey { server: url.clone(), issuer: url, user: "me".to_owned(), account: None, member: None, folder: None }
 }
 
 /// Its token is larger than a credential on Windows can be.

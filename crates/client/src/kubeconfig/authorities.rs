@@ -28,7 +28,7 @@ impl Kubeconfig {
         for cluster in self.entries(CLUSTERS) {
             let extension = cluster.login_extension();
             if is_origin(cluster.text("/cluster/server")) {
-                let pem = cluster.value.get("cluster").and_then(inline_authority).or_else(|| authority_file(cluster));
+                let pem = server_authority(cluster);
                 // Only in our own entries does a missing authority prove that the system's roots verified the server.
                 if pem.is_some() || extension.is_some() {
                     authorities.push(pem);
@@ -89,6 +89,10 @@ fn authority_fields(cluster: Entry<'_>) -> Vec<(String, TrustedAuthority)> {
         fields.extend(field_in(&format!("/cluster/extensions/{position}/extension"), "issuer"));
     }
     fields
+}
+
+pub(super) fn server_authority(cluster: Entry<'_>) -> Option<String> {
+    cluster.value.get("cluster").and_then(inline_authority).or_else(|| authority_file(cluster))
 }
 
 /// Returns the PEM in a mapping's `certificate-authority-data`.

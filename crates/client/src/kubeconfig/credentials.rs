@@ -1,7 +1,10 @@
 //! Finds the login that a context holds.
 
+use super::authorities::server_authority;
 use super::document::{CLUSTERS, CONTEXTS, USERS};
 use super::merged::Kubeconfig;
+use crate::discovery::parse_address;
+use crate::http::Server;
 use crate::session_key::SessionKey;
 use anyhow::{Context, Result, ensure};
 use portcullis_api::Secret;
@@ -31,5 +34,13 @@ impl Kubeconfig {
         let cluster = self.entry(CLUSTERS, context.text("/context/cluster"));
         let cluster = cluster.with_context(|| format!("context {name} names no cluster"))?;
         Ok(Credentials::Token { server: cluster.text("/cluster/server").to_owned(), token: token.into() })
+    }
+
+    /// Returns the cluster of `context`, or else of the current context.
+    pub fn server_of(&self, context: Option<&str>) -> Result<Server> {
+        let context = context.or(self.current_context()).and_then(|name| self.entry(CONTEXTS, name));
+        let cluster = context.and_then(|context| self.entry(CLUSTERS, context.text("/context/cluster")));
+        let cluster = cluster.context("the context names no cluster")?;
+        Ok(Server { origin: parse_address(cluster.text("/cluster/server"))?, authority: server_authority(cluster) })
     }
 }

@@ -19,5 +19,5 @@ mod tests;
 pub(crate) use authorities::TrustedAuthority;
 pub(crate) use credentials::Credentials;
 pub(crate) use merged::Kubeconfig;
-pub(crate) use record::{EXEC_API_VERSION, Login};
+pub(crate) use record::{Contexts, EXEC_API_VERSION, Login};
 pub use selection::select_context;

@@ -10,6 +10,7 @@ use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 
 pub(crate) const EXEC_API_VERSION: &str = "client.authentication.k8s.io/v1";
 const INSTALL_HINT: &str = "portcullis has moved or is gone. Run `portcullis login` again to mend this kubeconfig.";
@@ -24,28 +25,41 @@ pub(crate) struct Login<'a> {
 
 impl Login<'_> {
     fn cluster_name(&self) -> &str {
-        self.key.server.trim_start_matches("https://")
+        self.key.member.as_deref().unwrap_or(self.key.server.trim_start_matches("https://"))
     }
 
-    /// A new user entry and a new context both get this name.
     fn user_name(&self) -> String {
         format!("{}@{}", self.key.user, self.cluster_name())
     }
+
+    /// A member has the name that the hub's admin gave it.
+    fn context_name(&self) -> String {
+        self.key.member.clone().unwrap_or_else(|| self.user_name())
+    }
+}
+
+/// The names of the contexts of a login.
+pub(crate) struct Contexts {
+    pub current: String,
+    /// One for each member, in order.
+    pub of_members: Vec<String>,
 }
 
 impl Kubeconfig {
-    /// Records a login and makes its context the current one. Returns the name of that context.
-    pub async fn record(&self, login: &Login<'_>) -> Result<String> {
+    /// Records a login, and the same session's login at each of `members`. Its context becomes the current one, unless
+    /// that is one of the members'.
+    pub async fn record(&self, login: &Login<'_>, members: &[Login<'_>]) -> Result<Contexts> {
         self.edit(|kubeconfig| {
             let file_for_new_entries = kubeconfig.file_for_new_entries()?;
-            let mut planner = Planner { kubeconfig, login, file_for_new_entries, edits: Edits::new() };
-            let cluster = planner.put_cluster();
-            let user = planner.put_user();
-            let context = planner.put_context(&cluster, &user);
-            if kubeconfig.current_context() != Some(&context) {
-                planner.add(file_for_new_entries, Edit::Set { key: CURRENT_CONTEXT, value: context.as_str().into() });
+            let mut planner = Planner { kubeconfig, file_for_new_entries, edits: Edits::new(), added: BTreeSet::new() };
+            let own = planner.put_login(login);
+            let of_members: Vec<String> = members.iter().map(|member| planner.put_login(member)).collect();
+            let is_current = |context: &&String| kubeconfig.current_context() == Some(context);
+            let current = of_members.iter().find(is_current).cloned().unwrap_or(own);
+            if !is_current(&&current) {
+                planner.add(file_for_new_entries, Edit::Set { key: CURRENT_CONTEXT, value: current.as_str().into() });
             }
-            Ok((context, planner.edits))
+            Ok((Contexts { current, of_members }, planner.edits))
         })
         .await
     }
@@ -54,14 +68,20 @@ impl Kubeconfig {
 /// Each `put` method plans to create or update one entry, and returns that entry's name.
 struct Planner<'a> {
     kubeconfig: &'a Kubeconfig,
-    login: &'a Login<'a>,
     file_for_new_entries: &'a File,
     edits: Edits,
+    /// The list and the name of each entry that the edits add.
+    added: BTreeSet<(&'static str, String)>,
 }
 
 impl Planner<'_> {
-    fn put_cluster(&mut self) -> String {
-        let login = self.login;
+    fn put_login(&mut self, login: &Login<'_>) -> String {
+        let cluster = self.put_cluster(login);
+        let user = self.put_user(login);
+        self.put_context(login, &cluster, &user)
+    }
+
+    fn put_cluster(&mut self, login: &Login<'_>) -> String {
         let existing = self.kubeconfig.our_clusters(&login.key.server).first().copied();
         let extension = match login.issuer_authority {
             Some(pem) => json!({"issuer": login.key.issuer, AUTHORITY_DATA: STANDARD.encode(pem)}),
@@ -81,9 +101,8 @@ impl Planner<'_> {
         self.put(CLUSTERS, existing, login.cluster_name(), &patch)
     }
 
-    fn put_user(&mut self) -> String {
-        let login = self.login;
-        let is_same_session = |key: SessionKey| key.server == login.key.server && key.user == login.key.user;
+    fn put_user(&mut self, login: &Login<'_>) -> String {
+        let is_same_session = |key: SessionKey| key.is_same_login(login.key);
         let users = self.kubeconfig.entries(USERS);
         let existing = users.into_iter().find(|user| user.session_key().is_some_and(is_same_session));
         let patch = json!({"user": {"exec": {
@@ -96,19 +115,20 @@ impl Planner<'_> {
         self.put(USERS, existing, &login.user_name(), &patch)
     }
 
-    fn put_context(&mut self, cluster: &str, user: &str) -> String {
+    fn put_context(&mut self, login: &Login<'_>, cluster: &str, user: &str) -> String {
         let mut contexts = self.kubeconfig.entries(CONTEXTS);
         contexts.retain(|context| context.text("/context/cluster") == cluster && context.text("/context/user") == user);
         // People copy a context for each namespace. Someone who logs in again stays in the one that they were using.
         let current = contexts.iter().find(|context| Some(context.name()) == self.kubeconfig.current_context());
         let existing = current.or(contexts.first()).copied();
-        self.put(CONTEXTS, existing, &self.login.user_name(), &json!({"context": {"cluster": cluster, "user": user}}))
+        self.put(CONTEXTS, existing, &login.context_name(), &json!({"context": {"cluster": cluster, "user": user}}))
     }
 
     /// An existing entry is patched and not replaced, so that what its owner has added stays.
     fn put(&mut self, list: &'static str, existing: Option<Entry<'_>>, new_name: &str, patch: &Value) -> String {
         let Some(entry) = existing else {
             let name = self.unused_name(list, new_name);
+            self.added.insert((list, name.clone()));
             let mut value = json!({"name": name});
             json_patch::merge(&mut value, patch);
             self.add(self.file_for_new_entries, Edit::Append { list, value });
@@ -122,10 +142,10 @@ impl Planner<'_> {
         entry.name().to_owned()
     }
 
-    fn unused_name(&self, list: &str, wanted: &str) -> String {
+    fn unused_name(&self, list: &'static str, wanted: &str) -> String {
         let mut name = wanted.to_owned();
         let mut number = 1;
-        while self.kubeconfig.entry(list, &name).is_some() {
+        while self.kubeconfig.entry(list, &name).is_some() || self.added.contains(&(list, name.clone())) {
             number += 1;
             name = format!("{wanted}-{number}");
         }

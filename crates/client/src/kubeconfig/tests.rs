@@ -76,10 +76,9 @@ fn what_is_no_kubeconfig_is_refused_and_never_quoted() {
 async fn record(paths: &[PathBuf], program: &str) -> Result<String> {
     let server = "https://c.example".to_owned();
     let issuer = "https://i.example".to_owned();
-    let key = SessionKey { server, issuer, user: "me".to_owned(), account: None, folder: None };
-    Kubeconfig::from_files(paths)?
-        .record(&Login { key: &key, program, server_authority: None, issuer_authority: None })
-        .await
+    let key = SessionKey { server, issuer, user: "me".to_owned(), account: None, member: None, folder: None };
+    let login = Login { key: &key, program, server_authority: None, issuer_authority: None };
+    Ok(Kubeconfig::from_files(paths)?.record(&login, &[]).await?.current)
 }
 
 #[cfg(unix)]

@@ -1,0 +1,105 @@
+//! A hub's members, and the token that each gives for a ticket from the hub.
+//!
+//! The hub's own tokens go to the hub alone.
+
+use crate::cache::{Session, SessionFile};
+use crate::credential::{current_session, read_session};
+use crate::http::{self, Server, is_refusal};
+use crate::issuer::{Tokens, exchange};
+use crate::session_key::SessionKey;
+use anyhow::{Context, Result, bail};
+use portcullis_api::Secret;
+use portcullis_api::clusters::{Address, MEMBERS_PATH, MemberAddresses, check_name};
+use portcullis_api::installation::Origin;
+use portcullis_api::token_exchange::{ACCESS_TOKEN, Exchanged, TICKET};
+use portcullis_clock::Clock;
+use serde::{Deserialize, Serialize};
+
+/// This holds the most members that a hub can have, each with the largest authorities.
+const MAX_LIST_BYTES: usize = 40 * 1024 * 1024;
+
+/// This is stored in the session cache.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct MemberToken {
+    /// The member's own issuer.
+    pub issuer: Address,
+    pub tokens: Tokens,
+}
+
+/// The members for which this session can get tickets. Most clusters have none.
+pub(crate) async fn list(session: &Session) -> Result<Vec<MemberAddresses>> {
+    let request = session.issuer.server()?.client()?.get(format!("{}{MEMBERS_PATH}", session.issuer.url));
+    let response = http::send_for_at_most(request.bearer_auth(session.tokens.access.expose()), MAX_LIST_BYTES).await?;
+    let mut members: Vec<MemberAddresses> = match response.status {
+        200 => serde_json::from_slice(&response.body).context("cannot read the issuer's answer")?,
+        // An issuer of an earlier release has no members.
+        404 => Vec::new(),
+        _ => return Err(response.to_error().into()),
+    };
+    members.retain(|member| check_name(&member.name).is_ok() && Origin::parse(&member.server.url).is_some());
+    Ok(members)
+}
+
+/// Returns the token for the member of `key`, and gets a new one if it is due, or is the one that was `refused`.
+pub(crate) async fn current_token(key: &SessionKey, refused: Option<&Tokens>, clock: &Clock) -> Result<MemberToken> {
+    let file = SessionFile::of(key)?;
+    let cached = || anyhow::Ok(read_session(&file, key)?.members.remove(&key.server));
+    let was_refused = |token: &MemberToken| refused.is_some_and(|refused| refused.access == token.tokens.access);
+    let is_good = |token: &MemberToken| !was_refused(token) && !token.tokens.is_due_for_renewal(clock.now());
+    if let Some(token) = cached()?.filter(is_good) {
+        return Ok(token);
+    }
+    let _turn = file.lock_member().await?;
+    let token = match cached()? {
+        Some(token) if is_good(&token) => return Ok(token),
+        old => match (fetch_token(key, clock).await, old) {
+            (Ok(token), _) => token,
+            (Err(error), Some(mut old))
+                if is_outage(&error) && !was_refused(&old) && clock.now() < old.tokens.expires =>
+            {
+                old.tokens.put_off_renewal(clock.now());
+                old
+            }
+            (Err(error), _) => return Err(error),
+        },
+    };
+    let lock = file.lock().await?;
+    let mut session = read_session(&file, key)?;
+    session.members.retain(|_, other| clock.now() < other.tokens.expires);
+    session.members.insert(key.server.clone(), token.clone());
+    lock.write(&session)?;
+    Ok(token)
+}
+
+fn is_outage(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(http::RequestError::Unavailable(_)))
+}
+
+async fn fetch_token(key: &SessionKey, clock: &Clock) -> Result<MemberToken> {
+    let name = key.member.as_deref().unwrap_or_default();
+    let ticket = match ask_for_ticket(key, false, clock).await {
+        // The hub's token may have been refused, and only a renewal tells whether the session has ended.
+        Err(error) if is_refusal(&error, "invalid_request") => ask_for_ticket(key, true, clock).await,
+        outcome => outcome,
+    };
+    let ticket = match ticket {
+        Err(error) if is_refusal(&error, "invalid_target") => {
+            bail!("{name} is no longer a member of the hub {}; its context can be deleted", key.issuer)
+        }
+        outcome => outcome?,
+    };
+    let issuer = ticket.member_issuer.context("the hub's answer names no issuer")?;
+    let now = clock.now();
+    let exchanged = exchange(&Server::at(&issuer)?, TICKET, &ticket.access_token, &[]).await;
+    let token = exchanged.with_context(|| format!("cannot get a token from {name} at {}", issuer.url))?;
+    Ok(MemberToken { issuer, tokens: Tokens::new(token.access_token, Secret::default(), token.expires_in, now) })
+}
+
+/// The member is named by its address, so that a later member of the same name is not mistaken for it.
+async fn ask_for_ticket(key: &SessionKey, was_refused: bool, clock: &Clock) -> Result<Exchanged> {
+    let session = current_session(key, was_refused, clock).await?;
+    let asked =
+        exchange(&session.issuer.server()?, ACCESS_TOKEN, &session.tokens.access, &[("audience", &key.server)]).await;
+    asked.with_context(|| format!("cannot get a ticket from the hub {}", key.issuer))
+}
