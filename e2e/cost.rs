@@ -6,34 +6,15 @@ use portcullis_pki::token::new_token;
 use serde_json::json;
 use std::time::{Duration, Instant};
 
-/// Requests that kube-apiserver has answered, each weighted by its labels.
-async fn weigh(cluster: &Cluster, weight: impl Fn(&str) -> i64) -> i64 {
-    let metrics = cluster.get("/metrics").await.text;
-    let series = metrics.lines().filter_map(|line| line.strip_prefix("apiserver_request_total")?.rsplit_once(' '));
-    series.map(|(labels, count)| weight(labels) * count.parse::<i64>().unwrap()).sum()
-}
-
-async fn requests(cluster: &Cluster, counts: impl Fn(&str) -> bool) -> u64 {
-    weigh(cluster, |labels| counts(labels).into()).await.unsigned_abs()
-}
-
-/// Reviews and the replicas' probes of storage store nothing, and the operator's lease is renewed whatever happens.
-async fn writes(cluster: &Cluster) -> u64 {
-    let is_write = |labels: &str| {
-        ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| labels.contains(&format!("verb=\"{verb}")))
-    };
-    let uncounted = ["reviews\"", "\"leases\"", "dry_run=\"All\"", "code=\"409\""];
-    requests(cluster, |labels| is_write(labels) && !uncounted.iter().any(|label| labels.contains(label))).await
-}
-
 /// Reads of records, less those with which the index proves itself current: one for each of its watches.
 async fn record_reads(cluster: &Cluster) -> i64 {
-    weigh(cluster, |labels| match labels {
-        _ if !labels.contains("\"records\"") => 0,
-        _ if labels.contains("\"WATCH\"") => -1,
-        _ => (labels.contains("\"GET\"") || labels.contains("\"LIST\"")).into(),
-    })
-    .await
+    cluster
+        .weigh_requests(|labels| match labels {
+            _ if !labels.contains("\"records\"") => 0,
+            _ if labels.contains("\"WATCH\"") => -1,
+            _ => (labels.contains("\"GET\"") || labels.contains("\"LIST\"")).into(),
+        })
+        .await
 }
 
 #[tokio::test]
@@ -41,12 +22,12 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
     let cluster = Cluster::with_accounts("cost", &[]);
     let token = cluster.token("user0").await;
     eventually("kube-apiserver has finished starting", async || {
-        let before = writes(&cluster).await;
+        let before = cluster.writes().await;
         tokio::time::sleep(Duration::from_secs(4)).await;
-        writes(&cluster).await == before
+        cluster.writes().await == before
     })
     .await;
-    let (written, read) = (writes(&cluster).await, record_reads(&cluster).await);
+    let (written, read) = (cluster.writes().await, record_reads(&cluster).await);
 
     let (issuer, client) = (cluster.text("issuer"), "openshift-challenging-client");
     for _ in 0..5 {
@@ -66,7 +47,7 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
     for _ in 0..100 {
         assert_eq!(cluster.review(0, &token).await["authenticated"], true);
     }
-    assert_eq!(writes(&cluster).await, written);
+    assert_eq!(cluster.writes().await, written);
 
     for _ in 0..10 {
         let code = parameter(
@@ -76,7 +57,7 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
         .unwrap();
         cluster.exchange(&[("client_id", client), ("code", &code)]).answer().await.expect(200);
     }
-    assert_eq!(writes(&cluster).await, written + 10);
+    assert_eq!(cluster.writes().await, written + 10);
     let records = cluster.get("/apis/store.portcullis.dev/v1/records").await.text;
     assert!(records.contains("OAuthAccessToken") && !records.contains("managedFields"));
     // A watch is counted when it ends, a moment before or after its read.
@@ -88,7 +69,7 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
         assert_eq!(cluster.review(0, &cluster.token("user0").await).await["authenticated"], true);
     });
     let (lookups, budget) = (
-        requests(&cluster, |labels| labels.contains("\"records\"") && labels.contains("\"404\"")).await,
+        cluster.requests(|labels| labels.contains("\"records\"") && labels.contains("\"404\"")).await,
         100 + 50 * (started.elapsed().as_secs() + 1),
     );
     // The first login looked for its User and Identity.

@@ -16,6 +16,7 @@ mod api_access;
 mod api_clients;
 mod browser;
 mod chaos;
+mod clusters;
 mod configuration;
 mod console;
 mod console_flows;

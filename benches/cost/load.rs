@@ -1,5 +1,6 @@
 //! Closed-loop load, and what it costs each process.
 
+use crate::harness::machine::cpu_ms;
 use futures::future::join_all;
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -8,8 +9,6 @@ use std::time::{Duration, Instant};
 
 pub const WORKERS: usize = 16;
 const LENGTH: Duration = Duration::from_secs(6);
-/// Linux reports CPU time in hundredths of a second.
-const MS_PER_TICK: f64 = 10.0;
 
 pub type Processes = BTreeMap<String, u64>;
 
@@ -35,12 +34,6 @@ impl fmt::Display for Run {
 pub fn median(mut runs: Vec<Run>) -> Run {
     runs.sort_by(|one, other| one.total().total_cmp(&other.total()));
     runs.swap_remove(runs.len() / 2)
-}
-
-fn cpu_ms(pid: u64) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let user_and_system = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
-    MS_PER_TICK * user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>()
 }
 
 /// Does `work(0)`, `work(1)` and so on, for as long as `goes_on`. Returns how many.

@@ -45,3 +45,12 @@ pub fn memory_mib(pid: u64, field: &str) -> f64 {
     let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
+
+#[allow(dead_code, reason = "the benchmarks use it")]
+pub fn cpu_ms(pid: u64) -> f64 {
+    // Linux reports CPU time in hundredths of a second.
+    const MS_PER_TICK: f64 = 10.0;
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let user_and_system = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+    MS_PER_TICK * user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>()
+}

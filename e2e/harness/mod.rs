@@ -1,6 +1,7 @@
 mod background;
 mod browser;
 mod cluster;
+mod counters;
 mod http;
 mod issuer;
 mod jar;

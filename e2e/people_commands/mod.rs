@@ -4,7 +4,7 @@
 
 mod access;
 mod accounts;
-mod authenticator;
+pub mod authenticator;
 mod factors;
 mod groups;
 mod history;

@@ -21,8 +21,9 @@ const OPENSHIFT_PROGRAMS: &str = "PORTCULLIS_OPENSHIFT_PROGRAMS";
 
 /// These modules of `e2e` do not use the shared cluster, and the slowest come first. Each runs in a process of its own,
 /// because a cluster that tests share lasts as long as their process, and uses CPU even while it is idle.
-const SEPARATE_MODULES: [&str; 17] = [
+const SEPARATE_MODULES: [&str; 18] = [
     "providers::",
+    "clusters::",
     "console_flows::",
     "install::",
     "openshift::",
