@@ -30,7 +30,7 @@ pub(super) async fn a_script_gets_only_its_role(clusters: &Clusters, laptop: &Sh
     // Not even a role that lists them lets a child write accounts.
     for cluster in [hub, edge] {
         kubectl(cluster, "create clusterrole people --verb get,list,create --resource users.user.openshift.io");
-        cluster.make_admin("user6").await;
+        kubectl(cluster, "create clusterrolebinding user6 --clusterrole cluster-admin --user user6");
         let admin = machine(cluster);
         admin.pipe(PASSWORD, &format!("{} -u user6", login_line(cluster))).ok();
         let token = json_of(admin.run("portcullis token --role people -o json"))["token"].take();

@@ -70,6 +70,11 @@ pub(super) async fn a_gitlab_job_takes_its_token_from_a_file(cluster: &Cluster) 
     set_rules(cluster, &CA.certificate, json!([named])).await;
     cluster.converge();
 
+    let backup = cluster.dir.join("with-rules.jsonl");
+    cluster.portcullis(&format!("export {}", backup.display())).ok();
+    let saved = cluster.read("with-rules.jsonl");
+    assert!(saved.contains("workloadIdentities") && saved.contains(r#""kind":"ConfigMap""#));
+
     let job = machine(cluster);
     let log_in_with = |token: &str| {
         fs::write(job.home.path().join("id-token"), format!("{token}\n")).unwrap();

@@ -111,6 +111,7 @@ impl SettingRef {
                 &["spec", "mfa"],
                 &["spec", "access"],
                 &["spec", "audit"],
+                &["spec", "workloadIdentities"],
             ],
             _ => &[&["data"], &["binaryData"]],
         }

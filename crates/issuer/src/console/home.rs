@@ -107,6 +107,8 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
     let account = visitor.session().await?.describe()?;
     let hub = member::hub_url(&request.context).filter(|_| account.user.starts_with(HUB_USER_PREFIX));
     let GrantList { grants, requestable } = portcullis_identity::access::list(&visitor.caller).await?;
+    // The history of a hub's person is at the hub.
+    let events = if hub.is_some() { Vec::new() } else { recent_events(visitor).await? };
     Ok(render(&Home {
         frame,
         user,
@@ -116,7 +118,7 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
         grants: own_grants(grants, &account.user),
         may_request: !requestable.is_empty(),
         sessions,
-        events: recent_events(visitor).await?,
+        events,
         account,
         server: &request.settings().bundle.installation.gateway,
         command: login_command(request.settings(), None),
