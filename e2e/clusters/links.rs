@@ -88,6 +88,7 @@ pub(super) async fn a_member_that_loses_its_hub_says_so_and_recovers(clusters: &
     edge.local("stop", "server-0").ok();
     hub.local("start", "server-0").ok();
     hub.local("start", "server-1").ok();
+    hub.converge();
     eventually("the hub misses one", async || {
         hub.portcullis("doctor").stdout.contains("edge: disconnected\n  prod: connected")
     })

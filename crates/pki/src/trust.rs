@@ -146,6 +146,19 @@ mod tests {
     }
 
     #[test]
+    fn only_a_current_chain_from_a_trusted_root_counts_as_signed() {
+        let (root, other) = (TestCertificate::authority("root", None), TestCertificate::authority("other", None));
+        let trust = Trust::from_pem(&root.pem).unwrap();
+        let signs = |chain: &str, day| {
+            trust
+                .signs(chain, jiff::Timestamp::from_second(x509::unix_time(days(day)).as_secs().cast_signed()).unwrap())
+        };
+        let leaf = root.server(&["a.example"]);
+        assert!(signs(&leaf.pem, 0));
+        assert!(!signs(&leaf.pem, 31) && !signs(&other.server(&["a.example"]).pem, 0) && !signs("no PEM", 0));
+    }
+
+    #[test]
     fn a_leaf_in_a_bundle_vouches_for_itself_within_its_names_and_dates_and_for_nothing_else() {
         let root = TestCertificate::authority("root", None);
         let leaf = root.server(&["*.apps.example"]);

@@ -121,10 +121,11 @@ mod tests {
     use serde_json::json;
 
     /// Records of each kind, which set every field between them. These files never change: later releases must open them.
-    const FORMAT_1: [&str; 3] = [
+    const FORMAT_1: [&str; 4] = [
         include_str!("../fixtures/format-1.jsonl"),
         include_str!("../fixtures/format-1-session.jsonl"),
         include_str!("../fixtures/format-1-people.jsonl"),
+        include_str!("../fixtures/format-1-clusters.jsonl"),
     ];
 
     fn fixture() -> impl Iterator<Item = Value> {
@@ -133,7 +134,7 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole() {
-        assert_eq!(fixture().count(), 14);
+        assert_eq!(fixture().count(), 19);
         for saved in fixture() {
             let stored = Record::deserialize(&saved).unwrap().open().unwrap();
             let mut written = json!(Record::new(&stored.object, stored.tombstone).unwrap());

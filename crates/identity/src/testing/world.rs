@@ -91,17 +91,7 @@ impl World {
         let cluster = Arc::new(FakeCluster::default());
         let audit = Arc::new(AuditLog::default());
         let network = Arc::new(FakeNetwork::default());
-        let replicas = std::array::from_fn(|_| {
-            let backend = Arc::new(FaultyBackend::new(backend.clone()));
-            let peers = Peers { cluster: cluster.clone(), workload_issuers: network.clone(), hub: network.clone() };
-            let core = Arc::new(Core::new(backend.clone(), peers, audit.clone(), clock.clock()));
-            let running = core.clone();
-            tokio::spawn(async move {
-                let never = CancellationToken::new();
-                tokio::join!(background::run(&running), recheck::run(&running, &never));
-            });
-            TestReplica { core, backend, is_stuck: false }
-        });
+        let replicas = std::array::from_fn(|_| TestReplica::start(&backend, &cluster, &network, &audit, &clock));
         let records = Records::new(backend.clone(), clock.clock());
         let bundle = bundle();
         let mut world = Self {
@@ -121,6 +111,12 @@ impl World {
     }
 
     /// Seconds since the epoch.
+    /// Puts a new process in the first replica's place. It knows only what is stored.
+    pub async fn replace_first_replica(&mut self) {
+        self.replicas[0] = TestReplica::start(&self.backend, &self.cluster, &self.network, &self.audit, &self.clock);
+        self.publish().await;
+    }
+
     pub fn now(&self) -> i64 {
         self.clock.clock().now().as_second()
     }
@@ -255,6 +251,24 @@ impl World {
 }
 
 impl TestReplica {
+    fn start(
+        backend: &Arc<MemoryBackend>,
+        cluster: &Arc<FakeCluster>,
+        network: &Arc<FakeNetwork>,
+        audit: &Arc<AuditLog>,
+        clock: &ManualClock,
+    ) -> Self {
+        let backend = Arc::new(FaultyBackend::new(backend.clone()));
+        let peers = Peers { cluster: cluster.clone(), workload_issuers: network.clone(), hub: network.clone() };
+        let core = Arc::new(Core::new(backend.clone(), peers, audit.clone(), clock.clock()));
+        let running = core.clone();
+        tokio::spawn(async move {
+            let never = CancellationToken::new();
+            tokio::join!(background::run(&running), recheck::run(&running, &never));
+        });
+        Self { core, backend, is_stuck: false }
+    }
+
     pub async fn review(&self, token: &str) -> Result<UserInfo, InvalidToken> {
         review(&self.core, token, ScopeEnforcer::ApiServer).await.unwrap()
     }

@@ -18,9 +18,11 @@ pub(super) struct Installation<'a> {
     pub status: PortcullisStatus,
     /// The API servers that are expected, whether they were configured or discovered.
     pub api_servers: Vec<Endpoint>,
-    /// The unknown fields in what the admin wrote. If there are any, `spec` is the last good one.
+    /// The unknown fields in what the admin wrote. If any is outside a workload's rule, `spec` is the last good one.
     pub unknown_fields: Vec<FieldPath>,
 }
+
+pub(super) const WORKLOAD_RULES: &str = "workloadIdentities";
 
 pub(super) fn key() -> Key {
     Key::singleton(kinds::PORTCULLIS)
@@ -41,7 +43,12 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, current: Option<&Bundle>) -> Option<
             // In a first install, the operator may just have started before the object was made.
             finding.needs_person = object.is_some() || current.is_some();
             pass.report(finding.blocking(current.is_none()));
-            current?.configured.clone()?
+            let mut last_good = current?.configured.clone()?;
+            // A rule that has been removed or narrowed must not stay in force because of a fault elsewhere.
+            if let Some(spec) = object.and_then(|object| object.get("spec")) {
+                last_good.workload_identities = section(spec, WORKLOAD_RULES).unwrap_or_default();
+            }
+            last_good
         }
     };
     let status = match object {
@@ -57,7 +64,8 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>, current: Option<&Bundle>) -> Option<
 
 fn parse_spec(object: Option<&Value>, unknown_fields: &[FieldPath]) -> Result<PortcullisSpec, String> {
     let object = object.ok_or("it does not exist")?;
-    if let Some(field) = unknown_fields.first() {
+    // A workload's rule is refused by itself.
+    if let Some(field) = unknown_fields.iter().find(|field| field.after(&["spec", WORKLOAD_RULES]).is_none()) {
         return Err(field.to_string());
     }
     section::<PortcullisSpec>(object, "spec").map_err(|error| format!("spec: {error}"))?.checked()

@@ -128,6 +128,26 @@ async fn a_member_without_its_hub_goes_on_for_the_stated_time_and_recovers() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_replica_that_starts_without_the_hub_does_not_revive_a_session_that_has_ended() {
+    let hub = Site::new().await;
+    let mut prod = hub.member("prod").await;
+    let (alice, bob) = (hub.session("alice").await, hub.session("bob").await);
+    let [alices, bobs] = [prod.token_from(&hub, &alice.access).await, prod.token_from(&hub, &bob.access).await];
+    hub.log_out(&bob.refresh).await;
+    hub.pass(2).await;
+    prod.reach(None);
+    prod.replace_first_replica().await;
+    hub.pass(1).await;
+    for token in [&alices, &bobs] {
+        assert_eq!(prod.replicas[0].review(token).await, Err(InvalidToken::HubLost));
+    }
+
+    prod.reach(Some(&hub));
+    hub.pass(6).await;
+    assert!(prod.replicas[0].review(&alices).await.is_ok() && prod.replicas[0].review(&bobs).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_members_token_renews_with_the_hubs_and_a_stream_outlasts_both() {
     let hub = Site::new().await;
     let prod = hub.member("prod").await;

@@ -23,7 +23,7 @@ const OPTIONS_PATH: [&str; 3] = ["spec", "providers", "byName"];
 pub(in crate::plan) fn configure(pass: &mut Pass<'_>, bundle: &mut Bundle, installation: &Installation<'_>) -> bool {
     let mut all_known = kubeadmin::configure(pass, bundle);
     chat_webhook::configure(pass, installation.spec.access.webhook.as_ref(), bundle);
-    workloads::configure(pass, &installation.spec.workload_identities, bundle);
+    workloads::configure(pass, installation, bundle);
     let Some(oauth) = oauth::read(pass, bundle, &installation.spec).known() else { return false };
     if let Some(oauth) = oauth {
         all_known &= configure_from_oauth(pass, &oauth, installation, bundle);

@@ -4,18 +4,24 @@
 
 use super::faults::{Unusable, report};
 use super::inputs::Entry;
+use crate::plan::installation::{Installation, WORKLOAD_RULES};
 use crate::plan::pass::Pass;
 use portcullis_api::bundle::Bundle;
 use portcullis_api::kinds::CONFIG_MAP;
+use portcullis_api::unknown_fields::FieldPath;
 use portcullis_api::workload_identity::{MAX_RULES, WorkloadIdentity, WorkloadRule};
 use portcullis_health::Reason;
 
 const CA_KEY: &str = "ca.crt";
 
-pub(super) fn configure(pass: &mut Pass<'_>, specs: &[WorkloadIdentity], bundle: &mut Bundle) {
+pub(super) fn configure(pass: &mut Pass<'_>, installation: &Installation<'_>, bundle: &mut Bundle) {
+    let specs = &installation.spec.workload_identities;
     let in_force = std::mem::take(&mut bundle.workload_rules);
     for (position, spec) in specs.iter().enumerate() {
-        let outcome = if position >= MAX_RULES {
+        let is_in_rule = |field: &&FieldPath| field.after(&["spec", WORKLOAD_RULES]) == Some(&position.to_string());
+        let outcome = if let Some(field) = installation.unknown_fields.iter().find(is_in_rule) {
+            Err(field.to_string().into())
+        } else if position >= MAX_RULES {
             Err(format!("there may be at most {MAX_RULES} rules").into())
         } else if specs.iter().take(position).any(|earlier| earlier.name == spec.name) {
             Err("an earlier rule has its name".into())

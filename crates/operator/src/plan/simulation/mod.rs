@@ -9,6 +9,7 @@ mod world;
 
 // The tests.
 mod access;
+mod cluster_links;
 mod console;
 mod exposure;
 mod guest;
@@ -21,3 +22,4 @@ mod settings;
 mod signing_keys;
 mod status;
 mod upgrades;
+mod workloads;

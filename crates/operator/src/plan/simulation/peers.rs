@@ -165,7 +165,7 @@ impl World {
         let ask = |endpoint: &Endpoint| {
             let found = self.replicas().into_iter().find(|(name, _)| endpoint.name.trim_start_matches("pod ") == name);
             let (_, version) = found.filter(|_| self.replica_serves()).ok_or("refused")?;
-            Ok(ReplicaStatus { version, bundle: self.peers.loaded_bundle.clone(), ..ReplicaStatus::default() })
+            Ok(ReplicaStatus { version, bundle: self.peers.loaded_bundle.clone(), ..self.peers.links.clone() })
         };
         let public = self.issuer_answers().then_some(()).ok_or("closed".into());
         ProbeResults {

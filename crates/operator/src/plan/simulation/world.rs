@@ -8,6 +8,7 @@ use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER};
 use portcullis_api::hosted::ControlPlane;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::meta::Condition;
+use portcullis_api::replica::ReplicaStatus;
 use portcullis_api::well_known::{CLUSTER_OPERATOR, SERVER_NAMESPACE};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -64,6 +65,8 @@ pub struct Peers {
     /// The bundle that the replicas have loaded.
     pub loaded_bundle: String,
     pub listed_version: Option<String>,
+    /// What each replica says of its links to other clusters.
+    pub links: ReplicaStatus,
 }
 
 #[derive(Clone, Default)]
