@@ -24,7 +24,9 @@ pub(super) async fn a_script_gets_only_its_role(clusters: &Clusters, laptop: &Sh
         script.run("portcullis token --role edit -n shop").fails_with("its parent lacks");
         script.pipe("another-horse-8R", "portcullis passwd").fails_with("scopes");
         assert!(cluster.logs().contains(r#""purpose":"report""#));
-        tokens.push(laptop.run(&ask).ok());
+        let lasting = laptop.run(&ask);
+        assert_eq!(lasting.stderr, "", "it should last the whole hour");
+        tokens.push(lasting.ok());
     }
 
     // Not even a role that lists them lets a child write accounts.

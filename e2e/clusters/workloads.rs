@@ -32,7 +32,7 @@ pub(super) async fn a_github_job_finds_its_own_token(cluster: &Cluster) {
     open_to_all["name"] = "open".into();
     let pinned = rule(&github.url, json!({"repository_id": 507, "ref": "refs/heads/main"}));
     set_rules(cluster, &CA.certificate, json!([open_to_all, pinned])).await;
-    cluster.stalls_on("would admit everyone").await;
+    cluster.stalls_on("could admit everyone").await;
 
     let job = machine(cluster);
     fs::write(job.home.path().join("roots.pem"), &CA.certificate).unwrap();

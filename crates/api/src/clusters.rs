@@ -69,7 +69,7 @@ impl Member {
 
     /// Whether the hub's person of this name may have a role at the member that is bound to the name itself.
     pub fn may_bind(&self, user: &str) -> bool {
-        self.has_joined() && (self.report.is_cut || self.report.by_user.contains_key(user))
+        self.has_joined() && (self.report.lacks_users || self.report.by_user.contains_key(user))
     }
 
     pub fn addresses(&self) -> MemberAddresses {

@@ -6,13 +6,17 @@ use crate::Secret;
 use crate::defaults::is_default;
 use crate::login_method::Method;
 use crate::people::{EffectiveBinding, Person};
-use serde::{Deserialize, Serialize};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
+use std::fmt;
 
 /// This takes the invitation's secret. The others take the member's credential.
 pub const JOIN_PATH: &str = "/link/join";
 pub const REDEEM_PATH: &str = "/link/redeem";
 pub const POLL_PATH: &str = "/link/poll";
+/// This takes one handle, and answers as a poll would. It is counted with the logins, and so cannot crowd out the polls.
+pub const CONFIRM_PATH: &str = "/link/confirm";
 pub const REPORT_PATH: &str = "/link/report";
 pub const LEAVE_PATH: &str = "/link/leave";
 /// Where a hub sends a browser back to, at the member's issuer.
@@ -22,6 +26,8 @@ pub const CALLBACK_PATH: &str = "/link/callback";
 pub const MAX_SESSIONS: usize = 10_000;
 pub const MAX_WAIT_SECONDS: u64 = 20;
 pub const MAX_REPORT_BYTES: usize = 256 * 1024;
+/// More than this would not fit in a report.
+const MAX_PEOPLE: usize = 2000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -48,6 +54,8 @@ pub struct Redeemed {
     pub session: HubSession,
     /// For how long the member's access token may last.
     pub expires_in: i64,
+    /// When the token that was shown for the ticket expires, in seconds since the epoch. No child may outlast that.
+    pub subject_ends_at: Option<i64>,
 }
 
 /// What a hub says of one session that is in force. A member's token records hold it, so it is a stored format.
@@ -106,7 +114,28 @@ pub struct Report {
     pub by_user: BTreeMap<String, Vec<EffectiveBinding>>,
     pub by_group: BTreeMap<String, Vec<EffectiveBinding>>,
     /// The member's own accounts.
+    #[serde(deserialize_with = "at_most_max_people")]
     pub people: Vec<Person>,
     /// Accounts or roles were left out, to keep within [`MAX_REPORT_BYTES`].
     pub is_cut: bool,
+    /// Names were left out of `by_user`.
+    pub lacks_users: bool,
+}
+
+/// A `Person` takes far more memory than the `{}` that stands for one, so the count is checked as they are read.
+fn at_most_max_people<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Person>, D::Error> {
+    struct People;
+    impl<'de> Visitor<'de> for People {
+        type Value = Vec<Person>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(formatter, "at most {MAX_PEOPLE} people")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Person>, A::Error> {
+            // The deserializer refuses a list whose end has not been read.
+            std::iter::from_fn(|| items.next_element().transpose()).take(MAX_PEOPLE).collect()
+        }
+    }
+    deserializer.deserialize_seq(People)
 }

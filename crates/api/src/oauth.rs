@@ -156,6 +156,9 @@ pub struct TokenSource {
     /// This is set if the token's holder is no User of this cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub outsider: Option<Box<Outsider>>,
+    /// For a child token, its parent's UID. At a member, a later record can have the parent's name.
+    #[serde(rename = "parentUID", skip_serializing_if = "is_default")]
+    pub parent_uid: Box<str>,
 }
 
 /// Who vouches for a holder that has no User.

@@ -19,46 +19,38 @@ const RESERVED_PREFIXES: [&str; 4] = ["system:", "kube:", "b64:", crate::cluster
 
 /// Issuers that serve everybody, each with the claims that name one customer for good. A name such as `repository` is
 /// not among them, because someone else can register it once it is free.
-const SHARED_ISSUERS: [(&str, &[&str]); 3] = [
+const SHARED_ISSUERS: [(&str, &[&str]); 5] = [
     ("token.actions.githubusercontent.com", &["repository_id", "repository_owner_id", "enterprise_id"]),
     ("gitlab.com", &["project_id", "namespace_id"]),
     ("accounts.google.com", &["sub"]),
+    ("agent.buildkite.com", &["organization_id", "pipeline_id"]),
+    ("app.terraform.io", &["terraform_organization_id", "terraform_workspace_id"]),
 ];
 
-/// Any customer of an issuer can get a token with a given value in these claims.
-const CLAIMS_OF_ANYONE: [&str; 32] = [
-    "aud",
-    "base_ref",
-    "ci_config_ref_uri",
-    "ci_config_sha",
-    "deployment_tier",
-    "email_verified",
-    "environment",
-    "environment_action",
-    "environment_protected",
-    "event_name",
-    "head_ref",
-    "iss",
-    "job_source",
-    "job_workflow_ref",
-    "job_workflow_sha",
-    "pipeline_source",
-    "project_visibility",
-    "ref",
-    "ref_path",
-    "ref_protected",
-    "ref_type",
-    "repository_visibility",
-    "run_attempt",
-    "run_number",
-    "runner_environment",
-    "runner_id",
-    "sha",
-    "user_access_level",
-    "workflow",
-    "workflow_sha",
-    "kubernetes.io/pod/name",
-    "kubernetes.io/serviceaccount/name",
+/// Any other issuer may serve many customers too, so a rule needs one of these claims, which say whose a job is.
+const OWNER_CLAIMS: [&str; 18] = [
+    "sub",
+    "email",
+    // GitHub
+    "enterprise_id",
+    "repository",
+    "repository_id",
+    "repository_owner",
+    "repository_owner_id",
+    "workflow_ref",
+    // GitLab
+    "namespace_id",
+    "namespace_path",
+    "project_id",
+    "project_path",
+    // Kubernetes
+    "kubernetes.io/namespace",
+    "kubernetes.io/serviceaccount/uid",
+    // Buildkite and Terraform
+    "organization_id",
+    "organization_slug",
+    "terraform_organization_id",
+    "terraform_workspace_id",
 ];
 
 /// Lets the jobs whose ID token has these claims log in, with no stored secret.
@@ -164,8 +156,8 @@ impl WorkloadIdentity {
                 "it could admit other customers of {host}; add {} to match, because only an ID stays with its owner",
                 ids.join(" or ")
             )),
-            _ if self.r#match.keys().all(|claim| CLAIMS_OF_ANYONE.contains(&claim.as_str())) => {
-                Err("it would admit everyone who can get a token from its issuer; add a claim to match that names the \
+            None if !OWNER_CLAIMS.iter().any(|claim| self.r#match.contains_key(*claim)) => {
+                Err("it could admit everyone who can get a token from its issuer; add a claim to match that names the \
                  owner, such as repository_id, project_id or sub"
                     .to_owned())
             }
@@ -211,6 +203,9 @@ mod tests {
             ("https://gitlab.com", json!({"project_path": "acme/shop"}), "add project_id or namespace_id"),
             ("https://gitlab.example", json!({}), "admit everyone"),
             ("https://gitlab.example", json!({"ref_protected": true, "aud": "x"}), "admit everyone"),
+            ("https://ci.example", json!({"pipeline_slug": "deploy", "build_branch": "main"}), "admit everyone"),
+            ("https://agent.buildkite.com", json!({"organization_slug": "acme"}), "add organization_id or"),
+            ("https://app.terraform.io", json!({"terraform_run_phase": "apply"}), "other customers"),
             (GITHUB, json!({"repository_id": ""}), "not empty"),
             (GITHUB, json!({"repository_id": null}), "not empty"),
             (GITHUB, json!({"repository_id": [1, 2]}), "one value"),

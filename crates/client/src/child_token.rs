@@ -1,8 +1,8 @@
 //! `portcullis token`: a narrower token for a script or an agent.
 
-use crate::credential::current_session;
+use crate::credential::{Subject, exchange_session};
 use crate::discovery;
-use crate::http::{Server, is_refusal};
+use crate::http::Server;
 use crate::issuer::exchange;
 use crate::kubeconfig::{Credentials, Kubeconfig};
 use crate::members;
@@ -19,7 +19,7 @@ use portcullis_api::duration::parse_seconds;
 use portcullis_api::meta::whole_seconds;
 use portcullis_api::names;
 use portcullis_api::scope::Scope;
-use portcullis_api::token_exchange::{ACCESS_TOKEN, Exchanged};
+use portcullis_api::token_exchange::ACCESS_TOKEN;
 use portcullis_clock::Clock;
 use portcullis_pki::trust_on_first_use::Fingerprint;
 use serde_json::{Value, json};
@@ -70,17 +70,17 @@ pub async fn token(options: TokenOptions, clock: &Clock) -> Result<()> {
     let seconds = options.seconds.to_string();
     let asked = [("scope", &*scope), ("expires_in", &seconds), ("name", options.name.as_deref().unwrap_or_default())];
 
-    let ask = async |was_refused| -> Result<Exchanged> {
-        let (issuer, parent) = parent(&credentials, was_refused, &options, &kubeconfig, clock).await?;
-        exchange(&issuer, ACCESS_TOKEN, &parent, &asked).await
-    };
-    let child = match ask(false).await {
-        // The parent may have been refused, and only a renewal tells whether the session has ended.
-        Err(error) if is_refusal(&error, "invalid_request") && matches!(credentials, Credentials::Session(_)) => {
-            ask(true).await
+    let child = match &credentials {
+        Credentials::Session(key) if key.member.is_some() => {
+            members::exchange_at_member(key, Subject::RefreshToken, &asked, clock).await?.1
         }
-        outcome => outcome,
-    }?;
+        Credentials::Session(key) => exchange_session(key, Subject::RefreshToken, &asked, clock).await?,
+        Credentials::Token { server, token } => {
+            let mut verifier = ServerVerifier::new(None, &options.ca_fingerprint, &kubeconfig)?;
+            let issuer = discovery::issuer_of(&discovery::parse_address(server)?, &mut verifier).await?;
+            exchange(&issuer, ACCESS_TOKEN, token, &asked).await?
+        }
+    };
 
     let expires_at = whole_seconds(clock.now() + SignedDuration::from_secs(child.expires_in.into()));
     if i64::from(child.expires_in) < options.seconds {
@@ -115,33 +115,6 @@ fn scope(role: &str, namespaces: &[String]) -> Result<String> {
         "--role must be a ClusterRole's name, such as view"
     );
     Ok(scopes.join(" "))
-}
-
-/// The token of the context, and the issuer that it is from.
-async fn parent(
-    credentials: &Credentials,
-    was_refused: bool,
-    options: &TokenOptions,
-    kubeconfig: &Kubeconfig,
-    clock: &Clock,
-) -> Result<(Server, Secret)> {
-    match credentials {
-        Credentials::Session(key) if key.member.is_some() => {
-            let mut token = members::current_token(key, None, clock).await?;
-            if was_refused {
-                token = members::current_token(key, Some(&token.tokens), clock).await?;
-            }
-            Ok((Server::at(&token.issuer)?, token.tokens.access))
-        }
-        Credentials::Session(key) => {
-            let session = current_session(key, was_refused, clock).await?;
-            Ok((session.issuer.server()?, session.tokens.access))
-        }
-        Credentials::Token { server, token } => {
-            let mut verifier = ServerVerifier::new(None, &options.ca_fingerprint, kubeconfig)?;
-            Ok((discovery::issuer_of(&discovery::parse_address(server)?, &mut verifier).await?, token.clone()))
-        }
-    }
 }
 
 fn kubeconfig_for(cluster: &Server, token: &Secret, namespace: Option<&String>) -> Value {

@@ -6,6 +6,7 @@ use crate::cache::{Cached, LockedSessionFile, Session, SessionFile};
 use crate::caller::Caller;
 use crate::http::is_refusal;
 use crate::issuer::Tokens;
+use crate::issuer::exchange;
 use crate::kubeconfig::EXEC_API_VERSION;
 use crate::members;
 use crate::rotation;
@@ -15,6 +16,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use jiff::SignedDuration;
 use portcullis_api::meta::whole_seconds;
+use portcullis_api::token_exchange::{ACCESS_TOKEN, Exchanged, REFRESH_TOKEN};
 use portcullis_clock::Clock;
 use portcullis_pki::explain;
 use serde_json::json;
@@ -74,6 +76,35 @@ pub(crate) async fn current_session(key: &SessionKey, was_refused: bool, clock: 
         return renew(&file, &session.tokens, key, clock).await;
     }
     Ok(session)
+}
+
+/// Which of a session's tokens is shown in an exchange. What is given for it lasts no longer than it does.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Subject {
+    AccessToken,
+    /// A workload has none, and shows its access token.
+    RefreshToken,
+}
+
+/// Makes a token exchange at the session's issuer.
+pub(crate) async fn exchange_session(
+    key: &SessionKey,
+    subject: Subject,
+    more: &[(&str, &str)],
+    clock: &Clock,
+) -> Result<Exchanged> {
+    let ask = async |was_refused| {
+        let Session { issuer, tokens, .. } = current_session(key, was_refused, clock).await?;
+        if subject == Subject::RefreshToken && !tokens.refresh.is_empty() {
+            return exchange(&issuer.server()?, REFRESH_TOKEN, &tokens.refresh, more).await;
+        }
+        exchange(&issuer.server()?, ACCESS_TOKEN, &tokens.access, more).await
+    };
+    match ask(false).await {
+        // The token may have been refused, and only a renewal tells whether the session has ended.
+        Err(error) if is_refusal(&error, "invalid_request") => ask(true).await,
+        outcome => outcome,
+    }
 }
 
 /// Returns text that identifies this token and the kubectl process that asks for it, or `None` for another caller.

@@ -17,6 +17,7 @@ use crate::{desktop, program};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use portcullis_api::clusters::MemberAddresses;
+use portcullis_api::installation::Origin;
 use portcullis_clock::Clock;
 use portcullis_pki::trust_on_first_use::Fingerprint;
 use serde_json::{Value, json};
@@ -81,7 +82,8 @@ pub async fn login(options: LoginOptions, clock: &Clock) -> Result<()> {
     let tokens = if let Some(source) = &id_token_source {
         source.log_in(&discovered.issuer, clock).await?
     } else if let Some(account) = &options.user {
-        flows::password::log_in(&context, account).await.inspect_err(|_| point_to_hub(&discovered))?
+        warn_at_member(&discovered, &kubeconfig);
+        flows::password::log_in(&context, account).await?
     } else if options.browser || (!options.device && desktop::has_browser()) {
         flows::browser::log_in(&context).await?
     } else {
@@ -137,11 +139,13 @@ fn id_token_source(options: &LoginOptions, discovered: &Discovered) -> Result<Op
     Ok(is_job.then_some(IdTokenSource::GitHub { audience }))
 }
 
-fn point_to_hub(discovered: &Discovered) {
-    if let Some(hub) = &discovered.hub {
+/// A member must not see a password of its hub. One that was taken over may deny having a hub, so the kubeconfig counts.
+fn warn_at_member(discovered: &Discovered, kubeconfig: &Kubeconfig) {
+    let known = kubeconfig.sessions().find(|key| key.member.is_some() && key.server == discovered.cluster.origin.url());
+    if let Some(hub) = known.map(|key| key.issuer).or_else(|| discovered.hub.as_ref().map(Origin::url)) {
         note(format!(
-            "This cluster takes only its own accounts' passwords. With an account at its hub, log in to {}",
-            hub.url()
+            "warning: this cluster is a member of the hub {hub}. Give it only the password of one of its own accounts. \
+             With an account at the hub, log in there."
         ));
     }
 }

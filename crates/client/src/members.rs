@@ -3,7 +3,7 @@
 //! The hub's own tokens go to the hub alone.
 
 use crate::cache::{Session, SessionFile};
-use crate::credential::{current_session, read_session};
+use crate::credential::{Subject, exchange_session, read_session};
 use crate::http::{self, Server, is_refusal};
 use crate::issuer::{Tokens, exchange};
 use crate::session_key::SessionKey;
@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use portcullis_api::Secret;
 use portcullis_api::clusters::{Address, MEMBERS_PATH, MemberAddresses, check_name};
 use portcullis_api::installation::Origin;
-use portcullis_api::token_exchange::{ACCESS_TOKEN, Exchanged, TICKET};
+use portcullis_api::token_exchange::{Exchanged, TICKET};
 use portcullis_clock::Clock;
 use serde::{Deserialize, Serialize};
 
@@ -77,29 +77,31 @@ fn is_outage(error: &anyhow::Error) -> bool {
 }
 
 async fn fetch_token(key: &SessionKey, clock: &Clock) -> Result<MemberToken> {
+    let now = clock.now();
+    let (issuer, token) = exchange_at_member(key, Subject::AccessToken, &[], clock).await?;
+    Ok(MemberToken { issuer, tokens: Tokens::new(token.access_token, Secret::default(), token.expires_in, now) })
+}
+
+/// Gets a ticket from the hub, and gives it to the member. Returns the member's issuer, and its answer.
+pub(crate) async fn exchange_at_member(
+    key: &SessionKey,
+    subject: Subject,
+    more: &[(&str, &str)],
+    clock: &Clock,
+) -> Result<(Address, Exchanged)> {
     let name = key.member.as_deref().unwrap_or_default();
-    let ticket = match ask_for_ticket(key, false, clock).await {
-        // The hub's token may have been refused, and only a renewal tells whether the session has ended.
-        Err(error) if is_refusal(&error, "invalid_request") => ask_for_ticket(key, true, clock).await,
-        outcome => outcome,
-    };
-    let ticket = match ticket {
+    // The member is named by its address, so that a later member of the same name is not mistaken for it.
+    let ticket = match exchange_session(key, subject, &[("audience", &key.server)], clock).await {
         Err(error) if is_refusal(&error, "invalid_target") => {
             bail!("{name} is no longer a member of the hub {}; its context can be deleted", key.issuer)
+        }
+        Err(error) if error.is::<http::RequestError>() => {
+            return Err(error.context(format!("cannot get a ticket from the hub {}", key.issuer)));
         }
         outcome => outcome?,
     };
     let issuer = ticket.member_issuer.context("the hub's answer names no issuer")?;
-    let now = clock.now();
-    let exchanged = exchange(&Server::at(&issuer)?, TICKET, &ticket.access_token, &[]).await;
+    let exchanged = exchange(&Server::at(&issuer)?, TICKET, &ticket.access_token, more).await;
     let token = exchanged.with_context(|| format!("cannot get a token from {name} at {}", issuer.url))?;
-    Ok(MemberToken { issuer, tokens: Tokens::new(token.access_token, Secret::default(), token.expires_in, now) })
-}
-
-/// The member is named by its address, so that a later member of the same name is not mistaken for it.
-async fn ask_for_ticket(key: &SessionKey, was_refused: bool, clock: &Clock) -> Result<Exchanged> {
-    let session = current_session(key, was_refused, clock).await?;
-    let asked =
-        exchange(&session.issuer.server()?, ACCESS_TOKEN, &session.tokens.access, &[("audience", &key.server)]).await;
-    asked.with_context(|| format!("cannot get a ticket from the hub {}", key.issuer))
+    Ok((issuer, token))
 }

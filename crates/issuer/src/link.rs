@@ -10,8 +10,10 @@ use axum::response::Response;
 use axum::routing::post;
 use axum::{Json, Router};
 use portcullis_api::Secret;
-use portcullis_api::link::{JOIN_PATH, LEAVE_PATH, MAX_REPORT_BYTES, POLL_PATH, REDEEM_PATH, REPORT_PATH};
-use portcullis_identity::hub::{self, CallingMember};
+use portcullis_api::link::{
+    CONFIRM_PATH, JOIN_PATH, LEAVE_PATH, MAX_REPORT_BYTES, POLL_PATH, REDEEM_PATH, REPORT_PATH,
+};
+use portcullis_identity::hub::{self, Call, CallingMember};
 use portcullis_identity::{Context, Error, Refusal};
 use portcullis_replica::body;
 use portcullis_replica::headers::credentials;
@@ -31,6 +33,7 @@ pub(crate) fn routes() -> Router<Arc<Issuer>> {
         .route(LEAVE_PATH, post(leave))
         .layer(from_fn(uncancelled::changes))
         .route(REDEEM_PATH, post(redeem))
+        .route(CONFIRM_PATH, post(confirm))
         .route(POLL_PATH, post(poll))
 }
 
@@ -46,14 +49,13 @@ async fn read<T: DeserializeOwned>(body: Body, max_bytes: usize) -> Result<T, Er
     serde_json::from_slice(&bytes).map_err(|_| Error::Malformed("the body is not the JSON that is expected".to_owned()))
 }
 
-async fn from_member<T: DeserializeOwned>(
-    issuer: &Issuer,
-    request: Request,
-    max_bytes: usize,
-) -> Result<(CallingMember, T), Refusal> {
+async fn member_of(issuer: &Issuer, request: Request, call: Call) -> Result<(CallingMember, Body), Refusal> {
     let (context, bearer, body) = open(issuer, request)?;
-    let member = CallingMember::authenticate(&context, bearer.expose()).await?;
-    Ok((member, read(body, max_bytes).await.map_err(|error| context.refuse(error))?))
+    Ok((CallingMember::authenticate(&context, bearer.expose(), call).await?, body))
+}
+
+async fn read_from<T: DeserializeOwned>(member: &CallingMember, body: Body, max_bytes: usize) -> Result<T, Refusal> {
+    read(body, max_bytes).await.map_err(|error| member.refuse(error))
 }
 
 async fn join(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
@@ -66,31 +68,40 @@ async fn join(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
 
 async fn redeem(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
     let outcome = async {
-        let (member, redeem) = from_member(&issuer, request, MAX_SMALL_BYTES).await?;
-        hub::redeem(&member, redeem).await
+        let (member, body) = member_of(&issuer, request, Call::Login).await?;
+        hub::redeem(&member, read_from(&member, body, MAX_SMALL_BYTES).await?).await
+    };
+    or_json_error(outcome.await.map(Json))
+}
+
+async fn confirm(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
+    let outcome = async {
+        let (member, body) = member_of(&issuer, request, Call::Login).await?;
+        hub::confirm(&member, read_from(&member, body, MAX_SMALL_BYTES).await?).await
     };
     or_json_error(outcome.await.map(Json))
 }
 
 async fn poll(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
     let outcome = async {
-        let (member, poll) = from_member(&issuer, request, MAX_POLL_BYTES).await?;
-        hub::poll(&member, poll).await
+        let (member, body) = member_of(&issuer, request, Call::Poll).await?;
+        let _open = member.open_poll()?;
+        hub::poll(&member, read_from(&member, body, MAX_POLL_BYTES).await?).await
     };
     or_json_error(outcome.await.map(Json))
 }
 
 async fn report(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
     let outcome = async {
-        let (member, report) = from_member(&issuer, request, MAX_REPORT_BYTES).await?;
-        hub::report(&member, report).await
+        let (member, body) = member_of(&issuer, request, Call::Report).await?;
+        hub::report(&member, read_from(&member, body, MAX_REPORT_BYTES).await?).await
     };
     or_json_error(outcome.await.map(Json))
 }
 
 async fn leave(State(issuer): State<Arc<Issuer>>, request: Request) -> Response {
     let outcome = async {
-        let (member, ()) = from_member(&issuer, request, MAX_SMALL_BYTES).await?;
+        let (member, _) = member_of(&issuer, request, Call::Report).await?;
         hub::leave(&member).await
     };
     or_json_error(outcome.await.map(Json))

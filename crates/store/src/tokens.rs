@@ -72,6 +72,10 @@ impl IndexedToken {
         self.text.get(..self.ends[0] as usize).unwrap_or_default()
     }
 
+    pub fn uid(&self) -> &str {
+        self.uid_and_version().0
+    }
+
     pub(crate) fn uid_and_version(&self) -> (&str, &str) {
         let [_, uid, version, _] = self.texts();
         (uid, version)

@@ -27,7 +27,8 @@ impl Kubeconfig {
         let mut authorities = Vec::new();
         for cluster in self.entries(CLUSTERS) {
             let extension = cluster.login_extension();
-            if is_origin(cluster.text("/cluster/server")) {
+            // A member names its own address and authority, so they count only for the hub's context.
+            if is_origin(cluster.text("/cluster/server")) && cluster.hub().is_none() {
                 let pem = server_authority(cluster);
                 // Only in our own entries does a missing authority prove that the system's roots verified the server.
                 if pem.is_some() || extension.is_some() {

@@ -37,6 +37,11 @@ impl<'a> Entry<'a> {
         self.extensions().find(|extension| extension["name"] == LOGIN_EXTENSION)?.get("extension")
     }
 
+    /// Returns the hub's issuer, if `login` wrote this cluster entry for one of that hub's members.
+    pub fn hub(self) -> Option<&'a str> {
+        self.login_extension().filter(|extension| extension.get("member").is_some())?.get("issuer")?.as_str()
+    }
+
     /// Returns the session that this user entry runs `credential` for, if `login` wrote it.
     pub fn session_key(self) -> Option<SessionKey> {
         let arguments = Vec::deserialize(self.value.pointer("/user/exec/args")?).ok()?;

@@ -82,11 +82,12 @@ impl Planner<'_> {
     }
 
     fn put_cluster(&mut self, login: &Login<'_>) -> String {
-        let existing = self.kubeconfig.our_clusters(&login.key.server).first().copied();
-        let extension = match login.issuer_authority {
-            Some(pem) => json!({"issuer": login.key.issuer, AUTHORITY_DATA: STANDARD.encode(pem)}),
-            None => json!({"issuer": login.key.issuer}),
-        };
+        // A hub's word on a member's authority must not replace what the person has confirmed, or another hub has said.
+        let hub = login.key.member.as_ref().map(|_| login.key.issuer.as_str());
+        let existing = self.kubeconfig.our_clusters(&login.key.server).into_iter().find(|cluster| cluster.hub() == hub);
+        let mut extension = json!({"issuer": login.key.issuer});
+        let authority = login.issuer_authority.map(|pem| STANDARD.encode(pem));
+        json_patch::merge(&mut extension, &json!({AUTHORITY_DATA: authority, "member": login.key.member}));
         let mut extensions: Vec<Value> = existing.into_iter().flat_map(Entry::extensions).cloned().collect();
         extensions.retain(|other| other["name"] != LOGIN_EXTENSION);
         extensions.push(json!({"name": LOGIN_EXTENSION, "extension": extension}));

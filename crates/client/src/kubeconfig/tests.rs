@@ -1,4 +1,4 @@
-use super::document::{self, CURRENT_CONTEXT, USERS};
+use super::document::{self, CLUSTERS, CURRENT_CONTEXT, USERS};
 use super::splice::{Edit, apply};
 use super::{Kubeconfig, Login};
 use crate::session_key::SessionKey;
@@ -198,4 +198,26 @@ async fn an_access_list_is_kept() {
     rustix::fs::setxattr(&paths[0], NAME, &list, rustix::fs::XattrFlags::empty()).unwrap();
     record(&paths, "/new").await.unwrap();
     assert_eq!(rustix::fs::getxattr(&paths[0], NAME, &mut [0_u8; 64]).unwrap(), list.len());
+}
+
+#[tokio::test]
+async fn a_hubs_word_on_a_member_changes_nothing_that_the_person_has_confirmed() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = [folder.path().join("config")];
+    record(&paths, "/bin").await.unwrap();
+    let read = || Kubeconfig::from_files(&paths).unwrap();
+    let origin = portcullis_api::installation::Origin::parse("https://c.example").unwrap();
+    let confirmed = read().authorities_of(&origin);
+
+    let (server, user) = ("https://hub.example".to_owned(), "me".to_owned());
+    let hub = SessionKey { issuer: server.clone(), server, user, account: None, member: None, folder: None };
+    let member = SessionKey { server: origin.url(), member: Some("impostor".to_owned()), ..hub.clone() };
+    for _ in 0..2 {
+        let login = |key, server_authority| Login { key, program: "/bin", server_authority, issuer_authority: None };
+        let contexts = read().record(&login(&hub, None), &[login(&member, Some("its own"))]).await.unwrap();
+        assert_eq!(contexts.of_members, ["impostor"]);
+    }
+    assert_eq!(read().authorities_of(&origin), confirmed);
+    let own = read().entry(CLUSTERS, "c.example").unwrap().value.to_string();
+    assert!(own.contains("https://i.example") && !own.contains("certificate-authority-data"), "{own}");
 }

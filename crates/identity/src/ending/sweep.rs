@@ -76,7 +76,10 @@ async fn sweep_people(core: &Core, settings: &Settings) -> Result<(), Outage> {
     let reason_for = |index: &Index, object: &Object| {
         let token = OAuthAccessToken::within(object)?;
         let is_settled = now - token.metadata.created_second() >= ORPHAN_GRACE;
-        if token.is_child() && is_settled && index.token(&token.parent).is_none() {
+        if token.is_child()
+            && is_settled
+            && index.token(&token.parent).is_none_or(|parent| parent.uid() != &*token.source.parent_uid)
+        {
             return Some(RevocationReason::ParentEnded);
         }
         match token.outsider() {

@@ -1,7 +1,8 @@
 //! A child token: a narrower token for a script or an agent.
 //!
 //! It is held to its scopes, and a review judges its parent in its place. So it has the parent's user and groups, and
-//! ends when the parent does.
+//! ends when the parent does. It never outlasts the token that was shown for it, so a stolen access token cannot be
+//! stretched. To last as long as a session, it must be made from the refresh token.
 
 use super::{Parameters, store_new};
 use crate::audit::Facts;
@@ -35,7 +36,7 @@ pub(super) async fn issue(
         let child = OAuthAccessToken {
             client_name: of_parent.client_name.clone(),
             client_uid: of_parent.client_uid.clone(),
-            expires_in: within(lifetime, parent.token.expires_at(), context.now()),
+            expires_in: within(lifetime, parent.expires_at, context.now()),
             scopes,
             user_name: of_parent.user_name.clone(),
             user_uid: of_parent.user_uid.clone(),
@@ -45,7 +46,11 @@ pub(super) async fn issue(
             parent: parent.token.name().into(),
             purpose: parameters.purpose.into(),
             // A recheck may spend the provider's token, so only the parent holds it.
-            source: TokenSource { account: Box::default(), ..of_parent.source.clone() },
+            source: TokenSource {
+                account: Box::default(),
+                parent_uid: parent.token.uid().into(),
+                ..of_parent.source.clone()
+            },
             ..OAuthAccessToken::default()
         };
         store_new(context, child).await

@@ -6,6 +6,7 @@
 //! | One of our tokens, with a `scope` | A child token | `child` |
 //! | One of our tokens, with an `audience` | A ticket for that member | [`crate::hub`] |
 //! | A ticket | A token at the member | [`crate::member`] |
+//! | A ticket, with a `scope` | A child of that token | Both |
 
 mod child;
 mod claims;
@@ -15,13 +16,16 @@ use crate::audit::{Decision, Event, Facts};
 use crate::clients::AuthenticatedClient;
 use crate::context::Context;
 use crate::error::{Error, Limit};
+use crate::grant::MAX_ACCESS_TOKEN_SECONDS;
 use crate::grant::TokenResponse;
+use crate::grant::session_of_refresh_token;
 use crate::guessing::network_of;
 use crate::refusal::Refusal;
 use crate::review::{ValidToken, validate_text};
 use crate::{hub, member};
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::oauth::OAuthAccessToken;
+use portcullis_api::token_exchange::REFRESH_TOKEN;
 use portcullis_api::token_exchange::{ACCESS_TOKEN, ID_TOKEN, JWT, TICKET};
 use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_pki::token::{new_token, object_name};
@@ -49,18 +53,32 @@ pub async fn exchange(
     let Parameters { subject_token, subject_token_type, audience, scope, .. } = parameters;
     let refuse = |error| context.refuse(error);
     check(client, parameters).map_err(refuse)?;
-    if subject_token_type != ACCESS_TOKEN {
+    if ![ACCESS_TOKEN, REFRESH_TOKEN].contains(&subject_token_type) {
         context.core.exchanges.require(&network_of(context.source).to_string(), Limit::Exchanges).map_err(refuse)?;
     }
     let response = match (subject_token_type, audience, scope) {
         (JWT | ID_TOKEN, "", "") => workload::log_in(context, client, subject_token).await?,
-        (TICKET, "", "") => member::exchange_ticket(context, client, subject_token).await?,
-        (JWT | ID_TOKEN | TICKET, ..) => {
-            return Err(refuse(Error::ExchangeRefused("this type of subject token takes no audience and no scope")));
+        (TICKET, "", "") => member::exchange_ticket(context, client, subject_token, MAX_ACCESS_TOKEN_SECONDS).await?.0,
+        (TICKET, "", _) => {
+            // Nobody is given the parent's access token, so it lasts only until the ticket cannot be used again.
+            let (parent, ends_at) =
+                member::exchange_ticket(context, client, subject_token, hub::TICKET_SECONDS).await?;
+            let parent = access_token(context, parent.access_token.expose()).await?;
+            let expires_at = ends_at.into_iter().chain(parent.token.expires_at()).min();
+            child::issue(context, &ValidToken { expires_at, ..parent }, parameters).await?
         }
-        (ACCESS_TOKEN, "", _) => child::issue(context, &subject(context, subject_token).await?, parameters).await?,
-        (ACCESS_TOKEN, _, "") => return hub::ticket_for(context, &subject(context, subject_token).await?, audience),
-        (ACCESS_TOKEN, ..) => {
+        (JWT | ID_TOKEN | TICKET, ..) => {
+            return Err(refuse(Error::ExchangeRefused(
+                "this type of subject token takes no audience, and a job's no scope",
+            )));
+        }
+        (ACCESS_TOKEN | REFRESH_TOKEN, "", _) => {
+            child::issue(context, &subject(context, parameters).await?, parameters).await?
+        }
+        (ACCESS_TOKEN | REFRESH_TOKEN, _, "") => {
+            return hub::ticket_for(context, &subject(context, parameters).await?, audience);
+        }
+        (ACCESS_TOKEN | REFRESH_TOKEN, ..) => {
             return Err(refuse(Error::ExchangeRefused("give an audience for a ticket, or a scope for a child token")));
         }
         _ => return Err(refuse(Error::ExchangeRefused("subject_token_type is missing, or is not supported"))),
@@ -85,7 +103,14 @@ fn check(client: &AuthenticatedClient, parameters: Parameters<'_>) -> Result<(),
     Ok(())
 }
 
-async fn subject(context: &Context, token: &str) -> Result<ValidToken, Refusal> {
+async fn subject(context: &Context, parameters: Parameters<'_>) -> Result<ValidToken, Refusal> {
+    match parameters.subject_token_type {
+        REFRESH_TOKEN => context.audited(session_of_refresh_token(context, parameters.subject_token)).await,
+        _ => access_token(context, parameters.subject_token).await,
+    }
+}
+
+async fn access_token(context: &Context, token: &str) -> Result<ValidToken, Refusal> {
     let steps =
         async { validate_text(&context.core, &context.settings, token).await?.map_err(Error::InvalidSubjectToken) };
     context.audited(steps).await

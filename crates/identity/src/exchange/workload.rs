@@ -13,6 +13,7 @@ use portcullis_api::oauth::{OAuthAccessToken, OAuthClient, Outsider, TokenSource
 use portcullis_api::scope;
 use portcullis_pki::signing::unverified_claims;
 use serde_json::Value;
+use std::collections::hash_map::{Entry, HashMap};
 
 const METHOD: &str = "workload";
 /// The audit line of a refusal explains this many rules, those with the fewest mismatches.
@@ -58,11 +59,20 @@ async fn find_rule<'a>(context: &'a Context, id_token: &str, claims: &Value) -> 
     let issuer = claims.get("iss");
     let mut unsigned = (Error::InvalidIdToken("has an issuer that no rule names"), format!("iss is {}", show(issuer)));
     let mut near_misses = Vec::new();
+    // Many rules have the same keys, and a stranger must not cost a signature check for each.
+    let mut verdicts = HashMap::new();
     for workload in settings.workloads.iter().filter(|it| issuer.is_some_and(|issuer| *issuer == it.rule.spec.issuer)) {
         let found = mismatches(&workload.rule.spec, claims, settings.issuer());
         let rule = format!("rule {}", workload.name());
         // Two clusters can have one issuer's name and different keys, so each rule checks with its own.
-        match context.core.workload_issuers.is_signed(id_token, &workload.rule, &settings.bundle.egress).await {
+        let verdict = match verdicts.entry((&workload.rule.spec.jwks_url, &workload.rule.ca)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let issuers = &context.core.workload_issuers;
+                unknown.insert(issuers.is_signed(id_token, &workload.rule, &settings.bundle.egress).await)
+            }
+        };
+        match verdict {
             Ok(true) => {
                 check_times(claims, context.now()).map_err(|why| (Error::InvalidIdToken(why), rule.clone()))?;
                 if found.is_empty() {

@@ -15,6 +15,7 @@ pub use code::{Authorized, CodeExchange, authorize, exchange_code};
 pub use copy::copy_token;
 pub use introspection::{Introspection, TokenInfo, introspect, token_info};
 pub(crate) use issue::Grant;
+pub(crate) use refresh::session_of_refresh_token;
 pub use refresh::{open_refresh_token, refresh};
 pub use response::TokenResponse;
 pub(crate) use response::{token_lifetime, within};

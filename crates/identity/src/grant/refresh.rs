@@ -12,9 +12,12 @@ use crate::error::{Error, Limit};
 use crate::invalid_token::InvalidToken;
 use crate::outage::Outage;
 use crate::refusal::Refusal;
+use crate::review::ValidToken;
 use crate::review::{PresentedToken, validate};
 use crate::{openid, recheck};
+use portcullis_api::oauth::Renewal;
 use portcullis_api::oauth::{OAuthAccessToken, OAuthClient};
+use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_api::{Object, scope};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
@@ -86,6 +89,20 @@ async fn rotate(
         }
     }
     Err(StoreError::Conflict.into())
+}
+
+/// The session that `text` could renew, for a token exchange. This does not spend it, and asks no provider. So it counts
+/// only while an access token from its last refresh does, which has had the account checked.
+pub(crate) async fn session_of_refresh_token(context: &Context, text: &str) -> Result<ValidToken, Error> {
+    let presented = RefreshToken::open(context, text).ok_or(Error::InvalidSubjectToken(InvalidToken::Unknown))?;
+    let stored = fetch_session(context, &presented).await?.map_err(Error::InvalidSubjectToken)?;
+    let is_current =
+        |renewal: &Renewal| renewal.generation == presented.generation() && !renewal.has_lapsed(context.now());
+    if stored.client_name != KUBECTL_CLIENT || !stored.renewal.as_deref().is_some_and(is_current) {
+        return Err(Error::InvalidSubjectToken(InvalidToken::Expired));
+    }
+    let session = PresentedToken::established(presented.session());
+    validate(&context.core, &context.settings, &session).await?.map_err(Error::InvalidSubjectToken)
 }
 
 /// The session as the cluster has it this instant, or why it is over.

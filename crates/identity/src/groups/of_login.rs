@@ -35,7 +35,7 @@ pub(crate) fn groups_of_token(context: &Context, index: &Index, token: &OAuthAcc
             workloads::of_token(index, settings, token).map(|workload| workload.rule.spec.groups.clone())
         }
         Some(Outsider::Hub(login)) => {
-            context.core.hub.view().session(index, login, now).map(|session| member::groups_at(session, now))
+            context.core.hub.view().session(index, login, now).map(|session| member::groups_at(index, session, now))
         }
     };
     groups.unwrap_or_default()

@@ -16,20 +16,38 @@ pub struct CallingMember {
     pub(super) member: Arc<Member>,
 }
 
-pub(super) fn hash(secret: &str) -> Secret {
+/// Each kind of call has an allowance of its own, so that a flood of logins cannot hold up the end of a session.
+#[derive(Clone, Copy)]
+pub enum Call {
+    Poll,
+    Login,
+    /// A report, or the notice that the member leaves.
+    Report,
+}
+
+pub(crate) fn hash(secret: &str) -> Secret {
     sha256_base64url(secret.as_bytes()).into()
 }
 
 impl CallingMember {
     /// `bearer` is the member's name, a dot, and its credential.
-    pub async fn authenticate(context: &Context, bearer: &str) -> Result<Self, Refusal> {
+    pub async fn authenticate(context: &Context, bearer: &str, call: Call) -> Result<Self, Refusal> {
         let steps = async {
             let member = find(context, bearer, |member| &member.credential_hash).await?.ok_or(Error::UnknownMember)?;
-            context.core.members.calls.require(&member.metadata.name, Limit::MemberCalls)?;
+            context.core.members.allowance(call).require(&member.metadata.name, Limit::MemberCalls)?;
             require_joined(&member)?;
             Ok(Self { context: context.clone(), member })
         };
         context.audited(steps).await
+    }
+
+    /// The poll counts as open until the result is dropped. Call this before its body is read.
+    pub fn open_poll(&self) -> Result<impl Sized + '_, Refusal> {
+        self.context.core.members.open_poll(&self.member).map_err(|error| self.refuse(error))
+    }
+
+    pub fn refuse(&self, error: Error) -> Refusal {
+        self.context.refuse_with(error, Facts { cluster: self.name(), ..Facts::default() })
     }
 
     pub(super) fn name(&self) -> &str {
@@ -43,7 +61,7 @@ impl CallingMember {
     }
 
     pub(super) async fn audited<T>(&self, steps: impl Future<Output = Result<T, Error>>) -> Result<T, Refusal> {
-        steps.await.map_err(|error| self.context.refuse_with(error, Facts { cluster: self.name(), ..Facts::default() }))
+        steps.await.map_err(|error| self.refuse(error))
     }
 }
 

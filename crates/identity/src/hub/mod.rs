@@ -11,15 +11,16 @@ mod report;
 mod sessions;
 mod tickets;
 
-pub use calling_member::CallingMember;
+pub(crate) use calling_member::hash;
+pub use calling_member::{Call, CallingMember};
 pub(crate) use enrolment::{invite, remove};
 pub use enrolment::{join, leave};
-pub use poll::poll;
+pub use poll::{confirm, poll};
 pub use presence::members_heard;
 pub(crate) use presence::{Members, states_of};
 pub use report::report;
-pub(crate) use tickets::ticket_for;
 pub use tickets::{MemberLogin, member_addresses, redeem};
+pub(crate) use tickets::{TICKET_SECONDS, sealed_part, ticket_for};
 
 use portcullis_api::clusters::Member;
 use portcullis_store::Index;

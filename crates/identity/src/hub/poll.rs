@@ -34,12 +34,15 @@ pub async fn poll(caller: &CallingMember, poll: Poll) -> Result<PollAnswer, Refu
     caller.audited(wait_for_news(caller, poll)).await
 }
 
+pub async fn confirm(caller: &CallingMember, handle: String) -> Result<PollAnswer, Refusal> {
+    poll(caller, Poll { handles: vec![handle], ..Poll::default() }).await
+}
+
 async fn wait_for_news(caller: &CallingMember, poll: Poll) -> Result<PollAnswer, Error> {
     let core = &caller.context.core;
     if poll.handles.len() > MAX_SESSIONS || poll.handles.iter().collect::<HashSet<_>>().len() < poll.handles.len() {
         return Err(Error::Malformed(format!("a poll names at most {MAX_SESSIONS} sessions, each once")));
     }
-    let _open = core.members.open_poll(&caller.member)?;
     let token_name =
         |handle: String| sessions::token_name(&caller.context.settings, &caller.member, &handle).map(Box::<str>::from);
     let token_names: Vec<Option<Box<str>>> = poll.handles.into_iter().map(token_name).collect();

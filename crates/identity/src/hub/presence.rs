@@ -2,6 +2,7 @@
 //!
 //! Each replica hears only some members. The operator asks them all, and publishes the union when it changes.
 
+use super::Call;
 use super::joined_members;
 use crate::context::Context;
 use crate::core::Core;
@@ -14,21 +15,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::time::Instant;
 
-const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
-const CALL_BURST: NonZeroU32 = NonZeroU32::new(500).unwrap();
+const LOGINS_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).unwrap();
+const LOGIN_BURST: NonZeroU32 = NonZeroU32::new(500).unwrap();
+/// A member's replica starts at most five polls a second, and sends a report at most every two seconds.
+const POLLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(30).unwrap();
+const POLL_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
+const REPORTS_READ_PER_SECOND: NonZeroU32 = NonZeroU32::new(1).unwrap();
+const REPORTS_READ_BURST: NonZeroU32 = NonZeroU32::new(40).unwrap();
 const REPORTS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6).unwrap();
 const REPORT_BURST: NonZeroU32 = NonZeroU32::new(30).unwrap();
 const LOOKUPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
 const LOOKUP_BURST: NonZeroU32 = NonZeroU32::new(100).unwrap();
-/// Each of a member's replicas has one poll open, and its logins make short ones.
-const MAX_OPEN_POLLS: usize = 64;
+/// Each of a member's replicas has one poll open.
+const MAX_OPEN_POLLS: usize = 32;
 /// A member that is well starts its next poll within this time.
 const MAX_SILENCE: Duration = Duration::from_secs(8);
 /// What the operator has published counts only if it has asked this replica within this time.
 const OPERATOR_SILENCE: Duration = Duration::from_secs(45);
 
 pub(crate) struct Members {
-    pub(super) calls: UserRateLimiter,
+    logins: UserRateLimiter,
+    polls_begun: UserRateLimiter,
+    reports_read: UserRateLimiter,
     /// A report that has changed is a large write.
     pub(super) reports: UserRateLimiter,
     /// A credential that the index lacks costs the cluster a read.
@@ -53,7 +61,9 @@ impl Polls {
 impl Default for Members {
     fn default() -> Self {
         Self {
-            calls: UserRateLimiter::new(CALLS_PER_SECOND, CALL_BURST),
+            logins: UserRateLimiter::new(LOGINS_PER_SECOND, LOGIN_BURST),
+            polls_begun: UserRateLimiter::new(POLLS_PER_SECOND, POLL_BURST),
+            reports_read: UserRateLimiter::new(REPORTS_READ_PER_SECOND, REPORTS_READ_BURST),
             reports: UserRateLimiter::per_minute(REPORTS_PER_MINUTE, REPORT_BURST),
             lookups: RateLimiter::new(LOOKUPS_PER_SECOND, LOOKUP_BURST),
             polls: Mutex::default(),
@@ -63,6 +73,14 @@ impl Default for Members {
 }
 
 impl Members {
+    pub(super) fn allowance(&self, call: Call) -> &UserRateLimiter {
+        match call {
+            Call::Poll => &self.polls_begun,
+            Call::Login => &self.logins,
+            Call::Report => &self.reports_read,
+        }
+    }
+
     fn polls(&self) -> MutexGuard<'_, HashMap<String, Polls>> {
         self.polls.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -21,12 +21,13 @@ use portcullis_api::token_exchange::TICKET;
 use portcullis_api::well_known::{KUBEADMIN_USER, KUBECTL_CLIENT};
 use portcullis_api::{Secret, scope, validate as rules};
 use portcullis_pki::seal::Purpose;
+use portcullis_pki::seal::Sealer;
 use portcullis_pki::token::{new_token, object_name};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const PREFIX: &str = "portcullis-ticket~";
-const LIFETIME_SECONDS: i64 = 60;
+pub(crate) const TICKET_SECONDS: i64 = 60;
 const ONLY_PEOPLE: &str = "only a person's own login works at a member: not kubeadmin's, a workload's, a child token, \
     or a token that is scoped or was given to an application";
 
@@ -43,11 +44,23 @@ struct Ticket {
 
 impl Ticket {
     fn seal(&self, context: &Context, member: &Member, user: &str) -> Result<Secret, Error> {
-        let sealed = context.settings.sealer.seal(Purpose::Ticket, self, context.now() + LIFETIME_SECONDS)?;
+        let sealed = context.settings.sealer.seal(Purpose::Ticket, self, context.now() + TICKET_SECONDS)?;
         let facts = Facts { user, token: &self.token_name, cluster: &member.metadata.name, ..Facts::default() };
         context.audit(Event::TicketIssued, Decision::Allow, facts);
-        Ok(format!("{PREFIX}{sealed}").into())
+        let proof = proof(&member.credential_hash, &sealed).ok_or(Error::UnknownTarget)?;
+        Ok(format!("{PREFIX}{sealed}~{}", proof.expose()).into())
     }
+}
+
+/// Both the hub and the member can compute this, so a stranger's junk at the member costs no call to the hub.
+fn proof(credential_hash: &Secret, sealed: &str) -> Option<Secret> {
+    Some(Sealer::new(credential_hash.expose()).ok()?.derive(Purpose::Ticket, &[sealed]).into())
+}
+
+/// Returns `None` unless the hub made the ticket for the member that has this credential.
+pub(crate) fn sealed_part<'a>(credential_hash: &Secret, ticket: &'a Secret) -> Option<&'a str> {
+    let (sealed, given) = ticket.expose().strip_prefix(PREFIX)?.rsplit_once('~')?;
+    (proof(credential_hash, sealed)? == given.into()).then_some(sealed)
 }
 
 fn works_at_members(valid: &ValidToken) -> bool {
@@ -86,7 +99,7 @@ pub(crate) fn ticket_for(context: &Context, subject: &ValidToken, audience: &str
             token_type: "N_A",
             issued_token_type: Some(TICKET),
             member_issuer: Some(member.addresses().issuer),
-            ..TokenResponse::new(token, ticket.seal(context, &member, &token.user_name)?, LIFETIME_SECONDS)
+            ..TokenResponse::new(token, ticket.seal(context, &member, &token.user_name)?, TICKET_SECONDS)
         })
     };
     steps().map_err(|error| context.refuse_with(error, Facts { user: &token.user_name, ..Facts::default() }))
@@ -144,7 +157,7 @@ impl MemberLogin {
 pub async fn redeem(caller: &CallingMember, redeem: Redeem) -> Result<Redeemed, Refusal> {
     let CallingMember { context, member } = caller;
     let steps = async {
-        let ticket = redeem.ticket.expose().strip_prefix(PREFIX);
+        let ticket = sealed_part(&member.credential_hash, &redeem.ticket);
         let ticket = ticket.and_then(|sealed| context.open::<Ticket>(Purpose::Ticket, sealed));
         let ticket = ticket.filter(|ticket| ticket.member == member.credential_hash).ok_or(Error::InvalidTicket)?;
         match (&ticket.code_challenge, &redeem.code_verifier) {
@@ -160,6 +173,7 @@ pub async fn redeem(caller: &CallingMember, redeem: Redeem) -> Result<Redeemed, 
             handle: sessions::handle(&context.settings, member, &ticket.token_name),
             session: session.ok_or(Error::InvalidTicket)?,
             expires_in: within(MAX_ACCESS_TOKEN_SECONDS, ticket.access_ends_at, context.now()),
+            subject_ends_at: ticket.access_ends_at,
         })
     };
     caller.audited(steps).await

@@ -27,6 +27,7 @@ use portcullis_api::clusters::{HUB_USER_PREFIX, HubLink};
 use portcullis_api::link::HubSession;
 use portcullis_api::login_method::includes_factor;
 use portcullis_api::names;
+use portcullis_api::user::Group;
 use portcullis_api::well_known::CLUSTER;
 use portcullis_store::Index;
 use std::sync::Arc;
@@ -40,13 +41,19 @@ pub(crate) fn user_name(session: &HubSession) -> String {
     format!("{HUB_USER_PREFIX}{}", session.user)
 }
 
-/// A grant ends here by the clock, even while the hub is away. A hub cannot give one of Kubernetes' own groups.
-pub(crate) fn groups_at(session: &HubSession, now: i64) -> Vec<String> {
+/// A hub cannot give one of Kubernetes' own groups, or a Group that this cluster keeps for its own accounts.
+fn is_for_hub(index: &Index, group: &str) -> bool {
+    names::colon_free(group).is_ok() && index.live::<Group>(group).is_none()
+}
+
+/// A grant ends here by the clock, even while the hub is away.
+pub(crate) fn groups_at(index: &Index, session: &HubSession, now: i64) -> Vec<String> {
     let granted = session.grants.iter().filter(|(_, ends_at)| now < **ends_at).map(|(group, _)| group);
-    session.groups.iter().chain(granted).filter(|group| names::colon_free(group).is_ok()).cloned().collect()
+    session.groups.iter().chain(granted).filter(|group| is_for_hub(index, group)).cloned().collect()
 }
 
 /// Whether this cluster's own `spec.mfa` asks for more than the login at the hub had.
 pub(crate) fn lacks_factor(context: &Context, session: &HubSession) -> bool {
-    !includes_factor(&session.methods) && context.settings.mfa().covers(&groups_at(session, context.now()))
+    let groups = groups_at(&context.store().last_known_index(), session, context.now());
+    !includes_factor(&session.methods) && context.settings.mfa().covers(&groups)
 }

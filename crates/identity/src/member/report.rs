@@ -1,6 +1,7 @@
 //! Tells the hub this cluster's authorities, role bindings and own accounts, for its access review.
 
 use super::follow::wait_for_link;
+use super::is_for_hub;
 use super::link;
 use super::transport::call;
 use crate::cluster::RoleBinding;
@@ -13,7 +14,6 @@ use jiff::Timestamp;
 use portcullis_api::clusters::{HUB_USER_PREFIX, HubLink};
 use portcullis_api::installation::Attachment;
 use portcullis_api::link::{MAX_REPORT_BYTES, REPORT_PATH, Report};
-use portcullis_api::names;
 use portcullis_api::well_known::{AUTHENTICATED_GROUP, OAUTH_GROUP, VERSION};
 use serde::de::IgnoredAny;
 use std::net::Ipv6Addr;
@@ -77,7 +77,8 @@ async fn report_changes(core: &Arc<Core>, link_uid: &str) -> Result<(), String> 
 
 pub(super) fn build(context: &Context, link: &HubLink, listed: &[RoleBinding]) -> Result<Report, Error> {
     let bindings = Bindings::of(listed);
-    let mut people = people_with_roles(context, &*context.store().index()?, &bindings);
+    let index = context.store().index()?;
+    let mut people = people_with_roles(context, &index, &bindings);
     for person in &mut people {
         // The day is enough to tell who is dormant, and a job that logs in all day then changes no report.
         let day_of = |time: Timestamp| Timestamp::from_second(time.as_second() / DAY_SECONDS * DAY_SECONDS).ok();
@@ -85,7 +86,7 @@ pub(super) fn build(context: &Context, link: &HubLink, listed: &[RoleBinding]) -
     }
     let of_hubs_person = |(user, roles): (String, _)| Some((user.strip_prefix(HUB_USER_PREFIX)?.to_owned(), roles));
     let may_have_hubs_people =
-        |group: &str| names::colon_free(group).is_ok() || [OAUTH_GROUP, AUTHENTICATED_GROUP].contains(&group);
+        |group: &str| is_for_hub(&index, group) || [OAUTH_GROUP, AUTHENTICATED_GROUP].contains(&group);
     let authority = context.settings.public_authority(context.core.clock.now());
     let is_openshift = context.settings.attachment() == Attachment::OpenShift;
     Ok(cut_to_size(Report {
@@ -96,6 +97,7 @@ pub(super) fn build(context: &Context, link: &HubLink, listed: &[RoleBinding]) -
         by_group: bindings.by_group.into_iter().filter(|(group, _)| may_have_hubs_people(group)).collect(),
         people,
         is_cut: false,
+        lacks_users: false,
     }))
 }
 
@@ -108,6 +110,7 @@ fn cut_to_size(mut report: Report) -> Report {
         } else if report.by_user.is_empty() && report.by_group.is_empty() {
             break;
         } else {
+            report.lacks_users |= !report.by_user.is_empty();
             for roles in [&mut report.by_user, &mut report.by_group] {
                 let kept = roles.len() * 3 / 4;
                 *roles = std::mem::take(roles).into_iter().take(kept).collect();

@@ -6,12 +6,14 @@ use super::{link, user_name};
 use crate::audit::{Decision, Event, Facts};
 use crate::context::Context;
 use crate::error::{Error, Limit};
-use crate::grant::{MAX_ACCESS_TOKEN_SECONDS, TokenResponse, token_lifetime, within};
+use crate::grant::{TokenResponse, token_lifetime, within};
+use crate::hub;
 use crate::login::complete_from_hub;
 use crate::outage::Outage;
 use crate::refusal::Refusal;
+use portcullis_api::Object;
 use portcullis_api::clusters::HubLink;
-use portcullis_api::link::{MAX_SESSIONS, POLL_PATH, Poll, PollAnswer, REDEEM_PATH, Redeem, Redeemed};
+use portcullis_api::link::{CONFIRM_PATH, MAX_SESSIONS, PollAnswer, REDEEM_PATH, Redeem, Redeemed};
 use portcullis_api::login_method::amr;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{self, TOKEN_PREFIX};
@@ -20,6 +22,7 @@ use portcullis_api::scope;
 use portcullis_pki::seal::Purpose;
 use portcullis_pki::token::{object_name, session_token, sha256_base64url};
 use portcullis_store::Error as StoreError;
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,15 +34,17 @@ pub(super) fn require_link(context: &Context) -> Result<Arc<HubLink>, Error> {
     link(&*context.store().index()?).ok_or(Error::ExchangeRefused("this cluster is not a member of a hub"))
 }
 
-/// Returns the login, and for how many seconds an access token may last.
-pub(super) async fn redeem(context: &Context, redeem: &Redeem) -> Result<(HubLogin, i64), Error> {
+/// Returns the login, and the hub's whole answer.
+pub(super) async fn redeem(context: &Context, redeem: &Redeem) -> Result<(HubLogin, Redeemed), Error> {
     let link = require_link(context)?;
+    hub::sealed_part(&hub::hash(link.credential.expose()), &redeem.ticket).ok_or(Error::InvalidTicket)?;
     let confirmed_at = context.now();
     let redeemed = call::<Redeemed>(&context.core, &link, REDEEM_PATH, redeem, Duration::ZERO).await;
-    let Redeemed { handle, session, expires_in } = redeemed.map_err(|error| match error {
+    let redeemed = redeemed.map_err(|error| match error {
         HubError::Refused(_) => Error::InvalidTicket,
         _ => Outage::Hub.into(),
     })?;
+    let Redeemed { handle, session, .. } = redeemed.clone();
     names::user(&session.user).map_err(|_| Error::InvalidTicket)?;
     context.core.exchanged_tokens.require(&user_name(&session), Limit::Exchanges)?;
     // A session that no poll has room for would not be told of its end.
@@ -48,7 +53,7 @@ pub(super) async fn redeem(context: &Context, redeem: &Redeem) -> Result<(HubLog
         return Err(Outage::TooManyRequests.into());
     }
     let link_uid = link.metadata.uid.clone();
-    Ok((HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false }, expires_in))
+    Ok((HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false }, redeemed))
 }
 
 /// Asks the hub whether a login that was saved in a cookie or a code still counts.
@@ -57,8 +62,7 @@ pub(crate) async fn confirm(context: &Context, link_uid: &str, handle: &str) -> 
     let Some(link) = link else { return Ok(None) };
     context.core.exchanged_tokens.require(&handle.to_owned(), Limit::Exchanges)?;
     let confirmed_at = context.now();
-    let poll = Poll { handles: vec![handle.to_owned()], ..Poll::default() };
-    let answer = call::<PollAnswer>(&context.core, &link, POLL_PATH, &poll, Duration::ZERO).await;
+    let answer = call::<PollAnswer>(&context.core, &link, CONFIRM_PATH, &handle, Duration::ZERO).await;
     let session = answer.ok().and_then(|answer| answer.news?.sessions.pop()).ok_or(Outage::Hub)?;
     let (link_uid, handle) = (link_uid.to_owned(), handle.to_owned());
     Ok(session.map(|session| HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false }))
@@ -66,16 +70,20 @@ pub(crate) async fn confirm(context: &Context, link_uid: &str, handle: &str) -> 
 
 /// A session of the hub has one record here, to which each ticket adds an access token. So a stream or a child token
 /// outlasts a renewal, as it does at the hub.
+///
+/// This also returns [`Redeemed::subject_ends_at`].
 pub(crate) async fn exchange_ticket(
     context: &Context,
     client: &OAuthClient,
     ticket: &str,
-) -> Result<TokenResponse, Refusal> {
+    max_seconds: i64,
+) -> Result<(TokenResponse, Option<i64>), Refusal> {
     let redeeming = Redeem { ticket: ticket.into(), code_verifier: None };
-    let (login, expires_in) = context.audited(redeem(context, &redeeming)).await?;
+    let (login, Redeemed { expires_in, subject_ends_at, .. }) = context.audited(redeem(context, &redeeming)).await?;
     let login = HubLogin { renews_at_hub: true, ..login };
     complete_from_hub(context, login.clone())?;
-    context.audited(add_access_token(context, client, &login, ticket, expires_in)).await
+    let token = context.audited(add_access_token(context, client, &login, ticket, expires_in.min(max_seconds))).await?;
+    Ok((token, subject_ends_at))
 }
 
 async fn add_access_token(
@@ -91,18 +99,28 @@ async fn add_access_token(
     // The same ticket would give the same token, and that is how a second use of it is noticed.
     let access_token = session_token(&name, &context.settings.sealer.derive(Purpose::Link, &["token", ticket]));
     let lifetime = token_lifetime(&context.settings, client);
-    let expires_in = within(lifetime, Some(now + expires_in.min(MAX_ACCESS_TOKEN_SECONDS)), now);
+    let expires_in = within(lifetime, Some(now + expires_in), now);
     let added = SessionToken { name: object_name(&access_token).unwrap_or_default(), expires_at: now + expires_in };
 
     let _lock = context.core.session_locks.acquire(&name).await;
     for _ in 0..ATTEMPTS {
         let stored = store.fetch::<OAuthAccessToken>(&name).await?;
+        // A record that has ended is not renewed, or its children would come back with it.
+        let has_ended = |token: &&Arc<OAuthAccessToken>| {
+            token.expires_at().into_iter().chain(token.times_out_at()).any(|end| now >= end)
+        };
+        if let Some(ended) = stored.as_ref().filter(has_ended) {
+            store.revoke(&Object::OAuthAccessToken(ended.clone())).await?;
+            continue;
+        }
         let mut renewal = stored.as_ref().and_then(|stored| stored.renewal.clone()).unwrap_or_default();
         if renewal.access_tokens.iter().any(|token| token.name == added.name) {
             return Err(Error::InvalidTicket);
         }
-        let kept = renewal.access_tokens.iter().rev().take(MAX_ACCESS_TOKENS - 1).rev();
-        renewal.access_tokens = kept.filter(|token| now < token.expires_at).chain([&added]).cloned().collect();
+        renewal.access_tokens.retain(|token| now < token.expires_at);
+        renewal.access_tokens.sort_by_key(|token| Reverse(token.expires_at));
+        renewal.access_tokens.truncate(MAX_ACCESS_TOKENS - 1);
+        renewal.access_tokens.push(added.clone());
         renewal.generation += 1;
         renewal.renewed_at = now;
         // Lifetimes count from the record's creation.

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// People times members times roles can be more than a replica's memory holds. Each member gets an equal share of this
-/// many roles, so that one cannot crowd out another.
-const MAX_ROLES: usize = 500_000;
+/// many bytes, so that one cannot crowd out another.
+const MAX_BYTES_OF_ROLES: usize = 64 * 1024 * 1024;
 
 pub(super) struct MemberReports(Vec<(Arc<Member>, MemberState)>);
 
@@ -31,7 +31,7 @@ impl MemberReports {
 
     pub fn add_to(&self, review: &mut AccessReview) {
         self.add_unheld_names(review);
-        let share = MAX_ROLES / self.0.len().max(1);
+        let share = MAX_BYTES_OF_ROLES / self.0.len().max(1);
         for (member, state) in &self.0 {
             let name = &member.metadata.name;
             let gap = if !add_roles(review, member, share) {
@@ -74,7 +74,12 @@ fn at(member: &Member, role: EffectiveBinding) -> EffectiveBinding {
     EffectiveBinding { cluster: member.metadata.name.clone(), ..role }
 }
 
-/// Returns false if it has stopped at `most` roles.
+fn bytes_of(binding: &EffectiveBinding) -> usize {
+    let EffectiveBinding { role, namespace, binding, group, cluster, until: _ } = binding;
+    size_of::<EffectiveBinding>() + [role, namespace, binding, group, cluster].map(String::len).iter().sum::<usize>()
+}
+
+/// Returns false if it has stopped at `most` bytes.
 fn add_roles(review: &mut AccessReview, member: &Member, most: usize) -> bool {
     let report = &member.report;
     review.everyone.extend(roles_of_everyone(&report.by_group).map(|role| at(member, role)));
@@ -83,7 +88,7 @@ fn add_roles(review: &mut AccessReview, member: &Member, most: usize) -> bool {
     let works_at_members = |person: &Person| !person.identities.is_empty() || person.providers.is_empty();
     for ReviewedPerson { person, .. } in review.people.iter_mut().filter(|it| works_at_members(&it.person)) {
         let roles: Vec<_> = roles_of(person, &report.by_user, &report.by_group).map(|role| at(member, role)).collect();
-        let Some(left) = room.checked_sub(roles.len()) else { return false };
+        let Some(left) = room.checked_sub(roles.iter().map(bytes_of).sum()) else { return false };
         room = left;
         person.bindings.get_or_insert_default().extend(roles);
     }

@@ -61,7 +61,7 @@ pub(crate) fn judge(
         Some(Outsider::Workload(_)) => workloads::of_token(index, settings, &root.outline)?.rule.spec.groups.clone(),
         Some(Outsider::Hub(login)) => {
             let session = hub.session(index, login, now)?;
-            with_factor_rule(settings, &session.methods, member::groups_at(session, now))?
+            with_factor_rule(settings, &session.methods, member::groups_at(index, session, now))?
         }
     };
     Ok(ValidToken { token: token.clone(), root: root.clone(), groups, expires_at })
@@ -90,6 +90,7 @@ fn root_of<'a>(
         }
         let is_in_force = |parent: &&Arc<IndexedToken>| {
             parent.outline.metadata.is_live()
+                && parent.uid() == &*token.outline.source.parent_uid
                 && parent.outline.user_uid == token.outline.user_uid
                 && !parent.has_ended(now)
                 && !parent.renewal.as_ref().is_some_and(|renewal| is_overdue(renewal, settings, now))

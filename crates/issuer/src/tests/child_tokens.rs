@@ -3,7 +3,7 @@
 use super::harness::*;
 use portcullis_api::Kind;
 use portcullis_api::account::{PASSWORD_PATH, TOTP_PATH};
-use portcullis_api::token_exchange::{ACCESS_TOKEN, GRANT_TYPE};
+use portcullis_api::token_exchange::{ACCESS_TOKEN, GRANT_TYPE, REFRESH_TOKEN};
 use portcullis_api::well_known::{CHILD_TOKEN_EXTRA, SCOPES_EXTRA};
 use portcullis_identity::review::{PresentedToken, objects_in_force};
 use portcullis_identity::{Caller, InvalidToken, people};
@@ -52,7 +52,7 @@ async fn no_child_is_wider_or_longer_lived_than_its_parent() {
         answer.expect_error(400, "invalid_scope", "that its parent lacks");
     }
 
-    let everywhere = site.child(&session.access, "role:view:*").await;
+    let everywhere = site.child_of_session(&session, "role:view:*").await;
     site.pass(600).await;
     let asked = [("scope", VIEW), ("expires_in", "86400")];
     let second = site.token_exchange(ACCESS_TOKEN, &everywhere, &asked).await.tokens();
@@ -79,7 +79,7 @@ async fn a_child_changes_no_account() {
 async fn a_child_outlasts_a_renewal_and_ends_with_its_parent_with_its_streams() {
     let site = Site::new().await;
     let session = site.session("alice").await;
-    let child = site.child(&session.access, VIEW).await;
+    let child = site.child_of_session(&session, VIEW).await;
     let mut stream_is_open = site.stream_of(&child);
     site.pass(20 * 60).await;
     let session = site.renew(&session).await;
@@ -98,19 +98,39 @@ async fn a_child_outlasts_a_renewal_and_ends_with_its_parent_with_its_streams() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_the_current_refresh_token_gives_a_child_that_outlasts_an_access_token() {
+    let site = Site::new().await;
+    let ask = async |token_type, token: &str| site.token_exchange(token_type, token, &[("scope", VIEW)]).await;
+    let first = site.session("alice").await;
+    assert_eq!(ask(ACCESS_TOKEN, &first.access).await.tokens().expires_in, 900);
+    assert_eq!(ask(REFRESH_TOKEN, &first.refresh).await.tokens().expires_in, 3600);
+
+    // The exchange has not spent the refresh token.
+    let second = site.renew(&first).await;
+    let of_application = site.tokens("alice", OFFLINE).await.refresh;
+    for refused in [&first.refresh, &second.access, &of_application] {
+        ask(REFRESH_TOKEN, refused).await.expect_error(400, "invalid_request", "");
+    }
+    // Only a refresh has the account checked at its provider.
+    site.pass(901).await;
+    ask(REFRESH_TOKEN, &second.refresh).await.expect_error(400, "invalid_request", "expired");
+    ask(REFRESH_TOKEN, &site.renew(&second).await.refresh).await.tokens();
+}
+
+#[tokio::test(start_paused = true)]
 async fn using_a_child_does_not_keep_an_idle_or_unrenewed_parent_alive() {
     let mut site = Site::new().await;
     site.bundle.token_max_age_seconds = 1800;
     site.publish().await;
     let mut session = site.session("alice").await;
-    let child = site.child(&session.access, VIEW).await;
+    let child = site.child_of_session(&session, VIEW).await;
     site.pass(1800).await;
     assert_eq!(site.review(&child).await, Err(InvalidToken::ParentEnded));
 
     site.bundle.inactivity_timeout_seconds = 300;
     site.publish().await;
     session = site.session("alice").await;
-    let child = site.child(&session.access, VIEW).await;
+    let child = site.child_of_session(&session, VIEW).await;
     site.pass(200).await;
     assert!(site.review(&child).await.is_ok());
     site.pass(101).await;

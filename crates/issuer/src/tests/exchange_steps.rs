@@ -2,6 +2,7 @@
 
 use super::harness::*;
 use portcullis_api::Kind;
+use portcullis_api::token_exchange::REFRESH_TOKEN;
 use portcullis_api::token_exchange::{ACCESS_TOKEN, GRANT_TYPE};
 use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_identity::review::{PresentedToken, stream_may_continue};
@@ -45,6 +46,11 @@ impl Site {
 
     pub async fn child(&self, parent: &str, scope: &str) -> String {
         self.token_exchange(ACCESS_TOKEN, parent, &[("scope", scope)]).await.tokens().access
+    }
+
+    /// Does what `portcullis token` does.
+    pub async fn child_of_session(&self, session: &Tokens, scope: &str) -> String {
+        self.token_exchange(REFRESH_TOKEN, &session.refresh, &[("scope", scope)]).await.tokens().access
     }
 
     /// What the gateway asks five times a second about an open watch.

@@ -4,7 +4,9 @@ use super::*;
 use portcullis_api::Kind;
 use portcullis_api::account::PASSWORD_PATH;
 use portcullis_api::clusters::LinkState;
+use portcullis_api::link::REDEEM_PATH;
 use portcullis_api::people::NewGrant;
+use portcullis_api::token_exchange::REFRESH_TOKEN;
 use portcullis_identity::{InvalidToken, access, people};
 use serde_json::json;
 
@@ -211,4 +213,100 @@ async fn a_hub_cannot_give_one_of_kubernetes_own_groups() {
     hub.add_group("system:masters", &["alice"]).await;
     let token = prod.token_from(&hub, &hub.session("alice").await.access).await;
     assert_eq!(prod.review(&token).await.unwrap().groups, ["system:authenticated:oauth"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hubs_group_is_never_one_of_the_members_own() {
+    let hub = Site::new().await;
+    let prod = hub.member("prod").await;
+    for group in ["emergency", "developers"] {
+        hub.add_group(group, &["alice"]).await;
+    }
+    prod.add_group("emergency", &["bob"]).await;
+    let token = prod.token_from(&hub, &hub.session("alice").await.access).await;
+    let has = async |group: &str| prod.review(&token).await.unwrap().groups.contains(&group.to_owned());
+    assert!(has("developers").await && !has("emergency").await);
+    prod.delete(portcullis_api::Kind::Group, "emergency").await;
+    assert!(has("emergency").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_at_a_member_does_not_come_back_with_its_parents_next_ticket() {
+    let hub = Site::new().await;
+    let mut prod = hub.member("prod").await;
+    prod.bundle.inactivity_timeout_seconds = 300;
+    prod.publish().await;
+    let session = hub.session("alice").await;
+    let token = prod.token_from(&hub, &session.access).await;
+    let of_revoked = prod.child(&token, "role:view:shop").await;
+    prod.log_out(&token).await;
+    let token = prod.token_from(&hub, &session.access).await;
+    assert_eq!(prod.review(&of_revoked).await, Err(InvalidToken::ParentEnded));
+
+    let of_timed_out = prod.child(&token, "role:view:shop").await;
+    hub.pass(301).await;
+    let token = prod.token_from(&hub, &session.access).await;
+    assert!(prod.review(&token).await.is_ok() && prod.review(&of_timed_out).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_at_a_member_lasts_no_longer_than_what_the_hub_was_shown() {
+    let hub = Site::new().await;
+    let prod = hub.member("prod").await;
+    let session = hub.session("alice").await;
+    let kubectls = prod.token_from(&hub, &session.access).await;
+    let child_for = async |token_type, token: &str| {
+        let ticket = hub.token_exchange(token_type, token, &[("audience", "prod")]).await.tokens().access;
+        prod.token_exchange(TICKET, &ticket, &[("scope", "role:view:shop")]).await.tokens()
+    };
+    assert!(child_for(ACCESS_TOKEN, &session.access).await.expires_in <= 900);
+    for _ in 0..20 {
+        assert_eq!(child_for(REFRESH_TOKEN, &session.refresh).await.expires_in, 3600);
+    }
+    assert!(prod.review(&kubectls).await.is_ok());
+
+    let child = child_for(REFRESH_TOKEN, &session.refresh).await.access;
+    hub.pass(1800).await;
+    assert!(prod.review(&child).await.is_ok());
+    hub.log_out(&session.refresh).await;
+    within_the_bound().await;
+    assert!(prod.review(&child).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn junk_tickets_cost_the_hub_nothing_and_a_flood_of_logins_holds_up_no_ending() {
+    let hub = Site::new().await;
+    let prod = hub.member("prod").await;
+    let session = hub.session("alice").await;
+    let token = prod.token_from(&hub, &session.access).await;
+    let ticket = hub.ticket(&session.access, "prod").await;
+    hub.pass(1).await;
+    let calls = || prod.network.calls_to_hub.load(Ordering::Relaxed);
+    let before = calls();
+    for junk in ["x", "portcullis-ticket~x~y", &ticket.replacen('~', "~A", 1)] {
+        prod.token_exchange(TICKET, junk, &[]).await.expect_error(400, "invalid_request", "ticket");
+    }
+    assert_eq!(calls(), before);
+
+    let flood = async {
+        loop {
+            while prod.call(&hub, REDEEM_PATH, json!({"ticket": ticket})).await.is_ok() {}
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    let endings = async {
+        // These use up the polls that were open before the flood.
+        for group in ["one", "two", "three"] {
+            hub.add_group(group, &["alice"]).await;
+            within_the_bound().await;
+        }
+        hub.log_out(&session.refresh).await;
+        within_the_bound().await;
+    };
+    tokio::select! {
+        () = flood => {}
+        () = endings => {}
+    }
+    assert!(prod.review(&token).await.is_err());
+    assert_eq!(prod.link_status().unwrap().state, LinkState::Connected);
 }

@@ -119,7 +119,8 @@ async fn what_a_member_sends_is_bounded_and_cannot_move_its_address() {
         (json!({"serverAuthority": "not PEM"}), "certificate authority"),
         (json!({"version": "1".repeat(65)}), "the version"),
         (json!({"version": "1".repeat(300_000)}), "larger than"),
-        (json!({"people": vec![json!({}); 5000]}), "a report must be at most"),
+        (json!({"people": vec![json!({}); 2000]}), "a report must be at most"),
+        (json!({"people": vec![json!({}); 2001]}), "not the JSON that is expected"),
     ] {
         assert_refused(prod.call(&hub, REPORT_PATH, report).await, words);
     }
@@ -131,4 +132,11 @@ async fn what_a_member_sends_is_bounded_and_cannot_move_its_address() {
     }
     assert!((25..=30).contains(&written), "{written}");
     assert_eq!(json!(hub.get(Kind::Member, "prod").await)["server"], "https://prod.example:6443");
+
+    // Reports that are refused count too, because reading them is what costs.
+    let mut faults = Vec::new();
+    for _ in 0..100 {
+        faults.push(prod.call(&hub, REPORT_PATH, json!({"people": 1})).await.unwrap_err().to_string());
+    }
+    assert!(faults.iter().filter(|fault| fault.contains("not the JSON")).count() < 50, "{faults:?}");
 }

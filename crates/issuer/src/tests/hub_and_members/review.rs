@@ -2,6 +2,8 @@
 
 use super::*;
 use portcullis_api::Kind;
+use portcullis_api::clusters::Member;
+use portcullis_api::link::REPORT_PATH;
 use portcullis_api::people::AccessReview;
 use portcullis_identity::accounts::admin;
 use portcullis_identity::cluster::RoleBinding;
@@ -71,4 +73,22 @@ async fn a_name_with_a_role_at_a_member_does_not_pass_to_another_person() {
     prod.cluster.state().role_bindings.clear();
     hub.pass(5).await;
     hub.token("carol", "").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_cannot_make_the_review_larger_than_its_share() {
+    let hub = Site::new().await;
+    let prod = hub.member("prod").await;
+    let names: Vec<String> = (0..400).map(|number| format!("person{number}")).collect();
+    hub.add_group("developers", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    hub.pass(5).await;
+    let report = json!({"byGroup": {"developers": [{"role": "r".repeat(250_000)}]}, "isCut": true});
+    prod.call(&hub, REPORT_PATH, report).await.unwrap();
+    hub.settle().await;
+    let review = people::review(&hub.root(), 0, "").await.unwrap();
+    let roles = review.people.iter().flat_map(|reviewed| reviewed.person.bindings.iter().flatten());
+    assert!(roles.map(|binding| binding.role.len()).sum::<usize>() <= 64 * 1024 * 1024);
+    assert!(review.members[0].gap.contains("too many roles"));
+    // Only its accounts were cut, so it keeps no name reserved.
+    assert!(!hub.records.fetch::<Member>("prod").await.unwrap().unwrap().may_bind("anyone"));
 }
