@@ -90,8 +90,10 @@ async fn join(client: &kube::Client, options: &ClustersOptions, invitation: &str
     let hub: HubStatus = people_api::post(client, &[CLUSTERS], &joining).await?;
     ensure!(hub.state == LinkState::Connected, "this cluster has joined, but {}", plain(&hub.meaning()));
     let text = format!(
-        "This cluster is now the member {} of the hub {}. People get its context at their next `portcullis login` there.\n\
-         They have only the roles that you bind here: to one of the hub's groups, or to a user as {HUB_USER_PREFIX}NAME.\n\
+        "This cluster is now the member {} of the hub {}. \
+         People get its context at their next `portcullis login` there.\n\
+         They have only the roles that you bind here: \
+         to one of the hub's groups, or to a user as {HUB_USER_PREFIX}NAME.\n\
          A Group that this cluster has itself stays its own: the hub's group of that name does not count here.",
         plain(&hub.name),
         plain(&hub.url)

@@ -178,7 +178,8 @@ impl HubStatus {
             LinkState::Connecting => format!("the hub {url} has yet to answer"),
             LinkState::Connected => format!("if the hub is lost, its people go on here for at most {bound}"),
             LinkState::Unreachable => format!(
-                "the hub {url} cannot be asked, so its people cannot log in, and their tokens work for at most {bound}: {fault}"
+                "the hub {url} cannot be asked, so its people cannot log in, \
+                 and their tokens work for at most {bound}: {fault}"
             ),
             LinkState::Lost if fault.is_empty() => format!("the hub {url} is silent, so its people are refused"),
             LinkState::Lost => format!("the hub {url} is lost, so its people are refused: {fault}"),

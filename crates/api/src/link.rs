@@ -15,7 +15,8 @@ use std::fmt;
 pub const JOIN_PATH: &str = "/link/join";
 pub const REDEEM_PATH: &str = "/link/redeem";
 pub const POLL_PATH: &str = "/link/poll";
-/// This takes one handle, and answers as a poll would. It is counted with the logins, and so cannot crowd out the polls.
+/// This takes one handle, and answers as a poll would. It is counted with the logins, and so cannot crowd out the
+/// polls.
 pub const CONFIRM_PATH: &str = "/link/confirm";
 pub const REPORT_PATH: &str = "/link/report";
 pub const LEAVE_PATH: &str = "/link/leave";

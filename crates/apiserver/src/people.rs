@@ -1,4 +1,5 @@
-//! The requests of the admin commands about people, grants, the history, providers and clusters. The rules check the caller's rights.
+//! The requests of the admin commands about people, grants, the history, providers and clusters. The rules check the
+//! caller's rights.
 //!
 //! They are no Kubernetes objects, so discovery does not list them.
 

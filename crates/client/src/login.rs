@@ -139,7 +139,8 @@ fn id_token_source(options: &LoginOptions, discovered: &Discovered) -> Result<Op
     Ok(is_job.then_some(IdTokenSource::GitHub { audience }))
 }
 
-/// A member must not see a password of its hub. One that was taken over may deny having a hub, so the kubeconfig counts.
+/// A member must not see a password of its hub. One that was taken over may deny having a hub, so the kubeconfig
+/// counts.
 fn warn_at_member(discovered: &Discovered, kubeconfig: &Kubeconfig) {
     let known = kubeconfig.sessions().find(|key| key.member.is_some() && key.server == discovered.cluster.origin.url());
     if let Some(hub) = known.map(|key| key.issuer).or_else(|| discovered.hub.as_ref().map(Origin::url)) {

@@ -33,8 +33,8 @@ impl Workload {
         &self.rule.spec.name
     }
 
-    /// Fails if the name is a person's, or was. Otherwise it reserves the name, so that nobody who logs in with it after
-    /// the rule has gone inherits its roles.
+    /// Fails if the name is a person's, or was. Otherwise it reserves the name, so that nobody who logs in with it
+    /// after the rule has gone inherits its roles.
     pub async fn claim_name(&self, context: &Context) -> Result<(), Error> {
         if names::user(&self.user).is_err() {
             return Ok(());

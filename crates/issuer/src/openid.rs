@@ -42,7 +42,9 @@ pub(crate) async fn configuration(request: Request) -> Json<Value> {
         "revocation_endpoint": url(paths::REVOKE),
         "introspection_endpoint": url(paths::INTROSPECT),
         "scopes_supported": ([OPENID_SCOPES, USER_SCOPES].concat()),
-        "grant_types_supported": ["authorization_code", "implicit", "refresh_token", device::GRANT_TYPE, token_exchange::GRANT_TYPE],
+        "grant_types_supported": [
+            "authorization_code", "implicit", "refresh_token", device::GRANT_TYPE, token_exchange::GRANT_TYPE,
+        ],
         "subject_types_supported": ["public"],
         "id_token_signing_alg_values_supported": [ALGORITHM],
         "token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post", "none"],

@@ -67,7 +67,8 @@ impl Trust {
         names
     }
 
-    /// Whether a server with this chain, in PEM, is signed by one of the bundle's authorities. Its names are not checked.
+    /// Whether a server with this chain, in PEM, is signed by one of the bundle's authorities. Its names are not
+    /// checked.
     pub fn signs(&self, chain: &str, now: jiff::Timestamp) -> bool {
         let chain = certificate::from_pem(chain).unwrap_or_default();
         let Some((leaf, intermediates)) = chain.split_first() else { return false };

@@ -219,10 +219,10 @@ fn steps_for(reason: Reason, message: &str, place: Place<'_>) -> Vec<Step> {
         )],
         HubLost | HubUnreachable => vec![
             Step::run("portcullis doctor --context HUB", "If login is down at the hub, fix that first."),
-            Step::by_hand("Otherwise let this cluster's replicas reach the hub's issuer. They try again by themselves."),
+            Step::by_hand("Otherwise let the replicas here reach the hub's issuer. They try again by themselves."),
             Step::change(
                 "portcullis cluster remove NAME",
-                "Only if the hub no longer knows this member, or has another address or authority: leave, and join again.",
+                "Only if the hub no longer knows this member, or has a new address or CA: leave, and join again.",
             ),
         ],
         MemberDisconnected => vec![

@@ -91,8 +91,8 @@ async fn rotate(
     Err(StoreError::Conflict.into())
 }
 
-/// The session that `text` could renew, for a token exchange. This does not spend it, and asks no provider. So it counts
-/// only while an access token from its last refresh does, which has had the account checked.
+/// The session that `text` could renew, for a token exchange. This does not spend it, and asks no provider. So it
+/// counts only while an access token from its last refresh does, which has had the account checked.
 pub(crate) async fn session_of_refresh_token(context: &Context, text: &str) -> Result<ValidToken, Error> {
     let presented = RefreshToken::open(context, text).ok_or(Error::InvalidSubjectToken(InvalidToken::Unknown))?;
     let stored = fetch_session(context, &presented).await?.map_err(Error::InvalidSubjectToken)?;

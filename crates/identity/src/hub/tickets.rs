@@ -127,8 +127,8 @@ impl MemberLogin {
         format!("{}{CALLBACK_PATH}", self.member.issuer)
     }
 
-    /// Stores the login as a token whose secret nobody keeps. The person sees it among their sessions, and it ends as any
-    /// other does.
+    /// Stores the login as a token whose secret nobody keeps. The person sees it among their sessions, and it ends as
+    /// any other does.
     pub async fn ticket(self, context: &Context, login: Authenticated) -> Result<Secret, Refusal> {
         let steps = async {
             if login.user_name() == KUBEADMIN_USER || login.hub_login().is_some() {

@@ -1,4 +1,5 @@
-//! Adds to a hub's access review what its members have reported: their roles for the hub's people, and their own accounts.
+//! Adds to a hub's access review what its members have reported: their roles for the hub's people, and their own
+//! accounts.
 
 use super::summary::{roles_of, roles_of_everyone};
 use crate::caller::{Caller, Right};

@@ -15,7 +15,8 @@ const KEY: &str = "key";
 
 fn rule(fields: Value, key: &str) -> WorkloadRule {
     let mut spec = json!({
-        "name": "deploy", "issuer": CI, "match": {"repository_id": 74, "ref": "refs/heads/main"}, "groups": ["deployers"],
+        "name": "deploy", "issuer": CI, "match": {"repository_id": 74, "ref": "refs/heads/main"},
+        "groups": ["deployers"],
     });
     json_patch::merge(&mut spec, &fields);
     WorkloadRule { spec: serde_json::from_value(spec).unwrap(), ca: key.to_owned() }

@@ -1,4 +1,5 @@
-//! How the replicas reach providers, the hub and the chat webhook: through which proxy, and trusting which further authorities.
+//! How the replicas reach providers, the hub and the chat webhook: through which proxy, and trusting which further
+//! authorities.
 
 use super::faults::{Unusable, report};
 use super::inputs::Entry;

@@ -1,6 +1,7 @@
 //! Checks `spec.workloadIdentities`. A rule that cannot be used is left out, and holds up nothing else.
 //!
-//! Unlike a provider, a broken rule does not keep its last good value, because the edit may have been meant to narrow it.
+//! Unlike a provider, a broken rule does not keep its last good value, because the edit may have been meant to narrow
+//! it.
 
 use super::faults::{Unusable, report};
 use super::inputs::Entry;
