@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
 
 const MEMBERS: usize = 500;
 const REPLICAS_OF_A_MEMBER: usize = 2;
@@ -57,12 +58,13 @@ async fn main() -> ExitCode {
     }
 
     let (sender, mut endings) = unbounded_channel();
+    let mut polls = JoinSet::new();
     let (mut joined, mut costs) = (0, Vec::new());
     for count in [0, MEMBERS / 4, MEMBERS] {
         for number in joined..count {
             let member = Member::join(&hub, &format!("member-{number}"), &tokens).await;
             for _ in 0..REPLICAS_OF_A_MEMBER {
-                tokio::spawn(member.clone().follow(hub.anonymous(), sender.clone()));
+                polls.spawn(member.clone().follow(hub.anonymous(), sender.clone()));
             }
         }
         joined = count;
@@ -78,6 +80,7 @@ async fn main() -> ExitCode {
     for token in &tokens[..LOGOUTS] {
         slowest = slowest.max(logout_reaches_all(&hub, token, &mut endings).await);
     }
+    polls.shutdown().await;
     let growth = |of: fn(&AtRest) -> f64| (of(&costs[2]) - of(&costs[0])) / (of(&costs[1]) - of(&costs[0]));
     targets::judge(&[
         ("The replica's peak memory, MiB", hub.memory_mib("server-0", "VmHWM"), 150.0),

@@ -8,11 +8,15 @@ use std::fs;
 
 const WATCH: &str = "/api/v1/namespaces/shop/configmaps?watch=true";
 
-/// What the exec plugin of this context gives kubectl.
-pub(super) fn token_of(shell: &Shell, context: &str) -> String {
+/// The command that kubectl runs for this context's token.
+fn credential_line(shell: &Shell, context: &str) -> String {
     let config = json_of(shell.run(&format!("kubectl config view --minify --context '{context}' -o json")));
     let arguments = config["users"][0]["user"]["exec"]["args"].as_array().unwrap().iter().map(Value::to_string);
-    let credential = json_of(shell.run(&format!("portcullis {}", arguments.collect::<Vec<_>>().join(" "))));
+    format!("portcullis {}", arguments.collect::<Vec<_>>().join(" "))
+}
+
+pub(super) fn token_of(shell: &Shell, context: &str) -> String {
+    let credential = json_of(shell.run(&credential_line(shell, context)));
     credential["status"]["token"].as_str().unwrap().to_owned()
 }
 
@@ -29,6 +33,11 @@ pub(super) async fn one_login_with_a_factor_works_at_all_three(clusters: &Cluste
     // Programs that start together share one ticket.
     laptop.run("for i in 1 2 3 4; do kubectl --context prod get pods -n shop & done; wait").ok();
     assert_eq!(hub.logs().matches("ticket_issued").count(), 1);
+    // Some builds of kubectl ask twice for a token that nobody has refused.
+    fs::write(laptop.home.path().join("ask"), credential_line(&laptop, "prod")).unwrap();
+    laptop.run(r#"cp /bin/sh kubectl-twice; ./kubectl-twice -c "$(cat ask); $(cat ask); true""#).ok();
+    assert_eq!(hub.logs().matches("ticket_issued").count(), 1);
+    assert!(laptop.run("portcullis whoami --context prod").ok().contains("prod, where you are hub:careful"));
     for (name, _) in clusters.members() {
         let user = whoami(&laptop, &format!("--context {name}"));
         assert_eq!((&user["username"], &user["groups"][0]), (&json!("hub:careful"), &json!("developers")));

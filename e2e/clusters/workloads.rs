@@ -55,7 +55,7 @@ pub(super) async fn a_github_job_finds_its_own_token(cluster: &Cluster) {
 
     in_job(&format!("{login} --audience elsewhere")).fails_with("no rule in spec.workloadIdentities admits");
     github.service().branch = "topic";
-    in_job(&login).fails_with("the audit log says which claim");
+    in_job(&login).fails_with("log says which claim");
     assert!(cluster.logs().contains(r#"rule deploy: claim ref is \"refs/heads/topic\", not \"refs/heads/main\""#));
 
     let token = people::token_of(&job, &job.run("kubectl config current-context").ok());

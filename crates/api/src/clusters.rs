@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub const CLUSTERS: &str = "clusters";
 /// At a member, a hub's person has this before their name. No account of the member's own can have a colon.
 pub const HUB_USER_PREFIX: &str = "hub:";
+/// In a member's access review, this name stands for whoever the hub puts in a group that has a role here.
+pub const HUB_GROUP_MEMBERS: &str = "hub:*";
 /// Where a person's client asks a hub's issuer for its members.
 pub const MEMBERS_PATH: &str = "/account/clusters";
 pub const DEFAULT_OFFLINE_SECONDS: i64 = 5 * 60;

@@ -100,6 +100,7 @@ pub const OPENID_PATH: &str = "/.well-known/openid-configuration";
 pub const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 pub const AUTHORIZE_PATH: &str = "/oauth/authorize";
 pub const TOKEN_PATH: &str = "/oauth/token";
+pub const USERINFO_PATH: &str = "/oauth/userinfo";
 pub const TOKEN_REQUEST_PATH: &str = "/oauth/token/request";
 pub const TOKEN_DISPLAY_PATH: &str = "/oauth/token/display";
 pub const TOKEN_IMPLICIT_PATH: &str = "/oauth/token/implicit";

@@ -51,7 +51,10 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
         request.is_some_and(|request| file.record_request(&request))
     };
     let Tokens { access, renew_at, expires, .. } = &if key.member.is_some() {
-        let refused = session.members.get(&key.server).map(|member| &member.tokens).filter(|tokens| is_repeat(tokens));
+        let refused = match session.members.get(&key.server) {
+            Some(member) if is_repeat(&member.tokens) && member.is_rejected().await => Some(&member.tokens),
+            _ => None,
+        };
         members::current_token(key, refused, clock).await?.tokens
     } else {
         let is_repeat = is_repeat(&session.tokens);

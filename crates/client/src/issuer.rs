@@ -110,9 +110,13 @@ impl IssuerClient<'_> {
 
     /// Returns true only if the issuer answers, and says that the access token is not valid.
     pub async fn rejects(&self, tokens: &Tokens) -> bool {
-        let request = self.http.get(&self.issuer.userinfo_endpoint).bearer_auth(tokens.access.expose());
-        http::send(request.timeout(ATTEMPT_TIMEOUT)).await.is_ok_and(|response| response.status == 401)
+        is_rejected_at(&self.http, &self.issuer.userinfo_endpoint, tokens).await
     }
+}
+
+pub(crate) async fn is_rejected_at(client: &reqwest::Client, userinfo_endpoint: &str, tokens: &Tokens) -> bool {
+    let request = client.get(userinfo_endpoint).bearer_auth(tokens.access.expose());
+    http::send(request.timeout(ATTEMPT_TIMEOUT)).await.is_ok_and(|response| response.status == 401)
 }
 
 /// Makes a token exchange (RFC 8693) at `issuer`. `more` has the parameters that say what is wanted.

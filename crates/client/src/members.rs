@@ -5,6 +5,7 @@
 use crate::cache::{Session, SessionFile};
 use crate::credential::{Subject, exchange_session, read_session};
 use crate::http::{self, Server, is_refusal};
+use crate::issuer::is_rejected_at;
 use crate::issuer::{Tokens, exchange};
 use crate::session_key::SessionKey;
 use anyhow::{Context, Result, bail};
@@ -12,6 +13,7 @@ use portcullis_api::Secret;
 use portcullis_api::clusters::{Address, MEMBERS_PATH, MemberAddresses, check_name};
 use portcullis_api::installation::Origin;
 use portcullis_api::token_exchange::{Exchanged, TICKET};
+use portcullis_api::well_known::USERINFO_PATH;
 use portcullis_clock::Clock;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,14 @@ pub(crate) struct MemberToken {
     /// The member's own issuer.
     pub issuer: Address,
     pub tokens: Tokens,
+}
+
+impl MemberToken {
+    /// Returns true only if the member answers, and says that the token is not valid.
+    pub async fn is_rejected(&self) -> bool {
+        let Ok(client) = Server::at(&self.issuer).and_then(|issuer| issuer.client()) else { return false };
+        is_rejected_at(&client, &format!("{}{USERINFO_PATH}", self.issuer.url), &self.tokens).await
+    }
 }
 
 /// The members for which this session can get tickets. Most clusters have none.

@@ -190,14 +190,12 @@ pub enum Error {
     /// The token is valid, but may not be exchanged for what is asked.
     #[error("{0}")]
     ExchangeRefused(&'static str),
-    #[error(
-        "a ClusterRole in the scope does not exist, or has only wildcard rules, which a child token does not follow"
-    )]
-    RoleCoversNothing,
+    #[error("the ClusterRole {0} does not exist, or has only wildcard rules, which a child token does not follow")]
+    RoleCoversNothing(String),
     #[error("the ID token {0}")]
     InvalidIdToken(&'static str),
     /// The values that a rule asks for are not a stranger's to learn.
-    #[error("no rule in spec.workloadIdentities admits this ID token; the audit log says which claim does not match")]
+    #[error("no rule in spec.workloadIdentities admits this ID token; the replicas' log says which claim differs")]
     ClaimMismatch,
     #[error("the rule's user name is a person's, or was; an administrator must give the rule another")]
     WorkloadNameTaken,
@@ -364,7 +362,9 @@ impl Error {
             // These are OpenShift's codes, where RFC 6749 has `invalid_request`.
             Self::MissingClientId | Self::ServiceAccountWithoutRedirectUri { .. } => ErrorCode::ServerError,
 
-            Self::InvalidScope(_) | Self::SessionCannotGainScopes | Self::RoleCoversNothing => ErrorCode::InvalidScope,
+            Self::InvalidScope(_) | Self::SessionCannotGainScopes | Self::RoleCoversNothing(_) => {
+                ErrorCode::InvalidScope
+            }
             Self::UnknownTarget => ErrorCode::InvalidTarget,
             Self::MemberRemoved => ErrorCode::MemberRemoved,
             Self::RateLimited { .. } | Self::PollingTooFast => ErrorCode::SlowDown,

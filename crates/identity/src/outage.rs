@@ -16,7 +16,7 @@ pub enum Outage {
     ProviderDown(String),
     #[error("this cluster's hub cannot be asked just now")]
     Hub,
-    #[error("the keys of the ID token's issuer cannot be fetched just now")]
+    #[error("the keys of the ID token's issuer cannot be fetched, and the replicas' log says why")]
     WorkloadIssuerDown,
     #[error("too many unknown tokens are being looked up")]
     TooManyLookups,

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use portcullis_identity::{LoginProvider, Settings};
 
 pub(crate) const KEYS: &str = "/oauth/jwks";
-pub(crate) const USERINFO: &str = "/oauth/userinfo";
+pub(crate) const USERINFO: &str = portcullis_api::well_known::USERINFO_PATH;
 pub(crate) const REVOKE: &str = "/oauth/revoke";
 pub(crate) const INTROSPECT: &str = "/oauth/introspect";
 pub(crate) const DEVICE_AUTHORIZATION: &str = "/oauth/device/code";

@@ -706,6 +706,55 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              workloadIdentities:
+                description: The jobs that may log in with their own ID token.
+                items:
+                  description: Lets the jobs whose ID token has these claims log in, with no stored secret.
+                  properties:
+                    audience:
+                      description: The `aud` that a token must have. Absent means this cluster's issuer URL.
+                      type: string
+                    ca:
+                      description: >-
+                        A ConfigMap in `openshift-config` whose `ca.crt` verifies the issuer. Absent
+                        means the system's authorities.
+                      properties:
+                        name:
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    groups:
+                      description: The job's groups in the cluster.
+                      items:
+                        type: string
+                      type: array
+                    issuer:
+                      description: >-
+                        The `iss` of the ID tokens, such as
+                        `https://token.actions.githubusercontent.com`.
+                      type: string
+                    jwksURL:
+                      description: Where the issuer's keys are. Absent means that its discovery document says.
+                      type: string
+                    match:
+                      additionalProperties:
+                        description: Text. A number, `true` or `false` needs no quotes.
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: >-
+                        Claims, and the exact value that each must have. A `/` leads into a nested
+                        claim.
+                      type: object
+                    name:
+                      description: The rule's name, for status and the audit log.
+                      type: string
+                    user:
+                      description: >-
+                        The job's user name in the cluster. Absent means `workload:` and the rule's
+                        name.
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
@@ -747,6 +796,16 @@ spec:
               issuer:
                 description: The OAuth server's URL.
                 type: string
+              members:
+                description: At a hub, each member and whether a replica hears from it.
+                items:
+                  properties:
+                    connected:
+                      type: boolean
+                    name:
+                      type: string
+                  type: object
+                type: array
               message:
                 description: The root cause, while there is one.
                 type: string

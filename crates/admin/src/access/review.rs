@@ -3,6 +3,7 @@
 use crate::{people_api, rights};
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use portcullis_api::clusters::HUB_GROUP_MEMBERS;
 use portcullis_api::duration::{format_seconds, parse_seconds};
 use portcullis_api::people::{AccessReview, PEOPLE, ReviewedPerson};
 use portcullis_client::table::Table;
@@ -68,6 +69,11 @@ fn to_text(review: &AccessReview) -> Result<String> {
     if !review.everyone.is_empty() {
         text.push_str("\n\nEveryone who logs in also has:");
         text.extend(review.everyone.iter().map(|binding| format!("\n  {}", plain(&rights::describe(binding)))));
+    }
+    if review.people.iter().any(|reviewed| reviewed.person.name == HUB_GROUP_MEMBERS && reviewed.cluster.is_empty()) {
+        text.push_str(&format!(
+            "\n\n{HUB_GROUP_MEMBERS} is whoever has those groups at the hub. The review at the hub names them."
+        ));
     }
     if !review.members.is_empty() {
         text.push_str(&format!("\n\nThis includes {}.", count(review.members.len(), "member")));

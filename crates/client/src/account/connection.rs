@@ -53,6 +53,14 @@ impl<'a> Connection<'a> {
         Ok(connection)
     }
 
+    /// The member's name, if the context is a member's and the account is at its hub.
+    pub fn member(&self) -> Option<&str> {
+        match &self.credentials {
+            Credentials::Session(key) => key.member.as_deref(),
+            Credentials::Token { .. } => None,
+        }
+    }
+
     /// Commands call this before they ask for anything, so that nobody types in vain.
     pub fn require_fresh_login(&self) -> Result<()> {
         if self.is_fresh { Ok(()) } else { Err(self.stale_login()) }

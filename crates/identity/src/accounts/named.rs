@@ -6,8 +6,10 @@ use super::mapping;
 use super::user_names::identity_of;
 use crate::context::Context;
 use crate::error::Error;
+use crate::member;
 use crate::provider::{LoginProvider, LogsInAs};
 use crate::settings::Settings;
+use portcullis_api::clusters::HUB_USER_PREFIX;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{decode_account, encode_account};
 use portcullis_api::user::{Identity, User};
@@ -43,11 +45,17 @@ pub(crate) fn everyone(index: &Index, settings: &Settings) -> BTreeMap<String, A
     people
 }
 
-pub(crate) fn no_such_person(name: &str) -> Error {
+pub(crate) fn no_such_person(context: &Context, name: &str) -> Error {
     let name = decode_account(name);
     if name == KUBEADMIN_USER {
         let remedy = "to remove it, delete the Secret kubeadmin in kube-system once you have another admin";
         return Error::NotFound(format!("{name} is the first admin, and has no User; {remedy}"));
+    }
+    if let Some(hub) = member::hub_url(context) {
+        let at_hub = name.strip_prefix(HUB_USER_PREFIX).unwrap_or(&name);
+        return Error::NotFound(format!(
+            "this member has no user {name:?} of its own; if you mean {at_hub:?} of the hub {hub}, run this there"
+        ));
     }
     Error::NotFound(format!(
         "there is no user {name:?}; someone from an external provider has one after their first login"
@@ -73,10 +81,10 @@ pub(crate) async fn user_named(context: &Context, typed: &str) -> Result<Arc<Use
                 };
                 // The caller's rights were checked for this name, so it must not lead to another.
                 if mapped.name == name {
-                    return fetch(&name).await?.ok_or_else(|| no_such_person(&name));
+                    return fetch(&name).await?.ok_or_else(|| no_such_person(context, &name));
                 }
             }
         }
     }
-    stored.ok_or_else(|| no_such_person(&name))
+    stored.ok_or_else(|| no_such_person(context, &name))
 }

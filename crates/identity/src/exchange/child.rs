@@ -119,7 +119,7 @@ async fn require_usable(context: &Context, scopes: &[String]) -> Result<(), Erro
             && roles.insert(role)
             && !context.core.cluster.role_covers_anything(role).await?
         {
-            return Err(Error::RoleCoversNothing);
+            return Err(Error::RoleCoversNothing(role.to_owned()));
         }
     }
     Ok(())

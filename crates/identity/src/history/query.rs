@@ -89,13 +89,15 @@ pub async fn query(caller: &Caller, query: &AuditQuery) -> Result<AuditPage, Ref
 }
 
 fn as_event(LoginEntry { time, user, provider, method, source }: &LoginEntry) -> ChangeEntry {
+    // A login through the hub has no provider here.
+    let at = if provider.is_empty() { String::new() } else { format!(" at {provider}") };
     let from = source.map(|address| format!(" from {address}")).unwrap_or_default();
     ChangeEntry {
         time: *time,
         event: Event::Login.as_str().into(),
         actor: user.clone(),
         user: user.clone(),
-        detail: format!("{method} at {provider}{from}").into(),
+        detail: format!("{method}{at}{from}").into(),
         ..ChangeEntry::default()
     }
 }

@@ -23,14 +23,15 @@ impl Invitation {
         format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default()))
     }
 
-    /// A terminal or a chat may have broken the text into lines, or put it in quotes.
+    /// A terminal or a chat may have broken the text into lines, or put it in quotes. It may come with its command.
     pub fn parse(pasted: &str) -> Result<Self, Error> {
         let text: String = pasted.split_whitespace().collect();
-        let encoded = text.trim_matches(['"', '\'', '`', '\u{feff}']).strip_prefix(PREFIX).ok_or_else(|| {
-            Error::Malformed(format!(
-                "that is no invitation from `portcullis cluster invite`, which starts with {PREFIX}"
-            ))
-        })?;
+        let encoded =
+            text.trim_end_matches(['"', '\'', '`']).split_once(PREFIX).map(|(_, rest)| rest).ok_or_else(|| {
+                Error::Malformed(format!(
+                    "that is no invitation from `portcullis cluster invite`, which starts with {PREFIX}"
+                ))
+            })?;
         let invitation =
             URL_SAFE_NO_PAD.decode(encoded).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         let is_sound = |it: &Self| Origin::parse(&it.hub.url).is_some() && check_name(&it.name).is_ok();
@@ -51,8 +52,13 @@ mod tests {
     fn it_is_read_as_people_paste_it() {
         let text = invitation("https://login.example").encode();
         let (start, end) = text.split_at(40);
-        for pasted in [text.clone(), format!("  {start}\r\n  {end}\n"), format!("`{text}`"), format!("\u{feff}{text}")]
-        {
+        for pasted in [
+            text.clone(),
+            format!("  {start}\r\n  {end}\n"),
+            format!("`{text}`"),
+            format!("\u{feff}{text}"),
+            format!("portcullis cluster join {text}"),
+        ] {
             assert_eq!(Invitation::parse(&pasted).unwrap(), invitation("https://login.example"));
         }
     }

@@ -42,7 +42,7 @@ pub(crate) fn user_name(session: &HubSession) -> String {
 }
 
 /// A hub cannot give one of Kubernetes' own groups, or a Group that this cluster keeps for its own accounts.
-fn is_for_hub(index: &Index, group: &str) -> bool {
+pub(crate) fn is_for_hub(index: &Index, group: &str) -> bool {
     names::colon_free(group).is_ok() && index.live::<Group>(group).is_none()
 }
 

@@ -54,7 +54,7 @@ pub async fn show(caller: &Caller, typed: &str) -> Result<PersonDetails, Refusal
         let index = context.store().index()?;
         let mapped = index.live::<User>(&name).filter(|user| !user.identities.is_empty() && !is_removed(&index, &name));
         let user = mapped.or_else(|| everyone(&index, &context.settings).remove(&name));
-        let user = user.ok_or_else(|| no_such_person(&name))?;
+        let user = user.ok_or_else(|| no_such_person(context, &name))?;
         let mut person = describe_all(context, &index, std::slice::from_ref(&user)).pop().unwrap_or_default();
         if let Some(bindings) = bindings {
             bindings.fill_in(&mut person);

@@ -5,8 +5,11 @@ use super::summary::{Bindings, describe_all, roles_of_everyone};
 use crate::accounts::named::everyone;
 use crate::caller::{Caller, Right};
 use crate::context::Context;
+use crate::error::Error;
 use crate::history;
+use crate::member;
 use crate::refusal::Refusal;
+use portcullis_api::clusters::{HUB_GROUP_MEMBERS, HUB_USER_PREFIX};
 use portcullis_api::meta::whole_seconds;
 use portcullis_api::names;
 use portcullis_api::people::{AccessReview, Person, PersonState, ReviewedPerson};
@@ -41,6 +44,7 @@ pub async fn review(caller: &Caller, dormant_after_seconds: i64, only_member: &s
             let idle_seconds = last_seen.map(|time| context.now() - time.as_second());
             *dormant = !*orphaned && idle_seconds.is_none_or(|seconds| seconds >= dormant_after_seconds);
         }
+        review.people.extend(people_of_hub(context, &bindings)?);
         Ok(review)
     };
     caller.audited(steps).await
@@ -65,6 +69,21 @@ pub(crate) fn people_with_roles(context: &Context, index: &Index, bindings: &Bin
     people.sort_by(|left, right| left.name.cmp(&right.name));
     people.iter_mut().for_each(|person| bindings.fill_in(person));
     people
+}
+
+/// At a member, the roles that are bound to the hub's people. Only the hub knows who is in a group, and who is dormant.
+fn people_of_hub(context: &Context, bindings: &Bindings) -> Result<Vec<ReviewedPerson>, Error> {
+    let index = context.store().index()?;
+    let Some(link) = member::link(&index) else { return Ok(Vec::new()) };
+    let reviewed = |name: &str, groups| {
+        let providers = vec![format!("hub {}", link.hub.url)];
+        let mut person = Person { name: name.to_owned(), providers, groups, ..Person::default() };
+        bindings.fill_in(&mut person);
+        ReviewedPerson { person, ..ReviewedPerson::default() }
+    };
+    let groups = bindings.by_group.keys().filter(|group| member::is_for_hub(&index, group)).cloned().collect();
+    let named = bindings.by_user.keys().filter(|name| name.starts_with(HUB_USER_PREFIX) && *name != HUB_GROUP_MEMBERS);
+    Ok([reviewed(HUB_GROUP_MEMBERS, groups)].into_iter().chain(named.map(|name| reviewed(name, Vec::new()))).collect())
 }
 
 /// kubeadmin and the workloads.

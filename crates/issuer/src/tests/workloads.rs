@@ -83,7 +83,7 @@ async fn a_refusal_names_the_claim_in_the_audit_log_and_not_to_the_caller() {
         (json!({"event_name": "pull_request_target"}), "only by naming it"),
     ] {
         let answer = site.job(changes).await;
-        answer.expect_error(400, "invalid_request", "the audit log says which claim");
+        answer.expect_error(400, "invalid_request", "log says which claim");
         assert!(!answer.text.contains("refs/heads/main"));
         let line = site.audit.take().pop().unwrap();
         assert_eq!([&line["event"], &line["decision"], &line["reason"]], ["login", "deny", "claim_mismatch"]);

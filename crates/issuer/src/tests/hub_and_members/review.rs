@@ -92,3 +92,17 @@ async fn a_member_cannot_make_the_review_larger_than_its_share() {
     // Only its accounts were cut, so it keeps no name reserved.
     assert!(!hub.records.fetch::<Member>("prod").await.unwrap().unwrap().may_bind("anyone"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_member_shows_what_it_gives_the_hubs_people_and_sends_admins_to_the_hub() {
+    let hub = Site::new().await;
+    let prod = hub.member("prod").await;
+    prod.add_group("emergency", &["bob"]).await;
+    bind(&prod, "admin", &["hub:carol"], &["developers", "emergency", "system:masters"]);
+    let review = people::review(&prod.root(), 0, "").await.unwrap();
+    assert_eq!(roles(&review, "hub:*", ""), ["admin in shop through developers"]);
+    assert_eq!(roles(&review, "hub:carol", ""), ["admin in shop"]);
+    for name in ["carol", "hub:carol"] {
+        assert_refused(people::disable(&prod.root(), name, "").await, r#"if you mean "carol" of the hub https://"#);
+    }
+}
