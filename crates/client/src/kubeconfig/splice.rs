@@ -6,6 +6,7 @@ use super::document::{parse, split};
 use super::outline::{Node, outline};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 #[derive(Clone)]
@@ -49,11 +50,10 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<(String, bool)> {
     }
     all_edits.extend_from_slice(edits);
 
-    let mut spliced = Some(text.to_owned());
     for edit in &all_edits {
         ensure!(edit.apply_to(&mut intended).is_some(), "the kubeconfig has no such entry");
-        spliced = spliced.and_then(|text| splice(&text, edit));
     }
+    let spliced = batches(&all_edits).iter().try_fold(text.to_owned(), |text, batch| splice(&text, batch));
     let is_correct = |new: &str| parse(new).is_ok_and(|parsed| parsed == intended) && is_json(new) == is_json(text);
     if let Some(spliced) = spliced
         && is_correct(&spliced)
@@ -69,10 +69,36 @@ fn is_json(text: &str) -> bool {
     serde_json::from_str::<Value>(text).is_ok()
 }
 
+/// The text is parsed once for each batch, and a hub's members can add thousands of entries. The first entry may have
+/// to create its list, so it is a batch alone. The later ones for that list all go in at one place.
+fn batches(edits: &[Edit]) -> Vec<Vec<&Edit>> {
+    let mut batches = Vec::new();
+    let mut later_entries: BTreeMap<&str, Vec<&Edit>> = BTreeMap::new();
+    for edit in edits {
+        if let Edit::Append { list, .. } = edit {
+            if let Some(batch) = later_entries.get_mut(list) {
+                batch.push(edit);
+                continue;
+            }
+            later_entries.insert(list, Vec::new());
+        }
+        batches.push(vec![edit]);
+    }
+    batches.extend(later_entries.into_values().filter(|batch| !batch.is_empty()));
+    batches
+}
+
 /// Returns `None` if the text has a shape that this cannot edit in place.
-fn splice(text: &str, edit: &Edit) -> Option<String> {
-    let Replacement { span, mut new } = match (outline(text), edit) {
-        (Some(root), _) => Source(text).replacement_for(&root, edit)?,
+fn splice(text: &str, batch: &[&Edit]) -> Option<String> {
+    let (first, others) = batch.split_first()?;
+    let Replacement { span, mut new } = match (outline(text), first) {
+        (Some(root), _) => {
+            let mut replacement = Source(text).replacement_for(&root, first)?;
+            for edit in others {
+                replacement.new += &Source(text).replacement_for(&root, edit)?.new;
+            }
+            replacement
+        }
         // The file is empty, or holds only comments.
         (None, Edit::Set { key, value }) => {
             let line_break = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };

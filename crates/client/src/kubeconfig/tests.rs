@@ -221,3 +221,14 @@ async fn a_hubs_word_on_a_member_changes_nothing_that_the_person_has_confirmed()
     let own = read().entry(CLUSTERS, "c.example").unwrap().value.to_string();
     assert!(own.contains("https://i.example") && !own.contains("certificate-authority-data"), "{own}");
 }
+
+#[test]
+fn many_entries_are_added_in_order_and_in_the_files_own_style() {
+    let entries: Vec<_> = (0..4).map(|number| json!({"name": format!("member-{number}")})).collect();
+    let append = |value: &serde_json::Value| [USERS, CLUSTERS].map(|list| Edit::Append { list, value: value.clone() });
+    let edits: Vec<Edit> = entries.iter().flat_map(append).collect();
+    for text in ["", "# mine\r\nusers: []\r\n", "users:\n  - name: a # mine\n", "{\"users\": [{\"name\": \"a\"}]}\n"] {
+        let one_by_one = edits.chunks(1).fold(text.to_owned(), |text, edit| apply(&text, edit).unwrap().0);
+        assert_eq!(apply(text, &edits).unwrap(), (one_by_one, true), "{text}");
+    }
+}
