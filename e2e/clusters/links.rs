@@ -56,7 +56,7 @@ pub(super) async fn the_review_and_the_console_cover_every_member(Clusters { hub
     hub.make_admin("user0").await;
     let browser = Browser::desktop().await;
     browser.client.goto(&format!("{}/console/clusters", hub.text("issuer"))).await.unwrap();
-    browser.log_in("user0", PASSWORD).await;
+    browser.leave_by(browser.log_in("user0", PASSWORD)).await;
     browser.shows("#members", prod.text("server")).await;
     assert_eq!(browser.text("#members").await.matches("connected").count(), 2);
     browser.inspect("console-clusters").await;
@@ -97,6 +97,8 @@ pub(super) async fn a_member_that_loses_its_hub_says_so_and_recovers(clusters: &
     edge.local("start", "server-0").ok();
     eventually("the token works again", async || laptop.run("kubectl --context edge auth whoami").code == Some(0))
         .await;
+    // The admin commands go through kube-apiserver, which needs some seconds to find the restarted replica.
+    edge.converge();
 }
 
 pub(super) async fn either_side_ends_a_link(clusters: &Clusters) {
@@ -114,9 +116,10 @@ pub(super) async fn either_side_ends_a_link(clusters: &Clusters) {
     // The backup is from while both were members.
     hub.portcullis(&format!("import {}", hub.dir.join("backup.jsonl").display())).ok();
     assert_eq!(states(hub), [""; 0]);
-    let history = hub.portcullis("audit").ok();
-    assert!(
-        ["cluster_invited", "cluster_joined", "edge has left"].iter().all(|word| history.contains(word)),
-        "{history}"
-    );
+    // The replica that heard of edge's leaving takes about a second to store that.
+    eventually("the history has each step", async || {
+        let history = hub.portcullis("audit").ok();
+        ["cluster_invited", "cluster_joined", "edge has left"].iter().all(|word| history.contains(word))
+    })
+    .await;
 }
