@@ -50,7 +50,7 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
         let request = caller.as_ref().and_then(|caller| identify_request(caller, tokens));
         request.is_some_and(|request| file.record_request(&request))
     };
-    let Tokens { access, renew_at, expires, .. } = &if key.member.is_some() {
+    let tokens = if key.member.is_some() {
         let refused = match session.members.get(&key.server) {
             Some(member) if is_repeat(&member.tokens) && member.is_rejected().await => Some(&member.tokens),
             _ => None,
@@ -64,6 +64,7 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
         }
         session.tokens
     };
+    let Tokens { access, renew_at, expires, .. } = &tokens;
     // A long-running program asks again at this time.
     let expiration = whole_seconds((*renew_at + SignedDuration::from_secs(1)).min(*expires));
     let status = json!({"token": access, "expirationTimestamp": expiration});

@@ -174,17 +174,17 @@ impl<'a> SessionFile<'a> {
         is_repeat
     }
 
-    /// Returns false if an update of the authorities in the same `kubeconfigs` began a moment ago. Otherwise it records
-    /// that one begins now.
-    pub fn claim_authority_update(&self, kubeconfigs: &str, now: Timestamp) -> bool {
+    /// Returns false if an update of the authorities began a moment ago for the same `target`, which names a server and
+    /// its kubeconfigs. Otherwise it records that one begins now.
+    pub fn claim_authority_update(&self, target: &str, now: Timestamp) -> bool {
         let last_update =
             fs::metadata(self.path.with_extension(LAST_AUTHORITY_UPDATE)).and_then(|file| file.modified());
         let age = last_update.ok().and_then(|time| SystemTime::from(now).duration_since(time).ok());
         let is_recent = age.is_some_and(|age| age < AUTHORITY_UPDATE_INTERVAL);
-        if is_recent && self.side_file_holds(LAST_AUTHORITY_UPDATE, kubeconfigs) {
+        if is_recent && self.side_file_holds(LAST_AUTHORITY_UPDATE, target) {
             return false;
         }
-        self.write_side_file(LAST_AUTHORITY_UPDATE, kubeconfigs);
+        self.write_side_file(LAST_AUTHORITY_UPDATE, target);
         true
     }
 

@@ -59,17 +59,10 @@ pub async fn exchange(
     let response = match (subject_token_type, audience, scope) {
         (JWT | ID_TOKEN, "", "") => workload::log_in(context, client, subject_token).await?,
         (TICKET, "", "") => member::exchange_ticket(context, client, subject_token, MAX_ACCESS_TOKEN_SECONDS).await?.0,
-        (TICKET, "", _) => {
-            // Nobody is given the parent's access token, so it lasts only until the ticket cannot be used again.
-            let (parent, ends_at) =
-                member::exchange_ticket(context, client, subject_token, hub::TICKET_SECONDS).await?;
-            let parent = access_token(context, parent.access_token.expose()).await?;
-            let expires_at = ends_at.into_iter().chain(parent.token.expires_at()).min();
-            child::issue(context, &ValidToken { expires_at, ..parent }, parameters).await?
-        }
+        (TICKET, "", _) => child_for_ticket(context, client, parameters).await?,
         (JWT | ID_TOKEN | TICKET, ..) => {
             return Err(refuse(Error::ExchangeRefused(
-                "this type of subject token takes no audience, and a job's no scope",
+                "a ticket takes no audience, and an ID token takes no audience and no scope",
             )));
         }
         (ACCESS_TOKEN | REFRESH_TOKEN, "", _) => {
@@ -101,6 +94,20 @@ fn check(client: &AuthenticatedClient, parameters: Parameters<'_>) -> Result<(),
         return Err(Error::ExchangeRefused("requested_token_type is not the type that this exchange gives"));
     }
     Ok(())
+}
+
+/// The ticket first creates or renews the person's record at this member, which becomes the parent.
+async fn child_for_ticket(
+    context: &Context,
+    client: &AuthenticatedClient,
+    parameters: Parameters<'_>,
+) -> Result<TokenResponse, Refusal> {
+    // Nobody is given the parent's access token, so it needs to last only as long as the ticket.
+    let (parent, subject_ends_at) =
+        member::exchange_ticket(context, client, parameters.subject_token, hub::TICKET_SECONDS).await?;
+    let parent = access_token(context, parent.access_token.expose()).await?;
+    let expires_at = subject_ends_at.into_iter().chain(parent.token.expires_at()).min();
+    child::issue(context, &ValidToken { expires_at, ..parent }, parameters).await
 }
 
 async fn subject(context: &Context, parameters: Parameters<'_>) -> Result<ValidToken, Refusal> {

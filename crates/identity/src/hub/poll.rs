@@ -16,13 +16,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
-/// A poll looks this often for a sign that an answer may have changed.
+/// A poll checks this often for a sign that an answer may have changed.
 const TICK: Duration = Duration::from_millis(250);
 /// Some endings come with the clock alone, and have no such sign.
-const MAX_SECONDS_BETWEEN_LOOKS: i64 = 10;
+const MAX_CACHE_SECONDS: i64 = 10;
 
-/// An answer, and what it was made from.
-struct Look {
+/// An answer's digest, and what the answer was made from.
+struct CachedAnswer {
     digest: String,
     settings: Arc<Settings>,
     last_change_of_access: u64,
@@ -47,7 +47,7 @@ async fn wait_for_news(caller: &CallingMember, poll: Poll) -> Result<PollAnswer,
         |handle: String| sessions::token_name(&caller.context.settings, &caller.member, &handle).map(Box::<str>::from);
     let token_names: Vec<Option<Box<str>>> = poll.handles.into_iter().map(token_name).collect();
     let deadline = Instant::now() + Duration::from_secs(poll.wait_seconds.min(MAX_WAIT_SECONDS));
-    let mut last: Option<Look> = None;
+    let mut last: Option<CachedAnswer> = None;
     loop {
         let last_change_of_access = {
             let index = core.store.index()?;
@@ -55,37 +55,37 @@ async fn wait_for_news(caller: &CallingMember, poll: Poll) -> Result<PollAnswer,
             index.last_change_of_access()
         };
         let settings = core.settings()?;
-        let is_current = |look: &Look| {
-            look.last_change_of_access == last_change_of_access
-                && Arc::ptr_eq(&look.settings, &settings)
-                && core.now() < look.good_until
+        let is_current = |cached: &CachedAnswer| {
+            cached.last_change_of_access == last_change_of_access
+                && Arc::ptr_eq(&cached.settings, &settings)
+                && core.now() < cached.good_until
         };
-        let look = match last.filter(is_current) {
-            Some(look) => look,
+        let cached = match last.filter(is_current) {
+            Some(cached) => cached,
             None => {
-                let (look, news) = look_at(caller, settings, &token_names)?;
-                if look.digest != poll.known {
-                    return Ok(PollAnswer { digest: look.digest, news: Some(news) });
+                let (cached, news) = build_answer(caller, settings, &token_names)?;
+                if cached.digest != poll.known {
+                    return Ok(PollAnswer { digest: cached.digest, news: Some(news) });
                 }
-                look
+                cached
             }
         };
         if Instant::now() >= deadline {
-            return Ok(PollAnswer { digest: look.digest, news: None });
+            return Ok(PollAnswer { digest: cached.digest, news: None });
         }
-        last = Some(look);
+        last = Some(cached);
         sleep_until(deadline.min(Instant::now() + TICK)).await;
     }
 }
 
-fn look_at(
+fn build_answer(
     caller: &CallingMember,
     settings: Arc<Settings>,
     token_names: &[Option<Box<str>>],
-) -> Result<(Look, News), Error> {
+) -> Result<(CachedAnswer, News), Error> {
     let context = &caller.context;
     let now = context.now();
-    let mut good_until = now + MAX_SECONDS_BETWEEN_LOOKS;
+    let mut good_until = now + MAX_CACHE_SECONDS;
     let mut sessions = Vec::new();
     let index = context.store().index()?;
     for name in token_names {
@@ -106,5 +106,5 @@ fn look_at(
     drop(index);
     let news = News { sessions, authority: settings.public_authority(context.core.clock.now()).to_owned() };
     let digest = sha256_base64url(&serde_json::to_vec(&news).unwrap_or_default());
-    Ok((Look { digest, settings, last_change_of_access, good_until }, news))
+    Ok((CachedAnswer { digest, settings, last_change_of_access, good_until }, news))
 }

@@ -16,7 +16,7 @@ use portcullis_api::well_known::{CLUSTER_ADMINS_GROUP, KUBEADMIN_USER, OAUTH_GRO
 use portcullis_store::{Index, IndexedToken};
 use std::sync::Arc;
 
-/// A child may have children, and they may have children, but no more.
+/// A login's token can have children, grandchildren and great-grandchildren.
 pub const MAX_CHILD_DEPTH: usize = 3;
 
 pub(crate) struct ValidToken {
