@@ -20,10 +20,11 @@ async fn a_burst_of_guesses_is_cut_short_and_bars_neither_the_owner_nor_the_offi
     // Another spelling is the same account to a directory, so it shares the count.
     let answers = join_all((0..60).map(|number| attempt(office, ["user56", "USER56"][number % 2], "wrong"))).await;
     let (checked, turned_away): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer.status == 401);
-    assert!((10..=20).contains(&checked.len()), "{} were checked", checked.len());
+    // This is one replica of two, so it allows half of what the cluster does.
+    assert!((5..=12).contains(&checked.len()), "{} were checked", checked.len());
     for answer in turned_away {
         assert_eq!(answer.expect(429)["error"], "slow_down");
-        assert!((1..=11).contains(&answer.header("retry-after").parse::<u32>().unwrap()));
+        assert!((1..=21).contains(&answer.header("retry-after").parse::<u32>().unwrap()));
     }
     assert!(cluster.audit_of("user56").iter().any(|line| line["reason"] == "throttled" && line["source"] == office));
 

@@ -1,13 +1,13 @@
 //! From 10,000 tokens to 100,000, of 10,000 users.
 
 use crate::harness::*;
+use crate::load::Pace;
 use crate::load::{each, median};
 use crate::stack::{Stack, USERS};
 use portcullis_pki::token::sha256_hex;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
-const RECORDS: &str = "/apis/store.portcullis.dev/v1/records";
 const ALL_USERS: usize = 10_000;
 
 /// Writes copies of real records straight into the cluster, which is quicker than logging in.
@@ -81,7 +81,7 @@ pub async fn measure(cluster: &Cluster) {
         let mut empty = Vec::new();
         for _ in 0..crate::ROUNDS {
             empty.push(stack.empty_requests(cluster).await);
-            reviews.push(stack.reviews(&tokens).await);
+            reviews.push(stack.reviews(&tokens, Pace::Saturated).await);
             logins.push(stack.logins().await);
         }
         println!("{size} tokens: login  {}\n{size} tokens: review {}", median(logins), median(reviews));

@@ -8,6 +8,8 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 pub const WORKERS: usize = 16;
+const SLOW_WORKERS: usize = 8;
+const SLOW_PAUSE: Duration = Duration::from_millis(1);
 const LENGTH: Duration = Duration::from_secs(6);
 
 pub type Processes = BTreeMap<String, u64>;
@@ -38,21 +40,43 @@ pub fn median(mut runs: Vec<Run>) -> Run {
 
 /// Does `work(0)`, `work(1)` and so on, for as long as `goes_on`. Returns how many.
 pub async fn each(goes_on: impl Fn(usize) -> bool, work: impl AsyncFn(usize)) -> usize {
+    each_with(WORKERS, goes_on, work).await
+}
+
+async fn each_with(workers: usize, goes_on: impl Fn(usize) -> bool, work: impl AsyncFn(usize)) -> usize {
     let next = Cell::new(0);
     let worker = async |_| {
         while goes_on(next.get()) {
             work(next.replace(next.get() + 1)).await;
         }
     };
-    join_all((0..WORKERS).map(worker)).await;
+    join_all((0..workers).map(worker)).await;
     next.get()
 }
 
+#[derive(Clone, Copy)]
+pub enum Pace {
+    Saturated,
+    /// Each request finds the server idle, and so pays for waking it.
+    Slow,
+}
+
 /// Background work is counted too.
-pub async fn sustain(processes: &Processes, work: impl AsyncFn(usize)) -> Run {
+pub async fn sustain(processes: &Processes, pace: Pace, work: impl AsyncFn(usize)) -> Run {
     each(|number| number < 2 * WORKERS, &work).await;
-    let (before, started): (Vec<_>, _) = (processes.values().map(|&pid| cpu_ms(pid)).collect(), Instant::now());
-    let count = each(|_| started.elapsed() < LENGTH, &work).await as f64;
+    let before: Vec<_> = processes.values().map(|&pid| cpu_ms(pid)).collect();
+    let started = Instant::now();
+    let goes_on = |_| started.elapsed() < LENGTH;
+    let count = match pace {
+        Pace::Saturated => each(goes_on, &work).await,
+        Pace::Slow => {
+            let work_and_pause = async |number| {
+                work(number).await;
+                tokio::time::sleep(SLOW_PAUSE).await;
+            };
+            each_with(SLOW_WORKERS, goes_on, work_and_pause).await
+        }
+    } as f64;
     let spent =
         processes.iter().zip(before).map(|((name, &pid), before)| (name.clone(), (cpu_ms(pid) - before) / count));
     Run { per_second: count / started.elapsed().as_secs_f64(), cpu_ms: spent.collect() }

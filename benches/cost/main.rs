@@ -5,17 +5,22 @@
 
 mod chart;
 mod gateway;
+mod groups;
 mod growth;
 #[path = "../../e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
 mod load;
 mod overload;
+mod packing;
 mod stack;
+mod write;
 
 use harness::*;
+use load::Pace;
 use load::median;
 use stack::{Stack, USERS};
+use write::Writer;
 
 const ROUNDS: usize = 3;
 
@@ -33,6 +38,14 @@ async fn main() {
     }
     if wants("overload") {
         overload::measure(&start(1)).await;
+    }
+    if wants("groups") {
+        groups::measure(&start(1)).await;
+    }
+    if wants("packing") {
+        for tokens_per_record in packing::TOKENS_PER_RECORD {
+            packing::measure(&start(1), tokens_per_record).await;
+        }
     }
     if wants("growth") {
         growth::measure(&start(1)).await;
@@ -55,11 +68,20 @@ async fn compare(cluster: &Cluster) {
     for stack in [Stack::ours(cluster)].into_iter().chain(Stack::peer()) {
         stacks.push((stack.first_logins().await, stack, Vec::new(), Vec::new()));
     }
+    let writer = Writer::install(cluster).await;
     let mut empty = Vec::new();
-    for _ in 0..ROUNDS {
+    for round in 1..=ROUNDS {
+        let write = writer.writes(&stacks[0].1.processes).await;
+        println!("Round {round}: a write: {write}");
         for (tokens, stack, logins, reviews) in &mut stacks {
-            logins.push(stack.logins().await);
-            reviews.push(stack.reviews(tokens).await);
+            let login = stack.logins().await;
+            let review = stack.reviews(tokens, Pace::Saturated).await;
+            let slow_review = stack.reviews(tokens, Pace::Slow).await;
+            for (what, run) in [("login", &login), ("review", &review), ("slow review", &slow_review)] {
+                println!("Round {round}: {}: {what}: {:.3} writes, {run}", stack.name, run.total() / write.total());
+            }
+            logins.push(login);
+            reviews.push(review);
         }
         empty.push(stacks[0].1.empty_requests(cluster).await);
     }

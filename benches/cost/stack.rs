@@ -1,6 +1,7 @@
 //! One login stack, ours or the peer, driven the same way. Every answer is checked.
 
 use crate::harness::*;
+use crate::load::Pace;
 use crate::load::{Processes, Run, each, sustain};
 use portcullis_pki::token::{random_text, sha256_base64url};
 use reqwest::Client;
@@ -92,10 +93,10 @@ impl Stack {
     }
 
     pub async fn logins(&self) -> Run {
-        sustain(&self.processes, async |number| drop(self.log_in(number).await)).await
+        sustain(&self.processes, Pace::Saturated, async |number| drop(self.log_in(number).await)).await
     }
 
-    pub async fn reviews(&self, tokens: &[String]) -> Run {
+    pub async fn reviews(&self, tokens: &[String], pace: Pace) -> Run {
         let review =
             |token| json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}});
         let cases: Vec<_> = tokens
@@ -103,7 +104,7 @@ impl Stack {
             .zip(0..)
             .map(|(token, n)| (review(token).to_string(), format!(r#""username":"user{n}""#)))
             .collect();
-        sustain(&self.processes, async |number| {
+        sustain(&self.processes, pace, async |number| {
             let (body, user) = &cases[number % USERS];
             let request = self.api_server.post(&self.reviews).header("content-type", "application/json");
             let answer = request.body(body.clone()).answer().await;
@@ -114,6 +115,9 @@ impl Stack {
 
     pub async fn empty_requests(&self, cluster: &Cluster) -> Run {
         let url = &format!("{}/livez", cluster.url_of("server-0"));
-        sustain(&self.processes, async |_| assert_eq!(self.api_server.get(url).answer().await.text, "ok")).await
+        sustain(&self.processes, Pace::Saturated, async |_| {
+            assert_eq!(self.api_server.get(url).answer().await.text, "ok")
+        })
+        .await
     }
 }

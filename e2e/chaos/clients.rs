@@ -2,6 +2,7 @@
 
 use super::history::{Event, Outcome, Request};
 use super::rig::COPIES;
+use super::timeline::{Span, Timeline};
 use crate::harness::*;
 use fastrand::Rng;
 use futures::future::join_all;
@@ -9,17 +10,17 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const CLIENT: &str = "openshift-challenging-client";
+pub const CLIENT: &str = "openshift-challenging-client";
 const ACCOUNTS: usize = 100;
-const DEADLINE: Duration = Duration::from_secs(2);
+pub const DEADLINE: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(60);
 /// Each person keeps working on this many of their latest logins, and keeps trying as many that they revoked.
 const IN_USE: usize = 12;
 
-pub struct Clients {
-    began: Instant,
+pub struct Clients<'a> {
+    timeline: &'a Timeline,
     listeners: [[String; 3]; COPIES],
     person: Client,
     webhook: Client,
@@ -43,11 +44,11 @@ struct Login {
     is_in_doubt: bool,
 }
 
-impl Clients {
-    pub fn new(cluster: &Cluster) -> Self {
+impl<'a> Clients<'a> {
+    pub fn new(cluster: &Cluster, timeline: &'a Timeline) -> Self {
         let listeners = |replica| ["issuer", "api", "gateway"].map(|kind| cluster.listener(replica, kind));
         Self {
-            began: Instant::now(),
+            timeline,
             listeners: std::array::from_fn(listeners),
             person: cluster.anonymous(),
             webhook: cluster.client_in("webhookKubeconfig").0,
@@ -97,11 +98,10 @@ impl Clients {
 
     /// Records one request, and returns its answer if that was a yes.
     async fn ask(&self, subject: usize, request: Request, http: RequestBuilder) -> Option<Answer> {
-        let start = self.began.elapsed().as_secs_f64();
-        let answer = http.timeout(DEADLINE).try_answer().await;
+        let (answer, Span { start, end, clock_error }) = self.timeline.time(http.timeout(DEADLINE).try_answer()).await;
         let outcome = answer.as_ref().map_or(Outcome::Silence, |answer| outcome(&request, answer));
-        let (is_done, end) = (outcome == Outcome::Done, self.began.elapsed().as_secs_f64());
-        self.history.borrow_mut().push(Event { subject, request, outcome, start, end });
+        let is_done = outcome == Outcome::Done;
+        self.history.borrow_mut().push(Event { subject, request, outcome, start, end, clock_error });
         answer.filter(|_| is_done)
     }
 

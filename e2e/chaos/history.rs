@@ -1,9 +1,9 @@
-//! What the clients saw, and whether that was allowed.
+//! What the clients saw of logins, refreshes and revocations, and whether that was allowed.
 
 use std::collections::BTreeMap;
 
 /// Seconds for which a replica that is cut off may go on answering.
-const STALENESS_BOUND: f64 = 15.0;
+pub const STALENESS_BOUND: f64 = 15.0;
 /// A spent refresh token gives the same answer for 30 s, counted in whole seconds.
 const GRACE: std::ops::Range<f64> = 29.0..31.0;
 
@@ -39,6 +39,7 @@ pub struct Event {
     /// Seconds since the run began.
     pub start: f64,
     pub end: f64,
+    pub clock_error: f64,
 }
 
 /// One subject's events.
@@ -96,6 +97,13 @@ impl Story<'_> {
         is_fault.then_some(fault)
     }
 
+    /// One replica's clock says when the grace begins, and another's when it has ended.
+    fn grace(&self) -> std::ops::Range<f64> {
+        let refreshes = self.refreshes().map(|(_, event)| event.clock_error);
+        let error = 2.0 * refreshes.fold(0.0, f64::max);
+        GRACE.start - error..GRACE.end + error
+    }
+
     fn refreshes(&self) -> impl Iterator<Item = (u32, &Event)> {
         self.0
             .iter()
@@ -106,7 +114,8 @@ impl Story<'_> {
     fn is_reuse(&self, event: &Event) -> bool {
         let Request::Refresh(own) = event.request else { return false };
         self.refreshes().filter(|(_, other)| other.outcome == Outcome::Done).any(|(generation, other)| {
-            (generation > own && other.end < event.start) || (generation == own && other.end + GRACE.end < event.start)
+            (generation > own && other.end < event.start)
+                || (generation == own && other.end + self.grace().end < event.start)
         })
     }
 
@@ -129,10 +138,10 @@ impl Story<'_> {
         self.0.iter().any(|event| match (&event.request, &event.outcome) {
             (Request::Revoke, _) => event.start < time,
             (Request::Refresh(_), _) if self.is_reuse(event) => event.start < time,
-            (Request::Refresh(_), Outcome::Silence) => event.start + GRACE.start < time,
+            (Request::Refresh(_), Outcome::Silence) => event.start + self.grace().start < time,
             (Request::Refresh(_), _) => {
                 let may_have_spent_it =
-                    |other: &&Event| other.request == event.request && other.start + GRACE.start < event.end;
+                    |other: &&Event| other.request == event.request && other.start + self.grace().start < event.end;
                 event.start < time && self.0.iter().any(may_have_spent_it)
             }
             _ => false,
@@ -177,6 +186,7 @@ fn the_checker_names_each_kind_of_violation_and_allows_what_is_stated() {
             outcome,
             start: second.into(),
             end: f64::from(second) + 0.5,
+            clock_error: 0.0,
         };
         let history: Vec<_> = steps.into_iter().map(event).collect();
         let found = violations(&history);

@@ -1,26 +1,33 @@
-//! Logins, refreshes, reviews and revocations while replicas, API servers and etcd's members are killed, paused and
-//! cut off. `PORTCULLIS_FAULTS` and `PORTCULLIS_SEED` choose the length and the schedule.
+//! Logins, factors, grants, suspensions and the tokens of members, while replicas, API servers and etcd's members are
+//! killed, paused and cut off, and clocks jump. `PORTCULLIS_FAULTS` and `PORTCULLIS_SEED` choose the length and the schedule.
 
+mod access;
 mod clients;
 pub mod etcd;
 mod history;
 mod network;
 mod rig;
+mod timeline;
 
 use crate::harness::*;
+use access::Access;
 use clients::Clients;
 use fastrand::Rng;
 use futures::future::join_all;
 use history::{Event, Outcome, Request};
-use rig::{COPIES, Rig};
+use rig::{COPIES, Clusters, MEMBERS, Rig};
 use rustix::process::Signal;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
+use timeline::Timeline;
 
 const PEOPLE: usize = 8;
-/// Longer than a replica may answer without proof that it is current.
-const LONG_FAULT: Duration = Duration::from_secs(18);
+const LIVES_AT_ONCE: usize = 3;
+/// Longer than a member may answer on the word of a replica that has no proof that it is current.
+const LONG_FAULT: Duration = Duration::from_secs(28);
+/// Two clocks that jump this far in opposite directions still agree to within the two minutes that the manual asks for.
+const JUMP_SECONDS: i8 = 45;
 const ROUNDS_PER_LONG_FAULT: usize = 8;
 const RECOVERY_SECONDS: u64 = 2 * PATIENCE;
 
@@ -31,10 +38,12 @@ enum Fault {
     Kill(String),
     Pause(String),
     Isolate(String),
+    /// The clock jumps by this many seconds, and at the end of the round it jumps back.
+    JumpClock(String, i8),
     CompactEtcd,
 }
 
-/// Rounds of up to four faults at once. Each eleven faults have one of every kind.
+/// Rounds of up to four faults at once. Each 17 faults have one of every kind.
 fn schedule(random: &mut Rng, count: usize) -> Vec<Vec<Fault>> {
     let mut rounds: Vec<Vec<Fault>> = Vec::new();
     while rounds.iter().map(Vec::len).sum::<usize>() < count {
@@ -44,6 +53,20 @@ fn schedule(random: &mut Rng, count: usize) -> Vec<Vec<Fault>> {
             random.shuffle(&mut copies);
             let [first, second, third] = copies;
             deck.extend([Fault::Kill(first), Fault::Pause(second), Fault::Isolate(third)]);
+        }
+        let mut members = MEMBERS.map(str::to_owned);
+        random.shuffle(&mut members);
+        let [first, second] = members;
+        let jump = if random.bool() { JUMP_SECONDS } else { -JUMP_SECONDS };
+        deck.extend([
+            Fault::Kill(first.clone()),
+            Fault::Isolate(first),
+            Fault::Pause(second.clone()),
+            Fault::JumpClock(second, jump),
+        ]);
+        let replica = random.usize(..COPIES);
+        for (replica, jump) in [(replica, JUMP_SECONDS), ((replica + 1) % COPIES, -JUMP_SECONDS)] {
+            deck.push(Fault::JumpClock(format!("server-{replica}"), jump));
         }
         random.shuffle(&mut deck);
         while !deck.is_empty() {
@@ -62,6 +85,7 @@ async fn suffer(rig: &mut Rig<'_>, round: &[Fault], length: Duration) {
             Fault::Kill(name) => rig.kill(name),
             Fault::Pause(name) => rig.daemon(name).signal(Signal::STOP),
             Fault::Isolate(name) => rig.network.set_isolated(name, true),
+            Fault::JumpClock(name, seconds) => rig.set_clock_offset(name, *seconds),
             Fault::CompactEtcd => {}
         }
     }
@@ -74,6 +98,7 @@ async fn suffer(rig: &mut Rig<'_>, round: &[Fault], length: Duration) {
                 Fault::Kill(name) if is_due(name) => rig.start(name),
                 Fault::Pause(name) if is_due(name) => rig.daemon(name).signal(Signal::CONT),
                 Fault::Isolate(name) if is_due(name) => rig.network.set_isolated(name, false),
+                Fault::JumpClock(name, _) if is_due(name) => rig.set_clock_offset(name, 0),
                 Fault::CompactEtcd if is_etcds_turn => rig.etcd.compact().await,
                 _ => {}
             }
@@ -85,7 +110,7 @@ async fn suffer(rig: &mut Rig<'_>, round: &[Fault], length: Duration) {
 }
 
 /// Returns how long it took until a login worked at every replica.
-async fn recover(rig: &mut Rig<'_>, clients: &Clients) -> Duration {
+async fn recover(rig: &mut Rig<'_>, clients: &Clients<'_>) -> Duration {
     let started = Instant::now();
     let rig = RefCell::new(rig);
     let works_at = async |replica| {
@@ -106,45 +131,78 @@ fn setting(name: &str, usual: u64) -> u64 {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults() {
     let mut random = Rng::with_seed(setting("PORTCULLIS_SEED", 1));
-    let rounds = schedule(&mut random, setting("PORTCULLIS_FAULTS", 11).try_into().unwrap());
-    let cluster = rig::cluster();
-    let (mut rig, clients) = (Rig::take_over(&cluster).await, Clients::new(&cluster));
+    let rounds = schedule(&mut random, setting("PORTCULLIS_FAULTS", 17).try_into().unwrap());
+    let clusters = Clusters::start().await;
+    let (cluster, timeline, next_account) = (&clusters.hub, Timeline::new(), Cell::new(0));
+    let mut rig = Rig::take_over(&clusters).await;
+    let clients = Clients::new(cluster, &timeline);
+    let access = Access::new(&clusters, &timeline, &next_account);
+    clocks_can_be_set(&rig, cluster).await;
     recover(&mut rig, &clients).await;
 
     let (goes_on, mut recoveries) = (Cell::new(true), Vec::new());
     let people = join_all((0..PEOPLE).map(|_| clients.be_a_person(random.fork(), &goes_on)));
+    let lives = join_all((0..LIVES_AT_ONCE).map(|_| access.keep_living(random.fork(), &goes_on)));
+    let repeats = join_all((0..2).map(|_| access.keep_trying_old_access(random.fork(), &goes_on)));
     let storm = async {
         for (number, round) in rounds.iter().enumerate() {
             let is_long = number % ROUNDS_PER_LONG_FAULT == 1;
             let length = if is_long { LONG_FAULT } else { Duration::from_millis(random.u64(500..3000)) };
             tokio::time::sleep(Duration::from_millis(500)).await;
+            if round.iter().any(|fault| matches!(fault, Fault::JumpClock(..))) {
+                timeline.clock_error.set(JUMP_SECONDS.into());
+            }
             suffer(&mut rig, round, length).await;
             recoveries.push(recover(&mut rig, &clients).await);
+            timeline.clock_error.set(0.0);
             println!("{round:?} for {length:.1?}; recovered in {:.1?}", recoveries[number]);
-            let violations = history::violations(&clients.history.borrow());
-            assert!(violations.is_empty(), "{} violations, such as {}", violations.len(), violations[0]);
+            assert_no_violations(&clients, &access);
         }
         // A busy machine serves few requests in the time that the faults take, and may have missed a rare kind.
         for kind in ["codes", "refreshes", "revocations", "reviews"] {
             let is_success = |event: &Event| kind_of(&event.request) == kind && event.outcome == Outcome::Done;
             eventually(&format!("some {kind} succeed"), async || clients.history.borrow().iter().any(is_success)).await;
         }
+        let has_tried_every_rule = async || {
+            let chances = access::history::chances_to_fail(&access.history.borrow());
+            chances.values().filter(|&&count| count > 0).count() == access::history::KINDS
+        };
+        within(3 * PATIENCE, "every rule has had a chance to fail", has_tried_every_rule).await;
         goes_on.set(false);
     };
-    tokio::join!(people, storm);
+    tokio::join!(people, lives, repeats, storm);
 
-    assert_eq!(history::violations(&clients.history.borrow()), [""; 0]);
+    assert_no_violations(&clients, &access);
     rig.await_api_servers().await;
     cluster.converge();
     for replica in 0..COPIES {
         // This login is newer than every other change, so a replica that knows it knows them all.
         eventually("a login works", async || clients.all_works_at(replica).await).await;
-        holds_all_that_was_acknowledged(&cluster, replica, &clients).await;
+        holds_all_that_was_acknowledged(cluster, replica, &clients).await;
+        access.every_suspension_holds_at(replica).await;
     }
     report(&clients, rounds.iter().map(Vec::len).sum(), recoveries);
+    access::history::report(&access.history.borrow());
+    access::sabotage::break_each_rule(&Access::new(&clusters, &timeline, &next_account)).await;
 }
 
-async fn holds_all_that_was_acknowledged(cluster: &Cluster, replica: usize, clients: &Clients) {
+/// Without this, a library that had no effect would make every jump a fault that never happened.
+async fn clocks_can_be_set(rig: &Rig<'_>, cluster: &Cluster) {
+    rig.set_clock_offset("server-0", -JUMP_SECONDS);
+    let token = parameter(cluster.attempt_at(0, "user0", PASSWORD).await.location(), "access_token").unwrap();
+    let stored = cluster.get(&format!("{OAUTH_API}/oauthaccesstokens/{}", object_name(&token))).await.expect(200);
+    assert!(stored["authTime"].as_i64().unwrap() <= now().as_second() - i64::from(JUMP_SECONDS));
+    rig.set_clock_offset("server-0", 0);
+}
+
+fn assert_no_violations(clients: &Clients<'_>, access: &Access<'_>) {
+    let mut violations = history::violations(&clients.history.borrow());
+    let of_access = access::history::violations(&access.history.borrow());
+    violations.extend(of_access.iter().map(|violation| format!("{}: {}", violation.rule, violation.evidence)));
+    assert!(violations.is_empty(), "{} violations, such as {}", violations.len(), violations[0]);
+}
+
+async fn holds_all_that_was_acknowledged(cluster: &Cluster, replica: usize, clients: &Clients<'_>) {
     let list = async |path: String| -> BTreeMap<String, String> {
         let url = format!("{}{path}", cluster.listener(replica, "api"));
         let list = cluster.client_in("adminKubeconfig").0.get(url).answer().await.expect(200);
@@ -174,7 +232,7 @@ fn kind_of(request: &Request) -> &'static str {
     }
 }
 
-fn report(clients: &Clients, faults: usize, mut recoveries: Vec<Duration>) {
+fn report(clients: &Clients<'_>, faults: usize, mut recoveries: Vec<Duration>) {
     let history = clients.history.borrow();
     let mut counts: BTreeMap<(&str, String), usize> = BTreeMap::new();
     for event in history.iter() {

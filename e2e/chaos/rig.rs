@@ -1,29 +1,64 @@
-//! Three of everything. `up` installs Portcullis and keeps its balancers and operator; the rest is then run from here.
+//! A hub with three of everything, and two members with one replica each. `up` installs Portcullis and keeps its balancers
+//! and operators. The hub's other processes, and the members' replicas, are then run from here.
 //!
-//! A replica that is isolated loses the API servers, and an API server loses etcd. Their clients still reach them,
-//! which is the case that tempts them to answer from stale data.
+//! A replica of the hub that is isolated loses the API servers, an API server loses etcd, and a member loses the hub.
+//! Their clients still reach them, which is the case that tempts them to answer from stale data.
 
 use super::etcd::{Etcd, QUOTA_BYTES};
 use super::network::Network;
+use crate::clusters::ci_services::CiService;
+use crate::clusters::workloads::{rule, set_rules};
 use crate::harness::*;
+use crate::providers::peer::CA;
+use crate::providers::stand_in::StandIn;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
 
 pub const COPIES: usize = 3;
+pub const MEMBERS: [&str; 2] = ["east", "west"];
+/// How long a member goes on without its hub.
+pub const OFFLINE_SECONDS: u8 = 10;
+/// Enough for `life`'s people in a run of 5,000 faults.
+const PEOPLE: usize = 10_000;
 
 pub struct Rig<'a> {
     cluster: &'a Cluster,
     pub network: Network,
     pub etcd: Etcd,
-    commands: BTreeMap<String, Vec<String>>,
+    /// Each process's folder and command.
+    commands: BTreeMap<String, (PathBuf, Vec<String>)>,
     running: BTreeMap<String, Daemon>,
     starts: usize,
 }
 
-pub fn cluster() -> Cluster {
-    let later = ["apiserver-1", "apiserver-2", "server-1", "server-2"].map(|name| format!("--without={name}"));
-    let flags: Vec<&str> = later.iter().map(String::as_str).chain(["--apiservers=3", "--replicas=3"]).collect();
-    Cluster::with_accounts("chaos", &flags)
+pub struct Clusters {
+    pub hub: Cluster,
+    pub members: [Cluster; 2],
+    ci_service: StandIn<CiService>,
+}
+
+impl Clusters {
+    pub async fn start() -> Self {
+        let (dir, line) = (scratch("chaos"), htpasswd_line("-B -C 4", "NAME"));
+        let names =
+            (0..100).map(|number| format!("user{number}")).chain((0..PEOPLE).map(|number| format!("person{number}")));
+        std::fs::write(dir.join("accounts"), names.map(|name| line.replacen("NAME", &name, 1)).collect::<String>())
+            .unwrap();
+        let accounts = format!("--htpasswd={}", dir.join("accounts").display());
+        let later = ["apiserver-1", "apiserver-2", "server-1", "server-2"].map(|name| format!("--without={name}"));
+        let flags: Vec<&str> =
+            later.iter().map(String::as_str).chain(["--apiservers=3", "--replicas=3", &accounts]).collect();
+        let hub = Cluster::start(&dir, &flags);
+        let ci_service = StandIn::start(CiService::new()).await;
+        set_rules(&hub, &CA.certificate, json!([rule(&ci_service.url, json!({"project_id": "507"}))])).await;
+        Self { hub, members: MEMBERS.map(|name| Cluster::with_accounts(&format!("chaos-{name}"), &[])), ci_service }
+    }
+
+    pub fn id_token(&self) -> String {
+        self.ci_service.service().gitlab_token(&self.ci_service.url, self.hub.text("issuer"))
+    }
 }
 
 fn with_flags(command: &[String], flags: &[(&str, &str)]) -> Vec<String> {
@@ -36,7 +71,7 @@ fn address(url: &str) -> &str {
 }
 
 impl<'a> Rig<'a> {
-    pub async fn take_over(cluster: &'a Cluster) -> Self {
+    pub async fn take_over(Clusters { hub: cluster, members: linked, .. }: &'a Clusters) -> Self {
         let names = ["server-0", "apiserver-0", "etcd"];
         let [replica, api_server, etcd] = names.map(|name| cluster.command_of(name));
         names.iter().for_each(|name| drop(cluster.local("kill", name).ok()));
@@ -47,6 +82,10 @@ impl<'a> Rig<'a> {
         rig.add_api_servers(&api_server).await;
         rig.add_replicas(&replica).await;
         rig.await_api_servers().await;
+        cluster.converge();
+        for (name, member) in MEMBERS.into_iter().zip(linked) {
+            rig.add_member(name, member).await;
+        }
         rig
     }
 
@@ -111,18 +150,58 @@ impl<'a> Rig<'a> {
                 ("api-listen", address(&api)),
                 ("gateway-listen", address(&gateway)),
             ];
-            self.add(&name, with_flags(original, &flags));
+            self.add(&name, self.with_own_clock(&name, with_flags(original, &flags)));
         }
     }
 
+    /// The link is then edited to lead through a relay.
+    async fn add_member(&mut self, name: &str, member: &Cluster) {
+        let invited: Value = self.cluster.portcullis(&format!("cluster invite {name} -o json")).ok().parse().unwrap();
+        let invitation = invited["invitation"].as_str().unwrap();
+        member.portcullis(&format!("cluster join {invitation} --offline-for {OFFLINE_SECONDS}s")).ok();
+        let command = member.command_of("server-0");
+        member.local("kill", "server-0").ok();
+
+        let records = member.get(RECORDS).await.expect(200);
+        let link = records["items"].as_array().unwrap().iter().find(|record| record["holds"] == "HubLink").unwrap();
+        let hub = self.cluster.text("issuer");
+        let data = link["data"].as_str().unwrap().replace(hub, &self.network.relay(hub, &[name]).await);
+        let path = format!("{RECORDS}/{}", link["metadata"]["name"].as_str().unwrap());
+        member.patch(&path, &json!({"data": data})).await.expect(200);
+        self.commands.insert(name.to_owned(), (member.dir.clone(), self.with_own_clock(name, command)));
+        self.start(name);
+    }
+
+    /// libfaketime adds the offset in a file to the time of day, and leaves the monotonic clock alone.
+    fn with_own_clock(&self, name: &str, command: Vec<String>) -> Vec<String> {
+        self.set_clock_offset(name, 0);
+        let files = run(Command::new("dpkg").args(["--listfiles", "libfaketime"]), "").ok();
+        let library = files.lines().find(|file| file.ends_with("/libfaketimeMT.so.1")).unwrap();
+        let environment = [
+            "env".to_owned(),
+            format!("LD_PRELOAD={library}"),
+            format!("FAKETIME_TIMESTAMP_FILE={}", self.cluster.dir.join(format!("{name}.clock")).display()),
+            "FAKETIME_NO_CACHE=1".to_owned(),
+            "FAKETIME_DONT_FAKE_MONOTONIC=1".to_owned(),
+        ];
+        [environment.into(), command].concat()
+    }
+
+    pub fn set_clock_offset(&self, name: &str, seconds: i8) {
+        let [new, file] = ["new-clock", "clock"].map(|suffix| self.cluster.dir.join(format!("{name}.{suffix}")));
+        std::fs::write(&new, format!("{seconds:+}\n")).unwrap();
+        std::fs::rename(new, file).unwrap();
+    }
+
     fn add(&mut self, name: &str, command: Vec<String>) {
-        self.commands.insert(name.to_owned(), command);
+        self.commands.insert(name.to_owned(), (self.cluster.dir.clone(), command));
         self.start(name);
     }
 
     pub fn start(&mut self, name: &str) {
         self.starts += 1;
-        let daemon = Daemon::start(&self.cluster.dir, &format!("logs/{name}.{}", self.starts), &self.commands[name]);
+        let (dir, command) = &self.commands[name];
+        let daemon = Daemon::start(dir, &format!("logs/{name}.{}", self.starts), command);
         self.running.insert(name.to_owned(), daemon);
     }
 

@@ -1,10 +1,10 @@
 //! A hub and two members, on three real control planes, with the people, scripts and jobs that use them.
 
 mod child_tokens;
-mod ci_services;
+pub mod ci_services;
 mod links;
 mod people;
-mod workloads;
+pub mod workloads;
 
 use crate::harness::*;
 use serde_json::Value;

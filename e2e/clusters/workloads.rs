@@ -10,14 +10,14 @@ use std::fs;
 
 const DEPLOY: &str = "kubectl create configmap deployed -n shop && kubectl delete configmap deployed -n shop";
 
-async fn set_rules(cluster: &Cluster, authority: &str, rules: Value) {
+pub async fn set_rules(cluster: &Cluster, authority: &str, rules: Value) {
     let data = json!({"ca.crt": authority});
     let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "ci-ca"}, "data": data});
     cluster.admin_shell().pipe(&config_map.to_string(), "kubectl apply -n openshift-config -f -").ok();
     cluster.patch(INSTALLATION, &json!({"spec": {"workloadIdentities": rules}})).await.expect(200);
 }
 
-fn rule(issuer: &str, claims: Value) -> Value {
+pub fn rule(issuer: &str, claims: Value) -> Value {
     json!({"name": "deploy", "issuer": issuer, "ca": {"name": "ci-ca"}, "match": claims, "groups": ["developers"]})
 }
 

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 use url::Url;
 
+pub const RECORDS: &str = "/apis/store.portcullis.dev/v1/records";
 pub const USER_API: &str = "/apis/user.openshift.io/v1";
 pub const OAUTH_API: &str = "/apis/oauth.openshift.io/v1";
 

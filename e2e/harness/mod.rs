@@ -15,7 +15,7 @@ pub use browser::Browser;
 pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, programs, scratch, shared};
 #[allow(unused_imports, reason = "a benchmark uses it")]
 pub use http::client_from;
-pub use http::{Answer, OAUTH_API, Send, USER_API, await_ready, is_ready, object_name, parameter};
+pub use http::{Answer, OAUTH_API, RECORDS, Send, USER_API, await_ready, is_ready, object_name, parameter};
 pub use issuer::access_token;
 pub use jar::Jar;
 pub use machine::{free_port, in_repository, lasting_port};

@@ -12,12 +12,12 @@ use crate::node::Node;
 const OPERATOR_NAMESPACE: &str = "-n openshift-authentication-operator";
 
 /// The indented blocks of what `install` prints, which are its commands and flags.
-fn blocks(printed: &str) -> Vec<Vec<&str>> {
+pub fn blocks(printed: &str) -> Vec<Vec<&str>> {
     let indented = printed.split("\n\n").filter(|block| block.starts_with("  "));
     indented.map(|block| block.lines().map(str::trim).collect()).collect()
 }
 
-fn purge(admin: &Shell) {
+pub fn purge(admin: &Shell) {
     let namespaces =
         "openshift-config openshift-config-managed openshift-authentication openshift-authentication-operator";
     admin

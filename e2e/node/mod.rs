@@ -39,9 +39,13 @@ impl Node {
 
     /// Builds an image of Portcullis with these `NAME=VALUE` variables, and loads it onto the node.
     pub fn add_image(&mut self, version: &str, variables: &[&str]) {
+        self.add_image_of(PORTCULLIS, version, variables);
+    }
+
+    pub fn add_image_of(&mut self, binary: &str, version: &str, variables: &[&str]) {
         let image = self.image(version);
         self.images.push(image.clone());
-        run(script("deploy/image.sh").args([PORTCULLIS, &image]).args(variables), "").ok();
+        run(script("deploy/image.sh").args([binary, &image]).args(variables), "").ok();
         self.act("load", &[&image]);
     }
 

@@ -10,7 +10,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-const RECORDS: &str = "/apis/store.portcullis.dev/v1/records";
 const SECRET: &str = "client-s3cret";
 const OAUTH: &str = "/apis/config.openshift.io/v1/oauths/cluster";
 

@@ -21,6 +21,7 @@ fn main() -> Result<()> {
         "test" => tests::run_selected(&arguments),
         "test-all" => tests::run_all(),
         "test-pods" => tests::run_in_pods(&arguments),
+        "test-upgrade" => tests::run_upgrade(),
         "bench" => run(programs::cargo_with_programs()?.args(["bench", "--locked"]).args(arguments)),
         "deny" => check_dependencies(),
         "layers" => layers::check(),
@@ -29,7 +30,7 @@ fn main() -> Result<()> {
         "manifests" if let [dist, repository] = arguments.as_slice() => manifests::write(Path::new(dist), repository),
         _ => bail!(
             "usage: cargo xtask test|test-pods|bench [ARGUMENTS FOR cargo], cargo xtask dist [BINARY], \
-             cargo xtask manifests DIST REPOSITORY_URL, or cargo xtask test-all|deny|layers|other-systems"
+             cargo xtask manifests DIST REPOSITORY_URL, or cargo xtask test-all|test-upgrade|deny|layers|other-systems"
         ),
     }
 }

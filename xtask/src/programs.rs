@@ -11,6 +11,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("/usr/lib/apache2/modules/mod_auth_openidc.so", "libapache2-mod-auth-openidc"),
     ("/usr/lib/python3/dist-packages/oauth2_provider/__init__.py", "python3-django-oauth-toolkit"),
     ("/usr/lib/cni/ptp", "containernetworking-plugins"),
+    ("/usr/share/doc/libfaketime/copyright", "libfaketime"),
     ("/usr/share/doc/samba-dsdb-modules/copyright", "samba-dsdb-modules"),
     ("/usr/share/samba/setup/provision.ldif", "samba-ad-provision"),
     ("apache2", "apache2-bin"),

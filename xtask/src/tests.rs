@@ -1,6 +1,6 @@
 //! Runs the tests.
 
-use crate::command::{cargo, root, run};
+use crate::command::{cargo, root, run, target};
 use crate::programs::{cargo_with_programs, install_during};
 use anyhow::{Context, Result, ensure};
 use std::io::Write;
@@ -15,14 +15,18 @@ const OUTSIDE_INPUTS: [(&str, &str); 2] =
 
 const POD_TESTS: &str = "installed::";
 const HOSTED_POD_TESTS: &str = "hosted::installed::";
+const UPGRADE_TESTS: &str = "from_first_release::";
+/// The commit of release 0.1.0.
+const FIRST_RELEASE: &str = "86d4387";
 /// The tests with this in their path run OpenShift's own programs, from the folder that the variable names.
 const OPENSHIFT_TESTS: &str = "with_openshift_programs::";
 const OPENSHIFT_PROGRAMS: &str = "PORTCULLIS_OPENSHIFT_PROGRAMS";
 
 /// These modules of `e2e` do not use the shared cluster, and the slowest come first. Each runs in a process of its own,
 /// because a cluster that tests share lasts as long as their process, and uses CPU even while it is idle.
-const SEPARATE_MODULES: [&str; 18] = [
+const SEPARATE_MODULES: [&str; 19] = [
     "providers::",
+    "chaos::",
     "clusters::",
     "console_flows::",
     "install::",
@@ -35,9 +39,9 @@ const SEPARATE_MODULES: [&str; 18] = [
     "people_commands::",
     "plain_cluster::",
     "impersonation::",
-    "chaos::",
     "kubectl_login::renewal::",
     "transfer::",
+    "load::",
     "configuration::",
     "cost::",
 ];
@@ -68,6 +72,25 @@ pub fn run_selected(arguments: &[String]) -> Result<()> {
 
 pub fn run_in_pods(arguments: &[String]) -> Result<()> {
     run(in_pods(&[POD_TESTS, "--test-threads=1"])?.args(arguments))
+}
+
+/// Builds the first release from this repository's history, and upgrades a cluster from it.
+pub fn run_upgrade() -> Result<()> {
+    let folder = target().join("first-release");
+    std::fs::create_dir_all(&folder)?;
+    run(Command::new("git")
+        .current_dir(root())
+        .args(["archive", FIRST_RELEASE, "--output"])
+        .arg(folder.join("source.tar")))?;
+    run(Command::new("tar").current_dir(&folder).args(["--extract", "--file", "source.tar"]))?;
+    let mut build = cargo();
+    run(build.current_dir(&folder).env_remove("RUSTC_WORKSPACE_WRAPPER").args([
+        "build",
+        "--locked",
+        "--target-dir",
+        "target",
+    ]))?;
+    run(in_pods(&[UPGRADE_TESTS])?.env("PORTCULLIS_FIRST_RELEASE", folder.join("target/debug/portcullis")))
 }
 
 /// This is quicker than the other two in turn, because the tests in pods mostly wait.
@@ -135,7 +158,7 @@ fn end_to_end(filter: &[&str]) -> Result<Command> {
 
 /// The tests that need outside inputs are run if those are there, and are otherwise reported as ignored.
 fn selection() -> &'static [&'static str] {
-    if has_outside_inputs() { &["--include-ignored", "--skip", POD_TESTS] } else { &[] }
+    if has_outside_inputs() { &["--include-ignored", "--skip", POD_TESTS, "--skip", UPGRADE_TESTS] } else { &[] }
 }
 
 fn has_outside_inputs() -> bool {

@@ -18,6 +18,11 @@ pub async fn bundle_unless_damaged(client: &kube::Client) -> Result<Option<Bundl
     Ok(bundle_secret(client).await?.and_then(|secret| unpack(&secret).ok()))
 }
 
+/// Whether a replica of release 0.1.0 may still be running.
+pub async fn has_old_replicas(client: &kube::Client) -> Result<bool> {
+    Ok(bundle_unless_damaged(client).await?.is_some_and(|bundle| bundle.has_old_replicas()))
+}
+
 /// Returns the password file with which `provider` runs, if that is an HTPasswd provider in the bundle.
 pub fn password_file<'a>(bundle: &'a Bundle, provider: &str) -> Option<&'a portcullis_api::Secret> {
     match &bundle.providers.iter().find(|published| published.name == provider)?.settings {

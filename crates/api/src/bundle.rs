@@ -18,7 +18,13 @@ pub const POINTER_KEY: &str = "name";
 pub const DATA_KEY: &str = "bundle.json.gz";
 /// The label on a bundle's Secret.
 pub const LABEL: &str = "portcullis.dev/bundle";
-pub const FORMAT: u32 = 1;
+/// The two formats have the same fields. Replicas of release 0.1.0 read only the first, and know nothing of factors or
+/// suspensions. So the operator publishes the second once they have all gone, and none of them can then start again.
+pub const FIRST_FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+/// The answer to whatever a replica of release 0.1.0 would not enforce.
+pub const HELD_BACK: &str =
+    "this is held back until every replica has been upgraded; `portcullis wait` says which one is not";
 /// The most that a Secret can hold.
 pub const MAX_PACKED_BYTES: usize = 1024 * 1024;
 const MAX_UNPACKED_BYTES: u64 = 32 * 1024 * 1024;
@@ -145,6 +151,11 @@ impl Bundle {
         self.configured.as_ref().unwrap_or(&self.installation)
     }
 
+    /// Whether a replica of release 0.1.0 may still be running.
+    pub fn has_old_replicas(&self) -> bool {
+        self.format == FIRST_FORMAT
+    }
+
     /// Whether the login settings in force are from `OAuth/cluster`. A bundle of release 0.1.0 has no copy of either object.
     pub fn is_from_oauth(&self) -> bool {
         self.oauth.is_some() || (self.login_settings.is_none() && !self.providers.is_empty())
@@ -176,8 +187,8 @@ impl Bundle {
         // The parser's own message is dropped, because it could quote a secret.
         let bundle: Self = serde_json::from_slice(&json).map_err(|_| io::Error::other("it is not a valid bundle"))?;
         match bundle.format {
-            FORMAT => Ok(bundle),
-            other => Err(io::Error::other(format!("it has format {other}, and this release reads {FORMAT}"))),
+            FIRST_FORMAT | FORMAT => Ok(bundle),
+            other => Err(io::Error::other(format!("it has format {other}, and this release reads up to {FORMAT}"))),
         }
     }
 }
@@ -216,7 +227,7 @@ mod tests {
         let bundle = Bundle { format: FORMAT, sealing_key: "key".into(), ..Bundle::default() };
         assert_eq!(Bundle::unpack(&bundle.pack().unwrap()).unwrap(), bundle);
         let later = Bundle { format: FORMAT + 1, ..bundle };
-        assert!(Bundle::unpack(&later.pack().unwrap()).unwrap_err().to_string().contains("format 2"));
+        assert!(Bundle::unpack(&later.pack().unwrap()).unwrap_err().to_string().contains("format 3"));
         assert!(Bundle::unpack(b"not gzip").is_err());
     }
 }

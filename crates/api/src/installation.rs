@@ -6,6 +6,7 @@ use crate::config::NameReference;
 use crate::defaults::is_default;
 use crate::meta::Condition;
 use crate::names;
+use crate::network::ProxyProtocol;
 use crate::provider_options::ProviderOptions;
 use crate::workload_identity::WorkloadIdentity;
 use jiff::Timestamp;
@@ -74,6 +75,8 @@ pub struct PortcullisSpec {
     pub workload_identities: Vec<WorkloadIdentity>,
     #[serde(skip_serializing_if = "is_default")]
     pub audit: Audit,
+    #[serde(skip_serializing_if = "is_default")]
+    pub proxy_protocol: ProxyProtocol,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -193,6 +196,11 @@ impl PortcullisSpec {
         self.deployment.as_ref().filter(|_| self.replicas.is_empty())
     }
 
+    /// How many replicas there are meant to be. It is at least 1.
+    pub fn replica_count(&self) -> usize {
+        self.workload().map_or(self.replicas.len(), |workload| workload.replicas.into()).max(1)
+    }
+
     /// Returns how the operator exposes the issuer and the gateway. It is `None` on OpenShift, and if the admin runs
     /// the replicas.
     pub fn exposure(&self) -> Option<Exposure> {
@@ -227,6 +235,7 @@ impl PortcullisSpec {
         }
         self.mfa.check()?;
         self.access.check()?;
+        self.proxy_protocol.check()?;
         check_endpoints("spec.replicas", &mut self.replicas)?;
         check_endpoints("spec.apiServers", &mut self.api_servers)?;
         if self.serving_certificate.as_ref().is_some_and(|secret| names::dns_subdomain(&secret.name).is_err()) {

@@ -5,7 +5,7 @@ use crate::clusters::{HubLink, Member};
 use crate::history::History;
 use crate::meta::ObjectMeta;
 use crate::oauth::{OAuthAccessToken, OAuthAuthorizeToken, OAuthClient, OAuthClientAuthorization};
-use crate::private::{RecheckRound, RemovedUser, RetiredPasswords};
+use crate::private::{GroupPart, RecheckRound, RemovedUser, RetiredPasswords};
 use crate::user::{Group, Identity, User};
 use crate::user_state::UserState;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -105,7 +105,8 @@ stored_kinds!(
     AccessGrant,
     History,
     Member,
-    HubLink
+    HubLink,
+    GroupPart
 );
 
 /// The fields that a token, an authorization code and a consent share: which user granted which scopes to which client.

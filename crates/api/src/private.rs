@@ -1,7 +1,8 @@
-//! Kinds that are stored, but that the API never shows. They record why a login must be refused, or coordinate the
-//! replicas.
+//! Kinds that are stored, but that the API never shows. They record why a login must be refused, coordinate the
+//! replicas, or hold a large Group's members.
 
 use crate::defaults::is_default;
+use crate::members::Chunk;
 use crate::meta::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
@@ -57,4 +58,14 @@ pub struct RecheckRound {
     pub metadata: ObjectMeta,
     /// Seconds since the epoch.
     pub started_at: i64,
+}
+
+/// Some of the members of a Group that is too large for one record. It never changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GroupPart {
+    /// Its name is random.
+    pub metadata: ObjectMeta,
+    pub group: String,
+    pub users: Chunk,
 }

@@ -12,6 +12,8 @@ pub struct ReplicaStatus {
     pub version: String,
     /// The name of the bundle in force.
     pub bundle: String,
+    /// The newest format of bundle that the replica reads. Release 0.1.0 does not say, so for it this is 0.
+    pub bundle_format: u32,
     /// What the replica still needs before it is ready. This is empty once it is ready.
     pub waiting_for: Vec<String>,
     /// The fault of each provider that is down. It names internal hosts, so it is shown only to the operator's canary

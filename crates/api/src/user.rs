@@ -1,6 +1,7 @@
 //! The `user.openshift.io` group.
 
 use crate::defaults::is_default;
+use crate::members::Members;
 use crate::meta::{ObjectMeta, ObjectReference};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,8 @@ pub struct Group {
     pub metadata: ObjectMeta,
     /// The members' user names.
     #[serde(skip_serializing_if = "is_default")]
-    pub users: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub users: Members,
 }
 
 /// A view of the link between an Identity and a User. Writing it edits both.

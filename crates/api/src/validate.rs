@@ -32,8 +32,13 @@ impl Errors {
         }
     }
 
-    fn check_each<T>(&mut self, field: &str, items: &[T], check: impl Fn(&T) -> Check) {
-        for (position, item) in items.iter().enumerate() {
+    fn check_each<'a, T: 'a>(
+        &mut self,
+        field: &str,
+        items: impl IntoIterator<Item = &'a T>,
+        check: impl Fn(&T) -> Check,
+    ) {
+        for (position, item) in items.into_iter().enumerate() {
             if let Err(rule) = check(item) {
                 self.check(&format!("{field}[{position}]"), Err(rule));
             }
@@ -53,7 +58,7 @@ pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
         Object::Identity(identity) => check_identity(&mut errors, identity),
         Object::Group(group) => {
             errors.check("metadata.name", names::colon_free(object.name()));
-            errors.check_each("users", &group.users, |name| names::user(name));
+            errors.check_each("users", group.users.iter(), |name| names::user(name));
         }
         Object::OAuthClient(client) => check_client(&mut errors, client),
         Object::OAuthAccessToken(token) => {
@@ -83,7 +88,9 @@ pub fn object(object: &Object, old: Option<&Object>) -> Vec<FieldError> {
             errors.check("group", names::colon_free(&grant.group));
         }
         Object::Member(_) | Object::HubLink(_) => errors.check("metadata.name", clusters::check_name(object.name())),
-        Object::RecheckRound(_) | Object::History(_) => errors.check("metadata.name", names::colon_free(object.name())),
+        Object::RecheckRound(_) | Object::History(_) | Object::GroupPart(_) => {
+            errors.check("metadata.name", names::colon_free(object.name()))
+        }
     }
     if let Some(parties) = object.parties() {
         check_parties(&mut errors, parties);

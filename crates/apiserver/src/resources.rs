@@ -22,6 +22,8 @@ use portcullis_replica::{Params, Replica, Status, body};
 use std::sync::Arc;
 
 const MAX_OBJECT_BYTES: usize = 3 * 1024 * 1024;
+/// This leaves room around the 8 MiB of members that a Group may have.
+const MAX_GROUP_BYTES: usize = 10 * 1024 * 1024;
 /// Other bodies must be small, because everyone may watch and delete something, and a watch keeps its request in
 /// memory.
 const MAX_OPTIONS_BYTES: usize = 4096;
@@ -77,8 +79,14 @@ pub(crate) async fn handle(
     authz::require(&server.replica, &caller, action).await?;
 
     let view = View::negotiate(accept(&parts.headers), encoding, &query)?;
-    let carries_object = matches!(verb, Verb::Create | Verb::Update | Verb::Patch);
-    let body = body::read(body, if carries_object { MAX_OBJECT_BYTES } else { MAX_OPTIONS_BYTES }).await?;
+    let max_body_bytes = match verb {
+        Verb::Create | Verb::Update | Verb::Patch if resource.backing == Backing::Stored(Kind::Group) => {
+            MAX_GROUP_BYTES
+        }
+        Verb::Create | Verb::Update | Verb::Patch => MAX_OBJECT_BYTES,
+        _ => MAX_OPTIONS_BYTES,
+    };
+    let body = body::read(body, max_body_bytes).await?;
     let media_type = media_type(&parts.headers);
     if verb == Verb::Patch && !patch::MEDIA_TYPES.contains(&media_type.as_str()) {
         return Err(patch::unsupported());

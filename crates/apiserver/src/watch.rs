@@ -6,6 +6,7 @@ use crate::protobuf;
 use crate::query::{is_true, number};
 use crate::read::wait_for_requested_version;
 use crate::render::Encoding;
+use crate::render::View;
 use crate::request::ResourceRequest;
 use crate::selector::Selector;
 use crate::websocket::Upgrade;
@@ -161,6 +162,10 @@ impl Watch {
     fn encode(&self, event: Event) -> Value {
         let ResourceRequest { view, resource, .. } = self.request;
         match event {
+            // The garbage collector watches the metadata of every Group, and must not cost an encoding of its members.
+            Event::Object(change, object) if view == View::Metadata => {
+                json!({"type": change, "object": self.request.render(&json!({"metadata": object.meta()}))})
+            }
             Event::Object(change, object) => json!({"type": change, "object": self.request.render(&object)}),
             Event::Initial(indexed) => self.encode(Event::Object("ADDED", indexed.to_object())),
             Event::Bookmark { ends_initial_events } => {

@@ -58,10 +58,12 @@ impl Upgrade {
         let Self { connection, permit, accept, protocol } = self;
         tokio::spawn(async move {
             if let Ok(connection) = connection.await {
-                // An error means that the client has gone, or has broken the protocol. Either ends the watch.
-                send_events(TokioIo::new(connection), events, encoding).await.ok();
+                tokio::select! {
+                    // An error means that the client has gone, or has broken the protocol. Either ends the watch.
+                    _ = send_events(TokioIo::new(connection), events, encoding) => {}
+                    () = ConnectionPermit::hold(permit) => {}
+                }
             }
-            drop(permit);
         });
         let headers = [(header::CONNECTION, "Upgrade"), (header::UPGRADE, "websocket")];
         let protocol = protocol.map(|name| [(header::SEC_WEBSOCKET_PROTOCOL, name)]);

@@ -17,12 +17,13 @@ use portcullis_api::installation::Attachment;
 use portcullis_api::well_known::{CANARY_USER, CANARY_VIA};
 use portcullis_identity::InvalidToken;
 use portcullis_identity::Outage;
+use portcullis_identity::limits::{Claimant, FairShare, Place};
 use portcullis_identity::review::{PresentedToken, ScopeEnforcer, marked_token, review};
 use portcullis_pki::Trust;
+use portcullis_replica::source_address;
 use portcullis_replica::{Replica, Status};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Requests in progress need a limit of their own, because each holds a connection to an API server, and over HTTP/2
 /// one client connection can carry many.
@@ -44,8 +45,8 @@ pub struct Gateway {
     /// The routes of our two API groups, for a cluster in which another login has their APIServices.
     api_groups: Router,
     streams: Arc<OpenStreams>,
-    authenticated_requests: Arc<Semaphore>,
-    unauthenticated_requests: Arc<Semaphore>,
+    authenticated_requests: FairShare,
+    unauthenticated_requests: FairShare,
 }
 
 impl Gateway {
@@ -56,8 +57,8 @@ impl Gateway {
             api_groups: Router::new(),
             impersonation_credential: ArcSwapOption::empty(),
             streams: Arc::default(),
-            authenticated_requests: Arc::new(Semaphore::new(MAX_AUTHENTICATED_REQUESTS)),
-            unauthenticated_requests: Arc::new(Semaphore::new(MAX_UNAUTHENTICATED_REQUESTS)),
+            authenticated_requests: FairShare::new(MAX_AUTHENTICATED_REQUESTS),
+            unauthenticated_requests: FairShare::new(MAX_UNAUTHENTICATED_REQUESTS),
         })
     }
 
@@ -97,8 +98,10 @@ impl Gateway {
         let mut servers = settings.bundle.installation.api_servers.as_slice();
         let mut impersonation = None;
         let mut holder = None;
+        let mut claimant = Claimant::at(source_address(&parts.extensions));
         if let Some(token) = &token {
             let caller = review(&self.replica.core, token, enforcer).await?.map_err(unauthorized)?;
+            claimant = Claimant::user(&caller.username);
             // The operator probes each API server in turn, so its canary may choose one.
             if caller.username == CANARY_USER
                 && let Some(chosen_name) = parts.headers.get(CANARY_VIA)
@@ -120,7 +123,7 @@ impl Gateway {
             }
         }
 
-        let permit = self.acquire_permit(token.is_some())?;
+        let permit = self.acquire_permit(claimant)?;
         let revoked = || self.streams.clone().wait_for_revocation(holder.clone()).boxed();
         let kind = if holder.is_some() { RequestKind::of(&parts.method, &parts.uri) } else { RequestKind::Opaque };
         let request = Request::from_parts(parts, body);
@@ -152,12 +155,12 @@ impl Gateway {
         ))
     }
 
-    pub(crate) fn acquire_permit(&self, is_authenticated: bool) -> Result<OwnedSemaphorePermit, Status> {
-        let limit = if is_authenticated { &self.authenticated_requests } else { &self.unauthenticated_requests };
-        limit
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| Status::unavailable("the gateway has too many requests in progress"))
+    pub(crate) fn acquire_permit(&self, claimant: Claimant) -> Result<Place, Status> {
+        let requests = match claimant {
+            Claimant::User(_) => &self.authenticated_requests,
+            Claimant::Network(_) => &self.unauthenticated_requests,
+        };
+        requests.try_take(claimant).ok_or_else(proxy::too_many_requests)
     }
 }
 

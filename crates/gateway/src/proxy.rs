@@ -9,18 +9,20 @@ use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
 use axum::response::Response;
 use bytes::Bytes;
+use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::future::select;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
 use http_body::{Body as HttpBody, Frame, SizeHint};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use portcullis_api::installation::Endpoint;
+use portcullis_identity::limits::Place;
 use portcullis_replica::{ConnectionPermit, Status, body};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use tokio::sync::OwnedSemaphorePermit;
 use tower_http::timeout::TimeoutBody;
 
 /// kube-apiserver takes 3 MiB for its own resources; the rest is room for what it proxies to services.
@@ -42,7 +44,7 @@ pub(crate) struct Forwarding {
     pub kind: RequestKind,
     pub impersonation: Option<ImpersonationHeaders>,
     /// Counts the request as in progress, until its response or its upgraded connection ends.
-    pub permit: OwnedSemaphorePermit,
+    pub permit: Place,
 }
 
 /// `revoked` makes a future that completes when the request's token is revoked. The request and the response are then
@@ -78,7 +80,10 @@ pub(crate) async fn forward(
         Body::new(UntilRevoked { body, revoked: Some(revoked()), _permits: None })
     };
 
-    let mut response = upstream.send(servers, &parts, body, kind).await?;
+    let mut response = tokio::select! {
+        response = upstream.send(servers, &parts, body, kind) => response?,
+        () = permit.evicted() => return Err(too_many_requests()),
+    };
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         remove_hop_by_hop_headers(response.headers_mut());
         return Ok(until_revoked(response, permit, revoked()));
@@ -92,18 +97,24 @@ pub(crate) async fn forward(
         tokio::select! {
             outcome = copying => tracing::debug!(?outcome, "an upgraded connection ended"),
             () = revoked => {}
+            () = permit.evicted() => {}
+            () = ConnectionPermit::hold(connection_permit) => {}
         }
-        drop((connection_permit, permit));
     });
     Ok(response.map(|_| Body::empty()))
 }
 
-/// Makes the response hold `permit` until it ends, and cuts it off when `revoked` completes.
+pub(crate) fn too_many_requests() -> Status {
+    Status::unavailable("the gateway has too many requests in progress")
+}
+
+/// Makes the response hold `permit` until it ends. It is cut off when `revoked` completes, or the permit is evicted.
 pub(crate) fn until_revoked(
     mut response: http::Response<impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static>,
-    permit: OwnedSemaphorePermit,
+    permit: Place,
     revoked: BoxFuture<'static, ()>,
 ) -> Response {
+    let revoked = select(revoked, Box::pin(permit.evicted())).map(drop).boxed();
     let _permits = Some((permit, response.extensions_mut().remove::<StreamPermit>()));
     response.map(|body| Body::new(UntilRevoked { body, revoked: Some(revoked), _permits }))
 }
@@ -139,7 +150,7 @@ fn replace_origin_headers(headers: &mut HeaderMap, peer: Option<&ConnectInfo<Soc
 struct UntilRevoked<B> {
     body: B,
     /// These are released when the body is dropped.
-    _permits: Option<(OwnedSemaphorePermit, Option<StreamPermit>)>,
+    _permits: Option<(Place, Option<StreamPermit>)>,
     /// This is `None` once the token has been revoked, because a finished future must not be polled again.
     revoked: Option<BoxFuture<'static, ()>>,
 }

@@ -3,6 +3,8 @@
 use crate::context::Context;
 use crate::core::Core;
 use crate::error::Error;
+use crate::error::Limit;
+use crate::guessing::{CheckOutcome, Guesser};
 use crate::outage::Outage;
 use crate::refusal::Refusal;
 use portcullis_api::oauth::OAuthClient;
@@ -12,6 +14,9 @@ use portcullis_pki::signing::unverified_claims;
 use serde_json::Value;
 use std::ops::Deref;
 use std::sync::Arc;
+
+/// A right secret of this length never waits behind wrong ones.
+const UNGUESSABLE_SECRET_BYTES: usize = 32;
 
 /// A client that has proved who it is, or that needs no proof because it is public or is the issuer itself.
 pub struct AuthenticatedClient(Arc<OAuthClient>);
@@ -38,15 +43,35 @@ pub(crate) async fn find(core: &Core, name: &str) -> Result<Option<Arc<OAuthClie
 /// `secrets` are the possible readings of the one secret that was sent. An empty secret stands for none.
 pub async fn authenticate(context: &Context, name: &str, secrets: &[Secret]) -> Result<AuthenticatedClient, Refusal> {
     let steps = async {
-        let client = find(&context.core, name).await?.ok_or(Error::WrongClientCredentials)?;
-        for secret in secrets {
-            if accepts_secret(context, &client, secret).await? {
-                return Ok(AuthenticatedClient(client));
-            }
+        let accepted = find_accepted(context, name, secrets).await?;
+        // A stranger who shares an application's address must not be able to hold it up.
+        let is_guessable = match &accepted {
+            Some((_, secret)) => (1..UNGUESSABLE_SECRET_BYTES).contains(&secret.expose().len()),
+            None => secrets.iter().any(|secret| !secret.is_empty()),
+        };
+        if is_guessable {
+            let permit = context.core.client_secret_throttle.acquire(Guesser::new(context, name)).await;
+            let mut permit = permit.map_err(|wait| Error::RateLimited { limit: Limit::WrongClientSecrets, wait })?;
+            permit.outcome = if accepted.is_some() { CheckOutcome::Right } else { CheckOutcome::Wrong };
         }
-        Err(Error::WrongClientCredentials)
+        accepted.map(|(client, _)| AuthenticatedClient(client)).ok_or(Error::WrongClientCredentials)
     };
     context.audited(steps).await
+}
+
+/// Returns the client, and the one of `secrets` that it accepts.
+async fn find_accepted<'a>(
+    context: &Context,
+    name: &str,
+    secrets: &'a [Secret],
+) -> Result<Option<(Arc<OAuthClient>, &'a Secret)>, Outage> {
+    let Some(client) = find(&context.core, name).await? else { return Ok(None) };
+    for secret in secrets {
+        if accepts_secret(context, &client, secret).await? {
+            return Ok(Some((client, secret)));
+        }
+    }
+    Ok(None)
 }
 
 /// A service account's secret is one of its tokens for the cluster or for the issuer. It is never a public client.
@@ -60,7 +85,7 @@ async fn accepts_secret(context: &Context, client: &OAuthClient, secret: &Secret
     let issuer = context.settings.issuer();
     let is_for_issuer = claims.get("aud").and_then(Value::as_array).is_some_and(|all| all.contains(&issuer.into()));
     let audiences = if is_for_issuer { vec![issuer.to_owned()] } else { Vec::new() };
-    let user = context.core.cluster.review_token(token, &audiences).await?;
+    let user = context.core.cluster.review_token(token, &audiences, Some(context.source)).await?;
     Ok(user.is_some_and(|user| user.username == *name && user.uid == client.metadata.uid))
 }
 

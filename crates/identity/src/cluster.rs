@@ -9,6 +9,7 @@ use portcullis_api::well_known::{CHILD_TOKEN_EXTRA, OAUTH_GROUP, SCOPES_EXTRA};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, HashSet};
+use std::net::IpAddr;
 
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, Outage>>;
 
@@ -20,8 +21,13 @@ pub trait Cluster: Send + Sync {
     /// An OpenShift Route. Returns `None` also if the cluster has no such kind.
     fn route<'a>(&'a self, namespace: &'a str, name: &'a str) -> Pending<'a, Option<Value>>;
 
-    /// The user of a token that is not ours. No `audiences` means the API server's own.
-    fn review_token<'a>(&'a self, token: &'a str, audiences: &'a [String]) -> Pending<'a, Option<UserInfo>>;
+    /// The user of a token that is not ours. No `audiences` means the API server's own. `source` sent it.
+    fn review_token<'a>(
+        &'a self,
+        token: &'a str,
+        audiences: &'a [String],
+        source: Option<IpAddr>,
+    ) -> Pending<'a, Option<UserInfo>>;
 
     /// Those of `users` that a RoleBinding or a ClusterRoleBinding names.
     fn users_with_bindings<'a>(&'a self, users: &'a HashSet<&str>) -> Pending<'a, HashSet<String>>;

@@ -40,6 +40,11 @@ impl Context {
         }
     }
 
+    /// Fails at once if this replica has more logins than the cluster can store. Call it before a login begins.
+    pub fn admit_login(&self) -> Result<(), Refusal> {
+        self.core.token_queue.admit(self.source).map_err(|error| self.refuse(error))
+    }
+
     /// Writes `error` to the audit log.
     pub fn refuse(&self, error: impl Into<Error>) -> Refusal {
         self.refuse_with(error.into(), Facts { client: &self.client_id, ..Facts::default() })

@@ -5,6 +5,7 @@ use crate::cluster::Cluster;
 use crate::guessing::{CallbackLimiter, PasswordThrottle, UserCodeLimiter};
 use crate::history_buffer::HistoryBuffer;
 use crate::hub::Members;
+use crate::limits::TokenQueue;
 use crate::limits::{KeyedSemaphore, RateLimiter, RecentValues, UserRateLimiter};
 use crate::member::{HubFollower, HubTransport};
 use crate::outage::Outage;
@@ -59,6 +60,8 @@ pub struct Core {
     settings_are_newest: watch::Sender<bool>,
 
     pub(crate) password_throttle: PasswordThrottle,
+    pub(crate) client_secret_throttle: PasswordThrottle,
+    pub(crate) token_queue: TokenQueue,
     pub(crate) callback_limiter: CallbackLimiter,
     pub(crate) user_code_limiter: UserCodeLimiter,
     /// A token that the index lacks costs the cluster a read.
@@ -103,6 +106,8 @@ impl Core {
             settings: ArcSwapOption::empty(),
             settings_are_newest: watch::Sender::new(false),
             password_throttle: PasswordThrottle::default(),
+            client_secret_throttle: PasswordThrottle::default(),
+            token_queue: TokenQueue::default(),
             callback_limiter: CallbackLimiter::default(),
             user_code_limiter: UserCodeLimiter::default(),
             token_lookups: RateLimiter::new(TOKEN_LOOKUPS_PER_SECOND, TOKEN_LOOKUP_BURST),
@@ -140,6 +145,7 @@ impl Core {
 
     /// Puts the settings of the newest bundle in force. Requests in progress keep the ones that they began with.
     pub fn set_settings(&self, settings: Settings) {
+        self.store.records().allow_split_groups(!settings.bundle.has_old_replicas());
         self.settings.store(Some(Arc::new(settings)));
         self.settings_are_newest.send_replace(true);
     }

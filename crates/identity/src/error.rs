@@ -248,6 +248,8 @@ pub enum Error {
 pub enum Limit {
     #[error("too many wrong passwords have been tried")]
     WrongPasswords,
+    #[error("too many wrong client secrets have been tried")]
+    WrongClientSecrets,
     #[error("too many logins from your address have failed")]
     FailedCallbacks,
     #[error("too many wrong codes have been tried")]

@@ -2,6 +2,7 @@
 
 use crate::core::Core;
 use crate::error::Error;
+use portcullis_api::bundle::HELD_BACK;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::user::User;
 use portcullis_api::user_state::UserState;
@@ -50,6 +51,10 @@ pub(crate) async fn edit<T>(
         let mut state = before.clone();
         let outcome = change(&mut state);
         if outcome.is_ok() && state != before {
+            // An old replica reads no state, so it would let the person past whatever this one says.
+            if stored.is_none() && core.settings()?.bundle.has_old_replicas() {
+                return Err(Error::Conflict(HELD_BACK.to_owned()));
+            }
             let written =
                 if stored.is_some() { core.store.update(state).await } else { core.store.create(state).await };
             match written {

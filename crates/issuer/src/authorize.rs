@@ -45,6 +45,7 @@ pub(crate) async fn handle(request: Request) -> Response {
 }
 
 async fn authorize(request: &Request, params: &AuthorizeParams) -> Result<Response, Refusal> {
+    request.context.admit_login()?;
     let redirect = params.client_redirect(request).await?;
     let authorization = match params.authorization(request, &redirect) {
         Ok(authorization) => authorization,

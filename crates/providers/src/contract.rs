@@ -3,6 +3,7 @@
 //! To add a provider, implement [`Provider`] and at least one of [`PasswordProvider`], [`RedirectProvider`] and
 //! [`FrontProxy`]. Then build it in `remote/factory.rs`.
 
+use crate::fair_semaphore::QueueRank;
 use crate::password_file::PasswordFile;
 use futures::future::BoxFuture;
 use portcullis_api::Secret;
@@ -129,8 +130,7 @@ pub trait Provider: Send + Sync {
 pub struct Credentials<'a> {
     pub name: &'a str,
     pub password: &'a Secret,
-    /// How much this attempt looks like password guessing. When checks have to queue, the lowest value goes first.
-    pub queue_rank: u32,
+    pub queue_rank: QueueRank,
 }
 
 pub trait PasswordProvider: Send + Sync {
@@ -175,6 +175,7 @@ pub struct UpstreamLogin<'a> {
     pub nonce: &'a str,
     /// The PKCE code verifier (RFC 7636).
     pub code_verifier: &'a Secret,
+    pub queue_rank: QueueRank,
 }
 
 pub trait RedirectProvider: Send + Sync {

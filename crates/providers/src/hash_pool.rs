@@ -1,12 +1,12 @@
 //! Computes password hashes off the async threads, a limited number at a time.
 
 use crate::contract::ProviderError;
-use crate::priority_semaphore::{Permit, PrioritySemaphore};
+use crate::fair_semaphore::{FairSemaphore, Permit, QueueRank};
 
 const MAX_WAITING: usize = 512;
 
 #[derive(Clone)]
-pub struct HashPool(PrioritySemaphore);
+pub struct HashPool(FairSemaphore);
 
 /// Permission to compute one hash.
 pub(crate) struct Worker(Permit);
@@ -19,12 +19,11 @@ impl HashPool {
     }
 
     pub(crate) fn new(workers: usize, max_waiting: usize) -> Self {
-        Self(PrioritySemaphore::new(workers, max_waiting))
+        Self(FairSemaphore::new(workers, max_waiting))
     }
 
-    /// Waits for a free worker. The caller with the lowest `queue_rank` goes first. If too many are waiting, the one
-    /// with the highest fails with [`ProviderError::Busy`].
-    pub(crate) async fn worker(&self, queue_rank: u32) -> Result<Worker, ProviderError> {
+    /// Waits for a free worker. If too many are waiting, the last in the queue fails with [`ProviderError::Busy`].
+    pub(crate) async fn worker(&self, queue_rank: QueueRank) -> Result<Worker, ProviderError> {
         self.0.acquire(queue_rank).await.map(Worker).ok_or(ProviderError::Busy)
     }
 
@@ -55,10 +54,10 @@ mod tests {
     async fn an_abandoned_job_keeps_its_worker() {
         let pool = HashPool::new(1, 1);
         let (release, released) = std::sync::mpsc::channel::<()>();
-        let mut running = Box::pin(pool.worker(0).await.unwrap().run(move || released.recv()));
-        let mut queued = Box::pin(pool.worker(0));
+        let mut running = Box::pin(pool.worker(QueueRank::default()).await.unwrap().run(move || released.recv()));
+        let mut queued = Box::pin(pool.worker(QueueRank::default()));
         assert!(poll!(&mut running).is_pending() && poll!(&mut queued).is_pending());
-        assert_eq!(pool.worker(0).await.err(), Some(ProviderError::Busy));
+        assert_eq!(pool.worker(QueueRank::default()).await.err(), Some(ProviderError::Busy));
 
         drop(running);
         assert!(poll!(&mut queued).is_pending());
@@ -69,8 +68,9 @@ mod tests {
     #[tokio::test]
     async fn the_least_suspect_goes_first_and_the_most_suspect_makes_room() {
         let pool = HashPool::new(1, 3);
-        let held = pool.worker(0).await.unwrap();
-        let [mut worst, mut suspect, mut gone, mut innocent] = [9, 5, 0, 1].map(|rank| Box::pin(pool.worker(rank)));
+        let held = pool.worker(QueueRank::default()).await.unwrap();
+        let [mut worst, mut suspect, mut gone, mut innocent] =
+            [9, 5, 0, 1].map(|suspicion| Box::pin(pool.worker(QueueRank { suspicion, source: None })));
         for waiter in [&mut worst, &mut suspect, &mut gone, &mut innocent] {
             assert!(poll!(waiter).is_pending());
         }

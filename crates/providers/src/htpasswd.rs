@@ -2,6 +2,7 @@
 
 pub use crate::password_file::{HashFault, LineFault, PasswordFile, PasswordHash, bcrypt_hash};
 
+use crate::QueueRank;
 use crate::contract::{
     Account, Credentials, LocalAccounts, PasswordProvider, Pending, Provider, ProviderError, RotatedRenewal, Verdict,
 };
@@ -109,7 +110,7 @@ impl LocalAccounts for Htpasswd {
     fn hash<'a>(&'a self, password: &'a Secret) -> Pending<'a, Secret> {
         Box::pin(async move {
             let password = password.clone();
-            let hashed = self.pool.worker(0).await?.run(move || bcrypt_hash(&password)).await?;
+            let hashed = self.pool.worker(QueueRank::default()).await?.run(move || bcrypt_hash(&password)).await?;
             hashed.map_err(|_| ProviderError::Interrupted)
         })
     }

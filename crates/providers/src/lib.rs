@@ -6,10 +6,10 @@
 //! Internal to Portcullis: this crate's Rust interface may change in any release.
 
 mod contract;
+mod fair_semaphore;
 mod hash_pool;
 pub mod htpasswd;
 mod password_file;
-mod priority_semaphore;
 #[cfg(feature = "remote")]
 mod remote;
 mod text;
@@ -19,6 +19,7 @@ pub use contract::{
     PasswordProvider, Pending, Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
     WorkloadVerifier,
 };
+pub use fair_semaphore::{Backlog, FairSemaphore, Permit, QueueRank};
 pub use hash_pool::HashPool;
 #[cfg(feature = "remote")]
 pub use remote::{WorkloadKeys, provider, require_limited_audience, trust_and_proxy, validate};

@@ -2,6 +2,7 @@
 
 use crate::authorities::CertificateHolder;
 use crate::connection::Peer;
+use crate::connection::source_address;
 use crate::headers::credentials;
 use crate::replica::Replica;
 use http::request::Parts;
@@ -51,7 +52,9 @@ pub async fn identify(replica: &Replica, request: &Parts) -> Result<Option<UserI
             let enforcer = ScopeEnforcer::at_gateway(&*replica.core.settings()?);
             Ok(review(&replica.core, token, enforcer).await?.ok().map(with_authenticated_group))
         }
-        (CertificateHolder::Unknown, Some(token)) => replica.cluster.review_token(token, &[]).await,
+        (CertificateHolder::Unknown, Some(token)) => {
+            replica.cluster.review_token(token, &[], source_address(&request.extensions)).await
+        }
     }
 }
 

@@ -18,14 +18,15 @@ use portcullis_api::well_known::USER_API;
 use portcullis_api::{bundle, kinds};
 use portcullis_identity::Outage;
 use portcullis_identity::cluster::{self, Action, Cluster, Pending, RoleBinding, UserInfo};
+use portcullis_identity::limits::{FairSemaphore, QueueRank};
 use portcullis_store::bindings::Binding;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::time::Duration;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -34,6 +35,7 @@ const BINDINGS_DEADLINE: Duration = Duration::from_secs(20);
 const MAX_PAGE_BYTES: u64 = 8 * 1024 * 1024;
 /// Anyone can send a bearer token, so only this many are sent to kube-apiserver at once.
 const PARALLEL_TOKEN_REVIEWS: usize = 8;
+const MAX_WAITING_TOKEN_REVIEWS: usize = 512;
 const PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) const ACCESS_REVIEWS_PATH: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
@@ -54,7 +56,7 @@ pub struct BundleSource {
 pub struct ClusterClient {
     client: kube::Client,
     bundles: BundleSource,
-    token_reviews: Semaphore,
+    token_reviews: FairSemaphore,
 }
 
 async fn within<T>(deadline: Duration, request: impl Future<Output = kube::Result<T>>) -> Result<T, Outage> {
@@ -63,7 +65,7 @@ async fn within<T>(deadline: Duration, request: impl Future<Output = kube::Resul
 
 impl ClusterClient {
     pub fn new(client: kube::Client, bundles: BundleSource) -> Self {
-        Self { client, bundles, token_reviews: Semaphore::new(PARALLEL_TOKEN_REVIEWS) }
+        Self { client, bundles, token_reviews: FairSemaphore::new(PARALLEL_TOKEN_REVIEWS, MAX_WAITING_TOKEN_REVIEWS) }
     }
 
     pub(crate) fn kube(&self) -> &kube::Client {
@@ -143,7 +145,12 @@ impl Cluster for ClusterClient {
         Box::pin(async move { self.get(&format!("{}/{name}", kinds::ROUTE.path(namespace)), DEADLINE).await })
     }
 
-    fn review_token<'a>(&'a self, token: &'a str, audiences: &'a [String]) -> Pending<'a, Option<UserInfo>> {
+    fn review_token<'a>(
+        &'a self,
+        token: &'a str,
+        audiences: &'a [String],
+        source: Option<IpAddr>,
+    ) -> Pending<'a, Option<UserInfo>> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct TokenReviewStatus {
@@ -151,8 +158,8 @@ impl Cluster for ClusterClient {
             user: UserInfo,
         }
         Box::pin(async move {
-            let _permit =
-                timeout(PERMIT_TIMEOUT, self.token_reviews.acquire()).await.map_err(|_| Outage::TooManyRequests)?;
+            let turn = self.token_reviews.acquire(source.map(QueueRank::of).unwrap_or_default());
+            let _permit = timeout(PERMIT_TIMEOUT, turn).await.ok().flatten().ok_or(Outage::TooManyRequests)?;
             let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: Some(audiences.to_vec()) };
             let status: TokenReviewStatus = self.review("/apis/authentication.k8s.io/v1/tokenreviews", &spec).await?;
             Ok(status.authenticated.then_some(status.user))

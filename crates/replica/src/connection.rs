@@ -6,11 +6,11 @@ use axum::extract::ConnectInfo;
 use http::Extensions;
 use jiff::Timestamp;
 use portcullis_api::well_known::WEBHOOK_CALLER;
+use portcullis_identity::limits::Place;
 use rustls::pki_types::CertificateDer;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 /// The result of verifying a connection's certificate is reused for this long, unless the authorities change first.
@@ -20,9 +20,20 @@ pub fn source_address(extensions: &Extensions) -> Option<IpAddr> {
     extensions.get::<ConnectInfo<SocketAddr>>().map(|address| address.ip().to_canonical())
 }
 
-/// Counts a connection against its listener's limit. An upgraded connection must hold this until it closes.
+/// Counts a connection against its listener's limit. An upgraded connection must hold this until it closes, and must
+/// close when it is evicted.
 #[derive(Clone)]
-pub struct ConnectionPermit(pub Arc<OwnedSemaphorePermit>);
+pub struct ConnectionPermit(pub Arc<Place>);
+
+impl ConnectionPermit {
+    /// Holds the permit until the connection has to make room for someone else's. Without one, it never completes.
+    pub async fn hold(permit: Option<Self>) {
+        match permit {
+            Some(Self(place)) => place.evicted().await,
+            None => std::future::pending().await,
+        }
+    }
+}
 
 /// The client at the far end of one TLS connection.
 pub struct Peer {

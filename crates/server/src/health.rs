@@ -8,6 +8,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode, header};
+use portcullis_api::bundle;
 use portcullis_api::replica::{ReplicaStatus, STATUS_PATH, StorageFault};
 use portcullis_gateway::Gateway;
 use portcullis_identity::groups::describe_ignored_claims;
@@ -66,6 +67,7 @@ async fn status(State(health): State<Arc<Health>>, headers: HeaderMap) -> Json<R
     let storage_fault = replica.storage_fault.borrow().clone();
     let mut status = ReplicaStatus {
         version: health.version.clone(),
+        bundle_format: bundle::FORMAT,
         waiting_for: health.waiting_for(),
         // With etcd full the operator cannot write status, so `wait` and doctor ask here.
         storage_fault: storage_fault.as_ref().map(|fault| StorageFault::new(fault.kind, "")),

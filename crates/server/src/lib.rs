@@ -10,6 +10,8 @@ mod http2;
 mod hub_client;
 mod listener;
 mod metrics;
+mod proxy_protocol;
+mod rare_warning;
 mod serve;
 mod storage_probe;
 mod telemetry;

@@ -1,6 +1,8 @@
 //! Accepts TLS connections and serves them within stated limits. docs/limits.md lists the figures.
 
 use crate::http2;
+use crate::proxy_protocol;
+use crate::rare_warning::RareWarning;
 use crate::timeouts::{LINGER, SILENCE, WRITE_STALL};
 use axum::Router;
 use axum::extract::ConnectInfo;
@@ -8,17 +10,17 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use portcullis_identity::limits::{Claimant, FairShare, Place};
 use portcullis_pki::tls::ListenerKind;
 use portcullis_replica::{ConnectionPermit, Peer, Replica};
+use proxy_header::io::ProxiedStream;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
 use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::{TlsAcceptor, rustls};
 use tokio_util::sync::CancellationToken;
@@ -27,13 +29,14 @@ use tower::ServiceExt;
 
 const BACKLOG: u32 = 4096;
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
-const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
-type Stream = TokioIo<tokio_rustls::server::TlsStream<Pin<Box<TimeoutStream<TcpStream>>>>>;
+type Stream = TokioIo<tokio_rustls::server::TlsStream<Pin<Box<TimeoutStream<ProxiedStream<TcpStream>>>>>>;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
     connections: usize,
+    /// Whether a load balancer may be in front of the listener. kube-apiserver and the kubelet connect directly.
+    is_public: bool,
     header_bytes: u32,
     /// This applies to HTTP/1.1 alone.
     header_count: usize,
@@ -41,10 +44,10 @@ pub struct Limits {
 
 impl Limits {
     /// Browsers bring the cookies of every application in the issuer's parent domain.
-    pub const ISSUER: Self = Self { connections: 4096, header_bytes: 128 * 1024, header_count: 256 };
+    pub const ISSUER: Self = Self { connections: 4096, is_public: true, header_bytes: 128 * 1024, header_count: 256 };
     /// kube-apiserver sends one header for each of a user's groups.
-    pub const API: Self = Self { connections: 4096, header_bytes: 256 * 1024, header_count: 4096 };
-    pub const GATEWAY: Self = Self { connections: 16384, header_bytes: 64 * 1024, header_count: 256 };
+    pub const API: Self = Self { connections: 4096, is_public: false, header_bytes: 256 * 1024, header_count: 4096 };
+    pub const GATEWAY: Self = Self { connections: 16384, is_public: true, header_bytes: 64 * 1024, header_count: 256 };
 }
 
 #[derive(Clone)]
@@ -70,14 +73,15 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 
 impl Listener {
     pub async fn accept(self, socket: TcpListener, connections: TaskTracker) {
-        let permits = Arc::new(Semaphore::new(self.limits.connections));
+        let places = FairShare::new(self.limits.connections);
         while let Some(accepted) = self.stop.run_until_cancelled(socket.accept()).await {
-            match (accepted, permits.clone().try_acquire_owned()) {
-                (Ok((stream, address)), Ok(permit)) => {
-                    connections.spawn(self.clone().serve(stream, address, ConnectionPermit(Arc::new(permit))));
+            match accepted {
+                Ok((stream, peer)) => {
+                    if let Some(place) = take_place(&places, peer) {
+                        connections.spawn(self.clone().serve_until_evicted(stream, peer, place, places.clone()));
+                    }
                 }
-                (Ok(_), Err(_)) => tracing::debug!("closing a connection beyond the limit"),
-                (Err(error), _) => {
+                Err(error) => {
                     tracing::warn!(%error, "a connection could not be accepted");
                     tokio::time::sleep(PAUSE_AFTER_ACCEPT_ERROR).await;
                 }
@@ -85,7 +89,33 @@ impl Listener {
         }
     }
 
-    async fn serve(self, stream: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
+    /// A balancer's connection counts as the balancer's own until its header has said whose it is.
+    async fn serve_until_evicted(
+        self,
+        stream: TcpStream,
+        peer: SocketAddr,
+        mut place: Place,
+        places: FairShare,
+    ) -> Option<()> {
+        stream.set_nodelay(true).ok()?;
+        let (stream, client) = if self.expects_proxy_header(peer)? {
+            let (stream, client) = unless_evicted(place.evicted(), proxy_protocol::read_header(stream, peer)).await??;
+            drop(place);
+            place = take_place(&places, client)?;
+            (stream, client)
+        } else {
+            (ProxiedStream::unproxied(stream), peer)
+        };
+        unless_evicted(place.evicted(), self.serve(stream, client, ConnectionPermit(Arc::new(place)))).await
+    }
+
+    /// Returns `None` if there is no bundle yet.
+    fn expects_proxy_header(&self, peer: SocketAddr) -> Option<bool> {
+        let settings = self.replica.core.settings().ok()?;
+        Some(self.limits.is_public && settings.bundle.newest_spec().proxy_protocol.is_expected_from(peer.ip()))
+    }
+
+    async fn serve(self, stream: ProxiedStream<TcpStream>, address: SocketAddr, permit: ConnectionPermit) {
         let Some(stream) = Box::pin(self.handshake(stream, address)).await else { return };
         let (_, session) = stream.inner().get_ref();
         let is_http2 = session.alpn_protocol() == Some(b"h2");
@@ -117,13 +147,28 @@ impl Listener {
     }
 
     /// Returns `None` if the TLS handshake fails, or if there is no bundle yet and so no certificate.
-    async fn handshake(&self, stream: TcpStream, address: SocketAddr) -> Option<Stream> {
+    async fn handshake(&self, stream: ProxiedStream<TcpStream>, address: SocketAddr) -> Option<Stream> {
         let acceptor = TlsAcceptor::from(self.replica.certificates().ok()?.tls(self.kind));
-        stream.set_nodelay(true).ok()?;
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(WRITE_STALL));
         let handshake = tokio::time::timeout(SILENCE, acceptor.accept(Box::pin(stream))).await.ok()?;
         handshake.inspect_err(|error| warn_of_unusable_certificate(error, address)).ok().map(TokioIo::new)
+    }
+}
+
+fn take_place(places: &FairShare, client: SocketAddr) -> Option<Place> {
+    let place = places.try_take(Claimant::at(Some(client.ip())));
+    if place.is_none() {
+        tracing::debug!(%client, "closing a connection beyond the limit");
+    }
+    place
+}
+
+async fn unless_evicted<T>(evicted: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        result = work => Some(result),
+        () = evicted => None,
     }
 }
 
@@ -141,13 +186,11 @@ async fn close_gently(stream: &mut Stream) {
 /// Go accepts some client certificates that rustls does not, and an authenticating proxy with one would otherwise fail
 /// without a trace. Anyone can cause this, so it goes to the log and not to status, and only once a minute.
 fn warn_of_unusable_certificate(error: &io::Error, client: SocketAddr) {
-    static LAST_WARNING: Mutex<Option<Instant>> = Mutex::new(None);
+    static WARNING: RareWarning = RareWarning::new();
     let Some(rustls::Error::InvalidCertificate(fault)) = error.get_ref().and_then(|cause| cause.downcast_ref()) else {
         return;
     };
-    let mut last_warning = LAST_WARNING.lock().unwrap_or_else(PoisonError::into_inner);
-    if last_warning.is_none_or(|time| time.elapsed() >= WARNING_INTERVAL) {
-        *last_warning = Some(Instant::now());
+    if WARNING.is_due() {
         tracing::warn!(
             %client,
             %fault,

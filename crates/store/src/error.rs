@@ -8,7 +8,7 @@ pub enum Error {
     AlreadyExists,
     #[error("the object has been modified")]
     Conflict,
-    #[error("the object is larger than 1 MiB")]
+    #[error("the object is larger than 1 MiB, or is a Group with more than 8 MiB of members")]
     TooLarge,
     #[error("this replica's copy of users and tokens is not known to be current")]
     Stale,

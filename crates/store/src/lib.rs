@@ -13,6 +13,7 @@ pub mod bindings;
 mod cluster;
 mod error;
 mod index;
+mod large_groups;
 mod provider_annotation;
 mod record;
 mod records;

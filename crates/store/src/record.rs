@@ -1,6 +1,7 @@
 //! The stored format. See docs/architecture.md before changing anything here: released data must always open.
 
 use crate::error::Error;
+use crate::large_groups::{self, Head};
 use portcullis_api::crd::RecordBody;
 use portcullis_api::kinds::RECORD;
 use portcullis_api::{Kind, Object};
@@ -8,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 const FORMAT: u32 = 1;
+/// The format of a large Group's [`Head`]. Release 0.1.0 would lose the parts if it could read and write one.
+const HEAD_FORMAT: u32 = 2;
 const MAX_DATA_BYTES: usize = 1024 * 1024;
 
 /// A record as the cluster holds it. The body stays untyped so that one bad record cannot fail a whole list.
@@ -40,9 +43,9 @@ impl Entry {
         Record::deserialize(record).map_err(damaged)?.open()
     }
 
-    /// Returns the record as a backup holds it.
+    /// Returns the record as a backup holds it. There, a Group of any size is one record.
     pub fn to_record(&self) -> Result<Value, Error> {
-        Ok(serde_json::json!(Record::new(&self.object, self.tombstone)?))
+        Ok(serde_json::json!(Record::of_any_size(&self.object, self.tombstone)?))
     }
 
     /// Returns the name of the record that holds an object. That name can be read even if the record is damaged.
@@ -51,7 +54,10 @@ impl Entry {
     }
 
     pub fn check_size(&self) -> Result<(), Error> {
-        Record::new(&self.object, self.tombstone).map(drop)
+        match &self.object {
+            Object::Group(group) => large_groups::check_size(group),
+            object => Record::new(object, self.tombstone).map(drop),
+        }
     }
 }
 
@@ -71,21 +77,56 @@ pub(crate) fn revision(resource_version: &str) -> u64 {
 
 impl Record {
     pub fn new(object: &Object, tombstone: bool) -> Result<Self, Error> {
+        Self::of_any_size(object, tombstone)?.within_limit()
+    }
+
+    fn of_any_size(object: &Object, tombstone: bool) -> Result<Self, Error> {
+        let mut payload = object.clone();
+        payload.meta_mut().resource_version.clear();
+        Self::holding(object, FORMAT, &payload, tombstone)
+    }
+
+    pub(crate) fn of_head(head: &Head) -> Result<Self, Error> {
+        let mut payload = head.clone();
+        payload.group.metadata.resource_version.clear();
+        Self::holding(&head.group.clone().into(), HEAD_FORMAT, &payload, false)?.within_limit()
+    }
+
+    /// The record has the name and the version of `object`, and `payload` as its data.
+    fn holding(object: &Object, format: u32, payload: &impl Serialize, tombstone: bool) -> Result<Self, Error> {
         let record_name = name(object.kind(), object.name());
         let unwritable = |_| Error::Unreadable { record: record_name.clone(), why: "it cannot be encoded".to_owned() };
-        let mut payload = object.clone();
-        let resource_version = std::mem::take(&mut payload.meta_mut().resource_version);
-        let data = serde_json::to_string(&payload).map_err(unwritable)?;
-        if data.len() > MAX_DATA_BYTES {
-            return Err(Error::TooLarge);
-        }
+        let data = serde_json::to_string(payload).map_err(unwritable)?;
         let client_uid = object.client_uid().to_owned();
-        let body = RecordBody { format: FORMAT, holds: object.kind(), data, client_uid, tombstone };
+        let body = RecordBody { format, holds: object.kind(), data, client_uid, tombstone };
         let mut body: Map<String, Value> =
             serde_json::to_value(body).and_then(serde_json::from_value).map_err(unwritable)?;
         body.insert("apiVersion".to_owned(), RECORD.api_version().into());
         body.insert("kind".to_owned(), RECORD.kind.into());
+        let resource_version = object.meta().resource_version.clone();
         Ok(Self { metadata: RecordMeta { name: record_name, resource_version }, body })
+    }
+
+    fn within_limit(self) -> Result<Self, Error> {
+        if self.data().len() > MAX_DATA_BYTES { Err(Error::TooLarge) } else { Ok(self) }
+    }
+
+    fn data(&self) -> &str {
+        self.body.get("data").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn has_format(&self, format: u32) -> bool {
+        self.body.get("format").and_then(Value::as_u64) == Some(format.into())
+    }
+
+    /// Returns `None` unless this is the undamaged head of a large Group. [`Self::open`] refuses such a record.
+    pub(crate) fn open_head(&self) -> Option<Head> {
+        if !self.has_format(HEAD_FORMAT) {
+            return None;
+        }
+        let mut head: Head = serde_json::from_str(self.data()).ok()?;
+        head.group.metadata.resource_version.clone_from(&self.metadata.resource_version);
+        (name(Kind::Group, &head.group.metadata.name) == self.metadata.name).then_some(head)
     }
 
     pub fn revision(&self) -> u64 {
@@ -100,7 +141,7 @@ impl Record {
     /// Parser messages are left out of errors, because they can quote a client's secret.
     pub fn open(&self) -> Result<Entry, Error> {
         let unreadable = |why: &str| Error::Unreadable { record: self.metadata.name.clone(), why: why.to_owned() };
-        if self.body.get("format").and_then(Value::as_u64) != Some(FORMAT.into()) {
+        if !self.has_format(FORMAT) {
             return Err(unreadable("its format is not 1; a later release may have written it"));
         }
         let body = RecordBody::deserialize(&self.body).map_err(|_| unreadable("its fields are damaged"))?;

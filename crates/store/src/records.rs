@@ -1,16 +1,20 @@
 //! Objects in a backend, with no index. Commands use this directly, and the store builds on it.
 //!
-//! Each write is one conditional request, so writers need no lock between them.
+//! Each write takes effect in one conditional request, so writers need no lock between them.
 
 use crate::backend::Backend;
 use crate::error::Error;
+use crate::index::Index;
 use crate::record::{self, Entry, Record};
 use jiff::Timestamp;
 use portcullis_api::meta::whole_seconds;
+use portcullis_api::private::GroupPart;
 use portcullis_api::{Kind, Object, Resource};
 use portcullis_clock::Clock;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, RwLock};
 
 /// How long an authorization code may be exchanged, in seconds.
 pub const CODE_LIFETIME: i64 = 300;
@@ -36,17 +40,33 @@ pub fn needs_tombstone(object: &Object, now: i64) -> bool {
 #[derive(Clone)]
 pub struct Records {
     pub(crate) backend: Arc<dyn Backend>,
-    clock: Clock,
+    pub(crate) clock: Clock,
+    /// A replica's index, which spares it reading the parts of a large Group.
+    pub(crate) index: Option<Arc<RwLock<Index>>>,
+    may_split_groups: Arc<AtomicBool>,
 }
 
 impl Records {
     pub fn new(backend: Arc<dyn Backend>, clock: Clock) -> Self {
-        Self { backend, clock }
+        Self { backend, clock, index: None, may_split_groups: Arc::default() }
+    }
+
+    /// Until this is allowed, a Group that is in one record stays so, because release 0.1.0 can read no other.
+    pub fn allow_split_groups(&self, is_allowed: bool) {
+        self.may_split_groups.store(is_allowed, Ordering::Relaxed);
+    }
+
+    pub(crate) fn may_split_groups(&self) -> bool {
+        self.may_split_groups.load(Ordering::Relaxed)
     }
 
     /// Reads from the backend, and so sees what anyone has just written. A tombstone reads as `None`.
     pub async fn fetch_object(&self, kind: Kind, name: &str) -> Result<Option<Object>, Error> {
         let Some(record) = self.backend.get(&record::name(kind, name)).await? else { return Ok(None) };
+        if let Some(head) = record.open_head() {
+            // This is boxed so that other reads do not carry its state.
+            return Box::pin(self.read_group(head)).await;
+        }
         let entry = record.open()?;
         Ok((!entry.tombstone).then_some(entry.object))
     }
@@ -55,9 +75,36 @@ impl Records {
         Ok(self.fetch_object(R::KIND, name).await?.as_ref().and_then(R::within).cloned())
     }
 
-    /// Gives `take` every record as it is stored, readable or not, all as of one revision.
+    /// Gives `take` every record, readable or not, all as of one revision. A large Group comes as one record.
     pub async fn each<E: From<Error>>(&self, mut take: impl FnMut(Value) -> Result<(), E>) -> Result<(), E> {
-        self.each_record(|_, record| take(json!(record))).await.map(drop)
+        let mut heads = Vec::new();
+        let mut parts: BTreeMap<String, Arc<GroupPart>> = BTreeMap::new();
+        let part_prefix = record::prefix(Kind::GroupPart);
+        let sort = |_, record: &Record| {
+            if let Some(head) = record.open_head() {
+                heads.push(head);
+            } else if record.metadata.name.starts_with(&part_prefix)
+                && let Ok(Entry { object: Object::GroupPart(part), .. }) = record.open()
+            {
+                parts.insert(part.metadata.name.clone(), part);
+            } else {
+                return take(json!(record));
+            }
+            Ok(())
+        };
+        self.each_record(sort).await?;
+        for head in heads {
+            if let Some(group) = head.assemble(|name| parts.get(name).cloned()) {
+                take(Entry { object: group.into(), tombstone: false }.to_record()?)?;
+                continue;
+            }
+            // What is left of a damaged Group is passed on as it is, so that a backup does not lose it.
+            take(json!(Record::of_head(&head)?))?;
+            for part in head.parts.iter().filter_map(|name| parts.get(name)) {
+                take(json!(Record::new(&Object::GroupPart(part.clone()), false)?))?;
+            }
+        }
+        Ok(())
     }
 
     /// Gives `take` the revision of the list with each record, and returns that revision.
@@ -82,24 +129,34 @@ impl Records {
     pub async fn create(&self, object: impl Into<Object>) -> Result<Object, Error> {
         let mut object = object.into();
         assign_uid(&mut object, self.clock.now());
-        Ok(self.backend.create(&Record::new(&object, false)?).await?.open()?.object)
+        let stored = self.backend.create(&self.prepare(&object, false).await?).await?;
+        Ok(with_version_of(stored, object))
     }
 
     /// Fails with [`Error::Conflict`] unless the object's resource version is the stored one.
     pub async fn update(&self, object: impl Into<Object>) -> Result<Object, Error> {
-        Ok(self.backend.replace(&Record::new(&object.into(), false)?).await?.open()?.object)
+        let object = object.into();
+        let stored = self.backend.replace(&self.prepare(&object, false).await?).await?;
+        Ok(with_version_of(stored, object))
     }
 
     /// Stores an entry with the UID and times that it has, as a restore must. It replaces the record of the object's
     /// resource version, or creates one if the object has none.
     pub async fn write(&self, entry: &Entry) -> Result<(), Error> {
-        let record = Record::new(&entry.object, entry.tombstone)?;
+        let record = self.prepare(&entry.object, entry.tombstone).await?;
         if record.metadata.resource_version.is_empty() {
             self.backend.create(&record).await?;
         } else {
             self.backend.replace(&record).await?;
         }
         Ok(())
+    }
+
+    async fn prepare(&self, object: &Object, tombstone: bool) -> Result<Record, Error> {
+        match object {
+            Object::Group(group) if !tombstone => Box::pin(self.prepare_group(group)).await,
+            _ => Record::new(object, tombstone),
+        }
     }
 
     /// Fails with [`Error::Conflict`] unless the object's resource version is the stored one.
@@ -126,4 +183,9 @@ impl Records {
         }
         Err(Error::Conflict)
     }
+}
+
+fn with_version_of(stored: Record, mut object: Object) -> Object {
+    object.meta_mut().resource_version = stored.metadata.resource_version;
+    object
 }

@@ -8,7 +8,7 @@ use crate::records::Records;
 use crate::watcher::Watcher;
 use portcullis_api::{Kind, Object, Resource};
 use portcullis_clock::Clock;
-use std::sync::{Arc, RwLockReadGuard};
+use std::sync::{Arc, RwLock, RwLockReadGuard};
 use std::time::Duration;
 use tokio::sync::watch;
 
@@ -27,8 +27,10 @@ pub struct Store {
 impl Store {
     /// The store answers nothing until [`Store::run`] has filled the index.
     pub fn new(backend: Arc<dyn Backend>, clock: Clock) -> Self {
-        let records = Records::new(backend, clock);
-        Self { watcher: Watcher::new(records.clone()), records }
+        let index = Arc::<RwLock<Index>>::default();
+        let mut records = Records::new(backend, clock);
+        records.index = Some(index.clone());
+        Self { watcher: Watcher::new(records.clone(), index), records }
     }
 
     /// Keeps the index current. Never returns.
@@ -173,7 +175,7 @@ mod tests {
         tokio::spawn(async move { running.run().await });
         backend.set_lagging(true);
         for second in 1..=60 {
-            let group = Group { metadata: ObjectMeta::named(format!("group{second}")), users: Vec::new() };
+            let group = Group { metadata: ObjectMeta::named(format!("group{second}")), ..Group::default() };
             store.records().create(group).await.unwrap();
             sleep(Duration::from_secs(1)).await;
             assert!(store.index().is_ok(), "stale after {second} s");

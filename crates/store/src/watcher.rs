@@ -10,7 +10,7 @@ use crate::index::Index;
 use crate::records::Records;
 use futures::StreamExt;
 use std::pin::pin;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -25,14 +25,14 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub(crate) struct Watcher {
     records: Records,
-    index: RwLock<Index>,
+    index: Arc<RwLock<Index>>,
     /// The index's revision, for those who wait on it.
     pub revision: watch::Sender<u64>,
 }
 
 impl Watcher {
-    pub fn new(records: Records) -> Self {
-        Self { records, index: RwLock::default(), revision: watch::Sender::new(0) }
+    pub fn new(records: Records, index: Arc<RwLock<Index>>) -> Self {
+        Self { records, index, revision: watch::Sender::new(0) }
     }
 
     pub fn index(&self) -> RwLockReadGuard<'_, Index> {

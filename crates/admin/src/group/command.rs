@@ -6,6 +6,7 @@ use crate::people_api::{self, status_of};
 use crate::rights;
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
+use portcullis_api::members::Members;
 use portcullis_api::names;
 use portcullis_api::people::PEOPLE;
 use portcullis_client::table::Table;
@@ -102,7 +103,7 @@ async fn delete(client: &kube::Client, name: &str, output: Output) -> Result<()>
             "warning: role bindings still name {name}, so a grant or a new Group of that name has their roles"
         ));
     }
-    let removed = deleted.as_ref().map_or(&[][..], |group| &group.users);
+    let removed = deleted.as_ref().map(|group| group.users.clone()).unwrap_or_default();
     output.print(&json!({"name": name, "changed": deleted.is_some(), "removed": removed}), text)
 }
 
@@ -112,7 +113,8 @@ async fn list(client: &kube::Client, output: Output) -> Result<()> {
     let mut items = Vec::new();
     for group in &groups {
         let owner = synced_by(group);
-        table.row(&[&group.metadata.name, owner.as_deref().unwrap_or_default(), &group.users.join(", ")]);
+        let members: Vec<&str> = group.users.iter().map(String::as_str).collect();
+        table.row(&[&group.metadata.name, owner.as_deref().unwrap_or_default(), &members.join(", ")]);
         items.push(json!({"name": group.metadata.name, "syncedBy": owner, "users": group.users}));
     }
     match output {
@@ -129,7 +131,7 @@ async fn add(client: &kube::Client, options: &MemberOptions, allow_unknown: bool
     if !allow_unknown {
         require_known(client, &users).await?;
     }
-    let before = members::change(client, name, |list| users.iter().for_each(|user| members::add(list, user))).await?;
+    let before = members::change(client, name, |list| users.iter().for_each(|user| list.add(user))).await?;
     let (present, added) = split_by_membership(&users, &before);
     let mut sentences = Vec::new();
     if !added.is_empty() {
@@ -179,6 +181,6 @@ async fn remove(client: &kube::Client, options: &MemberOptions, output: Output) 
 }
 
 /// Returns the `users` that are among `members`, and the rest.
-fn split_by_membership<'a>(users: &BTreeSet<&'a str>, members: &[String]) -> (Vec<&'a str>, Vec<&'a str>) {
-    users.iter().partition(|user| members.iter().any(|member| member == *user))
+fn split_by_membership<'a>(users: &BTreeSet<&'a str>, members: &Members) -> (Vec<&'a str>, Vec<&'a str>) {
+    users.iter().partition(|user| members.contains(user))
 }

@@ -4,6 +4,7 @@ use crate::objects::RETRY_PAUSE;
 use crate::people_api::{self, status_of};
 use anyhow::{Context, Result, bail};
 use http::Method;
+use portcullis_api::members::Members;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{self, shell_word};
 use portcullis_api::user::Group;
@@ -64,29 +65,19 @@ pub(super) async fn delete(client: &kube::Client, name: &str) -> Result<Option<G
 }
 
 /// Changes the members of a Group that exists. Returns them as they were before.
-pub(super) async fn change(
-    client: &kube::Client,
-    name: &str,
-    change: impl Fn(&mut Vec<String>),
-) -> Result<Vec<String>> {
+pub(super) async fn change(client: &kube::Client, name: &str, change: impl Fn(&mut Members)) -> Result<Members> {
     Ok(edit(client, name, Missing::Refuse, Mode::Write, change).await?.unwrap_or_default())
 }
 
 /// Adds `user` to the Group. Returns true if the Group had to be created.
 pub(crate) async fn join(client: &kube::Client, name: &str, user: &str) -> Result<bool> {
-    Ok(edit(client, name, Missing::Create, Mode::Write, |members| add(members, user)).await?.is_none())
+    Ok(edit(client, name, Missing::Create, Mode::Write, |members| members.add(user)).await?.is_none())
 }
 
 /// Writes nothing. Fails if [`join`] would.
 pub(crate) async fn check_joinable(client: &kube::Client, name: &str, user: &str) -> Result<()> {
-    edit(client, name, Missing::Create, Mode::DryRun, |members| add(members, user)).await?;
+    edit(client, name, Missing::Create, Mode::DryRun, |members| members.add(user)).await?;
     Ok(())
-}
-
-pub(super) fn add(members: &mut Vec<String>, user: &str) {
-    if !members.iter().any(|member| member == user) {
-        members.push(user.to_owned());
-    }
 }
 
 /// What to do if the Group does not exist.
@@ -108,8 +99,8 @@ async fn edit(
     name: &str,
     missing: Missing,
     mode: Mode,
-    change: impl Fn(&mut Vec<String>),
-) -> Result<Option<Vec<String>>> {
+    change: impl Fn(&mut Members),
+) -> Result<Option<Members>> {
     let query: &[(&str, &str)] = match mode {
         Mode::Write => &[],
         Mode::DryRun => &[("dryRun", "All")],
@@ -120,7 +111,7 @@ async fn edit(
         let (mut group, method, path): (_, _, &[&str]) = match (stored, missing) {
             (Some(group), _) => (group, Method::PUT, &[GROUPS, name]),
             (None, Missing::Create) => {
-                (Group { metadata: ObjectMeta::named(name), users: Vec::new() }, Method::POST, &[GROUPS])
+                (Group { metadata: ObjectMeta::named(name), users: Members::default() }, Method::POST, &[GROUPS])
             }
             (None, Missing::Refuse) => {
                 bail!("there is no Group {name}; to make it, run: portcullis group create {}", shell_word(name))

@@ -15,8 +15,10 @@ use super::source::{self, Entries, Source};
 use super::write::Writer;
 use super::{read, record_plan, settings_plan};
 use crate::cluster::{ClusterOptions, connect};
+use crate::published;
 use crate::{objects, people_api};
 use anyhow::{Context, Result, bail, ensure};
+use portcullis_api::bundle::HELD_BACK;
 use portcullis_api::people::ReportedEvent;
 use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_api::{Kind, kinds, names};
@@ -84,6 +86,11 @@ pub async fn import(options: ImportOptions, clock: &Clock) -> Result<()> {
     let mut report = std::mem::take(&mut source.report);
     let client = connect(&options.cluster).await?;
     let stored = Records::in_cluster(&client, clock);
+    let has_old_replicas = published::has_old_replicas(&client).await?;
+    stored.allow_split_groups(!has_old_replicas);
+    if has_old_replicas && source.needs_upgraded_replicas() {
+        anyhow::bail!("cannot import second factors, suspensions or child tokens: {HELD_BACK}");
+    }
     let here = read_records_here(&stored, &source.entries, &mut report).await?;
     let journal_secret = JournalSecret::of(&client, &history::source_id(&source));
     let history = History::of(&source.entries, &here, journal_secret.read().await?);

@@ -73,6 +73,15 @@ impl Source {
         kinds
     }
 
+    /// Whether this holds anything that a replica of release 0.1.0 would fail to enforce.
+    pub fn needs_upgraded_replicas(&self) -> bool {
+        self.entries.values().any(|entry| match &entry.object {
+            Object::UserState(_) => true,
+            Object::OAuthAccessToken(token) => token.is_child(),
+            _ => false,
+        })
+    }
+
     /// Adds an object in OpenShift's form. Returns false if its kind cannot be imported.
     pub fn add(&mut self, object: Value) -> bool {
         let is_its_kind =

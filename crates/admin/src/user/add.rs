@@ -8,9 +8,11 @@ use super::wording::explain;
 use super::{bindings, invite, password, rollout};
 use crate::group::members;
 use crate::htpasswd;
+use crate::published;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use portcullis_api::Secret;
+use portcullis_api::bundle::HELD_BACK;
 use portcullis_api::names::{self, encode_account};
 use portcullis_api::people::{InvitationLink, InvitationRequest, ReportedEvent};
 use portcullis_client::terminal::note;
@@ -124,6 +126,7 @@ async fn make_plan(
     }
     if options.password.invite {
         invite::require_right(client, &user.name).await?;
+        anyhow::ensure!(!published::has_old_replicas(client).await?, "--invite: {HELD_BACK}");
     }
     Ok(Plan { user, bindings, groups })
 }

@@ -27,6 +27,7 @@ use caller::Caller;
 use http::StatusCode;
 use moka::sync::Cache;
 use portcullis_identity::Outage;
+use portcullis_identity::limits::Claimant;
 use portcullis_identity::limits::{KeyedSemaphore, Permit, short_lived_cache};
 use portcullis_replica::{Status, body};
 use route::Route;
@@ -78,7 +79,7 @@ impl OpenShiftApis {
             // An aggregated API that is down gives an error here, and must not take all of discovery with it.
             Ok(true) | Err(_) => return self.gateway.forward(request).await,
         }
-        let _permit = self.gateway.acquire_permit(true)?;
+        let _permit = self.gateway.acquire_permit(Claimant::user(&holder.username))?;
         let in_turn = async {
             let users_turn = self.requests_by_user.acquire(&holder.username).await;
             let (parts, body) = request.into_parts();

@@ -248,11 +248,13 @@ impl<'a, H: ClusterHistory> Removals<'a, H> {
         let stored = self.here.get(&key(object)).map(|entry| &entry.object);
         match object {
             Object::Group(group) => {
-                let stays_out = |name: &mut String| {
-                    let is_member_here = matches!(stored, Some(Object::Group(stored)) if stored.users.contains(name));
-                    !is_member_here && (self.withheld_users.contains(name) || self.withheld_members.contains(name))
+                let stays_out = |name: &String| {
+                    let is_withheld = self.withheld_users.contains(name) || self.withheld_members.contains(name);
+                    is_withheld && !matches!(stored, Some(Object::Group(stored)) if stored.users.contains(name))
                 };
-                Arc::make_mut(group).users.extract_if(.., stays_out).collect()
+                let lost = group.users.iter().filter(|name| stays_out(name)).cloned().collect();
+                Arc::make_mut(group).users.retain(|name| !stays_out(name));
+                lost
             }
             Object::User(user) => {
                 Arc::make_mut(user).identities.retain(|name| {

@@ -61,7 +61,12 @@ fn prunable(index: &Index, now: i64) -> Vec<Object> {
 
     let over_limit =
         index.users_with_more_tokens_than(MAX_TOKENS_PER_USER).flat_map(|user| tokens_over_limit(index, user, now));
-    old_tombstones.chain(dead).chain(over_limit).take(MAX_DELETES_PER_ROUND).collect()
+    old_tombstones
+        .chain(dead)
+        .chain(over_limit)
+        .chain(index.unused_group_parts(now))
+        .take(MAX_DELETES_PER_ROUND)
+        .collect()
 }
 
 fn tokens_over_limit(index: &Index, user: &str, now: i64) -> Vec<Object> {

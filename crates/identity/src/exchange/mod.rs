@@ -19,11 +19,12 @@ use crate::error::{Error, Limit};
 use crate::grant::MAX_ACCESS_TOKEN_SECONDS;
 use crate::grant::TokenResponse;
 use crate::grant::session_of_refresh_token;
-use crate::guessing::network_of;
 use crate::refusal::Refusal;
 use crate::review::{ValidToken, validate_text};
 use crate::{hub, member};
+use portcullis_api::bundle::HELD_BACK;
 use portcullis_api::meta::ObjectMeta;
+use portcullis_api::network::network_of;
 use portcullis_api::oauth::OAuthAccessToken;
 use portcullis_api::token_exchange::REFRESH_TOKEN;
 use portcullis_api::token_exchange::{ACCESS_TOKEN, ID_TOKEN, JWT, TICKET};
@@ -53,6 +54,10 @@ pub async fn exchange(
     let Parameters { subject_token, subject_token_type, audience, scope, .. } = parameters;
     let refuse = |error| context.refuse(error);
     check(client, parameters).map_err(refuse)?;
+    // An old replica would let a child outlive its parent, and would refuse the other tokens.
+    if context.settings.bundle.has_old_replicas() {
+        return Err(refuse(Error::ExchangeRefused(HELD_BACK)));
+    }
     if ![ACCESS_TOKEN, REFRESH_TOKEN].contains(&subject_token_type) {
         context.core.exchanges.require(&network_of(context.source).to_string(), Limit::Exchanges).map_err(refuse)?;
     }
@@ -127,6 +132,7 @@ async fn access_token(context: &Context, token: &str) -> Result<ValidToken, Refu
 async fn store_new(context: &Context, token: OAuthAccessToken) -> Result<TokenResponse, Error> {
     let secret = new_token()?;
     let token = OAuthAccessToken { metadata: ObjectMeta::named(object_name(&secret).unwrap_or_default()), ..token };
+    let _turn = context.core.token_queue.acquire(context.source).await?;
     context.store().create(token.clone()).await?;
     context.audit(Event::TokenIssued, Decision::Allow, Facts::of(&token));
     Ok(TokenResponse::new(&token, secret.into(), token.expires_in))

@@ -105,6 +105,7 @@ impl<'a> Grant<'a> {
             response.id_token = openid::id_token(context, &token, self.nonce.as_deref())?;
         }
 
+        let _turn = context.core.token_queue.acquire(context.source).await?;
         match context.store().create(token.clone()).await {
             Ok(_) => context.audit(Event::TokenIssued, Decision::Allow, Facts::of(&token)),
             Err(StoreError::AlreadyExists) => return Err(Error::InvalidCode),

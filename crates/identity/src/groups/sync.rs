@@ -7,6 +7,7 @@ use crate::provider::LoginProvider;
 use crate::settings::Settings;
 use futures::{StreamExt, TryStreamExt};
 use portcullis_api::Object;
+use portcullis_api::members::Members;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{self, encode_group, shell_word};
 use portcullis_api::user::Group;
@@ -62,13 +63,7 @@ pub(crate) async fn sync(
 ) -> Result<(), Error> {
     let changes = changes(&*core.store.index()?, provider, user, claims);
     let apply = |(group, belongs): (String, bool)| async move {
-        let edit = |members: &mut Vec<String>| {
-            if !belongs {
-                members.retain(|member| member != user);
-            } else if !members.iter().any(|member| member == user) {
-                members.push(user.to_owned());
-            }
-        };
+        let edit = |members: &mut Members| if belongs { members.add(user) } else { members.remove(user) };
         edit_members(core, settings, provider, &group, edit).await
     };
     futures::stream::iter(changes).map(Ok).try_for_each_concurrent(PARALLEL_WRITES, apply).await
@@ -135,7 +130,7 @@ async fn edit_members(
     settings: &Settings,
     provider: &LoginProvider,
     group: &str,
-    edit: impl Fn(&mut Vec<String>),
+    edit: impl Fn(&mut Members),
 ) -> Result<(), Error> {
     // While another provider could claim the name, and with it the Group's rights, an empty Group holds its place.
     let keep_if_empty = settings.group_providers.iter().any(|other| *other != provider.annotation);
@@ -154,7 +149,7 @@ async fn write_members(
     provider: &LoginProvider,
     name: &str,
     keep_if_empty: bool,
-    edit: &impl Fn(&mut Vec<String>),
+    edit: &impl Fn(&mut Members),
 ) -> Result<(), Error> {
     let Some(stored) = store.fetch::<Group>(name).await? else {
         let mut group = new_group(name, provider);
@@ -185,5 +180,5 @@ fn new_group(name: &str, owner: &LoginProvider) -> Group {
     let mut metadata = ObjectMeta::named(name);
     metadata.annotations.insert(GENERATED.to_owned(), "true".to_owned());
     metadata.annotations.insert(owner.annotation.key().to_owned(), ProviderAnnotation::VALUE.to_owned());
-    Group { metadata, users: Vec::new() }
+    Group { metadata, users: Members::default() }
 }

@@ -27,12 +27,12 @@ impl Key {
 
     /// No more failures than this are remembered.
     pub fn max_failures(self) -> u32 {
-        if self.is_address() { 1000 } else { 50 }
+        if self.is_address() { 200 } else { 50 }
     }
 
     /// One failure is forgiven in each such period.
     fn forgiveness_period(self) -> Duration {
-        Duration::from_secs(if self.is_address() { 1 } else { 60 })
+        Duration::from_secs(if self.is_address() { 2 } else { 60 })
     }
 }
 
@@ -183,7 +183,7 @@ mod tests {
         let mut overflow = Overflow::new(started);
         overflow.add(address, 25, after(59));
         overflow.add(Key::Account(0), 5, after(59));
-        assert_eq!(overflow.get(address, after(69)).failures, 15);
+        assert_eq!(overflow.get(address, after(79)).failures, 15);
         assert_eq!(overflow.get(Key::Account(0), after(118)).failures, 5);
         assert_eq!(overflow.get(Key::Account(0), after(119)).failures, 4);
     }

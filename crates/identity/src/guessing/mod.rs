@@ -2,13 +2,11 @@
 
 mod callbacks;
 mod failures;
-mod network;
 mod passwords;
 #[cfg(test)]
 mod tests;
 mod user_codes;
 
 pub(crate) use callbacks::CallbackLimiter;
-pub(crate) use network::network_of;
-pub(crate) use passwords::{CheckOutcome, PasswordThrottle};
+pub(crate) use passwords::{CheckOutcome, Guesser, PasswordThrottle};
 pub(crate) use user_codes::UserCodeLimiter;

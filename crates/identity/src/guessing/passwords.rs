@@ -1,11 +1,18 @@
-//! Decides when a password may be checked.
+//! Decides when a password, or a client's secret, may be checked.
 //!
-//! Wrong guesses space out later attempts, and never bar them. An address alone bars nobody, since a whole office, or
-//! everyone behind a load balancer, may share it.
+//! Wrong guesses space out later attempts, and never bar them. Someone who has logged in from an address before is not
+//! held up by guesses at other accounts, or from other addresses.
+//!
+//! The limits hold for the whole cluster, although replicas share no counts. Each assumes that the others see as many
+//! guesses as it does. So it counts a failure once for every replica, and makes its gaps that many times as long. That
+//! takes no write, and no fault of the network can lift it.
 
 use super::failures::{Count, FailureCounts, Key};
-use super::network::network_of;
+use crate::context::Context;
 use icu_normalizer::ComposingNormalizerBorrowed;
+use portcullis_api::names::encode_account;
+use portcullis_api::network::network_of;
+use portcullis_providers::QueueRank;
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,14 +20,12 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-/// An attempt whose turn is further off than this is told to come back later.
+/// An attempt whose turn is further off than this, for each replica, is told to come back later.
 const MAX_WAIT: Duration = Duration::from_secs(3);
 /// Right passwords that arrive in a burst wait only for each other, and may do so for longer.
 const MAX_WAIT_WITHOUT_FAILURES: Duration = Duration::from_secs(30);
-/// From this many failures and checks in progress, an address's checks wait behind everyone else's.
+/// From this many failures, an address's checks wait behind everyone else's.
 const NOISY_ADDRESS: u32 = 20;
-/// From this many failures, an address is taken to be spraying passwords, and gets one free guess for each account.
-const SPRAYING_ADDRESS: u32 = 100;
 
 pub(super) struct Backoff {
     free_failures: u32,
@@ -37,23 +42,56 @@ const ACCOUNT_AT_SPRAYING_ADDRESS: Backoff =
 pub(super) const ACCOUNT: Backoff =
     Backoff { free_failures: 30, max_gap: Duration::from_secs(2), ..ACCOUNT_AT_ADDRESS };
 
+/// This limits an address's guesses at all the accounts that have not logged in from it. Past its free failures, the
+/// address is taken to be spraying passwords.
+pub(super) const ADDRESS: Backoff = Backoff { free_failures: 100, step: ACCOUNT.max_gap, ..ACCOUNT };
+
 enum Wait {
-    ForOtherChecks,
+    /// Checks in progress may still turn out to be right, unless the count `is_spent` without them.
+    ForOtherChecks {
+        is_spent: bool,
+    },
     Until(Instant),
 }
 
 impl Backoff {
-    /// Checks in progress count as failures, or a burst would get past the limit.
-    fn wait(&self, count: Count, now: Instant) -> Option<Wait> {
-        if count.failures + count.checks_in_progress < self.free_failures {
-            return None;
+    /// Checks in progress count as failures, or a burst would get past the limit. The gap is `stretch` times the usual.
+    fn check(&self, count: Count, replicas: u32, stretch: u32, now: Instant) -> Result<(), Wait> {
+        if count.failures + replicas * count.checks_in_progress < self.free_failures {
+            return Ok(());
         }
         if count.checks_in_progress > 0 {
-            return Some(Wait::ForOtherChecks);
+            return Err(Wait::ForOtherChecks { is_spent: count.failures >= self.free_failures });
         }
         let gap = self.step * (count.failures - self.free_failures + 1);
-        let next_attempt = count.last_failure + gap.min(self.max_gap);
-        (now < next_attempt).then_some(Wait::Until(next_attempt))
+        let next_attempt = count.last_failure + gap.min(self.max_gap) * replicas * stretch;
+        if now < next_attempt { Err(Wait::Until(next_attempt)) } else { Ok(()) }
+    }
+}
+
+/// Who is trying a password.
+#[derive(Clone, Copy)]
+pub(crate) struct Guesser<'a> {
+    pub name: &'a str,
+    pub source: IpAddr,
+    /// The provider at which this browser has logged in under this very name.
+    pub known_at: Option<&'a str>,
+    /// Whether the history has a login under this name from this address.
+    pub has_logged_in_from_source: bool,
+    pub replicas: u32,
+}
+
+impl<'a> Guesser<'a> {
+    /// Nothing is known of their past.
+    pub fn new(context: &Context, name: &'a str) -> Self {
+        let replicas = context.settings.bundle.newest_spec().replica_count().try_into().unwrap_or(1);
+        Self { name, source: context.source, known_at: None, has_logged_in_from_source: false, replicas }
+    }
+
+    pub fn person(context: &Context, name: &'a str, known_at: Option<&'a str>) -> Self {
+        let index = context.store().last_known_index();
+        let has_logged_in_from_source = index.has_logged_in_from(&encode_account(name), context.source);
+        Self { known_at, has_logged_in_from_source, ..Self::new(context, name) }
     }
 }
 
@@ -73,14 +111,25 @@ struct Attempt {
     address: Key,
     /// A hash of the name exactly as it was typed.
     exact_name: u64,
+    source: IpAddr,
+    /// Whether the browser or the history shows that this name has logged in from here.
+    is_known: bool,
+    replicas: u32,
+}
+
+impl Attempt {
+    /// The counts in which a check is in progress. An office's own logins must not hold up its newcomers.
+    fn held_keys(self, is_stranger: bool) -> impl Iterator<Item = Key> {
+        [self.own, self.account].into_iter().chain(is_stranger.then_some(self.address))
+    }
 }
 
 /// Permission to check one password. Dropping it records `outcome`.
 pub(crate) struct CheckPermit<'a> {
     throttle: &'a PasswordThrottle,
     attempt: Attempt,
-    /// Of the checks that wait for a processor, the one with the lowest rank goes first.
-    pub queue_rank: u32,
+    is_stranger: bool,
+    pub queue_rank: QueueRank,
     pub is_from_spraying_address: bool,
     /// This starts as a wrong password, so that hanging up early gains nothing.
     pub outcome: CheckOutcome,
@@ -96,32 +145,25 @@ pub(crate) enum CheckOutcome {
 
 impl PasswordThrottle {
     /// Waits for this attempt's turn, or fails with the time to wait before the next attempt.
-    ///
-    /// `known_at` is the provider at which this browser has logged in under this very name.
-    pub async fn acquire(
-        &self,
-        name: &str,
-        source: IpAddr,
-        known_at: Option<&str>,
-    ) -> Result<CheckPermit<'_>, Duration> {
-        let attempt = self.attempt(name, source, known_at);
+    pub async fn acquire(&self, guesser: Guesser<'_>) -> Result<CheckPermit<'_>, Duration> {
+        let attempt = self.attempt(guesser);
         let arrived = Instant::now();
+        let max_wait = (MAX_WAIT * attempt.replicas).min(MAX_WAIT_WITHOUT_FAILURES);
         loop {
             let check_finished = self.check_finished.notified();
             match self.try_acquire(attempt) {
                 Ok(permit) => return Ok(permit),
-                Err(Wait::Until(turn)) if turn > arrived + MAX_WAIT => return Err(turn - Instant::now()),
+                Err(Wait::Until(turn)) if turn > arrived + max_wait => return Err(turn - Instant::now()),
                 Err(Wait::Until(turn)) => sleep_until(turn).await,
-                Err(Wait::ForOtherChecks) => {
-                    let has_failed = self.counts().get(attempt.own, Instant::now()).failures > 0;
-                    let deadline = arrived + if has_failed { MAX_WAIT } else { MAX_WAIT_WITHOUT_FAILURES };
-                    timeout_at(deadline, check_finished).await.map_err(|_| MAX_WAIT)?;
+                Err(Wait::ForOtherChecks { is_spent }) => {
+                    let deadline = arrived + if is_spent { max_wait } else { MAX_WAIT_WITHOUT_FAILURES };
+                    timeout_at(deadline, check_finished).await.map_err(|_| max_wait)?;
                 }
             }
         }
     }
 
-    fn attempt(&self, name: &str, source: IpAddr, known_at: Option<&str>) -> Attempt {
+    fn attempt(&self, Guesser { name, source, known_at, has_logged_in_from_source, replicas }: Guesser<'_>) -> Attempt {
         // Directories take many spellings for one name, so those count as one account.
         let folded = ComposingNormalizerBorrowed::new_nfkc().normalize(name).to_uppercase().to_lowercase();
         let account = self.hasher.hash_one(folded.replace(|character: char| !character.is_alphanumeric(), ""));
@@ -131,7 +173,16 @@ impl PasswordThrottle {
             None => Key::AccountAtAddress(account, address),
         };
         let exact_name = self.hasher.hash_one(name);
-        Attempt { own, account: Key::Account(account), address: Key::Address(address), exact_name }
+        let is_known = known_at.is_some() || has_logged_in_from_source;
+        Attempt {
+            own,
+            account: Key::Account(account),
+            address: Key::Address(address),
+            exact_name,
+            source,
+            is_known,
+            replicas,
+        }
     }
 
     fn try_acquire(&self, attempt: Attempt) -> Result<CheckPermit<'_>, Wait> {
@@ -140,24 +191,31 @@ impl PasswordThrottle {
         let own = counts.get(attempt.own, now);
         let address = counts.get(attempt.address, now);
 
-        // Someone who has logged in from here before is not held up by what others do.
-        let is_stranger =
-            !matches!(attempt.own, Key::AccountInKnownBrowser(_)) && own.logged_in_as != Some(attempt.exact_name);
-        let is_from_spraying_address = is_stranger && address.failures >= SPRAYING_ADDRESS;
+        let Attempt { replicas, is_known, exact_name, .. } = attempt;
+        let is_stranger = !is_known && own.logged_in_as != Some(exact_name);
+        let is_from_spraying_address = is_stranger && address.failures >= ADDRESS.free_failures;
         let backoff = if is_from_spraying_address { &ACCOUNT_AT_SPRAYING_ADDRESS } else { &ACCOUNT_AT_ADDRESS };
-        if let Some(wait) = backoff.wait(own, now) {
-            return Err(wait);
+        backoff.check(own, replicas, 1, now)?;
+        if is_stranger {
+            // Those who have been wrong wait twice as long, so the owner at a new address gets a turn before them.
+            let stretch = if own.failures > 0 { 2 } else { 1 };
+            ACCOUNT.check(counts.get(attempt.account, now), replicas, stretch, now)?;
+            ADDRESS.check(address, replicas, 1, now)?;
         }
-        if is_stranger && let Some(wait) = ACCOUNT.wait(counts.get(attempt.account, now), now) {
-            return Err(wait);
-        }
-
-        for key in [attempt.own, attempt.account, attempt.address] {
+        for key in attempt.held_keys(is_stranger) {
             counts.edit(key, now, |count| count.checks_in_progress += 1);
         }
-        let is_noisy = is_stranger && address.failures + address.checks_in_progress >= NOISY_ADDRESS;
-        let queue_rank = own.failures + if is_noisy { NOISY_ADDRESS } else { 0 };
-        Ok(CheckPermit { throttle: self, attempt, queue_rank, is_from_spraying_address, outcome: CheckOutcome::Wrong })
+        let is_noisy = is_stranger && address.failures >= NOISY_ADDRESS;
+        let suspicion = own.failures + if is_noisy { NOISY_ADDRESS } else { 0 };
+        let queue_rank = QueueRank { suspicion, ..QueueRank::of(attempt.source) };
+        Ok(CheckPermit {
+            throttle: self,
+            attempt,
+            is_stranger,
+            queue_rank,
+            is_from_spraying_address,
+            outcome: CheckOutcome::Wrong,
+        })
     }
 
     pub(super) fn counts(&self) -> MutexGuard<'_, FailureCounts> {
@@ -167,22 +225,24 @@ impl PasswordThrottle {
 
 impl Drop for CheckPermit<'_> {
     fn drop(&mut self) {
-        let Attempt { own, account, address, exact_name } = self.attempt;
+        let Attempt { own, account, address, exact_name, replicas, .. } = self.attempt;
         let mut counts = self.throttle.counts();
         let now = Instant::now();
-        for key in [own, account, address] {
-            counts.edit(key, now, |count| {
-                count.checks_in_progress = count.checks_in_progress.saturating_sub(1);
-                match self.outcome {
-                    // A success forgives nothing, or a robot that logs in often would clear the way for a guesser.
-                    CheckOutcome::Right if key == own => count.logged_in_as = Some(exact_name),
-                    CheckOutcome::Wrong => {
-                        count.failures = (count.failures + 1).min(key.max_failures());
+        for key in self.attempt.held_keys(self.is_stranger) {
+            counts.edit(key, now, |count| count.checks_in_progress = count.checks_in_progress.saturating_sub(1));
+        }
+        match self.outcome {
+            // A success forgives nothing, or a robot that logs in often would clear the way for a guesser.
+            CheckOutcome::Right => counts.edit(own, now, |count| count.logged_in_as = Some(exact_name)),
+            CheckOutcome::Wrong => {
+                for key in [own, account, address] {
+                    counts.edit(key, now, |count| {
+                        count.failures = (count.failures + replicas).min(key.max_failures());
                         count.last_failure = now;
-                    }
-                    CheckOutcome::Right | CheckOutcome::Unchecked => {}
+                    });
                 }
-            });
+            }
+            CheckOutcome::Unchecked => {}
         }
         self.throttle.check_finished.notify_waiters();
     }

@@ -1,7 +1,7 @@
 //! Counts the wrong codes that are typed for the device flow.
 
-use super::network::network_of;
 use crate::limits::RecentValues;
+use portcullis_api::network::network_of;
 use std::net::IpAddr;
 use std::time::Duration;
 

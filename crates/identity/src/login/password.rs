@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::error::{Error, Limit};
 use crate::factors::FactorProof;
 use crate::guessing::CheckOutcome;
+use crate::guessing::Guesser;
 use crate::outage::Outage;
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
@@ -75,7 +76,8 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
     };
 
     let known_at = chosen.filter(|it| known_account(context, known_browser_cookie, it).as_deref() == Some(name));
-    let permit = context.core.password_throttle.acquire(name, context.source, known_at.map(|it| it.name.as_str()));
+    let guesser = Guesser::person(context, name, known_at.map(|it| it.name.as_str()));
+    let permit = context.core.password_throttle.acquire(guesser);
     let mut permit = permit.await.map_err(|wait| refuse(Error::RateLimited { limit: Limit::WrongPasswords, wait }))?;
 
     // The route is chosen after the wait, because the name may have gained an owner meanwhile.
@@ -143,7 +145,7 @@ pub(crate) async fn check_password(
     name: &str,
     password: &Secret,
 ) -> Result<Result<Verdict, String>, Error> {
-    let permit = context.core.password_throttle.acquire(name, context.source, None).await;
+    let permit = context.core.password_throttle.acquire(Guesser::person(context, name, None)).await;
     let mut permit = permit.map_err(|wait| Error::RateLimited { limit: Limit::WrongPasswords, wait })?;
     let mut check = PasswordCheck::new(context, Credentials { name, password, queue_rank: permit.queue_rank });
     check.ask(provider).await;

@@ -8,12 +8,13 @@ use super::state::{Evidence, LoginStep, complete};
 use crate::audit::Facts;
 use crate::context::Context;
 use crate::error::{Error, Limit};
-use crate::guessing::network_of;
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
 use portcullis_api::Secret;
 use portcullis_api::login_method::Method;
+use portcullis_api::network::network_of;
 use portcullis_pki::seal::Purpose;
+use portcullis_providers::QueueRank;
 use portcullis_providers::{ProviderError, RedirectProvider, UpstreamLogin, Verdict};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -103,7 +104,13 @@ async fn begin(context: &Context, provider: &LoginProvider, redirect_uri: &str, 
     let steps = async {
         let state = seal(context, state)?;
         let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
-        let login = UpstreamLogin { redirect_uri, state: &state, nonce: &nonce, code_verifier: &code_verifier };
+        let login = UpstreamLogin {
+            redirect_uri,
+            state: &state,
+            nonce: &nonce,
+            code_verifier: &code_verifier,
+            queue_rank: QueueRank::of(context.source),
+        };
         redirects_of(provider)?.begin(login).await.map_err(|error| provider.report_failure(error).into())
     };
     context.audited(steps).await
@@ -160,7 +167,13 @@ async fn begin_second_try(
     let Callback { provider, redirect_uri, .. } = *callback;
     let state = seal(context, &State { is_second_try: true, ..first.clone() })?;
     let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
-    let login = UpstreamLogin { redirect_uri, state: &state, nonce: &nonce, code_verifier: &code_verifier };
+    let login = UpstreamLogin {
+        redirect_uri,
+        state: &state,
+        nonce: &nonce,
+        code_verifier: &code_verifier,
+        queue_rank: QueueRank::of(context.source),
+    };
     let url = redirects.begin_without_offline_access(login).await;
     url.map_err(|error| Error::ProviderUnavailable(provider.report_failure(error)))
 }
@@ -177,7 +190,13 @@ async fn exchange_code(
 ) -> Result<Answer, Error> {
     let Callback { provider, redirect_uri, state, .. } = *callback;
     let (nonce, code_verifier) = nonce_and_code_verifier(context, state);
-    let login = UpstreamLogin { redirect_uri, state, nonce: &nonce, code_verifier: &code_verifier };
+    let login = UpstreamLogin {
+        redirect_uri,
+        state,
+        nonce: &nonce,
+        code_verifier: &code_verifier,
+        queue_rank: QueueRank::of(context.source),
+    };
     // A browser that has logged in before is not counted together with the others at its address.
     let known = known_account(context, callback.known_browser_cookie, provider);
     let caller = format!("{} {}", known.unwrap_or_else(|| network_of(context.source).to_string()), provider.name);

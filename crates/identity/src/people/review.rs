@@ -56,7 +56,9 @@ pub(crate) fn people_with_roles(context: &Context, index: &Index, bindings: &Bin
     let without_user = without_user(context, index);
     // Whoever is given one of these names would have its rights at once. Kubernetes' own users have a colon.
     let mut unheld: BTreeSet<String> = bindings.by_user.keys().cloned().collect();
-    unheld.extend(index.all::<Group>().flat_map(|group| group.users.clone()));
+    for group in index.all::<Group>() {
+        unheld.extend(group.users.iter().cloned());
+    }
     let is_held = |name: &String| known.contains_key(name) || without_user.iter().any(|holder| holder.name == *name);
     unheld.retain(|name| !is_held(name) && names::user(name).is_ok());
 

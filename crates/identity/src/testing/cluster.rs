@@ -6,6 +6,7 @@ use futures::stream::BoxStream;
 use portcullis_api::installation::MemberStatus;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -52,7 +53,12 @@ impl Cluster for FakeCluster {
         Box::pin(ok(None))
     }
 
-    fn review_token<'a>(&'a self, token: &'a str, _audiences: &'a [String]) -> Pending<'a, Option<UserInfo>> {
+    fn review_token<'a>(
+        &'a self,
+        token: &'a str,
+        _audiences: &'a [String],
+        _source: Option<IpAddr>,
+    ) -> Pending<'a, Option<UserInfo>> {
         Box::pin(ok(self.state().tokens.get(token).cloned()))
     }
 

@@ -64,11 +64,11 @@ pub(super) async fn remove(visitor: &Visitor<'_>, group: &str, user: &str) -> Re
 async fn set_member(visitor: &Visitor<'_>, name: &str, user: &str, is_member: bool) -> Result<bool, ConsoleError> {
     for _ in 0..ATTEMPTS {
         let mut group = require(visitor, name).await?;
-        if group.users.iter().any(|member| member == user) == is_member {
-            return Ok(false);
+        match (group.users.contains(user), is_member) {
+            (false, true) => group.users.add(user),
+            (true, false) => group.users.remove(user),
+            _ => return Ok(false),
         }
-        group.users.retain(|member| member != user);
-        group.users.extend(is_member.then(|| user.to_owned()));
         match visitor.send::<Value>(Method::PUT, &path_of(GROUPS, name), Some(json!(group))).await {
             Err(ConsoleError::Conflict(_)) => {}
             // The Group was deleted meanwhile, which the next read reports.

@@ -30,7 +30,7 @@ pub(super) const OWN_TOKENS: &str = "/apis/oauth.openshift.io/v1/useroauthaccess
 /// A write is tried this often while others write first.
 pub(super) const ATTEMPTS: usize = 10;
 pub(super) const DEADLINE: Duration = Duration::from_secs(8);
-const MAX_ANSWER_BYTES: usize = 8 * 1024 * 1024;
+const MAX_ANSWER_BYTES: usize = 32 * 1024 * 1024;
 
 pub(super) struct Visitor<'a> {
     pub request: &'a Request,

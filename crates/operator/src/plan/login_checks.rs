@@ -9,6 +9,7 @@ use super::probe_results::{self, PROBED_COMPONENTS};
 use super::providers;
 use super::workload::Replicas;
 use crate::probes::{ApiServerResult, Canary, Document, ProbeError, ProbePlan, ProbeResults};
+use portcullis_api::bundle::FORMAT;
 use portcullis_api::installation::Attachment;
 use portcullis_api::provider::{Provider, ProviderSettings};
 use portcullis_api::replica::{ReplicaStatus, StorageFault};
@@ -103,7 +104,12 @@ fn check_replicas(pass: &mut Pass<'_>, replicas: &Replicas, bundle_name: &str, i
             }
             Some(Ok(status)) => {
                 pass.ready_replicas += 1;
-                if status.bundle != bundle_name {
+                if status.bundle_format < FORMAT {
+                    (
+                        Reason::RollingOut,
+                        "it runs an earlier release, which enforces no second factor or suspension".to_owned(),
+                    )
+                } else if status.bundle != bundle_name {
                     (Reason::RollingOut, format!("it has not loaded {bundle_name}"))
                 } else if status.version != *release {
                     (Reason::RollingOut, format!("it does not run version {release}"))

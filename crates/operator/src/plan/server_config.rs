@@ -48,7 +48,9 @@ fn build(
     keys: &Keys,
 ) -> Option<Bundle> {
     let mut bundle = current.cloned().unwrap_or_default();
-    bundle.format = FORMAT;
+    if !bundle.has_old_replicas() || workload::all_are_upgraded(pass, &installation.spec) {
+        bundle.format = FORMAT;
+    }
     bundle.configured = Some(installation.spec.clone());
     bundle.stood_down = false;
     bundle.verbose = controls.replicas_are_verbose;

@@ -3,6 +3,7 @@
 use super::api_servers;
 use super::pass::Pass;
 use super::pods::{self, API_PORT, OPEN_API_PORT, SERVER_SELECTOR};
+use super::probe_results;
 use crate::fields;
 use crate::object::{metadata, number, status};
 use crate::snapshot::{Input, Key};
@@ -12,6 +13,7 @@ use k8s_openapi::api::core::v1::PodStatus;
 use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use portcullis_api::bundle::Bundle;
+use portcullis_api::bundle::FORMAT;
 use portcullis_api::installation::{Attachment, Endpoint, Origin, PortcullisSpec, Workload};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{API_SERVER_NAME, SERVER, SERVER_NAMESPACE};
@@ -142,6 +144,22 @@ pub(super) fn deployment_fields(spec: &DeploymentSpec) -> Value {
 /// The replicas that the admin runs, and lists in the spec.
 pub(super) fn listed(spec: &PortcullisSpec) -> impl Iterator<Item = Endpoint> {
     spec.replicas.iter().map(|replica| Endpoint { server_name: API_SERVER_NAME.to_owned(), ..replica.clone() })
+}
+
+/// Whether every replica has just said that it reads the newest bundles. One that is stopping, or that does not answer,
+/// may be an old one that still serves.
+pub(super) fn all_are_upgraded(pass: &mut Pass<'_>, spec: &PortcullisSpec) -> bool {
+    let endpoints: Vec<Endpoint> = if spec.workload().is_some() {
+        let Replicas { running, awaited } = read_pods(pass);
+        if !awaited.is_empty() {
+            return false;
+        }
+        running.into_iter().map(|replica| replica.endpoint).collect()
+    } else {
+        listed(spec).collect()
+    };
+    let is_upgraded = |endpoint| matches!(probe_results::of_replica(pass, endpoint), Some(Ok(status)) if status.bundle_format >= FORMAT);
+    !endpoints.is_empty() && endpoints.iter().all(is_upgraded)
 }
 
 /// Admission adds a token volume to every pod. It needs these objects, which controllers make some time after the

@@ -3,10 +3,11 @@
 
 use super::account::{decode_renewal, encode_renewal, normalize_and_accept};
 use super::http_client::{HttpClient, Page, Response};
-use super::limiter::{Limiter, NO_SUSPICION};
+use super::limiter::Limiter;
 use super::login_failures::Cause;
 use super::oauth_client::{OAuthClient, TokenEndpoint, TokenResponse, Tokens};
 use super::urls::{append_path, form_encode, origin};
+use crate::QueueRank;
 use crate::contract::{Account, Pending, Provider, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict};
 use http::{Method, StatusCode, header};
 use portcullis_api::Secret;
@@ -283,7 +284,7 @@ impl Provider for GitHub {
     }
 
     fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
-        self.limiter.run(NO_SUSPICION, self.recheck_account(renewal, rotated))
+        self.limiter.run(QueueRank::default(), self.recheck_account(renewal, rotated))
     }
 }
 
@@ -296,7 +297,7 @@ impl RedirectProvider for GitHub {
     }
 
     fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
-        self.limiter.run(NO_SUSPICION, self.log_in(login, code, issuer))
+        self.limiter.run(login.queue_rank, self.log_in(login, code, issuer))
     }
 }
 

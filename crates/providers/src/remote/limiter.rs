@@ -1,12 +1,9 @@
 //! Limits what a slow provider can cost: how many logins run at once, how many wait, and how long each may take.
 
 use crate::contract::{Pending, ProviderError};
-use crate::priority_semaphore::PrioritySemaphore;
+use crate::fair_semaphore::{FairSemaphore, QueueRank};
 use std::time::Duration;
 use tokio::time::timeout;
-
-/// The [`crate::Credentials::queue_rank`] of work that checks no password, and so cannot be a guess.
-pub(super) const NO_SUSPICION: u32 = 0;
 
 const MAX_IN_FLIGHT: usize = 32;
 const MAX_WAITING: usize = 128;
@@ -15,20 +12,20 @@ const LOGIN_DEADLINE: Duration = Duration::from_secs(20);
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 
 pub(super) struct Limiter {
-    in_flight: PrioritySemaphore,
+    in_flight: FairSemaphore,
     /// The server's address, for error messages.
     server: String,
 }
 
 impl Limiter {
     pub fn new(server: String) -> Self {
-        Self { in_flight: PrioritySemaphore::new(MAX_IN_FLIGHT, MAX_WAITING), server }
+        Self { in_flight: FairSemaphore::new(MAX_IN_FLIGHT, MAX_WAITING), server }
     }
 
-    /// Runs a login or a recheck once there is room for it. The one with the lowest `queue_rank` goes first.
+    /// Runs a login or a recheck once there is room for it.
     pub fn run<'a, T>(
         &'a self,
-        queue_rank: u32,
+        queue_rank: QueueRank,
         work: impl Future<Output = Result<T, String>> + Send + 'a,
     ) -> Pending<'a, T> {
         Box::pin(async move {
@@ -65,14 +62,15 @@ mod tests {
     #[tokio::test]
     async fn logins_at_a_hanging_provider_do_not_pile_up() {
         let limiter = Limiter::new("here".into());
-        let mut hanging: Vec<Pending<'_, ()>> =
-            (0..MAX_IN_FLIGHT + MAX_WAITING).map(|_| limiter.run(NO_SUSPICION, std::future::pending())).collect();
+        let mut hanging: Vec<Pending<'_, ()>> = (0..MAX_IN_FLIGHT + MAX_WAITING)
+            .map(|_| limiter.run(QueueRank::default(), std::future::pending()))
+            .collect();
         for login in &mut hanging {
             assert!(poll!(login).is_pending());
         }
-        assert_eq!(limiter.run(NO_SUSPICION, async { Ok(()) }).await, Err(ProviderError::Busy));
+        assert_eq!(limiter.run(QueueRank::default(), async { Ok(()) }).await, Err(ProviderError::Busy));
         assert_eq!(limiter.run_probe(async { Ok(()) }).await, Ok(()));
         drop(hanging);
-        assert_eq!(limiter.run(NO_SUSPICION, async { Ok(()) }).await, Ok(()));
+        assert_eq!(limiter.run(QueueRank::default(), async { Ok(()) }).await, Ok(()));
     }
 }

@@ -9,13 +9,6 @@ pub(super) fn alias(object: Option<&Object>) -> &[String] {
     given.map_or(&[], std::slice::from_ref)
 }
 
-pub(super) fn members(object: Option<&Object>) -> &[String] {
-    match object {
-        Some(Object::Group(group)) if group.metadata.is_live() => &group.users,
-        _ => &[],
-    }
-}
-
 pub(super) fn grantee(object: Option<&Object>) -> &[String] {
     match object {
         Some(Object::AccessGrant(grant)) => std::slice::from_ref(&grant.user),

@@ -42,11 +42,11 @@ pub async fn check(backend: Arc<dyn Backend>) {
 }
 
 fn group(name: &str) -> Group {
-    Group { metadata: ObjectMeta::named(format!("contract-{name}")), users: Vec::new() }
+    Group { metadata: ObjectMeta::named(format!("contract-{name}")), users: Default::default() }
 }
 
 fn with_member(group: &Object, member: &str) -> Group {
-    Group { metadata: group.meta().clone(), users: vec![format!("contract-{member}")] }
+    Group { metadata: group.meta().clone(), users: [format!("contract-{member}")].into_iter().collect() }
 }
 
 fn revision(object: &Object) -> u64 {

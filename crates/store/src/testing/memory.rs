@@ -58,6 +58,15 @@ impl MemoryBackend {
         self.0.borrow().events.len()
     }
 
+    /// The size of all the records that have been written.
+    pub fn bytes_written(&self) -> usize {
+        let size = |event: &WatchEvent| match event {
+            WatchEvent::Written(record) => serde_json::to_string(record).unwrap().len(),
+            WatchEvent::Deleted(_) | WatchEvent::Bookmark(_) => 0,
+        };
+        self.0.borrow().events.iter().map(size).sum()
+    }
+
     async fn edit<T>(&self, edit: impl FnOnce(&mut State) -> Result<T, Error>) -> Result<T, Error> {
         yield_now().await;
         let mut outcome = None;

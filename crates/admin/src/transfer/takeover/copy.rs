@@ -50,6 +50,8 @@ impl Takeover {
             records: Records::in_cluster(client, &Clock::system()),
             is_copied: matches!(holder, Some(Holder::Portcullis { .. })),
         };
+        // No replica serves until the copy is complete.
+        takeover.records.allow_split_groups(true);
         if takeover.is_copied {
             ensure!(
                 freeze::has_begun(client).await?,

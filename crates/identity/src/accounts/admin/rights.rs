@@ -20,5 +20,5 @@ pub(super) async fn rights_of<C: AdminCluster>(admin: &Admin<C>, user: &str) -> 
 }
 
 pub(super) fn is_group_of(object: &Object, user: &str) -> bool {
-    matches!(object, Object::Group(group) if group.users.iter().any(|member| member == user))
+    matches!(object, Object::Group(group) if group.users.contains(user))
 }

@@ -13,6 +13,7 @@ use askama::Template;
 use axum::response::Response;
 use cluster::{FileInSecret, VisitorsCluster};
 use kube::api::PostParams;
+use portcullis_api::bundle::HELD_BACK;
 use portcullis_api::people::{InvitationRequest, ReportedEvent};
 use portcullis_api::{Secret, kinds, names};
 use portcullis_identity::accounts::admin::{AccountFile, Admin, NewAccount};
@@ -57,6 +58,9 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
 
 pub(super) async fn submit(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleError> {
     require_right(visitor).await?;
+    if visitor.request.settings().bundle.has_old_replicas() {
+        return Err(ConsoleError::Conflict(HELD_BACK.to_owned()));
+    }
     let (form, clock) = (&visitor.request.form, &visitor.request.context.core.clock);
     let name = form.text("user").trim();
     PasswordFile::check_name(name).map_err(|rule| ConsoleError::Invalid(format!("the name {rule}")))?;

@@ -8,11 +8,15 @@ use crate::plan::services::{SERVICE_CERTIFICATE, public_key};
 use crate::plan::workload::deployment_key;
 use crate::probes::{ApiServerResult, Canary, Document, ProbePlan, ProbeResults};
 use crate::snapshot::Key;
+use portcullis_api::bundle::FORMAT;
 use portcullis_api::installation::Endpoint;
 use portcullis_api::kinds;
 use portcullis_api::replica::ReplicaStatus;
 use portcullis_api::well_known::*;
 use serde_json::{Value, json};
+
+/// A replica of this version reads only the first format of bundle.
+pub const FIRST_RELEASE: &str = "0";
 
 impl World {
     pub fn step_peers(&mut self) {
@@ -165,7 +169,13 @@ impl World {
         let ask = |endpoint: &Endpoint| {
             let found = self.replicas().into_iter().find(|(name, _)| endpoint.name.trim_start_matches("pod ") == name);
             let (_, version) = found.filter(|_| self.replica_serves()).ok_or("refused")?;
-            Ok(ReplicaStatus { version, bundle: self.peers.loaded_bundle.clone(), ..self.peers.links.clone() })
+            let bundle_format = if version == FIRST_RELEASE { 0 } else { FORMAT };
+            Ok(ReplicaStatus {
+                version,
+                bundle_format,
+                bundle: self.peers.loaded_bundle.clone(),
+                ..self.peers.links.clone()
+            })
         };
         let public = self.issuer_answers().then_some(()).ok_or("closed".into());
         ProbeResults {

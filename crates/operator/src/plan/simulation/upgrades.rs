@@ -1,10 +1,20 @@
-//! A change to the rendered Deployment restarts the replicas of every cluster at its next upgrade. These hashes make
-//! sure that it is never changed by accident. Update them if it is meant to change.
+//! Upgrades from an earlier release.
 
+use super::peers::FIRST_RELEASE;
 use super::world::{Topology, World};
 use crate::object::annotation;
+use crate::plan::pods::SERVER_SELECTOR;
 use crate::plan::workload::deployment_key;
+use crate::snapshot::Key;
+use base64::prelude::*;
+use portcullis_api::bundle::{Bundle, DATA_KEY, FIRST_FORMAT, FORMAT, LABEL, POINTER, POINTER_KEY};
+use portcullis_api::kinds;
+use portcullis_api::well_known::SERVER_NAMESPACE;
+use serde_json::json;
+use std::sync::Arc;
 
+/// A change to the rendered Deployment restarts the replicas of every cluster at its next upgrade. Update these hashes if
+/// that is meant.
 #[test]
 fn the_deployment_changes_only_on_purpose() {
     for (topology, hash) in [
@@ -14,9 +24,60 @@ fn the_deployment_changes_only_on_purpose() {
         let mut world = World::settled(topology);
         // An existing install keeps this port.
         if topology == Topology::Pods {
-            world.set_spec(serde_json::json!({"deployment": {"apiPort": 8444}}));
+            world.set_spec(json!({"deployment": {"apiPort": 8444}}));
             world.settle();
         }
         assert_eq!(annotation(world.get(&deployment_key()), "portcullis.dev/spec-hash"), Some(hash), "{topology:?}");
     }
+}
+
+/// The operator is new, and the replicas and the bundle are those of the first release.
+fn half_upgraded(topology: Topology) -> World {
+    let mut world = World::settled(topology);
+    world.peers.listed_version = Some(FIRST_RELEASE.to_owned());
+    if topology != Topology::Listed {
+        world.set_spec(json!({"deployment": {"image": FIRST_RELEASE}}));
+    }
+    world.settle();
+    let packed = Bundle { format: FIRST_FORMAT, ..world.bundle() }.pack().unwrap();
+    let secret = json!({"metadata": {"labels": {LABEL: "true"}}, "data": {DATA_KEY: BASE64_STANDARD.encode(packed)}});
+    world.set(&Key::secret(SERVER_NAMESPACE, "first"), secret);
+    world.set(&Key::config_map(SERVER_NAMESPACE, POINTER), json!({"data": {POINTER_KEY: "first"}}));
+    world.settle();
+    world
+}
+
+#[test]
+fn features_are_held_back_while_a_listed_replica_is_old_or_silent_and_never_again_after() {
+    let mut world = half_upgraded(Topology::Listed);
+    assert!(world.bundle().has_old_replicas());
+    world.assert_headline_contains("it runs an earlier release");
+
+    world.peers.listed_version = None;
+    world.peers.can_reach_replicas = false;
+    world.settle();
+    assert!(world.bundle().has_old_replicas());
+    world.peers.can_reach_replicas = true;
+    world.settle();
+    assert_eq!(world.bundle().format, FORMAT);
+
+    world.peers.listed_version = Some(FIRST_RELEASE.to_owned());
+    world.settle();
+    assert_eq!(world.bundle().format, FORMAT);
+}
+
+#[test]
+fn features_are_held_back_until_the_last_old_pod_has_gone() {
+    let mut world = half_upgraded(Topology::Pods);
+    world.set_spec(json!({"deployment": {"image": "1"}}));
+    let pods = Key::selected(kinds::POD, SERVER_NAMESPACE, SERVER_SELECTOR);
+    let stopping = Arc::new(json!({"metadata": {"deletionTimestamp": "2100-01-01T00:00:00Z"}}));
+    for _ in 0..20 {
+        let observed = world.snapshot.observed.get_mut(&pods).unwrap();
+        observed.objects.as_mut().unwrap().insert("stopping".to_owned(), stopping.clone());
+        world.pass(usize::MAX);
+        assert!(world.bundle().has_old_replicas());
+    }
+    world.settle();
+    assert_eq!(world.bundle().format, FORMAT);
 }

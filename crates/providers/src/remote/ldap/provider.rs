@@ -6,11 +6,11 @@ use super::result::{
     CONSTRAINT_VIOLATION, INAPPROPRIATE_AUTHENTICATION, INVALID_CREDENTIALS, SUCCESS, UNWILLING_TO_PERFORM,
     connection_lost, describe,
 };
+use crate::QueueRank;
 use crate::contract::{
     Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, RotatedRenewal, Verdict,
 };
 use crate::remote::account::{decode_renewal, is_safe_to_send};
-use crate::remote::limiter::NO_SUSPICION;
 use crate::remote::message::quoted;
 use ldap3::Ldap as Session;
 use portcullis_api::Secret;
@@ -76,7 +76,7 @@ impl Provider for Ldap {
     fn recheck<'a>(&'a self, renewal: &'a Secret, _rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
         let Some(at_login) = decode_renewal(renewal) else { return Box::pin(async { Ok(Verdict::Refused) }) };
         let recheck = self.with_session(move |session| self.recheck_account(session, at_login));
-        self.limiter.run(NO_SUSPICION, recheck)
+        self.limiter.run(QueueRank::default(), recheck)
     }
 }
 
@@ -100,6 +100,6 @@ impl Directory for Ldap {
 
     fn look_up<'a>(&'a self, accounts: &'a [KnownAccount]) -> Pending<'a, Vec<Lookup>> {
         let lookup = self.with_session(move |session| look_up_accounts(self, session, accounts));
-        self.limiter.run(NO_SUSPICION, lookup)
+        self.limiter.run(QueueRank::default(), lookup)
     }
 }

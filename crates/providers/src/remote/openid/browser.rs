@@ -3,20 +3,19 @@
 use super::discovery::{Metadata, OFFLINE_SCOPE};
 use super::relying_party::OpenId;
 use crate::contract::{Pending, ProviderError, RedirectProvider, UpstreamLogin, Verdict};
-use crate::remote::limiter::NO_SUSPICION;
 use crate::remote::oauth_client::TokenResponse;
 use url::Url;
 
 impl RedirectProvider for OpenId {
     fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url> {
-        self.limiter.run(NO_SUSPICION, async move {
+        self.limiter.run(login.queue_rank, async move {
             let metadata = self.discovery.metadata(&self.http).await?;
             Ok(self.authorization_url(&metadata, login, &self.login_scope(&metadata)))
         })
     }
 
     fn begin_without_offline_access<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Option<Url>> {
-        self.limiter.run(NO_SUSPICION, async move {
+        self.limiter.run(login.queue_rank, async move {
             let metadata = self.discovery.metadata(&self.http).await?;
             let is_optional = self.offline_access.is_none() && !self.scopes.contains(OFFLINE_SCOPE);
             let may_do_without = is_optional && self.login_scope(&metadata) != self.scope(None);
@@ -25,7 +24,7 @@ impl RedirectProvider for OpenId {
     }
 
     fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict> {
-        let exchange = self.limiter.run(NO_SUSPICION, async move {
+        let exchange = self.limiter.run(login.queue_rank, async move {
             let metadata = self.discovery.metadata(&self.http).await?;
             metadata.check_callback_issuer(issuer)?;
             match self.client.exchange_code(&self.http, &metadata.token_endpoint, login, code).await? {

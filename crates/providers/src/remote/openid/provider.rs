@@ -3,9 +3,9 @@
 use super::claims::Claims;
 use super::password::discover_password_support;
 use super::relying_party::{OpenId, Renewal};
+use crate::QueueRank;
 use crate::contract::{PasswordProvider, Pending, Provider, RedirectProvider, RotatedRenewal, Verdict};
 use crate::remote::account::{decode_renewal, encode_renewal};
-use crate::remote::limiter::NO_SUSPICION;
 use crate::remote::oauth_client::TokenResponse;
 use portcullis_api::Secret;
 
@@ -32,7 +32,7 @@ impl Provider for OpenId {
     }
 
     fn recheck<'a>(&'a self, renewal: &'a Secret, rotated: &'a RotatedRenewal) -> Pending<'a, Verdict> {
-        self.limiter.run(NO_SUSPICION, self.refresh(renewal, rotated))
+        self.limiter.run(QueueRank::default(), self.refresh(renewal, rotated))
     }
 }
 

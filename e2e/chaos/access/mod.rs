@@ -1,0 +1,76 @@
+//! People who accept an invitation, use a factor, get a grant, a child token and tokens for the members, and then lose
+//! them. Whatever they have held is tried again and again.
+
+pub mod history;
+mod life;
+mod requests;
+pub mod sabotage;
+
+use self::history::{Event, Fact, Kind, Subject};
+use self::requests::{Attempt, Requests};
+use super::rig::{COPIES, Clusters};
+use super::timeline::{Span, Timeline};
+use crate::harness::*;
+use fastrand::Rng;
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+const PAUSE: Duration = Duration::from_millis(60);
+/// This many of the latest attempts are repeated. They reach back well beyond every bound.
+const REPEATED: usize = 250;
+
+pub struct Access<'a> {
+    requests: Requests<'a>,
+    timeline: &'a Timeline,
+    subjects: Cell<usize>,
+    /// Each life takes an account that has never been used.
+    next_account: &'a Cell<usize>,
+    pub history: RefCell<Vec<Event>>,
+    repeated: RefCell<Vec<(Subject, Attempt)>>,
+    suspended: RefCell<Vec<String>>,
+}
+
+impl<'a> Access<'a> {
+    pub fn new(clusters: &'a Clusters, timeline: &'a Timeline, next_account: &'a Cell<usize>) -> Self {
+        let (subjects, history, repeated, suspended) = Default::default();
+        Self { requests: Requests::new(clusters), timeline, subjects, next_account, history, repeated, suspended }
+    }
+
+    pub async fn keep_trying_old_access(&self, mut random: Rng, goes_on: &Cell<bool>) {
+        while goes_on.get() {
+            tokio::time::sleep(PAUSE).await;
+            let chosen = random.choice(self.repeated.borrow().iter().rev().take(REPEATED)).cloned();
+            if let Some((subject, attempt)) = chosen {
+                self.attempt(subject, &attempt, random.usize(..COPIES)).await;
+            }
+        }
+    }
+
+    pub async fn every_suspension_holds_at(&self, replica: usize) {
+        let suspended = self.suspended.borrow().clone();
+        for user in suspended {
+            let person = self.requests.admin(replica, reqwest::Method::GET, &format!("people/{user}"));
+            assert_eq!(person.answer().await.expect(200)["state"], "disabled", "{user} at server-{replica}");
+        }
+    }
+
+    fn new_subject(&self, kind: Kind) -> Subject {
+        Subject { kind, number: self.subjects.replace(self.subjects.get() + 1) }
+    }
+
+    fn record(&self, subject: Subject, fact: Fact, span: Span) {
+        self.history.borrow_mut().push(Event { subject, fact, span });
+    }
+
+    fn repeat(&self, subject: Subject, attempt: Attempt) {
+        self.repeated.borrow_mut().push((subject, attempt));
+    }
+
+    /// Records one use of a secret or a token, and returns the answer if it was accepted.
+    async fn attempt(&self, subject: Subject, attempt: &Attempt, replica: usize) -> Option<Answer> {
+        let (answer, span) = self.timeline.time(self.requests.attempt(attempt, replica).try_answer()).await;
+        let fact = answer.as_ref().map_or(Fact::Unanswered, |answer| attempt.fact_in(answer));
+        self.record(subject, fact, span);
+        answer.filter(|_| matches!(fact, Fact::Accepted { .. }))
+    }
+}
