@@ -1,6 +1,9 @@
-//! Finds the cluster as kubectl does.
+//! Finds the cluster as kubectl does, and asks it who the caller is.
 
+use crate::objects;
 use anyhow::{Context, Result, bail};
+use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
+use kube::api::{Api, PostParams};
 use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use portcullis_client::select_context;
@@ -53,4 +56,12 @@ pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {
     // Callers set their own deadlines and retries, which the client's long back-off would outlast.
     config.default_retry = false;
     Ok(config)
+}
+
+/// Returns the user that the cluster takes the kubeconfig's credentials for.
+pub(crate) async fn caller(client: &kube::Client) -> Result<UserInfo> {
+    let api = Api::<SelfSubjectReview>::all(client.clone());
+    let ask = async || api.create(&PostParams::default(), &SelfSubjectReview::default()).await;
+    let review = objects::retry("ask who you are", ask).await?;
+    Ok(review.status.and_then(|status| status.user_info).unwrap_or_default())
 }

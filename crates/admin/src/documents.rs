@@ -1,8 +1,26 @@
-//! Parses the JSON and YAML that an admin gives to a command.
+//! Reads and parses the JSON and YAML that an admin gives to a command.
 
 use anyhow::{Result, anyhow, bail};
+use portcullis_client::files::read_limited;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use std::path::Path;
+
+/// Reads a file, or standard input if `path` is `-`. Returns `None` if it holds more than `max_bytes`.
+pub(crate) fn read(path: &Path, max_bytes: usize) -> std::io::Result<Option<Vec<u8>>> {
+    if path == Path::new("-") {
+        read_limited(std::io::stdin(), max_bytes)
+    } else {
+        read_limited(std::fs::File::open(path)?, max_bytes)
+    }
+}
+
+/// Drops the fields that are null. Go writes null for an empty list, and YAML reads a blank value as null.
+pub(crate) fn without_nulls(document: &Value) -> Value {
+    let mut fields = Value::Null;
+    json_patch::merge(&mut fields, document);
+    fields
+}
 
 /// Parses a stream of JSON or YAML documents. The parsers' own messages are left out, because they quote the input.
 pub(crate) fn parse(content: &str) -> Result<Vec<Value>> {

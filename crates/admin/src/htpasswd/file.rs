@@ -11,6 +11,7 @@ use portcullis_api::config::HTPASSWD_PROVIDER as PROVIDER;
 use portcullis_api::well_known::{CONFIG_NAMESPACE, HTPASSWD_KEY};
 use portcullis_client::files::read_limited;
 use portcullis_client::terminal::note;
+use portcullis_client::wording::count;
 use portcullis_providers::htpasswd::PasswordFile;
 use std::path::Path;
 
@@ -41,9 +42,7 @@ impl HtpasswdFile {
         let first_user = file.user_names().next().map(str::to_owned);
         let first_user =
             first_user.with_context(|| format!("{name} has no usable entry; add one with `htpasswd -B FILE NAME`"))?;
-        let count = file.user_names().len();
-        let accounts = if count == 1 { "account" } else { "accounts" };
-        note(format!("Read {count} {accounts} from {name}"));
+        note(format!("Read {} from {name}", count(file.user_names().len(), "account")));
         Ok(Self { bytes, first_user })
     }
 

@@ -4,7 +4,6 @@ use super::options::in_terms_of_flags;
 use crate::cluster::{self, ClusterOptions};
 use crate::objects::{self, REQUEST_TIMEOUT};
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::apimachinery::pkg::version::Info;
@@ -145,10 +144,7 @@ async fn api_service(client: &kube::Client, group: &str) -> Result<Option<APISer
 
 /// Fails if the kubeconfig uses one of our tokens or our gateway, because `uninstall` would then cut itself off halfway.
 pub(super) async fn require_independent_kubeconfig(client: &kube::Client, options: &ClusterOptions) -> Result<()> {
-    let api = Api::<SelfSubjectReview>::all(client.clone());
-    let ask = async || api.create(&PostParams::default(), &SelfSubjectReview::default()).await;
-    let review = objects::retry("ask who you are", ask).await?;
-    let extra = review.status.and_then(|status| status.user_info?.extra).unwrap_or_default();
+    let extra = cluster::caller(client).await?.extra.unwrap_or_default();
     let uses_our_token = extra.contains_key(SCOPES_EXTRA);
 
     let gateway = gateway_origin(client).await?;

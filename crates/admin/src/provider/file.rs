@@ -3,7 +3,6 @@
 use crate::documents;
 use anyhow::{Context, Error, Result, ensure};
 use portcullis_api::login_settings::only_provider_in;
-use portcullis_client::files::read_limited;
 use portcullis_providers::saved_text;
 use serde_json::{Value, json};
 use std::path::Path;
@@ -13,14 +12,7 @@ const MAX_FILE_BYTES: usize = 512 * 1024;
 
 /// Reads a file, or standard input if `path` is `-`.
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        let bytes = if path == Path::new("-") {
-            read_limited(std::io::stdin(), MAX_FILE_BYTES)?
-        } else {
-            read_limited(std::fs::File::open(path)?, MAX_FILE_BYTES)?
-        };
-        bytes.context("it is larger than 512 KiB")
-    };
+    let read = || documents::read(path, MAX_FILE_BYTES)?.context("it is larger than 512 KiB");
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
@@ -39,10 +31,7 @@ fn parse_provider(saved: &[u8], name: Option<&str>) -> Result<Value> {
         (None, Some(name)) => json_patch::merge(&mut provider, &json!({"name": name})),
         (_, None) => {}
     }
-    // Merging into null drops the fields that were left blank.
-    let mut without_nulls = Value::Null;
-    json_patch::merge(&mut without_nulls, &provider);
-    Ok(without_nulls)
+    Ok(documents::without_nulls(&provider))
 }
 
 #[cfg(test)]

@@ -2,11 +2,9 @@
 
 use super::references;
 use super::settings::{self, Installation, WaitOptions};
-use crate::{objects, people_api};
+use crate::{cluster, people_api};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::api::{Api, PostParams};
 use portcullis_api::bundle::Bundle;
 use portcullis_api::login_settings::remove_provider;
 use portcullis_api::names::shell_word;
@@ -62,7 +60,8 @@ pub(super) async fn remove(
     let mut is_in_force = false;
     if !options.dry_run {
         if let Some(affected) = affected.as_ref().filter(|_| !options.force) {
-            let is_locked_out = affected.locked_out.contains(&own_name(client).await?);
+            let own_name = cluster::caller(client).await?.username.unwrap_or_default();
+            let is_locked_out = affected.locked_out.contains(&own_name);
             ensure!(
                 !is_locked_out,
                 "you log in through this provider, and would be locked out; --force removes it anyway"
@@ -104,13 +103,6 @@ async fn find_affected(client: &kube::Client, provider: &str) -> Result<Affected
         }
     }
     Ok(affected)
-}
-
-async fn own_name(client: &kube::Client) -> Result<String> {
-    let api = Api::<SelfSubjectReview>::all(client.clone());
-    let ask = async || api.create(&PostParams::default(), &SelfSubjectReview::default()).await;
-    let review = objects::retry("ask who you are", ask).await?;
-    Ok(review.status.and_then(|status| status.user_info?.username).unwrap_or_default())
 }
 
 impl Affected {

@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::api::{ListParams, TypeMeta};
 use portcullis_api::Kind;
 use portcullis_api::kinds::{CRD, RECORD};
-use portcullis_client::files::read_limited;
 use portcullis_client::json::text;
 use portcullis_clock::Clock;
 use portcullis_store::Records;
@@ -22,11 +21,7 @@ const MAX_FILE_BYTES: usize = 512 * 1024 * 1024;
 const PAGE_SIZE: u32 = 500;
 
 pub(super) fn from_file(source: &mut Source, path: &Path) -> Result<()> {
-    let bytes = if path == Path::new("-") {
-        read_limited(std::io::stdin(), MAX_FILE_BYTES)?
-    } else {
-        read_limited(std::fs::File::open(path)?, MAX_FILE_BYTES)?
-    };
+    let bytes = documents::read(path, MAX_FILE_BYTES)?;
     from_bytes(source, &bytes.context("it is larger than 512 MiB")?)
 }
 

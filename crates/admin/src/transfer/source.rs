@@ -2,6 +2,7 @@
 
 use super::report::{Outcome, Report};
 use super::settings::SettingRef;
+use crate::documents;
 use jiff::Timestamp;
 use portcullis_api::clusters::HUB_USER_PREFIX;
 use portcullis_api::kinds::ApiKind;
@@ -160,9 +161,7 @@ impl Source {
             // Such a name is the token itself, so it must not be shown.
             return self.report.explain(kind.name(), "<hidden>", Outcome::Skipped, "its name is not a hash");
         }
-        // Merging into null drops the nulls that Go writes for empty lists.
-        let mut fields = Value::Null;
-        json_patch::merge(&mut fields, given);
+        let fields = documents::without_nulls(given);
         let Ok(mut object) = Object::decode(kind, &fields) else {
             let why = format!("{} has the wrong type", field_with_wrong_type(kind, &fields).unwrap_or("a field"));
             return self.report.explain(kind.name(), name, Outcome::Invalid, why);
@@ -196,10 +195,7 @@ impl Source {
     fn add_entry(&mut self, mut entry: Entry) {
         entry.object.meta_mut().resource_version.clear();
         let key = key(&entry.object);
-        let mut faults: Vec<String> = validate::object(&entry.object, None).iter().map(ToString::to_string).collect();
-        if let Err(error) = entry.check_size() {
-            faults.push(error.to_string());
-        }
+        let mut faults = reasons_not_to_store(&entry);
         if self.entries.get(&key).is_some_and(|earlier| *earlier != entry) {
             faults.push(GIVEN_TWICE.to_owned());
         }
@@ -210,6 +206,13 @@ impl Source {
             self.report.explain(key.0.name(), &key.1, Outcome::Invalid, faults.join("; "));
         }
     }
+}
+
+/// Says what is invalid about the entry, and whether it is too large for a record.
+pub(super) fn reasons_not_to_store(entry: &Entry) -> Vec<String> {
+    let mut faults: Vec<String> = validate::object(&entry.object, None).iter().map(ToString::to_string).collect();
+    faults.extend(entry.check_size().err().map(|error| error.to_string()));
+    faults
 }
 
 /// Decodes each field alone, because the decoder's own message would quote the value, which may be a secret.

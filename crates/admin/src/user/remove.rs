@@ -11,6 +11,7 @@ use portcullis_api::names::shell_word;
 use portcullis_api::people::ReportedEvent;
 use portcullis_api::{Kind, Object};
 use portcullis_client::terminal::note;
+use portcullis_client::wording::count;
 use portcullis_identity::accounts::admin::{AccountFile, Person, Removal};
 use portcullis_store::bindings::Binding;
 use serde_json::{Value, json};
@@ -85,8 +86,7 @@ fn to_text(removal: &Removal<'_, KubernetesCluster>, options: &RemoveOptions) ->
     for (kind, noun) in [(Kind::OAuthAccessToken, "token"), (Kind::OAuthClientAuthorization, "consent")] {
         match removal.objects_of(kind).count() {
             0 => {}
-            1 => items.push(format!("1 {noun}")),
-            count => items.push(format!("{count} {noun}s")),
+            number => items.push(count(number, noun)),
         }
     }
     for (kind, label) in [(Kind::User, "User"), (Kind::Identity, "Identity"), (Kind::Group, "membership of Group")] {

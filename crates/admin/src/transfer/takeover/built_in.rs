@@ -1,5 +1,6 @@
 //! OpenShift's own OAuth API server. It can be reached only while the APIServices lead to it.
 
+use crate::documents;
 use crate::objects::{self, none_if_not_found, retry};
 use crate::transfer::progress::Progress;
 use crate::transfer::source::KINDS;
@@ -9,7 +10,7 @@ use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::well_known::{API_GROUPS, BUILT_IN_NAMESPACE, OWNER_LABEL, WAS_AVAILABLE};
 use portcullis_api::{Kind, Object};
 use portcullis_client::json::text;
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub(super) const DEPLOYMENT: &str = "apiserver";
 const SERVICE: &str = "api";
@@ -84,9 +85,7 @@ pub(super) async fn list(client: &kube::Client, kind: Kind, api_kind: ApiKind) -
 }
 
 fn decode(kind: Kind, item: &DynamicObject) -> Result<Object> {
-    // Merging into null drops the nulls that Go writes for empty lists.
-    let mut fields = Value::Null;
-    json_patch::merge(&mut fields, &json!(item));
+    let fields = documents::without_nulls(&json!(item));
     // The decoder's own message would quote a value, which may be a secret.
     let mut object = Object::decode(kind, &fields)
         .map_err(|_| anyhow!("one of the built-in server's objects of kind {} cannot be read", kind.name()))?;

@@ -3,9 +3,9 @@
 use super::kubeadmin::KubeadminUids;
 use crate::transfer::record_plan::{NO_CLIENT, Providers, bind_to_account, live_uid};
 use crate::transfer::report::{Outcome, Report};
-use crate::transfer::source::{Entries, KINDS, key};
+use crate::transfer::source::{Entries, KINDS, key, reasons_not_to_store};
 use portcullis_api::well_known::KUBEADMIN_USER;
-use portcullis_api::{Kind, Object, names, validate};
+use portcullis_api::{Kind, Object, names};
 use portcullis_store::Entry;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -45,8 +45,7 @@ pub(super) fn storable(objects: Vec<Object>, report: &mut Report) -> Entries {
             _ => {}
         }
         let entry = Entry { object, tombstone: false };
-        let mut faults: Vec<String> = validate::object(&entry.object, None).iter().map(ToString::to_string).collect();
-        faults.extend(entry.check_size().err().map(|error| error.to_string()));
+        let faults = reasons_not_to_store(&entry);
         if faults.is_empty() {
             entries.insert(key(&entry.object), entry);
         } else {
