@@ -1,6 +1,6 @@
 //! `portcullis token`: a narrower token for a script or an agent.
 
-use crate::credential::{Subject, exchange_session};
+use crate::session::{Subject, exchange_session};
 use crate::discovery;
 use crate::http::Server;
 use crate::issuer::exchange;

@@ -2,23 +2,19 @@
 //!
 //! It never prompts. It waits for the network only if the cached token is due for renewal or was refused.
 
-use crate::cache::{Cached, LockedSessionFile, Session, SessionFile};
+use crate::cache::SessionFile;
 use crate::caller::Caller;
-use crate::http::is_refusal;
 use crate::issuer::Tokens;
-use crate::issuer::exchange;
 use crate::kubeconfig::EXEC_API_VERSION;
-use crate::members;
-use crate::rotation;
+use crate::session::{read_session, renew};
 use crate::session_key::SessionKey;
 use crate::terminal::{note, say};
-use anyhow::{Result, anyhow, bail};
+use crate::{members, rotation};
+use anyhow::Result;
 use clap::Args;
 use jiff::SignedDuration;
 use portcullis_api::meta::whole_seconds;
-use portcullis_api::token_exchange::{ACCESS_TOKEN, Exchanged, REFRESH_TOKEN};
 use portcullis_clock::Clock;
-use portcullis_pki::explain;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -72,101 +68,7 @@ pub async fn credential(options: CredentialOptions, clock: &Clock) -> Result<()>
     Ok(())
 }
 
-/// Returns the session, with its token renewed if that is due, or if the caller says that it `was_refused`.
-pub(crate) async fn current_session(key: &SessionKey, was_refused: bool, clock: &Clock) -> Result<Session> {
-    let file = SessionFile::of(key)?;
-    let session = read_session(&file, key)?;
-    if was_refused || session.tokens.is_due_for_renewal(clock.now()) {
-        return renew(&file, &session.tokens, key, clock).await;
-    }
-    Ok(session)
-}
-
-/// Which of a session's tokens is shown in an exchange. What is given for it lasts no longer than it does.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Subject {
-    AccessToken,
-    /// A workload has none, and shows its access token.
-    RefreshToken,
-}
-
-/// Makes a token exchange at the session's issuer.
-pub(crate) async fn exchange_session(
-    key: &SessionKey,
-    subject: Subject,
-    more: &[(&str, &str)],
-    clock: &Clock,
-) -> Result<Exchanged> {
-    let ask = async |was_refused| {
-        let Session { issuer, tokens, .. } = current_session(key, was_refused, clock).await?;
-        if subject == Subject::RefreshToken && !tokens.refresh.is_empty() {
-            return exchange(&issuer.server()?, REFRESH_TOKEN, &tokens.refresh, more).await;
-        }
-        exchange(&issuer.server()?, ACCESS_TOKEN, &tokens.access, more).await
-    };
-    match ask(false).await {
-        // The token may have been refused, and only a renewal tells whether the session has ended.
-        Err(error) if is_refusal(&error, "invalid_request") => ask(true).await,
-        outcome => outcome,
-    }
-}
-
 /// Returns text that identifies this token and the kubectl process that asks for it, or `None` for another caller.
 fn identify_request(caller: &Caller, tokens: &Tokens) -> Option<String> {
     Some(format!("{} {} {}", caller.id, caller.kubectl_name()?, tokens.obtained))
-}
-
-fn session_ended(key: &SessionKey) -> anyhow::Error {
-    anyhow!("the session of {} has ended; log in again: {}", key.user, key.login_command())
-}
-
-pub(crate) fn read_session(file: &SessionFile<'_>, key: &SessionKey) -> Result<Session> {
-    match file.read()? {
-        Cached::Session(session) => Ok(*session),
-        Cached::Missing => Err(session_ended(key)),
-        Cached::Damaged => bail!("{} is damaged; log in again: {}", file.path.display(), key.login_command()),
-    }
-}
-
-/// Replaces the `old` tokens. If the issuer is unavailable, they are kept for as long as they are valid.
-async fn renew(file: &SessionFile<'_>, old: &Tokens, key: &SessionKey, clock: &Clock) -> Result<Session> {
-    let lock = file.lock().await;
-    let mut session = read_session(file, key)?;
-    let was_renewed_meanwhile = session.tokens.renew_at != old.renew_at;
-    if was_renewed_meanwhile && !session.tokens.is_due_for_renewal(clock.now()) {
-        return Ok(session);
-    }
-    let result = match &lock {
-        Ok(lock) => refresh_and_save(lock, &mut session, clock).await,
-        Err(error) => Err(anyhow!(explain(error.as_ref()))),
-    };
-    let Err(error) = result else { return Ok(session) };
-    if is_refusal(&error, "invalid_grant") {
-        lock?.remove()?;
-        return Err(session_ended(key));
-    }
-    let now = clock.now();
-    if now >= session.tokens.expires {
-        bail!(
-            "cannot renew the session at {} ({}); try again, and if that lasts: {}",
-            key.issuer,
-            explain(error.as_ref()),
-            key.login_command()
-        );
-    }
-    session.tokens.put_off_renewal(now);
-    if let Ok(lock) = lock {
-        lock.write(&session).ok();
-    }
-    Ok(session)
-}
-
-async fn refresh_and_save(lock: &LockedSessionFile<'_>, session: &mut Session, clock: &Clock) -> Result<()> {
-    // Writing first finds a full disk before the refresh token is spent.
-    lock.write(session)?;
-    session.tokens = match &session.id_token_source {
-        Some(source) => source.log_in(&session.issuer, clock).await?,
-        None => session.issuer.client()?.refresh(&session.tokens, clock.now()).await?,
-    };
-    lock.write(session)
 }

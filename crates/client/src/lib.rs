@@ -29,6 +29,7 @@ pub mod paths;
 mod program;
 mod qr_code;
 mod rotation;
+mod session;
 mod session_key;
 pub mod table;
 pub mod terminal;

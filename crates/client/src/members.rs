@@ -3,7 +3,7 @@
 //! The hub's own tokens go to the hub alone.
 
 use crate::cache::{Session, SessionFile};
-use crate::credential::{Subject, exchange_session, read_session};
+use crate::session::{Subject, exchange_session, read_session};
 use crate::http::{self, Server, is_refusal};
 use crate::issuer::is_rejected_at;
 use crate::issuer::{Tokens, exchange};

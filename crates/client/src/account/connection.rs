@@ -2,7 +2,7 @@
 
 use super::options::AccountOptions;
 use crate::cache::SessionFile;
-use crate::credential::current_session;
+use crate::session::current_session;
 use crate::discovery;
 use crate::http::{self, RequestError, Response, Server};
 use crate::kubeconfig::{Credentials, Kubeconfig};
