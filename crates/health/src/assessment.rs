@@ -3,6 +3,7 @@
 use crate::finding::Finding;
 use crate::graph::Component;
 use crate::reason::Reason;
+use crate::summary::AVAILABLE;
 use jiff::{SignedDuration, Timestamp};
 use portcullis_api::meta::Condition;
 use std::collections::BTreeMap;
@@ -73,7 +74,7 @@ impl<'a> Observations<'a> {
             .outage
             .is_some_and(|start| self.now.duration_since(start) >= OUTAGE_CONFIRMATION && self.probed_at > start);
         let was_available =
-            self.previous_summary.iter().any(|condition| condition.r#type == "Available" && condition.is_true());
+            self.previous_summary.iter().any(|condition| condition.r#type == AVAILABLE && condition.is_true());
         Assessment {
             observations: self,
             ranked: self.rank(&start_times),

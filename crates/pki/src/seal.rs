@@ -3,6 +3,7 @@
 //! cluster.
 
 use crate::error::Error;
+use crate::token::random_bytes;
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::{hkdf, hmac};
 use base64::Engine;
@@ -104,8 +105,7 @@ impl Sealer {
 
     /// `expires_at` is in seconds since the epoch. The result is base64url.
     pub fn seal<T: Serialize>(&self, purpose: Purpose, value: &T, expires_at: i64) -> Result<String, Error> {
-        let mut nonce = [0; NONCE_LEN];
-        aws_lc_rs::rand::fill(&mut nonce).map_err(|_| Error::Random)?;
+        let nonce = random_bytes::<NONCE_LEN>()?;
         let mut sealed = serde_json::to_vec(&(expires_at, value)).map_err(|_| Error::Seal)?;
         self.cipher
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(purpose.label()), &mut sealed)

@@ -72,7 +72,7 @@ impl Trust {
     pub fn signs(&self, chain: &str, now: jiff::Timestamp) -> bool {
         let chain = certificate::from_pem(chain).unwrap_or_default();
         let Some((leaf, intermediates)) = chain.split_first() else { return false };
-        let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
+        let now = x509::unix_time(now);
         let algorithms = PROVIDER.signature_verification_algorithms.all;
         ParsedCertificate::try_from(leaf).is_ok_and(|leaf| {
             verify_server_cert_signed_by_trust_anchor(&leaf, &self.roots(), intermediates, now, algorithms).is_ok()

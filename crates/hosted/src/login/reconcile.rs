@@ -7,7 +7,7 @@ use crate::context::{Context, Wakeup};
 use crate::shared::Shared;
 use portcullis_api::hosted::ControlPlane;
 use portcullis_api::meta::Condition;
-use portcullis_health::AVAILABLE;
+use portcullis_health::{AVAILABLE, PROGRESSING};
 use portcullis_operator::Memory;
 use portcullis_operator::guest::{self, Guest, GuestPlan};
 use std::time::Duration;
@@ -92,7 +92,7 @@ async fn pass(
     // The status is written before the plan is applied, so that it never says converged about a bundle that the
     // replicas have yet to load. In the middle of a series of writes, a status that already says Progressing can stay
     // as it is.
-    let status_can_wait = follows_changes && !plan.writes.is_empty() && is_true(&context.conditions, "Progressing");
+    let status_can_wait = follows_changes && !plan.writes.is_empty() && is_true(&context.conditions, PROGRESSING);
     let status_is_current = match conditions {
         Some(conditions) if !status_can_wait => context.write_conditions(&shared.management, conditions).await,
         _ => false,

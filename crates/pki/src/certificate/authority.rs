@@ -4,6 +4,7 @@ use super::key_pair::KeyedCertificate;
 use super::pem_text::to_pem;
 use super::x509::{self, CertifiedUser, is_issued_by};
 use crate::error::Error;
+use crate::token::random_bytes;
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
@@ -133,9 +134,7 @@ impl Authority {
         key: &impl PublicKeyData,
     ) -> Result<CertificateDer<'static>, Error> {
         // By default rcgen derives the serial number from the key, but several certificates can have the same key.
-        let mut serial = [0; 16];
-        aws_lc_rs::rand::fill(&mut serial).map_err(|_| Error::Random)?;
-        params.serial_number = Some(serial.to_vec().into());
+        params.serial_number = Some(random_bytes::<16>()?.to_vec().into());
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
         let leaf = params.signed_by(key, &self.issuer)?.der().clone();
