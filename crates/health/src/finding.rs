@@ -46,7 +46,7 @@ impl Finding {
     }
 
     /// Whether `other` is a wait that follows from this outage, deeper in the graph.
-    pub fn explains(&self, other: &Self) -> bool {
+    pub(crate) fn explains(&self, other: &Self) -> bool {
         self.blocks_login && !other.needs_person && other.component.depends_on(self.component)
     }
 

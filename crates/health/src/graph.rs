@@ -83,7 +83,7 @@ impl Component {
     }
 
     /// The type of the condition that reports on this component.
-    pub fn degraded_type(self) -> &'static str {
+    pub(crate) fn degraded_type(self) -> &'static str {
         match self {
             Self::Management => "ManagementStateDegraded",
             Self::Installation => "InstallationDegraded",

@@ -5,7 +5,8 @@ mod place;
 mod step;
 mod subject;
 
-pub use of_reason::{of_kubeconfig_reason, of_reason, of_stopped_operator, of_unreadable_lease};
+pub(crate) use of_reason::of_unreadable_lease;
+pub use of_reason::{of_kubeconfig_reason, of_reason, of_stopped_operator};
 pub use place::Place;
 pub use step::{Effect, Step, argument};
 pub use subject::provider_label;

@@ -33,7 +33,7 @@ pub fn of_stopped_operator() -> Vec<Step> {
     ]
 }
 
-pub fn of_unreadable_lease() -> Vec<Step> {
+pub(crate) fn of_unreadable_lease() -> Vec<Step> {
     let command = format!("kubectl -n {OPERATOR_NAMESPACE} auth can-i get lease/{OPERATOR}");
     vec![Step::run(command, "Ask for this right, or use an admin's kubeconfig.")]
 }

@@ -77,7 +77,7 @@ impl<'a> Condition<'a> {
         self.message.lines().next()
     }
 
-    pub fn last_transition(self) -> Option<InputTime> {
+    fn last_transition(self) -> Option<InputTime> {
         first_time(self.object, &["/lastTransitionTime"])
     }
 
