@@ -46,10 +46,11 @@ pub fn build(prebuilt: Option<&Path>) -> Result<()> {
     let archive = format!("{name}.tar.gz");
     // macOS and Windows have BSD's tar, and macOS has another command for checksums.
     let tar_flags = if OS == "linux" { "--owner=0 --group=0 --sort=name" } else { "--uid=0 --gid=0" };
-    let (summer, sum_flags) = if OS == "macos" { ("shasum", Some("--algorithm=256")) } else { ("sha256sum", None) };
+    let (sum_program, sum_flags) =
+        if OS == "macos" { ("shasum", Some("--algorithm=256")) } else { ("sha256sum", None) };
     run(Command::new("tar").current_dir(&dist).args(tar_flags.split(' ')).args(["-czf", &archive, &name]))?;
     let checksum = File::create(dist.join(format!("{archive}.sha256")))?;
-    run(Command::new(summer).current_dir(&dist).args(sum_flags).arg(&archive).stdout(checksum))?;
+    run(Command::new(sum_program).current_dir(&dist).args(sum_flags).arg(&archive).stdout(checksum))?;
     println!("{}", dist.join(archive).display());
     Ok(())
 }

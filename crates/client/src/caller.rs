@@ -15,10 +15,10 @@ impl Caller {
     pub fn find() -> Option<Self> {
         let mut system = System::new().ok()?;
         let own = Pid::from_u32(std::process::id());
-        let little = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, little);
+        let basics = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, basics);
         let id = system.process(own)?.parent()?;
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, little.with_cmd(UpdateKind::Always));
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, basics.with_cmd(UpdateKind::Always));
         let parent = system.process(id)?;
         let name = parent.name().to_string_lossy().to_lowercase();
         Some(Self { id: id.as_u32(), name, arguments: parent.cmd().to_vec() })

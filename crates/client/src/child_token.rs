@@ -1,11 +1,11 @@
 //! `portcullis token`: a narrower token for a script or an agent.
 
-use crate::session::{Subject, exchange_session};
 use crate::discovery;
 use crate::http::Server;
 use crate::issuer::exchange;
 use crate::kubeconfig::{Credentials, Kubeconfig};
 use crate::members;
+use crate::session::{Subject, exchange_session};
 use crate::terminal::{note, say, say_json};
 use crate::trust::ServerVerifier;
 use crate::wording::local_time;

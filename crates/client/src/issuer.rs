@@ -6,8 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use portcullis_api::Secret;
 use portcullis_api::installation::Origin;
 use portcullis_api::token_exchange::{self, Exchanged};
-use portcullis_api::well_known::KUBECTL_CLIENT;
-use portcullis_api::well_known::TOKEN_PATH;
+use portcullis_api::well_known::{KUBECTL_CLIENT, TOKEN_PATH};
 use serde::{Deserialize, Serialize};
 
 /// A token is renewed this long before it expires, or with a quarter of its lifetime left if that is later.
@@ -119,21 +118,22 @@ pub(crate) async fn is_rejected_at(client: &reqwest::Client, userinfo_endpoint: 
     http::send(request.timeout(ATTEMPT_TIMEOUT)).await.is_ok_and(|response| response.status == 401)
 }
 
-/// Makes a token exchange (RFC 8693) at `issuer`. `more` has the parameters that say what is wanted.
+/// Makes a token exchange (RFC 8693) at `issuer`. `parameters` say what is wanted.
 pub(crate) async fn exchange(
     issuer: &Server,
     token_type: &str,
     token: &Secret,
-    more: &[(&str, &str)],
+    parameters: &[(&str, &str)],
 ) -> Result<Exchanged> {
-    let (client, url) = (issuer.client()?, format!("{}{TOKEN_PATH}", issuer.origin.url()));
+    let client = issuer.client()?;
+    let url = format!("{}{TOKEN_PATH}", issuer.origin.url());
     let form = [
         ("grant_type", token_exchange::GRANT_TYPE),
         ("client_id", KUBECTL_CLIENT),
         ("subject_token_type", token_type),
         ("subject_token", token.expose()),
     ];
-    let form = [&form, more].concat();
+    let form = [&form, parameters].concat();
     let body = http::send_with_retries(|| client.post(&url).form(&form)).await?;
     // The parser's own message could quote a token.
     serde_json::from_slice(&body).ok().context("the issuer's answer holds no token")

@@ -6,8 +6,7 @@ use crate::flows::{self, LoginContext};
 use crate::http::{self, Server};
 use crate::issuer::Tokens;
 use crate::json::text;
-use crate::kubeconfig::Contexts;
-use crate::kubeconfig::{Kubeconfig, Login};
+use crate::kubeconfig::{Contexts, Kubeconfig, Login};
 use crate::members;
 use crate::session_key::SessionKey;
 use crate::terminal::{Output, note, say};
@@ -139,8 +138,8 @@ fn id_token_source(options: &LoginOptions, discovered: &Discovered) -> Result<Op
     Ok(is_job.then_some(IdTokenSource::GitHub { audience }))
 }
 
-/// A member must not see a password of its hub. One that was taken over may deny having a hub, so the kubeconfig
-/// counts.
+/// A member must not see a password of its hub. A compromised member could deny having a hub, so the kubeconfig is
+/// believed before the member's own answer.
 fn warn_at_member(discovered: &Discovered, kubeconfig: &Kubeconfig) {
     let known = kubeconfig.sessions().find(|key| key.member.is_some() && key.server == discovered.cluster.origin.url());
     if let Some(hub) = known.map(|key| key.issuer).or_else(|| discovered.hub.as_ref().map(Origin::url)) {
@@ -166,7 +165,8 @@ async fn save(
 ) -> Result<Saved> {
     session.user = fetch_user_name(&discovered.cluster, &session.tokens).await?;
     let server = discovered.cluster.origin.url();
-    let (issuer, user) = (discovered.issuer.url.clone(), session.user.clone());
+    let issuer = discovered.issuer.url.clone();
+    let user = session.user.clone();
     let mut key = SessionKey { server, issuer, user, account, member: None, folder: None };
     // A session that is replaced keeps its folder, because other kubeconfigs may name that too.
     key.folder = kubeconfig.sessions().find(|earlier| earlier.is_same_login(&key)).and_then(|earlier| earlier.folder);

@@ -38,7 +38,8 @@ pub async fn logout(options: LogoutOptions) -> Result<()> {
     }
     let mut rows = Vec::new();
     for (key, was_revoked) in ended {
-        let (user, server) = (&key.user, key.login_address());
+        let user = &key.user;
+        let server = key.login_address();
         match options.output {
             Output::Json => rows.push(json!({"user": user, "server": server, "revoked": was_revoked})),
             Output::Text if was_revoked => say(format!("Logged {user} out of {server}.")),

@@ -3,10 +3,9 @@
 //! The hub's own tokens go to the hub alone.
 
 use crate::cache::{Session, SessionFile};
-use crate::session::{Subject, exchange_session, read_session};
 use crate::http::{self, Server, is_refusal};
-use crate::issuer::is_rejected_at;
-use crate::issuer::{Tokens, exchange};
+use crate::issuer::{Tokens, exchange, is_rejected_at};
+use crate::session::{Subject, exchange_session, read_session};
 use crate::session_key::SessionKey;
 use anyhow::{Context, Result, bail};
 use portcullis_api::Secret;
@@ -60,7 +59,7 @@ pub(crate) async fn current_token(key: &SessionKey, refused: Option<&Tokens>, cl
     if let Some(token) = cached()?.filter(is_good) {
         return Ok(token);
     }
-    let _turn = file.lock_member().await?;
+    let _member_lock = file.lock_member().await?;
     let token = match cached()? {
         Some(token) if is_good(&token) => return Ok(token),
         old => match (fetch_token(key, clock).await, old) {
@@ -96,7 +95,7 @@ async fn fetch_token(key: &SessionKey, clock: &Clock) -> Result<MemberToken> {
 pub(crate) async fn exchange_at_member(
     key: &SessionKey,
     subject: Subject,
-    more: &[(&str, &str)],
+    parameters: &[(&str, &str)],
     clock: &Clock,
 ) -> Result<(Address, Exchanged)> {
     let name = key.member.as_deref().unwrap_or_default();
@@ -111,7 +110,7 @@ pub(crate) async fn exchange_at_member(
         outcome => outcome?,
     };
     let issuer = ticket.member_issuer.context("the hub's answer names no issuer")?;
-    let exchanged = exchange(&Server::at(&issuer)?, TICKET, &ticket.access_token, more).await;
+    let exchanged = exchange(&Server::at(&issuer)?, TICKET, &ticket.access_token, parameters).await;
     let token = exchanged.with_context(|| format!("cannot get a token from {name} at {}", issuer.url))?;
     Ok((issuer, token))
 }

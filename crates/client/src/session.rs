@@ -19,11 +19,11 @@ pub(crate) async fn current_session(key: &SessionKey, was_refused: bool, clock: 
     Ok(session)
 }
 
-/// Which of a session's tokens is shown in an exchange. What is given for it lasts no longer than it does.
+/// Which of a session's tokens is the subject token of an exchange. The new token lasts no longer than that one.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Subject {
     AccessToken,
-    /// A workload has none, and shows its access token.
+    /// A workload has no refresh token, so its access token is used.
     RefreshToken,
 }
 
@@ -31,15 +31,15 @@ pub(crate) enum Subject {
 pub(crate) async fn exchange_session(
     key: &SessionKey,
     subject: Subject,
-    more: &[(&str, &str)],
+    parameters: &[(&str, &str)],
     clock: &Clock,
 ) -> Result<Exchanged> {
     let ask = async |was_refused| {
         let Session { issuer, tokens, .. } = current_session(key, was_refused, clock).await?;
         if subject == Subject::RefreshToken && !tokens.refresh.is_empty() {
-            return exchange(&issuer.server()?, REFRESH_TOKEN, &tokens.refresh, more).await;
+            return exchange(&issuer.server()?, REFRESH_TOKEN, &tokens.refresh, parameters).await;
         }
-        exchange(&issuer.server()?, ACCESS_TOKEN, &tokens.access, more).await
+        exchange(&issuer.server()?, ACCESS_TOKEN, &tokens.access, parameters).await
     };
     match ask(false).await {
         // The token may have been refused, and only a renewal tells whether the session has ended.

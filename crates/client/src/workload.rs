@@ -84,7 +84,8 @@ async fn ask_github(audience: &str) -> Result<Secret> {
         value: Secret,
     }
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty()).context(NO_PERMISSION);
-    let (url, request_token) = (variable(GITHUB_URL)?, Secret::from(variable(GITHUB_TOKEN)?));
+    let url = variable(GITHUB_URL)?;
+    let request_token = Secret::from(variable(GITHUB_TOKEN)?);
     let mut url = Url::parse(&url).with_context(|| format!("${GITHUB_URL} is not a URL"))?;
     url.query_pairs_mut().append_pair("audience", audience);
     let client = if is_loopback(&url) {

@@ -11,8 +11,7 @@ use kube::api::{DynamicObject, ListParams, Patch, ResourceExt};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::well_known::{self as known, CLUSTER, OPERATOR, OPERATOR_NAMESPACE};
 use portcullis_client::json::text;
-use portcullis_client::terminal::Output;
-use portcullis_client::terminal::{note, say};
+use portcullis_client::terminal::{Output, note, say};
 use serde_json::{Value, json};
 use std::time::Duration;
 

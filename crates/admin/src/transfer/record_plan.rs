@@ -16,8 +16,7 @@ use portcullis_api::well_known::{
 use portcullis_api::{Kind, Object, Resource, names};
 use portcullis_identity::accounts::import_state::{self, KnownHistory, StateImport, is_from_before_a_revocation};
 use portcullis_providers::htpasswd::PasswordFile;
-use portcullis_store::Entry;
-use portcullis_store::assign_uid;
+use portcullis_store::{Entry, assign_uid};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -125,7 +124,8 @@ impl Planner<'_> {
 
     /// States are planned before Users, so this looks ahead to whether the source's User will get the name.
     fn plan_state(&mut self, state: &UserState, was_here: bool, given: &Entries, plan: &mut Plan) {
-        let (kind, name) = (Kind::UserState.name(), state.metadata.name.as_str());
+        let kind = Kind::UserState.name();
+        let name = state.metadata.name.as_str();
         let has_its_user = live_uid(given, Kind::User, name).is_some();
         let is_anothers_name = self.stored::<User>(name).is_some_and(|holder| !state.belongs_to(&holder));
         let stored = self.stored::<UserState>(name);
@@ -170,7 +170,8 @@ impl Planner<'_> {
     }
 
     fn plan_grant(&mut self, grant: &AccessGrant, plan: &mut Plan) {
-        let (kind, id) = (Kind::AccessGrant.name(), grant.metadata.name.as_str());
+        let kind = Kind::AccessGrant.name();
+        let id = grant.metadata.name.as_str();
         if let Some(stored) = self.stored::<AccessGrant>(id) {
             if let Some(ended) = import_state::ended_as_in_source(grant, &stored) {
                 self.report.explain(kind, id, Outcome::Replaced, "it has been ended in the source");
@@ -201,7 +202,8 @@ impl Planner<'_> {
 
     fn plan_object(&mut self, entry: &Entry, was_here: bool, given: &Entries, plan: &mut Plan) {
         let key = &source::key(&entry.object);
-        let (kind, name) = (entry.object.kind().name(), entry.object.name());
+        let kind = entry.object.kind().name();
+        let name = entry.object.name();
         let is_new_here = !was_here && !self.here.contains_key(key);
         let mut wanted = entry.clone();
         for member in self.removals.remove_withheld_references(&mut wanted.object) {

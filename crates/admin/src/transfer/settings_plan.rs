@@ -112,7 +112,7 @@ impl Planner<'_, '_> {
         Ok(plan)
     }
 
-    /// The conflict is settled for the whole object, and its name alone would not show that this is at stake.
+    /// Warns if people stop needing a second factor. A conflict names only `Portcullis/cluster`, which would hide that.
     fn note_lost_requirement(&mut self, here: &Mfa, afterwards: &Mfa) {
         let given = mfa_in(self.source);
         for (whose, mfa) in [("this cluster's", here), ("the source's", &given)] {

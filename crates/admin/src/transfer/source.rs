@@ -49,9 +49,9 @@ pub(super) struct Source {
 /// A recheck round belongs to the replicas that ran it. A link to a hub belongs to one cluster, and a copy could pose
 /// as that member. So neither is exported or imported, and nor is what a workload or a hub's person holds.
 pub(super) fn is_transferable(object: &Object) -> bool {
-    let is_outsiders = matches!(object, Object::OAuthAccessToken(token) if token.outsider().is_some())
+    let belongs_to_outsider = matches!(object, Object::OAuthAccessToken(token) if token.outsider().is_some())
         || object.parties().is_some_and(|parties| parties.user.starts_with(HUB_USER_PREFIX));
-    !matches!(object.kind(), Kind::RecheckRound | Kind::HubLink) && !is_outsiders
+    !matches!(object.kind(), Kind::RecheckRound | Kind::HubLink) && !belongs_to_outsider
 }
 
 const GIVEN_TWICE: &str = "it is given twice, and the two differ";

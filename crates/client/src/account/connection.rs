@@ -2,10 +2,10 @@
 
 use super::options::AccountOptions;
 use crate::cache::SessionFile;
-use crate::session::current_session;
 use crate::discovery;
 use crate::http::{self, RequestError, Response, Server};
 use crate::kubeconfig::{Credentials, Kubeconfig};
+use crate::session::current_session;
 use crate::trust::ServerVerifier;
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
@@ -148,7 +148,7 @@ fn used(account: &OwnAccount, method: Method) -> bool {
     account.methods.iter().any(|used| used == method.as_str())
 }
 
-/// An Identity holds the name that is typed only if its account is in a password file.
+/// Returns the name that the person types to log in. The Identity holds it only for an account in a password file.
 fn typed_name(account: &OwnAccount) -> Option<String> {
     let (_, id) = account.identity.split_once(':').filter(|_| account.has_password)?;
     Some(shell_word(&decode_account(id)))

@@ -82,7 +82,8 @@ impl Planner<'_> {
     }
 
     fn put_cluster(&mut self, login: &Login<'_>) -> String {
-        // A hub's word on a member's authority must not replace what the person has confirmed, or another hub has said.
+        // Each hub gets its own entry for a member. The authority that it names must not replace one that the person
+        // has confirmed, or one that another hub has named.
         let hub = login.key.member.as_ref().map(|_| login.key.issuer.as_str());
         let existing = self.kubeconfig.our_clusters(&login.key.server).into_iter().find(|cluster| cluster.hub() == hub);
         let mut extension = json!({"issuer": login.key.issuer});

@@ -17,27 +17,27 @@ pub(super) type Uids = HashMap<String, String>;
 /// session becomes a token of its own.
 pub(super) fn translate(object: &Object, uids: &Uids) -> Vec<Object> {
     let mut object = object.clone();
-    let renumber = |uid: &mut String| {
+    let translate_uid = |uid: &mut String| {
         if let Some(theirs) = uids.get(uid) {
             uid.clone_from(theirs);
         }
     };
     for owner in &mut object.meta_mut().owner_references {
-        renumber(&mut owner.uid);
+        translate_uid(&mut owner.uid);
     }
     if let Some(parties) = object.parties() {
         let Some(user_uid) = uids.get(parties.user_uid) else { return Vec::new() };
         set_user_uid(&mut object, user_uid);
     }
     match &mut object {
-        Object::Identity(identity) => renumber(&mut Arc::make_mut(identity).user.uid),
+        Object::Identity(identity) => translate_uid(&mut Arc::make_mut(identity).user.uid),
         Object::OAuthAccessToken(token) => return plain_tokens(token).into_iter().map(Object::from).collect(),
         _ => {}
     }
     if let Object::OAuthClientAuthorization(consent) = &mut object {
         let consent = Arc::make_mut(consent);
         consent.client_uid.clear();
-        consent.scopes.retain(|scope| is_openshifts(scope));
+        consent.scopes.retain(|scope| is_openshift_scope(scope));
         if consent.scopes.is_empty() {
             return Vec::new();
         }
@@ -45,7 +45,7 @@ pub(super) fn translate(object: &Object, uids: &Uids) -> Vec<Object> {
     vec![object]
 }
 
-fn is_openshifts(scope: &str) -> bool {
+fn is_openshift_scope(scope: &str) -> bool {
     scope.starts_with("user:") || scope.starts_with("role:")
 }
 
@@ -54,7 +54,7 @@ fn plain_tokens(token: &OAuthAccessToken) -> Vec<OAuthAccessToken> {
         metadata: token.metadata.clone(),
         client_name: token.client_name.clone(),
         expires_in: token.expires_in,
-        scopes: token.scopes.iter().filter(|scope| is_openshifts(scope)).cloned().collect(),
+        scopes: token.scopes.iter().filter(|scope| is_openshift_scope(scope)).cloned().collect(),
         redirect_uri: token.redirect_uri.clone(),
         user_name: token.user_name.clone(),
         user_uid: token.user_uid.clone(),
@@ -84,7 +84,8 @@ fn plain_tokens(token: &OAuthAccessToken) -> Vec<OAuthAccessToken> {
 pub(super) fn as_new(object: &Object, now: i64) -> Option<Object> {
     let mut object = object.clone();
     if let Object::OAuthAccessToken(token) = &mut object {
-        let [expires_at, times_out_at] = [token.expires_at(), token.times_out_at()];
+        let expires_at = token.expires_at();
+        let times_out_at = token.times_out_at();
         if expires_at.into_iter().chain(times_out_at).any(|end| end <= now) {
             return None;
         }
