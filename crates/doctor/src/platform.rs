@@ -26,8 +26,8 @@ pub(crate) enum Feature {
 
 const MAX_PROVIDERS: usize = 100;
 
-/// The words that give a feature away.
-const MARKS: [(Feature, &str); 7] = [
+/// A line that matches one of these shows that the cluster has the feature.
+const FEATURE_PATTERNS: [(Feature, &str); 7] = [
     (Feature::Crc, r"\bcrc\.testing\b|\bcrc (start|status|setup)\b|/\.crc/|Operators? \S+ (is|are) not yet available"),
     (
         Feature::Dex,
@@ -49,8 +49,8 @@ const MARKS: [(Feature, &str); 7] = [
     (Feature::SingleNode, r#"controlPlaneTopology"?: "?SingleReplica"#),
 ];
 
-static COMPILED_MARKS: LazyLock<Vec<(Feature, Regex)>> =
-    LazyLock::new(|| MARKS.iter().map(|&(feature, mark)| (feature, compile(mark))).collect());
+static COMPILED_FEATURE_PATTERNS: LazyLock<Vec<(Feature, Regex)>> =
+    LazyLock::new(|| FEATURE_PATTERNS.iter().map(|&(feature, source)| (feature, compile(source))).collect());
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Platform {
@@ -103,8 +103,8 @@ impl Platform {
 
     /// Notes the features and the cluster's own host names that a line mentions.
     pub fn observe(&mut self, line: &str) {
-        for (feature, mark) in COMPILED_MARKS.iter() {
-            if !self.features.contains(feature) && mark.is_match(line) {
+        for (feature, regex) in COMPILED_FEATURE_PATTERNS.iter() {
+            if !self.features.contains(feature) && regex.is_match(line) {
                 self.features.insert(*feature);
             }
         }

@@ -30,7 +30,7 @@ impl Program {
         })
     }
 
-    /// Returns whose output follows `oc` or `kubectl` with these arguments.
+    /// Returns the program whose output `oc` or `kubectl` prints when it has these arguments.
     pub fn of_command(arguments: &str) -> Option<Self> {
         if pattern!(r"^(oidc-)?login\b").is_match(arguments) {
             return Some(Self::Client);

@@ -99,7 +99,7 @@ impl ApiClient {
         }
     }
 
-    /// Returns the only HostedControlPlane in a namespace, both parsed with its settings, and whole.
+    /// Returns the only HostedControlPlane in a namespace: first parsed and with its settings applied, then as JSON.
     pub async fn control_plane_in(&self, namespace: &str) -> Result<(ControlPlane, Value), String> {
         portcullis_api::names::dns_subdomain(namespace).map_err(|rule| format!("the namespace {rule}"))?;
         let found = self

@@ -14,7 +14,7 @@ const KUBECONFIG_FIELDS: [&str; 2] = ["certificate-authority-data", "client-cert
 
 pub type Certificate = CertificateDer<'static>;
 
-/// Is called with one certificate and with the whole bundle that it is in. It returns the certificates that replace it.
+/// Takes one certificate and the whole bundle that it is in, and returns the certificates that replace it.
 pub type Change<'a> = dyn FnMut(&Certificate, &[Certificate]) -> Result<Vec<Certificate>, Error> + 'a;
 
 /// Applies `change` to every certificate in the text.

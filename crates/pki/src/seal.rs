@@ -45,7 +45,7 @@ pub enum Purpose {
     TotpSecret,
     /// The address at which a browser tries a provider.
     ProviderTrial,
-    /// What a hub gives a person for one member, and the handle of that session.
+    /// The ticket that a hub gives a person for one member cluster, and the handle of that session.
     Ticket,
     /// What a member derives for its hub: its credential, and the `state` of a browser's login there.
     Link,

@@ -67,7 +67,7 @@ impl<'a> Candidates<'a> {
     pub fn in_evidence(evidence: &'a Evidence) -> Self {
         let mut current = BTreeMap::new();
         let mut cleared = BTreeMap::new();
-        for (kind, occurrences) in evidence.signs.iter().filter(|(kind, _)| has_what_it_needs(evidence, kind)) {
+        for (kind, occurrences) in evidence.signs.iter().filter(|(kind, _)| required_rule_matched(evidence, kind)) {
             let cleared_by = evidence.why_cleared(kind, occurrences);
             let severity = if cleared_by.is_some() {
                 // The present state of the cluster says nothing about how grave a past fault was.
@@ -105,7 +105,8 @@ impl<'a> Candidates<'a> {
     }
 }
 
-fn has_what_it_needs(evidence: &Evidence, kind: &SignKind) -> bool {
+/// A rule with `needs` counts only if one of the rules that it names has matched too.
+fn required_rule_matched(evidence: &Evidence, kind: &SignKind) -> bool {
     let Some(needs) = kind.rule().map(|rule| &rule.needs).filter(|needs| !needs.is_empty()) else { return true };
     let mut matched = evidence.signs.keys().filter_map(SignKind::rule).chain(evidence.failed_logins.keys().copied());
     matched.any(|rule| needs.contains(&rule.name))
@@ -117,7 +118,7 @@ fn current_severity(evidence: &Evidence, kind: &SignKind) -> Severity {
         Severity::Blocking if is_portcullis_verdict(evidence, kind) => Severity::Blocking,
         Severity::OneOfSeveral if evidence.has_healthy_instance.contains(&kind.cause) => Severity::Partial,
         Severity::Blocking | Severity::OneOfSeveral => {
-            if is_contradicted(evidence, kind) || is_about_to_pass(evidence, kind) {
+            if is_contradicted(evidence, kind) || is_transient(evidence, kind) {
                 Severity::Partial
             } else {
                 Severity::Blocking
@@ -158,7 +159,7 @@ fn is_contradicted(evidence: &Evidence, kind: &SignKind) -> bool {
 }
 
 /// A fault that the authentication operator mentions without being Degraded usually goes away by itself.
-fn is_about_to_pass(evidence: &Evidence, kind: &SignKind) -> bool {
+fn is_transient(evidence: &Evidence, kind: &SignKind) -> bool {
     kind.reporter == Reporter::Authentication
         && kind.origin.is_status()
         && !kind.cause.needs_a_person()

@@ -23,9 +23,10 @@ impl Evidence {
     /// order is unknown, the worse counts.
     pub(super) fn latest_status(&self, reporter: Reporter) -> Option<OperatorStatus> {
         let latest_of = |condition| {
-            let gives_it = |status: &&OperatorStatus| [Covers::Both, Covers::Only(condition)].contains(&status.covers);
+            let has_condition =
+                |status: &&OperatorStatus| [Covers::Both, Covers::Only(condition)].contains(&status.covers);
             let statuses = self.statuses.values().filter(|status| status.source().reporter == reporter);
-            statuses.filter(gives_it).max_by_key(|status| (self.moment_of(status.source()), status.badness()))
+            statuses.filter(has_condition).max_by_key(|status| (self.moment_of(status.source()), status.badness()))
         };
         let available = latest_of(ConditionType::Available);
         let degraded = latest_of(ConditionType::Degraded);
@@ -43,7 +44,7 @@ impl Evidence {
     /// Returns the words for the report on how we know that these signs have ended, or `None` if they have not.
     pub(super) fn why_cleared(&self, kind: &SignKind, occurrences: &Occurrences) -> Option<String> {
         let latest = &occurrences.latest;
-        if let Some(recovery) = self.recovery_after(kind.cause, latest).or_else(|| self.change_without(kind, latest)) {
+        if let Some(recovery) = self.recovery_after(kind.cause, latest).or_else(|| self.event_that_ends(kind, latest)) {
             return Some(format!("{} shows it to have ended", recovery.location()));
         }
         let operators = [kind.reporter, kind.cause.reported_by()].into_iter();
@@ -94,7 +95,7 @@ impl Evidence {
     }
 
     /// Finds an operator's last event, if its events once showed the cause and none of its conditions still does.
-    fn change_without(&self, kind: &SignKind, latest: &Source) -> Option<&Source> {
+    fn event_that_ends(&self, kind: &SignKind, latest: &Source) -> Option<&Source> {
         let in_events =
             self.signs.keys().filter(|other| other.cause == kind.cause && other.origin == Origin::StatusChange);
         in_events.filter(|other| would_report(other.reporter, kind)).find_map(|other| {
@@ -113,9 +114,10 @@ impl Evidence {
         let is_all_well = |status: &OperatorStatus| status.is_healthy() && status.is_degraded.is_some();
         let healthy = self.latest_status(operator).filter(|status| !needs_messages && is_all_well(status));
         with_messages.chain(healthy.map(|status| status.quote.source)).find(|source| {
-            // People go on to paste what went wrong after an install, so its end clears only the installer's own lines.
-            let is_in_reach = source.origin != Origin::InstallComplete || source.time.is_some() || latest.is_status();
-            is_in_reach && self.is_later(source, latest)
+            // A paste often goes on with errors from after the install. So an "Install complete" without a time clears
+            // only statuses, such as the installer's own.
+            let can_clear = source.origin != Origin::InstallComplete || source.time.is_some() || latest.is_status();
+            can_clear && self.is_later(source, latest)
         })
     }
 

@@ -37,7 +37,8 @@ pub(super) fn of(evidence: &Evidence, candidate: &Candidate<'_>, first: Option<&
         remedy.rule = Some(rule);
         remedy.meaning = Some(sentence(&rule.meaning, &evidence.platform.complete(&values)));
         if let Some(ambiguity) = &rule.or {
-            remedy.alternatives = ambiguity.causes.iter().copied().filter(|&cause| may_be(evidence, cause)).collect();
+            remedy.alternatives =
+                ambiguity.causes.iter().copied().filter(|&cause| is_still_possible(evidence, cause)).collect();
             if !remedy.alternatives.is_empty() {
                 builder.add_distinguishing_command(ambiguity, &values);
             }
@@ -91,7 +92,7 @@ fn portcullis_steps(evidence: &Evidence, candidate: &Candidate<'_>) -> Option<Ve
 }
 
 /// Whether the rest of the evidence leaves this cause open.
-fn may_be(evidence: &Evidence, cause: Cause) -> bool {
+fn is_still_possible(evidence: &Evidence, cause: Cause) -> bool {
     let api_answers = evidence.statuses.values().any(|status| status.source().origin == Origin::Present);
     !(api_answers && matches!(cause, Cause::ApiServer | Cause::ApiDns))
 }

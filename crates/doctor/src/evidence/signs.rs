@@ -81,7 +81,7 @@ pub(crate) struct Occurrences {
 }
 
 impl Occurrences {
-    pub fn none_yet(source: &Source) -> Self {
+    pub fn empty(source: &Source) -> Self {
         Self { first: None, latest: source.clone(), samples: Vec::new() }
     }
 
@@ -131,12 +131,12 @@ impl Evidence {
 
     pub(crate) fn add_sample(&mut self, kind: SignKind, source: &Source, sample: impl FnOnce() -> Sample) {
         self.match_count += 1;
-        self.signs.entry(kind).or_insert_with(|| Occurrences::none_yet(source)).add(source, sample);
+        self.signs.entry(kind).or_insert_with(|| Occurrences::empty(source)).add(source, sample);
     }
 
     pub(crate) fn add_unrecognised(&mut self, program: Program, source: &Source, text: &str) {
         let key = (program, source.origin, source.time_form());
-        let occurrences = self.unrecognised.entry(key).or_insert_with(|| Occurrences::none_yet(source));
+        let occurrences = self.unrecognised.entry(key).or_insert_with(|| Occurrences::empty(source));
         occurrences.add(source, || Sample::new(Quote::new(source, text), Values::default()));
     }
 }

@@ -108,8 +108,8 @@ impl Evidence {
 
     /// Events with the same time cannot be put in order, so a cause counts if any of them shows it.
     pub(crate) fn add_change(&mut self, condition: ConditionType, source: &Source, causes: Vec<Cause>) {
-        let none_yet = || LastChange { source: source.clone(), causes: BTreeSet::new() };
-        let last = self.last_changes.entry((source.reporter, condition, source.time_form())).or_insert_with(none_yet);
+        let empty = || LastChange { source: source.clone(), causes: BTreeSet::new() };
+        let last = self.last_changes.entry((source.reporter, condition, source.time_form())).or_insert_with(empty);
         match source.time.cmp(&last.source.time) {
             Ordering::Less => return,
             Ordering::Equal => last.causes.extend(causes),

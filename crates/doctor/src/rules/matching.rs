@@ -45,8 +45,9 @@ pub(crate) fn apply_to_error(
     program: Option<Program>,
     evidence: &mut Evidence,
 ) -> Vec<Cause> {
-    // Where controllers have spoken, the rest of a status is its heading, or the end of a message that has many lines.
-    let has_controllers = program.is_some() && source.is_status() && condition_type().is_match(message);
+    // If a status has clauses that start with a controller's condition type, only those can be unrecognised errors.
+    // The rest is its heading, or the end of a message that has many lines.
+    let has_controller_clauses = program.is_some() && source.is_status() && condition_type().is_match(message);
     let mut causes = Vec::new();
     for clause in clauses(message).map(Caseless::new) {
         let mut found = Vec::new();
@@ -59,7 +60,7 @@ pub(crate) fn apply_to_error(
             causes.extend(one.rule.cause);
         }
         let program = if found.is_empty() {
-            program.filter(|_| !has_controllers || condition_type().is_match(clause.original))
+            program.filter(|_| !has_controller_clauses || condition_type().is_match(clause.original))
         } else if found.iter().all(|one| one.rule.wrapper) {
             program.or(Program::of_reporter(source.reporter))
         } else {
@@ -128,7 +129,7 @@ fn record(found: &Match, clause: &Caseless<'_>, source: &Source, evidence: &mut 
         evidence.match_count += 1;
         // Every cluster's logs have some failed logins.
         if source.is_pasted && source.reporter != Reporter::Unrelated {
-            evidence.failed_logins.entry(rule).or_insert_with(|| Occurrences::none_yet(source)).add(source, sample);
+            evidence.failed_logins.entry(rule).or_insert_with(|| Occurrences::empty(source)).add(source, sample);
         }
         return;
     };

@@ -114,7 +114,7 @@ pub(crate) fn cause_of_reason(reason: Reason) -> Option<Cause> {
     })
 }
 
-/// Returns what it means that a HostedControlPlane's kubeconfigs are not valid for this reason.
+/// Returns the cause and the severity for a reason in a HostedControlPlane's condition about its kubeconfigs.
 pub(crate) fn meaning_of_kubeconfig_reason(reason: &str) -> (Cause, Severity) {
     use KubeconfigReason::*;
     match KubeconfigReason::parse(reason) {

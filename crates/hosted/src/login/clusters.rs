@@ -60,7 +60,7 @@ impl<'a> Clusters<'a> {
         }
     }
 
-    /// The connection for an object in the guest, and the replica that it leads to, if it is not the API server's.
+    /// Returns the connection for an object in the guest. If that leads to a replica, it returns the replica too.
     fn connection_for(&mut self, key: &Key) -> (&mut Connection, Option<&ReplicaApi>) {
         match &self.replica_api {
             Some(replica_api) if key.kind == kinds::OAUTH_CLIENT => (&mut self.replica, Some(replica_api)),

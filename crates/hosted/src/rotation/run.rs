@@ -155,7 +155,7 @@ impl Rotation<'_> {
                 // Something has undone a write, so clients need their time to settle all over again.
                 (Some(_), false) => record.published_at = None,
                 (Some(published_at), true) => {
-                    if let Some(awaited) = self.awaited(inventory, &record, &plan, published_at).await? {
+                    if let Some(awaited) = self.still_awaited(inventory, &record, &plan, published_at).await? {
                         return Ok(Outcome::Waiting(step, awaited));
                     }
                     let Some(next) = step.next() else {
@@ -200,7 +200,7 @@ impl Rotation<'_> {
     }
 
     /// Returns what a published step still waits for, or `None` if it is over. It fails if a person must act first.
-    async fn awaited(
+    async fn still_awaited(
         &self,
         inventory: &Inventory,
         record: &Record,

@@ -147,7 +147,8 @@ pub(super) fn find<'a>(conditions: &[Condition<'a>], condition_type: &str) -> Op
 /// Applies the rules to the message, and failing that to the reason. Returns true if either holds a sign.
 fn find_signs(condition: Condition<'_>, source: &Source, evidence: &mut Evidence) -> bool {
     // A ClusterOperator's message starts with a controller's type, such as `RouterCertsDegraded: `, and the rules
-    // expect that. An operator's own resource has that type in a field instead.
+    // expect that. An operator's own resource has that type in a field instead. Such a type is told from
+    // Available, Degraded and Progressing by its greater length.
     let is_controllers_type = condition.r#type.len() > "Progressing".len();
     // Degraded has a controller's error in its message for some minutes before it turns True.
     let is_fault = (condition.is_abnormal()

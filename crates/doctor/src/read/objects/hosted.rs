@@ -28,13 +28,18 @@ pub(super) fn read(object: &Value, source: &Source, evidence: &mut Evidence) {
     let conditions: Vec<_> = Condition::all_of(object).collect();
     if conditions.iter().any(|condition| condition.r#type.starts_with("Portcullis")) {
         let namespace = without_controls(text(object, "/metadata/namespace"));
-        read_ours(&conditions, Place::ControlPlane(&namespace), source, evidence);
+        read_portcullis_conditions(&conditions, Place::ControlPlane(&namespace), source, evidence);
     } else {
-        read_hypershifts(&conditions, source, evidence);
+        read_hypershift_conditions(&conditions, source, evidence);
     }
 }
 
-fn read_ours(conditions: &[Condition<'_>], place: Place<'_>, source: &Source, evidence: &mut Evidence) {
+fn read_portcullis_conditions(
+    conditions: &[Condition<'_>],
+    place: Place<'_>,
+    source: &Source,
+    evidence: &mut Evidence,
+) {
     for &condition in conditions.iter().filter(|condition| condition.is_abnormal()) {
         let source = source_of_fault(condition, source);
         if condition.r#type == KUBECONFIGS_CONDITION {
@@ -52,7 +57,7 @@ fn read_ours(conditions: &[Condition<'_>], place: Place<'_>, source: &Source, ev
     add_status(status_of(AVAILABLE), status_of(DEGRADED), source, evidence);
 }
 
-fn read_hypershifts(conditions: &[Condition<'_>], source: &Source, evidence: &mut Evidence) {
+fn read_hypershift_conditions(conditions: &[Condition<'_>], source: &Source, evidence: &mut Evidence) {
     for &condition in conditions.iter().filter(|condition| condition.is_abnormal()) {
         let program = NEEDED_FOR_LOGIN.contains(&condition.r#type).then_some(Program::HostedControlPlane);
         rules::apply_to_error(condition.message, &source_of_fault(condition, source), program, evidence);

@@ -3,7 +3,7 @@
 use super::attribution::{attribute, is_error, is_unrelated_command, program_of_error, reporter_of_command};
 use super::tables;
 use super::typed_names::without_typed_messages;
-use super::wrapping::{OpenError, Pieces};
+use super::wrapping::{PendingError, UnmatchedLines};
 use crate::evidence::{Covers, Evidence, OperatorStatus};
 use crate::pattern::{groups, pattern, split_before, start_of};
 use crate::program::Program;
@@ -24,11 +24,11 @@ pub(super) struct PlainTextReader {
     /// The start of the last line that had a time, up to its seconds. A log has many lines in each second.
     last_clock: String,
     /// An error that the next line may go on with, and the name of the object in whose description it stands.
-    open_error: Option<(OpenError, String)>,
-    pieces: Pieces,
+    pending_error: Option<(PendingError, String)>,
+    unmatched_lines: UnmatchedLines,
 }
 
-/// In a paste, a command says this of its output, until a blank line or a prompt ends that.
+/// What a pasted command implies about the lines that follow it, up to a blank line or a prompt.
 #[derive(Default)]
 struct Output {
     program: Option<Program>,
@@ -49,14 +49,14 @@ impl PlainTextReader {
             source,
             output: Output { program, ..Output::default() },
             last_clock: String::new(),
-            open_error: None,
-            pieces: Pieces::default(),
+            pending_error: None,
+            unmatched_lines: UnmatchedLines::default(),
         }
     }
 
-    /// Returns whose object has just been read, if a command came directly before it.
+    /// Returns the reporter of the object that has just been read, if a command directly before it named one.
     pub fn take_owner_of_object(&mut self) -> Reporter {
-        self.pieces.clear();
+        self.unmatched_lines.clear();
         std::mem::take(&mut self.output).awaited_status.unwrap_or(Reporter::Unknown)
     }
 
@@ -68,20 +68,20 @@ impl PlainTextReader {
             self.find_signs(number, line, "", evidence);
             return;
         }
-        if self.open_error.as_mut().is_some_and(|(error, _)| error.extend(number, line)) {
+        if self.pending_error.as_mut().is_some_and(|(error, _)| error.extend(number, line)) {
             return;
         }
         self.finish(evidence);
         self.follow_commands(line);
-        match OpenError::begin(number, line) {
-            Some(error) => self.open_error = Some((error, described.to_owned())),
+        match PendingError::begin(number, line) {
+            Some(error) => self.pending_error = Some((error, described.to_owned())),
             None => self.read_message(number, line, described, evidence),
         }
     }
 
     /// Reads the error that was held back, if there is one.
     pub fn finish(&mut self, evidence: &mut Evidence) {
-        if let Some((OpenError { message, .. }, described)) = self.open_error.take() {
+        if let Some((PendingError { message, .. }, described)) = self.pending_error.take() {
             self.read_message(message.first_line, &message.text, &described, evidence);
         }
     }
@@ -122,8 +122,8 @@ impl PlainTextReader {
 
     fn read_message(&mut self, number: usize, text: &str, described: &str, evidence: &mut Evidence) {
         if self.find_signs(number, text, described, evidence) {
-            self.pieces.clear();
-        } else if let Some(whole) = self.pieces.add(number, text) {
+            self.unmatched_lines.clear();
+        } else if let Some(whole) = self.unmatched_lines.add(number, text) {
             self.find_signs(whole.first_line, &whole.text, "", evidence);
         }
     }

@@ -27,12 +27,12 @@ fn indent(line: &str) -> usize {
 }
 
 /// An error that is held back until it is known whether the next line goes on with it.
-pub(super) struct OpenError {
+pub(super) struct PendingError {
     pub message: Message,
     line_count: usize,
 }
 
-impl OpenError {
+impl PendingError {
     /// Returns `None` for a line that does not look like an error.
     pub fn begin(number: usize, line: &str) -> Option<Self> {
         let looks_like_error = pattern!(r"[Ee]rror|[Ff]ailed|[Uu]nable to |(Degraded|Available):").is_match(line);
@@ -67,9 +67,9 @@ impl OpenError {
 
 /// The last few lines that no rule knew, while they may be pieces of one message.
 #[derive(Default)]
-pub(super) struct Pieces(Vec<Message>);
+pub(super) struct UnmatchedLines(Vec<Message>);
 
-impl Pieces {
+impl UnmatchedLines {
     pub fn clear(&mut self) {
         self.0.clear();
     }
