@@ -4,7 +4,6 @@ use crate::objects;
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
 use kube::api::{Api, PostParams};
-use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use portcullis_client::select_context;
 use std::net::IpAddr;
@@ -21,15 +20,7 @@ pub struct ClusterOptions {
 }
 
 pub async fn connect(options: &ClusterOptions) -> Result<kube::Client> {
-    match portcullis_store::connect(load(options).await?) {
-        // The library's message quotes the plugin's environment and its standard output, which can hold a token.
-        Err(kube::Error::Auth(AuthError::AuthExecRun { out, .. })) => {
-            let complaint =
-                format!("the kubeconfig's credential plugin failed\n{}", String::from_utf8_lossy(&out.stderr));
-            bail!("{}", complaint.trim_end())
-        }
-        result => Ok(result?),
-    }
+    Ok(portcullis_store::connect(load(options).await?)?)
 }
 
 pub async fn load(options: &ClusterOptions) -> Result<kube::Config> {

@@ -7,18 +7,19 @@ use crate::defaults::is_default;
 use crate::meta::Condition;
 use crate::names;
 use crate::network::ProxyProtocol;
+use crate::origin::DEFAULT_PORT;
 use crate::provider_options::ProviderOptions;
 use crate::workload_identity::WorkloadIdentity;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use url::{Host, Url};
+use url::Host;
 
+pub use crate::origin::Origin;
 pub use crate::workload::{Exposure, MAX_REPLICAS, PUBLIC_POD_PORTS, PublicService, Workload};
 
 const DEFAULT_SESSION_SECONDS: i64 = 7 * 24 * 60 * 60;
-const DEFAULT_PORT: u16 = 443;
 /// A new load balancer's ports for the issuer and the gateway. Some load balancers take their ports on every node, where
 /// an ingress controller has 443 and kube-apiserver has 443, 6443 or 8443.
 pub const LOAD_BALANCER_PORTS: [u16; 2] = [7443, 7444];
@@ -160,34 +161,6 @@ pub struct PortcullisStatus {
 pub struct MemberStatus {
     pub name: String,
     pub connected: bool,
-}
-
-/// The host and port of an https URL.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Origin {
-    /// An IPv6 address has no brackets here.
-    pub host: String,
-    pub port: u16,
-}
-
-impl Origin {
-    /// Returns `None` unless `text` is an https URL with only a host and perhaps a port.
-    pub fn parse(text: &str) -> Option<Self> {
-        let url = Url::parse(text).ok()?;
-        let host = match url.host()? {
-            Host::Ipv6(address) => address.to_string(),
-            Host::Ipv4(address) => address.to_string(),
-            Host::Domain(name) => name.to_owned(),
-        };
-        let origin = Self { host, port: url.port_or_known_default()? };
-        // Another scheme, a user, a path, a query or a fragment would each make the two differ.
-        if format!("{}/", origin.url()) == url.as_str() { Some(origin) } else { None }
-    }
-
-    pub fn url(&self) -> String {
-        let host = if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() };
-        if self.port == DEFAULT_PORT { format!("https://{host}") } else { format!("https://{host}:{}", self.port) }
-    }
 }
 
 impl PortcullisSpec {

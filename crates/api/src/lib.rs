@@ -26,6 +26,7 @@ pub mod names;
 pub mod network;
 pub mod oauth;
 mod object;
+mod origin;
 pub mod people;
 pub mod platform;
 pub mod private;

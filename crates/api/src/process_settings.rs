@@ -15,7 +15,7 @@ pub struct ProcessSettings {
 pub struct Verbosity(Arc<AtomicBool>);
 
 impl Verbosity {
-    pub fn raise(&self, is_raised: bool) {
+    pub fn set_raised(&self, is_raised: bool) {
         self.0.store(is_raised, Ordering::Relaxed);
     }
 

@@ -8,9 +8,6 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const CLUSTER: &str = "cluster";
 pub const CLUSTER_OPERATOR: &str = "authentication";
 
-/// The reason of the Available condition while the cluster uses another kind of login.
-pub const STOOD_DOWN: &str = "StoodDown";
-
 pub const USER_API: &str = "user.openshift.io";
 pub const OAUTH_API: &str = "oauth.openshift.io";
 pub const API_GROUPS: [&str; 2] = [OAUTH_API, USER_API];

@@ -42,7 +42,7 @@ pub(crate) async fn handle(
     parts: Parts,
     body: Body,
 ) -> Result<Response, Status> {
-    let query = Params::parse(parts.uri.query().unwrap_or_default());
+    let query = Params::of_query(&parts.uri);
     if query.has("dryRun") {
         return Err(Status::bad_request("this resource has no dry run"));
     }

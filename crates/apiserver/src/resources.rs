@@ -3,7 +3,6 @@
 use crate::authz::{self, Action};
 use crate::catalog::{self, ApiResource, Backing, Verb};
 use crate::people;
-use crate::query::is_true;
 use crate::render::{Encoding, View};
 use crate::request::ResourceRequest;
 use crate::selector::Selector;
@@ -58,7 +57,7 @@ pub(crate) async fn handle(
         return people::handle(&server.replica, &caller, route, parts, body).await;
     }
 
-    let mut query = Params::parse(parts.uri.query().unwrap_or_default());
+    let mut query = Params::of_query(&parts.uri);
     let mut path = path.to_owned();
     // This older way to ask for a watch is still in generated clients.
     if let Some((group, rest)) = path.split_once("/v1/watch/").filter(|_| parts.method == Method::GET) {
@@ -66,7 +65,7 @@ pub(crate) async fn handle(
         query = query.with("watch", "true");
     }
     let (resource, name) = catalog::locate(&path).ok_or_else(Status::no_such_path)?;
-    let verb = Verb::of(&parts.method, !name.is_empty(), is_true(&query, "watch"));
+    let verb = Verb::of(&parts.method, !name.is_empty(), query.is_true("watch"));
     let verb = verb.filter(|verb| resource.verbs.contains(verb)).ok_or_else(Status::method_not_allowed)?;
     // RBAC's resourceNames also cover a list or a watch that selects one name.
     let is_list_or_watch = matches!(verb, Verb::List | Verb::Watch);

@@ -64,7 +64,7 @@ pub(crate) fn cells(resource: &ApiResource, object: &Value, now: Timestamp) -> V
 }
 
 fn text(object: &Value, pointer: &str) -> String {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned()
+    portcullis_api::json::text_at(object, pointer).to_owned()
 }
 
 fn joined(object: &Value, pointer: &str, separator: &str) -> String {

@@ -3,7 +3,7 @@
 //! Changes are not queued for a slow watcher. It falls behind the history, and then gets a 410.
 
 use crate::protobuf;
-use crate::query::{is_true, number};
+use crate::query::number;
 use crate::read::wait_for_requested_version;
 use crate::render::Encoding;
 use crate::render::View;
@@ -63,7 +63,7 @@ pub(crate) async fn start(request: ResourceRequest, kind: Kind, upgrade: Option<
     // Without this parameter, a watch begins with the existing objects only if it names no version.
     let has_parameter = request.query.get("sendInitialEvents").is_some();
     let sends_initial_events =
-        if has_parameter { is_true(&request.query, "sendInitialEvents") } else { start_version == 0 };
+        if has_parameter { request.query.is_true("sendInitialEvents") } else { start_version == 0 };
     if sends_initial_events {
         wait_for_requested_version(&request).await?;
     }
@@ -128,7 +128,7 @@ impl Watch {
     }
 
     fn queue_bookmark(&mut self) {
-        if is_true(&self.request.query, "allowWatchBookmarks") && self.request.store().index().is_ok() {
+        if self.request.query.is_true("allowWatchBookmarks") && self.request.store().index().is_ok() {
             self.pending.push_back(Event::Bookmark { ends_initial_events: false });
         }
     }

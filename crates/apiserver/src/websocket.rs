@@ -10,6 +10,7 @@ use http::request::Parts;
 use http::{HeaderMap, StatusCode, header};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use portcullis_replica::headers::WEBSOCKET_BEARER_PREFIX;
 use portcullis_replica::{ConnectionPermit, Status};
 use serde_json::Value;
 use std::pin::pin;
@@ -18,8 +19,6 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_websockets::{Error, Limits, Message, ServerBuilder};
 
 const ACCEPT_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-/// A browser cannot set a header, so it sends its token as a subprotocol. That one must not be sent back.
-const BEARER_PROTOCOL_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";
 /// What the client sends is ignored, so it has no reason to send much.
 const MAX_MESSAGE_BYTES: usize = 4096;
 const CLOSE_DEADLINE: Duration = Duration::from_secs(5);
@@ -76,7 +75,7 @@ impl Upgrade {
 fn choose_protocol(headers: &HeaderMap) -> Option<String> {
     let lines = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).into_iter().filter_map(|line| line.to_str().ok());
     let mut offered = lines.flat_map(|line| line.split(',')).map(str::trim);
-    offered.find(|name| !name.is_empty() && !name.starts_with(BEARER_PROTOCOL_PREFIX)).map(str::to_owned)
+    offered.find(|name| !name.is_empty() && !name.starts_with(WEBSOCKET_BEARER_PREFIX)).map(str::to_owned)
 }
 
 async fn send_events(
@@ -139,7 +138,7 @@ mod tests {
         let choice = |offered: &str| {
             choose_protocol(&HeaderMap::from_iter([(header::SEC_WEBSOCKET_PROTOCOL, offered.parse().unwrap())]))
         };
-        let token = format!("{BEARER_PROTOCOL_PREFIX}c2VjcmV0");
+        let token = format!("{WEBSOCKET_BEARER_PREFIX}c2VjcmV0");
         assert_eq!(choice(&format!("{token}, base64.binary.k8s.io")).as_deref(), Some("base64.binary.k8s.io"));
         assert_eq!(choice(&token), None);
     }

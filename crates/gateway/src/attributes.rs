@@ -65,7 +65,7 @@ pub(crate) fn possible_attributes(method: &Method, uri: &Uri) -> Vec<RequestAttr
     let name = rest.next().unwrap_or_default();
     let subresource = rest.next().unwrap_or_default();
 
-    let query = Params::parse(uri.query().unwrap_or_default());
+    let query = Params::of_query(uri);
     let watch_values: Vec<&str> = query.all("watch").collect();
     let verbs = match (verb, name, watch_values.as_slice()) {
         ("get", "", [] | ["false" | "0"]) => vec!["list"],

@@ -160,12 +160,12 @@ impl Gateway {
             Claimant::User(_) => &self.authenticated_requests,
             Claimant::Network(_) => &self.unauthenticated_requests,
         };
-        requests.try_take(claimant).ok_or_else(proxy::too_many_requests)
+        requests.try_take(claimant).ok_or_else(|| Status::unavailable(proxy::TOO_MANY_REQUESTS))
     }
 }
 
 /// Only the loss of the hub is explained, because logging in again would not help then.
-fn unauthorized(invalid: InvalidToken) -> Status {
+pub(crate) fn unauthorized(invalid: InvalidToken) -> Status {
     match invalid {
         InvalidToken::HubLost => Status::new(StatusCode::UNAUTHORIZED, "Unauthorized", invalid.to_string()),
         _ => Status::unauthorized(),

@@ -3,8 +3,9 @@
 //! kube-apiserver may be private, so only requests with a token of ours reach it, unless the admin has opted in to
 //! more.
 //!
-//! Unless it impersonates, the gateway adds no authority. It passes the caller's credential on unchanged, so a request
-//! that slips past its check is still judged by kube-apiserver, only with that server's cache delay.
+//! Unless it impersonates, the gateway adds no authority. It passes on the caller's own token, at most marked with a
+//! digest of their groups. So a request that slips past its check is still judged by kube-apiserver, only with that
+//! server's cache delay.
 //!
 //! It also answers the few OpenShift APIs that `oc` and oauth-proxy need, on a cluster that lacks them.
 //!

@@ -27,6 +27,7 @@ use tower_http::timeout::TimeoutBody;
 
 /// kube-apiserver takes 3 MiB for its own resources; the rest is room for what it proxies to services.
 const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
+pub(crate) const TOO_MANY_REQUESTS: &str = "the gateway has too many requests in progress";
 const HOP_BY_HOP_HEADERS: [&str; 8] = [
     "connection",
     "keep-alive",
@@ -82,7 +83,8 @@ pub(crate) async fn forward(
 
     let mut response = tokio::select! {
         response = upstream.send(servers, &parts, body, kind) => response?,
-        () = permit.evicted() => return Err(too_many_requests()),
+        // The request may have taken effect, so this must not be a 503, which clients would retry.
+        () = permit.evicted() => return Err(Status::new(StatusCode::BAD_GATEWAY, "InternalError", TOO_MANY_REQUESTS)),
     };
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         remove_hop_by_hop_headers(response.headers_mut());
@@ -102,10 +104,6 @@ pub(crate) async fn forward(
         }
     });
     Ok(response.map(|_| Body::empty()))
-}
-
-pub(crate) fn too_many_requests() -> Status {
-    Status::unavailable("the gateway has too many requests in progress")
 }
 
 /// Makes the response hold `permit` until it ends. It is cut off when `revoked` completes, or the permit is evicted.

@@ -6,9 +6,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use portcullis_api::names::TOKEN_PREFIX;
 use portcullis_pki::seal::CANARY_PREFIX;
 use portcullis_replica::Status;
+use portcullis_replica::headers::WEBSOCKET_BEARER_PREFIX;
 
-/// A browser's WebSocket cannot set headers, so it sends its token as a subprotocol with this prefix.
-const WEBSOCKET_BEARER_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";
 /// Go's decoder ignores spare bits in the last character, so one token has several spellings.
 const GO_BASE64URL: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true));

@@ -204,7 +204,6 @@ mod tests {
         for &reason in Reason::ALL {
             assert_eq!(Reason::parse(reason.as_str()), Some(reason));
         }
-        assert_eq!(Reason::parse(portcullis_api::well_known::STOOD_DOWN), Some(Reason::StoodDown));
         assert_eq!(Reason::parse("OAuthServerDeployment_NoPod"), None);
     }
 }

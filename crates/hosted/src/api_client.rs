@@ -22,6 +22,8 @@ use tokio::sync::Semaphore;
 const MAX_REQUESTS_IN_FLIGHT: usize = 16;
 /// A guest's admin controls what its API answers, so the size of an answer is limited.
 const MAX_GUEST_ANSWER_BYTES: usize = 512 * 1024;
+/// This is room for the metadata of 5,000 nodes.
+const MAX_NODE_LIST_BYTES: usize = 64 * 1024 * 1024;
 
 #[derive(Clone)]
 pub(crate) struct ApiClient {
@@ -34,6 +36,10 @@ pub(crate) struct ApiClient {
 impl ApiClient {
     pub fn new(kube: kube::Client) -> Self {
         Self { kube, in_flight: Arc::new(Semaphore::new(MAX_REQUESTS_IN_FLIGHT)), max_answer_bytes: usize::MAX }
+    }
+
+    pub fn for_guests_nodes(kube: kube::Client) -> Self {
+        Self { max_answer_bytes: MAX_NODE_LIST_BYTES, ..Self::new(kube) }
     }
 
     pub fn for_guest(kube: kube::Client) -> Self {

@@ -16,6 +16,9 @@ use portcullis_store::Error;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+/// The history counts the members of a larger change, and does not name them. They would crowd out all else in it.
+const MAX_MOVES_IN_HISTORY: usize = 100;
+
 /// Creates an object, and waits for this replica's index to show it.
 pub async fn create(core: &Core, mut object: Object) -> Result<Object, Error> {
     if let Object::OAuthAccessToken(token) = &mut object {
@@ -139,8 +142,18 @@ pub fn audit(core: &Core, actor: &str, before: Option<&Object>, after: &Object) 
         None => Change::ObjectCreated,
         Some(_) => Change::ObjectUpdated,
     };
+    let object = format!("{} {}", after.kind().name(), after.name());
+    if moves.len() > MAX_MOVES_IN_HISTORY {
+        let added = moves.iter().filter(|(change, _)| *change == Change::MemberAdded).count();
+        let detail = &format!("{object}: {added} members added, {} removed", moves.len() - added);
+        audit(change, Facts { detail, ..facts });
+        for (change, user) in moves {
+            core.audit_without_history(Event::Change(change), Decision::Allow, Facts { user, ..facts });
+        }
+        return;
+    }
     if change != Change::ObjectUpdated || moves.is_empty() {
-        audit(change, Facts { detail: &format!("{} {}", after.kind().name(), after.name()), ..facts });
+        audit(change, Facts { detail: &object, ..facts });
     }
     for (change, user) in moves {
         audit(change, Facts { user, ..facts });

@@ -15,7 +15,6 @@ use serde_json::Value;
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// A right secret of this length never waits behind wrong ones.
 const UNGUESSABLE_SECRET_BYTES: usize = 32;
 
 /// A client that has proved who it is, or that needs no proof because it is public or is the issuer itself.
@@ -44,7 +43,7 @@ pub(crate) async fn find(core: &Core, name: &str) -> Result<Option<Arc<OAuthClie
 pub async fn authenticate(context: &Context, name: &str, secrets: &[Secret]) -> Result<AuthenticatedClient, Refusal> {
     let steps = async {
         let accepted = find_accepted(context, name, secrets).await?;
-        // A stranger who shares an application's address must not be able to hold it up.
+        // A long secret cannot be guessed, so a right one skips the throttle, where a stranger could hold it up.
         let is_guessable = match &accepted {
             Some((_, secret)) => (1..UNGUESSABLE_SECRET_BYTES).contains(&secret.expose().len()),
             None => secrets.iter().any(|secret| !secret.is_empty()),

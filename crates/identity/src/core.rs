@@ -6,7 +6,7 @@ use crate::guessing::{CallbackLimiter, PasswordThrottle, UserCodeLimiter};
 use crate::history_buffer::HistoryBuffer;
 use crate::hub::Members;
 use crate::limits::TokenQueue;
-use crate::limits::{KeyedSemaphore, RateLimiter, RecentValues, UserRateLimiter};
+use crate::limits::{KeyedRateLimiter, KeyedSemaphore, RateLimiter, RecentValues};
 use crate::member::{HubFollower, HubTransport};
 use crate::outage::Outage;
 use crate::service_accounts::ServiceAccountClients;
@@ -67,15 +67,15 @@ pub struct Core {
     /// A token that the index lacks costs the cluster a read.
     pub(crate) token_lookups: RateLimiter,
     /// A refresh costs the cluster a read and a write, and the provider a call.
-    pub(crate) refreshes: UserRateLimiter,
+    pub(crate) refreshes: KeyedRateLimiter,
     /// Anyone who can log in can change their factors and ask for access, and each of those is a write.
-    pub(crate) own_changes: UserRateLimiter,
+    pub(crate) own_changes: KeyedRateLimiter,
     /// Anyone can list grants, which costs the cluster an access review for each group.
-    pub(crate) grant_lists: UserRateLimiter,
+    pub(crate) grant_lists: KeyedRateLimiter,
     /// Anyone can ask for an exchange, which costs a check of a signature or a call to the hub. This is by address.
-    pub(crate) exchanges: UserRateLimiter,
+    pub(crate) exchanges: KeyedRateLimiter,
     /// An exchange needs no password, and each token that it gives is a write.
-    pub(crate) exchanged_tokens: UserRateLimiter,
+    pub(crate) exchanged_tokens: KeyedRateLimiter,
 
     // Work on one object takes turns, so that a burst costs the cluster no more than one request does.
     pub(crate) identity_locks: KeyedSemaphore,
@@ -111,11 +111,11 @@ impl Core {
             callback_limiter: CallbackLimiter::default(),
             user_code_limiter: UserCodeLimiter::default(),
             token_lookups: RateLimiter::new(TOKEN_LOOKUPS_PER_SECOND, TOKEN_LOOKUP_BURST),
-            refreshes: UserRateLimiter::new(REFRESHES_PER_SECOND, REFRESH_BURST),
-            own_changes: UserRateLimiter::new(OWN_CHANGES_PER_SECOND, OWN_CHANGE_BURST),
-            grant_lists: UserRateLimiter::new(GRANT_LISTS_PER_SECOND, GRANT_LIST_BURST),
-            exchanges: UserRateLimiter::new(EXCHANGES_PER_SECOND, EXCHANGE_BURST),
-            exchanged_tokens: UserRateLimiter::new(EXCHANGED_TOKENS_PER_SECOND, EXCHANGED_TOKEN_BURST),
+            refreshes: KeyedRateLimiter::new(REFRESHES_PER_SECOND, REFRESH_BURST),
+            own_changes: KeyedRateLimiter::new(OWN_CHANGES_PER_SECOND, OWN_CHANGE_BURST),
+            grant_lists: KeyedRateLimiter::new(GRANT_LISTS_PER_SECOND, GRANT_LIST_BURST),
+            exchanges: KeyedRateLimiter::new(EXCHANGES_PER_SECOND, EXCHANGE_BURST),
+            exchanged_tokens: KeyedRateLimiter::new(EXCHANGED_TOKENS_PER_SECOND, EXCHANGED_TOKEN_BURST),
             identity_locks: KeyedSemaphore::default(),
             group_locks: KeyedSemaphore::default(),
             session_locks: KeyedSemaphore::default(),
@@ -183,6 +183,10 @@ impl Core {
         let line = Line { time: self.clock.now(), event, decision, facts };
         self.telemetry.audit(&line);
         self.history.note(&line);
+    }
+
+    pub(crate) fn audit_without_history(&self, event: Event, decision: Decision, facts: Facts<'_>) {
+        self.telemetry.audit(&Line { time: self.clock.now(), event, decision, facts });
     }
 
     pub(crate) fn audit_revocation(&self, token: &OAuthAccessToken, reason: RevocationReason) {

@@ -102,7 +102,7 @@ fn provider_in_path(request: &Request, name: Option<Path<String>>) -> Result<&Lo
 fn explain(reason: &str) -> &'static str {
     match reason {
         "access_denied" => "That user name and password do not match.",
-        "too_many_attempts" => "Too many wrong passwords have been tried. Wait ten seconds, and try again.",
+        "too_many_attempts" => "Too many wrong passwords have been tried. Wait a little, and try again.",
         "user_required" => "Enter your user name.",
         "token_expired" => "The form has expired, or cookies are blocked. Try again.",
         "mapping_claim_error" => {

@@ -65,7 +65,7 @@ impl FromRequest<Arc<Issuer>> for Request {
             }
             form = Params::parse(bytes);
         }
-        let query = Params::parse(parts.uri.query().unwrap_or_default());
+        let query = Params::of_query(&parts.uri);
         if let Some(client_id) = form.get("client_id").or(query.get("client_id")) {
             context.set_client_id(client_id);
         }

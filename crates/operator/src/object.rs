@@ -7,9 +7,7 @@ use portcullis_pki::certificate::KeyedCertificate;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
+pub use portcullis_api::json::text_at as text;
 
 pub fn number(object: &Value, pointer: &str) -> i64 {
     object.pointer(pointer).and_then(Value::as_i64).unwrap_or_default()

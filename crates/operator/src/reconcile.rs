@@ -43,7 +43,7 @@ async fn reconcile(
         if let Some(refusal) = plan.refusal {
             return Err(Error::Refused(refusal));
         }
-        process.verbosity.raise(plan.is_verbose);
+        process.verbosity.set_raised(plan.is_verbose);
         tracing::debug!(writes = plan.writes.len(), watches = plan.watches.len(), "a pass was planned");
         observer.set_targets(plan.watches, plan.probes);
 

@@ -209,12 +209,12 @@ impl Cluster for ClusterClient {
     }
 
     fn role_covers_anything<'a>(&'a self, role: &'a str) -> Pending<'a, bool> {
-        let names_one = |list: &[String]| list.iter().any(|item| item != "*");
-        let is_followed = move |rule: &PolicyRule| {
+        let has_non_wildcard = |list: &[String]| list.iter().any(|item| item != "*");
+        let covers_something = move |rule: &PolicyRule| {
             let lists = [Some(&rule.verbs), rule.api_groups.as_ref(), rule.resources.as_ref()];
-            lists.into_iter().all(|list| list.is_some_and(|list| names_one(list)))
+            lists.into_iter().all(|list| list.is_some_and(|list| has_non_wildcard(list)))
         };
-        Box::pin(async move { Ok(self.cluster_role_rules(role).await?.iter().any(is_followed)) })
+        Box::pin(async move { Ok(self.cluster_role_rules(role).await?.iter().any(covers_something)) })
     }
 
     fn member_statuses(&self) -> Pending<'_, Vec<MemberStatus>> {

@@ -18,3 +18,7 @@ pub fn media_type(headers: &HeaderMap) -> String {
     let value = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
+
+/// A browser's WebSocket cannot set headers, so it sends its token as a subprotocol with this prefix. That subprotocol
+/// must never be sent back.
+pub const WEBSOCKET_BEARER_PREFIX: &str = "base64url.bearer.authorization.k8s.io.";

@@ -11,6 +11,15 @@ impl Params {
         Self(form_urlencoded::parse(encoded.as_ref()).into_owned().collect())
     }
 
+    pub fn of_query(uri: &http::Uri) -> Self {
+        Self::parse(uri.query().unwrap_or_default())
+    }
+
+    /// To Kubernetes, a boolean parameter is true if it has any value but `0` and `false`, even an empty one.
+    pub fn is_true(&self, name: &str) -> bool {
+        self.all(name).next().is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    }
+
     /// The first value. An empty one counts as absent, as RFC 6749 requires.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())

@@ -77,7 +77,7 @@ impl BundleFollower {
         let certificates = Certificates::new(&settings)?;
 
         // Nothing below can fail. The core's settings go last, because status reports the bundle by them.
-        self.verbosity.raise(settings.bundle.verbose);
+        self.verbosity.set_raised(settings.bundle.verbose);
         self.issuer.set_custom_pages(&settings.bundle.templates);
         self.replica.set_certificates(certificates);
         // A watch that began at OpenShift's built-in server must not go on here, because both count etcd's revisions.

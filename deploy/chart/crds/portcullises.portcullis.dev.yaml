@@ -400,7 +400,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     mappingMethod:
-                      description: "How an account finds its User: `claim` (the default), `lookup` or `add`."
+                      description: "How an account finds its User: `claim` (the default), `lookup`, `add` or `generate`."
                       type: string
                     name:
                       description: >-
@@ -636,6 +636,18 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              proxyProtocol:
+                description: Lets a load balancer tell the issuer and the gateway each client's address.
+                properties:
+                  from:
+                    description: |-
+                      The balancer's networks or addresses. A connection from one of these must begin with a PROXY header, of version 1
+                      or 2. No other connection may.
+                    items:
+                      type: string
+                    type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:

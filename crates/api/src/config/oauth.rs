@@ -39,7 +39,7 @@ pub struct OAuthSpec {
 pub struct IdentityProvider {
     /// The name of each Identity from this provider starts with this. It must not contain `/`, `%` or `:`.
     pub name: String,
-    /// How an account finds its User: `claim` (the default), `lookup` or `add`.
+    /// How an account finds its User: `claim` (the default), `lookup`, `add` or `generate`.
     pub mapping_method: String,
     /// `HTPasswd`, `LDAP`, `OpenID`, `GitHub`, `GitLab`, `Google`, `Keystone`, `BasicAuth` or `RequestHeader`.
     pub r#type: String,

@@ -5,7 +5,6 @@ use super::{fields, yaml};
 use crate::authz::{self, Action};
 use crate::catalog::Verb;
 use crate::patch;
-use crate::query::is_true;
 use crate::request::ResourceRequest;
 use portcullis_api::Object;
 use portcullis_api::meta::whole_seconds;
@@ -43,7 +42,7 @@ impl ResourceRequest {
             let list = fields::display(path.split_last().map_or(&[], |(_, list)| list));
             Status::bad_request(format!("{list}: duplicate entries"))
         })?;
-        Ok(ApplyPatch { manager: self.field_manager()?, force: is_true(&self.query, "force"), object, fields })
+        Ok(ApplyPatch { manager: self.field_manager()?, force: self.query.is_true("force"), object, fields })
     }
 
     /// Applying what does not exist creates it, which the right to patch does not cover.

@@ -1,6 +1,7 @@
 //! The person whose request the gateway answers, and requests to the cluster that are made as that person.
 
 use crate::gateway::Gateway;
+use crate::gateway::unauthorized;
 use crate::{impersonation, impersonation_headers, tokens};
 use axum::body::Body;
 use axum::extract::Request;
@@ -31,7 +32,7 @@ pub(super) async fn token_holder(gateway: &Gateway, headers: &HeaderMap) -> Resu
     }
     let core = &gateway.replica.core;
     let enforcer = ScopeEnforcer::at_gateway(&*core.settings()?);
-    review(core, &token, enforcer).await?.map(Some).map_err(|_| Status::unauthorized())
+    review(core, &token, enforcer).await?.map(Some).map_err(unauthorized)
 }
 
 pub(super) struct Caller<'a> {
@@ -52,7 +53,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn query(&self) -> Params {
-        Params::parse(self.request.uri.query().unwrap_or_default())
+        Params::of_query(&self.request.uri)
     }
 
     /// `path`, with the query of the caller's own request.

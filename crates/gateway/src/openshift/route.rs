@@ -43,7 +43,7 @@ impl Route {
     }
 
     fn of_project_api(method: &Method, segments: &[&str], uri: &Uri, headers: &HeaderMap) -> Option<Self> {
-        let is_watch = || matches!(Params::parse(uri.query().unwrap_or_default()).text("watch"), "true" | "1");
+        let is_watch = || Params::of_query(uri).is_true("watch");
         Some(match (method.as_str(), segments) {
             ("GET", []) if is_from_oc(headers) => Self::ProjectGroup,
             ("GET", ["v1"]) if is_from_oc(headers) => Self::ProjectResources,

@@ -101,7 +101,7 @@ impl Verifier<'_> {
                 "without a usable Secret {ADMIN_KUBECONFIG} the guest's nodes cannot be listed, and they {risk}"
             )));
         };
-        let guest = ApiClient::new(connect(server, &admin.authority, Some(&admin.client))?);
+        let guest = ApiClient::for_guests_nodes(connect(server, &admin.authority, Some(&admin.client))?);
         let nodes = guest
             .request(kube::core::Request::new(kinds::NODE.path("")).list_metadata(&ListParams::default()))
             .await
@@ -161,7 +161,8 @@ impl Verifier<'_> {
         let roots = root_secret.map(|secret| Ca::Root.key_pair_in(&secret.object).certificate).unwrap_or_default();
         let client =
             connect(server, &roots, Some(&certificate)).map_err(|why| format!("to be asked: root-ca: {why}"))?;
-        match ApiClient::new(client).send(Method::POST, SELF_SUBJECT_REVIEWS, &SelfSubjectReview::default()).await {
+        match ApiClient::for_guest(client).send(Method::POST, SELF_SUBJECT_REVIEWS, &SelfSubjectReview::default()).await
+        {
             Ok(review) => Ok(username_in(review).as_deref() == Some(PROBE_USER)),
             Err(error) if error.code == Some(401) => Ok(false),
             Err(error) => Err(format!("to answer: {}", error.message)),

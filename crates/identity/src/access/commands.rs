@@ -22,7 +22,6 @@ use portcullis_api::{Object, Resource, names};
 use portcullis_pki::token::short_id;
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// A token review reads all of a person's grants. Those that are over count too, until they are deleted.
 const MAX_GRANTS_PER_USER: usize = 200;
@@ -77,9 +76,7 @@ fn request(caller: &Caller, asked: AccessGrant) -> Result<AccessGrant, Error> {
         return Err(Error::Conflict(format!("your request {id} for this group is still waiting; end it to ask anew")));
     }
     require_room(index.grants_of(caller.name()).count(), MAX_GRANTS_FOR_A_REQUEST)?;
-    if !context.core.own_changes.try_acquire(&caller.user.username) {
-        return Err(Error::RateLimited { limit: Limit::OwnChanges, wait: Duration::ZERO });
-    }
+    context.core.own_changes.require(&caller.user.username, Limit::OwnChanges)?;
     Ok(AccessGrant { user: user.metadata.name.clone(), user_uid: user.metadata.uid.clone(), ..asked })
 }
 

@@ -13,7 +13,6 @@ use portcullis_api::user::User;
 use portcullis_store::Index;
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::time::Duration;
 
 /// The caller's own, those that they oversee, and everyone's if they may list people.
 pub async fn list(caller: &Caller) -> Result<GrantList, Refusal> {
@@ -22,9 +21,7 @@ pub async fn list(caller: &Caller) -> Result<GrantList, Refusal> {
 
 async fn visible_to(caller: &Caller) -> Result<GrantList, Error> {
     let context = &caller.context;
-    if !context.core.grant_lists.try_acquire(&caller.user.username) {
-        return Err(Error::RateLimited { limit: Limit::GrantLists, wait: Duration::ZERO });
-    }
+    context.core.grant_lists.require(&caller.user.username, Limit::GrantLists)?;
     let all: Vec<Grant> = {
         let index = context.store().index()?;
         // A grant to an earlier holder of the name is nobody's.

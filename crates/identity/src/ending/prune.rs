@@ -64,7 +64,7 @@ fn prunable(index: &Index, now: i64) -> Vec<Object> {
     old_tombstones
         .chain(dead)
         .chain(over_limit)
-        .chain(index.unused_group_parts(now))
+        .chain(index.unused_group_parts(tokio::time::Instant::now()))
         .take(MAX_DELETES_PER_ROUND)
         .collect()
 }

@@ -21,7 +21,6 @@ use portcullis_api::well_known::KUBECTL_CLIENT;
 use portcullis_api::{Object, scope};
 use portcullis_store::Error as StoreError;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// For this many seconds, a refresh token that was just spent gets the same answer again, in case the first was lost.
 const GRACE_SECONDS: i64 = 30;
@@ -135,9 +134,7 @@ pub(super) async fn fetch_session(
 fn limit_rate(context: &Context, token: &RefreshToken) -> Result<(), Error> {
     let index = context.store().index()?;
     match index.token(token.session()) {
-        Some(session) if !context.core.refreshes.try_acquire(&session.outline.user_name) => {
-            Err(Error::RateLimited { limit: Limit::Refreshes, wait: Duration::ZERO })
-        }
+        Some(session) => context.core.refreshes.require(&session.outline.user_name, Limit::Refreshes),
         _ => Ok(()),
     }
 }

@@ -1,7 +1,8 @@
 //! Decides when a password, or a client's secret, may be checked.
 //!
-//! Wrong guesses space out later attempts, and never bar them. Someone who has logged in from an address before is not
-//! held up by guesses at other accounts, or from other addresses.
+//! Wrong guesses space out later attempts, and never lock an account. Someone who has logged in from an address before is
+//! not held up by guesses at other accounts, or from other addresses. Someone who is new at a sprayer's address cannot be
+//! told from the sprayer, and has to compete with it for turns.
 //!
 //! The limits hold for the whole cluster, although replicas share no counts. Each assumes that the others see as many
 //! guesses as it does. So it counts a failure once for every replica, and makes its gaps that many times as long. That
@@ -12,6 +13,7 @@ use crate::context::Context;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use portcullis_api::names::encode_account;
 use portcullis_api::network::network_of;
+use portcullis_api::well_known::KUBEADMIN;
 use portcullis_providers::QueueRank;
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
@@ -24,6 +26,8 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 const MAX_WAIT: Duration = Duration::from_secs(3);
 /// Right passwords that arrive in a burst wait only for each other, and may do so for longer.
 const MAX_WAIT_WITHOUT_FAILURES: Duration = Duration::from_secs(30);
+/// With more, one slip of the finger would cost minutes.
+const MAX_COUNTED_REPLICAS: usize = 10;
 /// From this many failures, an address's checks wait behind everyone else's.
 const NOISY_ADDRESS: u32 = 20;
 
@@ -76,22 +80,25 @@ pub(crate) struct Guesser<'a> {
     pub source: IpAddr,
     /// The provider at which this browser has logged in under this very name.
     pub known_at: Option<&'a str>,
-    /// Whether the history has a login under this name from this address.
-    pub has_logged_in_from_source: bool,
+    /// Whether this name is expected at this address, usually because the history has such a login.
+    pub is_expected: bool,
     pub replicas: u32,
 }
 
 impl<'a> Guesser<'a> {
     /// Nothing is known of their past.
     pub fn new(context: &Context, name: &'a str) -> Self {
-        let replicas = context.settings.bundle.newest_spec().replica_count().try_into().unwrap_or(1);
-        Self { name, source: context.source, known_at: None, has_logged_in_from_source: false, replicas }
+        let replicas =
+            context.settings.bundle.newest_spec().replica_count().min(MAX_COUNTED_REPLICAS).try_into().unwrap_or(1);
+        Self { name, source: context.source, known_at: None, is_expected: false, replicas }
     }
 
     pub fn person(context: &Context, name: &'a str, known_at: Option<&'a str>) -> Self {
         let index = context.store().last_known_index();
-        let has_logged_in_from_source = index.has_logged_in_from(&encode_account(name), context.source);
-        Self { known_at, has_logged_in_from_source, ..Self::new(context, name) }
+        // The account for emergencies has too long a password to guess, and must work from any address.
+        let is_kubeadmin = name == KUBEADMIN && context.settings.bundle.kubeadmin.is_some();
+        let is_expected = is_kubeadmin || index.has_logged_in_from(&encode_account(name), context.source);
+        Self { known_at, is_expected, ..Self::new(context, name) }
     }
 }
 
@@ -163,7 +170,7 @@ impl PasswordThrottle {
         }
     }
 
-    fn attempt(&self, Guesser { name, source, known_at, has_logged_in_from_source, replicas }: Guesser<'_>) -> Attempt {
+    fn attempt(&self, Guesser { name, source, known_at, is_expected, replicas }: Guesser<'_>) -> Attempt {
         // Directories take many spellings for one name, so those count as one account.
         let folded = ComposingNormalizerBorrowed::new_nfkc().normalize(name).to_uppercase().to_lowercase();
         let account = self.hasher.hash_one(folded.replace(|character: char| !character.is_alphanumeric(), ""));
@@ -173,7 +180,7 @@ impl PasswordThrottle {
             None => Key::AccountAtAddress(account, address),
         };
         let exact_name = self.hasher.hash_one(name);
-        let is_known = known_at.is_some() || has_logged_in_from_source;
+        let is_known = known_at.is_some() || is_expected;
         Attempt {
             own,
             account: Key::Account(account),

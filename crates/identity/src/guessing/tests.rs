@@ -13,7 +13,7 @@ fn address(number: u8) -> IpAddr {
 }
 
 fn guesser(name: &str, source: IpAddr) -> Guesser<'_> {
-    Guesser { name, source, known_at: None, has_logged_in_from_source: false, replicas: 1 }
+    Guesser { name, source, known_at: None, is_expected: false, replicas: 1 }
 }
 
 /// Guesses as fast as the throttle allows, and returns how many were checked.
@@ -87,7 +87,7 @@ async fn one_password_is_tried_on_few_accounts_at_once_and_the_sprayers_office_s
     let suspicion = async |guesser| throttle.acquire(guesser).await.unwrap().queue_rank.suspicion;
     assert!(suspicion(guesser("new", address(1))).await > 0);
     let arrived = Instant::now();
-    assert_eq!(suspicion(Guesser { has_logged_in_from_source: true, ..guesser("old", address(1)) }).await, 0);
+    assert_eq!(suspicion(Guesser { is_expected: true, ..guesser("old", address(1)) }).await, 0);
     assert_eq!(arrived.elapsed(), Duration::ZERO);
 }
 

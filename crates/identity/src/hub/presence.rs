@@ -7,7 +7,7 @@ use super::joined_members;
 use crate::context::Context;
 use crate::core::Core;
 use crate::error::{Error, Limit};
-use crate::limits::{RateLimiter, UserRateLimiter};
+use crate::limits::{KeyedRateLimiter, RateLimiter};
 use portcullis_api::clusters::{Member, MemberPhase, MemberState};
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
@@ -34,11 +34,11 @@ const MAX_SILENCE: Duration = Duration::from_secs(8);
 const OPERATOR_SILENCE: Duration = Duration::from_secs(45);
 
 pub(crate) struct Members {
-    logins: UserRateLimiter,
-    polls_begun: UserRateLimiter,
-    reports_read: UserRateLimiter,
+    logins: KeyedRateLimiter,
+    polls_begun: KeyedRateLimiter,
+    reports_read: KeyedRateLimiter,
     /// A report that has changed is a large write.
-    pub(super) reports: UserRateLimiter,
+    pub(super) reports: KeyedRateLimiter,
     /// A credential that the index lacks costs the cluster a read.
     pub(super) lookups: RateLimiter,
     /// The keys are the hashes of credentials, so that a later member of the same name starts afresh.
@@ -61,10 +61,10 @@ impl Polls {
 impl Default for Members {
     fn default() -> Self {
         Self {
-            logins: UserRateLimiter::new(LOGINS_PER_SECOND, LOGIN_BURST),
-            polls_begun: UserRateLimiter::new(POLLS_PER_SECOND, POLL_BURST),
-            reports_read: UserRateLimiter::new(REPORTS_READ_PER_SECOND, REPORTS_READ_BURST),
-            reports: UserRateLimiter::per_minute(REPORTS_PER_MINUTE, REPORT_BURST),
+            logins: KeyedRateLimiter::new(LOGINS_PER_SECOND, LOGIN_BURST),
+            polls_begun: KeyedRateLimiter::new(POLLS_PER_SECOND, POLL_BURST),
+            reports_read: KeyedRateLimiter::new(REPORTS_READ_PER_SECOND, REPORTS_READ_BURST),
+            reports: KeyedRateLimiter::per_minute(REPORTS_PER_MINUTE, REPORT_BURST),
             lookups: RateLimiter::new(LOOKUPS_PER_SECOND, LOOKUP_BURST),
             polls: Mutex::default(),
             operator_asked_at: Mutex::default(),
@@ -73,7 +73,7 @@ impl Default for Members {
 }
 
 impl Members {
-    pub(super) fn allowance(&self, call: Call) -> &UserRateLimiter {
+    pub(super) fn allowance(&self, call: Call) -> &KeyedRateLimiter {
         match call {
             Call::Poll => &self.polls_begun,
             Call::Login => &self.logins,

@@ -11,6 +11,6 @@ pub use cache::short_lived_cache;
 pub use fair_share::{Claimant, FairShare, Place};
 pub use keyed_semaphore::{KeyedSemaphore, Permit};
 pub use portcullis_providers::{FairSemaphore, QueueRank};
-pub(crate) use rate::{RateLimiter, UserRateLimiter};
+pub(crate) use rate::{KeyedRateLimiter, RateLimiter};
 pub(crate) use recent_values::RecentValues;
 pub(crate) use token_queue::TokenQueue;

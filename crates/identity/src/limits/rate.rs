@@ -8,8 +8,8 @@ use governor::state::{InMemoryState, NotKeyed};
 use std::num::NonZeroU32;
 use std::time::Instant;
 
-/// Beyond this many users, those whose bucket is full again are forgotten.
-const MAX_IDLE_USERS: usize = 1024;
+/// Beyond this many keys, those whose bucket is full again are forgotten.
+const MAX_IDLE_KEYS: usize = 1024;
 
 struct TokioClock;
 
@@ -35,10 +35,10 @@ impl RateLimiter {
     }
 }
 
-/// Each user has a bucket of their own.
-pub(crate) struct UserRateLimiter(Governor<String, DefaultKeyedStateStore<String>>);
+/// Each key, such as a user or an address, has a bucket of its own.
+pub(crate) struct KeyedRateLimiter(Governor<String, DefaultKeyedStateStore<String>>);
 
-impl UserRateLimiter {
+impl KeyedRateLimiter {
     pub fn new(per_second: NonZeroU32, burst: NonZeroU32) -> Self {
         Self::with_quota(Quota::per_second(per_second).allow_burst(burst))
     }
@@ -52,14 +52,14 @@ impl UserRateLimiter {
     }
 
     /// Like [`Self::try_acquire`], with the error that names `limit`.
-    pub fn require(&self, user: &String, limit: Limit) -> Result<(), Error> {
-        if self.try_acquire(user) { Ok(()) } else { Err(Error::RateLimited { limit, wait: std::time::Duration::ZERO }) }
+    pub fn require(&self, key: &String, limit: Limit) -> Result<(), Error> {
+        if self.try_acquire(key) { Ok(()) } else { Err(Error::RateLimited { limit, wait: std::time::Duration::ZERO }) }
     }
 
-    pub fn try_acquire(&self, user: &String) -> bool {
-        if self.0.len() > MAX_IDLE_USERS {
+    pub fn try_acquire(&self, key: &String) -> bool {
+        if self.0.len() > MAX_IDLE_KEYS {
             self.0.retain_recent();
         }
-        self.0.check_key(user).is_ok()
+        self.0.check_key(key).is_ok()
     }
 }

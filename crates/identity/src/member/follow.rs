@@ -51,7 +51,7 @@ impl HubFollower {
     /// Only [`keep_following`] calls this, so no two changes race.
     fn change_view(&self, link: &HubLink, change: impl FnOnce(&mut HubView)) {
         let mut view = HubView::clone(&self.view());
-        if view.link_uid != link.metadata.uid {
+        if !view.is_about(link) {
             view = HubView { started_at: view.started_at, link_uid: link.metadata.uid.clone(), ..HubView::default() };
         }
         change(&mut view);
@@ -63,7 +63,7 @@ impl HubFollower {
 pub fn status(core: &Core) -> Option<HubStatus> {
     let link = link(&core.store.last_known_index())?;
     let view = core.hub.view();
-    let fault = view.fault.as_ref().filter(|_| view.link_uid == link.metadata.uid);
+    let fault = view.fault.as_ref().filter(|_| view.is_about(&link));
     Some(HubStatus {
         url: link.hub.url.clone(),
         name: link.member.clone(),
@@ -96,7 +96,7 @@ pub(crate) async fn keep_following(core: &Core) {
         let handles: Vec<String> = handles_in_use(core, &link).into_iter().take(MAX_SESSIONS).collect();
         let is_in_step = {
             let view = core.hub.view();
-            view.link_uid == link.metadata.uid && view.fault.is_none() && handles == answered.handles
+            view.is_about(&link) && view.fault.is_none() && handles == answered.handles
         };
         // A poll that knows nothing is answered at once.
         let known = if is_in_step { answered.known.clone() } else { String::new() };

@@ -32,7 +32,7 @@ pub(crate) struct HubView {
 }
 
 impl HubView {
-    fn is_about(&self, link: &HubLink) -> bool {
+    pub(super) fn is_about(&self, link: &HubLink) -> bool {
         self.link_uid == link.metadata.uid
     }
 

@@ -48,7 +48,7 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
         name,
         search: query.text("search"),
         providers: membership::providers_of(visitor, &group),
-        needs_factor: visitor.request.settings().bundle.newest_spec().mfa.groups.contains(&group.metadata.name),
+        needs_factor: visitor.request.settings().mfa().groups.contains(&group.metadata.name),
         total: group.users.len(),
         members,
         pager,

@@ -207,6 +207,6 @@ impl<'a> Visitor<'a> {
         })?;
         let status = response.status();
         let bytes = body::read(response.into_body(), MAX_ANSWER_BYTES).await;
-        Ok((status, bytes.map_err(|_| unavailable("the cluster's answer broke off, or was over 8 MiB"))?))
+        Ok((status, bytes.map_err(|_| unavailable("the cluster's answer broke off, or was over 32 MiB"))?))
     }
 }

@@ -60,3 +60,18 @@ async fn guesses_at_a_clients_secret_are_bounded_and_shut_out_no_application() {
     assert_eq!(introspect(elsewhere(&site), "app", SECRET).await, 200);
     assert_eq!(site.backend.write_count(), written);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sprayer_at_the_admins_address_does_not_hold_up_kubeadmin() {
+    let mut site = Site::new().await;
+    let hash = portcullis_identity::testing::providers::line("kubeadmin", "a-password-of-over-23-bytes");
+    let password_hash = hash.trim().split_once(':').unwrap().1.into();
+    site.bundle.kubeadmin = Some(portcullis_api::bundle::Kubeadmin { password_hash, fingerprint: "1".to_owned() });
+    site.publish().await;
+    site.token("alice", "").await;
+    join_all((0..200).map(async |number| site.oc_login(&format!("user{number}"), "Winter2027").await)).await;
+    assert_eq!(site.oc_login("another", "Winter2027").await.status, 401);
+    let arrived = Instant::now();
+    site.oc_login("kubeadmin", "a-password-of-over-23-bytes").await.expect(302);
+    assert!(arrived.elapsed().as_millis() < 100);
+}

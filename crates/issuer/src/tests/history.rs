@@ -86,3 +86,19 @@ async fn pages_miss_nothing_and_people_read_only_their_own_history() {
     let search = AuditQuery { search: "CAROL".to_owned(), ..AuditQuery::default() };
     assert_eq!(stored(&site, search).await, ["root user_added carol"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_large_change_of_members_is_one_entry_in_the_history_and_whole_in_the_log() {
+    for (count, entries) in [(100, 101), (101, 1)] {
+        let site = Site::new().await;
+        let members: Vec<String> = (0..count).map(|number| format!("person{number}")).collect();
+        let group = site
+            .create(portcullis_api::Kind::Group, serde_json::json!({"metadata": {"name": "staff"}, "users": members}))
+            .await;
+        site.audit.take();
+        portcullis_identity::api_writes::audit(&site.replicas[0].core, "root", None, &group);
+        assert_eq!(site.audit.take().len(), count + 1);
+        let page = portcullis_identity::history::query(&site.root(), &Default::default()).await.unwrap();
+        assert_eq!(page.events.len(), entries);
+    }
+}

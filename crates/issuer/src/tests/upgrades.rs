@@ -70,6 +70,6 @@ async fn a_large_group_is_split_at_its_first_change_after_the_upgrade() {
 
     site.delete(Kind::Group, "staff").await;
     assert!(!site.has_group(&token, "staff").await);
-    site.pass(3610).await;
+    tokio::time::sleep(std::time::Duration::from_secs(3610)).await;
     assert_eq!(site.count(Kind::GroupPart), 0);
 }

@@ -4,6 +4,7 @@
 //! `cluster` lists the steps of a pass in order, and is the place to start reading. Each step reads, reports and
 //! writes through a `Pass`.
 
+mod api_server_checks;
 mod api_servers;
 mod api_services;
 mod bundle;

@@ -98,7 +98,9 @@ impl<'a> Pass<'a> {
 
     /// Reads an object of a kind that not every cluster has. Without the kind, the object counts as absent.
     pub fn read_if_served(&mut self, key: &Key, component: Component) -> Input<&'a Value> {
-        let error = self.snapshot.observed.get(key).and_then(|observed| observed.error.as_ref());
+        // An API server that is starting answers 404 too, so that does not count once the kind has been listed.
+        let never_listed = self.snapshot.observed.get(key).filter(|observed| observed.objects.is_none());
+        let error = never_listed.and_then(|observed| observed.error.as_ref());
         if error.is_some_and(|error| error.code == Some(404)) {
             self.plan.watches.insert(key.clone());
             return Input::Absent;

@@ -8,6 +8,7 @@ use portcullis_api::installation::{Attachment, Endpoint};
 use portcullis_api::replica::ReplicaStatus;
 use portcullis_health::{Component, Finding, Reason};
 
+pub(super) const NOT_PROBED: &str = "it has not been probed lately";
 const MAX_AGE: SignedDuration = SignedDuration::from_secs(20);
 /// The components that only a probe can check.
 pub(super) const PROBED_COMPONENTS: [Component; 3] = [Component::Issuer, Component::WellKnown, Component::Webhooks];

@@ -28,7 +28,7 @@ impl Index {
     }
 
     /// Takes over a list that began at `at`. If nothing was missed, history is kept, and watchers are not disturbed.
-    pub(crate) fn replace_with(&mut self, listed: Self, at: Instant) {
+    pub(crate) fn replace_with(&mut self, mut listed: Self, at: Instant) {
         let revision = listed.listed_at;
         let is_unchanged = (1..=revision).contains(&self.revision)
             && self.unreadable == listed.unreadable
@@ -37,6 +37,9 @@ impl Index {
             self.listed_at = self.listed_at.max(self.skipped.1);
             self.skipped = (self.revision, revision);
         } else {
+            for (part, seen_at) in &mut listed.parts_seen_at {
+                *seen_at = self.parts_seen_at.get(part).copied().unwrap_or(*seen_at);
+            }
             *self = listed;
         }
         self.expected.clear();

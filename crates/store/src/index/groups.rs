@@ -8,11 +8,13 @@ use portcullis_api::private::GroupPart;
 use portcullis_api::{Kind, Object};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::Instant;
 
-/// A part that its Group has dropped stays until it is this many seconds old.
-const UNUSED_PART_SECONDS: i64 = 10 * 60;
+/// A part that its Group has dropped stays until this replica has known it for this long.
+const UNUSED_PART_AGE: Duration = Duration::from_secs(10 * 60);
 /// Without a Group, nothing but its age shows that a part's writer has given up.
-const PART_WITHOUT_GROUP_SECONDS: i64 = 60 * 60;
+const PART_WITHOUT_GROUP_AGE: Duration = Duration::from_secs(60 * 60);
 
 /// For each user, their Groups in order of name, and how many times each lists them.
 #[derive(Default)]
@@ -71,25 +73,31 @@ impl Index {
     }
 
     /// The parts that no Group names, and that no write in progress can still come to name.
-    pub fn unused_group_parts(&self, now: i64) -> impl Iterator<Item = Object> {
+    pub fn unused_group_parts(&self, now: Instant) -> impl Iterator<Item = Object> {
         let in_use: HashSet<&String> = self.heads.values().flat_map(|head| &head.parts).collect();
         let is_unused = move |part: &Arc<GroupPart>| {
             if in_use.contains(&part.metadata.name) || self.is_unreadable(Kind::Group, &part.group) {
                 return false;
             }
-            let age = now - part.metadata.created_second();
-            let Some(group) = self.object(Kind::Group, &part.group) else { return age >= PART_WITHOUT_GROUP_SECONDS };
+            let age = self.parts_seen_at.get(&part.metadata.name).map_or(Duration::ZERO, |&seen| now - seen);
+            let Some(group) = self.object(Kind::Group, &part.group) else { return age >= PART_WITHOUT_GROUP_AGE };
             // The part's writer expected an earlier version of the Group, so it can no longer succeed.
             let has_changed_since =
                 record::revision(&group.meta().resource_version) > record::revision(&part.metadata.resource_version);
-            has_changed_since && age >= UNUSED_PART_SECONDS
+            has_changed_since && age >= UNUSED_PART_AGE
         };
         self.all::<GroupPart>().filter(is_unused).map(Object::GroupPart)
     }
 
     /// Call this when a part has come or gone. In a list, or in a restore, parts come after their head.
     pub(super) fn follow_part(&mut self, part: &GroupPart, revision: u64) {
-        if self.head_of(&part.group).is_some_and(|head| head.parts.contains(&part.metadata.name)) {
+        let name = &part.metadata.name;
+        if self.object(Kind::GroupPart, name).is_some() {
+            self.parts_seen_at.insert(name.clone(), Instant::now());
+        } else {
+            self.parts_seen_at.remove(name);
+        }
+        if self.head_of(&part.group).is_some_and(|head| head.parts.contains(name)) {
             self.assemble_group(&record::name(Kind::Group, &part.group), revision);
         }
     }

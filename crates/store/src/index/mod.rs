@@ -65,6 +65,8 @@ pub struct Index {
     unreadable: BTreeSet<String>,
     /// The heads of the large Groups, by record name. A Group's table has it only while all of its parts are there.
     heads: HashMap<String, Head>,
+    /// When each part was first seen. Its own time of creation is by its writer's clock, which may be a laptop's.
+    parts_seen_at: HashMap<String, Instant>,
 
     memberships: Memberships,
     login_sources: LoginSources,

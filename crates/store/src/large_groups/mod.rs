@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::record::{self, Record};
 use crate::records::{Records, assign_uid};
 use futures::{StreamExt, TryStreamExt};
+use jiff::SignedDuration;
 use portcullis_api::members::{Chunk, Members};
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::private::GroupPart;
@@ -23,6 +24,8 @@ use std::sync::Arc;
 
 const MAX_MEMBER_BYTES: usize = 8 * 1024 * 1024;
 const PARALLEL_REQUESTS: usize = 8;
+/// A writer that has taken longer, such as a laptop that slept, cannot be sure that its first parts have not been pruned.
+const MAX_WRITE_TIME: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Head {
@@ -104,8 +107,12 @@ impl Records {
             None => Vec::new(),
         };
         let Layout { pieces, rest } = Layout::of(&group.users, &stored_parts);
+        let started = self.clock.now();
         let writes = futures::stream::iter(pieces).map(|piece| self.store_piece(group, piece));
         let parts = writes.buffered(PARALLEL_REQUESTS).try_collect().await?;
+        if self.clock.now().duration_since(started) > MAX_WRITE_TIME {
+            return Err(Error::Cluster("it took too long to store the members of a Group".to_owned()));
+        }
         Record::of_head(&Head { group: Group { metadata: group.metadata.clone(), users: rest }, parts })
     }
 

@@ -31,7 +31,10 @@ async fn edit(store: &Store, change: impl FnOnce(&mut Members)) -> Members {
     group.users
 }
 
-async fn prune(store: &Store, now: i64) {
+const A_DAY: u64 = 24 * 60 * 60;
+
+async fn prune(store: &Store, seconds_later: u64) {
+    let now = tokio::time::Instant::now() + Duration::from_secs(seconds_later);
     let unused: Vec<Object> = store.index().unwrap().unused_group_parts(now).collect();
     for part in unused {
         store.delete(&part).await.unwrap();
@@ -85,7 +88,7 @@ async fn any_edits_read_back_in_order_everywhere_and_leave_few_parts() {
             *members = Members::from_iter(list);
         })
         .await;
-        prune(&store, i64::MAX).await;
+        prune(&store, A_DAY).await;
         assert_eq!(without_index.fetch::<Group>("staff").await.unwrap().unwrap().users, wanted);
         let index = store.index().unwrap();
         assert_eq!(index.live::<Group>("staff").unwrap().users, wanted);
@@ -126,11 +129,10 @@ async fn of_two_writers_one_wins_whole_and_the_others_parts_are_pruned_later() {
     assert!(matches!(lost, Err(Error::Conflict)));
     store.wait_for_write(&won.unwrap()).await;
 
-    let now = first.metadata.created_second();
     let parts = || store.index().unwrap().count(Kind::GroupPart);
-    prune(&store, now + 60).await;
+    prune(&store, 60).await;
     assert_eq!(parts(), 9);
-    prune(&store, now + 700).await;
+    prune(&store, 700).await;
     assert_eq!(parts(), 3);
     assert_eq!(store.fetch::<Group>("staff").await.unwrap().unwrap().users, version(10_000).users);
 
@@ -138,11 +140,11 @@ async fn of_two_writers_one_wins_whole_and_the_others_parts_are_pruned_later() {
     let current = store.fetch::<Group>("staff").await.unwrap().unwrap();
     store.records().prepare_group(&Group { metadata: current.metadata.clone(), ..staff(2000) }).await.unwrap();
     tokio::time::sleep(Duration::from_millis(1)).await;
-    prune(&store, i64::MAX).await;
+    prune(&store, A_DAY).await;
     assert_eq!(parts(), 6);
     store.delete(&Object::Group(current.clone())).await.unwrap();
     store.wait_for_deletion(&Object::Group(current)).await;
-    prune(&store, i64::MAX).await;
+    prune(&store, A_DAY).await;
     assert_eq!(parts(), 0);
 }
 
@@ -163,7 +165,7 @@ async fn a_backup_has_the_whole_group_and_a_group_that_lacks_a_part_grants_nothi
     assert!(matches!(store.fetch::<Group>("staff").await, Err(Error::Unreadable { .. })));
     assert!(store.index().unwrap().groups_of(&member(0)).is_empty());
     assert!(store.index().unwrap().is_unreadable(Kind::Group, "staff"));
-    prune(&store, i64::MAX).await;
+    prune(&store, A_DAY).await;
     assert_eq!(listed(store.records()).await.len(), count, "the head and the other parts must be kept as they are");
 
     part.meta_mut().resource_version.clear();

@@ -32,7 +32,7 @@ const CSR: ApiKind =
 pub async fn read_cluster(config: kube::Config, clock: &Clock, evidence: &mut Evidence) -> Result<(), kube::Error> {
     let url = config.cluster_url.to_string();
     let cluster_trust = Trust::of_cluster(config.root_cert.clone());
-    let client = kube::Client::try_from(config)?;
+    let client = portcullis_store::connect(config)?;
     evidence.times.include(InputTime::Dated(clock.now()));
 
     let queries = all_queries();

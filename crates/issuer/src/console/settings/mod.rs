@@ -11,6 +11,7 @@ use askama::Template;
 use axum::response::Response;
 use change::{Change, version_of};
 use portcullis_api::access_settings::{AccessPolicy, Mfa};
+use portcullis_api::bundle::HELD_BACK;
 use portcullis_api::installation::PortcullisSpec;
 use portcullis_api::kinds;
 use portcullis_api::people::ReportedEvent;
@@ -37,6 +38,9 @@ pub(super) async fn show(visitor: &Visitor<'_>, frame: &Frame) -> Result<Respons
 pub(super) async fn submit(visitor: &Visitor<'_>, frame: &Frame) -> Result<Response, ConsoleError> {
     let change = change_in_form(visitor, &read(visitor).await?).await?;
     if let Change::Mfa(mfa) = &change {
+        if visitor.request.settings().bundle.has_old_replicas() && *mfa != Mfa::default() {
+            return Err(ConsoleError::Conflict(HELD_BACK.to_owned()));
+        }
         require_way_back_in(visitor, mfa).await?;
     }
     let version = visitor.request.form.text("version");

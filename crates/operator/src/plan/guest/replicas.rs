@@ -180,7 +180,7 @@ pub(super) fn deployment_spec(namespace: &str, workload: &Workload, trust_hash: 
     pod.volumes = Some(vec![Volume { name: VOLUME.to_owned(), secret: Some(secret), ..Volume::default() }]);
     // A tenant's pods do not belong on the management cluster's own control plane.
     pod.tolerations = None;
-    pod.affinity.get_or_insert_default().node_affinity = None;
+    pods::drop_node_affinity(&mut spec);
     spec
 }
 

@@ -1,6 +1,7 @@
 //! Decides when login is taken from the built-in server. `portcullis install` copies that server's data first.
 
 use crate::object::{config_map_text, text};
+use crate::plan::api_services;
 use crate::plan::installation::Installation;
 use crate::plan::login_checks::Readiness;
 use crate::plan::pass::Pass;
@@ -9,7 +10,6 @@ use crate::probes::{ApiServerResult, Canary};
 use crate::snapshot::Key;
 use portcullis_api::bundle::{Bundle, Takeover};
 use portcullis_api::installation::Endpoint;
-use portcullis_api::kinds;
 use portcullis_api::well_known::{API_GROUPS, BUILT_IN_NAMESPACE, OWNER, SERVER_NAMESPACE, TAKEOVER, TAKEOVER_HOLDER};
 use portcullis_health::{Component, Finding, Reason};
 
@@ -33,7 +33,11 @@ fn stands_in_the_way(finding: &Finding) -> bool {
     match finding.component {
         Component::Providers => !matches!(
             finding.reason,
-            Reason::HTPasswdLinesSkipped | Reason::IdentityProviderSettingTidied | Reason::TemplateInvalid
+            Reason::HTPasswdLinesSkipped
+                | Reason::IdentityProviderSettingTidied
+                | Reason::TemplateInvalid
+                | Reason::AccessWebhookInvalid
+                | Reason::WorkloadIdentityInvalid
         ),
         Component::Bundle | Component::Storage => true,
         _ => false,
@@ -49,9 +53,8 @@ fn lacks_copy(pass: &mut Pass<'_>) -> Option<bool> {
 }
 
 fn built_in_server_has_a_group(pass: &mut Pass<'_>) -> Option<bool> {
-    let key = |group| Key::new(kinds::API_SERVICE, "", &format!("v1.{group}"));
     let mut has_a_group = false;
-    for api_service in API_GROUPS.map(|group| pass.read(&key(group), Component::ApiServices)) {
+    for api_service in API_GROUPS.map(|group| pass.read(&api_services::key(group), Component::ApiServices)) {
         has_a_group |=
             api_service.known()?.is_some_and(|found| text(found, "/spec/service/namespace") == BUILT_IN_NAMESPACE);
     }

@@ -1,5 +1,4 @@
-//! Turns the providers, the objects that they name, and kubeadmin's Secret into the bundle's login settings. Whatever
-//! is broken keeps its last good value.
+//! Turns the providers, the objects that they name, and kubeadmin's Secret into the bundle's login settings.
 
 mod chat_webhook;
 mod egress;

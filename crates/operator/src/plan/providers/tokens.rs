@@ -33,6 +33,13 @@ fn parse_inactivity_timeout(text: &str) -> Option<i32> {
     if matches!(text, "" | "0") {
         return Some(0);
     }
-    let seconds = i32::try_from(text.parse::<SignedDuration>().ok()?.as_secs()).ok()?;
-    (seconds == 0 || seconds >= MIN_INACTIVITY_TIMEOUT).then_some(seconds)
+    let duration: SignedDuration = text.parse().ok()?;
+    let seconds = i32::try_from(duration.as_secs()).ok()?;
+    (duration.is_zero() || seconds >= MIN_INACTIVITY_TIMEOUT).then_some(seconds)
+}
+
+#[test]
+fn a_timeout_of_under_a_second_is_a_fault_and_does_not_turn_the_timeout_off() {
+    let parsed = ["0s", "300ms", "-300ms", "299s", "300m"].map(parse_inactivity_timeout);
+    assert_eq!(parsed, [Some(0), None, None, None, Some(18_000)]);
 }

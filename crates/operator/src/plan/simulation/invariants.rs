@@ -48,7 +48,11 @@ impl World {
         let was_proven = !old["extension"]["provenAt"].is_null();
         let serves =
             matches!(text(self.get(&Key::singleton(kinds::AUTHENTICATION)), "/spec/type"), "" | "IntegratedOAuth");
-        if available["status"] == "True" && available["reason"] != STOOD_DOWN && !was_proven && serves {
+        if available["status"] == "True"
+            && available["reason"] != portcullis_health::Reason::StoodDown.as_str()
+            && !was_proven
+            && serves
+        {
             for server in &self.peers.servers {
                 let has_document = self.topology != Topology::OpenShift || !server.document.is_empty();
                 assert!(server.is_up && server.has_webhook && has_document, "Available without full evidence");

@@ -140,7 +140,6 @@ pub(in crate::plan) fn plan(
         ..OperatorStatus::default()
     };
 
-    // The summary is written last, so that whoever acts on it finds the details already there.
     let established = match installation {
         Some(installation) => {
             let serving = if mode == Mode::StoodDown { None } else { published };
@@ -149,6 +148,7 @@ pub(in crate::plan) fn plan(
         None => own.clone(),
     };
     let events = if cluster_operator.is_some() { Vec::new() } else { events::of(&previous, &summary) };
+    // The ClusterOperator's summary is written last, so that whoever acts on it finds the details already there.
     write_own(pass, object, &own, with_conditions(established, &summary, &details), events);
     write_operator(pass, controls, &previous_details, details);
     if let Some(console) = console {

@@ -225,7 +225,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     mappingMethod:
-                      description: "How an account finds its User: `claim` (the default), `lookup` or `add`."
+                      description: "How an account finds its User: `claim` (the default), `lookup`, `add` or `generate`."
                       type: string
                     name:
                       description: >-
