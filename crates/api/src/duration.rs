@@ -3,6 +3,8 @@
 use jiff::{Span, SpanRelativeTo};
 
 const UNITS: [(i64, &str); 4] = [(86_400, "d"), (3600, "h"), (60, "m"), (1, "s")];
+/// This is the most days that jiff reads, so a longer time could not be read again once it is written in days.
+const MAX_SECONDS: i64 = 7_304_484 * 86_400;
 
 /// Reads text such as `10m`, `1h30m`, `1.5 hours` or `2 Days` as seconds. The error says why the text is unclear.
 pub fn parse_seconds(typed: &str) -> Result<i64, &'static str> {
@@ -18,7 +20,8 @@ pub fn parse_seconds(typed: &str) -> Result<i64, &'static str> {
         return Err("months and years differ in length; count in days or weeks");
     }
     match span.to_duration(SpanRelativeTo::days_are_24_hours()).map(|duration| duration.as_secs()) {
-        Ok(seconds @ 1..) => Ok(seconds),
+        Ok(seconds @ 1..=MAX_SECONDS) => Ok(seconds),
+        Ok(1..) => Err("it is too long"),
         _ => Err("it must be at least one second"),
     }
 }
@@ -72,5 +75,24 @@ mod tests {
         ] {
             assert!(parse_seconds(typed).is_err_and(|error| error.contains(cause)), "{typed}");
         }
+    }
+
+    #[test]
+    fn a_duration_that_could_not_be_read_again_is_refused() {
+        for typed in ["P1W2DT21748364810M", "0:21474836148:000", "7304484d 1s"] {
+            assert!(parse_seconds(typed).is_err(), "{typed}");
+        }
+        assert_eq!(parse_seconds(&format_seconds(MAX_SECONDS)), Ok(MAX_SECONDS));
+    }
+
+    #[test]
+    fn fuzzed_durations_are_positive_and_survive_a_round_trip() {
+        let seeds = ["1h30m", "1.5 hours", "2 Days, 3 min", "P1W2DT10M", "01:30:00", "3M"];
+        portcullis_fuzz::fuzz_text(10_000, &seeds, "w|d|h|m|s|ms|M|y| ago|.|+|9|99999", |text| {
+            let seconds = parse_seconds(text)?;
+            assert!(seconds > 0 && !text.trim().starts_with('-'));
+            assert_eq!(parse_seconds(&format_seconds(seconds)), Ok(seconds));
+            Ok::<_, &str>(seconds.ilog2())
+        });
     }
 }
