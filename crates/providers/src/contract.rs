@@ -13,6 +13,9 @@ use rustls::pki_types::CertificateDer;
 use std::sync::OnceLock;
 use url::Url;
 
+/// The most [`Account::groups`] with which someone can log in.
+pub const MAX_GROUPS: usize = 1000;
+
 /// The largest [`Account::renewal`]. After it is sealed and encoded, it must still fit in a cookie of 4 KB.
 pub const MAX_RENEWAL_BYTES: usize = 2400;
 

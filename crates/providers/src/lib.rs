@@ -15,7 +15,7 @@ mod remote;
 mod text;
 
 pub use contract::{
-    Account, Credentials, Directory, FrontProxy, KnownAccount, LocalAccounts, Lookup, MAX_RENEWAL_BYTES,
+    Account, Credentials, Directory, FrontProxy, KnownAccount, LocalAccounts, Lookup, MAX_GROUPS, MAX_RENEWAL_BYTES,
     PasswordProvider, Pending, Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
     WorkloadVerifier,
 };

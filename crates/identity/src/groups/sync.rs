@@ -11,13 +11,12 @@ use portcullis_api::members::Members;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{self, encode_group, shell_word};
 use portcullis_api::user::Group;
-use portcullis_providers::Account;
+use portcullis_providers::{Account, MAX_GROUPS};
 use portcullis_store::{Error, Index, ProviderAnnotation, Store};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 const GENERATED: &str = "oauth.openshift.io/generated";
-const MAX_GROUPS: usize = 1000;
 const PARALLEL_WRITES: usize = 8;
 /// Only other replicas and admins race for a Group.
 const ATTEMPTS: usize = 20;

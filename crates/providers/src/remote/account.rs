@@ -6,7 +6,6 @@ use portcullis_api::provider_options::LetterCase;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(super) const MAX_GROUPS: usize = 2000;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PASSWORD_BYTES: usize = 4096;
 
@@ -32,8 +31,8 @@ pub(super) fn lowercase(name: &str) -> String {
     if name.contains(is_lookalike) { name.to_ascii_lowercase() } else { name.to_lowercase() }
 }
 
-/// Applies the option `letterCase`, removes empty and repeated groups, and accepts the account unless it has too many
-/// groups. The ID is left alone, because two opaque IDs that differ only in case belong to two people.
+/// Applies the option `letterCase`, removes empty and repeated groups, and accepts the account. The ID is left alone,
+/// because two opaque IDs that differ only in case belong to two people.
 pub(super) fn normalize_and_accept(mut account: Account, case: LetterCase) -> Verdict {
     if case == LetterCase::Lower {
         account.preferred_username = lowercase(&account.preferred_username);
@@ -45,9 +44,6 @@ pub(super) fn normalize_and_accept(mut account: Account, case: LetterCase) -> Ve
         groups.retain(|group| !group.is_empty());
         groups.sort();
         groups.dedup();
-        if groups.len() > MAX_GROUPS {
-            return Verdict::Denied(format!("your account is in more than {MAX_GROUPS} groups, which is too many"));
-        }
     }
     Verdict::Accepted(account)
 }

@@ -6,7 +6,7 @@ use super::entry::{Entry, read_entries, status_attributes};
 use super::groups::GroupReader;
 use super::result::{INVALID_CREDENTIALS, SIZE_LIMIT_EXCEEDED, SUCCESS, connection_lost, describe};
 use super::url::LdapUrl;
-use crate::contract::{Account, Verdict};
+use crate::contract::{Account, MAX_GROUPS, Verdict};
 use crate::remote::account::{encode_renewal, normalize_and_accept};
 use crate::remote::limiter::Limiter;
 use crate::remote::message::quoted;
@@ -157,9 +157,12 @@ impl Ldap {
         let mapping = &self.config.attributes;
         let id = entry.id(&mapping.id).ok_or_else(|| format!("{} has none of attributes.id", quoted(&entry.dn)))?;
         let groups = match &self.groups {
-            Some(reader) => Some(reader.groups_of(session, entry).await?),
+            Some(reader) => reader.groups_of(session, entry, self.case).await?,
             None => None,
         };
+        if self.groups.is_some() && groups.is_none() {
+            return Ok(Verdict::Denied(format!("your account is in more than {MAX_GROUPS} groups, which is too many")));
+        }
         let renewal = Renewal { login: login.to_owned(), id: id.clone(), password_changed: entry.password_changed() };
         let account = Account {
             id,

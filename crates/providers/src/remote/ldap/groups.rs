@@ -5,11 +5,12 @@ use super::dn::is_under;
 use super::entry::{AD_PRIMARY_GROUP, AD_SID, Entry, read_entries};
 use super::filter::{binary_filter, checked_attribute, checked_filter, equality_filter};
 use super::result::{NO_SUCH_OBJECT, REFERRAL, SUCCESS, connection_lost, describe};
-use crate::remote::account::MAX_GROUPS;
+use crate::contract::MAX_GROUPS;
+use crate::remote::account::lowercase;
 use futures::future::try_join_all;
 use ldap3::controls::{Control, ControlType, PagedResults};
 use ldap3::{Ldap as Session, LdapResult, Scope, SearchResult};
-use portcullis_api::provider_options::{GroupSource, LdapGroups};
+use portcullis_api::provider_options::{GroupSource, LdapGroups, LetterCase};
 use std::collections::BTreeSet;
 
 const MEMBER_OF: &str = "memberOf";
@@ -49,9 +50,16 @@ impl GroupReader {
         }
     }
 
-    /// Returns the names of the user's groups, and of those groups' own groups if `nested` is set.
-    pub async fn groups_of(&self, session: &Session, user: &Entry) -> Result<Vec<String>, String> {
-        let mut names = Vec::new();
+    /// Returns the names of the user's groups, and of those groups' own groups if `nested` is set. Returns `None`
+    /// as soon as there are too many. That is no error, because an error would leave the user's tokens in force.
+    pub async fn groups_of(
+        &self,
+        session: &Session,
+        user: &Entry,
+        case: LetterCase,
+    ) -> Result<Option<Vec<String>>, String> {
+        // Entries that get the same name are one group, and count once.
+        let mut names = BTreeSet::new();
         let mut seen_groups = BTreeSet::new();
         // With `MemberOf`, the queue holds DNs of groups to read. With `Search`, it holds members to search for.
         let mut queue = all_values(user, self.user_attribute())?;
@@ -63,7 +71,10 @@ impl GroupReader {
                 if !seen_groups.insert(group.dn.clone()) {
                     continue;
                 }
-                names.push(group.first_text(&[&self.options.name_attribute]));
+                let name = group.first_text(&[&self.options.name_attribute]);
+                if !name.is_empty() {
+                    names.insert(if case == LetterCase::Lower { lowercase(&name) } else { name });
+                }
                 if !self.options.nested {
                     continue;
                 }
@@ -78,10 +89,10 @@ impl GroupReader {
                 }
             }
             if names.len() > MAX_GROUPS {
-                return Err(format!("an account is in more than {MAX_GROUPS} groups; narrow the option ldapGroups"));
+                return Ok(None);
             }
             if queue.is_empty() {
-                return Ok(names);
+                return Ok(Some(Vec::from_iter(names)));
             }
             let batch = queue.split_off(queue.len().saturating_sub(BATCH_SIZE));
             groups = match self.options.from {
