@@ -20,6 +20,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 const MAX_CONNECTION_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
+pub(super) const TOO_MUCH: &str = "it sent more than 8 MiB for one login";
 /// The StartTLS request (RFC 4511, section 4.14), with message ID 1.
 const START_TLS_REQUEST: &[u8] = b"\x30\x1d\x02\x01\x01\x77\x18\x80\x161.3.6.1.4.1.1466.20037";
 const EXTENDED_RESPONSE_TAG: u64 = 24;
@@ -137,7 +138,7 @@ async fn relay_replies(mut server: impl AsyncRead + Unpin, client: &mut (impl As
         total_bytes += message.len();
         client.write_all(&message).await?;
     }
-    Err(io::Error::other(format!("it sent more than {MAX_CONNECTION_BYTES} bytes for one login")))
+    Err(io::Error::other(TOO_MUCH))
 }
 
 #[cfg(test)]

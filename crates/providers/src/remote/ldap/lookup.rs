@@ -27,7 +27,14 @@ pub(super) async fn look_up_accounts(
     for account in accounts {
         lookups.push(Box::pin(ldap.look_up_account(session.clone(), account)));
     }
-    Ok(futures::stream::iter(lookups).buffered(SEARCHES_IN_FLIGHT).collect().await)
+    let mut lookups: Vec<Lookup> = futures::stream::iter(lookups).buffered(SEARCHES_IN_FLIGHT).collect().await;
+    // OpenLDAP follows one paged search on a connection, so groups that fill several pages must be read alone.
+    for (account, lookup) in accounts.iter().zip(&mut lookups) {
+        if lookup.is_err() {
+            *lookup = ldap.look_up_account(session.clone(), account).await;
+        }
+    }
+    Ok(lookups)
 }
 
 impl Ldap {

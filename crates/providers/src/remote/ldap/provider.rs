@@ -1,5 +1,6 @@
 //! Logs in, rechecks and probes at a directory.
 
+use super::connection::TOO_MUCH;
 use super::directory::{Ldap, Renewal};
 use super::lookup::look_up_accounts;
 use super::result::{
@@ -8,7 +9,8 @@ use super::result::{
 };
 use crate::QueueRank;
 use crate::contract::{
-    Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, RotatedRenewal, Verdict,
+    Credentials, Directory, KnownAccount, Lookup, PasswordProvider, Pending, Provider, ProviderError, RotatedRenewal,
+    Verdict,
 };
 use crate::remote::account::{decode_renewal, is_safe_to_send};
 use crate::remote::message::quoted;
@@ -99,7 +101,18 @@ impl Directory for Ldap {
     }
 
     fn look_up<'a>(&'a self, accounts: &'a [KnownAccount]) -> Pending<'a, Vec<Lookup>> {
-        let lookup = self.with_session(move |session| look_up_accounts(self, session, accounts));
-        self.limiter.run(QueueRank::default(), lookup)
+        Box::pin(async move {
+            let lookup = self.with_session(move |session| look_up_accounts(self, session, accounts));
+            match self.limiter.run(QueueRank::default(), lookup).await {
+                // A connection carries only as much as one login may, so people with many groups need several.
+                Err(ProviderError::Failed(fault)) if fault.ends_with(TOO_MUCH) && accounts.len() > 1 => {
+                    let (first_half, second_half) = accounts.split_at(accounts.len() / 2);
+                    let mut lookups = self.look_up(first_half).await?;
+                    lookups.extend(self.look_up(second_half).await?);
+                    Ok(lookups)
+                }
+                outcome => outcome,
+            }
+        })
     }
 }
