@@ -25,6 +25,8 @@ pub const CALLBACK_PATH: &str = "/link/callback";
 
 /// The most sessions of the hub that may be in use at one member.
 pub const MAX_SESSIONS: usize = 10_000;
+/// A member reads no larger answer from its hub.
+pub const MAX_ANSWER_BYTES: usize = 64 * 1024 * 1024;
 pub const MAX_WAIT_SECONDS: u64 = 20;
 pub const MAX_REPORT_BYTES: usize = 256 * 1024;
 /// More than this would not fit in a report.

@@ -1,15 +1,13 @@
 //! Carries a member's calls to its hub, over https.
 
 use futures::future::BoxFuture;
+use portcullis_api::link::MAX_ANSWER_BYTES;
 use portcullis_api::provider::Egress;
 use portcullis_identity::member::{HubCall, HubError, HubTransport};
 use portcullis_pki::{explain, outbound};
 use portcullis_providers::trust_and_proxy;
 use reqwest::header::CONTENT_TYPE;
 use std::sync::{Mutex, PoisonError};
-
-/// This holds the most sessions that a poll may name, each with many groups.
-const MAX_ANSWER_BYTES: usize = 64 * 1024 * 1024;
 
 /// The client is kept for as long as the hub's authority and the proxy stay the same, and with it its connections.
 #[derive(Default)]

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::refusal::Refusal;
 use crate::settings::Settings;
 use portcullis_api::clusters::Member;
-use portcullis_api::link::{MAX_SESSIONS, MAX_WAIT_SECONDS, News, Poll, PollAnswer};
+use portcullis_api::link::{MAX_ANSWER_BYTES, MAX_SESSIONS, MAX_WAIT_SECONDS, News, Poll, PollAnswer};
 use portcullis_pki::token::sha256_base64url;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -20,6 +20,8 @@ use tokio::time::{Instant, sleep_until};
 const TICK: Duration = Duration::from_millis(250);
 /// Some endings come with the clock alone, and have no such sign.
 const MAX_CACHE_SECONDS: i64 = 10;
+/// This leaves room for the rest of the answer.
+const MAX_NEWS_BYTES: usize = MAX_ANSWER_BYTES - 1024;
 
 /// An answer's digest, and what the answer was made from.
 struct CachedAnswer {
@@ -104,7 +106,31 @@ fn build_answer(
     }
     let last_change_of_access = index.last_change_of_access();
     drop(index);
-    let news = News { sessions, authority: settings.public_authority(context.core.clock.now()).to_owned() };
-    let digest = sha256_base64url(&serde_json::to_vec(&news).unwrap_or_default());
+    let mut news = News { sessions, authority: settings.public_authority(context.core.clock.now()).to_owned() };
+    let digest = sha256_base64url(&fit_and_encode(&mut news, MAX_NEWS_BYTES, caller.name()));
     Ok((CachedAnswer { digest, settings, last_change_of_access, good_until }, news))
+}
+
+/// Reports the largest sessions as not in force, until the JSON fits. A member cannot read an answer that is too
+/// large, so otherwise a few people with many groups would cost everyone their access to it.
+pub(super) fn fit_and_encode(news: &mut News, max_bytes: usize, member: &str) -> Vec<u8> {
+    let json = serde_json::to_vec(news).unwrap_or_default();
+    let mut excess = json.len().saturating_sub(max_bytes);
+    if excess == 0 {
+        return json;
+    }
+    drop(json);
+    tracing::warn!(member, "a member's sessions have too many groups for one answer, so the largest are left out");
+    let mut by_size = Vec::new();
+    for session in &mut news.sessions {
+        by_size.push((serde_json::to_vec(session).unwrap_or_default().len(), session));
+    }
+    by_size.sort_by_key(|(bytes, _)| *bytes);
+    while excess > 0
+        && let Some((bytes, session)) = by_size.pop()
+    {
+        *session = None;
+        excess = excess.saturating_sub(bytes.saturating_sub("null".len()));
+    }
+    serde_json::to_vec(news).unwrap_or_default()
 }
