@@ -10,7 +10,7 @@ pub(crate) fn require_json(media_type: &str) -> Result<(), Status> {
     }
 }
 
-/// The parser also limits nesting, to 128 levels.
+/// The parser also limits nesting, to 127 levels.
 pub(crate) fn parse_json(body: &[u8]) -> Result<Value, Status> {
     serde_json::from_slice(body).map_err(|error| Status::bad_request(format!("the body is not valid JSON: {error}")))
 }

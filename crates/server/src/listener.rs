@@ -135,6 +135,7 @@ impl Listener {
                 .timer(TokioTimer::new())
                 .header_read_timeout(SILENCE)
                 .max_headers(self.limits.header_count)
+                .max_header_size(self.limits.header_bytes as usize)
                 .max_buf_size(self.limits.header_bytes as usize);
             let mut connection = builder.serve_connection(stream, service_fn(handle)).with_upgrades();
             if self.stop.run_until_cancelled(&mut connection).await.is_none() {

@@ -66,8 +66,10 @@ impl<'a> Parser<'a> {
     }
 
     /// Returns the next depth. The limit keeps a template from overflowing the stack.
+    ///
+    /// The page itself is at depth 1, so `depth` is how many blocks and parentheses are open, with the new one.
     fn descend(&self, depth: usize) -> Result<usize, Fault> {
-        if depth >= MAX_NESTING {
+        if depth > MAX_NESTING {
             return Err(self.fault(format!("nesting is deeper than {MAX_NESTING}")));
         }
         Ok(depth + 1)
@@ -231,7 +233,6 @@ impl<'a> Parser<'a> {
 
     /// Parses commands up to a `)`, or up to the end of the action.
     fn commands(&self, rest: &mut &[Token<'a>], depth: usize) -> Result<Vec<Command>, Fault> {
-        let depth = self.descend(depth)?;
         let mut commands = Vec::new();
         loop {
             let is_piped_into = !commands.is_empty();
@@ -269,7 +270,7 @@ impl<'a> Parser<'a> {
             Some(Token::Literal(value)) => Term::Literal(value.clone()),
             Some(Token::Variable(name)) => Term::Variable(self.variable_in_scope(name)?),
             Some(Token::Symbol("(")) => {
-                let commands = self.commands(rest, depth)?;
+                let commands = self.commands(rest, self.descend(depth)?)?;
                 rest.split_off_first().ok_or_else(|| self.fault("a ( is never closed"))?;
                 Term::Parenthesized(Pipeline { line: self.line, variables: Vec::new(), declares: false, commands })
             }

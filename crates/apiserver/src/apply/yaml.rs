@@ -18,6 +18,8 @@ pub(crate) fn parse(body: &[u8]) -> Result<Value, Status> {
             max_depth: MAX_YAML_DEPTH,
             max_nodes: MAX_YAML_NODES,
             max_total_scalar_bytes: MAX_YAML_TEXT_BYTES,
+            // This would refuse a hundred aliases of one anchor, however little they expand to.
+            enforce_alias_anchor_ratio: false,
         },
         with_snippet: false,
     };
