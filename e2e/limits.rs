@@ -2,8 +2,12 @@
 
 use crate::harness::*;
 use futures::future::join_all;
+use portcullis_api::clusters::CLUSTERS;
+use portcullis_api::people::GRANTS;
+use portcullis_api::well_known::SCOPES_EXTRA;
 use portcullis_pki::tls;
 use reqwest::Method;
+use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -42,6 +46,86 @@ async fn oversized_and_malformed_heads_get_a_4xx() {
         for request in ["\u{1}\u{2}\r\n\r\n", "POST / HTTP/1.1\r\ncontent-length: x\r\n\r\n"] {
             assert!(converse(url, "http/1.1", request).await.starts_with("HTTP/1.1 400"), "{url}");
         }
+    }
+}
+
+/// Sends raw bytes, and returns the status of the first answer.
+async fn status_of(url: &str, request: &str) -> u16 {
+    let mut stream = connect(url, "http/1.1").await;
+    stream.write_all(request.as_bytes()).await.ok();
+    stream.flush().await.ok();
+    let mut start = *b"HTTP/1.1 000";
+    tokio::time::timeout(Duration::from_secs(PATIENCE), stream.read_exact(&mut start)).await.unwrap().unwrap();
+    str::from_utf8(&start[9..]).unwrap().parse().unwrap()
+}
+
+#[tokio::test]
+async fn a_head_may_reach_its_limits_but_not_pass_them() {
+    let start = "GET /livez HTTP/1.1\r\nhost: a\r\n";
+    let of_size = |bytes: usize| format!("{start}x: {}\r\n\r\n", "a".repeat(bytes - start.len() - 7));
+    let with_headers = |count: usize| format!("{start}{}\r\n", "x: a\r\n".repeat(count - 1));
+    for (url, (bytes, count)) in listeners().iter().zip([(128 << 10, 256), (256 << 10, 4096), (64 << 10, 256)]) {
+        let usual = status_of(url, &with_headers(1)).await;
+        let heads = [of_size(bytes), of_size(bytes + 1), with_headers(count), with_headers(count + 1)];
+        assert_eq!(join_all(heads.iter().map(|head| status_of(url, head))).await, [usual, 431, usual, 431], "{url}");
+    }
+}
+
+#[tokio::test]
+async fn a_body_may_reach_its_limit_but_not_pass_it() {
+    let cluster = shared();
+    cluster.make_admin("user94").await;
+    let (token, [issuer, api, gateway]) = (cluster.token("user94").await, listeners());
+    let head = |request: &str, header: &str, bytes: usize| {
+        let credential = format!("authorization: Bearer {token}");
+        format!("{request} HTTP/1.1\r\nhost: a\r\n{credential}\r\n{header}\r\ncontent-length: {bytes}\r\n\r\n")
+    };
+    let (json, protobuf) = ("content-type: application/json", "content-type: application/vnd.kubernetes.protobuf");
+    for (url, request, header, most) in [
+        (&issuer, "POST /oauth/token".to_owned(), "content-type: application/x-www-form-urlencoded", 32 << 10),
+        (&api, format!("POST {USER_API}/users"), json, 3 << 20),
+        (&api, format!("POST {OAUTH_API}/tokenreviews"), json, 256 << 10),
+        (&api, format!("POST {OAUTH_API}/tokenreviews"), protobuf, 64 << 10),
+        (&api, format!("DELETE {USER_API}/users/nobody"), json, 4 << 10),
+        (&api, format!("POST {USER_API}/{GRANTS}"), json, 16 << 10),
+        (&api, format!("POST {USER_API}/{CLUSTERS}"), json, 64 << 10),
+        (&gateway, "POST /apis/project.openshift.io/v1/projectrequests".to_owned(), json, 64 << 10),
+    ] {
+        // The body makes no sense, which a listener finds out only once it has read it.
+        let at_limit = status_of(url, &(head(&request, header, most) + &"x".repeat(most))).await;
+        assert!([400, 401].contains(&at_limit), "{request}: {at_limit}");
+        assert_eq!(status_of(url, &head(&request, header, most + 1)).await, 413, "{request}");
+    }
+    // kube-apiserver takes less than the gateway does, so this only shows that the gateway asks for the body.
+    for (bytes, status) in [(16 << 20, 100), ((16 << 20) + 1, 413)] {
+        assert_eq!(status_of(&gateway, &head("POST /api/v1/namespaces", "expect: 100-continue", bytes)).await, status);
+    }
+}
+
+#[tokio::test]
+async fn an_object_of_nearly_a_mebibyte_is_stored() {
+    let cluster = shared();
+    // The limit also counts the metadata that the server adds.
+    for (bytes, status) in [(1 << 20, 413), (1023 << 10, 201)] {
+        let user = json!({"metadata": {"name": "largest"}, "fullName": "a".repeat(bytes)});
+        assert_eq!(cluster.post(&format!("{USER_API}/users"), &user).await.status, status);
+    }
+    assert_eq!(cluster.delete(&format!("{USER_API}/users/largest")).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_thousand_long_groups_pass_from_kube_apiserver_to_the_api_and_the_scope_webhook() {
+    let cluster = shared();
+    cluster.token("user95").await;
+    for (scope, status) in [("user:info", 200), ("user:check-access", 403)] {
+        let mut request = cluster.admin(Method::GET, &format!("{USER_API}/users/~"));
+        request =
+            request.header("impersonate-user", "user95").header(format!("impersonate-extra-{SCOPES_EXTRA}"), scope);
+        request = request.header("impersonate-group", "system:authenticated:oauth");
+        for number in 0..1000 {
+            request = request.header("impersonate-group", format!("{number:g>200}"));
+        }
+        request.answer().await.expect(status);
     }
 }
 

@@ -13,6 +13,7 @@ mod issuer;
 mod keycloak;
 mod keystone;
 mod ldap;
+mod limits;
 mod nginx;
 mod openid;
 mod outbound;

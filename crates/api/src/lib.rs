@@ -17,6 +17,8 @@ pub mod hosted;
 pub mod installation;
 pub mod json;
 pub mod kinds;
+#[cfg(test)]
+mod limits;
 pub mod link;
 pub mod login_method;
 pub mod login_settings;

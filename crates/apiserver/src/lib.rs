@@ -14,6 +14,8 @@ mod delete;
 mod discovery;
 mod ignored_fields;
 mod json_body;
+#[cfg(test)]
+mod limits;
 mod mappings;
 mod openapi;
 mod patch;

@@ -2,6 +2,7 @@
 
 mod dumps;
 mod fuzzing;
+mod limits;
 mod manual;
 mod messages;
 mod order;

@@ -84,6 +84,13 @@ fn random_range(bytes: &[u8], random: &mut Rng) -> Range<usize> {
     start..bytes.len().min(start + length)
 }
 
+/// Asserts that `most` is accepted, and that one more is not.
+#[track_caller]
+pub fn assert_limit(most: usize, is_accepted: impl Fn(usize) -> bool) {
+    assert!(is_accepted(most), "{most} is refused");
+    assert!(!is_accepted(most + 1), "more than {most} is accepted");
+}
+
 /// Prints the input on which a check fails.
 struct PrintOnPanic(Vec<u8>);
 

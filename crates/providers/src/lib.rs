@@ -9,6 +9,8 @@ mod contract;
 mod fair_semaphore;
 mod hash_pool;
 pub mod htpasswd;
+#[cfg(test)]
+mod limits;
 mod password_file;
 #[cfg(feature = "remote")]
 mod remote;

@@ -12,6 +12,8 @@ mod fault;
 mod functions;
 mod html;
 mod lex;
+#[cfg(test)]
+mod limits;
 mod locale;
 mod pages;
 mod parse;

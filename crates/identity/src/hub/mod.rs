@@ -5,6 +5,8 @@
 
 mod calling_member;
 mod enrolment;
+#[cfg(test)]
+mod limits;
 mod poll;
 mod presence;
 mod report;

@@ -5,6 +5,8 @@ mod fair_share;
 mod keyed_semaphore;
 mod rate;
 mod recent_values;
+#[cfg(test)]
+pub(crate) mod tests;
 mod token_queue;
 
 pub use cache::short_lived_cache;

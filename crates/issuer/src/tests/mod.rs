@@ -13,6 +13,7 @@ mod history;
 mod hub_and_members;
 mod invitations;
 mod lifetimes;
+mod limits;
 mod login_methods;
 mod mapping;
 mod openid;

@@ -4,6 +4,7 @@ mod browsers;
 mod endings;
 mod enrolment;
 mod hostile_member;
+mod limits;
 mod review;
 
 use super::harness::*;
