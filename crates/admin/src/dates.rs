@@ -192,4 +192,27 @@ mod tests {
         }
         assert!(parse_until("9999-12-31", &now()).is_err());
     }
+
+    #[test]
+    fn fuzzed_dates_never_end_before_they_start_and_survive_a_round_trip() {
+        let seeds = [
+            "2027-01-05",
+            "2027-03-28T02:30:00+01:00",
+            "January 5, 2027 5:00 PM",
+            "tomorrow 17:00 CET",
+            "5 Jul 2027 +0200",
+            "9999-12-30 utc",
+            "3 days ago",
+        ];
+        let now = now();
+        portcullis_fuzz::fuzz_text(1500, &seeds, "T|Z|+|.|9|60| pm| ago|today|[UTC]", |text| {
+            let [since, until] = [parse_since, parse_until].map(|parse| parse(text, &now).ok());
+            for time in [since, until].into_iter().flatten() {
+                assert_eq!(parse_until(&time.to_string(), &now).unwrap(), time);
+            }
+            let hours = since.zip(until).map(|(since, until)| until.duration_since(since).as_hours());
+            assert!(matches!(hours, None | Some(0 | 23..=25)), "{hours:?}");
+            (since.is_some(), until.is_some(), hours)
+        });
+    }
 }

@@ -72,4 +72,19 @@ mod tests {
             assert!(parse_url(pasted).is_err(), "{pasted}");
         }
     }
+
+    #[test]
+    fn fuzzed_urls_use_tls_or_stay_on_this_machine() {
+        let seeds =
+            ["<https://chat.example/hooks/a?x=1>", "http://127.0.0.1:80/a", "http://localhost/", "http://[::1]"];
+        portcullis_fuzz::fuzz_text(5000, &seeds, "@|.|.example|localhost|127.|0x7f|::ffff:|http://|“|?", |text| {
+            let url = parse_url(text)?;
+            let host = url.host_str().unwrap();
+            let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+            let is_local = host == "localhost" || address.is_ok_and(|address| address.is_loopback());
+            assert!(url.scheme() == "https" || (url.scheme() == "http" && is_local));
+            assert_eq!(Url::parse(url.as_str()).unwrap().origin(), url.origin());
+            Ok::<_, &str>((url.scheme() == "https", is_local, url.port().is_some(), url.username().is_empty()))
+        });
+    }
 }

@@ -213,3 +213,19 @@ pub struct ClusterRemoved {
     #[serde(skip_serializing_if = "is_default")]
     pub fault: String,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_names_of_members_are_one_short_label() {
+        portcullis_fuzz::fuzz_text(5000, &["prod", "eu-west-1", &"a".repeat(MAX_NAME_BYTES)], ".|A|_|~", |name| {
+            // A member's bearer token is its name, a dot and its credential.
+            let has_label_characters = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+            let is_label = has_label_characters && name.trim_matches('-') == name;
+            assert_eq!(check_name(name).is_ok(), is_label && (1..=MAX_NAME_BYTES).contains(&name.len()));
+            (is_label, name.len().min(64) / 8)
+        });
+    }
+}

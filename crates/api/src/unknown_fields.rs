@@ -147,4 +147,26 @@ mod tests {
         let spec = json!({"identityProviders": [provider, 7], "templates": {"login": {"name": "page"}}});
         assert_eq!(paths(&OAUTH, &json!({"metadata": {"labels": {}}, "status": {"a": 1}, "spec": spec})), [""; 0]);
     }
+
+    #[test]
+    fn fuzzed_objects_have_no_unknown_field_once_the_reported_ones_are_removed() {
+        let seeds = [
+            r#"{"spec":{"identityProviders":[{"name":"a","ldap":{"url":"b","ca":{"nmae":"c"}}},{"x":1}]},"y":{"z":1}}"#,
+            r#"{"metadata":{"a":1},"spec":{"templates":{"login":{"name":"a"}},"tokenConfig":{"b":[]}}}"#,
+        ];
+        portcullis_fuzz::fuzz_text(4000, &seeds, r#""a":1,|"ca":{},|"name":[{"a":1}],|{},|null|.|~"#, |text| {
+            let mut object: Value = serde_json::from_str(text).ok()?;
+            let found = OAUTH.unknown_in(&object);
+            for path in &found {
+                // The message goes into a status, and from there to a terminal.
+                assert!(!path.to_string().contains(char::is_control));
+                let (field, parents) = path.0.split_last().unwrap();
+                let escape = |step: &String| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
+                let parent = object.pointer_mut(&parents.iter().map(escape).collect::<String>()).unwrap();
+                assert!(parent.as_object_mut().unwrap().remove(field).is_some());
+            }
+            assert_eq!(OAUTH.unknown_in(&object), []);
+            Some(found.iter().map(|path| path.0.len()).take(4).collect::<Vec<_>>())
+        });
+    }
 }

@@ -242,4 +242,27 @@ mod tests {
             assert!(error.contains(fault), "{fields}: {error}");
         }
     }
+
+    #[test]
+    fn fuzzed_rules_name_an_owner_and_give_no_reserved_name() {
+        // Each line is one field: the issuer, a claim, its value, the user and a group.
+        let seeds = ["https://gitlab.com\nproject_id\n7\nci\ndeployers", "https://gitlab.com.example\nsub\njob\n\nops"];
+        portcullis_fuzz::fuzz_text(5000, &seeds, "system:|kube:|hub:|b64:|*|.|.example|:443|@|sub|?", |text| {
+            let [issuer, claim, value, user, group] = text.splitn(5, '\n').collect::<Vec<_>>().try_into().ok()?;
+            let verdict = check(issuer, json!({claim: value}), json!({"user": user, "groups": [group]}));
+            if verdict.is_ok() {
+                let url = Url::parse(issuer).unwrap();
+                assert!(url.scheme() == "https" && url.username().is_empty());
+                assert!(!value.is_empty() && !value.contains('*'));
+                if url.host_str().unwrap().trim_end_matches('.') == "gitlab.com" && url.path() == "/" {
+                    assert!(["project_id", "namespace_id"].contains(&claim));
+                }
+                for name in [user, group] {
+                    assert!(!RESERVED_PREFIXES.iter().any(|prefix| name.trim().starts_with(prefix)));
+                    assert!(!name.contains(char::is_control));
+                }
+            }
+            Some(verdict.map_err(|fault| fault.chars().take(20).collect::<String>()))
+        });
+    }
 }

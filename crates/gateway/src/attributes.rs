@@ -145,4 +145,20 @@ mod tests {
             assert_eq!(RequestKind::of(&Method::GET, &uri), expected, "{rest}");
         }
     }
+
+    #[test]
+    fn fuzzed_paths_are_read_the_same_however_they_are_encoded() {
+        let seeds =
+            ["/api/v1/namespaces/web/pods/a/proxy/b", "/apis/apps/v1/watch/deployments", "/api/v1/pods?watch=1"];
+        portcullis_fuzz::fuzz(2000, &seeds, "/..|%2F|//|/namespaces|/watch|/proxy|?watch=0", |input| {
+            let uri = Uri::try_from(input).ok().filter(|uri| uri.path().len() < 1000)?;
+            let path: Vec<u8> = percent_encoding::percent_decode_str(uri.path().strip_prefix('/')?).collect();
+            let encoded = percent_encoding::percent_encode(&path, percent_encoding::NON_ALPHANUMERIC);
+            let same = format!("/{encoded}?{}", uri.query().unwrap_or_default()).parse().ok()?;
+            let candidates = possible_attributes(&Method::GET, &uri);
+            assert_eq!(possible_attributes(&Method::GET, &same), candidates);
+            assert!(candidates.is_empty() || !path.split(|byte| *byte == b'/').any(|segment| segment == b".."));
+            Some((candidates.len(), RequestKind::of(&Method::GET, &uri) as u8))
+        });
+    }
 }

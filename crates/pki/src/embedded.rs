@@ -154,4 +154,31 @@ mod tests {
             assert_eq!(rewrite(text, &mut |_, _| Err(Error::Sign)).unwrap(), text);
         }
     }
+
+    #[test]
+    fn fuzzed_texts_change_only_where_a_certificate_is_replaced() {
+        let pem = to_pem(&[b"0old".to_vec().into()]);
+        let seeds = [
+            format!("# before\n{pem}{pem}# after"),
+            serde_json::json!({"ca": pem}).to_string(),
+            format!("certificate-authority-data: >-\n  {}\nserver: x\n", STANDARD.encode(&pem)),
+        ];
+        let words = format!("{BEGIN}|{END}|client-certificate-data: |M|\\n");
+        portcullis_fuzz::fuzz(4000, &seeds, &words, |input| {
+            let text = String::from_utf8_lossy(input);
+            assert_eq!(rewrite(&text, &mut |der, _| Ok(vec![der.clone()])).unwrap(), text);
+            let mut replaced = 0_usize;
+            let replace = &mut |_: &Certificate, _: &[Certificate]| {
+                replaced += 1;
+                Ok(vec![Certificate::from(b"0new".to_vec())])
+            };
+            let changed = rewrite(&text, replace).unwrap();
+            if !KUBECONFIG_FIELDS.iter().any(|field| text.contains(field)) {
+                assert_eq!(changed.split(BEGIN).next(), text.split(BEGIN).next());
+                assert_eq!(changed.rsplit(END).next(), text.rsplit(END).next());
+            }
+            assert_eq!(changed == text, replaced == 0);
+            (replaced.min(4), text.contains(BEGIN))
+        });
+    }
 }

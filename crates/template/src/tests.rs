@@ -216,3 +216,26 @@ proptest! {
         prop_assert_eq!(render_with(&source, "x\"'><x></script>-->").map(markup), render(&source).map(markup));
     }
 }
+
+#[test]
+fn fuzzed_templates_keep_a_value_escaped() {
+    let seeds = [
+        r#"<a href="/{{.X}}?q={{.X | urlquery}}" title='{{.X}}' id={{.X}}>{{- .X | html -}}</a><!-- {{.X}} -->"#,
+        r#"<script>f({{.X}}, '{{.X}}', /{{.X}}/, `${ {{.X}} }`)</script><p onclick="f('{{print .X 'a' 0x1F}}')">"#,
+        r#"<style>p { content: "{{.X}}"; top: url({{.X}}) }</style>{{printf "%3s %q" .X (slice .X 1)}}"#,
+        r#"{{define "t"}}{{.}}{{end}}{{range $i, $p := .List}}{{template "t" $.X}}{{else}}{{/* a */}}{{end}}"#,
+        r#"{{$x := .X}}{{if eq $x "\u00e9"}}1{{else if and $x (len .List)}}{{with $x}}{{.}}{{end}}{{end}}"#,
+    ];
+    let words = "{{.X}}|{{|}}|{{end}}|{{else}}|{{if .X}}|<|>|<script>|</script>|<!--|/*|`|$| js | html ";
+    let markup = ["qz<zq", "qz>zq", "qz\"zq", "qz'zq"];
+    portcullis_fuzz::fuzz_text(2000, &seeds, words, |source| match render_with(source, &markup.concat()) {
+        Ok(page) => {
+            assert!(!markup.iter().any(|raw| page.contains(raw)), "{page}");
+            Ok(page.matches("qz").count().min(32))
+        }
+        Err(fault) => {
+            assert!(!fault.contains("qz") && !fault.contains(char::is_control), "{fault:?}");
+            Err(fault.split(' ').skip(2).take(2).filter(|word| !word.contains('"')).collect::<String>())
+        }
+    });
+}

@@ -76,4 +76,25 @@ mod tests {
             assert!(error.contains(fault) && !error.contains("s3cret"), "{error}");
         }
     }
+
+    #[test]
+    fn fuzzed_files_give_the_named_provider_and_no_fault_quotes_a_value() {
+        let seeds = [
+            format!("```yaml\n{BARE}  bindDN: s3cret\n```\n").into_bytes(),
+            b"spec:\n  identityProviders:\n  - {type: &a 8e41234, a: *a, b: s3cret}".to_vec(),
+            br#"[{"name": "corp", "a": "s3cret", "b": null}]"#.to_vec(),
+            "\u{feff}type: LDAP\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ];
+        portcullis_fuzz::fuzz(500, &seeds, "- |: |\n  |---\n|```|&a |*a|nan|~", |saved| {
+            let provider = parse_provider(saved, Some("corp")).map_err(|error| {
+                let fault = format!("{error:#}");
+                // The name of a stray field is the one thing that may be quoted.
+                assert!(fault.starts_with("it also has") || !fault.contains("s3cret"), "{fault}");
+                fault.chars().take(12).collect::<String>()
+            })?;
+            assert_eq!(provider["name"], "corp");
+            assert_eq!(parse_provider(json!([provider]).to_string().as_bytes(), None).unwrap(), provider);
+            Ok::<_, String>(provider.as_object().unwrap().len())
+        });
+    }
 }

@@ -301,3 +301,42 @@ fn another_clusters_tokens_are_imported_once_however_far_the_first_run_came() {
     assert_eq!(uids(&after(3)), ["b"]);
     assert_eq!(after(4), []);
 }
+
+#[test]
+fn fuzzed_journals_survive_a_round_trip_and_forget_nothing_as_an_import_goes_on() {
+    let users = ["alice", "bob", "carol"]
+        .map(|name| Object::decode(Kind::User, object("user", "User", name, name, json!({}))).unwrap());
+    let noon = NOON.parse::<Timestamp>().unwrap().as_second();
+    let [mut interrupted, mut finished] = [Journal::default(), Journal::default()];
+    interrupted.advance(noon, users.iter().take(2));
+    finished.finish(noon, &[Kind::User].into());
+    finished.postpone(Kind::User.name(), "bob");
+    let seeds = [interrupted, finished].map(|journal| serde_json::to_vec(&journal).unwrap());
+    let imported = |journal: &Journal| users.each_ref().map(|user| History::Foreign(journal.clone()).was_here(user));
+    portcullis_fuzz::fuzz(3000, &seeds, "9|z|User|Group|null", |bytes| {
+        let mut journal: Journal = serde_json::from_slice(bytes).ok()?;
+        assert_eq!(serde_json::from_value::<Journal>(json!(journal)).unwrap(), journal);
+        let before = imported(&journal);
+        journal.advance(noon, users.iter().take(1));
+        journal.finish(noon - 1, &[Kind::User].into());
+        let after = imported(&journal);
+        assert!(after[0] && before.into_iter().zip(after).all(|(before, after)| after || !before));
+        Some(before)
+    });
+}
+
+#[test]
+fn fuzzed_backups_open_only_with_their_objects_unaltered() {
+    let objects = [json!({"name": "alice"}), json!({"name": "Zoë"})];
+    let mut saved = Vec::new();
+    let mut writer = backup::Writer::start(&mut saved, Timestamp::UNIX_EPOCH).unwrap();
+    objects.iter().try_for_each(|object| writer.add(object)).unwrap();
+    writer.finish().unwrap();
+    portcullis_fuzz::fuzz_text(2000, &[&String::from_utf8(saved).unwrap()], "{}\n|\r\n|2", |text| {
+        let opened = backup::open(text).map_err(|error| error.to_string())?;
+        let Some((time, read)) = opened else { return Ok(false) };
+        assert_eq!(time, Timestamp::UNIX_EPOCH);
+        assert_eq!(read.map(Result::unwrap).collect::<Vec<_>>(), objects);
+        Ok::<_, String>(true)
+    });
+}

@@ -31,3 +31,28 @@ pub(crate) fn parse(body: &[u8]) -> Result<Value, Status> {
         ))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_bodies_are_refused_unquoted_or_give_a_bounded_value() {
+        let seeds = [
+            "kind: Group\nmetadata:\n  name: s3cret\nusers: [a, 'b', \"\\u00e9\", 1.5, ~]\n",
+            "a: &a {b: s3cret}\nc: &c [*a, *a]\nd:\n  <<: *a\n  e: |\n    text\n",
+            r#"{"kind": "Group", "users": ["s3cret"]}"#,
+        ];
+        portcullis_fuzz::fuzz(600, &seeds, "- |: |? |\n  |---\n|&a |*a|*c,|!!binary |.inf", |body| match parse(body) {
+            Ok(value) => {
+                let json = value.to_string();
+                assert!(json.len() <= MAX_YAML_TEXT_BYTES && parse(json.as_bytes()).is_ok());
+                Some(json.matches(['{', '[']).count().min(8))
+            }
+            Err(status) => {
+                assert!(status.code == 400 && !status.message.contains("s3cret"));
+                None
+            }
+        });
+    }
+}

@@ -129,3 +129,24 @@ async fn a_second_process_waits_for_the_lock() {
     drop(held);
     assert!(file.lock().await.is_ok());
 }
+
+#[tokio::test]
+async fn fuzzed_files_give_only_their_owners_session_and_a_sealed_one_only_unaltered() {
+    let folder = tempfile::tempdir().unwrap();
+    let key = key();
+    let file = file_in(&key, folder.path(), mock_keyring());
+    let mut short = session();
+    short.tokens.access = "access".into();
+    let plain = short.to_bytes().unwrap();
+    file.lock().await.unwrap().start(&mut short).unwrap();
+    let sealed = fs::read(&file.path).unwrap();
+    portcullis_fuzz::fuzz(600, &[&plain, &sealed], "null|1|2|9999|A", |bytes| {
+        fs::write(&file.path, bytes).unwrap();
+        let Cached::Session(session) = file.read().ok()? else { return None };
+        assert!(session.user == key.user && session.issuer.url == key.issuer && !session.tokens.access.is_empty());
+        let written = serde_json::to_vec(&session).unwrap();
+        assert!(session.file_key.is_none() || written == plain);
+        assert_eq!(serde_json::from_slice::<Session>(&written).unwrap().to_bytes().unwrap(), written);
+        Some((session.file_key.is_some(), written == plain))
+    });
+}

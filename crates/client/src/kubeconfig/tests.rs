@@ -232,3 +232,29 @@ fn many_entries_are_added_in_order_and_in_the_files_own_style() {
         assert_eq!(apply(text, &edits).unwrap(), (one_by_one, true), "{text}");
     }
 }
+
+#[test]
+fn fuzzed_files_change_only_by_what_is_edited() {
+    let seeds = [
+        "users:\n- name: a # é\n  user:\ncurrent-context: 'a'\n",
+        "users: &u [{name: a}]\nx: *u\n---\ny: [\n",
+        "x: |\r\n  a\r\nusers: []\r\n...\r\n",
+        "{\n \"users\": [\n  {}\n ]\n}",
+        "# mine\n",
+    ];
+    portcullis_fuzz::fuzz_text(200, &seeds, "- |: |\n  |\n---\n|\n...\n|&u |~|users:| # a", |text| {
+        let mut expected = document::parse(text).ok()?;
+        let Ok((edited, kept_formatting)) = apply(text, &edits()) else { return Some(None) };
+        if expected.is_null() {
+            expected = json!({"apiVersion": "v1", "kind": "Config"});
+        }
+        let mut users = expected[USERS].as_array().cloned().unwrap_or_default();
+        users.push(json!({"name": "me", "z": [1]}));
+        expected[USERS] = users.into();
+        expected[CURRENT_CONTEXT] = "me".into();
+        assert_eq!(document::parse(&edited).ok(), Some(expected), "{edited:?}");
+        let later_documents = document::split(text).1;
+        assert!(edited.ends_with(later_documents));
+        Some(Some((kept_formatting, later_documents.is_empty(), text.lines().count().min(8))))
+    });
+}

@@ -147,4 +147,27 @@ mod tests {
             assert!(read(&action, namespace_in_path).unwrap_err().starts_with(cause), "{action}");
         }
     }
+
+    #[test]
+    fn fuzzed_actions_are_judged_in_a_namespace_that_is_safe_in_a_path() {
+        let seeds = [
+            r#"{"verb":"get","resource":"pods/log","namespace":"web","resourceAPIGroup":"a.io"}"#,
+            r#"{"verb":"delete","resource":"projects","resourceName":"shop"}"#,
+            r#"{"verb":"get","isNonResourceURL":true,"path":"/metrics"}"#,
+        ];
+        portcullis_fuzz::fuzz_text(5000, &seeds, r#"..|%2F|?|"namespace":"other",|"resourceName":"../a","#, |text| {
+            ["", "web"].map(|in_path| {
+                let action: Action = serde_json::from_str(text).ok()?;
+                let is_about_projects = ["projects", "projectrequests"].contains(&action.resource.as_str());
+                let judged = action.into_attributes(in_path).map_err(|status| status.message);
+                if let Ok(attributes) = &judged {
+                    let namespace = namespace_of(attributes);
+                    assert!(namespace.is_empty() || names::dns_subdomain(namespace).is_ok());
+                    assert!(in_path.is_empty() || namespace == in_path || is_about_projects);
+                    assert_ne!(attributes.resource_attributes.is_some(), attributes.non_resource_attributes.is_some());
+                }
+                Some(judged.map(|_| is_about_projects))
+            })
+        });
+    }
 }

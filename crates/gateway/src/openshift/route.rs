@@ -127,4 +127,30 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn fuzzed_paths_give_only_the_route_that_they_spell() {
+        let seeds = [
+            "/apis/project.openshift.io/v1/projects/web?watch=1",
+            "/apis/authorization.openshift.io/v1/namespaces/web/localsubjectaccessreviews",
+            "/apis/authorization.openshift.io/v1/namespaces/a.b/localresourceaccessreviews",
+        ];
+        portcullis_fuzz::fuzz(5000, &seeds, "..|%2F|?|//|/web|A", |input| {
+            let uri = Uri::try_from(input).ok()?;
+            Some([Method::GET, Method::DELETE, Method::POST].map(|method| {
+                let route = Route::of(&method, &uri, &HeaderMap::new())?;
+                assert!(uri.path().starts_with(&format!("/apis/{}/v1/", route.group())));
+                if let Route::GetProject(name)
+                | Route::DeleteProject(name)
+                | Route::SubjectReview { namespace: name }
+                | Route::ResourceReview { namespace: name } = &route
+                {
+                    assert_eq!(uri.path().split('/').nth(5).unwrap_or_default(), name);
+                    assert!(name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.')));
+                    assert!(!name.starts_with('.'));
+                }
+                Some(std::mem::discriminant(&route))
+            }))
+        });
+    }
 }

@@ -56,3 +56,35 @@ pub(super) fn show(claim: Option<&Value>) -> String {
     let Some(claim) = claim else { return "absent".to_owned() };
     one_line(&claim.to_string()).chars().take(MAX_SHOWN_CHARACTERS).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn fuzzed_claims_match_only_with_every_exact_value() {
+        let rule: WorkloadIdentity = serde_json::from_value(json!({"match": {"id": 74, "job/ref": "main"}})).unwrap();
+        let seeds = [
+            r#"{"aud":"us","id":74,"job":{"ref":"main"},"exp":2000}"#,
+            r#"{"aud":["x","us"],"id":"74","job/ref":["main"],"exp":1001,"nbf":1100}"#,
+        ];
+        let words = r#""event_name":"pull_request_target",|null|*|.0|\u001b|\u0085"#;
+        portcullis_fuzz::fuzz_text(5000, &seeds, words, |text| {
+            let claims: Value = serde_json::from_str(text).ok()?;
+            let has = |claim: &Value, wanted: Value| {
+                *claim == wanted || claim.as_array().is_some_and(|items| items.contains(&wanted))
+            };
+            let should_match = has(&claims["aud"], json!("us"))
+                && (has(&claims["id"], json!(74)) || has(&claims["id"], json!("74")))
+                && has(claims.get("job/ref").unwrap_or(&claims["job"]["ref"]), json!("main"))
+                && claims["event_name"] != EVENT_FOR_STRANGERS;
+            let found = mismatches(&rule, &claims, "us");
+            assert_eq!(found.is_empty(), should_match);
+            assert!(!found.concat().contains(char::is_control));
+            let times = check_times(&claims, 1000);
+            assert!(times.is_err() || claims["exp"].as_f64().unwrap() > 1000.0);
+            Some((found.len(), times))
+        });
+    }
+}

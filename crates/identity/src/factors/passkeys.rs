@@ -174,3 +174,67 @@ pub(crate) fn spend(context: &Context, state: &mut UserState, answer: PasskeyAns
     }
     Err(Error::PasskeyRefused)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{SoftwarePasskey, World};
+    use portcullis_api::meta::ObjectMeta;
+    use portcullis_api::user_state::Factor;
+
+    /// Browsers allow passkeys here without a public certificate.
+    const ORIGIN: &str = "https://localhost";
+
+    async fn context_with_passkeys() -> Context {
+        let mut world = World::new().await;
+        world.bundle.installation.issuer = ORIGIN.to_owned();
+        world.publish().await;
+        world.context()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn fuzzed_answers_are_accepted_only_once_and_with_their_signed_parts_unaltered() {
+        let context = context_with_passkeys().await;
+        let user = User { metadata: ObjectMeta::named("alice"), ..User::default() };
+        let (options, registration) = begin_registration(&context.settings, &user, None).unwrap();
+        let (passkey, created) = SoftwarePasskey::create(&options, ORIGIN);
+        let key = finish_registration(&context.settings, &user, &registration, &created).unwrap();
+        let created_at = context.core.clock.now();
+        let factor = Factor { id: String::new(), name: String::new(), created_at, last_used_at: None, key };
+        let prompt = prompt(&context, None).unwrap();
+        let genuine = passkey.get(&prompt.options);
+        let signed_parts = |text: &str| {
+            let response = serde_json::from_str::<PublicKeyCredential>(text).unwrap().response;
+            (response.client_data_json, response.authenticator_data)
+        };
+        portcullis_fuzz::fuzz_text(300, &[&genuine], "A|AAAA|null", |response| {
+            let mut state = UserState { factors: vec![factor.clone()], ..UserState::default() };
+            let answer = PasskeyAnswer { state: &prompt.state, response };
+            let is_accepted = spend(&context, &mut state, answer).is_ok();
+            if is_accepted {
+                assert_eq!(signed_parts(response), signed_parts(&genuine));
+                assert!(spend(&context, &mut state, answer).is_err());
+            }
+            (is_accepted, claimed_handle(answer).is_some())
+        });
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn fuzzed_attestations_enrol_only_a_passkey_for_this_issuer() {
+        let settings = context_with_passkeys().await.settings;
+        let user = User { metadata: ObjectMeta::named("alice"), ..User::default() };
+        let (options, registration) = begin_registration(&settings, &user, None).unwrap();
+        let mut created: Value = serde_json::from_str(&SoftwarePasskey::create(&options, ORIGIN).1).unwrap();
+        let genuine = URL_SAFE_NO_PAD.decode(created["response"]["attestationObject"].as_str().unwrap()).unwrap();
+        let issuer_hash = URL_SAFE_NO_PAD.decode(sha256_base64url(b"localhost")).unwrap();
+        portcullis_fuzz::fuzz(400, &[genuine], "fpacked|ctpm|X|Y", |attestation| {
+            created["response"]["attestationObject"] = URL_SAFE_NO_PAD.encode(attestation).into();
+            let names_issuer = attestation.windows(issuer_hash.len()).any(|window| window == issuer_hash);
+            let enrolled = finish_registration(&settings, &user, &registration, &created.to_string());
+            if let Ok(FactorKey::Passkey { credential, .. }) = &enrolled {
+                assert!(names_issuer && Passkey::deserialize(credential).is_ok());
+            }
+            (enrolled.is_ok(), names_issuer)
+        });
+    }
+}

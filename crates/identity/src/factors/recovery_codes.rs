@@ -41,3 +41,20 @@ pub(crate) fn is_code(text: &str) -> bool {
     };
     text.len() == LENGTH && text.split('-').all(is_group)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_codes_match_only_with_the_right_letters_and_digits() {
+        let stored = hash("abcd-efgh-2345-wxyz");
+        portcullis_fuzz::fuzz_text(3000, &["abcd-efgh-2345-wxyz", "ABCD EFGH 2345 WXYZ"], "a|l|–|\u{212a}", |typed| {
+            let significant = typed.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase());
+            let is_match = hash(typed) == stored;
+            assert_eq!(is_match, significant.eq(*b"abcdefgh2345wxyz"));
+            assert!(!is_code(typed) || typed.split('-').map(str::len).eq([GROUP_LENGTH; GROUPS]));
+            (is_match, is_code(typed))
+        });
+    }
+}

@@ -59,4 +59,16 @@ mod tests {
         }
         assert_eq!(step_of(&secret, "287082", -1), None);
     }
+
+    #[test]
+    fn fuzzed_codes_are_accepted_only_with_the_right_digits() {
+        let secret = Secret::from("GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ");
+        let right = [29, 59, 89].map(|now| crate::testing::totp_code(secret.expose(), now));
+        portcullis_fuzz::fuzz_text(3000, &["287082", " 287 082\n", "755224"], "+|2|٢|２", |typed| {
+            let code = normalise(typed);
+            let step = code.as_ref().and_then(|code| step_of(&secret, code, 59));
+            assert_eq!(step.is_some(), right.contains(&typed.split_whitespace().collect()));
+            (code.is_some(), step)
+        });
+    }
 }

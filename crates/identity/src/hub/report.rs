@@ -59,3 +59,31 @@ fn checked_authority(pem: &str) -> Result<String, Error> {
         _ => Err(Error::Malformed("a member's certificate authority must be at most 16 KiB of PEM".to_owned())),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn fuzzed_reports_are_stored_clean_and_read_back_the_same() {
+        let pem = to_pem(&[b"0certificate".to_vec().into()]);
+        let seeds = [
+            json!({"version": "1.0\u{1b}[2J", "serverAuthority": format!("note\n{pem}end"), "issuerAuthority": pem}),
+            json!({"byUser": {"alice": []}, "people": [{"name": "bob", "lastLogin": "2027-01-05T16:00:00Z"}, {}]}),
+        ];
+        portcullis_fuzz::fuzz(3000, &seeds.map(|seed| seed.to_string()), r"{},|\n|\u202e|\u0000|AAAA|null", |input| {
+            let report = checked_report(serde_json::from_slice(input).ok()?).ok()?;
+            assert!(
+                report.version.chars().count() <= MAX_VERSION_CHARACTERS && !report.version.contains(char::is_control)
+            );
+            for authority in [&report.server_authority, &report.issuer_authority] {
+                assert!(authority.is_empty() || *authority == to_pem(&from_pem(authority).unwrap()));
+            }
+            let stored = serde_json::to_vec(&report).unwrap();
+            assert!(stored.len() <= MAX_REPORT_BYTES);
+            assert_eq!(serde_json::from_slice::<Report>(&stored).unwrap(), report);
+            Some((report.people.len().min(4), report.version.is_empty(), report.server_authority.is_empty()))
+        });
+    }
+}

@@ -57,3 +57,22 @@ pub(super) fn describe(context: &Context, settings: &Settings, index: &Index, to
         expires_at: valid.expires_at,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{bundle, settings};
+
+    #[test]
+    fn fuzzed_handles_in_a_poll_name_a_session_only_unaltered_and_for_their_own_member() {
+        let settings = settings(bundle());
+        let member = |hash: &str| Member { credential_hash: hash.into(), ..Member::default() };
+        let [ours, theirs] = ["ours", "theirs"].map(member);
+        let [given, foreign] =
+            [(&ours, "sha256~a"), (&theirs, "sha256~b")].map(|(to, name)| handle(&settings, to, name));
+        portcullis_fuzz::fuzz_text(3000, &[&given, &foreign], "~|sha256~|a|b", |text| {
+            assert_eq!(token_name(&settings, &ours, text), (text == given).then_some("sha256~a"));
+            text.matches('~').count().min(4)
+        });
+    }
+}

@@ -178,3 +178,20 @@ pub async fn redeem(caller: &CallingMember, redeem: Redeem) -> Result<Redeemed, 
     };
     caller.audited(steps).await
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_tickets_are_accepted_only_unaltered_and_by_their_own_member() {
+        let members = ["ours", "theirs"].map(crate::hub::hash);
+        let tickets = members.each_ref().map(|it| format!("{PREFIX}sealed~{}", proof(it, "sealed").unwrap().expose()));
+        portcullis_fuzz::fuzz_text(1500, &[&tickets[0], &tickets[1]], "~|portcullis-ticket~|A", |text| {
+            for (member, ticket) in members.iter().zip(&tickets) {
+                assert_eq!(sealed_part(member, &text.into()), (text == ticket).then_some("sealed"));
+            }
+            (text.starts_with(PREFIX), text.matches('~').count().min(4))
+        });
+    }
+}

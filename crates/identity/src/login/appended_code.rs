@@ -70,3 +70,23 @@ fn users_called(index: &Index, settings: &Settings, name: &str) -> Vec<Arc<User>
     let user_of = |identity: &String| index.live::<User>(&index.live::<Identity>(identity)?.user.name);
     identities.iter().filter_map(user_of).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_passwords_lose_nothing_when_a_code_is_split_off() {
+        let seeds = ["hunter2", "pässword123456", "123456", "secretabcd-EFGH-2345-wxyz"];
+        portcullis_fuzz::fuzz_text(5000, &seeds, "1|٣|abcd-|000000", |typed| {
+            for code in ["012345", "abcd-efgh-2345-wxyz"] {
+                let password = split(&format!("{typed}{code}")).map(|reading| reading.password);
+                assert_eq!(password, (!typed.is_empty()).then(|| typed.into()));
+            }
+            let reading = split(typed)?;
+            let (password, code) = (reading.password.expose(), reading.code.as_ref().unwrap().expose());
+            assert!(!password.is_empty() && code.is_ascii() && format!("{password}{code}") == typed);
+            Some(code.len())
+        });
+    }
+}

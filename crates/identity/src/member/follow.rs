@@ -215,3 +215,31 @@ async fn note_failure(core: &Core, link: &Arc<HubLink>, error: HubError) {
         core.audit(Event::Change(Change::ClusterRemoved), Decision::Allow, facts);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::World;
+
+    #[tokio::test(start_paused = true)]
+    async fn fuzzed_answers_change_the_view_only_if_they_fit_the_poll() {
+        let world = World::new().await;
+        let (core, link) = (&world.replicas[0].core, HubLink::default());
+        let poll = Poll { handles: vec!["a".to_owned(), "b".to_owned()], known: "old".to_owned(), wait_seconds: 0 };
+        let seeds = [
+            r#"{"digest":"new","news":{"sessions":[{"user":"alice","grants":{"ops":5}},null],"authority":""}}"#,
+            r#"{"digest":"old","news":null}"#,
+        ];
+        portcullis_fuzz::fuzz_text(5000, &seeds, r#"null,|{},|,null|"expiresAt":1,"#, |text| {
+            let answer: PollAnswer = serde_json::from_str(text).ok()?;
+            let before = core.hub.view().sessions.clone();
+            let is_taken = take_in(core, &link, &poll, answer.clone(), Instant::now()).is_ok();
+            let after = core.hub.view().sessions.clone();
+            match &answer.news {
+                Some(news) if is_taken => assert_eq!(news.sessions, [after["a"].clone(), after["b"].clone()]),
+                _ => assert!(after == before && (!is_taken || answer.digest == poll.known)),
+            }
+            Some((is_taken, answer.news.map(|news| news.sessions.len().min(4))))
+        });
+    }
+}

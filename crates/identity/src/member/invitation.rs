@@ -73,4 +73,23 @@ mod tests {
             assert!(Invitation::parse(&invitation(url).encode()).is_err(), "{url}");
         }
     }
+
+    #[test]
+    fn fuzzed_invitations_lead_to_an_https_origin_and_survive_a_round_trip() {
+        let sound = invitation("https://login.example:8443");
+        let seeds = [format!("portcullis cluster join '{}'", sound.encode()), serde_json::to_string(&sound).unwrap()];
+        portcullis_fuzz::fuzz(2000, &seeds, "portcullis-join.|`|@|?|.|\\n|http://", |input| {
+            // Few changes to base64 give JSON, so the input is also tried as what is encoded.
+            [String::from_utf8_lossy(input).into_owned(), format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(input))].map(
+                |text| {
+                    let read = Invitation::parse(&text).ok()?;
+                    let url = url::Url::parse(&read.hub.url).unwrap();
+                    assert_eq!((url.scheme(), url.username(), url.path(), url.query()), ("https", "", "/", None));
+                    assert_eq!(check_name(&read.name), Ok(()));
+                    assert_eq!(Invitation::parse(&read.encode()).unwrap(), read);
+                    Some(read == sound)
+                },
+            )
+        });
+    }
 }

@@ -84,3 +84,23 @@ pub(super) async fn call<T: DeserializeOwned>(
     let answer = core.hub.transport.post(call).await?;
     serde_json::from_slice(&answer).map_err(|_| HubError::Unreachable("the hub's answer cannot be read".to_owned()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_refusals_are_one_short_line_and_remove_a_member_only_by_name() {
+        let removed = ErrorCode::MemberRemoved.as_str();
+        let seeds = [removed, "unauthorized_client", "invalid_request"]
+            .map(|code| format!(r#"{{"error":"{code}","error_description":"{}"}}"#, "a b\\n".repeat(20)));
+        portcullis_fuzz::fuzz(3000, &seeds, r"\u001b|\r|\u202e|\u0085", |body| {
+            let error = HubError::of_answer(400, body);
+            let shown = error.to_string();
+            assert!(shown.chars().count() <= MAX_MESSAGE_CHARACTERS + "the hub cannot answer: ".len());
+            assert!(!shown.contains(char::is_control) && !shown.contains('\u{202e}'));
+            assert!(error != HubError::Removed || String::from_utf8_lossy(body).contains(removed));
+            (std::mem::discriminant(&error), shown.len() / 64)
+        });
+    }
+}

@@ -98,4 +98,21 @@ mod tests {
             assert_eq!(as_text(text), cell);
         }
     }
+
+    #[test]
+    fn fuzzed_names_add_no_row_no_column_and_no_formula() {
+        portcullis_fuzz::fuzz_text(400, &["Alice", "=1+1", "a;\"@b\",-c"], ";|;=|+|@|＝|\",\"|\u{202e}", |text| {
+            let mut reviewed = ReviewedPerson::default();
+            reviewed.person.name = text.to_owned();
+            reviewed.person.groups = vec![text.to_owned(); 2];
+            let output = to_csv(&AccessReview { people: vec![reviewed], ..AccessReview::default() });
+            assert_eq!(output.split_terminator(['\n', '\r']).count(), 3);
+            let row = csv::Reader::from_reader(output.as_bytes()).into_records().next().unwrap().unwrap();
+            assert_eq!(row[0].replace('\'', ""), one_line(text).replace('\'', ""));
+            for cell in row.iter().flat_map(|cell| cell.split(';')) {
+                assert!(!cell.replace('"', "").trim_start().starts_with(FORMULA_STARTS), "{cell}");
+            }
+            (row[0].matches('\'').count().min(4), text.contains(';'))
+        });
+    }
 }

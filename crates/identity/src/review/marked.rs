@@ -37,3 +37,28 @@ pub async fn review_for_api_server(core: &Core, text: &str) -> Result<Result<Use
         verdict => Ok(verdict),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::context::Context;
+    use crate::testing::World;
+    use portcullis_pki::seal::{CANARY_PREFIX, Purpose};
+
+    #[test]
+    fn fuzzed_marks_are_accepted_only_if_they_are_the_holders() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let world = runtime.block_on(World::new());
+        let Context { core, settings, .. } = world.context();
+        // A canary is marked as any token is, and needs no login.
+        let token = format!("{CANARY_PREFIX}{}", settings.sealer.seal(Purpose::Canary, &(), world.now() + 60).unwrap());
+        let holder = runtime.block_on(world.review(&token)).unwrap();
+        let admin = UserInfo { groups: vec!["admins".to_owned()], ..UserInfo::default() };
+        let [marked, mismarked] = [&holder, &admin].map(|user| format!("{token}{SEPARATOR}{}", digest(user)));
+        portcullis_fuzz::fuzz_text(2000, &[&token, &marked, &mismarked], "~groups~|~|A", |text| {
+            let verdict = runtime.block_on(review_for_api_server(&core, text));
+            assert_eq!(matches!(verdict, Ok(Ok(_))), text == token || text == marked);
+            verdict.ok().map(|verdict| verdict.is_ok())
+        });
+    }
+}

@@ -35,3 +35,28 @@ impl PresentedToken {
         Self { object_name: object_name.to_owned(), proof: Proof::Established }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_tokens_prove_only_their_own_text() {
+        let plain = format!("sha256~{}", "a".repeat(43));
+        let of_session = format!("{plain}.{}", "b".repeat(43));
+        portcullis_fuzz::fuzz_text(5000, &[&plain, &of_session], "sha256~|.|a|~groups~", |text| {
+            let presented = PresentedToken::parse(text)?;
+            let is_of_session = matches!(presented.proof, Proof::SessionAccessToken(_));
+            assert_eq!(presented.object_name.len(), plain.len());
+            let hash = match presented.proof {
+                Proof::Token => presented.object_name,
+                Proof::SessionAccessToken(hash) => hash,
+                Proof::Established => panic!("text alone establishes nothing"),
+            };
+            for genuine in [&plain, &of_session] {
+                assert_eq!(object_name(genuine).unwrap() == hash, text == genuine);
+            }
+            Some(is_of_session)
+        });
+    }
+}

@@ -74,4 +74,21 @@ mod tests {
             assert!(parse(text).is_err_and(|error| error.contains(cause) && !error.contains("s3cret")), "{text}");
         }
     }
+
+    #[test]
+    fn fuzzed_providers_mean_the_same_as_json_and_no_fault_quotes_a_value() {
+        let seeds = [
+            "name: corp\ntype: HTPasswd\nhtpasswd:\n  fileData: {name: s3cret}\nmappingMethod:\n",
+            "spec:\n  identityProviders:\n  - {name: &a corp, type: LDAP, ldap: {url: *a, bindDN: s3cret}}",
+        ];
+        portcullis_fuzz::fuzz_text(500, &seeds, "- |: |\n  |---\n|&a |*a|<<: |!!binary |~", |text| {
+            let provider = parse(text).map_err(|fault| {
+                // The name of a stray field is the one thing that may be quoted.
+                assert!(fault.starts_with("it also has") || !fault.contains("s3cret"), "{fault}");
+                fault.chars().take(12).collect::<String>()
+            })?;
+            assert_eq!(parse(&json!([provider]).to_string()).as_ref(), Ok(&provider));
+            Ok::<_, String>((provider.as_object().unwrap().len(), checked(text, &ProviderOptions::default()).is_ok()))
+        });
+    }
 }

@@ -72,3 +72,27 @@ fn is_well_formed(mut elements: &[u8], max_depth: usize) -> bool {
     }
     true
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_replies_give_one_whole_message_and_leave_the_rest_unread() {
+        let bind_response = b"\x30\x0c\x02\x01\x01\x61\x07\x0a\x01\x00\x04\x00\x04\x00";
+        let entry =
+            b"\x30\x84\x00\x00\x00\x13\x02\x01\x02\x64\x81\x0d\x04\x00\x30\x09\x30\x07\x04\x01a\x31\x02\x04\x00";
+        let seeds = [bind_response.to_vec(), [&entry[..], bind_response].concat()];
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        portcullis_fuzz::fuzz(10_000, &seeds, "0\0|0\u{2}|\u{4}\0|\u{1}", |input| {
+            let mut unread = input;
+            let message = runtime.block_on(read_message(&mut unread)).map_err(|error| error.to_string())?;
+            assert_eq!([&message[..], unread].concat(), input);
+            assert!(message.len() <= MAX_MESSAGE_BYTES + MAX_HEADER_BYTES);
+            // If ldap3 saw another end, it would go on to parse bytes that were not checked.
+            let parsed = ldap3::asn1::parse_tag(&message);
+            assert!(!parsed.as_ref().is_ok_and(|(rest, _)| !rest.is_empty()));
+            Ok::<_, String>((message.len().min(64), parsed.is_ok()))
+        });
+    }
+}

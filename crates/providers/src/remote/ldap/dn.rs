@@ -43,4 +43,19 @@ mod tests {
             assert_eq!(is_under(dn, base), expected, "{dn}");
         }
     }
+
+    #[test]
+    fn fuzzed_names_cannot_move_a_group_under_another_base() {
+        let seeds = ["admins", "a,ou=trusted", r"a\,ou=trusted", r"a\\, OU = Trusted"];
+        portcullis_fuzz::fuzz_text(400, &seeds, r",ou=trusted|\\|\,|\2c|\5c|+", |name| {
+            // A directory may escape in either form.
+            for (backslash, comma) in [(r"\\", r"\,"), (r"\5C", r"\2C")] {
+                let dn = format!("cn={},dc=example", name.replace('\\', backslash).replace(',', comma));
+                assert_eq!(depth_under(&dn, "dc=example"), Some(1));
+                assert!(!is_under(&dn, "ou=trusted,dc=example"));
+            }
+            assert_eq!(depth_under(name, name), Some(0));
+            (components(name).len().min(4), is_under(name, "ou=trusted"))
+        });
+    }
 }

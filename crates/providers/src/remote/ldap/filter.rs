@@ -160,4 +160,30 @@ mod tests {
             assert!(checked_filter(filter).is_err_and(|error| error.contains(fault)), "{fault}");
         }
     }
+
+    #[test]
+    fn fuzzed_filters_keep_every_comparison_and_stay_one_filter() {
+        let seeds = ["(&((ou=ops))(!a_b=c*d**)(|(e>=1)(f~=*)))", r"(cn=Ops (EU\29)", "(a:dn:2.5.13.5:=x)"];
+        portcullis_fuzz::fuzz_text(2000, &seeds, r"(&|(!|!|(a=b)|*|<=|:=|\2a|_|;", |text| {
+            let standard = checked_filter(text)?;
+            let comparisons = |filter: &str| filter.split(')').filter(|part| part.contains('=')).count();
+            assert!(text.is_empty() || comparisons(&standard) == comparisons(text), "{standard}");
+            let joined = parse_filter(format!("(&{standard}(a=b))")).unwrap();
+            let operands = ldap3::asn1::ASNTag::into_structure(joined).expect_constructed().unwrap();
+            assert_eq!(operands.len(), 2);
+            Ok::<_, String>((operands[0].id, comparisons(&standard).min(8)))
+        });
+    }
+
+    #[test]
+    fn fuzzed_values_are_searched_for_as_they_are() {
+        portcullis_fuzz::fuzz_text(2000, &["alice", "*)(uid=*", r"a\2a"], r"*|)(|\00", |value| {
+            for filter in [equality_filter("uid", value), binary_filter("uid", value.as_bytes())] {
+                let comparison = ldap3::asn1::ASNTag::into_structure(parse_filter(filter).unwrap());
+                let sought = comparison.expect_constructed().unwrap().remove(1);
+                assert_eq!(sought.expect_primitive().unwrap(), value.as_bytes());
+            }
+            ['*', '(', '\\', '\0'].map(|special| value.contains(special))
+        });
+    }
 }

@@ -96,3 +96,64 @@ fn claims_are_refused_only_where_the_token_may_be_for_another_login() {
         assert!(check(&changes).is_err_and(|fault| fault.contains(advice)), "{changes}");
     }
 }
+
+/// Ed25519 needs no randomness, so every run fuzzes the same token and the same key.
+fn fixed_token_and_key() -> (String, Value) {
+    let pair = aws_lc_rs::signature::Ed25519KeyPair::from_seed_unchecked(&[7; 32]).unwrap();
+    let jwk = json!({"kty": "OKP", "crv": "Ed25519", "use": "sig", "x": URL_SAFE_NO_PAD.encode(pair.public_key())});
+    (token(&URL_SAFE_NO_PAD, "EdDSA", |message| pair.sign(message).as_ref().to_vec()), jwk)
+}
+
+#[test]
+fn fuzzed_tokens_are_accepted_only_if_unaltered() {
+    let (signed, jwk) = fixed_token_and_key();
+    let keys = [Key::from_jwk(&jwk).unwrap()];
+    let forged = ["none", "HS256", "ES512"].map(|algorithm| token(&URL_SAFE_NO_PAD, algorithm, |_| vec![0; 32]));
+    portcullis_fuzz::fuzz_text(2000, &[&signed, &forged[0], &forged[1], &forged[2]], ".|==|e30|A", |text| {
+        let verdict = subject(text, &keys);
+        assert_eq!(matches!(verdict, Ok(Some(_))), text.trim_end_matches('=') == signed);
+        assert_eq!(is_signed_by(text, &keys), text == signed);
+        verdict.map_err(|fault| fault.chars().take(20).collect::<String>())
+    });
+}
+
+#[test]
+fn fuzzed_keys_verify_only_what_their_owner_signed() {
+    let (signed, jwk) = fixed_token_and_key();
+    let forged = ["RS256", "ES256", "ES512", "HS256"].map(|name| token(&URL_SAFE_NO_PAD, name, |_| vec![1; 64]));
+    let seeds = [
+        jwk.clone(),
+        json!({"kty": "RSA", "n": "AMEB", "e": "AQAB", "kid": "a"}),
+        json!({"kty": "EC", "crv": "P-256", "x": "AQ==", "y": "Ag"}),
+        json!({"kty": "EC", "crv": "P-521", "x": "AQ", "y": "Ag", "alg": "ES512"}),
+        json!({"kty": "OKP", "crv": "Ed25519", "x": "AQID"}),
+    ];
+    portcullis_fuzz::fuzz(3000, &seeds.map(|seed| seed.to_string()), "AAAA|____|enc|oct|P-384", |input| {
+        let given: Value = serde_json::from_slice(input).ok()?;
+        let keys = [Key::from_jwk(&given)?];
+        assert!(!forged.iter().any(|token| is_signed_by(token, &keys)));
+        let verifies = is_signed_by(&signed, &keys);
+        assert!(!verifies || given["x"].as_str().unwrap().starts_with(jwk["x"].as_str().unwrap()));
+        Some((given["kty"].to_string(), matches!(keys[0].material, Material::P521(_)), verifies))
+    });
+}
+
+#[test]
+fn fuzzed_claims_are_accepted_only_for_this_login() {
+    let seeds = [
+        r#"{"iss":"i","aud":"us","exp":2000,"nonce":"n","sub":"dana"}"#,
+        r#"{"iss":"i","aud":["api","us"],"azp":"us","exp":"2000","nbf":999.5,"nonce":"n","sub":"dana"}"#,
+    ];
+    let expected = Expected { issuer: "i", client_id: "us", nonce: Some("n") };
+    portcullis_fuzz::fuzz_text(5000, &seeds, r#"null|inf|NaN|e9|"azp":"api","#, |text| {
+        let claims: Claims = serde_json::from_str(text).ok()?;
+        let verdict = check_claims(&claims, &expected, Timestamp::from_second(1000).unwrap());
+        if verdict.is_ok() {
+            assert_eq!((claims.text("iss"), claims.text("nonce")), ("i", "n"));
+            assert!(claims.get("aud").unwrap().to_string().contains("\"us\"") && !claims.text("sub").is_empty());
+            let expires_at: f64 = claims.get("exp").unwrap().to_string().trim_matches('"').parse().unwrap();
+            assert!(expires_at.is_finite() && expires_at >= 1000.0 - CLOCK_SKEW_SECONDS);
+        }
+        Some(verdict.map_err(|fault| fault.chars().take(12).collect::<String>()))
+    });
+}
