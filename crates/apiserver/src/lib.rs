@@ -34,4 +34,5 @@ mod webhooks;
 mod websocket;
 mod write;
 
-pub use router::router;
+pub use resources::ApiServer;
+pub use router::is_webhook_call;

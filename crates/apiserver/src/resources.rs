@@ -28,8 +28,8 @@ const MAX_GROUP_BYTES: usize = 10 * 1024 * 1024;
 const MAX_OPTIONS_BYTES: usize = 4096;
 const PARALLEL_REQUESTS_PER_USER: usize = 16;
 
-pub(crate) struct ApiServer {
-    pub replica: Arc<Replica>,
+pub struct ApiServer {
+    pub(crate) replica: Arc<Replica>,
     /// Everyone may read something, so without this one user could use up the store's capacity.
     requests_by_user: KeyedSemaphore<PARALLEL_REQUESTS_PER_USER>,
 }

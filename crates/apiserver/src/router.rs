@@ -4,30 +4,35 @@ use crate::render::Encoding;
 use crate::resources::{self, ApiServer};
 use crate::{protobuf, webhooks};
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use axum::routing::any;
 use http::{HeaderValue, Method, header};
 use portcullis_api::well_known::{SCOPE_WEBHOOK_PATH, TOKEN_WEBHOOK_PATH};
 use portcullis_replica::headers::{accept, media_type};
-use portcullis_replica::{Replica, Status, authn, body};
+use portcullis_replica::{Status, authn, body};
 use std::sync::Arc;
 
 const MAX_PROTOBUF_REVIEW_BYTES: usize = 64 * 1024;
 
-pub fn router(replica: Arc<Replica>) -> Router {
-    // The token webhook has a route of its own because it is called most, and a fallback is slower to reach.
-    Router::new().route(TOKEN_WEBHOOK_PATH, any(handle)).fallback(handle).with_state(Arc::new(ApiServer::new(replica)))
+impl ApiServer {
+    pub fn router(self: Arc<Self>) -> Router {
+        Router::new().fallback(move |request: Request| self.clone().answer(request))
+    }
+
+    pub async fn answer(self: Arc<Self>, request: Request) -> Response {
+        let encoding = Encoding::negotiate(accept(request.headers()));
+        let mut response = dispatch(&self, request, encoding).await.into_response();
+        if encoding == Encoding::Protobuf {
+            response = protobuf::translate(response).await;
+        }
+        response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
+        response
+    }
 }
 
-async fn handle(State(server): State<Arc<ApiServer>>, request: Request) -> Response {
-    let encoding = Encoding::negotiate(accept(request.headers()));
-    let mut response = dispatch(&server, request, encoding).await.into_response();
-    if encoding == Encoding::Protobuf {
-        response = protobuf::translate(response).await;
-    }
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
-    response
+/// Whether this is a call of the token webhook or of the scope webhook.
+pub fn is_webhook_call(method: &Method, path: &str) -> bool {
+    method == Method::POST && matches!(path.trim_end_matches('/'), TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH)
 }
 
 /// The futures that a token review does not need are boxed, so that they do not enlarge this one.
@@ -35,7 +40,7 @@ async fn dispatch(server: &ApiServer, request: Request, encoding: Encoding) -> R
     let replica = &server.replica;
     let (mut parts, mut body) = request.into_parts();
     let path = parts.uri.path().trim_end_matches('/');
-    let is_webhook = parts.method == Method::POST && matches!(path, TOKEN_WEBHOOK_PATH | SCOPE_WEBHOOK_PATH);
+    let is_webhook = is_webhook_call(&parts.method, path);
     let webhook_caller = if is_webhook { authn::webhook_caller(replica, &parts) } else { None };
     let caller = match webhook_caller {
         Some(caller) => caller,

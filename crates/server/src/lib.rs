@@ -12,6 +12,7 @@ mod listener;
 mod metrics;
 mod proxy_protocol;
 mod rare_warning;
+mod routes;
 mod serve;
 mod storage_probe;
 mod telemetry;

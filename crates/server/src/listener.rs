@@ -3,8 +3,8 @@
 use crate::http2;
 use crate::proxy_protocol;
 use crate::rare_warning::RareWarning;
+use crate::routes::Routes;
 use crate::timeouts::{LINGER, SILENCE, WRITE_STALL};
-use axum::Router;
 use axum::extract::ConnectInfo;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -25,7 +25,6 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::{TlsAcceptor, rustls};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tower::ServiceExt;
 
 const BACKLOG: u32 = 4096;
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
@@ -51,11 +50,11 @@ impl Limits {
 }
 
 #[derive(Clone)]
-pub struct Listener {
+pub(crate) struct Listener {
     pub replica: Arc<Replica>,
     pub kind: ListenerKind,
     pub limits: Limits,
-    pub router: Router,
+    pub routes: Arc<Routes>,
     pub stop: CancellationToken,
 }
 
@@ -120,12 +119,12 @@ impl Listener {
         let (_, session) = stream.inner().get_ref();
         let is_http2 = session.alpn_protocol() == Some(b"h2");
         let peer = Arc::new(Peer::new(session.peer_certificates().unwrap_or_default().to_vec()));
-        let router = self.router.clone();
+        let routes = self.routes.clone();
         let handle = move |mut request: http::Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
             request.extensions_mut().insert(ConnectInfo(address));
             request.extensions_mut().insert(permit.clone());
-            router.clone().oneshot(request)
+            routes.clone().answer(request)
         };
         if is_http2 {
             Box::pin(http2::serve(stream, self.limits.header_bytes, &self.stop, handle)).await;

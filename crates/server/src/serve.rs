@@ -5,10 +5,13 @@ use crate::chat::Courier;
 use crate::health::Health;
 use crate::hub_client::HubClient;
 use crate::listener::{self, Limits, Listener};
+use crate::routes::{ReviewThread, Routes};
 use crate::storage_probe;
 use crate::telemetry::ReplicaTelemetry;
 use crate::timeouts::{DRAIN, LAST_WRITE};
+use futures::future::LocalBoxFuture;
 use portcullis_api::process_settings::ProcessSettings;
+use portcullis_apiserver::ApiServer;
 use portcullis_clock::Clock;
 use portcullis_gateway::Gateway;
 use portcullis_identity::Peers;
@@ -22,6 +25,7 @@ use portcullis_replica::{BundleSource, ClusterClient, Replica};
 use portcullis_store::ClusterBackend;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -51,6 +55,8 @@ pub enum Error {
     Kubeconfig(#[from] kube::Error),
     #[error(transparent)]
     Pki(#[from] portcullis_pki::Error),
+    #[error("cannot start a thread")]
+    Thread(#[source] std::io::Error),
     #[error("cannot set up metrics")]
     Metrics(#[from] prometheus::Error),
     #[error("a background task died")]
@@ -58,7 +64,15 @@ pub enum Error {
 }
 
 /// Serves until `stop` is cancelled. A background task that dies ends the replica, rather than leave it half alive.
-pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Result<(), Error> {
+///
+/// The future is boxed so that its code lies with this crate's. Among the code of every other command, it would keep
+/// more of the binary in memory.
+#[inline(never)]
+pub fn serve(config: Config, clock: Clock, stop: CancellationToken) -> LocalBoxFuture<'static, Result<(), Error>> {
+    Box::pin(run(config, clock, stop))
+}
+
+async fn run(config: Config, clock: Clock, stop: CancellationToken) -> Result<(), Error> {
     let Config { cluster, bundle_cluster, bundle_namespace, process, addresses } = config;
     let cluster_trust = Trust::of_cluster(cluster.root_cert.clone());
     let client = portcullis_store::connect(cluster)?;
@@ -76,26 +90,37 @@ pub async fn serve(config: Config, clock: Clock, stop: CancellationToken) -> Res
     };
     let core = Arc::new(Core::new(backend.clone(), peers, telemetry.clone(), clock));
     let replica = Arc::new(Replica::new(core.clone(), cluster));
-    let api_groups = portcullis_apiserver::router(replica.clone());
+    let api_server = Arc::new(ApiServer::new(replica.clone()));
+    let api_groups = api_server.clone().router();
     let gateway = Arc::new(Gateway::new(replica.clone(), &cluster_trust)?.with_api_groups(api_groups.clone()));
     let issuer = Arc::new(Issuer::new(replica.clone(), through(gateway.clone())));
     let health = Health { replica: replica.clone(), gateway: gateway.clone(), telemetry, version: process.release };
     let health_routes = health.routes();
 
     let issuer_router = portcullis_issuer::router(issuer.clone(), health_routes.clone());
-    let api_router = api_groups.merge(health_routes);
+    let workers = Handle::current();
+    let api_routes =
+        Routes::Api { webhooks: api_server, others: api_groups.merge(health_routes), workers: workers.clone() };
+    let reviews = ReviewThread::start().map_err(Error::Thread)?;
     let connections = TaskTracker::new();
     let mut tasks = JoinSet::new();
-    for (address, kind, limits, router) in [
-        (addresses.issuer, ListenerKind::Browsers, Limits::ISSUER, issuer_router),
-        (addresses.api, ListenerKind::CertifiedApiClients, Limits::API, api_router),
-        (addresses.gateway, ListenerKind::ApiClients, Limits::GATEWAY, gateway.clone().router()),
+    for (address, kind, limits, routes, runtime) in [
+        (addresses.issuer, ListenerKind::Browsers, Limits::ISSUER, Routes::Public(issuer_router), &workers),
+        (addresses.api, ListenerKind::CertifiedApiClients, Limits::API, api_routes, &reviews.handle),
+        (
+            addresses.gateway,
+            ListenerKind::ApiClients,
+            Limits::GATEWAY,
+            Routes::Public(gateway.clone().router()),
+            &workers,
+        ),
     ] {
+        let _in_its_runtime = runtime.enter();
         let socket = listener::bind(address).map_err(|error| Error::Listen(address, error))?;
-        let listener = Listener { replica: replica.clone(), kind, limits, router, stop: stop.clone() };
+        let listener =
+            Listener { replica: replica.clone(), kind, limits, routes: Arc::new(routes), stop: stop.clone() };
         tasks.spawn(listener.accept(socket, connections.clone()));
     }
-
     let hash_pool = HashPool::for_this_machine();
     tasks.spawn(
         BundleFollower { source, replica: replica.clone(), issuer, hash_pool, verbosity: process.verbosity }.run(),

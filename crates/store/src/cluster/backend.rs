@@ -146,6 +146,8 @@ impl ClusterBackend {
     async fn write(&self, method: Method, url: String, record: &Record) -> Result<Record, Error> {
         let _permit = self.acquire_permit().await?;
         let body = serde_json::to_string(record).map_err(cluster_error)?;
+        // Looking for unknown fields would cost kube-apiserver a second pass over a record that never has any.
+        let url = url + "?fieldValidation=Ignore";
         match self.send(method.clone(), &url, &body).await {
             Err(Error::Cluster(_)) => {}
             outcome => return outcome,

@@ -125,16 +125,19 @@ async fn of_two_writers_one_wins_whole_and_the_others_parts_are_pruned_later() {
     let Object::Group(first) = store.create(staff(2000)).await.unwrap() else { panic!() };
     let version =
         |start: usize| Group { metadata: first.metadata.clone(), users: (start..start + 2000).map(member).collect() };
-    let (won, lost) = tokio::join!(store.update(version(10_000)), store.update(version(20_000)));
+    let (won, lost) = match tokio::join!(store.update(version(10_000)), store.update(version(20_000))) {
+        (Ok(won), lost) | (lost, Ok(won)) => (won, lost),
+        neither => panic!("{neither:?}"),
+    };
     assert!(matches!(lost, Err(Error::Conflict)));
-    store.wait_for_write(&won.unwrap()).await;
+    store.wait_for_write(&won).await;
 
     let parts = || store.index().unwrap().count(Kind::GroupPart);
     prune(&store, 60).await;
     assert_eq!(parts(), 9);
     prune(&store, 700).await;
     assert_eq!(parts(), 3);
-    assert_eq!(store.fetch::<Group>("staff").await.unwrap().unwrap().users, version(10_000).users);
+    assert_eq!(store.fetch_object(Kind::Group, "staff").await.unwrap(), Some(won));
 
     // A writer that is slow to replace the head keeps its parts for as long as it can still succeed.
     let current = store.fetch::<Group>("staff").await.unwrap().unwrap();
