@@ -96,6 +96,7 @@ async fn strangers_cannot_fill_the_gateway(cluster: &Cluster, token: &str) {
     let version = || client.get(format!("{gateway}/version"));
     assert!(version().answer().await.expect(503)["message"].to_string().contains("too many requests in progress"));
     version().bearer_auth(token).answer().await.expect(200);
-    open.pop();
+    // Another address gets the place of one of the watches, and then leaves it free.
+    cluster.client_at("127.0.6.1").get(format!("{gateway}/version")).answer().await.expect(200);
     eventually("a place comes free", async || version().answer().await.status == 200).await;
 }

@@ -54,10 +54,11 @@ fn features_are_held_back_while_a_listed_replica_is_old_or_silent_and_never_agai
     world.assert_headline_contains("it runs an earlier release");
 
     world.peers.listed_version = None;
-    world.peers.can_reach_replicas = false;
-    world.settle();
-    assert!(world.bundle().has_old_replicas());
-    world.peers.can_reach_replicas = true;
+    for _ in 0..10 {
+        Arc::make_mut(world.snapshot.probes.as_mut().unwrap()).replicas.fill(Err("refused".into()));
+        world.pass(usize::MAX);
+        assert!(world.bundle().has_old_replicas());
+    }
     world.settle();
     assert_eq!(world.bundle().format, FORMAT);
 
