@@ -6,6 +6,7 @@ use crate::{protobuf, webhooks};
 use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use futures::future::BoxFuture;
 use http::{HeaderValue, Method, header};
 use portcullis_api::well_known::{SCOPE_WEBHOOK_PATH, TOKEN_WEBHOOK_PATH};
 use portcullis_replica::headers::{accept, media_type};
@@ -19,7 +20,13 @@ impl ApiServer {
         Router::new().fallback(move |request: Request| self.clone().answer(request))
     }
 
-    pub async fn answer(self: Arc<Self>, request: Request) -> Response {
+    /// The future is boxed, so that its code is in the binary once, and no connection has to keep room for it.
+    #[inline(never)]
+    pub fn answer(self: Arc<Self>, request: Request) -> BoxFuture<'static, Response> {
+        Box::pin(self.encode_answer(request))
+    }
+
+    async fn encode_answer(self: Arc<Self>, request: Request) -> Response {
         let encoding = Encoding::negotiate(accept(request.headers()));
         let mut response = dispatch(&self, request, encoding).await.into_response();
         if encoding == Encoding::Protobuf {

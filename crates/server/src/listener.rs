@@ -98,14 +98,16 @@ impl Listener {
     ) -> Option<()> {
         stream.set_nodelay(true).ok()?;
         let (stream, client) = if self.expects_proxy_header(peer)? {
-            let (stream, client) = unless_evicted(place.evicted(), proxy_protocol::read_header(stream, peer)).await??;
+            let (stream, client) =
+                unless_evicted(place.evicted(), Box::pin(proxy_protocol::read_header(stream, peer))).await??;
             drop(place);
             place = take_place(&places, client)?;
             (stream, client)
         } else {
             (ProxiedStream::unproxied(stream), peer)
         };
-        unless_evicted(place.evicted(), self.serve(stream, client, ConnectionPermit(Arc::new(place)))).await
+        let evicted = place.evicted();
+        unless_evicted(evicted, Box::pin(self.serve(stream, client, ConnectionPermit(Arc::new(place))))).await
     }
 
     /// Returns `None` if there is no bundle yet.
@@ -164,7 +166,8 @@ fn take_place(places: &FairShare, client: SocketAddr) -> Option<Place> {
     place
 }
 
-async fn unless_evicted<T>(evicted: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+/// `work` is boxed, or every connection would have room for two copies of it.
+async fn unless_evicted<T>(evicted: impl Future<Output = ()>, work: Pin<Box<impl Future<Output = T>>>) -> Option<T> {
     tokio::select! {
         biased;
         result = work => Some(result),

@@ -203,3 +203,10 @@ fn a_hubs_report_has_each_member_and_its_state() {
     assert!(found.to_text().contains("Members\n  edge: disconnected\n  prod: connected"), "{}", found.to_text());
     assert_eq!(json!(found)["members"], json!({"edge": "disconnected", "prod": "connected"}));
 }
+
+#[test]
+fn a_refused_refresh_in_the_audit_log_is_not_a_providers_fault() {
+    let line =
+        json!({"time": "2027-01-01T03:19:31Z", "event": "request", "decision": "deny", "reason": "invalid_grant"});
+    assert_eq!(conclusion_from(format!("{line}\n").repeat(5)), "unknown");
+}

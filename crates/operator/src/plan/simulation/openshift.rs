@@ -4,6 +4,7 @@ use super::inputs::{issue, router_certs_key, tls};
 use super::world::{Topology, World, operator_key};
 use crate::object::text;
 use crate::plan::openshift::route;
+use crate::request::RequestError;
 use crate::snapshot::Key;
 use jiff::SignedDuration;
 use portcullis_api::bundle::Takeover;
@@ -192,4 +193,18 @@ fn the_consoles_address_reaches_the_replicas() {
         .set(&Key::singleton(kinds::CONSOLE_CONFIG), json!({"status": {"consoleURL": "https://console.apps.example"}}));
     world.settle();
     assert_eq!(world.bundle().console_url, "https://console.apps.example");
+}
+
+#[test]
+fn a_404_from_an_api_server_that_is_starting_does_not_drop_the_tls_profile() {
+    let mut world = World::settled(Topology::OpenShift);
+    let config = Key::singleton(kinds::API_SERVER_CONFIG);
+    world.set(&config, json!({"spec": {"tlsSecurityProfile": {"type": "Modern"}}}));
+    world.settle();
+    for _ in 0..5 {
+        let error = RequestError { code: Some(404), message: "not found".to_owned() };
+        world.snapshot.observed.get_mut(&config).unwrap().error = Some(error);
+        world.pass(usize::MAX);
+        assert_eq!(world.bundle().tls_profile.tls12_ciphers, Some(Vec::new()));
+    }
 }
