@@ -10,13 +10,15 @@ pub(super) const MAX_COUNTS: usize = 50_000;
 /// To raise the counts in all of these, a flood needs as many wrong passwords a minute. No replica checks that many.
 const OVERFLOW_BUCKETS: usize = 1 << 20;
 
-/// Accounts are known here by a keyed hash of their name.
+/// Accounts and passwords are known here only by a keyed hash.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Key {
     AccountAtAddress(u64, IpAddr),
     /// All the browsers that have logged in to the account before.
     AccountInKnownBrowser(u64),
     Account(u64),
+    /// One wrong password, whichever accounts it was tried on.
+    PasswordAtAddress(u64, IpAddr),
     Address(IpAddr),
 }
 

@@ -1,8 +1,8 @@
 //! Decides when a password, or a client's secret, may be checked.
 //!
 //! Wrong guesses space out later attempts, and never lock an account. Someone who has logged in from an address before is
-//! not held up by guesses at other accounts, or from other addresses. Someone who is new at a sprayer's address cannot be
-//! told from the sprayer, and has to compete with it for turns.
+//! not held up by guesses at other accounts, or from other addresses. Nor is anyone held up by a sprayer of a few passwords.
+//! But someone who is new at an address that tries ever new passwords cannot be told from it, and has to compete for turns.
 //!
 //! The limits hold for the whole cluster, although replicas share no counts. Each assumes that the others see as many
 //! guesses as it does. So it counts a failure once for every replica, and makes its gaps that many times as long. That
@@ -11,6 +11,7 @@
 use super::failures::{Count, FailureCounts, Key};
 use crate::context::Context;
 use icu_normalizer::ComposingNormalizerBorrowed;
+use portcullis_api::Secret;
 use portcullis_api::names::encode_account;
 use portcullis_api::network::network_of;
 use portcullis_api::well_known::KUBEADMIN;
@@ -50,6 +51,9 @@ pub(super) const ACCOUNT: Backoff =
 /// address is taken to be spraying passwords.
 pub(super) const ADDRESS: Backoff = Backoff { free_failures: 100, step: ACCOUNT.max_gap, ..ACCOUNT };
 
+/// This stops one password from being tried on many accounts, long before that would use up its address's failures.
+const PASSWORD_AT_ADDRESS: Backoff = Backoff { free_failures: 20, ..ACCOUNT_AT_SPRAYING_ADDRESS };
+
 enum Wait {
     /// Checks in progress may still turn out to be right, unless the count `is_spent` without them.
     ForOtherChecks {
@@ -77,6 +81,8 @@ impl Backoff {
 #[derive(Clone, Copy)]
 pub(crate) struct Guesser<'a> {
     pub name: &'a str,
+    /// Without this, only the account and the address are counted.
+    pub password: Option<&'a Secret>,
     pub source: IpAddr,
     /// The provider at which this browser has logged in under this very name.
     pub known_at: Option<&'a str>,
@@ -90,15 +96,15 @@ impl<'a> Guesser<'a> {
     pub fn new(context: &Context, name: &'a str) -> Self {
         let replicas =
             context.settings.bundle.newest_spec().replica_count().min(MAX_COUNTED_REPLICAS).try_into().unwrap_or(1);
-        Self { name, source: context.source, known_at: None, is_expected: false, replicas }
+        Self { name, password: None, source: context.source, known_at: None, is_expected: false, replicas }
     }
 
-    pub fn person(context: &Context, name: &'a str, known_at: Option<&'a str>) -> Self {
+    pub fn person(context: &Context, name: &'a str, password: &'a Secret, known_at: Option<&'a str>) -> Self {
         let index = context.store().last_known_index();
         // The account for emergencies has too long a password to guess, and must work from any address.
         let is_kubeadmin = name == KUBEADMIN && context.settings.bundle.kubeadmin.is_some();
         let is_expected = is_kubeadmin || index.has_logged_in_from(&encode_account(name), context.source);
-        Self { known_at, is_expected, ..Self::new(context, name) }
+        Self { password: Some(password), known_at, is_expected, ..Self::new(context, name) }
     }
 }
 
@@ -116,6 +122,8 @@ struct Attempt {
     own: Key,
     account: Key,
     address: Key,
+    /// This is `None` in a known browser, where a password is no spray.
+    password: Option<Key>,
     /// A hash of the name exactly as it was typed.
     exact_name: u64,
     source: IpAddr,
@@ -127,7 +135,9 @@ struct Attempt {
 impl Attempt {
     /// The counts in which a check is in progress. An office's own logins must not hold up its newcomers.
     fn held_keys(self, is_stranger: bool) -> impl Iterator<Item = Key> {
-        [self.own, self.account].into_iter().chain(is_stranger.then_some(self.address))
+        [self.own, self.account]
+            .into_iter()
+            .chain(self.password.into_iter().chain([self.address]).filter(move |_| is_stranger))
     }
 }
 
@@ -170,7 +180,7 @@ impl PasswordThrottle {
         }
     }
 
-    fn attempt(&self, Guesser { name, source, known_at, is_expected, replicas }: Guesser<'_>) -> Attempt {
+    fn attempt(&self, Guesser { name, password, source, known_at, is_expected, replicas }: Guesser<'_>) -> Attempt {
         // Directories take many spellings for one name, so those count as one account.
         let folded = ComposingNormalizerBorrowed::new_nfkc().normalize(name).to_uppercase().to_lowercase();
         let account = self.hasher.hash_one(folded.replace(|character: char| !character.is_alphanumeric(), ""));
@@ -180,11 +190,14 @@ impl PasswordThrottle {
             None => Key::AccountAtAddress(account, address),
         };
         let exact_name = self.hasher.hash_one(name);
+        let password = password.filter(|_| known_at.is_none()).map(|password| self.hasher.hash_one(password.expose()));
+        let password = password.map(|hash| Key::PasswordAtAddress(hash, address));
         let is_known = known_at.is_some() || is_expected;
         Attempt {
             own,
             account: Key::Account(account),
             address: Key::Address(address),
+            password,
             exact_name,
             source,
             is_known,
@@ -203,6 +216,11 @@ impl PasswordThrottle {
         let is_from_spraying_address = is_stranger && address.failures >= ADDRESS.free_failures;
         let backoff = if is_from_spraying_address { &ACCOUNT_AT_SPRAYING_ADDRESS } else { &ACCOUNT_AT_ADDRESS };
         backoff.check(own, replicas, 1, now)?;
+        if let Some(password) = attempt.password.map(|key| counts.get(key, now))
+            && (is_stranger || password.failures >= PASSWORD_AT_ADDRESS.free_failures)
+        {
+            PASSWORD_AT_ADDRESS.check(password, replicas, 1, now)?;
+        }
         if is_stranger {
             // Those who have been wrong wait twice as long, so the owner at a new address gets a turn before them.
             let stretch = if own.failures > 0 { 2 } else { 1 };
@@ -232,7 +250,7 @@ impl PasswordThrottle {
 
 impl Drop for CheckPermit<'_> {
     fn drop(&mut self) {
-        let Attempt { own, account, address, exact_name, replicas, .. } = self.attempt;
+        let Attempt { own, account, address, password, exact_name, replicas, .. } = self.attempt;
         let mut counts = self.throttle.counts();
         let now = Instant::now();
         for key in self.attempt.held_keys(self.is_stranger) {
@@ -242,7 +260,7 @@ impl Drop for CheckPermit<'_> {
             // A success forgives nothing, or a robot that logs in often would clear the way for a guesser.
             CheckOutcome::Right => counts.edit(own, now, |count| count.logged_in_as = Some(exact_name)),
             CheckOutcome::Wrong => {
-                for key in [own, account, address] {
+                for key in [own, account, address].into_iter().chain(password) {
                     counts.edit(key, now, |count| {
                         count.failures = (count.failures + replicas).min(key.max_failures());
                         count.last_failure = now;

@@ -13,7 +13,7 @@ fn address(number: u8) -> IpAddr {
 }
 
 fn guesser(name: &str, source: IpAddr) -> Guesser<'_> {
-    Guesser { name, source, known_at: None, is_expected: false, replicas: 1 }
+    Guesser { name, password: None, source, known_at: None, is_expected: false, replicas: 1 }
 }
 
 /// Guesses as fast as the throttle allows, and returns how many were checked.
@@ -69,7 +69,7 @@ async fn many_addresses_share_one_accounts_allowance() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_password_is_tried_on_few_accounts_at_once_and_the_sprayers_office_still_logs_in() {
+async fn one_address_tries_few_accounts_at_once_and_its_office_still_logs_in() {
     let throttle = PasswordThrottle::default();
     log_in(&throttle, "colleague", address(1)).await.unwrap();
     let spray = async |number| {
@@ -173,4 +173,28 @@ async fn a_look_alike_account_gains_no_trust_and_spoils_no_browsers_queue() {
         CheckOutcome::Right;
     assert_eq!(arrived.elapsed(), Duration::ZERO);
     assert!(log_in(&throttle, "alice", address(2)).await.unwrap() > Duration::ZERO);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_password_is_tried_on_few_accounts_known_or_not_and_holds_up_no_newcomer() {
+    let sprayed = "Winter2027".into();
+    for is_expected in [false, true] {
+        let throttle = PasswordThrottle::default();
+        let end = Instant::now() + Duration::from_secs(600);
+        let spray = async |worker| {
+            let mut checked = 0;
+            for number in (0..).take_while(|_| Instant::now() < end) {
+                let name = format!("user{worker}x{number}");
+                let guesser = Guesser { password: Some(&sprayed), is_expected, ..guesser(&name, address(1)) };
+                checked += usize::from(throttle.acquire(guesser).await.is_ok());
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            checked
+        };
+        let (checked, ()) = tokio::join!(join_all((0..8).map(spray)), async {
+            tokio::time::sleep(Duration::from_secs(300)).await;
+            assert_eq!(log_in(&throttle, "newcomer", address(1)).await, Ok(Duration::ZERO));
+        });
+        assert!((60..=85).contains(&checked.iter().sum::<usize>()), "{checked:?}");
+    }
 }

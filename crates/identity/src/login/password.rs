@@ -76,7 +76,7 @@ pub async fn with_password(context: &Context, attempt: PasswordAttempt<'_>) -> R
     };
 
     let known_at = chosen.filter(|it| known_account(context, known_browser_cookie, it).as_deref() == Some(name));
-    let guesser = Guesser::person(context, name, known_at.map(|it| it.name.as_str()));
+    let guesser = Guesser::person(context, name, password, known_at.map(|it| it.name.as_str()));
     let permit = context.core.password_throttle.acquire(guesser);
     let mut permit = permit.await.map_err(|wait| refuse(Error::RateLimited { limit: Limit::WrongPasswords, wait }))?;
 
@@ -145,7 +145,7 @@ pub(crate) async fn check_password(
     name: &str,
     password: &Secret,
 ) -> Result<Result<Verdict, String>, Error> {
-    let permit = context.core.password_throttle.acquire(Guesser::person(context, name, None)).await;
+    let permit = context.core.password_throttle.acquire(Guesser::person(context, name, password, None)).await;
     let mut permit = permit.map_err(|wait| Error::RateLimited { limit: Limit::WrongPasswords, wait })?;
     let mut check = PasswordCheck::new(context, Credentials { name, password, queue_rank: permit.queue_rank });
     check.ask(provider).await;

@@ -23,8 +23,10 @@ async fn a_sprayer_writes_nothing_and_holds_up_nobody_whom_the_history_knows_at_
     site.pass(600).await;
     let written = site.backend.write_count();
 
-    let answers =
-        join_all((0..300).map(async |number| site.oc_login(&format!("user{number}"), "Winter2027").await.status)).await;
+    let answers = join_all(
+        (0..300).map(async |number| site.oc_login(&format!("user{number}"), &format!("leaked-{number}")).await.status),
+    )
+    .await;
     let checked = answers.iter().filter(|&&status| status == 401).count();
     assert!((100..=102).contains(&checked), "{checked}");
     assert_eq!(answers.iter().filter(|&&status| status == 429).count(), 300 - checked);
@@ -69,9 +71,22 @@ async fn a_sprayer_at_the_admins_address_does_not_hold_up_kubeadmin() {
     site.bundle.kubeadmin = Some(portcullis_api::bundle::Kubeadmin { password_hash, fingerprint: "1".to_owned() });
     site.publish().await;
     site.token("alice", "").await;
-    join_all((0..200).map(async |number| site.oc_login(&format!("user{number}"), "Winter2027").await)).await;
+    join_all((0..200).map(async |number| site.oc_login(&format!("user{number}"), &format!("leaked-{number}")).await))
+        .await;
     assert_eq!(site.oc_login("another", "Winter2027").await.status, 401);
     let arrived = Instant::now();
     site.oc_login("kubeadmin", "a-password-of-over-23-bytes").await.expect(302);
+    assert!(arrived.elapsed().as_millis() < 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_password_sprayed_from_an_office_holds_up_nobody_there() {
+    let site = Site::new().await;
+    site.token("alice", "").await;
+    let spray = async |number| site.oc_login(&format!("user{number}"), "Winter2027").await.status;
+    let checked = join_all((0..300).map(spray)).await.into_iter().filter(|&status| status == 401).count();
+    assert!((20..=22).contains(&checked), "{checked}");
+    let arrived = Instant::now();
+    site.token("bob", "").await;
     assert!(arrived.elapsed().as_millis() < 100);
 }
