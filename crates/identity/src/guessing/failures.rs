@@ -47,11 +47,20 @@ pub(super) struct Count {
     pub checks_in_progress: u32,
     /// A hash of the exact name that has logged in under this key. One that only looks like it may be someone else's.
     pub logged_in_as: Option<u64>,
+    /// A keyed hash of the last wrong password, or 0.
+    pub last_guess: u64,
 }
 
 impl Count {
     fn zero(now: Instant) -> Self {
-        Self { failures: 0, last_failure: now, forgiven_until: now, checks_in_progress: 0, logged_in_as: None }
+        Self {
+            failures: 0,
+            last_failure: now,
+            forgiven_until: now,
+            checks_in_progress: 0,
+            logged_in_as: None,
+            last_guess: 0,
+        }
     }
 
     fn forgive(mut self, period: Duration, now: Instant) -> Self {

@@ -260,12 +260,16 @@ impl Drop for CheckPermit<'_> {
             // A success forgives nothing, or a robot that logs in often would clear the way for a guesser.
             CheckOutcome::Right => counts.edit(own, now, |count| count.logged_in_as = Some(exact_name)),
             CheckOutcome::Wrong => {
-                for key in [own, account, address].into_iter().chain(password) {
+                // A program that keeps trying one account is not spraying, so its password counts only once.
+                let guess = self.throttle.hasher.hash_one(password);
+                let is_repeated = counts.get(own, now).last_guess == guess;
+                for key in [own, account, address].into_iter().chain(password.filter(|_| !is_repeated)) {
                     counts.edit(key, now, |count| {
                         count.failures = (count.failures + replicas).min(key.max_failures());
                         count.last_failure = now;
                     });
                 }
+                counts.edit(own, now, |count| count.last_guess = guess);
             }
             CheckOutcome::Unchecked => {}
         }

@@ -90,3 +90,16 @@ async fn one_password_sprayed_from_an_office_holds_up_nobody_there() {
     site.token("bob", "").await;
     assert!(arrived.elapsed().as_millis() < 100);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_password_that_is_tried_again_and_again_on_one_name_stays_good_for_its_owner() {
+    let site = Site::new().await;
+    site.token("alice", "").await;
+    for _ in 0..60 {
+        site.oc_login("alcie", "alice-password").await;
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        let arrived = Instant::now();
+        site.token("alice", "").await;
+        assert!(arrived.elapsed().as_millis() < 100);
+    }
+}
