@@ -52,10 +52,10 @@ pub fn stories(history: &[Event]) -> BTreeMap<usize, Story<'_>> {
 }
 
 impl Story<'_> {
-    pub fn violations(&self) -> Vec<String> {
+    fn violations(&self, until: f64) -> Vec<String> {
         let whole = || self.0.iter().map(|event| format!("{event:?}")).collect::<Vec<_>>().join("\n");
         let describe = |event| Some(format!("{}: {event:?} in\n{}", self.fault_in(event)?, whole()));
-        self.0.iter().copied().filter_map(describe).collect()
+        self.0.iter().copied().filter(|event| event.end <= until).filter_map(describe).collect()
     }
 
     /// Whether its token must be good at the end; `None` if either is allowed.
@@ -149,8 +149,9 @@ impl Story<'_> {
     }
 }
 
-pub fn violations(history: &[Event]) -> Vec<String> {
-    stories(history).values().flat_map(Story::violations).collect()
+/// Judges the events that had ended by `until`. A later one may be explained by a request that is still in flight.
+pub fn violations(history: &[Event], until: f64) -> Vec<String> {
+    stories(history).values().flat_map(|story| story.violations(until)).collect()
 }
 
 #[test]
@@ -189,7 +190,7 @@ fn the_checker_names_each_kind_of_violation_and_allows_what_is_stated() {
             clock_error: 0.0,
         };
         let history: Vec<_> = steps.into_iter().map(event).collect();
-        let found = violations(&history);
+        let found = violations(&history, f64::MAX);
         assert_eq!(found.first().and_then(|line| line.split(':').next()), expected, "{history:#?}");
     }
 }

@@ -156,7 +156,7 @@ async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults()
             recoveries.push(recover(&mut rig, &clients).await);
             timeline.clock_error.set(0.0);
             println!("{round:?} for {length:.1?}; recovered in {:.1?}", recoveries[number]);
-            assert_no_violations(&clients, &access);
+            assert_no_violations(&clients, &access, timeline.now() - 3.0 * clients::DEADLINE.as_secs_f64());
         }
         // A busy machine serves few requests in the time that the faults take, and may have missed a rare kind.
         for kind in ["codes", "refreshes", "revocations", "reviews"] {
@@ -172,7 +172,7 @@ async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults()
     };
     tokio::join!(people, lives, repeats, storm);
 
-    assert_no_violations(&clients, &access);
+    assert_no_violations(&clients, &access, f64::MAX);
     rig.await_api_servers().await;
     cluster.converge();
     for replica in 0..COPIES {
@@ -195,8 +195,8 @@ async fn clocks_can_be_set(rig: &Rig<'_>, cluster: &Cluster) {
     rig.set_clock_offset("server-0", 0);
 }
 
-fn assert_no_violations(clients: &Clients<'_>, access: &Access<'_>) {
-    let mut violations = history::violations(&clients.history.borrow());
+fn assert_no_violations(clients: &Clients<'_>, access: &Access<'_>, until: f64) {
+    let mut violations = history::violations(&clients.history.borrow(), until);
     let of_access = access::history::violations(&access.history.borrow());
     violations.extend(of_access.iter().map(|violation| format!("{}: {}", violation.rule, violation.evidence)));
     assert!(violations.is_empty(), "{} violations, such as {}", violations.len(), violations[0]);
