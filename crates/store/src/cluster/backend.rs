@@ -153,11 +153,16 @@ impl ClusterBackend {
             outcome => return outcome,
         }
         // The first attempt may have been stored without our hearing of it. The next then collides with our own write.
+        // A lost race is not reported then, because the caller would make its change a second time.
+        let in_doubt = || Error::Cluster("it is unknown whether a write whose answer was lost was stored".to_owned());
         match self.send_with_retries(method, &url, &body).await {
-            Err(collision @ (Error::AlreadyExists | Error::Conflict)) => {
+            // A new object has a random UID, so only our own write can have the same content.
+            Err(Error::AlreadyExists) => {
                 let stored = self.read(&record.metadata.name).await?;
-                stored.filter(|stored| stored.has_same_content(record)).ok_or(collision)
+                stored.filter(|stored| stored.has_same_content(record)).ok_or_else(in_doubt)
             }
+            // Equal content proves nothing here: two replicas that spend one TOTP code write the same record.
+            Err(Error::Conflict) => Err(in_doubt()),
             outcome => outcome,
         }
     }
@@ -221,6 +226,31 @@ mod tests {
         assert!(matches!(answer(json!({"code": 404, "details": {"name": "user-1"}})), Error::NotFound));
         assert!(matches!(answer(json!({"code": 404, "details": {}})), Error::Cluster(_)));
         assert!(matches!(answer(json!({"code": 404})), Error::Cluster(_)));
+    }
+
+    /// The first request gets 503, and the second a 409 with this reason. A read then finds `stored`.
+    fn cluster_that_loses_an_answer(reason: &'static str, stored: &Record) -> ClusterBackend {
+        let conflict = json!({"status": "Failure", "code": 409, "reason": reason});
+        let mut answers = [(503, json!({"code": 503})), (409, conflict), (200, json!(stored))].into_iter();
+        let answer = move |_: Request<kube::client::Body>| {
+            let (status, body) = answers.next().unwrap();
+            let body = kube::client::Body::from(body.to_string().into_bytes());
+            std::future::ready(http::Response::builder().status(status).body(body))
+        };
+        ClusterBackend::new(kube::Client::new(tower::service_fn(answer), ""))
+    }
+
+    #[tokio::test]
+    async fn a_write_whose_answer_was_lost_succeeds_only_if_nobody_else_could_have_made_it() {
+        let [ours, theirs] = ["1", "2"]
+            .map(|uid| serde_json::from_value::<Record>(json!({"metadata": {"name": "user-1"}, "data": uid})).unwrap());
+        assert!(cluster_that_loses_an_answer("AlreadyExists", &ours).create(&ours).await.is_ok());
+        let created = cluster_that_loses_an_answer("AlreadyExists", &theirs).create(&ours).await;
+        assert!(matches!(created, Err(Error::Cluster(_))), "{created:?}");
+        for stored in [&ours, &theirs] {
+            let replaced = cluster_that_loses_an_answer("Conflict", stored).replace(&ours).await;
+            assert!(matches!(replaced, Err(Error::Cluster(why)) if why.contains("answer was lost")));
+        }
     }
 
     #[tokio::test(start_paused = true)]
