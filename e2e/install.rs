@@ -89,6 +89,7 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     ] {
         cluster.portcullis("uninstall").ok();
         assert_eq!(cluster.get(SEALING_KEY).await.expect(200)["data"], sealed_with, "sessions must outlast it");
+        the_first_release_can_publish_no_bundle(&cluster).await;
         cluster.delete(&format!("{SERVERS}/configmaps/kube-root-ca.crt")).await;
         cluster.delete(&format!("{SERVERS}/services/portcullis-api")).await;
         let installed =
@@ -121,6 +122,13 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     eventually("the users are gone", async || cluster.get(records).await.status == 404).await;
     assert_eq!(cluster.get(OAUTH_CRD).await.expect(200)["spec"], foreign);
     assert_eq!(cluster.portcullis("uninstall --purge -o json").ok(), r#"{"dryRun":false,"removed":[]}"#);
+}
+
+async fn the_first_release_can_publish_no_bundle(cluster: &Cluster) {
+    let path = format!("{SERVERS}/configmaps/portcullis-bundle");
+    assert!(cluster.get(&path).await.expect(200)["data"].is_null());
+    let refusal = cluster.patch(&path, &json!({"data": {"name": "old"}})).await;
+    assert!(refusal.status == 422 && refusal.text.contains("duplicate of key"), "{refusal:?}");
 }
 
 async fn an_unfinished_rotation_outlasts_an_uninstall(cluster: &Cluster) {
@@ -188,7 +196,7 @@ async fn inputs_arrive_while_the_operator_is_killed(cluster: &Cluster, seed: u64
     let pod = deployment["spec"]["template"].to_string();
     assert!(!["volume", "secretKeyRef", "configMapKeyRef", "envFrom"].iter().any(|word| pod.contains(word)), "{pod}");
     let bundle =
-        cluster.get(&format!("{SERVERS}/configmaps/portcullis-bundle")).await.expect(200)["data"]["name"].take();
+        cluster.get(&format!("{SERVERS}/configmaps/portcullis-bundle")).await.expect(200)["data"]["current"].take();
     assert_eq!(cluster.names(&format!("{SERVERS}/secrets")).await, [bundle.as_str().unwrap()]);
 }
 

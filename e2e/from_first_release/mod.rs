@@ -7,10 +7,13 @@ use crate::installed::{blocks, purge};
 use crate::node::Node;
 use serde_json::{Value, json};
 use std::sync::Arc;
+use std::time::Duration;
 use traffic::Traffic;
 
 const REPLICAS: &str = "kubectl -n openshift-authentication";
 const STAFF: usize = 20_000;
+/// An old replica that could become ready, or an old operator that could start one, would have done so by then.
+const TIME_TO_GO_WRONG: Duration = Duration::from_secs(15);
 
 struct Site {
     node: Node,
@@ -51,6 +54,7 @@ async fn nobody_is_logged_out_and_no_old_replica_ignores_a_suspension() {
     admin.run(&format!("portcullis install --image={} && portcullis wait --timeout=5m", site.node.image("new"))).ok();
     site.new_features_work();
     site.an_old_replica_cannot_start_again().await;
+    site.the_old_install_changes_no_replica().await;
 
     let logins: usize = login_loops.into_iter().map(LoginLoop::finish).sum();
     eprintln!("{logins} logins, {}, and none failed", traffic.assert_nothing_was_missed(admin).await);
@@ -195,11 +199,32 @@ impl Site {
             self.admin.run(&format!("kubectl patch portcullis cluster --type=merge -p '{patch}'")).ok();
         };
         set_image("old");
-        let logs = || self.admin.run(&format!("{REPLICAS} logs --tail=20 -l app.kubernetes.io/name=portcullis")).stdout;
-        within(3 * PATIENCE, "the old replica refuses the bundle", async || logs().contains("it has format 2")).await;
+        let has_started = |pod: &Value| pod["status"]["containerStatuses"][0]["started"] == true;
+        within(3 * PATIENCE, "an old replica runs", async || self.pods_of("old").iter().any(has_started)).await;
+        tokio::time::sleep(TIME_TO_GO_WRONG).await;
         assert_eq!(self.ready_pods_of("old"), 0);
         Shell::new(&self.node.bin).run(&self.oc_login("carol")).fails_with("disabled");
         set_image("new");
         self.admin.run("portcullis wait --timeout=5m").ok();
+    }
+
+    /// `helm rollback` would start the same operator.
+    async fn the_old_install_changes_no_replica(&self) {
+        let admin = &self.admin;
+        admin
+            .run(r#"kubectl patch portcullis cluster --type=merge -p '{"spec": {"mfa": {"groups": ["oncall"]}}}'"#)
+            .ok();
+        admin.run("portcullis wait").ok();
+        admin.run(&format!("old-portcullis install --image={}", self.node.image("old"))).ok();
+        let status = || admin.run("kubectl get clusteroperator authentication -o json").stdout;
+        within(3 * PATIENCE, "the old operator is refused", async || status().contains("duplicate of key")).await;
+        tokio::time::sleep(TIME_TO_GO_WRONG).await;
+        assert_eq!((self.pods_of("old").len(), self.ready_pods_of("new")), (0, 2));
+        Shell::new(&self.node.bin).run(&self.oc_login("carol")).fails_with("disabled");
+
+        admin
+            .run(&format!("portcullis install --image={} && portcullis wait --timeout=5m", self.node.image("new")))
+            .ok();
+        assert_eq!(admin.run("kubectl get portcullis cluster -o jsonpath='{.spec.mfa.groups[0]}'").ok(), "oncall");
     }
 }

@@ -4,7 +4,7 @@ use crate::objects;
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
-use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
+use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, current_name};
 use portcullis_api::provider::ProviderSettings;
 use portcullis_api::well_known::SERVER_NAMESPACE;
 
@@ -42,7 +42,7 @@ async fn bundle_secret(client: &kube::Client) -> Result<Option<Secret>> {
     let mut missing_name = String::new();
     loop {
         let pointer: Option<ConfigMap> = objects::get_namespaced(client, SERVER_NAMESPACE, POINTER).await?;
-        let name = pointer.and_then(|pointer| pointer.data?.remove(POINTER_KEY)).unwrap_or_default();
+        let name = pointer.and_then(|pointer| current_name(pointer.data?)).unwrap_or_default();
         if name.is_empty() || name == missing_name {
             return Ok(None);
         }

@@ -9,11 +9,16 @@ use crate::workload_identity::WorkloadRule;
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 /// The ConfigMap, in the replicas' namespace, that names the current bundle.
 pub const POINTER: &str = "portcullis-bundle";
-pub const POINTER_KEY: &str = "name";
+/// The pointer's key for a bundle of format 2.
+pub const POINTER_KEY: &str = "current";
+/// The pointer's key for a bundle of format 1, which is the only key that release 0.1.0 reads or writes.
+pub const FIRST_POINTER_KEY: &str = "name";
+pub const POINTER_KEYS: [&str; 2] = [POINTER_KEY, FIRST_POINTER_KEY];
 /// The key under which a bundle's Secret holds it.
 pub const DATA_KEY: &str = "bundle.json.gz";
 /// The label on a bundle's Secret.
@@ -143,6 +148,11 @@ pub struct Kubeadmin {
     pub password_hash: Secret,
     /// This is the user UID in kubeadmin's tokens. It changes with any edit of kubeadmin's Secret.
     pub fingerprint: String,
+}
+
+/// Returns the name of the current bundle, given the pointer's data.
+pub fn current_name(mut pointer_data: BTreeMap<String, String>) -> Option<String> {
+    POINTER_KEYS.into_iter().find_map(|key| pointer_data.remove(key))
 }
 
 impl Bundle {

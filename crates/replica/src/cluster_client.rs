@@ -253,7 +253,7 @@ impl Cluster for ClusterClient {
             // A replica's access rules allow `list` on the pointer, but not `get`.
             let by_name = ListParams::default().fields(&format!("metadata.name={}", bundle::POINTER));
             let pointers = within(DEADLINE, config_maps.list(&by_name)).await?;
-            Ok(pointers.into_iter().find_map(|pointer| pointer.data?.remove(bundle::POINTER_KEY)))
+            Ok(pointers.into_iter().find_map(|pointer| bundle::current_name(pointer.data?)))
         })
     }
 }

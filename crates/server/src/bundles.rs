@@ -34,7 +34,7 @@ impl BundleFollower {
         loop {
             tokio::select! {
                 pointer = pointers.next() => match pointer {
-                    Some(mut data) => wanted = data.remove(bundle::POINTER_KEY),
+                    Some(data) => wanted = bundle::current_name(data),
                     None => return,
                 },
                 () = tokio::time::sleep(RETRY_PAUSE), if wanted.is_some() => {}

@@ -9,7 +9,7 @@
 {{- /* Helm removes what it wrote before and does not write now. A login setting goes only if the values say so. */}}
 {{- $spec := deepCopy .Values.spec }}
 {{- $live := lookup "portcullis.dev/v1" "Portcullis" "" "cluster" }}
-{{- if and (not $live) (lookup "v1" "ConfigMap" "openshift-authentication" "portcullis-bundle") }}
+{{- if and (not $live) (lookup "v1" "ConfigMap" "openshift-authentication" "portcullis-bundle").data }}
 {{- fail "Portcullis/cluster is missing, and a new one would replace its settings in force; `portcullis install` or `portcullis uninstall` restores it" }}
 {{- end }}
 {{- /* Helm stops owning a list that someone edits, and would still remove it. So a ConfigMap names what it wrote. */}}

@@ -8,6 +8,7 @@ use crate::transfer::HandBack;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kube::api::{DynamicObject, ListParams, Patch, ResourceExt};
+use portcullis_api::bundle::POINTER;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::well_known::{self as known, CLUSTER, OPERATOR, OPERATOR_NAMESPACE};
 use portcullis_client::json::text;
@@ -50,11 +51,13 @@ const NAMESPACES: [&str; 6] = [
 ];
 /// Only `--purge` deletes these. Clients trust the certificate authority and hold sealed refresh tokens, and a rotation
 /// may have yet to drop the old key. A later takeover must know that the records which stay have been handed back.
-const PURGED_OBJECTS: [(ApiKind, &str); 4] = [
+/// The bundle's pointer keeps release 0.1.0 from serving those records, whose factors and suspensions it would ignore.
+const PURGED_OBJECTS: [(ApiKind, &str); 5] = [
     (kinds::SECRET, known::CA_SECRET),
     (kinds::SECRET, known::SEALING_SECRET),
     (kinds::SECRET, known::ROTATION_SECRET),
     (kinds::CONFIG_MAP, known::TAKEOVER),
+    (kinds::CONFIG_MAP, POINTER),
 ];
 /// Only `--purge` deletes the CRDs of these kinds, because they hold users and the admin's configuration.
 const PURGED_KINDS: [ApiKind; 3] = [kinds::RECORD, kinds::OAUTH, kinds::AUTHENTICATION];
@@ -138,6 +141,9 @@ pub async fn uninstall(options: UninstallOptions) -> Result<()> {
         );
     }
     removed.extend(delete_all(&client, options.purge, keeps_installation).await?);
+    if !options.purge {
+        clear_pointer(&client).await?;
+    }
     if keeps_installation {
         clear_deployment_fields(&client).await?;
     }
@@ -182,6 +188,15 @@ async fn delete_all(client: &kube::Client, purge: bool, keeps_installation: bool
         rounds += 1;
         tokio::time::sleep(ROUND_PAUSE).await;
     }
+}
+
+/// The pointer stays, but the bundle that it named has been deleted.
+async fn clear_pointer(client: &kube::Client) -> Result<()> {
+    let api = objects::api(client, kinds::CONFIG_MAP, known::SERVER_NAMESPACE);
+    let patch = Patch::Merge(json!({"data": null}));
+    let attempt = async || none_if_not_found(api.patch(POINTER, &Default::default(), &patch).await);
+    retry(&format!("write ConfigMap {POINTER}"), attempt).await?;
+    Ok(())
 }
 
 /// `Portcullis/cluster` itself stays, so that however Portcullis is installed again, no provider runs without its options.

@@ -5,7 +5,7 @@ use crate::kubeconfigs::KubeconfigSecret;
 use crate::secrets::secret_fields;
 use k8s_openapi::api::apps::v1::DeploymentStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEY};
+use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEYS};
 use portcullis_api::hosted::{self, ControlPlane, LOGIN_CONDITION, Names};
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::meta::Condition;
@@ -180,7 +180,7 @@ async fn read_bundle(client: &ApiClient, namespace: &str) -> Result<Option<Bundl
         found.map_err(|error| format!("cannot read {} {namespace}/{name}: {}", kind.kind, error.message))
     };
     let Some(pointer) = read(kinds::CONFIG_MAP, POINTER).await? else { return Ok(None) };
-    let Some(name) = config_map_text(&pointer, POINTER_KEY) else { return Ok(None) };
+    let Some(name) = POINTER_KEYS.into_iter().find_map(|key| config_map_text(&pointer, key)) else { return Ok(None) };
     let packed = read(kinds::SECRET, name).await?.and_then(|secret| secret_value(&secret, DATA_KEY));
     match packed.and_then(|packed| Bundle::unpack(&packed).ok()) {
         Some(bundle) => Ok(Some(bundle)),

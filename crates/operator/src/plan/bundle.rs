@@ -9,7 +9,9 @@ use crate::object::{config_map_text, metadata, revision, secret_value};
 use crate::snapshot::{Key, Objects};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use portcullis_api::bundle::{Bundle, DATA_KEY, LABEL, MAX_PACKED_BYTES, POINTER, POINTER_KEY};
+use portcullis_api::bundle::{
+    Bundle, DATA_KEY, FIRST_POINTER_KEY, LABEL, MAX_PACKED_BYTES, POINTER, POINTER_KEY, POINTER_KEYS,
+};
 use portcullis_api::kinds;
 use portcullis_api::well_known::{OWNER, OWNER_LABEL, SERVER_NAMESPACE};
 use portcullis_health::{Component, Finding, Reason};
@@ -43,7 +45,7 @@ pub(super) fn read<'a>(pass: &mut Pass<'a>) -> Option<StoredBundles<'a>> {
     let pointer = pass.read(&pointer_key(), Component::Bundle);
     let secrets = pass.read_all(&Key::selected(kinds::SECRET, SERVER_NAMESPACE, LABEL), Component::Bundle)?;
     let pointer = pointer.known()?;
-    let name = pointer.and_then(|pointer| config_map_text(pointer, POINTER_KEY));
+    let name = pointer.and_then(|pointer| POINTER_KEYS.into_iter().find_map(|key| config_map_text(pointer, key)));
     let published = name.and_then(|name| unpack(pass, name, secrets.get(name)?));
     Some(StoredBundles { pointer, secrets, published })
 }
@@ -76,7 +78,7 @@ pub(super) fn publish(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: 
     let key = Key::secret(SERVER_NAMESPACE, &format!("{POINTER}-{hash}"));
     match bundles.secrets.get(key.name()) {
         None => create(pass, &key, &packed),
-        Some(secret) => point_at(pass, bundles, key, secret),
+        Some(secret) => point_at(pass, bundles, &wanted, key, secret),
     }
     pass.report(Finding::waiting(Component::Bundle, Reason::Publishing, "a new configuration is being published"));
 }
@@ -92,12 +94,21 @@ fn create(pass: &mut Pass<'_>, key: &Key, packed: &[u8]) {
     pass.write(key, Component::Bundle, Action::Put(key.object(&fields::of(&secret))));
 }
 
-fn point_at(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, key: Key, secret: &Value) {
+fn point_at(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, bundle: &Bundle, key: Key, secret: &Value) {
     let mut pointer = bundles.pointer.cloned().unwrap_or_else(|| pointer_key().object(&json!({})));
     json_patch::merge(&mut pointer, &fields::owner_label());
-    json_patch::merge(&mut pointer, &fields::config_map(&[(POINTER_KEY, key.name())]));
+    json_patch::merge(&mut pointer, &pointer_fields(bundle, key.name()));
     let write = pass.write(&pointer_key(), Component::Bundle, Action::Put(pointer));
     write.precondition = Some(unchanged(key, secret));
+}
+
+/// kube-apiserver refuses a key that is in both `data` and `binaryData`. So once a bundle has format 2, an operator of
+/// release 0.1.0 can point at no bundle of its own. It starts no replica either, because it sees no bundle in force.
+fn pointer_fields(bundle: &Bundle, name: &str) -> Value {
+    if bundle.has_old_replicas() {
+        return fields::config_map(&[(FIRST_POINTER_KEY, name)]);
+    }
+    json!({"data": {POINTER_KEY: name, FIRST_POINTER_KEY: null}, "binaryData": {FIRST_POINTER_KEY: ""}})
 }
 
 fn delete_others(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, published_name: &str) {

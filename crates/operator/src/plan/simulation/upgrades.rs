@@ -7,7 +7,7 @@ use crate::plan::pods::SERVER_SELECTOR;
 use crate::plan::workload::deployment_key;
 use crate::snapshot::Key;
 use base64::prelude::*;
-use portcullis_api::bundle::{Bundle, DATA_KEY, FIRST_FORMAT, FORMAT, LABEL, POINTER, POINTER_KEY};
+use portcullis_api::bundle::{Bundle, DATA_KEY, FIRST_FORMAT, FIRST_POINTER_KEY, FORMAT, LABEL, POINTER, POINTER_KEY};
 use portcullis_api::kinds;
 use portcullis_api::well_known::SERVER_NAMESPACE;
 use serde_json::json;
@@ -42,7 +42,8 @@ fn half_upgraded(topology: Topology) -> World {
     let packed = Bundle { format: FIRST_FORMAT, ..world.bundle() }.pack().unwrap();
     let secret = json!({"metadata": {"labels": {LABEL: "true"}}, "data": {DATA_KEY: BASE64_STANDARD.encode(packed)}});
     world.set(&Key::secret(SERVER_NAMESPACE, "first"), secret);
-    world.set(&Key::config_map(SERVER_NAMESPACE, POINTER), json!({"data": {POINTER_KEY: "first"}}));
+    let pointer = json!({"data": {FIRST_POINTER_KEY: "first", POINTER_KEY: null}, "binaryData": null});
+    world.set(&Key::config_map(SERVER_NAMESPACE, POINTER), pointer);
     world.settle();
     world
 }
@@ -81,4 +82,21 @@ fn features_are_held_back_until_the_last_old_pod_has_gone() {
     }
     world.settle();
     assert_eq!(world.bundle().format, FORMAT);
+}
+
+#[test]
+fn the_first_releases_key_in_the_pointer_is_kept_up_until_the_upgrade_ends_and_is_then_blocked() {
+    let entries = |world: &World| {
+        let pointer = world.get(&Key::config_map(SERVER_NAMESPACE, POINTER));
+        json!([pointer["data"], pointer["binaryData"]])
+    };
+    let mut world = half_upgraded(Topology::Listed);
+    world.set_spec(json!({"sessions": {"maxAgeSeconds": 900}}));
+    world.settle();
+    assert_ne!(world.bundle_name(), "first");
+    assert_eq!(entries(&world), json!([{"name": world.bundle_name()}, null]));
+
+    world.peers.listed_version = None;
+    world.settle();
+    assert_eq!(entries(&world), json!([{"current": world.bundle_name()}, {"name": ""}]));
 }

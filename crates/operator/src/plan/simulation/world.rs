@@ -4,7 +4,7 @@ use crate::object::{condition, number, secret_value, text};
 use crate::plan::Memory;
 use crate::snapshot::{Environment, Key, Snapshot};
 use jiff::Timestamp;
-use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER};
+use portcullis_api::bundle::{Bundle, DATA_KEY, POINTER, POINTER_KEYS};
 use portcullis_api::hosted::ControlPlane;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::meta::Condition;
@@ -154,7 +154,8 @@ impl World {
     }
 
     pub fn bundle_name(&self) -> &str {
-        text(self.get(&Key::config_map(SERVER_NAMESPACE, POINTER)), "/data/name")
+        let data = &self.get(&Key::config_map(SERVER_NAMESPACE, POINTER))["data"];
+        POINTER_KEYS.into_iter().find_map(|key| data[key].as_str()).unwrap_or_default()
     }
 
     pub fn bundle(&self) -> Bundle {
