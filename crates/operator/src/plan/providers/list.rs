@@ -29,9 +29,8 @@ pub(super) fn configure(
     let mut total_bytes = 0;
     for (position, config) in configured.iter().enumerate() {
         let name = &config.name;
-        if pass.has_tenant_limits && (position == MAX_TENANT_PROVIDERS || total_bytes > MAX_TENANT_BYTES) {
-            let rule = format!("a guest may have {MAX_TENANT_PROVIDERS} identity providers, with 2 MiB of settings");
-            report(pass, Reason::IdentityProviderInvalid, format!("{rule}; {name:?} and those after it are left out"));
+        if pass.has_tenant_limits && position == MAX_TENANT_PROVIDERS {
+            report_over_tenant_limit(pass, name);
             break;
         }
         if configured.iter().take(position).any(|earlier| earlier.name == *name) {
@@ -41,6 +40,13 @@ pub(super) fn configure(
         }
         let resolved = resolve(pass, config, options.by_name.get(name).cloned().unwrap_or_default());
         let last_good = previous.iter().find(|provider| provider.name == *name);
+        if pass.has_tenant_limits {
+            total_bytes += bytes_of(&resolved, last_good);
+            if total_bytes > MAX_TENANT_BYTES {
+                report_over_tenant_limit(pass, name);
+                break;
+            }
+        }
 
         // A misspelt field may have been meant to keep people out, whom the last good settings would still let in. So
         // the provider is dropped, unless that would lose the only copy of a password file.
@@ -51,12 +57,7 @@ pub(super) fn configure(
             continue;
         }
         match (resolved, last_good) {
-            (Ok(provider), _) => {
-                if pass.has_tenant_limits {
-                    total_bytes += serde_json::to_vec(&provider).map_or(0, |json| json.len());
-                }
-                bundle.providers.push(provider);
-            }
+            (Ok(provider), _) => bundle.providers.push(provider),
             (Err(Unusable::NotYetKnown), _) => all_known = false,
             (Err(Unusable::Invalid(fault)), None) => report_refused(pass, name, &fault, "it is left out"),
             (Err(Unusable::Invalid(fault)), Some(last_good)) => {
@@ -66,6 +67,21 @@ pub(super) fn configure(
         }
     }
     all_known
+}
+
+/// Last good settings count too, or a tenant could pile them up by breaking one provider after another.
+fn bytes_of(resolved: &Result<Provider, Unusable>, last_good: Option<&Provider>) -> usize {
+    let provider = match resolved {
+        Ok(provider) => Some(provider),
+        Err(Unusable::Invalid(_)) => last_good,
+        Err(Unusable::NotYetKnown) => None,
+    };
+    provider.and_then(|provider| serde_json::to_vec(provider).ok()).map_or(0, |json| json.len())
+}
+
+fn report_over_tenant_limit(pass: &mut Pass<'_>, name: &str) {
+    let rule = format!("a guest may have {MAX_TENANT_PROVIDERS} identity providers, with 2 MiB of settings");
+    report(pass, Reason::IdentityProviderInvalid, format!("{rule}; {name:?} and those after it are left out"));
 }
 
 fn report_options_without_effect(pass: &mut Pass<'_>, options: &ProviderOptions, configured: &[IdentityProvider]) {

@@ -8,6 +8,8 @@ mod first_accounts;
 mod htpasswd;
 mod inputs;
 mod kubeadmin;
+#[cfg(test)]
+mod limits;
 mod list;
 mod oauth;
 mod settings;
