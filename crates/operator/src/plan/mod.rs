@@ -45,4 +45,6 @@ pub use write::{Action, Material, Precondition, Write};
 pub(crate) use write::{Event, SEALING_KEY};
 
 #[cfg(test)]
+mod bundle_size_tests;
+#[cfg(test)]
 mod simulation;
