@@ -37,3 +37,13 @@ fn a_members_name_and_a_workloads_groups() {
         serde_json::from_value::<WorkloadIdentity>(rule).unwrap().check().is_ok()
     });
 }
+
+#[test]
+fn a_workloads_claims() {
+    assert_limit(32, |count| {
+        let names = numbered("claim", count - 1).into_iter().chain(["sub".to_owned()]);
+        let claims: serde_json::Map<String, Value> = names.map(|name| (name, json!("a"))).collect();
+        let rule = json!({"name": "a", "issuer": "https://ci.example", "match": claims});
+        serde_json::from_value::<WorkloadIdentity>(rule).unwrap().check().is_ok()
+    });
+}

@@ -94,6 +94,22 @@ async fn a_refusal_names_the_claim_in_the_audit_log_and_not_to_the_caller() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refusal_explains_the_three_rules_that_came_nearest() {
+    let mut site = Site::new().await;
+    site.add_command_line().await;
+    let near = |name: &str| json!({"name": name, "match": {"ref": "other"}});
+    let far = json!({"name": "far", "match": {"ref": "other", "repository_id": 1}});
+    let rules = [far, near("a"), near("b"), near("c")];
+    for (count, explained) in [(3, ["rule a", "rule b", "rule far"]), (4, ["rule a", "rule b", "rule c"])] {
+        site.set_rules(&rules[..count]).await;
+        site.job(json!({})).await.expect_error(400, "invalid_request", "log says which claim");
+        let line = site.audit.take().pop().unwrap();
+        let parts = line["detail"].as_str().unwrap().split("; ");
+        assert_eq!(Vec::from_iter(parts.map(|part| part.split_once(':').unwrap().0)), explained);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_id_token_that_is_forged_old_or_from_elsewhere_is_refused() {
     let site = site_with(json!({})).await;
     for (changes, words) in [

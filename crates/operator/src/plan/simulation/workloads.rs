@@ -63,3 +63,13 @@ fn a_rule_follows_its_config_map() {
     world.settle();
     assert_eq!(in_force(&world), [""; 0]);
 }
+
+#[test]
+fn there_can_be_200_rules_and_a_further_one_is_refused() {
+    let rules: Vec<_> = (0..201).map(|number| rule(&format!("r{number}"), &json!({}))).collect();
+    let mut world = World::settled(Topology::Listed);
+    world.set_spec(json!({"workloadIdentities": rules}));
+    assert_eq!(world.settle(), ["True", "False", "True"]);
+    world.assert_headline_contains(r#"("r200") is refused: there may be at most 200 rules"#);
+    assert_eq!(in_force(&world), Vec::from_iter((0..200).map(|number| format!("r{number}"))));
+}

@@ -98,3 +98,49 @@ impl IssuerKeys {
         fetch_key_set(&self.http, &keys_url).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use aws_lc_rs::rand::SystemRandom;
+    use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+    use tokio::time::advance;
+
+    fn issuer_with(keys: Vec<Key>) -> IssuerKeys {
+        IssuerKeys {
+            http: HttpClient::new(&External::default(), &Egress::default()),
+            keys: Mutex::new(Some((Instant::now(), Arc::new(keys)))),
+            last_fetch: Default::default(),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn keys_are_kept_for_5_minutes() {
+        let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
+        let (x, y) = pair.public_key().as_ref()[1..].split_at(32);
+        let jwk = json!({"kty": "EC", "crv": "P-256", "x": BASE64.encode(x), "y": BASE64.encode(y)});
+        let message = [r#"{"alg":"ES256"}"#, r#"{"sub":"job"}"#].map(|part| BASE64.encode(part)).join(".");
+        let signature = pair.sign(&SystemRandom::new(), message.as_bytes()).unwrap();
+        let token = format!("{message}.{}", BASE64.encode(signature));
+
+        let issuer = issuer_with(vec![Key::from_jwk(&jwk).unwrap()]);
+        advance(Duration::from_millis(299_999)).await;
+        assert!(issuer.has_signed(&token));
+        advance(Duration::from_millis(1)).await;
+        assert!(!issuer.has_signed(&token));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn keys_are_asked_for_at_most_every_5_seconds() {
+        // Neither rule has a URL, so each fetch fails before any request, with a fault that tells the two apart.
+        let first = WorkloadIdentity { jwks_url: "no URL".to_owned(), ..WorkloadIdentity::default() };
+        let second = WorkloadIdentity::default();
+        let issuer = issuer_with(Vec::new());
+        assert!(issuer.refresh(&first).await.unwrap_err().starts_with("jwksURL"));
+        advance(Duration::from_millis(4_999)).await;
+        assert!(issuer.refresh(&second).await.unwrap_err().starts_with("jwksURL"));
+        advance(Duration::from_millis(1)).await;
+        assert!(issuer.refresh(&second).await.unwrap_err().starts_with("issuer"));
+    }
+}
