@@ -161,3 +161,6 @@ impl Response {
         format!("{}: {fault}", self.source)
     }
 }
+
+#[cfg(test)]
+mod tests;

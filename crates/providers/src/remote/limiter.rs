@@ -57,6 +57,7 @@ impl Limiter {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use futures::future::join_all;
     use futures::poll;
 
     #[tokio::test]
@@ -72,5 +73,33 @@ mod tests {
         assert_eq!(limiter.run_probe(async { Ok(()) }).await, Ok(()));
         drop(hanging);
         assert_eq!(limiter.run(QueueRank::default(), async { Ok(()) }).await, Ok(()));
+    }
+
+    async fn answer_after(milliseconds: u64) -> Result<(), String> {
+        tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+        Ok(())
+    }
+
+    /// Starts `count` logins at once, which each take this long. Returns how many succeed.
+    async fn successes(count: usize, milliseconds: u64) -> usize {
+        let limiter = Limiter::new("here".into());
+        let logins = (0..count).map(|_| limiter.run(QueueRank::default(), answer_after(milliseconds)));
+        join_all(logins).await.iter().filter(|outcome| outcome.is_ok()).count()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn beside_32_logins_another_128_can_wait_for_5_seconds() {
+        assert_eq!(successes(33, 4_990).await, 33);
+        assert_eq!(successes(33, 5_010).await, 32);
+        assert_eq!(successes(161, 10).await, 160);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_login_may_take_20_seconds_and_a_probe_5() {
+        assert_eq!(successes(1, 19_990).await, 1);
+        assert_eq!(successes(1, 20_010).await, 0);
+        let limiter = Limiter::new("here".into());
+        assert!(limiter.run_probe(answer_after(4_990)).await.is_ok());
+        assert!(limiter.run_probe(answer_after(5_010)).await.is_err());
     }
 }

@@ -198,4 +198,27 @@ mod tests {
             assert!(error.contains(fault), "{error}, not {fault}");
         }
     }
+
+    /// A well-formed message of this size, of which its header and that of its one string take 6 bytes each.
+    fn message_of(bytes: usize) -> Vec<u8> {
+        let length = u32::try_from(bytes - 12).unwrap().to_be_bytes();
+        sequence(&[vec![0x04, 0x84], length.to_vec(), vec![0; bytes - 12]].concat())
+    }
+
+    /// Returns `None` if the relay reaches the end of the replies.
+    async fn refusal_of(replies: &[u8]) -> Option<String> {
+        let error = relay_replies(replies, &mut tokio::io::sink()).await.unwrap_err();
+        (error.kind() != io::ErrorKind::UnexpectedEof).then(|| error.to_string())
+    }
+
+    #[tokio::test]
+    async fn a_reply_may_hold_1_mib_and_all_replies_may_have_8_mib() {
+        const MIB: usize = 1 << 20;
+        assert_eq!(refusal_of(&message_of(MIB + 6)).await, None);
+        assert!(refusal_of(&message_of(MIB + 7)).await.unwrap().contains("a message of more than"));
+
+        let ending_with = |bytes: usize| [message_of(MIB).repeat(7), message_of(bytes)].concat();
+        assert_eq!(refusal_of(&ending_with(MIB)).await, None);
+        assert_eq!(refusal_of(&ending_with(MIB + 1)).await.as_deref(), Some(TOO_MUCH));
+    }
 }
