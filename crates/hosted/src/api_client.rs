@@ -157,3 +157,34 @@ fn without_managed_fields(mut object: Value) -> Value {
     }
     object
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    /// Asks a guest on loopback, which answers with the number 7 in this many bytes.
+    async fn ask_guest(bytes: usize) -> Result<Option<Value>, RequestError> {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            let mut head = Vec::new();
+            while !head.ends_with(b"\r\n\r\n") {
+                head.push(socket.read_u8().await.unwrap());
+            }
+            let response = format!("HTTP/1.1 200 OK\r\ncontent-length: {bytes}\r\n\r\n{}7", " ".repeat(bytes - 1));
+            socket.write_all(response.as_bytes()).await.unwrap();
+        });
+        let kube = portcullis_store::connect(kube::Config::new(url.parse().unwrap())).unwrap();
+        ApiClient::for_guest(kube).get("/version").await
+    }
+
+    #[tokio::test]
+    async fn a_guests_answer_may_have_512_kib() {
+        assert_eq!(ask_guest(512 << 10).await, Ok(Some(Value::from(7))));
+        let fault = ask_guest((512 << 10) + 1).await.unwrap_err().message;
+        assert!(fault.contains("limit"), "{fault}");
+    }
+}
