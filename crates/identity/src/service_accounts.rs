@@ -162,7 +162,48 @@ fn list_at<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::ServiceAccount;
+    use crate::testing::FakeCluster;
     use serde_json::json;
+    use std::time::Duration;
+
+    const APP: &str = "system:serviceaccount:shop:app";
+    const MADE_UP: &str = "system:serviceaccount:shop:made-up";
+
+    fn cluster_with_redirects(count: usize) -> FakeCluster {
+        let redirect = |key: usize| (format!("{REDIRECT_URI_PREFIX}{key}"), format!("https://app.example/{key}"));
+        let account = ServiceAccount { uid: "1".to_owned(), annotations: (0..count).map(redirect).collect() };
+        let cluster = FakeCluster::default();
+        cluster.state().service_accounts.insert("shop/app".to_owned(), account);
+        cluster
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn new_names_and_known_names_each_get_50_lookups_a_second() {
+        let cluster = cluster_with_redirects(1);
+        let clients = ServiceAccountClients::default();
+        assert!(clients.find(&cluster, APP).await.unwrap().is_some());
+        for _ in 0..2 {
+            tokio::time::advance(Duration::from_secs(1)).await;
+            for name in [MADE_UP, APP] {
+                for _ in 0..50 {
+                    // The cache's time cannot be moved, so its entry is dropped instead.
+                    clients.cache.invalidate(name);
+                    assert_eq!(clients.find(&cluster, name).await.unwrap().is_some(), name == APP);
+                }
+                clients.cache.invalidate(name);
+                assert!(matches!(clients.find(&cluster, name).await, Err(Outage::TooManyRequests)), "{name}");
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn only_20_redirect_keys_count() {
+        for (keys, uris) in [(20, 20), (21, 20)] {
+            let client = look_up(&cluster_with_redirects(keys), APP).await.unwrap().unwrap();
+            assert_eq!(client.redirect_uris.len(), uris);
+        }
+    }
 
     #[test]
     fn made_up_names_leave_a_real_one_its_lookups() {
