@@ -167,3 +167,18 @@ fn list_first_names(names: &[String]) -> String {
         _ => names.join(", "),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_have_1_mib() {
+        let start = "alice:{SHA}W6ph5Mm5Pz8GgiULbPgzG37mj9g=\n";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        portcullis_fuzz::assert_limit(1 << 20, |bytes| {
+            std::fs::write(file.path(), format!("{start}{}", "#".repeat(bytes - start.len()))).unwrap();
+            HtpasswdFile::read(file.path()).is_ok()
+        });
+    }
+}

@@ -78,6 +78,15 @@ mod tests {
     }
 
     #[test]
+    fn a_file_may_have_512_kib() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        portcullis_fuzz::assert_limit(512 << 10, |bytes| {
+            file.as_file().set_len(bytes as u64).unwrap();
+            read_bytes(file.path()).is_ok()
+        });
+    }
+
+    #[test]
     fn fuzzed_files_give_the_named_provider_and_no_fault_quotes_a_value() {
         let seeds = [
             format!("```yaml\n{BARE}  bindDN: s3cret\n```\n").into_bytes(),

@@ -17,12 +17,15 @@ use portcullis_store::Records;
 use serde_json::{Value, json};
 use std::path::Path;
 
-const MAX_FILE_BYTES: usize = 512 * 1024 * 1024;
+const MAX_FILE_MIB: usize = 512;
 const PAGE_SIZE: u32 = 500;
 
 pub(super) fn from_file(source: &mut Source, path: &Path) -> Result<()> {
-    let bytes = documents::read(path, MAX_FILE_BYTES)?;
-    from_bytes(source, &bytes.context("it is larger than 512 MiB")?)
+    from_bytes(source, &read_file(path, MAX_FILE_MIB)?)
+}
+
+fn read_file(path: &Path, max_mib: usize) -> Result<Vec<u8>> {
+    documents::read(path, max_mib * 1024 * 1024)?.with_context(|| format!("it is larger than {max_mib} MiB"))
 }
 
 pub(super) fn from_bytes(source: &mut Source, bytes: &[u8]) -> Result<()> {
@@ -122,4 +125,20 @@ async fn refuse_if_it_has_user_states(client: &kube::Client) -> Result<()> {
         Ok(())
     };
     Records::in_cluster(client, &Clock::system()).each(refuse_state).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_have_512_mib() {
+        assert_eq!(MAX_FILE_MIB, 512);
+        // The real size is too slow to read, so a smaller limit stands in for it.
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(1 << 20).unwrap();
+        assert_eq!(read_file(file.path(), 1).unwrap().len(), 1 << 20);
+        file.as_file().set_len((1 << 20) + 1).unwrap();
+        assert_eq!(read_file(file.path(), 1).unwrap_err().to_string(), "it is larger than 1 MiB");
+    }
 }
