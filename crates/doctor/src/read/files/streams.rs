@@ -28,8 +28,9 @@ impl Tail {
             if excess == 0 {
                 continue;
             }
-            let line_break = memchr::memchr(b'\n', self.bytes.get(excess..).unwrap_or_default());
-            let next_line = line_break.map_or(excess, |offset| excess + offset + 1);
+            // The search starts at the last byte of the excess, so that a line that just fits is kept.
+            let line_break = memchr::memchr(b'\n', self.bytes.get(excess - 1..).unwrap_or_default());
+            let next_line = excess + line_break.unwrap_or(0);
             let dropped = self.bytes.drain(..next_line);
             self.lines_before += memchr::memchr_iter(b'\n', dropped.as_slice()).count();
         }
