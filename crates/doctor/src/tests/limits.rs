@@ -2,7 +2,9 @@
 
 use super::dumps::gzip;
 use super::*;
+use crate::read_path;
 use portcullis_fuzz::assert_limit;
+use std::io::Write;
 
 fn is_read(input: impl AsRef<[u8]>) -> bool {
     read_stream("paste", input.as_ref(), &mut Evidence::default(), &drop).is_ok()
@@ -17,6 +19,42 @@ fn is_parsed(json: &str) -> bool {
 #[test]
 fn layers_of_compression() {
     assert_limit(5, |layers| is_read((0..layers).fold(b"text".to_vec(), |inner, _| gzip(&inner))));
+}
+
+#[test]
+fn levels_of_folders() {
+    // The folder that is named is the first level.
+    assert_limit(32, |levels| {
+        let root = tempfile::tempdir().unwrap();
+        let deepest = root.path().join("a/".repeat(levels - 1));
+        std::fs::create_dir_all(&deepest).unwrap();
+        std::fs::write(deepest.join("note.txt"), "text").unwrap();
+        read_path(root.path(), &mut Evidence::default(), &drop).is_ok()
+    });
+}
+
+/// An encoder with a large dictionary is slow, so the size is changed afterwards, in the block's header.
+fn xz_with_dictionary(size_code: u8) -> Vec<u8> {
+    const STREAM_HEADER_BYTES: usize = 12;
+    const LZMA2_FILTER: [u8; 2] = [0x21, 1];
+    let mut writer = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
+    writer.write_all(b"text").unwrap();
+    let mut xz = writer.finish().unwrap();
+
+    let header_bytes = usize::from(xz[STREAM_HEADER_BYTES]) * 4;
+    let (header, rest) = xz[STREAM_HEADER_BYTES..].split_at_mut(header_bytes);
+    let filter = header.windows(2).position(|bytes| bytes == LZMA2_FILTER).unwrap();
+    header[filter + 2] = size_code;
+    let mut checksum = flate2::Crc::new();
+    checksum.update(header);
+    rest[..4].copy_from_slice(&checksum.sum().to_le_bytes());
+    xz
+}
+
+#[test]
+fn an_xz_dictionary() {
+    // The code 28 means 64 MiB, and the next means 96 MiB.
+    assert_limit(28, |size_code| is_read(xz_with_dictionary(size_code.try_into().unwrap())));
 }
 
 #[test]

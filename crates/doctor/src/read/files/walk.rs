@@ -222,15 +222,21 @@ impl<'a> Walk<'a> {
                 outcome?;
             }
             Some(FileRole::NotOfADump | FileRole::Irrelevant) => {
-                text::read(&mut whole.by_ref().take(MAX_OTHER_FILE_BYTES), &TextFile::paste(name), self.evidence)?;
-                if !read_head(&mut whole)?.is_empty() {
-                    self.evidence.note(&format!("Only the start of {name} was read; name it by itself to read it all"));
-                }
+                read_start(&mut whole, name, MAX_OTHER_FILE_BYTES, self.evidence)?;
             }
         }
         self.files_read += 1;
         Ok(())
     }
+}
+
+/// Reads at most `max_bytes` of a text, and leaves a note if it has more.
+fn read_start(stream: &mut dyn Read, name: &str, max_bytes: u64, evidence: &mut Evidence) -> Result<(), Unreadable> {
+    text::read(&mut Read::take(&mut *stream, max_bytes), &TextFile::paste(name), evidence)?;
+    if !read_head(stream)?.is_empty() {
+        evidence.note(&format!("Only the start of {name} was read; name it by itself to read it all"));
+    }
+    Ok(())
 }
 
 /// The user may have named a folder inside a dump. A file's place in that dump then shows only in its absolute path.
@@ -254,4 +260,35 @@ fn is_tar(head: &[u8]) -> bool {
 fn is_binary(head: &[u8]) -> bool {
     let is_unusual_control = |byte: &&u8| byte.is_ascii_control() && !b"\t\n\r\x1b\x08\x07\x0c".contains(byte);
     head.iter().filter(is_unusual_control).count() * 20 > head.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use portcullis_fuzz::assert_limit;
+
+    #[test]
+    fn the_first_16_mib_of_another_file_are_read() {
+        assert_eq!(MAX_OTHER_FILE_BYTES, 16 << 20);
+        // The real size is too slow to read, so a smaller limit stands in for it.
+        assert_limit(1000, |bytes| {
+            let mut evidence = Evidence::default();
+            read_start(&mut "a".repeat(bytes).as_bytes(), "notes", 1000, &mut evidence).unwrap();
+            !evidence.notes.iter().any(|note| note.starts_with("Only the start of notes"))
+        });
+    }
+
+    #[test]
+    fn the_whole_lines_in_the_last_mib_of_a_log_are_kept() {
+        for earlier in ["", "earlier\n"] {
+            assert_limit(1 << 20, |bytes| {
+                let log = format!("{earlier}first\n{}\n", "a".repeat(bytes - "first\n\n".len()));
+                let mut tail = Tail::default();
+                tail.read_from(&mut log.as_bytes(), LOG_TAIL_BYTES).unwrap();
+                let has_first_line = tail.bytes.starts_with(b"first\n");
+                assert_eq!(tail.lines_before, earlier.lines().count() + usize::from(!has_first_line));
+                has_first_line
+            });
+        }
+    }
 }

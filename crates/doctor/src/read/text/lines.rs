@@ -67,3 +67,19 @@ fn may_need_cleaning(line: &str) -> bool {
         || line.contains("[0m")
         || line.contains("&quot;")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_line_is_read_in_pieces_of_2_mib_that_share_its_number() {
+        let pieces_of = |bytes: usize| {
+            let mut pieces = Vec::new();
+            for_each(&mut "a".repeat(bytes).as_bytes(), 1, |number, line| pieces.push((number, line.len()))).unwrap();
+            pieces
+        };
+        assert_eq!(pieces_of(2 << 20), [(1, 2 << 20)]);
+        assert_eq!(pieces_of((2 << 20) + 1), [(1, 2 << 20), (1, 1)]);
+    }
+}
