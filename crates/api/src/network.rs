@@ -77,4 +77,19 @@ mod tests {
         listing(&["192.0.2.1"; MAX_NETWORKS]).check().unwrap();
         listing(&["192.0.2.1"; MAX_NETWORKS + 1]).check().unwrap_err();
     }
+
+    #[test]
+    fn fuzzed_networks_are_refused_and_trust_nobody_or_are_no_wider_than_they_spell() {
+        let seeds = ["192.0.2.0/24", " 198.51.100.7", "2001:db8::/32", "::ffff:192.0.2.1"];
+        portcullis_fuzz::fuzz_text(5000, &seeds, "/0|/33|/129|::|.|255", |text| {
+            let listed = ProxyProtocol { from: vec![text.to_owned()] };
+            let Some(network) = parse_network(text) else {
+                assert!(listed.check().is_err() && !listed.is_expected_from(address("192.0.2.1")));
+                return None;
+            };
+            let spelled = text.trim().split_once('/').map(|(_, length)| length.parse::<u8>().unwrap());
+            assert_eq!(network.prefix_len(), spelled.unwrap_or(network.max_prefix_len()));
+            Some((network.addr().is_ipv4(), network.prefix_len()))
+        });
+    }
 }

@@ -53,7 +53,9 @@ impl OpenIdConfiguration {
             &self.revocation_endpoint,
             &self.userinfo_endpoint,
         ];
-        endpoints.iter().all(|endpoint| parse_address(endpoint).is_ok_and(|found| found == *origin))
+        // These are used as they are, so none may lack its scheme, as a typed address may.
+        let root = format!("{}/", origin.url());
+        endpoints.iter().all(|endpoint| Url::parse(endpoint).is_ok_and(|url| url.as_str().starts_with(&root)))
     }
 }
 
@@ -168,5 +170,54 @@ mod tests {
         for wrong in ["", "http://a.example", "a b", "a.example:99999", "me:hunter2@a.example", "https://"] {
             assert!(!parse_address(wrong).unwrap_err().to_string().contains("hunter2"), "{wrong}");
         }
+    }
+
+    #[test]
+    fn fuzzed_addresses_give_a_bare_https_origin_and_no_error_quotes_them() {
+        let seeds = ["a.example:6443", "HTTPS://A.example/console?x#y", "[::1]:443", "https://me:hunter2@192.0.2.1"];
+        portcullis_fuzz::fuzz_text(5000, &seeds, "https://|http://|://|@|?|.|:443|0x7f|\u{3002}", |typed| {
+            let origin = match parse_address(typed) {
+                Ok(origin) => origin,
+                Err(error) => {
+                    let shown = format!("{error:#}");
+                    assert!(!shown.contains("hunter2") && !shown.contains(char::is_control));
+                    return Err(shown);
+                }
+            };
+            let url = origin.url();
+            let authority = url.strip_prefix("https://").unwrap();
+            assert!(authority.bytes().all(|byte| byte.is_ascii_graphic() && !b"/\\@?#".contains(&byte)));
+            assert_eq!(parse_address(&format!("{url}/console?a#b")).unwrap(), origin);
+            Ok((origin.port == 443, origin.host.contains(':')))
+        });
+    }
+
+    fn is_at_a_example(endpoint: &str) -> bool {
+        let own = "https://a.example/oauth";
+        let document = serde_json::json!({
+            "issuer": "https://a.example",
+            "authorization_endpoint": endpoint,
+            "token_endpoint": own,
+            "device_authorization_endpoint": own,
+            "revocation_endpoint": own,
+            "userinfo_endpoint": own,
+        });
+        let configuration: OpenIdConfiguration = serde_json::from_value(document).unwrap();
+        configuration.has_all_endpoints_at(&Origin::parse("https://a.example").unwrap())
+    }
+
+    #[test]
+    fn fuzzed_endpoints_are_accepted_only_at_the_issuers_own_origin() {
+        let seeds = ["https://a.example:443/authorize", "a.example:443/authorize", "https://a.example.b.example/"];
+        assert_eq!(seeds.map(is_at_a_example), [true, false, false]);
+        portcullis_fuzz::fuzz_text(3000, &seeds, "https://|http://|@|?|.|b.example|:8443", |endpoint| {
+            let url = Url::parse(endpoint).ok();
+            let is_accepted = is_at_a_example(endpoint);
+            if is_accepted {
+                let url = url.as_ref().unwrap();
+                assert_eq!((url.scheme(), url.authority()), ("https", "a.example"));
+            }
+            (is_accepted, url.is_some())
+        });
     }
 }

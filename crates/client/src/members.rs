@@ -40,12 +40,17 @@ impl MemberToken {
 pub(crate) async fn list(session: &Session) -> Result<Vec<MemberAddresses>> {
     let request = session.issuer.server()?.client()?.get(format!("{}{MEMBERS_PATH}", session.issuer.url));
     let response = http::send_for_at_most(request.bearer_auth(session.tokens.access.expose()), MAX_LIST_BYTES).await?;
-    let mut members: Vec<MemberAddresses> = match response.status {
-        200 => serde_json::from_slice(&response.body).context("cannot read the issuer's answer")?,
+    match response.status {
+        200 => parse_list(&response.body),
         // An issuer of an earlier release has no members.
-        404 => Vec::new(),
-        _ => return Err(response.to_error().into()),
-    };
+        404 => Ok(Vec::new()),
+        _ => Err(response.to_error().into()),
+    }
+}
+
+/// Names and addresses go into the kubeconfig, so a member with a bad one is left out.
+fn parse_list(body: &[u8]) -> Result<Vec<MemberAddresses>> {
+    let mut members: Vec<MemberAddresses> = serde_json::from_slice(body).context("cannot read the issuer's answer")?;
     members.retain(|member| check_name(&member.name).is_ok() && Origin::parse(&member.server.url).is_some());
     Ok(members)
 }
@@ -113,4 +118,26 @@ pub(crate) async fn exchange_at_member(
     let exchanged = exchange(&Server::at(&issuer)?, TICKET, &ticket.access_token, parameters).await;
     let token = exchanged.with_context(|| format!("cannot get a token from {name} at {}", issuer.url))?;
     Ok((issuer, token))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use url::Url;
+
+    #[test]
+    fn fuzzed_lists_give_only_plain_names_and_bare_https_servers() {
+        let seed = r#"[{"name":"prod","server":{"url":"https://prod.example:6443"},"issuer":{}},
+            {"name":"test-2","server":{"url":"https://[::1]"},"issuer":{}}]"#;
+        portcullis_fuzz::fuzz(5000, &[seed], r"http://|me@|../|?|\n|\u001b", |body| {
+            let members = parse_list(body).ok()?;
+            for MemberAddresses { name, server, .. } in &members {
+                assert!(!name.is_empty() && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));
+                let url = Url::parse(&server.url).unwrap();
+                assert_eq!(url.scheme(), "https");
+                assert_eq!(url.as_str(), format!("{}/", url.origin().ascii_serialization()));
+            }
+            Some(members.len().min(3))
+        });
+    }
 }

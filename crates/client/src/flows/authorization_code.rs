@@ -62,3 +62,24 @@ pub(super) fn parse_response(query: &str, state: &Secret) -> Option<Result<Secre
     }
     Some(Ok(parameter("code")?.into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_redirects_count_only_with_their_state_and_give_no_code_beside_an_error() {
+        let seeds = ["code=abc&state=ours", "state=ours&error=access_denied&error_description=a%0Ab%1B&code=abc"];
+        portcullis_fuzz::fuzz_text(5000, &seeds, "&|+|state=theirs&|&error=|&code=|%0D", |query| {
+            let answer = parse_response(query, &"ours".into())?;
+            let pairs: Vec<(String, String)> = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+            let has = |name: &str, value: &str| pairs.contains(&(name.to_owned(), value.to_owned()));
+            assert!(has("state", "ours"));
+            match &answer {
+                Ok(code) => assert!(has("code", code.expose()) && pairs.iter().all(|(name, _)| name != "error")),
+                Err(error) => assert!(!error.to_string().contains(char::is_control)),
+            }
+            Some(answer.is_ok())
+        });
+    }
+}

@@ -191,3 +191,44 @@ pub async fn leave(caller: &CallingMember) -> Result<(), Refusal> {
     caller.context.audit_change(Change::ClusterRemoved, Facts { cluster: caller.name(), detail, ..Facts::default() });
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{ISSUER, World};
+    use serde_json::json;
+    use url::Url;
+
+    #[tokio::test(start_paused = true)]
+    async fn fuzzed_joins_keep_the_invitation_and_never_take_the_hubs_address() {
+        let world = World::new().await;
+        let context = world.context();
+        let invited = Member { metadata: ObjectMeta::named("prod"), invitation_hash: hash("a"), ..Member::default() };
+        let seeds = [
+            ["https://prod.example:6443", "https://[2001:db8::1]"],
+            ["https://prod.example", "HTTPS://Login.Example:443/"],
+            ["https://cluster.example:06443", "https://192.0.2.1"],
+            ["https://me@prod.example/path", "http://prod.example"],
+        ];
+        let seeds = seeds.map(|[server, issuer]| {
+            json!({"credentialHash": "c".repeat(RANDOM_LENGTH), "server": server, "issuer": issuer}).to_string()
+        });
+        let words = r#"@|?|.|:443|\t|\u3002|"metadata":{"name":"other"},|"report":{"version":"1"},"#;
+        portcullis_fuzz::fuzz(5000, &seeds, words, |body| {
+            let joined = match joined_record(&context, &invited, serde_json::from_slice(body).ok()?) {
+                Ok(joined) => joined,
+                Err(error) => return Some(error.to_string()),
+            };
+            assert!(joined.metadata == invited.metadata && joined.invitation_hash == invited.invitation_hash);
+            assert_eq!(joined.credential_hash.expose().len(), RANDOM_LENGTH);
+            for address in [&joined.server, &joined.issuer] {
+                // Addresses are compared as text, so each must have one spelling.
+                assert_eq!(Url::parse(address).unwrap().origin().ascii_serialization(), *address);
+                assert!(address.starts_with("https://"));
+                assert!(address != ISSUER && *address != world.bundle.installation.gateway);
+            }
+            assert_eq!(serde_json::from_slice::<Member>(&serde_json::to_vec(&joined).unwrap()).unwrap(), joined);
+            Some(String::new())
+        });
+    }
+}

@@ -44,16 +44,21 @@ pub(super) async fn redeem(context: &Context, redeem: &Redeem) -> Result<(HubLog
         HubError::Refused(_) => Error::InvalidTicket,
         _ => Outage::Hub.into(),
     })?;
-    let Redeemed { handle, session, .. } = redeemed.clone();
-    names::user(&session.user).map_err(|_| Error::InvalidTicket)?;
-    context.core.exchanged_tokens.require(&user_name(&session), Limit::Exchanges)?;
+    let login = checked_login(&link, &redeemed, confirmed_at)?;
+    context.core.exchanged_tokens.require(&user_name(&login.session), Limit::Exchanges)?;
     // A session that no poll has room for would not be told of its end.
     let in_use = handles_in_use(&context.core, &link);
-    if in_use.len() >= MAX_SESSIONS && !in_use.contains(&handle) {
+    if in_use.len() >= MAX_SESSIONS && !in_use.contains(&login.handle) {
         return Err(Outage::TooManyRequests.into());
     }
+    Ok((login, redeemed))
+}
+
+fn checked_login(link: &HubLink, redeemed: &Redeemed, confirmed_at: i64) -> Result<HubLogin, Error> {
+    let Redeemed { handle, session, .. } = redeemed.clone();
+    names::user(&session.user).map_err(|_| Error::InvalidTicket)?;
     let link_uid = link.metadata.uid.clone();
-    Ok((HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false }, redeemed))
+    Ok(HubLogin { link_uid, handle, session, confirmed_at, renews_at_hub: false })
 }
 
 /// Asks the hub whether a login that was saved in a cookie or a code still counts.
@@ -163,5 +168,56 @@ fn record_of(client: &OAuthClient, login: &HubLogin) -> OAuthAccessToken {
         auth_time: session.auth_time,
         source: TokenSource { methods: session.methods.clone(), outsider, ..TokenSource::default() },
         ..OAuthAccessToken::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::member::groups_at;
+    use crate::testing::World;
+    use std::collections::BTreeMap;
+
+    const MAX_SECONDS: i64 = 900;
+
+    #[tokio::test(start_paused = true)]
+    async fn fuzzed_redemptions_give_only_a_hubs_person_and_a_token_that_ends() {
+        let world = World::new().await;
+        let (context, link) = (world.context(), HubLink::default());
+        let client = OAuthClient { metadata: ObjectMeta::named("app"), ..OAuthClient::default() };
+        let seeds = [
+            r#"{"handle":"h","expiresIn":600,"session":{"user":"alice","expiresAt":1800000900,"authTime":5}}"#,
+            r#"{"handle":"h","expiresIn":0,"session":{"user":"b64:YTpi","groups":["dev","system:masters"]}}"#,
+            r#"{"handle":"","expiresIn":-9223372036854775808,"session":{"user":"bob","expiresAt":0}}"#,
+            r#"{"handle":"h","expiresIn":9223372036854775807,"session":{"user":"bob","methods":["form","totp"],
+                "grants":{"ops":1900000000,"system:nodes":1900000000},"expiresAt":9223372036854775807}}"#,
+        ];
+        let mut by_times = BTreeMap::new();
+        portcullis_fuzz::fuzz_text(5000, &seeds, r"system:|kube:admin|b64:|\n|\u0000|null|99", |text| {
+            let redeemed: Redeemed = serde_json::from_str(text).ok()?;
+            let Ok(login) = checked_login(&link, &redeemed, world.now()) else { return Some(None) };
+            let name = record_of(&client, &login).user_name;
+            let at_hub = name.strip_prefix("hub:").unwrap();
+            assert!(!at_hub.is_empty() && at_hub.trim() == at_hub && !at_hub.contains(char::is_control));
+            assert!(at_hub.starts_with("b64:") || !at_hub.contains(':'));
+            let groups = groups_at(&context.store().last_known_index(), &login.session, world.now());
+            assert!(groups.iter().all(|group| !group.contains(':')));
+            assert_eq!(serde_json::from_str::<HubLogin>(&serde_json::to_string(&login).unwrap()).unwrap(), login);
+            // One login is kept for each order of magnitude of the two times.
+            let magnitude = |seconds: i64| (seconds.signum(), seconds.unsigned_abs().checked_ilog10());
+            let times = (magnitude(redeemed.expires_in), login.session.expires_at.map(magnitude));
+            by_times.entry(times).or_insert((login, redeemed.expires_in));
+            Some(Some((times, groups.len().min(3))))
+        });
+
+        assert!(by_times.len() >= seeds.len());
+        for (number, (login, expires_in)) in by_times.into_values().take(100).enumerate() {
+            let ticket = number.to_string();
+            let login = HubLogin { handle: ticket.clone(), ..login };
+            let token = add_access_token(&context, &client, &login, &ticket, expires_in.min(MAX_SECONDS)).await;
+            // A lifetime of 0 would mean that the token never expires.
+            let lifetime = token.unwrap().expires_in;
+            assert!((1..=expires_in.clamp(1, MAX_SECONDS)).contains(&lifetime), "{expires_in} gave {lifetime}");
+        }
     }
 }
