@@ -35,7 +35,7 @@ pub(crate) async fn authenticate(
 }
 
 async fn session(request: &Request) -> Result<Option<Authenticated>, Refusal> {
-    match cookies::get(request, cookies::SESSION) {
+    match cookies::session(request) {
         Some(cookie) => login::with_session_cookie(&request.context, &cookie).await,
         None => Ok(None),
     }

@@ -53,11 +53,7 @@ async fn authorize(request: &Request, params: &AuthorizeParams) -> Result<Respon
             let error = [("error", refusal.error().code().as_str()), ("error_description", &refusal.to_string())];
             let response = to_client(&redirect, params, &error);
             let consent_was_refused = params.0.get("error").is_some();
-            return Ok(if consent_was_refused {
-                cookies::remove(request, cookies::SESSION, response)
-            } else {
-                response
-            });
+            return Ok(if consent_was_refused { cookies::remove_session(request, response) } else { response });
         }
     };
 
@@ -91,9 +87,9 @@ async fn authorize(request: &Request, params: &AuthorizeParams) -> Result<Respon
             to_client(&redirect, params, &fields)
         }
     };
-    let session = cookies::get(request, cookies::SESSION);
+    let session = cookies::session(request);
     let session_is_spent = session.is_some_and(|cookie| login::is_for_one_use(&request.context, &cookie));
-    Ok(if session_is_spent { cookies::remove(request, cookies::SESSION, response) } else { response })
+    Ok(if session_is_spent { cookies::remove_session(request, response) } else { response })
 }
 
 /// Redirects to the client with `fields` and its own `state`: in the fragment for a token, and otherwise in the query.

@@ -6,14 +6,23 @@ use cookie::time::Duration;
 use cookie::{Cookie, CookieBuilder, SameSite};
 use http::header;
 use portcullis_api::Secret;
-use portcullis_identity::login::{self, Authenticated, KNOWN_BROWSER_DAYS};
+use portcullis_identity::login::{self, Authenticated, KNOWN_BROWSER_DAYS, MAX_SESSION_COOKIE_BYTES};
 use portcullis_identity::{Error, LoginProvider, Refusal};
 use portcullis_pki::token::{RANDOM_LENGTH, random_text};
 
-pub(crate) const SESSION: &str = "ssn";
+const SESSION: &str = "ssn";
+/// This holds the end of a session that is too large for one cookie.
+const SESSION_REST: &str = "ssn2";
 pub(crate) const KNOWN_BROWSER: &str = "known";
 pub(crate) const CSRF: &str = "csrf";
 pub(crate) const CONSOLE: &str = "console";
+
+/// Browsers drop a cookie of more than 4,096 bytes, and some count its name and attributes.
+const MAX_VALUE_BYTES: usize = 4000;
+const _: () = assert!(MAX_SESSION_COOKIE_BYTES <= 2 * MAX_VALUE_BYTES);
+/// This ends a [`SESSION`] that goes on in [`SESSION_REST`], so that a leftover rest cannot spoil a whole session. No
+/// sealed value contains it.
+const CONTINUED: char = '.';
 
 /// Browsers let no other host set a `__Host-` cookie, so a sibling under the apps domain cannot plant a session.
 /// Browsers always send `Sec-Fetch-Mode`. Scripts, which cannot be attacked that way, get OpenShift's plain names.
@@ -47,7 +56,31 @@ pub(crate) fn remove(request: &Request, name: &str, response: Response) -> Respo
 
 /// Keeps `login` for the browser's next request.
 pub(crate) fn keep_login(request: &Request, login: &Authenticated, response: Response) -> Result<Response, Refusal> {
-    Ok(set(request, SESSION, &login::session_cookie(&request.context, login)?, response))
+    let sealed = login::session_cookie(&request.context, login)?;
+    Ok(match sealed.split_at_checked(MAX_VALUE_BYTES).filter(|(_, rest)| !rest.is_empty()) {
+        Some((start, rest)) => {
+            let response = set(request, SESSION, &format!("{start}{CONTINUED}"), response);
+            set(request, SESSION_REST, rest, response)
+        }
+        None => remove_session_rest(request, set(request, SESSION, &sealed, response)),
+    })
+}
+
+/// The sealed login that [`keep_login`] left in this browser.
+pub(crate) fn session(request: &Request) -> Option<String> {
+    let first = get(request, SESSION)?;
+    match first.strip_suffix(CONTINUED) {
+        Some(start) => Some(format!("{start}{}", get(request, SESSION_REST)?)),
+        None => Some(first),
+    }
+}
+
+pub(crate) fn remove_session(request: &Request, response: Response) -> Response {
+    remove_session_rest(request, remove(request, SESSION, response))
+}
+
+fn remove_session_rest(request: &Request, response: Response) -> Response {
+    if get(request, SESSION_REST).is_some() { remove(request, SESSION_REST, response) } else { response }
 }
 
 /// Keeps `login`, and marks the browser as one that has logged in to `account`.

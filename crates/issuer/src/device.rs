@@ -61,7 +61,7 @@ pub(crate) async fn approve(request: &Request, params: &AuthorizeParams) -> Resu
     cookies::require_own_form(request)?;
     let is_approved = request.form.has("approve");
     device.decide(&request.context, &login, is_approved).await?;
-    Ok(cookies::remove(request, cookies::SESSION, pages::render(&pages::DeviceDone { is_approved })))
+    Ok(cookies::remove_session(request, pages::render(&pages::DeviceDone { is_approved })))
 }
 
 fn approval_params(device: &DeviceRequest) -> AuthorizeParams {

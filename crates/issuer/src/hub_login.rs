@@ -37,7 +37,7 @@ pub(crate) async fn authorize(request: &Request, params: &AuthorizeParams) -> Re
         let query = Params::default().with("ticket", ticket.expose()).with("state", params.0.text("state"));
         found(&format!("{redirect_uri}?{}", query.encode()))
     }));
-    Ok(cookies::remove(request, cookies::SESSION, response))
+    Ok(cookies::remove_session(request, response))
 }
 
 /// At the member again.

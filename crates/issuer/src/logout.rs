@@ -13,7 +13,7 @@ pub(crate) async fn post(request: Request) -> Response {
         Some(destination) => found(&destination),
         None => pages::render(&pages::LoggedOut),
     };
-    cookies::remove(&request, cookies::SESSION, response)
+    cookies::remove_session(&request, response)
 }
 
 /// A logout may lead to a page of ours, or back to OpenShift's console.

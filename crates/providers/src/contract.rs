@@ -16,7 +16,7 @@ use url::Url;
 /// The most [`Account::groups`] with which someone can log in.
 pub const MAX_GROUPS: usize = 1000;
 
-/// The largest [`Account::renewal`]. After it is sealed and encoded, it must still fit in a cookie of 4 KB.
+/// The largest [`Account::renewal`]. Sealed together with the person's names, it must fit in a browser's cookies.
 pub const MAX_RENEWAL_BYTES: usize = 2400;
 
 /// The future that a provider's methods return.

@@ -2,21 +2,32 @@
 //! has logged in before.
 
 use super::state::{Authenticated, SavedLogin};
+use crate::audit::Facts;
 use crate::context::Context;
+use crate::denial::Denial;
 use crate::error::Error;
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
 use portcullis_pki::seal::Purpose;
 
 pub const KNOWN_BROWSER_DAYS: i64 = 90;
+/// The issuer carries this much in two cookies.
+pub const MAX_SESSION_COOKIE_BYTES: usize = 8000;
 const SESSION_SECONDS: i64 = 300;
 const KUBEADMIN_SESSION_SECONDS: i64 = 3600;
 
+/// Refuses a login that a browser could not keep, because the browser would be asked to log in over and over.
 pub fn session_cookie(context: &Context, login: &Authenticated) -> Result<String, Refusal> {
     let saved = login.saved();
     let seconds = if saved.is_kubeadmin() { KUBEADMIN_SESSION_SECONDS } else { SESSION_SECONDS };
     let sealed = context.settings.sealer.seal(Purpose::Session, saved, context.now() + seconds);
-    sealed.map_err(|error| context.refuse(error))
+    let sealed = sealed.map_err(|error| context.refuse(error))?;
+    if sealed.len() > MAX_SESSION_COOKIE_BYTES {
+        let detail = &format!("its cookies would take {} bytes, and {MAX_SESSION_COOKIE_BYTES} fit", sealed.len());
+        let facts = Facts { user: login.user_name(), identity: login.identity(), detail, ..Facts::default() };
+        return Err(context.refuse_with(Denial::TooLargeForCookies.into(), facts));
+    }
+    Ok(sealed)
 }
 
 /// Returns `None` if the cookie has expired, or its login has ended. The person is then asked to log in again.

@@ -26,7 +26,10 @@ mod state;
 mod tests;
 mod upstream;
 
-pub use cookies::{KNOWN_BROWSER_DAYS, is_for_one_use, known_browser_cookie, session_cookie, with_session_cookie};
+pub use cookies::{
+    KNOWN_BROWSER_DAYS, MAX_SESSION_COOKIE_BYTES, is_for_one_use, known_browser_cookie, session_cookie,
+    with_session_cookie,
+};
 pub use front_proxy::{FrontProxyAssertion, with_front_proxy};
 pub use passkey::{begin_with_passkey, with_passkey};
 pub(crate) use password::check_password;

@@ -67,6 +67,8 @@ pub struct State {
     pub is_down: bool,
     /// The names for which it has been sent a password.
     pub passwords_sent_for: Vec<String>,
+    /// Refresh tokens are padded to this length.
+    pub refresh_token_bytes: usize,
     /// The account of each refresh token that has not been spent.
     refresh_tokens: HashMap<String, String>,
     refresh_tokens_issued: usize,
@@ -122,7 +124,7 @@ impl FakeProvider {
             account.renewal = Some(id.into());
         } else if self.redirects().is_some() {
             state.refresh_tokens_issued += 1;
-            let refresh_token = state.refresh_tokens_issued.to_string();
+            let refresh_token = format!("{:0>1$}", state.refresh_tokens_issued, state.refresh_token_bytes);
             state.refresh_tokens.insert(refresh_token.clone(), id.to_owned());
             account.renewal = Some(refresh_token.into());
         }

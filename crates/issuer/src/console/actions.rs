@@ -87,5 +87,5 @@ async fn delete_token(visitor: &Visitor<'_>, name: &str) -> Result<(), Refusal> 
 /// This is a page and not a redirect, which a provider with single sign-on would answer by signing them in again.
 fn signed_out(request: &Request) -> Response {
     let response = cookies::remove(request, cookies::CONSOLE, render(&SignedOut));
-    cookies::remove(request, cookies::SESSION, response)
+    cookies::remove_session(request, response)
 }

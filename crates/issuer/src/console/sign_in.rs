@@ -45,7 +45,7 @@ pub(super) fn begin(request: &Request, address: &str) -> Result<Response, Refusa
 /// A login that this browser still remembers is forgotten first, so that the person has to prove who they are.
 pub(super) async fn again(request: Request) -> Response {
     let begun = begin(&request, &Page::checked_address(request.query.text("then")));
-    request.respond(begun.map(|response| cookies::remove(&request, cookies::SESSION, response)))
+    request.respond(begun.map(|response| cookies::remove_session(&request, response)))
 }
 
 pub(super) async fn callback(request: Request) -> Response {

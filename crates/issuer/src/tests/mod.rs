@@ -12,6 +12,7 @@ mod harness;
 mod history;
 mod hub_and_members;
 mod invitations;
+mod large_logins;
 mod lifetimes;
 mod limits;
 mod login_methods;
