@@ -1,7 +1,7 @@
 //! Passes each request to its handler, and gives token reviews a thread of their own.
 //!
-//! A review takes a few microseconds, so on a pool of threads a quarter of its cost would be that of waking them. On its
-//! own thread it also waits for no flood of logins.
+//! A review takes about 20 microseconds, so on a pool of threads a quarter of its cost would be that of waking them. On
+//! its own thread it also waits for no flood of logins.
 
 use axum::Router;
 use axum::body::Body;

@@ -1,8 +1,9 @@
 //! Decides when a password, or a client's secret, may be checked.
 //!
 //! Wrong guesses space out later attempts, and never lock an account. Someone who has logged in from an address before is
-//! not held up by guesses at other accounts, or from other addresses. Nor is anyone held up by a sprayer of a few passwords.
-//! But someone who is new at an address that tries ever new passwords cannot be told from it, and has to compete for turns.
+//! not held up by guesses from other addresses. A sprayer of a few passwords holds up only those at its address whose own
+//! password it tries, even if they have logged in from there, unless their browser is known. Someone who is new at an
+//! address that tries ever new passwords cannot be told from it, and has to compete for turns.
 //!
 //! The limits hold for the whole cluster, although replicas share no counts. Each assumes that the others see as many
 //! guesses as it does. So it counts a failure once for every replica, and makes its gaps that many times as long. That
@@ -121,12 +122,12 @@ struct Attempt {
     /// The account at this address, or in its known browsers.
     own: Key,
     account: Key,
-    address: Key,
+    /// An IPv6 address is cut down to its network.
+    address: IpAddr,
     /// This is `None` in a known browser, where a password is no spray.
     password: Option<Key>,
     /// A hash of the name exactly as it was typed.
     exact_name: u64,
-    source: IpAddr,
     /// Whether the browser or the history shows that this name has logged in from here.
     is_known: bool,
     replicas: u32,
@@ -137,7 +138,7 @@ impl Attempt {
     fn held_keys(self, is_stranger: bool) -> impl Iterator<Item = Key> {
         [self.own, self.account]
             .into_iter()
-            .chain(self.password.into_iter().chain([self.address]).filter(move |_| is_stranger))
+            .chain(self.password.into_iter().chain([Key::Address(self.address)]).filter(move |_| is_stranger))
     }
 }
 
@@ -193,23 +194,14 @@ impl PasswordThrottle {
         let password = password.filter(|_| known_at.is_none()).map(|password| self.hasher.hash_one(password.expose()));
         let password = password.map(|hash| Key::PasswordAtAddress(hash, address));
         let is_known = known_at.is_some() || is_expected;
-        Attempt {
-            own,
-            account: Key::Account(account),
-            address: Key::Address(address),
-            password,
-            exact_name,
-            source,
-            is_known,
-            replicas,
-        }
+        Attempt { own, account: Key::Account(account), address, password, exact_name, is_known, replicas }
     }
 
     fn try_acquire(&self, attempt: Attempt) -> Result<CheckPermit<'_>, Wait> {
         let mut counts = self.counts();
         let now = Instant::now();
         let own = counts.get(attempt.own, now);
-        let address = counts.get(attempt.address, now);
+        let address = counts.get(Key::Address(attempt.address), now);
 
         let Attempt { replicas, is_known, exact_name, .. } = attempt;
         let is_stranger = !is_known && own.logged_in_as != Some(exact_name);
@@ -232,7 +224,7 @@ impl PasswordThrottle {
         }
         let is_noisy = is_stranger && address.failures >= NOISY_ADDRESS;
         let suspicion = own.failures + if is_noisy { NOISY_ADDRESS } else { 0 };
-        let queue_rank = QueueRank { suspicion, ..QueueRank::of(attempt.source) };
+        let queue_rank = QueueRank { suspicion, ..QueueRank::of(attempt.address) };
         Ok(CheckPermit {
             throttle: self,
             attempt,
@@ -263,7 +255,7 @@ impl Drop for CheckPermit<'_> {
                 // A program that keeps trying one account is not spraying, so its password counts only once.
                 let guess = self.throttle.hasher.hash_one(password);
                 let is_repeated = counts.get(own, now).last_guess == guess;
-                for key in [own, account, address].into_iter().chain(password.filter(|_| !is_repeated)) {
+                for key in [own, account, Key::Address(address)].into_iter().chain(password.filter(|_| !is_repeated)) {
                     counts.edit(key, now, |count| {
                         count.failures = (count.failures + replicas).min(key.max_failures());
                         count.last_failure = now;

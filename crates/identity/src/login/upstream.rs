@@ -38,6 +38,35 @@ struct State {
     tested_by: Option<String>,
 }
 
+/// A sealed [`State`], and the values that are derived from it.
+struct SealedState {
+    text: String,
+    nonce: String,
+    code_verifier: Secret,
+}
+
+impl SealedState {
+    fn seal(context: &Context, state: &State) -> Result<Self, portcullis_pki::Error> {
+        let text = context.settings.sealer.seal(Purpose::UpstreamLogin, state, context.now() + STATE_SECONDS)?;
+        Ok(Self::of_text(context, &text))
+    }
+
+    fn of_text(context: &Context, text: &str) -> Self {
+        let derive = |label| context.settings.sealer.derive(Purpose::UpstreamLogin, &[label, text]);
+        Self { text: text.to_owned(), nonce: derive("nonce"), code_verifier: derive("verifier").into() }
+    }
+
+    fn login<'a>(&'a self, context: &Context, redirect_uri: &'a str) -> UpstreamLogin<'a> {
+        UpstreamLogin {
+            redirect_uri,
+            state: &self.text,
+            nonce: &self.nonce,
+            code_verifier: &self.code_verifier,
+            queue_rank: QueueRank::of(context.source),
+        }
+    }
+}
+
 /// What follows a callback.
 pub enum UpstreamStep {
     /// `then` is where the browser is to go next.
@@ -102,15 +131,8 @@ pub(crate) async fn begin_trial(
 
 async fn begin(context: &Context, provider: &LoginProvider, redirect_uri: &str, state: &State) -> Result<Url, Refusal> {
     let steps = async {
-        let state = seal(context, state)?;
-        let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
-        let login = UpstreamLogin {
-            redirect_uri,
-            state: &state,
-            nonce: &nonce,
-            code_verifier: &code_verifier,
-            queue_rank: QueueRank::of(context.source),
-        };
+        let state = SealedState::seal(context, state)?;
+        let login = state.login(context, redirect_uri);
         redirects_of(provider)?.begin(login).await.map_err(|error| provider.report_failure(error).into())
     };
     context.audited(steps).await
@@ -165,21 +187,10 @@ async fn begin_second_try(
     first: &State,
 ) -> Result<Option<Url>, Error> {
     let Callback { provider, redirect_uri, .. } = *callback;
-    let state = seal(context, &State { is_second_try: true, ..first.clone() })?;
-    let (nonce, code_verifier) = nonce_and_code_verifier(context, &state);
-    let login = UpstreamLogin {
-        redirect_uri,
-        state: &state,
-        nonce: &nonce,
-        code_verifier: &code_verifier,
-        queue_rank: QueueRank::of(context.source),
-    };
+    let state = SealedState::seal(context, &State { is_second_try: true, ..first.clone() })?;
+    let login = state.login(context, redirect_uri);
     let url = redirects.begin_without_offline_access(login).await;
     url.map_err(|error| Error::ProviderUnavailable(provider.report_failure(error)))
-}
-
-fn seal(context: &Context, state: &State) -> Result<String, portcullis_pki::Error> {
-    context.settings.sealer.seal(Purpose::UpstreamLogin, state, context.now() + STATE_SECONDS)
 }
 
 async fn exchange_code(
@@ -189,14 +200,8 @@ async fn exchange_code(
     code: &str,
 ) -> Result<Answer, Error> {
     let Callback { provider, redirect_uri, state, .. } = *callback;
-    let (nonce, code_verifier) = nonce_and_code_verifier(context, state);
-    let login = UpstreamLogin {
-        redirect_uri,
-        state,
-        nonce: &nonce,
-        code_verifier: &code_verifier,
-        queue_rank: QueueRank::of(context.source),
-    };
+    let state = SealedState::of_text(context, state);
+    let login = state.login(context, redirect_uri);
     // A browser that has logged in before is not counted together with the others at its address.
     let known = known_account(context, callback.known_browser_cookie, provider);
     let caller = format!("{} {}", known.unwrap_or_else(|| network_of(context.source).to_string()), provider.name);
@@ -216,11 +221,6 @@ fn redirects_of(provider: &LoginProvider) -> Result<&dyn RedirectProvider, Error
 fn binding(context: &Context, provider: &LoginProvider, csrf_cookie: &str, is_trial: bool) -> Secret {
     let label = if is_trial { "trial" } else { "binding" };
     context.settings.sealer.derive(Purpose::UpstreamLogin, &[label, &provider.name, csrf_cookie]).into()
-}
-
-fn nonce_and_code_verifier(context: &Context, state: &str) -> (String, Secret) {
-    let derive = |label| context.settings.sealer.derive(Purpose::UpstreamLogin, &[label, state]);
-    (derive("nonce"), derive("verifier").into())
 }
 
 /// Anyone can put text in a callback's address, so only what looks like an error code is repeated.

@@ -1,5 +1,6 @@
 //! Changes to the index, which only the watcher makes.
 
+use super::counts::add_to_count;
 use super::keys::{alias, grantee, has_factor, lookup_keys};
 use super::{Change, HISTORY_LENGTH, Index};
 use crate::provider_annotation::keys_on;
@@ -161,13 +162,6 @@ impl Index {
             }
         }
     }
-}
-
-fn add_to_count(counts: &mut HashMap<String, usize>, key: &str, change: isize) {
-    match counts.get(key).unwrap_or(&0).saturating_add_signed(change) {
-        0 => counts.remove(key),
-        count => counts.insert(key.to_owned(), count),
-    };
 }
 
 /// Moves `name` from the keys under which it was listed to those under which it is listed now.

@@ -1,6 +1,7 @@
 //! The addresses from which each person has logged in, as far as the history remembers.
 
 use super::Index;
+use super::counts::add_to_count;
 use portcullis_api::Object;
 use portcullis_api::network::network_of;
 use std::collections::HashMap;
@@ -20,10 +21,7 @@ impl LoginSources {
             let Some(Object::History(history)) = object else { continue };
             for login in &history.logins {
                 let Some(key) = login.source.map(|source| self.key(&login.user, source)) else { continue };
-                match self.counts.get(&key).unwrap_or(&0).saturating_add_signed(change) {
-                    0 => self.counts.remove(&key),
-                    count => self.counts.insert(key, count),
-                };
+                add_to_count(&mut self.counts, &key, change);
             }
         }
     }

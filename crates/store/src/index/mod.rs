@@ -1,6 +1,7 @@
 //! The in-memory copy of every record, with enough recent history to serve watches.
 
 mod changes;
+mod counts;
 mod groups;
 mod keys;
 mod logins;

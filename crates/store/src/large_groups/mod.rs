@@ -20,6 +20,7 @@ use portcullis_api::private::GroupPart;
 use portcullis_api::user::Group;
 use portcullis_api::{Kind, Object, Resource};
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 const MAX_MEMBER_BYTES: usize = 8 * 1024 * 1024;
@@ -59,7 +60,8 @@ impl Records {
         let record_name = record::name(Kind::Group, &head.group.metadata.name);
         loop {
             let parts = self.read_parts(&head).await?;
-            if let Some(group) = head.assemble(|name| parts.iter().find(|part| part.metadata.name == name).cloned()) {
+            let by_name: HashMap<_, _> = parts.into_iter().map(|part| (part.metadata.name.clone(), part)).collect();
+            if let Some(group) = head.assemble(|name| by_name.get(name).cloned()) {
                 return Ok(Some(group.into()));
             }
             // A part may have been pruned after a change that came since the head was read.
