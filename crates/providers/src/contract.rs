@@ -191,6 +191,11 @@ pub trait RedirectProvider: Send + Sync {
         Box::pin(async { Ok(None) })
     }
 
+    /// Whether [`RedirectProvider::begin`] asks for the scope `offline_access`.
+    fn asks_for_offline_scope(&self, _queue_rank: QueueRank) -> Pending<'_, bool> {
+        Box::pin(async { Ok(false) })
+    }
+
     /// Exchanges the code that the browser came back with. `issuer` is the callback's `iss` parameter (RFC 9207). The
     /// caller must already have checked `state`.
     fn finish<'a>(&'a self, login: UpstreamLogin<'a>, code: &'a str, issuer: Option<&'a str>) -> Pending<'a, Verdict>;

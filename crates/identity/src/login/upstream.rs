@@ -7,6 +7,7 @@ use super::cookies::known_account;
 use super::state::{Evidence, LoginStep, complete};
 use crate::audit::Facts;
 use crate::context::Context;
+use crate::denial::Denial;
 use crate::error::{Error, Limit};
 use crate::provider::LoginProvider;
 use crate::refusal::Refusal;
@@ -22,6 +23,8 @@ use url::Url;
 /// This is long enough for a second factor, or for a forgotten password.
 const STATE_SECONDS: i64 = 15 * 60;
 const MAX_ERROR_BYTES: usize = 60;
+const OFFLINE_ADVICE: &str = "if it refuses the scope offline_access, an administrator can allow that there, \
+    or set the option offlineAccess to false";
 
 /// What the `state` parameter holds.
 #[derive(Clone, Serialize, Deserialize)]
@@ -153,10 +156,10 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
     let state = context.open::<State>(Purpose::UpstreamLogin, callback.state).filter(is_this_browsers);
     let state = state.ok_or(Error::ForeignCallback).map_err(refuse)?;
 
-    let ended = |why: &str| Verdict::Denied(format!("{} ended the login: {why}", provider.name));
-    let (verdict, may_try_again) = match (callback.error, callback.code) {
+    let ended = |why: &str| Err(format!("{} ended the login: {why}", provider.name));
+    let (outcome, may_try_again) = match (callback.error, callback.code) {
         (None, Some(code)) => match exchange_code(context, redirects, &callback, code).await.map_err(refuse)? {
-            Answer::Verdict(verdict) => (verdict, false),
+            Answer::Verdict(verdict) => (Ok(verdict), false),
             Answer::OfflineAccessRefused => (ended(&ProviderError::OfflineAccessRefused.to_string()), true),
             Answer::Failed(error) => {
                 let Some(tested_by) = state.tested_by else {
@@ -165,7 +168,10 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
                 return Ok(UpstreamStep::Tested(Box::new(TrialAnswer { tested_by, verdict: Err(error.to_string()) })));
             }
         },
-        (error, _) => (ended(describe_error(error)), error == Some("invalid_scope")),
+        (error, _) => {
+            let why = explain_error(context, redirects, &state, error).await;
+            (ended(&why), error == Some("invalid_scope"))
+        }
     };
     if may_try_again
         && !state.is_second_try
@@ -174,8 +180,13 @@ pub async fn finish_upstream(context: &Context, callback: Callback<'_>) -> Resul
         return Ok(UpstreamStep::TryAgain(url));
     }
     if let Some(tested_by) = state.tested_by {
-        return Ok(UpstreamStep::Tested(Box::new(TrialAnswer { tested_by, verdict: Ok(verdict) })));
+        let verdict = Ok(outcome.unwrap_or_else(Verdict::Denied));
+        return Ok(UpstreamStep::Tested(Box::new(TrialAnswer { tested_by, verdict })));
     }
+    // An admin does not see the person's page, so the audit line has the same words.
+    let deny =
+        |why: String| context.refuse_with(Denial::ByProvider(why.clone()).into(), Facts { detail: &why, ..facts });
+    let verdict = outcome.map_err(deny)?;
     let step = Box::new(complete(context, provider, Method::Redirect, verdict, Evidence::default()).await?);
     Ok(UpstreamStep::Accepted { step, then: state.then })
 }
@@ -221,6 +232,20 @@ fn redirects_of(provider: &LoginProvider) -> Result<&dyn RedirectProvider, Error
 fn binding(context: &Context, provider: &LoginProvider, csrf_cookie: &str, is_trial: bool) -> Secret {
     let label = if is_trial { "trial" } else { "binding" };
     context.settings.sealer.derive(Purpose::UpstreamLogin, &[label, &provider.name, csrf_cookie]).into()
+}
+
+/// A provider's error does not say which scope it refuses, so the advice is given whenever it could be offline access.
+async fn explain_error(
+    context: &Context,
+    redirects: &dyn RedirectProvider,
+    state: &State,
+    error: Option<&str>,
+) -> String {
+    let code = describe_error(error);
+    let may_be_offline_access = matches!(code, "invalid_scope" | "access_denied")
+        && !state.is_second_try
+        && redirects.asks_for_offline_scope(QueueRank::of(context.source)).await.unwrap_or(false);
+    if may_be_offline_access { format!("{code}; {OFFLINE_ADVICE}") } else { code.to_owned() }
 }
 
 /// Anyone can put text in a callback's address, so only what looks like an error code is repeated.

@@ -11,7 +11,7 @@ use portcullis_api::provider::MappingMethod;
 use portcullis_providers::htpasswd::Htpasswd;
 use portcullis_providers::{
     Account, Credentials, Directory, FrontProxy, HashPool, KnownAccount, Lookup, PasswordProvider, Pending, Provider,
-    ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
+    ProviderError, QueueRank, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
 };
 use rustls::pki_types::CertificateDer;
 use std::collections::HashMap;
@@ -65,6 +65,7 @@ pub struct State {
     /// The keys are account IDs.
     pub accounts: HashMap<String, FakeAccount>,
     pub is_down: bool,
+    pub asks_for_offline_scope: bool,
     /// The names for which it has been sent a password.
     pub passwords_sent_for: Vec<String>,
     /// Refresh tokens are padded to this length.
@@ -210,6 +211,10 @@ impl RedirectProvider for FakeProvider {
     fn begin<'a>(&'a self, login: UpstreamLogin<'a>) -> Pending<'a, Url> {
         let query = [("state", login.state), ("redirect_uri", login.redirect_uri)];
         self.answer(|_| Url::parse_with_params("https://provider.example/login", query).unwrap())
+    }
+
+    fn asks_for_offline_scope(&self, _queue_rank: QueueRank) -> Pending<'_, bool> {
+        self.answer(|state| state.asks_for_offline_scope)
     }
 
     fn finish<'a>(

@@ -160,6 +160,31 @@ async fn a_callback_counts_only_in_its_own_browser_at_its_own_provider_and_in_ti
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_providers_error_is_audited_and_names_the_option_if_offline_access_may_be_its_cause() {
+    let mut site = Site::new().await;
+    let provider = FakeProvider::new(providers::Kind::Redirects);
+    site.set_fake_provider("sso", &provider).await;
+    for (is_asked_for, error, shown, has_advice) in [
+        (true, "invalid_scope", "invalid_scope", true),
+        (true, "access_denied", "access_denied", true),
+        (true, "server_error", "server_error", false),
+        (true, "Call+me", "it gave no reason", false),
+        (false, "invalid_scope", "invalid_scope", false),
+    ] {
+        provider.state().asks_for_offline_scope = is_asked_for;
+        let mut browser = site.agent();
+        let state = browser.get(&format!("{CODE_FOR_APP}&idp=sso")).await.parameter("state");
+        let answer = browser.get(&format!("/oauth2callback/sso?state={state}&error={error}")).await;
+        let line = site.audit.take().pop().unwrap();
+        assert_eq!([&line["event"], &line["reason"], &line["provider"]], ["login", "provider_denied", "sso"]);
+        let detail = line["detail"].as_str().unwrap();
+        assert!(detail.starts_with(&format!("sso ended the login: {shown}")), "{detail}");
+        assert_eq!(detail.contains("offlineAccess to false"), has_advice, "{detail}");
+        answer.expect_error(403, "access_denied", detail);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_header_counts_only_with_the_front_proxys_certificate() {
     let site = site_with_every_method().await;
     for certificate in [None, Some(&b"someone else"[..])] {

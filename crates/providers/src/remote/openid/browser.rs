@@ -3,6 +3,7 @@
 use super::discovery::{Metadata, OFFLINE_SCOPE};
 use super::relying_party::OpenId;
 use crate::contract::{Pending, ProviderError, RedirectProvider, UpstreamLogin, Verdict};
+use crate::fair_semaphore::QueueRank;
 use crate::remote::oauth_client::TokenResponse;
 use url::Url;
 
@@ -20,6 +21,13 @@ impl RedirectProvider for OpenId {
             let is_optional = self.offline_access.is_none() && !self.scopes.contains(OFFLINE_SCOPE);
             let may_do_without = is_optional && self.login_scope(&metadata) != self.scope(None);
             Ok(may_do_without.then(|| self.authorization_url(&metadata, login, &self.scope(None))))
+        })
+    }
+
+    fn asks_for_offline_scope(&self, queue_rank: QueueRank) -> Pending<'_, bool> {
+        self.limiter.run(queue_rank, async move {
+            let metadata = self.discovery.metadata(&self.http).await?;
+            Ok(self.login_scope(&metadata).split(' ').any(|scope| scope == OFFLINE_SCOPE))
         })
     }
 
