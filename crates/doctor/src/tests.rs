@@ -5,6 +5,7 @@ mod fuzzing;
 mod limits;
 mod manual;
 mod messages;
+mod notes;
 mod order;
 mod pastes;
 mod portcullis;

@@ -110,10 +110,7 @@ fn warnings(evidence: &Evidence, ranking: &Ranking<'_>, why_stale: Option<&str>)
     }
     let mut warnings: Vec<_> = texts.into_iter().map(Warning::from).collect();
     warnings.extend(ranking.warnings.iter().map(|candidate| entry::warning(evidence, candidate)));
-    warnings.extend(evidence.notes.iter().cloned().map(Warning::from));
-    if evidence.notes_left_out > 0 {
-        warnings.push(format!("{} more things could not be read", evidence.notes_left_out).into());
-    }
+    warnings.extend(evidence.notes_to_show().into_iter().map(Warning::from));
     warnings
 }
 

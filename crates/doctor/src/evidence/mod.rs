@@ -22,7 +22,9 @@ use portcullis_health::LoginState;
 use statuses::{LastChange, StatusKey};
 use std::collections::{BTreeMap, BTreeSet};
 
-const MAX_NOTES: usize = 20;
+const MAX_NOTES_SHOWN: usize = 20;
+/// The notes that are not shown are kept too, so that one which is repeated is counted once.
+const MAX_NOTES_KEPT: usize = 1000;
 
 /// Something that writes the time for as long as it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,7 +65,6 @@ pub struct Evidence {
     pub(crate) has_healthy_instance: BTreeSet<Cause>,
     /// Warnings about the input itself, such as a file that could not be read.
     pub(crate) notes: BTreeSet<String>,
-    pub(crate) notes_left_out: usize,
     pub(crate) platform: Platform,
     /// What `wait` and the console would make of Portcullis's status, if the input has that status.
     pub(crate) portcullis_state: Option<LoginState>,
@@ -115,10 +116,20 @@ impl Evidence {
     /// Adds a warning about the input to the report.
     pub fn note(&mut self, text: &str) {
         self.notes.insert(redact(text).chars().take(MAX_QUOTE_CHARACTERS).collect());
-        if self.notes.len() > MAX_NOTES {
+        if self.notes.len() > MAX_NOTES_KEPT {
             self.notes.pop_last();
-            self.notes_left_out += 1;
         }
+    }
+
+    /// Returns the first notes, followed by a count of the others if there are any.
+    pub(crate) fn notes_to_show(&self) -> Vec<String> {
+        let mut shown: Vec<String> = self.notes.iter().take(MAX_NOTES_SHOWN).cloned().collect();
+        let left_out = self.notes.len() - shown.len();
+        if left_out > 0 {
+            let prefix = if self.notes.len() == MAX_NOTES_KEPT { "At least " } else { "" };
+            shown.push(format!("{prefix}{left_out} more things could not be read"));
+        }
+        shown
     }
 }
 
