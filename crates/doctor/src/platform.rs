@@ -21,13 +21,15 @@ pub(crate) enum Feature {
     Openshift3,
     /// The cluster runs Portcullis, and not OpenShift's own login stack.
     Portcullis,
+    /// The input has a line of Portcullis's own log. See [`Platform::suits`].
+    PortcullisLog,
     SingleNode,
 }
 
 const MAX_PROVIDERS: usize = 100;
 
 /// A line that matches one of these shows that the cluster has the feature.
-const FEATURE_PATTERNS: [(Feature, &str); 7] = [
+const FEATURE_PATTERNS: [(Feature, &str); 8] = [
     (Feature::Crc, r"\bcrc\.testing\b|\bcrc (start|status|setup)\b|/\.crc/|Operators? \S+ (is|are) not yet available"),
     (
         Feature::Dex,
@@ -46,6 +48,7 @@ const FEATURE_PATTERNS: [(Feature, &str); 7] = [
         r"openshift|\bokd\b|\boc (login|get|logs)\b|errorpage\.go|The token provided is|Login failed \(|ExternalOIDC",
     ),
     (Feature::Openshift3, r"\b(origin|atomic-openshift)-master|:8443 \(openshift\)|master-config\.yaml"),
+    (Feature::PortcullisLog, r"[0-9]Z +(ERROR|WARN|INFO|DEBUG) portcullis[a-z0-9_:]*: "),
     (Feature::SingleNode, r#"controlPlaneTopology"?: "?SingleReplica"#),
 ];
 
@@ -74,6 +77,12 @@ impl Platform {
         let is_lone_node = self.nodes.len() == 1 && self.nodes.iter().all(|(_, has_both_roles)| *has_both_roles);
         let is_implied = feature == Feature::SingleNode && (is_lone_node || self.features.contains(&Feature::Crc));
         self.features.contains(&feature) || is_implied
+    }
+
+    /// Whether the steps for a cluster with this feature apply. Portcullis's log is enough to choose its steps. But the
+    /// log may be old, so it never decides which operator's status is believed.
+    pub fn suits(&self, feature: Feature) -> bool {
+        self.has(feature) || (feature == Feature::Portcullis && self.has(Feature::PortcullisLog))
     }
 
     pub fn minor_version(&self) -> Option<u8> {

@@ -7,6 +7,7 @@ mod manual;
 mod messages;
 mod notes;
 mod order;
+mod own_logs;
 mod pastes;
 mod portcullis;
 mod reasoning;

@@ -84,7 +84,7 @@ impl<'a> RemedyBuilder<'a> {
     }
 
     fn applies(&self, template: &StepTemplate) -> bool {
-        let has_any = |features: &[_]| features.iter().any(|&feature| self.platform.has(feature));
+        let has_any = |features: &[_]| features.iter().any(|&feature| self.platform.suits(feature));
         let version = self.platform.minor_version().unwrap_or(u8::MAX);
         (template.only.is_empty() || has_any(&template.only))
             && !has_any(&template.except)

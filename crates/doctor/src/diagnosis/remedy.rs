@@ -26,8 +26,8 @@ pub(super) struct Remedy {
 
 /// `first` is a remedy that comes before all others, such as waiting for a rollout.
 pub(super) fn of(evidence: &Evidence, candidate: &Candidate<'_>, first: Option<&str>) -> Remedy {
-    if let Some(steps) = portcullis_steps(evidence, candidate) {
-        return Remedy { steps, ..Remedy::default() };
+    if let Some(remedy) = of_portcullis(evidence, candidate) {
+        return remedy;
     }
     let matched = matched_rules(candidate);
     let values = matched.first().map_or_else(|| values_of_objects(candidate), |(_, values)| values.clone());
@@ -78,17 +78,28 @@ fn values_of_objects(candidate: &Candidate<'_>) -> Values {
 }
 
 /// For a cluster with Portcullis, the steps are those that `wait` and the console give.
-fn portcullis_steps(evidence: &Evidence, candidate: &Candidate<'_>) -> Option<Vec<Step>> {
+fn of_portcullis(evidence: &Evidence, candidate: &Candidate<'_>) -> Option<Remedy> {
     if let Some((_, finding)) = candidate.samples().find(|(kind, _)| matches!(kind.basis, Basis::Finding(_))) {
-        return Some(finding.remedy.clone());
+        return Some(Remedy { steps: finding.remedy.clone(), ..Remedy::default() });
     }
-    if !evidence.platform.has(Feature::Portcullis) {
+    if !evidence.platform.suits(Feature::Portcullis) {
         return None;
     }
-    match candidate.cause {
-        Cause::Operator => Some(remedy::of_stopped_operator()),
-        cause => Some(remedy::of_reason(Some(rules::usual_reason(cause)?), "", Place::Cluster)),
+    if candidate.cause == Cause::Operator {
+        return Some(Remedy { steps: remedy::of_stopped_operator(), ..Remedy::default() });
     }
+    let reason = rules::usual_reason(candidate.cause)?;
+    let mut meaning = None;
+    let mut subject = String::new();
+    // A provider's error means the same whoever logs it, whereas other rules describe OpenShift's own parts.
+    if candidate.cause == Cause::IdentityProvider
+        && let Some((rule, values)) = matched_rules(candidate).into_iter().next()
+    {
+        let values = evidence.platform.complete(&values);
+        meaning = Some(sentence(&rule.meaning, &values));
+        subject = values.get("provider").map(remedy::provider_label).unwrap_or_default();
+    }
+    Some(Remedy { meaning, steps: remedy::of_reason(Some(reason), &subject, Place::Cluster), ..Remedy::default() })
 }
 
 /// Whether the rest of the evidence leaves this cause open.

@@ -7,8 +7,9 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 /// Of two patterns that give the same value, the earlier counts.
-const PATTERNS: [&str; 15] = [
+const PATTERNS: [&str; 16] = [
     r#"(with|identity) provider "(?<provider>[^"]+)""#,
+    r#"identity provider (failed|is down) provider="(?<provider>[^"]+)""#,
     r"\bIDP (?<provider>[^&]\S*) config",
     r"open connector (?<provider>[^ :]+)",
     r"error validating secret openshift-config/(?<secret>[a-z0-9.-]+)",

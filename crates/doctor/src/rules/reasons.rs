@@ -139,7 +139,8 @@ pub(crate) fn usual_reason(cause: Cause) -> Option<Reason> {
         Cause::CertificateExpired => Reason::EndpointCertificateExpired,
         Cause::CertificateUntrusted => Reason::EndpointCertificateUntrusted,
         Cause::IngressDns => Reason::EndpointHostNotFound,
-        Cause::OAuthPods => Reason::ReplicaDown,
+        // The replicas serve the API groups too.
+        Cause::OAuthApiServer | Cause::OAuthPods => Reason::ReplicaDown,
         Cause::IngressUnreachable => Reason::IssuerUnreachable,
         Cause::IdentityProvider => Reason::IdentityProviderDown,
         _ => return None,
