@@ -81,8 +81,8 @@ async fn first_available(cluster: &Cluster, last: &str) -> Duration {
     eventually("it reports", async || cluster.get(CLUSTER_OPERATOR).await.text.contains("Progressing")).await;
     until_available(cluster, "False").await;
     stopped[1..].iter().for_each(|process| drop(cluster.local("start", process).ok()));
-    let (client, url) = (cluster.anonymous(), format!("{}/readyz", cluster.url_of(last)));
-    eventually("it is ready", async || client.get(&url).send().await.is_ok_and(|answer| answer.status() == 200)).await;
+    let (client, url) = (cluster.anonymous(), cluster.url_of(last));
+    eventually("it is ready", async || is_ready(&client, &url).await).await;
     let ready = Instant::now();
     until_available(cluster, "True").await;
     ready.elapsed()

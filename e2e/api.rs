@@ -216,7 +216,7 @@ async fn a_finalizer_keeps_a_deleted_user_listed_but_not_logged_in() {
     let (token, path) = (cluster.token("user40").await, format!("{USER_API}/users/user40"));
     cluster.patch(&path, &json!({"metadata": {"finalizers": ["example.com/hold"]}})).await.expect(200);
     assert!(cluster.delete(&path).await.expect(200)["metadata"]["deletionTimestamp"].is_string());
-    eventually("the token ends", async || cluster.gateway_status(&token).await == 401).await;
+    cluster.comes_to_refuse(&token).await;
     cluster.patch(&path, &json!({"metadata": {"deletionTimestamp": null}})).await.expect(200);
     cluster.catch_up().await;
     assert_eq!(cluster.gateway_status(&token).await, 401);

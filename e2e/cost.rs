@@ -58,7 +58,7 @@ async fn only_a_successful_login_writes_and_only_an_unknown_token_reads() {
         cluster.exchange(&[("client_id", client), ("code", &code)]).answer().await.expect(200);
     }
     assert_eq!(cluster.writes().await, written + 10);
-    let records = cluster.get("/apis/store.portcullis.dev/v1/records").await.text;
+    let records = cluster.get(RECORDS).await.text;
     assert!(records.contains("OAuthAccessToken") && !records.contains("managedFields"));
     // A watch is counted when it ends, a moment before or after its read.
     assert!((record_reads(&cluster).await - read).abs() <= 4, "reviews or logins read from the cluster");

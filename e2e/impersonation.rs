@@ -106,8 +106,7 @@ async fn a_callers_own_as_needs_the_right(cluster: &Cluster) {
     let (token, as_user3) = (cluster.token("user2").await, ("impersonate-user", "user3"));
     whoami(cluster, &token, &[as_user3]).await.expect(403);
     let rule = json!({"apiGroups": [""], "resources": ["users"], "resourceNames": ["user3"], "verbs": ["impersonate"]});
-    let role = json!({"metadata": {"name": "as-user3"}, "rules": [rule]});
-    cluster.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).await.expect(201);
+    rbac::add_role(cluster, "", "as-user3", json!([rule])).await;
     cluster.admin_shell().run("oc create clusterrolebinding as-user3 --clusterrole=as-user3 --user=user2").ok();
     eventually("the right works", async || whoami(cluster, &token, &[as_user3]).await.status == 201).await;
     let user = user_in(&whoami(cluster, &token, &[as_user3]).await);

@@ -110,16 +110,15 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
 
     kept_settings::helm_keeps_them_too(&cluster).await;
 
-    let records = "/apis/store.portcullis.dev/v1/records";
     assert!(
         cluster
             .portcullis("uninstall --purge --dry-run")
             .ok()
             .contains("records.store.portcullis.dev would be deleted")
     );
-    assert!(cluster.names(records).await.iter().any(|name| name.starts_with("user-")));
+    assert!(cluster.names(RECORDS).await.iter().any(|name| name.starts_with("user-")));
     cluster.portcullis("uninstall --purge").ok();
-    eventually("the users are gone", async || cluster.get(records).await.status == 404).await;
+    eventually("the users are gone", async || cluster.get(RECORDS).await.status == 404).await;
     assert_eq!(cluster.get(OAUTH_CRD).await.expect(200)["spec"], foreign);
     assert_eq!(cluster.portcullis("uninstall --purge -o json").ok(), r#"{"dryRun":false,"removed":[]}"#);
 }

@@ -60,8 +60,9 @@ async fn the_printed_lines_log_in_as_kubeadmin_and_a_restart_loses_nothing() {
     assert!(cluster.admin_shell().run("oc explain groups").ok().contains("members"));
 
     let admin = cluster.admin_shell();
+    // Any edit of the Secret ends kubeadmin's tokens.
     admin.run("oc label secret kubeadmin -n kube-system edited=yes").ok();
-    eventually("an edit voids kubeadmin's tokens", async || cluster.gateway_status(&token).await == 401).await;
+    cluster.comes_to_refuse(&token).await;
     paste(lines[1]).ok();
     admin.run("oc delete secret kubeadmin -n kube-system").ok();
     eventually("kubeadmin is gone", async || paste(lines[1]).code != Some(0)).await;

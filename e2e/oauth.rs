@@ -55,7 +55,7 @@ async fn of_twenty_racing_exchanges_one_wins_and_the_code_stays_spent_after_logo
         for turn in 0..2 {
             assert_eq!(exchange(turn).await.expect(400)["error"], "unauthorized_client");
         }
-        eventually("the token ends", async || cluster.gateway_status(&token).await == 401).await;
+        cluster.comes_to_refuse(&token).await;
     }
 }
 

@@ -22,7 +22,7 @@ impl Admin<'_> {
 
     async fn is_reserved(&self, name: &str) -> bool {
         let digest = portcullis_pki::token::sha256_hex(name.as_bytes());
-        self.cluster.get(&format!("/apis/store.portcullis.dev/v1/records/removeduser-{digest}")).await.status == 200
+        self.cluster.get(&format!("{RECORDS}/removeduser-{digest}")).await.status == 200
     }
 
     async fn is_refused_as_reserved(&self, name: &str) {

@@ -154,7 +154,7 @@ async fn our_requests_have_priority(cluster: &Cluster, admin: &Shell) {
     let api_server = cluster.url_of("apiserver-0");
     let client = cluster.anonymous();
     for (request, name) in [
-        (client.get(format!("{api_server}/apis/store.portcullis.dev/v1/records?limit=1")), "portcullis"),
+        (client.get(format!("{api_server}{RECORDS}?limit=1")), "portcullis"),
         (
             client.post(format!("{api_server}/apis/authorization.k8s.io/v1/subjectaccessreviews")).json(&review),
             "portcullis-reviews",

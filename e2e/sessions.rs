@@ -56,9 +56,8 @@ async fn the_grace_period_ends() {
     let first = cluster.tokens("user34", app, OFFLINE).await;
     let second = cluster.refresh(app, &first).await.expect(200);
     // The stored time is moved, to spare the test the wait.
-    let records = "/apis/store.portcullis.dev/v1/records";
     let name = portcullis_pki::token::sha256_hex(sessions_of("user34").await[0].as_bytes());
-    let path = format!("{records}/oauthaccesstoken-{name}");
+    let path = format!("{RECORDS}/oauthaccesstoken-{name}");
     let mut stored: Value =
         serde_json::from_str(cluster.get(&path).await.expect(200)["data"].as_str().unwrap()).unwrap();
     stored["renewal"]["renewedAt"] = (stored["renewal"]["renewedAt"].as_i64().unwrap() - 31).into();

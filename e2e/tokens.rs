@@ -60,7 +60,7 @@ async fn deleting_a_client_ends_its_tokens_and_codes_for_good() {
     };
     let (token, code) = (grant("token", "access_token").await.unwrap(), grant("code", "code").await.unwrap());
     cluster.delete(&format!("{OAUTH_API}/oauthclients/doomed")).await.expect(200);
-    eventually("the token ends", async || cluster.gateway_status(&token).await == 401).await;
+    cluster.comes_to_refuse(&token).await;
     cluster.add_client("doomed", json!({})).await;
     assert_eq!(cluster.gateway_status(&token).await, 401);
     cluster.exchange(&[("client_id", "doomed"), ("code", &code)]).answer().await.expect(400);
@@ -103,7 +103,7 @@ async fn people_see_and_delete_only_their_own_tokens() {
     assert_eq!(cluster.gateway_status(&theirs).await, 200);
 
     ask(Method::DELETE, format!("useroauthaccesstokens/{}", object_name(&second))).await.expect(200);
-    eventually("the other session ends", async || cluster.gateway_status(&second).await == 401).await;
+    cluster.comes_to_refuse(&second).await;
 }
 
 #[tokio::test]

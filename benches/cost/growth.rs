@@ -1,8 +1,7 @@
 //! From 10,000 tokens to 100,000, of 10,000 users.
 
 use crate::harness::*;
-use crate::load::Pace;
-use crate::load::{each, median};
+use crate::load::{Pace, each, median};
 use crate::stack::{Stack, USERS};
 use portcullis_pki::token::sha256_hex;
 use serde_json::{Value, json};
@@ -71,8 +70,8 @@ pub async fn measure(cluster: &Cluster) {
         cluster.local("kill", "server-0").ok();
         let (started, client) = (Instant::now(), cluster.anonymous());
         cluster.local("start", "server-0").ok();
-        let url = format!("{}/readyz", cluster.url_of("server-0"));
-        within(300, "it is ready", async || client.get(&url).send().await.is_ok_and(|it| it.status() == 200)).await;
+        let url = cluster.url_of("server-0");
+        within(300, "it is ready", async || is_ready(&client, &url).await).await;
         println!("{size} tokens: a replica is ready in {:.1?}", started.elapsed());
         report_memory(cluster, &format!("{size} tokens")).await;
 

@@ -17,8 +17,7 @@ mod stack;
 mod write;
 
 use harness::*;
-use load::Pace;
-use load::median;
+use load::{Pace, median};
 use stack::{Stack, USERS};
 use write::Writer;
 

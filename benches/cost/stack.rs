@@ -1,8 +1,7 @@
 //! One login stack, ours or the peer, driven the same way. Every answer is checked.
 
 use crate::harness::*;
-use crate::load::Pace;
-use crate::load::{Processes, Run, each, sustain};
+use crate::load::{Pace, Processes, Run, each, sustain};
 use portcullis_pki::token::{random_text, sha256_base64url};
 use reqwest::Client;
 use serde::Deserialize;

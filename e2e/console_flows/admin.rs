@@ -34,7 +34,7 @@ async fn an_admin_invites_and_suspends_someone_on_a_desktop_and_on_a_phone() {
         admin.inspect("console-person").await;
         admin.submit(&form("disable"), &[]).await;
         admin.shows("#suspension", MARKUP).await;
-        eventually("the token ends", async || site.gateway_status(&token).await == 401).await;
+        site.comes_to_refuse(&token).await;
         assert!(!admin.has(&form("reset-password")).await);
         admin.submit(&form("enable"), &[]).await;
         admin.submit(&form("reset-password"), &[]).await;

@@ -3,6 +3,7 @@
 use super::{ADMIN, NEW_PASSWORD, Site, form};
 use crate::harness::*;
 use crate::kubectl_login::terminal::with_portcullis;
+use crate::people_commands::authenticator::text_of;
 use fantoccini::key::Key;
 
 async fn log_out(site: &Site, browser: &Browser) {
@@ -69,12 +70,11 @@ async fn an_invited_person_sets_a_password_and_a_passkey_on_a_phone() {
     let site = Site::take().await;
     let (mut admin, csrf) = site.visitor(ADMIN).await;
     let fields = [("csrf", csrf.as_str()), ("intent", "invite"), ("user", "invitee"), ("provider", "htpasswd")];
-    let page = admin.post("/console/invite", &fields).await.text;
-    let link = page.split_once(r#"id="link">"#).unwrap().1.split_once('<').unwrap().0;
+    let link = text_of(&admin.post("/console/invite", &fields).await, "link");
 
     let browser = Browser::phone().await;
     browser.add_authenticator().await;
-    browser.client.goto(link).await.unwrap();
+    browser.client.goto(&link).await.unwrap();
     browser.inspect("invitation").await;
     browser.fill_in("form", &[("password", NEW_PASSWORD), ("password_again", NEW_PASSWORD)]).await;
     browser.follow("#passkey").await;

@@ -1,8 +1,9 @@
 //! No form works without its right, or from another site.
 
 use super::{ADMIN, Site};
+use crate::gateway::rbac::add_role;
 use crate::harness::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 type Fields = &'static [(&'static str, &'static str)];
 
@@ -39,17 +40,12 @@ async fn bind(site: &Site, user: &str, role: &str) {
     site.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding).await.expect(201);
 }
 
-async fn add_role(site: &Site, name: &str, rules: Value) {
-    let role = json!({"metadata": {"name": name}, "rules": rules});
-    site.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).await.expect(201);
-}
-
 #[tokio::test]
 async fn a_form_needs_its_right_and_its_csrf_token() {
     let site = Site::take().await;
     site.add_group("guarded", &["user31"]).await;
     let reads = json!([{"apiGroups": ["portcullis.dev", "config.openshift.io"], "resources": ["*"], "verbs": ["get"]}]);
-    add_role(&site, "settings-reader", reads).await;
+    add_role(&site, "", "settings-reader", reads).await;
     for role in ["portcullis:auditor", "settings-reader"] {
         bind(&site, "user30", role).await;
     }
@@ -87,7 +83,7 @@ async fn a_form_needs_its_right_and_its_csrf_token() {
 async fn someone_who_may_edit_one_group_can_grant_only_that() {
     let site = Site::take().await;
     let rule = json!({"apiGroups": ["user.openshift.io"], "resources": ["groups"], "resourceNames": ["team"], "verbs": ["update"]});
-    add_role(&site, "team-lead", json!([rule])).await;
+    add_role(&site, "", "team-lead", json!([rule])).await;
     bind(&site, "user32", "team-lead").await;
     let (mut lead, csrf) = site.visitor("user32").await;
     assert!(lead.get("/console/access").await.text.contains("Grant access"));

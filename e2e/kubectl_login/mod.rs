@@ -103,7 +103,7 @@ async fn a_password_login_serves_kubectl_until_it_is_replaced_or_ended() {
     person.with_password("portcullis login -u user71").ok();
     assert_eq!(person.kubeconfig(), written);
     let second = person.token();
-    crate::harness::eventually("the first session ends", async || shared().gateway_status(&first).await == 401).await;
+    shared().comes_to_refuse(&first).await;
     assert_eq!(shared().gateway_status(&second).await, 200);
 
     // kubectl rewrites the whole file in its own way.
@@ -111,7 +111,7 @@ async fn a_password_login_serves_kubectl_until_it_is_replaced_or_ended() {
     assert!(person.with_password("portcullis login -u user71 -o json").ok().contains(r#""context":"work""#));
     let third = person.token();
     assert!(person.shell.run("portcullis logout").ok().starts_with("Logged user71 out"));
-    crate::harness::eventually("the session ends", async || shared().gateway_status(&third).await == 401).await;
+    shared().comes_to_refuse(&third).await;
     assert_eq!(person.cache(), None);
     let hint = format!("has ended; log in again: portcullis login {} --user=user71", shared().text("server"));
     fails_in_one_line(person.credential(), &hint);

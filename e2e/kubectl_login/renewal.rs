@@ -65,7 +65,7 @@ fn an_outage_loses_nothing(person: &Person<'_>) {
 async fn a_revoked_session_is_named_at_once(person: &Person<'_>) {
     let token = person.token();
     person.cluster.admin_shell().run("oc delete oauthaccesstokens --field-selector=userName=alice").ok();
-    eventually("the token is refused", async || person.cluster.gateway_status(&token).await == 401).await;
+    person.cluster.comes_to_refuse(&token).await;
     person.shell.run("kubectl get pods").fails_with("the session of alice has ended; log in again: portcullis login");
 }
 
@@ -79,6 +79,6 @@ async fn a_token_that_really_expires_is_renewed(person: &Person<'_>) {
     })
     .await;
     let token = person.token();
-    eventually("the token expires", async || person.cluster.gateway_status(&token).await == 401).await;
+    person.cluster.comes_to_refuse(&token).await;
     assert_eq!(person.whoami(), "alice");
 }

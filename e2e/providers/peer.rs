@@ -50,7 +50,7 @@ pub async fn listens_at(daemon: &mut Daemon, address: Ipv4Addr, port: u16) {
 
 /// Runs a script in `peers/` on Debian's Python.
 pub fn python(folder: &Path, script: &str, arguments: &[&str]) -> Daemon {
-    let script = format!("{}/../../e2e/providers/peers/{script}.py", env!("CARGO_MANIFEST_DIR"));
+    let script = in_repository(&format!("e2e/providers/peers/{script}.py")).display().to_string();
     Daemon::start(folder, "python", &[&["/usr/bin/python3", "-B", &script], arguments].concat())
 }
 

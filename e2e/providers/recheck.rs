@@ -16,7 +16,7 @@ impl Stage {
     /// Makes a round of questions to the provider overdue, to spare the test the wait for one.
     async fn begin_recheck(&self, provider: &str) {
         let name = portcullis_pki::token::sha256_hex(provider.as_bytes());
-        let path = format!("/apis/store.portcullis.dev/v1/records/recheckround-{name}");
+        let path = format!("{RECORDS}/recheckround-{name}");
         eventually("the rounds have a record", async || self.get(&path).await.status == 200).await;
         let stored = async || -> Value {
             serde_json::from_str(self.get(&path).await.expect(200)["data"].as_str().unwrap()).unwrap()

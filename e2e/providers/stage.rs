@@ -245,7 +245,7 @@ impl Stage {
 
     pub async fn refresh(&self, session: &Session) -> Answer {
         let form = [("grant_type", "refresh_token"), ("client_id", CLIENT), ("refresh_token", &session.refresh_token)];
-        self.anonymous().post(format!("{}/oauth/token", self.text("issuer"))).form(&form).answer().await
+        self.post_form("/oauth/token", &form).await
     }
 
     pub async fn renewed(&self, session: &Session) -> Session {
