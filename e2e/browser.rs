@@ -4,6 +4,17 @@ use crate::harness::*;
 use fantoccini::key::Key;
 use serde_json::json;
 use std::fs;
+use std::process::Child;
+
+/// Returns the running `oc login --web`, and the address that it has asked a browser to open.
+pub async fn start_oc_login_web(cluster: &Cluster, shell: &Shell) -> (Child, String) {
+    shell.run(r#"printf '#!/bin/sh\necho "$1" > "$HOME/url"\n' > xdg-open; chmod +x xdg-open"#).ok();
+    let line = format!("exec timeout {PATIENCE} {} >/dev/null", cluster.login_line("--web"));
+    let oc = shell.command(&line).spawn().unwrap();
+    let url = || fs::read_to_string(shell.home.path().join("url")).unwrap_or_default();
+    eventually("oc opens a browser", async || url().ends_with('\n')).await;
+    (oc, url().trim().to_owned())
+}
 
 #[tokio::test]
 async fn a_token_is_requested_by_keyboard_alone_on_a_desktop_and_a_phone() {
@@ -40,16 +51,8 @@ async fn a_token_is_requested_by_keyboard_alone_on_a_desktop_and_a_phone() {
 async fn oc_login_web_completes_in_the_browser() {
     let cluster = shared();
     let (shell, browser) = (cluster.shell(), Browser::desktop().await);
-    shell.run(r#"printf '#!/bin/sh\necho "$1" > "$HOME/url"\n' > xdg-open; chmod +x xdg-open"#).ok();
-    let line = format!(
-        "exec timeout {PATIENCE} oc login --web {} --certificate-authority={} >/dev/null",
-        cluster.text("server"),
-        cluster.text("ca")
-    );
-    let mut oc = shell.command(&line).spawn().unwrap();
-    let url = || fs::read_to_string(shell.home.path().join("url")).unwrap_or_default();
-    eventually("oc opens a browser", async || url().ends_with('\n')).await;
-    browser.client.goto(url().trim()).await.unwrap();
+    let (mut oc, url) = start_oc_login_web(cluster, &shell).await;
+    browser.client.goto(&url).await.unwrap();
     browser.log_in("user80", PASSWORD).await;
     assert!(oc.wait().unwrap().success());
     assert_eq!(shell.run("oc whoami").ok(), "user80");

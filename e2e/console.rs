@@ -1,6 +1,7 @@
 //! The console, and its ClusterOperator.
 
 use crate::harness::*;
+use crate::kubectl_login::login_line;
 use crate::kubectl_login::terminal::with_portcullis;
 use serde_json::json;
 use std::fs;
@@ -19,8 +20,7 @@ async fn every_page_works_on_a_desktop_and_on_a_phone() {
     cluster.make_admin("user83").await;
     let group = json!({"metadata": {"name": "platform"}, "users": ["user83"]});
     cluster.post(&format!("{USER_API}/groups"), &group).await.expect(201);
-    let login =
-        format!("portcullis login {} --certificate-authority={} -u user83", cluster.text("server"), cluster.text("ca"));
+    let login = format!("{} -u user83", login_line(cluster));
     with_portcullis(cluster.shell()).pipe(PASSWORD, &login).ok();
     cluster.catch_up().await;
     for is_phone in [false, true] {

@@ -4,7 +4,9 @@ pub mod access_reviews;
 pub mod projects;
 pub mod rbac;
 
+use crate::browser::start_oc_login_web;
 use crate::harness::*;
+use crate::kubectl_login::login_line;
 use crate::kubectl_login::terminal::with_portcullis;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -210,18 +212,14 @@ pub async fn by_default_it_forwards_only_our_tokens_and_every_login_works(cluste
     cluster.comes_to_refuse(&token).await;
     oc_login_web(cluster, &shell, "user8").await;
     assert_eq!(shell.run("oc whoami").ok(), "user8");
-    shell.pipe(PASSWORD, &cluster.login_line("-u user7").replacen("oc", "portcullis", 1)).ok();
+    shell.pipe(PASSWORD, &format!("{} -u user7", login_line(cluster))).ok();
     assert_eq!(shell.run("oc whoami").ok(), "user7");
     set_forwarding(Some(true)).await;
 }
 
 async fn oc_login_web(cluster: &Cluster, shell: &Shell, user: &str) {
-    shell.run(r#"printf '#!/bin/sh\necho "$1" > "$HOME/url"\n' > xdg-open; chmod +x xdg-open"#).ok();
-    let line = format!("exec timeout {PATIENCE} {} >/dev/null", cluster.login_line("--web"));
-    let mut oc = shell.command(&line).spawn().unwrap();
-    let url = || std::fs::read_to_string(shell.home.path().join("url")).unwrap_or_default();
-    eventually("oc opens a browser", async || url().ends_with('\n')).await;
-    let answer = cluster.jar().log_in(url().trim(), user).await;
+    let (mut oc, url) = start_oc_login_web(cluster, shell).await;
+    let answer = cluster.jar().log_in(&url, user).await;
     shell.run(&format!("curl --silent '{}'", answer.location())).ok();
     assert!(oc.wait().unwrap().success());
 }

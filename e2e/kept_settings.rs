@@ -12,7 +12,7 @@ pub fn options() -> Value {
     json!({"byName": {"htpasswd": {"letterCase": "Preserve"}}})
 }
 
-async fn spec(cluster: &Cluster, path: &str) -> Value {
+pub async fn spec(cluster: &Cluster, path: &str) -> Value {
     cluster.get(path).await.expect(200)["spec"].take()
 }
 

@@ -1,15 +1,12 @@
 //! Every command, the console and doctor on a cluster without OpenShift's kinds, and the way to those kinds and back.
 
 use crate::harness::*;
+use crate::kept_settings::spec;
 use crate::kubectl_login::terminal::with_portcullis;
 use serde_json::{Value, json};
 
 const OAUTH: &str = "/apis/config.openshift.io/v1/oauths/cluster";
 const DELETE_OPENSHIFT_KINDS: &str = "kubectl get crds -o name | grep openshift.io | xargs kubectl delete";
-
-async fn spec(cluster: &Cluster, path: &str) -> Value {
-    cluster.get(path).await.expect(200)["spec"].take()
-}
 
 fn has_openshift_kinds(admin: &Shell) -> bool {
     admin.run("kubectl get crds -o name").ok().contains("openshift.io")

@@ -4,6 +4,7 @@
 //! Tokens". The runner's request follows `oidc-utils.ts` in actions/toolkit.
 
 use crate::harness::now;
+use crate::providers::issuer::new_signer;
 use crate::providers::stand_in::{Reply, Request, Service};
 use portcullis_pki::signing::Signer;
 use serde_json::{Value, json};
@@ -15,10 +16,6 @@ pub struct CiService {
     pub signer: Signer,
     /// The branch of the job that asks next.
     pub branch: &'static str,
-}
-
-pub fn new_signer() -> Signer {
-    Signer::load(&Signer::generate().unwrap()).unwrap()
 }
 
 impl CiService {

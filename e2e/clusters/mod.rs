@@ -7,6 +7,7 @@ mod people;
 pub mod workloads;
 
 use crate::harness::*;
+use crate::kubectl_login::login_line;
 use serde_json::Value;
 
 /// The hub has two replicas. `prod` is attached by webhook, and `edge` impersonates.
@@ -54,10 +55,6 @@ impl Clusters {
 
 fn machine(cluster: &Cluster) -> Shell {
     crate::kubectl_login::terminal::with_portcullis(cluster.shell())
-}
-
-fn login_line(cluster: &Cluster) -> String {
-    format!("portcullis login {} --certificate-authority={}", cluster.text("server"), cluster.text("ca"))
 }
 
 fn json_of(outcome: Outcome) -> Value {

@@ -1,6 +1,7 @@
 //! A person with one login and three clusters.
 
 use super::*;
+use crate::browser::start_oc_login_web;
 use crate::people_commands::authenticator::accept;
 use reqwest::Method;
 use serde_json::json;
@@ -89,12 +90,8 @@ pub(super) async fn a_grant_at_the_hub_comes_and_goes_at_a_member(
 
 pub(super) async fn oc_login_web_at_a_member_goes_through_the_hub(Clusters { hub, prod, .. }: &Clusters) {
     let (shell, browser) = (machine(prod), Browser::desktop().await);
-    shell.run(r#"printf '#!/bin/sh\necho "$1" > "$HOME/url"\n' > xdg-open; chmod +x xdg-open"#).ok();
-    let line = format!("exec timeout {PATIENCE} {} >/dev/null", prod.login_line("--web"));
-    let mut oc = shell.command(&line).spawn().unwrap();
-    let url = || fs::read_to_string(shell.home.path().join("url")).unwrap_or_default();
-    eventually("oc opens a browser", async || url().ends_with('\n')).await;
-    browser.client.goto(url().trim()).await.unwrap();
+    let (mut oc, url) = start_oc_login_web(prod, &shell).await;
+    browser.client.goto(&url).await.unwrap();
     browser.shows("a.button", "Your account at").await;
     browser.inspect("chooser-at-member").await;
     browser.follow("a.button").await;

@@ -1,6 +1,6 @@
 //! Jobs that deploy with no stored secret.
 
-use super::ci_services::{CiService, REQUEST_TOKEN, new_signer};
+use super::ci_services::{CiService, REQUEST_TOKEN};
 use super::*;
 use crate::providers::peer::CA;
 use crate::providers::stand_in::StandIn;
@@ -105,7 +105,7 @@ pub(super) async fn a_gitlab_job_takes_its_token_from_a_file(cluster: &Cluster) 
     gitlab.service().branch = "topic";
     log_in_with(&new_token()).fails_with("no rule");
 
-    *gitlab.service() = CiService { signer: new_signer(), branch: "main" };
+    *gitlab.service() = CiService::new();
     eventually("the new key is fetched", async || log_in_with(&new_token()).code == Some(0)).await;
     log_in_with(&token).fails_with("is not signed");
     assert!(!cluster.logs().contains(signature));

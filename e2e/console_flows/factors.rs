@@ -1,7 +1,8 @@
 //! A person looks after their own authenticator app, recovery codes and password.
 
-use super::{ADMIN, MARKUP, NEW_PASSWORD, Site, form, totp_code};
+use super::{ADMIN, MARKUP, NEW_PASSWORD, Site, form};
 use crate::harness::*;
+use crate::people_commands::authenticator::totp_code;
 use fantoccini::key::Key;
 use serde_json::json;
 use std::process::Command;

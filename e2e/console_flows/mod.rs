@@ -8,7 +8,6 @@ mod refusals;
 use crate::harness::*;
 use serde_json::json;
 use std::ops::Deref;
-use std::process::Command;
 use std::sync::{LazyLock, mpsc};
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
@@ -86,10 +85,4 @@ impl Site {
 
 fn form(intent: &str) -> String {
     format!("[data-form={intent}]")
-}
-
-/// The code that an authenticator app shows `seconds` from now.
-fn totp_code(secret: &str, seconds: i64) -> String {
-    let time = format!("--now=@{}", now().as_second() + seconds);
-    run(Command::new("oathtool").args(["--totp", "--base32", &time, secret]), "").ok()
 }

@@ -2,6 +2,7 @@
 
 use super::lab::{client, url};
 use super::*;
+use crate::kubectl_login::login_line;
 use crate::kubectl_login::terminal::with_portcullis;
 use portcullis_api::hosted::DISABLE_PKI;
 use portcullis_pki::certificate::{KeyedCertificate, from_pem};
@@ -231,7 +232,7 @@ async fn a_clusters_own_authority_rotates_once_and_kubeconfigs_follow() {
     let (token, old) = (cluster.token("alice").await, cluster.read("pki/portcullis-ca.crt"));
     let log_in = |user: &str| {
         let shell = with_portcullis(cluster.shell());
-        shell.pipe(PASSWORD, &cluster.login_line(&format!("-u {user}")).replacen("oc", "portcullis", 1)).ok();
+        shell.pipe(PASSWORD, &format!("{} -u {user}", login_line(&cluster))).ok();
         shell
     };
     let finish = "hosted rotate-ca --ca portcullis --settle 0 --timeout 120 --confirm trust --confirm reissue";

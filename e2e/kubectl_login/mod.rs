@@ -16,6 +16,11 @@ use terminal::{Terminal, with_portcullis};
 
 const WHOAMI: &str = "kubectl auth whoami -o jsonpath={.status.userInfo.username}";
 
+/// The command that logs in to `cluster`, without a user's name.
+pub fn login_line(cluster: &Cluster) -> String {
+    format!("portcullis login {} --certificate-authority={}", cluster.text("server"), cluster.text("ca"))
+}
+
 /// Someone at their own machine.
 struct Person<'a> {
     cluster: &'a Cluster,
@@ -28,11 +33,7 @@ impl<'a> Person<'a> {
     }
 
     fn login_line(&self, flags: &str) -> String {
-        format!(
-            "portcullis login {} --certificate-authority={} {flags}",
-            self.cluster.text("server"),
-            self.cluster.text("ca")
-        )
+        format!("{} {flags}", login_line(self.cluster))
     }
 
     fn with_password(&self, line: &str) -> Outcome {

@@ -1,12 +1,14 @@
 //! oauth2-proxy, with the flags that its own page on OpenID Connect gives.
 
 use crate::harness::*;
+use crate::providers::peer::listens;
 use serde_json::json;
 use std::fs;
 
 /// Returns the proxy and its address.
 async fn start(cluster: &Cluster, client: &str, email_domain: &str) -> (Daemon, String) {
-    let (folder, address) = (scratch(client), format!("127.0.0.1:{}", free_port()));
+    let (folder, port) = (scratch(client), free_port());
+    let address = format!("127.0.0.1:{port}");
     let callback = format!("http://{address}/oauth2/callback");
     let restrictions = json!([{"literals": ["openid", "profile", "email", "groups"]}]);
     cluster
@@ -29,11 +31,7 @@ async fn start(cluster: &Cluster, client: &str, email_domain: &str) -> (Daemon, 
         &format!("--provider-ca-file={}", cluster.text("ca")),
     ];
     let mut proxy = Daemon::start(&folder, "oauth2-proxy", &command);
-    eventually("oauth2-proxy listens", async || {
-        assert!(proxy.child.try_wait().unwrap().is_none(), "{}", proxy.log());
-        tokio::net::TcpStream::connect(&address).await.is_ok()
-    })
-    .await;
+    listens(&mut proxy, port).await;
     (proxy, address)
 }
 

@@ -20,9 +20,18 @@ impl Authenticator {
         let current_step = now().as_second() / STEP_SECONDS;
         self.last_step = current_step.max(self.last_step + 1);
         assert!(self.last_step <= current_step + 1, "this code would not be valid yet");
-        let time = format!("--now=@{}", self.last_step * STEP_SECONDS);
-        run(Command::new("oathtool").args(["--totp", "--base32", &time, &self.secret]), "").ok()
+        code_at(&self.secret, self.last_step * STEP_SECONDS)
     }
+}
+
+/// The code that an authenticator app shows `seconds` from now.
+pub fn totp_code(secret: &str, seconds: i64) -> String {
+    code_at(secret, now().as_second() + seconds)
+}
+
+fn code_at(secret: &str, unix_time: i64) -> String {
+    let time = format!("--now=@{unix_time}");
+    run(Command::new("oathtool").args(["--totp", "--base32", &time, secret]), "").ok()
 }
 
 /// Returns the text of the page's element with this ID.

@@ -10,6 +10,7 @@ mod groups;
 mod history;
 
 use crate::harness::*;
+use crate::kubectl_login::login_line;
 use crate::kubectl_login::terminal::with_portcullis;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -66,8 +67,7 @@ impl<'a> Person<'a> {
     }
 
     fn login_line(&self, name: &str) -> String {
-        let [server, authority] = ["server", "ca"].map(|field| self.cluster.text(field));
-        format!("portcullis login {server} --certificate-authority={authority} -u {name}")
+        format!("{} -u {name}", login_line(self.cluster))
     }
 
     fn run(&self, arguments: &str) -> Outcome {

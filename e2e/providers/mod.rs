@@ -9,7 +9,7 @@ mod github;
 mod gitlab_and_google;
 mod group_owners;
 mod group_sync;
-mod issuer;
+pub mod issuer;
 mod keycloak;
 mod keystone;
 mod ldap;

@@ -3,6 +3,7 @@
 use super::account;
 use crate::gateway::rbac::{add_namespace, bind};
 use crate::harness::*;
+use crate::providers::peer::listens;
 use std::fs;
 use std::path::PathBuf;
 
@@ -15,7 +16,8 @@ const REVIEW: &str = r#"{"namespace":"proxied","resource":"services","resourceNa
 #[ignore = "needs oauth-proxy in the folder that PORTCULLIS_OPENSHIFT_PROGRAMS names"]
 async fn oauth_proxy_lets_in_those_who_pass_its_access_review() {
     let program = PathBuf::from(std::env::var_os("PORTCULLIS_OPENSHIFT_PROGRAMS").unwrap()).join("oauth-proxy");
-    let (cluster, folder, address) = (shared(), scratch("oauth-proxy"), format!("127.0.0.1:{}", free_port()));
+    let (cluster, folder, port) = (shared(), scratch("oauth-proxy"), free_port());
+    let address = format!("127.0.0.1:{port}");
     let (allowed, refused) = ("user29", "user48");
     add_namespace(cluster, "proxied").await;
     bind(cluster, "proxied", "ClusterRole/view", &format!("User/{allowed}")).await;
@@ -48,11 +50,7 @@ async fn oauth_proxy_lets_in_those_who_pass_its_access_review() {
     ];
     let launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", AS_IN_A_POD, "sh"];
     let mut proxy = Daemon::start(&folder, "oauth-proxy", &[&launcher[..], &command].concat());
-    eventually("oauth-proxy listens", async || {
-        assert!(proxy.child.try_wait().unwrap().is_none(), "{}", proxy.log());
-        tokio::net::TcpStream::connect(&address).await.is_ok()
-    })
-    .await;
+    listens(&mut proxy, port).await;
 
     assert_eq!(visit(cluster, &address, allowed).await.text, "the application", "{}", proxy.log());
     visit(cluster, &address, refused).await.expect(403);

@@ -2,6 +2,7 @@
 
 use super::import;
 use crate::harness::*;
+use crate::people_commands::authenticator::totp_code;
 use portcullis_api::account::{PASSWORD_PATH, TOTP_CONFIRM_PATH, TOTP_PATH};
 use serde_json::{Value, json};
 use std::process::{Command, Stdio};
@@ -20,20 +21,15 @@ impl App {
         let post = |path| cluster.anonymous().post(format!("{}{path}", cluster.text("issuer"))).bearer_auth(&token);
         let offer = post(TOTP_PATH).answer().await.expect(200);
         let app = Self { user, secret: offer["secret"].as_str().unwrap().to_owned() };
-        let form = [("state", offer["state"].as_str().unwrap()), ("code", &app.code(0))];
+        let form = [("state", offer["state"].as_str().unwrap()), ("code", &totp_code(&app.secret, 0))];
         post(TOTP_CONFIRM_PATH).form(&form).answer().await.expect(200);
         app
-    }
-
-    fn code(&self, seconds_ahead: i64) -> String {
-        let time = format!("--now=@{}", now().as_second() + seconds_ahead);
-        run(Command::new("oathtool").args(["--totp", "--base32", &time, &self.secret]), "").ok()
     }
 
     /// The enrolment may have spent the present code, so this gives the next one.
     async fn is_needed_and_works(&self, cluster: &Cluster) {
         assert_eq!(cluster.attempt_at(0, self.user, PASSWORD).await.status, 401);
-        let login = cluster.attempt_at(0, self.user, &format!("{PASSWORD}{}", self.code(30))).await;
+        let login = cluster.attempt_at(0, self.user, &format!("{PASSWORD}{}", totp_code(&self.secret, 30))).await;
         assert_eq!(login.status, 302, "{login:#?}");
     }
 }
