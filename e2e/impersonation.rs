@@ -1,8 +1,8 @@
 //! A cluster whose API server has no flag of ours. Tests that need to spoil a cluster take their turn on it too.
 
-use crate::gateway::{access_reviews, projects, rbac};
+use crate::gateway::{access_reviews, forwarding, projects, rbac};
 use crate::harness::*;
-use crate::{console, gateway, openid, removal};
+use crate::{console, openid, removal};
 use portcullis_api::well_known::CANARY_USER;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ async fn login_works_with_no_api_server_flag() {
     projects::a_project_is_made_and_deleted_with_the_callers_rights(&cluster).await;
     access_reviews::a_review_needs_the_rights_of_its_kubernetes_twin(&cluster).await;
     access_reviews::who_can_tells_only_what_the_caller_could_find_out(&cluster).await;
-    gateway::by_default_it_forwards_only_our_tokens_and_every_login_works(&cluster).await;
+    forwarding::by_default_it_forwards_only_our_tokens_and_every_login_works(&cluster).await;
     no_account_yields_a_system_user(&cluster).await;
     removal::it_ends_their_tokens_sessions_codes_and_watches_for_good(&cluster).await;
     console::a_colleague_gets_in_and_a_revoked_session_ends_their_watch(&cluster).await;

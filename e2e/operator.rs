@@ -1,6 +1,6 @@
 //! The operator's controls and what it publishes, on a single-node cluster with no override.
 
-use crate::gateway;
+use crate::gateway::forwarding;
 use crate::harness::*;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ async fn the_operator_reports_obeys_its_resources_and_has_one_leader() {
     let cluster = Cluster::with_accounts("operator", &["--replicas=2"]);
     cluster.converge();
     it_publishes_what_openshift_admins_expect(&cluster).await;
-    gateway::by_default_it_forwards_only_our_tokens_and_every_login_works(&cluster).await;
+    forwarding::by_default_it_forwards_only_our_tokens_and_every_login_works(&cluster).await;
     a_full_size_file_goes_live_under_logins(&cluster).await;
     an_admins_certificate_is_served_and_renewed_live(&cluster).await;
     unmanaged_changes_nothing_and_other_settings_are_answered(&cluster).await;

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod console;
+mod network;
 mod proxy;
 mod rig;
 mod takeover;
@@ -21,7 +22,7 @@ use std::time::Duration;
 #[ignore = "needs OpenShift's CRDs, in $PORTCULLIS_OPENSHIFT_CRDS or ../shared/openshift-crds"]
 async fn bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven() {
     let test = "openshift::bugs_1815799_and_1841372_each_cause_leads_in_turn_until_login_is_proven";
-    if !rig::has_own_network("openshift", test).await {
+    if !network::has_own_network("openshift", test).await {
         return;
     }
     let mut rig = Rig::new("openshift", 3).await;

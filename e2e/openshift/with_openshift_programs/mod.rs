@@ -6,7 +6,8 @@ mod console;
 mod platform;
 mod scene;
 
-use super::rig::{self, CONSOLE_HOST, HOST};
+use super::network::has_own_network;
+use super::rig::{CONSOLE_HOST, HOST};
 use crate::harness::*;
 use built_in::{BuiltIn, KUBEADMIN_PASSWORD};
 use console::ConsoleSession;
@@ -26,7 +27,7 @@ const INSTALL: &str = "install --attach=openshift --image=registry.test/portcull
 async fn nobody_is_logged_out_and_nothing_is_revived_by_a_takeover_or_by_going_back() {
     let test = "openshift::with_openshift_programs::nobody_is_logged_out_and_nothing_is_revived_by_a_takeover_or_by_going_back";
     platform::program("kube-apiserver");
-    if !rig::has_own_network("openshift-real", test).await {
+    if !has_own_network("openshift-real", test).await {
         return;
     }
     let mut platform = Platform::new("openshift-real").await;
