@@ -32,7 +32,8 @@ pub(super) async fn one_login_with_a_factor_works_at_all_three(clusters: &Cluste
     assert_eq!(whoami(&laptop, "")["username"], "careful");
 
     // Programs that start together share one ticket.
-    laptop.run("for i in 1 2 3 4; do kubectl --context prod get pods -n shop & done; wait").ok();
+    let start = r#"for i in 1 2 3 4; do kubectl --context prod get pods -n shop & pids="$pids $!"; done"#;
+    laptop.run(&format!("{start}; for pid in $pids; do wait $pid || exit; done")).ok();
     assert_eq!(hub.logs().matches("ticket_issued").count(), 1);
     // Some builds of kubectl ask twice for a token that nobody has refused.
     fs::write(laptop.home.path().join("ask"), credential_line(&laptop, "prod")).unwrap();

@@ -283,5 +283,6 @@ pub async fn a_cluster_that_has_projects_answers_for_itself(cluster: &Cluster) {
     let list = async || cluster.at_gateway(Method::GET, PROJECTS, &token).answer().await;
     eventually("the cluster's own rules apply", async || list().await.status == 403).await;
     let groups = cluster.at_gateway(Method::GET, "/apis", &token).header("user-agent", OC).answer().await;
+    groups.expect(200);
     assert!(groups.text.matches(r#""name":"project.openshift.io""#).count() <= 1, "{groups:#?}");
 }

@@ -217,5 +217,5 @@ async fn a_wrong_bind_password_is_named_and_not_tried_again_and_again() {
     stage.secret("bind-password", json!({"bindPassword": BIND_PASSWORD})).await;
     stage.is_well().await;
     assert_eq!(stage.log_in("corp", "bina").await.user, "bina");
-    assert!(!stage.logs().contains(BIND_PASSWORD));
+    stage.leaks_no_secret();
 }

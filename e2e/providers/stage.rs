@@ -1,5 +1,6 @@
 //! The cluster that these tests share, and the ways to log in to it.
 
+use super::directory::BIND_PASSWORD;
 use super::peer::{CA, authority, client_pair};
 use crate::harness::*;
 use portcullis_pki::certificate::KeyedCertificate;
@@ -277,6 +278,8 @@ impl Stage {
 
     pub fn leaks_no_secret(&self) {
         let logs = self.logs();
-        assert!(!logs.contains(PASSWORD) && !logs.contains(CLIENT_SECRET) && !logs.contains("secret%2F5K"));
+        for secret in [PASSWORD, BIND_PASSWORD, CLIENT_SECRET, "secret%2F5K"] {
+            assert!(!logs.contains(secret), "{secret} is in a log");
+        }
     }
 }

@@ -84,14 +84,9 @@ async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in(
     assert_eq!(new.gateway_status(&new.token("alice").await).await, 200);
     people.have_arrived_in(&new).await;
     let again = report(import(&new, &backup, "-o json"));
-    assert!(
-        again["counts"].as_object().unwrap().values().all(|counts| counts
-            .as_object()
-            .unwrap()
-            .keys()
-            .eq(["unchanged"])),
-        "{again}"
-    );
+    let by_kind = again["counts"].as_object().unwrap();
+    let is_unchanged = |counts: &Value| counts.as_object().unwrap().keys().eq(["unchanged"]);
+    assert!(!by_kind.is_empty() && by_kind.values().all(is_unchanged), "{again}");
 
     let renewal = [("grant_type", "refresh_token"), ("refresh_token", &refresh_token)];
     let request = new.anonymous().post(format!("{}/oauth/token", new.text("issuer"))).basic_auth("app", Some(SECRET));
