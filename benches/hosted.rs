@@ -47,7 +47,7 @@ async fn main() -> ExitCode {
     targets::judge(&rows)
 }
 
-/// From the operator's start.
+/// Returns the seconds from the operator's start until all have converged, and its peak memory in MiB.
 async fn measure(bin: &str, count: u32) -> (f64, f64) {
     let (lab, pki, port) = (&Lab::start("bench-hosted", bin).await, &Pki::new(), lasting_port());
     let serving = lab::for_loopback(&pki.root);
@@ -58,7 +58,7 @@ async fn measure(bin: &str, count: u32) -> (f64, f64) {
     }
     let (_guest, server) = (lab.api_server("guest", port, ""), &lab::url(port));
     await_ready(&lab::client(&pki.root.certificate, Some(&lab::admin_of(&pki.signer))), server).await;
-    // In the replicas' place, and closes every connection.
+    // This stands in the replicas' place, and closes every connection.
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let login = lab::login_at([listener.local_addr().unwrap().port(); 3]);
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });

@@ -64,7 +64,7 @@ fn cached_credential(cluster: &Cluster, shell: &Shell) -> f64 {
     (0..RUNS).map(once).max().unwrap().as_secs_f64()
 }
 
-/// From before the form is sent.
+/// Returns the longest time in seconds from just before the form is sent until kubectl exits.
 async fn watch_ends(cluster: &Cluster, shell: &Shell) -> f64 {
     let (mut console, mut longest) = (cluster.jar(), Duration::ZERO);
     let csrf = console.log_in("/console", "user0").await.field("csrf");

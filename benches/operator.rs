@@ -68,7 +68,8 @@ async fn until_available(cluster: &Cluster, status: &str) {
     eventually(status, async || cluster.condition("Available").await["status"] == status).await;
 }
 
-/// From an install that lacks only `last`, and has no API groups yet if that is a replica.
+/// Returns how long Available takes once `last`, the last process of an install, is ready. If that is a replica, the
+/// install has no API groups yet.
 async fn first_available(cluster: &Cluster, last: &str) -> Duration {
     let stopped = if last == "server-1" { vec!["operator", "server-0", last] } else { vec!["operator", last] };
     stopped.iter().for_each(|process| drop(cluster.local("stop", process).ok()));
@@ -88,7 +89,7 @@ async fn first_available(cluster: &Cluster, last: &str) -> Duration {
     ready.elapsed()
 }
 
-/// From before the write is sent.
+/// Returns the time from just before the write is sent until both replicas accept the newcomer.
 async fn change_passwords(cluster: &Cluster, newcomer: &str, filler: usize) -> Duration {
     let file = cluster.read("accounts") + &incompressible_accounts(filler) + &htpasswd_line("-s", newcomer);
     let (patch, started) = (json!({"stringData": {"htpasswd": file}}), Instant::now());

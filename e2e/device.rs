@@ -17,7 +17,7 @@ pub async fn poll(cluster: &Cluster, client: &str, codes: &Value) -> Answer {
     cluster.post_form("/oauth/token", &form).await
 }
 
-/// As far as the question, with the form that answers it.
+/// Logs in as far as the page that asks for approval, and returns the browser and the fields of that page's form.
 async fn ask(user: &str, codes: &Value) -> (Jar, [(&'static str, String); 3]) {
     let mut jar = shared().jar();
     let page = jar.log_in(codes["verification_uri_complete"].as_str().unwrap(), user).await;

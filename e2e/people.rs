@@ -147,7 +147,7 @@ async fn a_line_that_is_deleted_by_hand_keeps_its_rights_from_the_next(admin: &A
     assert_eq!(admin.uid_of("slip").await, uid);
 }
 
-/// As under a release that reserved no names.
+/// The User's line is gone and its name is not reserved, as a release that reserved no names would have left it.
 async fn a_line_that_went_unseen_does_so_too(admin: &Admin<'_>) {
     let object = |kind: &str, name: &str, mut fields: Value| {
         fields["apiVersion"] = "user.openshift.io/v1".into();

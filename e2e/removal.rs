@@ -29,7 +29,7 @@ pub async fn it_ends_their_tokens_sessions_codes_and_watches_for_good(cluster: &
     eventually("their tokens are deleted", async || cluster.names(&theirs).await.is_empty()).await;
     assert!(cluster.audit_of("user7").iter().any(|line| line["reason"] == "account_removed"));
 
-    // A namesake revives none of them.
+    // Putting the account back revives none of them.
     cluster.set_htpasswd("htpasswd", cluster.read("accounts"));
     cluster.converge();
     for (token, status) in

@@ -8,7 +8,7 @@ use serde_json::json;
 const ACCOUNTS: &str = "/api/v1/namespaces/default/serviceaccounts";
 const CALLBACK: &str = "https://proxy.example/cb";
 
-/// With a token of its own.
+/// Creates a service account, and returns its name as a client and a token of its own.
 async fn account(name: &str, callback: Option<&str>) -> (String, String) {
     let annotations = json!({"serviceaccounts.openshift.io/oauth-redirecturi.main": callback.unwrap_or_default()});
     let metadata = json!({"name": name, "annotations": callback.map(|_| annotations)});

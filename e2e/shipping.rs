@@ -11,7 +11,7 @@ fn helm(values: &str) -> Outcome {
     run(command.args(["template", "--include-crds", "--set", values]).arg(in_repository("deploy/chart")), "")
 }
 
-/// In order, and without the marks of who made them.
+/// Returns the objects sorted, and without the label and the annotation by which Helm's differ from those of `install`.
 fn comparable(yaml: &str) -> Vec<Value> {
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
     for object in objects.iter_mut().filter(|object| object["kind"] != "CustomResourceDefinition") {

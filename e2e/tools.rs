@@ -75,7 +75,7 @@ fn bare_machine() -> TempDir {
     home
 }
 
-/// Never as root, and not from the checkout.
+/// Returns `portcullis up`, to be run outside the checkout and by someone who is not root.
 fn up(home: &Path, mirror: &str) -> Command {
     let mut command = Command::new(home.join("portcullis"));
     command.args(["local", "exec", "--"]).arg(home.join("portcullis")).args(["up", "--dir"]).arg(home).current_dir("/");

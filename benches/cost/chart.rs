@@ -7,9 +7,15 @@ const BAR_WIDTH: f64 = 520.0;
 const ROW: f64 = 28.0;
 const PARTS: [(&str, &str); 3] = [("Login servers", "#0b5cad"), ("kube-apiserver", "#e69f00"), ("etcd", "#8c8c8c")];
 
-/// The place in [`PARTS`].
+/// Returns the index in [`PARTS`] of the part that a process belongs to.
 fn part_of(process: &str) -> usize {
-    if process.starts_with("apiserver") { 1 } else { 2 * usize::from(process.starts_with("etcd")) }
+    if process.starts_with("apiserver") {
+        1
+    } else if process.starts_with("etcd") {
+        2
+    } else {
+        0
+    }
 }
 
 fn text(x: f64, y: f64, weight: &str, words: &str) -> String {

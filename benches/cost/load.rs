@@ -32,7 +32,7 @@ impl fmt::Display for Run {
     }
 }
 
-/// By CPU.
+/// Returns the run whose CPU time is the median.
 pub fn median(mut runs: Vec<Run>) -> Run {
     runs.sort_by(|one, other| one.total().total_cmp(&other.total()));
     runs.swap_remove(runs.len() / 2)

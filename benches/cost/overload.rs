@@ -17,8 +17,8 @@ pub async fn measure(cluster: &Cluster) {
             let began = Instant::now();
             let is_served = stack.try_to_log_in(number).await.is_some();
             attempts.push((is_served, began.elapsed()));
-            // As `Retry-After` asks.
-            tokio::time::sleep(Duration::from_secs((!is_served).into())).await;
+            // After a refusal, `Retry-After` asks for a pause of one second.
+            tokio::time::sleep(Duration::from_secs(if is_served { 0 } else { 1 })).await;
         }
         attempts
     };

@@ -27,7 +27,7 @@ async fn they_have_hypershifts_form_and_follow_their_authorities() {
         assert_eq!(subject, format!("subject=/CN=system:serviceaccount:{namespace}:{operator}/{groups}"));
     }
 
-    // Under the same names, so that only the signature tells old from new.
+    // The new authorities have the same names, so only the signature tells old from new.
     let first = plane.entry(DNS, "tls.crt").await;
     replace_authority(plane, "root-ca", &next.root).await;
     eventually("the new root is trusted", async || {
@@ -59,7 +59,7 @@ async fn they_have_hypershifts_form_and_follow_their_authorities() {
     assert!(plane.has(kinds::SECRET, "ingress-operator-kubeconfig").await);
     plane.patch(kinds::SECRET, "cluster-signer-ca", json!({"stringData": {"ca.key": pki.signer.key}})).await;
     assert!(plane.comes_to(KUBECONFIGS, "False", "AuthorityInvalid").await.contains("does not belong"));
-    // Two Secrets three times, and two once. None of the other passes wrote.
+    // Two Secrets were written three times each, and two others once. No other pass wrote.
     assert_eq!(plane.operators_writes_to_pki(), 8);
 
     plane.patch(HCP, "guest", json!({"metadata": {"labels": null}})).await;
@@ -135,7 +135,7 @@ async fn what_another_controller_owns_is_reported_and_left_alone() {
     plane.patch(kinds::SECRET, "root-ca", json!({"metadata": {"ownerReferences": [owner]}})).await;
     plane.rotate("--settle 0").fails_with(DISABLE_PKI);
     assert!(!plane.has(kinds::SECRET, "portcullis-rotation").await);
-    // Under the annotation HyperShift has let go, and the other has not.
+    // With this annotation HyperShift no longer owns its Secret, but vault still owns the other.
     plane.annotate(DISABLE_PKI, Some("true")).await;
     lab.portcullis("hosted kubeconfigs -n claimed").fails_with(&format!("{DNS}: unchanged\n{INGRESS}: refused"));
     assert!(plane.rotate("--dry-run").ok().contains(&format!("trust: would write Secret {DNS}")));

@@ -130,7 +130,7 @@ impl Lab {
         Daemon::start(&self.dir, name, &line.split_whitespace().map(word).collect::<Vec<_>>())
     }
 
-    /// With `tls.crt`, `tls.key` and the clients' `ca.crt` in the folder `name`.
+    /// The folder `name` must hold `tls.crt`, `tls.key` and the clients' `ca.crt`.
     pub fn api_server(&self, name: &str, port: u16, more: &str) -> Daemon {
         let accounts = Authority::generate("accounts", now()).unwrap();
         if !self.dir.join(name).join("accounts.key").exists() {
@@ -175,7 +175,7 @@ impl Lab {
         eventually("the kind is served", async || self.ask(Method::GET, &HCP.path(""), None).await.status == 200).await;
     }
 
-    /// With the rights that deploy/hosted.yaml gives it.
+    /// Starts the hosted operator, with the rights that deploy/hosted.yaml gives it.
     pub fn operator(&self) -> Daemon {
         let identity = issue(&self.authority, Subject::Client { user: &operator_user(), group: None });
         self.file(
@@ -185,7 +185,7 @@ impl Lab {
         self.launch("operator", "PORTCULLIS hosted operator --kubeconfig=operator.kubeconfig --identity=only --image=example.test/portcullis:1")
     }
 
-    /// Replaces it in one step, as the kubelet does, unless it is so already.
+    /// Replaces a file in one step, as the kubelet does, unless it has this text already. Returns its path.
     pub fn file(&self, name: &str, text: &str) -> String {
         let (path, draft) = (self.dir.join(name), self.dir.join(format!("{name}.new")));
         if !std::fs::read_to_string(&path).is_ok_and(|held| held == text) {

@@ -13,7 +13,7 @@ struct Guest {
     plane: Plane,
     pki: Pki,
     port: u16,
-    /// Of the replica's `issuer`, `api` and `gateway` listeners.
+    /// The ports of the replica's `issuer`, `api` and `gateway` listeners.
     ports: [u16; 3],
     api_server: Option<Daemon>,
     replica: Option<Daemon>,
@@ -60,7 +60,7 @@ impl Guest {
         guest
     }
 
-    /// With the webhook files as they are published now.
+    /// The new API server gets the webhook files as they are published now.
     async fn restart_api_server(&mut self) {
         let (lab, namespace) = (management(), self.plane.0);
         let mut files = Vec::new();
@@ -100,7 +100,7 @@ impl Guest {
         self.plane.entry("portcullis-ca", "tls.crt").await
     }
 
-    /// At the API server itself, and at the gateway.
+    /// Returns what the API server itself and the gateway answer to this token.
     async fn statuses(&self, token: &str) -> [u16; 2] {
         let client = client(&(self.authority().await + &self.pki.root.certificate), None);
         let ask = async |port| client.get(format!("{}/api", url(port))).bearer_auth(token).answer().await.status;

@@ -47,7 +47,7 @@ fn silent_port() -> u16 {
 struct Plane(&'static str);
 
 impl Plane {
-    /// One whose guest never answers.
+    /// Adds a control plane whose guest never answers.
     async fn without_guest(namespace: &'static str, pki: &Pki, fields: Value) -> Self {
         management().add_control_plane(namespace, pki, &lab::url(silent_port()), fields).await;
         Self(namespace)
@@ -77,7 +77,7 @@ impl Plane {
         self.patch(HCP, "guest", json!({"metadata": {"annotations": {name: value}}})).await;
     }
 
-    /// Waits for the Secret.
+    /// Waits until the Secret exists, and returns one of its entries.
     async fn entry(self, secret: &str, key: &str) -> String {
         eventually(secret, async || self.has(kinds::SECRET, secret).await).await;
         decoded(&self.get(kinds::SECRET, secret).await["data"][key])
@@ -88,7 +88,7 @@ impl Plane {
         conditions.as_array().into_iter().flatten().find(|it| it["type"] == kind).cloned().unwrap_or_default()
     }
 
-    /// Returns its message.
+    /// Waits until the condition has this status and reason, and returns its message.
     async fn comes_to(self, kind: &str, status: &str, reason: &str) -> String {
         let mut found = Value::Null;
         within(2 * PATIENCE, &format!("{}: {kind} is {status} ({reason}); see operator.log", self.0), async || {

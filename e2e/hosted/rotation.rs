@@ -14,7 +14,7 @@ use std::time::Duration;
 
 const RECORD: &str = "portcullis-rotation";
 
-/// The authorities that it trusts, and its client.
+/// Returns the authorities that the kubeconfig in `secret` trusts, and its client certificate.
 async fn load(plane: Plane, secret: &str) -> (String, KeyedCertificate) {
     let config: Value = serde_saphyr::from_str(&plane.entry(secret, "kubeconfig").await).unwrap();
     let [certificate, key] =
@@ -22,7 +22,7 @@ async fn load(plane: Plane, secret: &str) -> (String, KeyedCertificate) {
     (decoded(&config["clusters"][0]["cluster"]["certificate-authority-data"]), KeyedCertificate { certificate, key })
 }
 
-/// On a new connection.
+/// Each call opens a new connection, so that both certificates are checked again.
 async fn status(server: &str, trust: &str, identity: &KeyedCertificate) -> Result<u16, String> {
     let answer = client(trust, Some(identity)).get(format!("{server}/api")).send().await;
     answer.map(|answer| answer.status().as_u16()).map_err(|error| portcullis_pki::explain(&error))

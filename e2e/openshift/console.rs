@@ -35,6 +35,7 @@ pub async fn it_is_left_alone_and_gets_what_it_needs(rig: &Rig) {
     let document = console.get(format!("{api}/.well-known/oauth-authorization-server")).answer().await.expect(200);
     let [issuer, authorize, exchange] =
         ["issuer", "authorization_endpoint", "token_endpoint"].map(|field| document[field].as_str().unwrap());
+    // Any status will do here, as long as the console trusts the certificate.
     console.head(issuer).answer().await;
 
     let mut browser = Jar::new(console.clone(), issuer);

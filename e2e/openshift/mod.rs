@@ -199,7 +199,9 @@ async fn it_gives_way_to_oidc_once_the_api_servers_have(rig: &Rig, no_webhook: &
 
     cluster.patch(AUTHENTICATION, &json!({"spec": {"type": ""}})).await.expect(200);
     rig.admit(rig::CUSTOM_HOST).await;
-    let _handed_over = (rig.document().await, rig.webhook().await);
+    // Each of these waits until the operator has published it again, so that `uninstall` has it to withdraw.
+    rig.document().await;
+    rig.webhook().await;
     cluster.portcullis("uninstall --purge").ok();
     let config = cluster.get(AUTHENTICATION).await.expect(200);
     assert!(

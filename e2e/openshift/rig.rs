@@ -208,7 +208,7 @@ impl Rig {
         self.listen(&format!("10.0.0.{}:6443", number + 1), &rest).await;
     }
 
-    /// What the configuration at `field` names in `collection`, under `key`.
+    /// Waits until `field` of `Authentication/cluster` names an object in `collection`, and returns its entry `key`.
     async fn handed_over(&self, field: &str, collection: &str, key: &str) -> String {
         let name = async || {
             self.cluster
@@ -251,7 +251,7 @@ impl Rig {
         await_ready(&self.cluster.anonymous(), &self.cluster.url_of(&name)).await;
     }
 
-    /// As someone who trusts the cluster's authority, and what `oauth-serving-cert` holds.
+    /// Logs in as someone who trusts only the cluster's authority and what `oauth-serving-cert` holds.
     pub async fn log_in(&self) {
         let published = self.cluster.get(&format!("{MANAGED}/configmaps/oauth-serving-cert")).await.expect(200);
         let published = published["data"]["ca-bundle.crt"].as_str().unwrap();

@@ -1,4 +1,4 @@
-//! The most groups that slapd can give a person. This needs no cluster, so it costs no thousand writes.
+//! The most groups that slapd can give a person. The test calls the provider directly, so it writes no Groups.
 
 use super::directory::{BIND_PASSWORD, Directory};
 use crate::harness::*;

@@ -53,7 +53,7 @@ async fn basic_auth_takes_only_a_200_that_names_the_account() {
       tlsClientKey: {{name: '{pair}'}}"
         )
     };
-    // One file for both, in which the certificate has no final newline.
+    // One file holds both the certificate and the key, with no newline between them.
     let (stage, pair) = (Stage::take().await, client_pair(&CA, "portcullis"));
     let joined = format!("{}{}", pair.certificate.trim_end(), pair.key);
     stage.secret("joined", json!({"tls.crt": joined, "tls.key": joined})).await;
@@ -82,7 +82,7 @@ async fn basic_auth_takes_only_a_200_that_names_the_account() {
     stage.leaks_no_secret();
 }
 
-/// As admins make them: with `openssl req -x509`, signed by `signer` or by itself.
+/// Makes a certificate as admins do, with `openssl req -x509`. It signs itself unless `options` name a CA.
 fn made_by_openssl(folder: &Path, subject: &str, options: &str) -> KeyedCertificate {
     let request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout new.key -out new.crt -subj";
     let arguments = request.split(' ').chain([subject]).chain(options.split_whitespace());

@@ -273,7 +273,7 @@ async fn a_refresh_rechecks_the_account_and_never_loses_a_rotated_token() {
         answer = stage.refresh(&session) => panic!("{answer:#?}"),
         () = eventually("the client hangs up midway", async || issuer.requests(USERINFO).len() > asked) => {}
     }
-    // Time for the replica to notice.
+    // This login gives the replica time to notice.
     stage.token("user0").await;
     issuer.recovers();
     session = stage.renewed(&session).await;

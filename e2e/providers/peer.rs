@@ -28,7 +28,7 @@ pub fn save(folder: &Path, name: &str, pair: &KeyedCertificate) {
     fs::write(folder.join(format!("{name}.key")), &pair.key).unwrap();
 }
 
-/// With `ca.crt`, `server.crt` and `server.key` in it.
+/// Returns a new folder that holds the certificates and keys `ca` and `server`.
 pub fn folder(name: &str) -> PathBuf {
     let folder = scratch(&format!("providers-{name}"));
     save(&folder, "ca", &CA);

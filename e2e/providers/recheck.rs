@@ -41,7 +41,7 @@ impl Stage {
         eventually("the issuer is asked", async || issuer.service().refresh_token != spent).await;
     }
 
-    /// As from `oc login -u`.
+    /// Returns a token that never renews, as `oc login -u` gets.
     pub async fn plain_token(&self, idp: &str, name: &str) -> String {
         self.token_with(name, &format!("&idp={idp}")).await
     }

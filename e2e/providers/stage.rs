@@ -41,7 +41,7 @@ pub struct Stage {
 /// A login that renews.
 pub struct Session {
     pub user: String,
-    /// Without the system's own.
+    /// `system:authenticated:oauth` is left out.
     pub groups: Vec<String>,
     pub token: String,
     refresh_token: String,
@@ -218,7 +218,7 @@ impl Stage {
         Session { user: text(&user["username"]), groups, token, refresh_token: text(&issued["refresh_token"]) }
     }
 
-    /// Sorted, and without the system's own.
+    /// Returns the groups in order, without `system:authenticated:oauth`.
     pub async fn groups_of(&self, token: &str) -> Vec<String> {
         let mut groups: Vec<String> =
             serde_json::from_value(self.review(0, token).await["user"]["groups"].take()).unwrap();
@@ -268,7 +268,7 @@ impl Stage {
         (identity["user"]["name"].take(), identity["extra"].take())
     }
 
-    /// Logs in with `oc`, and returns who that made us.
+    /// Logs in with `oc`, and then runs `oc whoami`.
     pub fn oc_whoami(&self, name: &str) -> Outcome {
         let (shell, server) = (self.shell(), self.text("server"));
         let bundle = std::fs::read_to_string(self.text("ca")).unwrap() + &CA.certificate;

@@ -18,13 +18,13 @@ use url::{Url, form_urlencoded};
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// As the caller addressed us.
+    /// The scheme and the host by which the caller addressed the stand-in.
     pub origin: String,
     pub method: http::Method,
     pub path: String,
     pub body: Bytes,
     pub headers: HeaderMap,
-    /// Of the query and the form.
+    /// These come from both the query and the form.
     parameters: BTreeMap<String, String>,
 }
 
@@ -93,7 +93,7 @@ pub trait Service: Send + 'static {
 struct Shared<S> {
     service: Mutex<S>,
     requests: Mutex<Vec<Request>>,
-    /// By path, in place of the service's own answers.
+    /// At these paths, the reply takes the place of the service's own.
     overrides: Mutex<BTreeMap<String, Reply>>,
     /// Answers at this path are worked out, and then held back.
     held: watch::Sender<&'static str>,

@@ -1,3 +1,5 @@
+# etcd is full, slow, or short of members.
+
 - name: etcd-quota-exceeded
   cause: etcd-full
   patterns:

@@ -130,7 +130,7 @@ pub(crate) fn meaning_of_kubeconfig_reason(reason: &str) -> (Cause, Severity) {
     }
 }
 
-/// The reason that Portcullis's operator gives for this cause. Its remedy serves where only doctor has seen the fault.
+/// The reason that Portcullis's operator usually gives for this cause. Its remedy is used if no status has a reason.
 pub(crate) fn usual_reason(cause: Cause) -> Option<Reason> {
     Some(match cause {
         Cause::ClockSkew => Reason::EndpointCertificateNotYetValid,
