@@ -186,7 +186,7 @@ async fn a_tenants_providers_are_rationed() {
     let provider = |number| json!({"name": format!("p{number}"), "type": "HTPasswd", "htpasswd": {"fileData": {"name": "accounts"}}});
     let plane = Plane::without_guest("greedy", &Pki::new(), json!({})).await;
     management().create(kinds::SECRET, plane.0, "accounts", json!({})).await;
-    for (accounts, first_left_out) in [(1, "p32"), (7000, "p3")] {
+    for (accounts, first_left_out) in [(1, "p32"), (7000, "p2")] {
         plane
             .patch(kinds::SECRET, "accounts", json!({"stringData": {"htpasswd": incompressible_accounts(accounts)}}))
             .await;

@@ -20,7 +20,7 @@ pub(crate) const CONSOLE: &str = "console";
 /// Browsers drop a cookie of more than 4,096 bytes, and some count its name and attributes.
 const MAX_VALUE_BYTES: usize = 4000;
 const _: () = assert!(MAX_SESSION_COOKIE_BYTES <= 2 * MAX_VALUE_BYTES);
-/// This ends a [`SESSION`] that goes on in [`SESSION_REST`], so that a leftover rest cannot spoil a whole session. No
+/// This ends a [`SESSION`] that continues in [`SESSION_REST`], so that a leftover rest cannot spoil a whole session. No
 /// sealed value contains it.
 const CONTINUED: char = '.';
 
