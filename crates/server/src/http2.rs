@@ -47,8 +47,10 @@ struct StreamExecutor {
 impl<F: Future + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
     fn execute(&self, stream: F) {
         let stalled = async {
-            while STALLED_SINCE.with(Cell::get).is_none_or(|since| since.elapsed() < WRITE_STALL) {
-                sleep(SILENCE).await;
+            let mut waited = Duration::ZERO;
+            while waited < WRITE_STALL {
+                sleep(WRITE_STALL - waited).await;
+                waited = STALLED_SINCE.with(Cell::get).map_or(Duration::ZERO, |since| since.elapsed());
             }
         };
         self.tasks.spawn(STALLED_SINCE.scope(Cell::new(None), async {
@@ -81,11 +83,13 @@ pub(super) async fn serve<F>(
         .timer(TokioTimer::new())
         .keep_alive_interval(PING_INTERVAL)
         .max_concurrent_streams(MAX_STREAMS)
-        .max_header_list_size(header_bytes);
+        // h2 refuses headers that reach this size, and not only those that pass it.
+        .max_header_list_size(header_bytes + 1);
     let mut connection = pin!(builder.serve_connection(stream, service));
     let idle = async {
         sleep(SILENCE).await;
-        while was_used.swap(false, Ordering::Relaxed) || !streams.tasks.is_empty() {
+        // A stream that is open now is a use in the next period too, so the idle time starts only after it has ended.
+        while was_used.swap(!streams.tasks.is_empty(), Ordering::Relaxed) {
             sleep(IDLE_TIMEOUT).await;
         }
     };
@@ -142,6 +146,9 @@ impl HttpBody for StallDetectingBody {
         self.unsent.is_empty() && self.body.is_end_stream()
     }
 }
+
+#[cfg(test)]
+mod limits;
 
 #[cfg(test)]
 mod tests {
