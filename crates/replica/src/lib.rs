@@ -14,6 +14,8 @@ mod connection;
 mod created_name;
 pub mod headers;
 mod json;
+#[cfg(test)]
+mod limits;
 mod params;
 mod replica;
 pub mod scopes;
