@@ -103,43 +103,4 @@ async fn send_events(
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use futures::stream;
-    use serde_json::json;
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-    /// Returns all that the server sends before it hangs up.
-    async fn converse(events: impl Stream<Item = Value>, from_client: &[u8]) -> Vec<u8> {
-        let (mut client, server) = tokio::io::duplex(1024);
-        client.write_all(from_client).await.unwrap();
-        send_events(server, events, Encoding::Json).await.ok();
-        let mut received = Vec::new();
-        client.read_to_end(&mut received).await.unwrap();
-        received
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn each_event_is_a_text_message_and_the_end_of_the_watch_closes_the_socket() {
-        let received = converse(stream::iter([json!(1), json!(2)]), b"").await;
-        assert!(received.starts_with(b"\x81\x021\n\x81\x022\n\x88"), "{received:?}");
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_ping_is_answered_and_a_close_or_a_large_message_ends_the_watch() {
-        let ping_and_close = b"\x89\x81\0\0\0\0p\x88\x80\0\0\0\0";
-        assert!(converse(stream::pending(), ping_and_close).await.starts_with(b"\x8a\x01p\x88"));
-        let start_of_large_message = b"\x82\xfe\x10\x01\0\0\0\0";
-        assert!(!converse(stream::pending(), start_of_large_message).await.starts_with(b"\x81"));
-    }
-
-    #[test]
-    fn a_token_is_never_chosen_as_the_subprotocol() {
-        let choice = |offered: &str| {
-            choose_protocol(&HeaderMap::from_iter([(header::SEC_WEBSOCKET_PROTOCOL, offered.parse().unwrap())]))
-        };
-        let token = format!("{WEBSOCKET_BEARER_PREFIX}c2VjcmV0");
-        assert_eq!(choice(&format!("{token}, base64.binary.k8s.io")).as_deref(), Some("base64.binary.k8s.io"));
-        assert_eq!(choice(&token), None);
-    }
-}
+mod tests;
