@@ -1,8 +1,9 @@
-use super::fields;
+use super::fields::{self, FieldSet};
+use super::managed_fields::ManagedFields;
 use super::ownership::{self, ApplyPatch};
 use super::yaml::parse;
 use jiff::Timestamp;
-use portcullis_api::meta::ObjectMeta;
+use portcullis_api::meta::{ManagedFieldsEntry, ObjectMeta};
 use portcullis_api::oauth::OAuthClient;
 use portcullis_replica::Status;
 use proptest::prelude::*;
@@ -140,6 +141,48 @@ fn entries_written_by_openshift_are_understood() {
     client.update("restore", json!({"redirectURIs": ["?a&b", "other"], "metadata": {"managedFields": [entry]}}));
     client.apply("a", false, json!({})).unwrap();
     assert_eq!(client.object["redirectURIs"], json!(["other"]));
+}
+
+fn all_fields(owners: &ManagedFields) -> FieldSet {
+    owners.0.values().flat_map(|owned| owned.fields.iter().cloned()).collect()
+}
+
+#[test]
+fn fuzzed_managed_fields_own_no_fixed_field_and_survive_being_stored() {
+    let seeds = [
+        r#"{"f:secret":{},"f:redirectURIs":{".":{},"v:\"?a\\u0026b\"":{}},"f:extra":{"f:a":{}},"f:kind":{}}"#,
+        r#"{"f:metadata":{"f:name":{},"f:uid":{},"f:labels":{"f:team":{"f:a":{}}},"f:finalizers":{"v: \"x\"":{}}}}"#,
+        r#"{"f:metadata":{"f:generateName":{},"f:ownerReferences":{"k:{\"uid\":\"u\"}":{".":{},"f:name":{}}}}}"#,
+    ];
+    let words =
+        r#"f:|v:|k:|.|\"|"f:a":{},|"f:metadata":{"f:name":{}},|"f:apiVersion":{},|"v:[]":null,|{"f:labels":{}}"#;
+    portcullis_fuzz::fuzz_text(20_000, &seeds, words, |text| {
+        let entry = ManagedFieldsEntry {
+            operation: "Apply".to_owned(),
+            fields_type: "FieldsV1".to_owned(),
+            fields_v1: serde_json::from_str(text).ok()?,
+            ..ManagedFieldsEntry::default()
+        };
+        let owners = ManagedFields::read(&[entry]).unwrap();
+        let owned = all_fields(&owners);
+        // An apply removes what its manager owned before, so owning one of these would let it remove the field.
+        let fixed = [".apiVersion", ".kind", ".metadata", ".metadata.name", ".metadata.uid", ".metadata.labels"];
+        for path in &owned {
+            assert!((1..=3).contains(&path.len()), "{path:?}");
+            let has_dot = path.iter().any(|step| step.contains('.'));
+            assert!(has_dot || !fixed.contains(&fields::display(path).as_str()), "{path:?}");
+        }
+        assert_eq!(owners.require_unowned(&owned, "v1").is_ok(), owned.is_empty());
+
+        let mut meta = ObjectMeta::named("app");
+        owners.write(&mut meta, "v1");
+        let entries = meta.managed_fields.unwrap_or_default();
+        let read_again = all_fields(&ManagedFields::read(&entries).unwrap());
+        // serde_json may round a long number differently each time that it reads it.
+        let has_no_digit = |path: &&Vec<String>| !path.concat().bytes().any(|byte| byte.is_ascii_digit());
+        assert!(read_again.iter().filter(has_no_digit).eq(owned.iter().filter(has_no_digit)), "{read_again:?}");
+        Some((owned.len().min(12), owned.iter().map(Vec::len).max()))
+    });
 }
 
 #[test]
