@@ -3,10 +3,20 @@
 use crate::apply::parse_yaml;
 use crate::json_body::parse_json;
 use crate::selector::Selector;
-use crate::{catalog, patch};
+use crate::{ApiServer, catalog, patch, watch};
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
+use http::{Method, header};
+use portcullis_api::well_known::SUPERUSERS_GROUP;
 use portcullis_fuzz::assert_limit;
-use portcullis_replica::Params;
+use portcullis_identity::cluster::UserInfo;
+use portcullis_identity::testing::World;
+use portcullis_replica::authn::Authenticated;
+use portcullis_replica::{BundleSource, ClusterClient, Params, Replica};
 use serde_json::{Value, json};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
 
 fn nested(levels: usize) -> String {
     "[".repeat(levels) + &"]".repeat(levels)
@@ -66,4 +76,73 @@ fn yaml_values_from_aliases() {
     assert_limit(200_000, |values| {
         parse_yaml(format!("{start}c: [{}]", "x, ".repeat(values - 199_006)).as_bytes()).is_ok()
     });
+}
+
+fn server_in(world: &World) -> Arc<ApiServer> {
+    let no_cluster = tower::service_fn(async |_| Err::<http::Response<Body>, _>("these tests have no cluster"));
+    let client = kube::Client::new(no_cluster, "");
+    let cluster = ClusterClient::new(client.clone(), BundleSource { client, namespace: String::new() });
+    Arc::new(ApiServer::new(Arc::new(Replica::new(world.replicas[0].core.clone(), Arc::new(cluster)))))
+}
+
+/// The caller is a superuser, so no cluster has to authorize the request.
+fn request(user: &str, method: Method, path: &str, body: String) -> Request {
+    let groups = vec![SUPERUSERS_GROUP.to_owned()];
+    let caller = Authenticated(UserInfo { username: user.to_owned(), groups, ..UserInfo::default() });
+    let builder = http::Request::builder().method(method).uri(format!("/apis/user.openshift.io/v1/{path}"));
+    builder.header(header::CONTENT_TYPE, "application/json").extension(caller).body(Body::from(body)).unwrap()
+}
+
+/// Returns the whole seconds that a successful read takes, to the end of its body.
+async fn seconds_to_read(server: &Arc<ApiServer>, user: &str, path: &str) -> u64 {
+    let start = Instant::now();
+    let response = server.clone().answer(request(user, Method::GET, path, String::new())).await;
+    assert_eq!(response.status().as_u16(), 200);
+    to_bytes(response.into_body(), usize::MAX).await.unwrap();
+    start.elapsed().as_secs()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_users_seventeenth_request_waits_and_holds_up_nobody_else() {
+    let world = World::new().await;
+    let server = server_in(&world);
+    // A list waits 3 seconds for a version that does not exist.
+    let start_slow_list = || {
+        let list = request("alice", Method::GET, "users?resourceVersion=1000000", String::new());
+        drop(tokio::spawn(server.clone().answer(list)));
+    };
+    for _ in 0..15 {
+        start_slow_list();
+    }
+    sleep(Duration::from_millis(250)).await;
+    assert_eq!(seconds_to_read(&server, "alice", "users/~").await, 0);
+    start_slow_list();
+    sleep(Duration::from_millis(250)).await;
+    assert_eq!(seconds_to_read(&server, "bob", "users/~").await, 0);
+    assert_eq!(seconds_to_read(&server, "alice", "users/~").await, 2);
+}
+
+#[test]
+fn a_watch_lasts_half_an_hour_by_default_and_an_hour_at_most() {
+    let seconds = |query: &str| watch::lifetime(&Params::parse(query)).unwrap().as_secs();
+    assert_eq!(["", "timeoutSeconds=0"].map(seconds), [1800, 1800]);
+    let granted = |requested: u64| seconds(&format!("timeoutSeconds={requested}"));
+    assert_eq!([3599, 3600, 3601, u64::MAX].map(granted), [3599, 3600, 3600, 3600]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_ends_when_its_time_is_up() {
+    let world = World::new().await;
+    assert_eq!(seconds_to_read(&server_in(&world), "alice", "users?watch=1&timeoutSeconds=25").await, 25);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_body_of_a_group_may_have_10_mib() {
+    let world = World::new().await;
+    let server = server_in(&world);
+    // The body makes no sense, which the server finds out only once it has read it.
+    for (bytes, status) in [(10 << 20, 400), ((10 << 20) + 1, 413)] {
+        let response = server.clone().answer(request("alice", Method::POST, "groups", "x".repeat(bytes))).await;
+        assert_eq!(response.status().as_u16(), status);
+    }
 }

@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use http::header;
 use portcullis_api::{Kind, Object};
-use portcullis_replica::Status;
+use portcullis_replica::{Params, Status};
 use portcullis_store::{Change, IndexedObject};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -56,9 +56,7 @@ pub(crate) async fn start(request: ResourceRequest, kind: Kind, upgrade: Option<
     if !request.name.is_empty() {
         selector.require_name(&request.name);
     }
-    let seconds = number::<u64>(&request.query, "timeoutSeconds")?
-        .filter(|&seconds| seconds > 0)
-        .unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+    let lifetime = lifetime(&request.query)?;
     let start_version = number::<u64>(&request.query, "resourceVersion")?.unwrap_or(0);
     // Without this parameter, a watch begins with the existing objects only if it names no version.
     let has_parameter = request.query.get("sendInitialEvents").is_some();
@@ -85,7 +83,7 @@ pub(crate) async fn start(request: ResourceRequest, kind: Kind, upgrade: Option<
 
     let now = Instant::now();
     let bookmarks = tokio::time::interval_at(now + BOOKMARK_INTERVAL, BOOKMARK_INTERVAL);
-    let end = now + Duration::from_secs(seconds.min(MAX_TIMEOUT_SECONDS));
+    let end = now + lifetime;
     let encoding = request.encoding;
     let watch = Watch { request, kind, selector, revision, pending, changes, bookmarks, end };
     let events = futures::stream::unfold(Some(watch), async |watch| {
@@ -104,6 +102,11 @@ pub(crate) async fn start(request: ResourceRequest, kind: Kind, upgrade: Option<
     };
     let frames = events.map(move |event| Ok::<_, Infallible>(frame(&event)));
     Ok(([(header::CONTENT_TYPE, media_type)], Body::from_stream(frames)).into_response())
+}
+
+pub(crate) fn lifetime(query: &Params) -> Result<Duration, Status> {
+    let requested = number::<u64>(query, "timeoutSeconds")?.filter(|&seconds| seconds > 0);
+    Ok(Duration::from_secs(requested.unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(MAX_TIMEOUT_SECONDS)))
 }
 
 impl Watch {
