@@ -16,6 +16,10 @@ use url::Url;
 /// The most [`Account::groups`] with which someone can log in.
 pub const MAX_GROUPS: usize = 1000;
 
+/// The most bytes that the names of an account's Groups may have together. kube-apiserver sends each name to the `api`
+/// listener in a header, and this leaves room in that listener's 256 KiB for the rest of [`MAX_GROUPS`] headers.
+pub const MAX_GROUP_NAMES_BYTES: usize = 200_000;
+
 /// The largest [`Account::renewal`]. Sealed together with the person's names, it must fit in a browser's cookies.
 pub const MAX_RENEWAL_BYTES: usize = 2400;
 

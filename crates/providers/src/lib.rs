@@ -17,9 +17,9 @@ mod remote;
 mod text;
 
 pub use contract::{
-    Account, Credentials, Directory, FrontProxy, KnownAccount, LocalAccounts, Lookup, MAX_GROUPS, MAX_RENEWAL_BYTES,
-    PasswordProvider, Pending, Provider, ProviderError, RedirectProvider, RotatedRenewal, UpstreamLogin, Verdict,
-    WorkloadVerifier,
+    Account, Credentials, Directory, FrontProxy, KnownAccount, LocalAccounts, Lookup, MAX_GROUP_NAMES_BYTES,
+    MAX_GROUPS, MAX_RENEWAL_BYTES, PasswordProvider, Pending, Provider, ProviderError, RedirectProvider,
+    RotatedRenewal, UpstreamLogin, Verdict, WorkloadVerifier,
 };
 pub use fair_semaphore::{Backlog, FairSemaphore, Permit, QueueRank};
 pub use hash_pool::HashPool;

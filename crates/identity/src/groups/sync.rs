@@ -11,7 +11,7 @@ use portcullis_api::members::Members;
 use portcullis_api::meta::ObjectMeta;
 use portcullis_api::names::{self, encode_group, shell_word};
 use portcullis_api::user::Group;
-use portcullis_providers::{Account, MAX_GROUPS};
+use portcullis_providers::{Account, MAX_GROUP_NAMES_BYTES, MAX_GROUPS};
 use portcullis_store::{Error, Index, ProviderAnnotation, Store};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,12 +22,26 @@ const PARALLEL_WRITES: usize = 8;
 const ATTEMPTS: usize = 20;
 
 /// Leaving some groups out would give rights by chance, so an account with too many is refused, with this message.
-pub(crate) fn check_count(account: &Account) -> Result<(), String> {
-    let count = account.groups.as_ref().map_or(0, Vec::len);
+pub(crate) fn check_limits(account: &Account) -> Result<(), String> {
+    let claims = account.groups.as_deref().unwrap_or_default();
+    let count = claims.len();
     if count > MAX_GROUPS {
         return Err(format!("Your account is in {count} groups, and at most {MAX_GROUPS} can be recorded."));
     }
+    let bytes: usize = group_names(claims).iter().map(String::len).sum();
+    if bytes > MAX_GROUP_NAMES_BYTES {
+        return Err(format!(
+            "The names of your account's groups have {bytes} bytes in all, and at most {MAX_GROUP_NAMES_BYTES} can be \
+             recorded."
+        ));
+    }
     Ok(())
+}
+
+/// The names of the Groups that stand for these claims. Encoding can make a name longer than its claim.
+fn group_names(claims: &[String]) -> BTreeSet<String> {
+    let groups = claims.iter().filter(|claim| !claim.is_empty()).map(|claim| encode_group(claim));
+    groups.filter(|group| names::colon_free(group).is_ok()).collect()
 }
 
 /// One sentence for status about each ignored claim. A claim is forgotten once its Group is handed over or deleted.
@@ -74,8 +88,7 @@ pub(crate) fn sort_claims(
     provider: &LoginProvider,
     claims: &[String],
 ) -> (BTreeSet<String>, BTreeSet<String>) {
-    let groups = claims.iter().filter(|claim| !claim.is_empty()).map(|claim| encode_group(claim));
-    groups.filter(|group| names::colon_free(group).is_ok()).partition(|group| has_other_owner(index, group, provider))
+    group_names(claims).into_iter().partition(|group| has_other_owner(index, group, provider))
 }
 
 /// Each Group that must change, and whether the user is to be in it.

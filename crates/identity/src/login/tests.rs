@@ -91,6 +91,29 @@ async fn an_account_in_too_many_groups_is_denied_and_gets_no_user() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_names_of_an_accounts_groups_may_total_200_kb_as_they_are_recorded() {
+    let mut world = World::new().await;
+    let directory = FakeProvider::new(Kind::Directory);
+    world.set_fake_provider("corp", &directory).await;
+    let long_names: Vec<String> = (0..199).map(|number| format!("{number:g>1000}")).collect();
+    let set_last_group = |last: String| {
+        let groups: Vec<&str> = long_names.iter().chain([&last]).map(String::as_str).collect();
+        directory.add_account("carol", "carol-password", &groups);
+    };
+    // A name with a slash is encoded, which makes 1,000 bytes out of 747, and 1,002 out of 748.
+    for (last, total) in [("a".repeat(1001), "200001 bytes"), ("/".repeat(748), "200002 bytes")] {
+        set_last_group(last);
+        let refusal = log_in(&world, "carol", "carol-password").await.unwrap_err();
+        assert!(refusal.to_string().contains(total), "{refusal}");
+        assert_eq!(world.audit.take_summaries(), ["login deny provider_denied"]);
+    }
+    assert_eq!(world.backend.write_count(), 0);
+    set_last_group("/".repeat(747));
+    log_in(&world, "carol", "carol-password").await.unwrap();
+    assert_eq!(world.count(portcullis_api::Kind::Group), 200);
+}
+
+#[tokio::test(start_paused = true)]
 async fn kubeadmin_needs_a_long_password_and_gets_no_user() {
     let mut world = World::new().await;
     for (password, is_let_in) in [("x".repeat(22), false), ("x".repeat(23), true)] {

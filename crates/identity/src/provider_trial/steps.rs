@@ -61,7 +61,7 @@ impl Steps {
             Ok(Verdict::Denied(why)) | Err(why) => return Ok(self.fail(proof, why)),
         };
         self.pass(proof, "the provider accepts it");
-        if let Err(why) = groups::check_count(&account) {
+        if let Err(why) = groups::check_limits(&account) {
             return Ok(self.fail(StepName::Account, why));
         }
         self.pass(StepName::Account, describe(&account));

@@ -143,7 +143,7 @@ async fn recheck_login(round: &Round<'_>, login: &Login, successors: &Successors
     };
     let rotated = RotatedRenewal::new();
     let answer = match round.provider.upstream.recheck(&login.renewal, &rotated).await {
-        Ok(Verdict::Accepted(account)) if is_same_account(&account) && groups::check_count(&account).is_ok() => {
+        Ok(Verdict::Accepted(account)) if is_same_account(&account) && groups::check_limits(&account).is_ok() => {
             Answer::Accepted(account)
         }
         Ok(_) => {

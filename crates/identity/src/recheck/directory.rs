@@ -112,7 +112,7 @@ async fn ask(round: &Round<'_>, directory: &dyn Directory, people: &[Person]) ->
 /// An entry that was made again under the same ID is someone else's.
 fn could_log_in(round: &Round<'_>, identity: &str, account: &Account) -> bool {
     let stored = round.core.store.last_known_index().live::<Identity>(identity);
-    groups::check_count(account).is_ok() && !stored.is_some_and(|stored| stored.has_other_origin(&account.origin))
+    groups::check_limits(account).is_ok() && !stored.is_some_and(|stored| stored.has_other_origin(&account.origin))
 }
 
 fn reason_to_revoke(token: &OAuthAccessToken, user: &User, answers: &Answers) -> Option<RevocationReason> {

@@ -40,7 +40,7 @@ pub(crate) async fn session_account(
     let rotated = RotatedRenewal::new();
     let outcome = match provider.upstream.recheck(&renewal, &rotated).await {
         Ok(Verdict::Accepted(account)) => {
-            if identity_name(&provider.name, &account) != session.identity || groups::check_count(&account).is_err() {
+            if identity_name(&provider.name, &account) != session.identity || groups::check_limits(&account).is_err() {
                 return Ok(false);
             }
             Ok(account)

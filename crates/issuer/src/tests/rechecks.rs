@@ -43,6 +43,16 @@ async fn a_directorys_tokens_end_with_their_entry_or_password_and_not_with_its_o
 }
 
 #[tokio::test(start_paused = true)]
+async fn tokens_end_when_the_names_of_an_accounts_groups_grow_too_long() {
+    let (site, directory) = site_with(Kind::Directory).await;
+    let tokens = [site.tokens("carol", "").await, site.tokens("dave", "").await];
+    let groups: Vec<String> = (0..201).map(|number| format!("{number:g>1000}")).collect();
+    directory.add_account("carol", "carol-password", &Vec::from_iter(groups.iter().map(String::as_str)));
+    pass_five_minutes(&site).await;
+    assert!(site.user_of(&tokens[0]).await.is_err() && site.user_of(&tokens[1]).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
 async fn groups_follow_the_provider_without_a_new_login() {
     for kind in [Kind::Directory, Kind::Redirects] {
         let (site, provider) = site_with(kind).await;

@@ -102,7 +102,7 @@ impl Identified {
                 return Ok(identified(SavedLogin::new(KUBEADMIN_USER.to_owned(), fingerprint.clone(), method, at)));
             }
         };
-        groups::check_count(&account).map_err(Denial::ByProvider)?;
+        groups::check_limits(&account).map_err(Denial::ByProvider)?;
         let user = mapping::user_for(context, &provider.name, mapping_method, &account).await?;
         let identity = mapping::identity_name(&provider.name, &account);
         email::record(context.store(), provider, &identity, &account).await?;
