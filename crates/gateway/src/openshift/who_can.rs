@@ -27,25 +27,22 @@ pub(super) async fn create(caller: &Caller<'_>, namespace_in_path: &str, body: &
     let action = caller.parse_json::<Action>(body)?.into_attributes(namespace_in_path)?;
     let namespace = namespace_of(&action);
     let mut search = Search {
-        caller,
-        action: &action,
         cluster_roles: roles_that_allow(caller, &kinds::CLUSTER_ROLE.path(""), &action).await?,
-        roles: None,
         allowed: BTreeSet::from([Subject::Group(SUPERUSERS_GROUP.to_owned())]),
-        undecided: BTreeSet::new(),
+        ..Search::default()
     };
     let mut omissions = Vec::new();
-    let cluster_wide = search.read_bindings(&kinds::CLUSTER_ROLE_BINDING.path("")).await;
+    let cluster_wide = search.read_bindings(caller, &kinds::CLUSTER_ROLE_BINDING.path("")).await;
     if namespace.is_empty() {
         cluster_wide?;
     } else {
         search.roles = roles_that_allow(caller, &kinds::ROLE.path(namespace), &action).await?;
-        search.read_bindings(&kinds::ROLE_BINDING.path(namespace)).await?;
+        search.read_bindings(caller, &kinds::ROLE_BINDING.path(namespace)).await?;
         if unless_forbidden(cluster_wide)?.is_none() {
             omissions.push(NO_CLUSTER_BINDINGS);
         }
     }
-    if unless_forbidden(search.review_undecided().await)?.is_none() {
+    if unless_forbidden(search.review_undecided(caller, &action).await)?.is_none() {
         omissions.push(NO_ROLES);
     }
 
@@ -68,9 +65,8 @@ pub(super) async fn create(caller: &Caller<'_>, namespace_in_path: &str, body: &
     Ok((StatusCode::CREATED, Json(answer)).into_response())
 }
 
-struct Search<'a> {
-    caller: &'a Caller<'a>,
-    action: &'a RequestAttributes,
+#[derive(Default)]
+struct Search {
     /// The names of the ClusterRoles that allow the action, or `None` if the caller may not list them.
     cluster_roles: Option<BTreeSet<String>>,
     /// The same for the namespace's Roles.
@@ -80,39 +76,46 @@ struct Search<'a> {
     undecided: BTreeSet<Subject>,
 }
 
-impl Search<'_> {
-    async fn read_bindings(&mut self, path: &str) -> Result<(), Status> {
-        let reader = Reader::Caller(self.caller);
+impl Search {
+    async fn read_bindings(&mut self, caller: &Caller<'_>, path: &str) -> Result<(), Status> {
         let mut name_bytes = 0;
-        let visit = |binding: Binding| {
-            let kept = match if binding.is_to_cluster_role() { &self.cluster_roles } else { &self.roles } {
-                Some(roles) if roles.contains(&binding.role_ref.name) => &mut self.allowed,
-                Some(_) => return Ok(()),
-                None => &mut self.undecided,
-            };
-            name_bytes += binding.subjects().map(|subject| subject.name().len()).sum::<usize>();
-            if name_bytes > MAX_NAME_BYTES {
-                return Err(Status::too_large("the bindings hold more than 2 MiB of users' and groups' names"));
-            }
-            kept.extend(binding.subjects());
-            Ok(())
-        };
-        reader.list(path, Params::default(), visit).await.map(drop)
+        let visit = |binding: Binding| self.add(&binding, &mut name_bytes);
+        Reader::Caller(caller).list(path, Params::default(), visit).await.map(drop)
     }
 
-    /// A namespace's admin cannot read ClusterRoles, but may ask kube-apiserver about each subject.
-    async fn review_undecided(&mut self) -> Result<(), Status> {
+    /// `name_bytes` counts what has been kept from the binding's list.
+    fn add(&mut self, binding: &Binding, name_bytes: &mut usize) -> Result<(), Status> {
+        let kept = match if binding.is_to_cluster_role() { &self.cluster_roles } else { &self.roles } {
+            Some(roles) if roles.contains(&binding.role_ref.name) => &mut self.allowed,
+            Some(_) => return Ok(()),
+            None => &mut self.undecided,
+        };
+        *name_bytes += binding.subjects().map(|subject| subject.name().len()).sum::<usize>();
+        if *name_bytes > MAX_NAME_BYTES {
+            return Err(Status::too_large("the bindings hold more than 2 MiB of users' and groups' names"));
+        }
+        kept.extend(binding.subjects());
+        Ok(())
+    }
+
+    fn subjects_to_review(&self) -> Result<Vec<Subject>, Status> {
         let undecided: Vec<Subject> = self.undecided.difference(&self.allowed).cloned().collect();
         if undecided.len() > MAX_REVIEWS {
             return Err(Status::too_large(format!(
                 "more than {MAX_REVIEWS} users and groups are bound to roles that you may not list"
             )));
         }
-        let path = match namespace_of(self.action) {
+        Ok(undecided)
+    }
+
+    /// A namespace's admin cannot read ClusterRoles, but may ask kube-apiserver about each subject.
+    async fn review_undecided(&mut self, caller: &Caller<'_>, action: &RequestAttributes) -> Result<(), Status> {
+        let undecided = self.subjects_to_review()?;
+        let path = match namespace_of(action) {
             "" => "/apis/authorization.k8s.io/v1/subjectaccessreviews".to_owned(),
             namespace => format!("/apis/authorization.k8s.io/v1/namespaces/{namespace}/localsubjectaccessreviews"),
         };
-        let RequestAttributes { resource_attributes, non_resource_attributes } = self.action;
+        let RequestAttributes { resource_attributes, non_resource_attributes } = action;
         for subject in undecided {
             let (user, groups) = match &subject {
                 Subject::User(name) => (Some(name), None),
@@ -124,7 +127,7 @@ impl Search<'_> {
                 "resourceAttributes": resource_attributes,
                 "nonResourceAttributes": non_resource_attributes,
             });
-            let review = self.caller.post(&path, &json!({"spec": spec})).await?;
+            let review = caller.post(&path, &json!({"spec": spec})).await?;
             if review.pointer("/status/allowed") == Some(&Value::Bool(true)) {
                 self.allowed.insert(subject);
             }
@@ -154,5 +157,42 @@ fn unless_forbidden<T>(outcome: Result<T, Status>) -> Result<Option<T>, Status> 
     match outcome {
         Err(status) if status.code == StatusCode::FORBIDDEN => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use portcullis_fuzz::assert_limit;
+
+    fn binding_of(name: &str) -> Binding {
+        let binding =
+            json!({"metadata": {}, "roleRef": {"kind": "Role"}, "subjects": [{"kind": "User", "name": name}]});
+        serde_json::from_value(binding).unwrap()
+    }
+
+    fn fits<T>(outcome: Result<T, Status>) -> bool {
+        outcome.inspect_err(|status| assert_eq!(status.code, StatusCode::PAYLOAD_TOO_LARGE)).is_ok()
+    }
+
+    #[test]
+    fn one_list_of_bindings_may_hold_2_mib_of_names() {
+        assert_limit(2 << 20, |bytes| {
+            let mut search = Search::default();
+            let mut name_bytes = 0;
+            search.add(&binding_of(&"a".repeat(1 << 20)), &mut name_bytes).unwrap();
+            fits(search.add(&binding_of(&"b".repeat(bytes - (1 << 20))), &mut name_bytes))
+        });
+    }
+
+    #[test]
+    fn at_most_500_subjects_are_asked_about() {
+        assert_limit(500, |count| {
+            let mut search = Search::default();
+            for number in 0..count {
+                search.add(&binding_of(&number.to_string()), &mut 0).unwrap();
+            }
+            fits(search.subjects_to_review())
+        });
     }
 }
