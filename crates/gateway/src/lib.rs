@@ -18,12 +18,16 @@ mod impersonation;
 mod impersonation_headers;
 mod impersonation_rights;
 mod impersonation_token;
+#[cfg(test)]
+mod limits;
 mod openshift;
 mod proxy;
 mod readiness;
 mod request_log;
 mod router;
 mod streams;
+#[cfg(test)]
+mod testing;
 mod tokens;
 mod upstream;
 mod watch_pool;

@@ -83,8 +83,7 @@ pub(crate) async fn forward(
 
     let mut response = tokio::select! {
         response = upstream.send(servers, &parts, body, kind) => response?,
-        // The request may have taken effect, so this must not be a 503, which clients would retry.
-        () = permit.evicted() => return Err(Status::new(StatusCode::BAD_GATEWAY, "InternalError", TOO_MANY_REQUESTS)),
+        () = permit.evicted() => return Err(lost_place()),
     };
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         remove_hop_by_hop_headers(response.headers_mut());
@@ -104,6 +103,11 @@ pub(crate) async fn forward(
         }
     });
     Ok(response.map(|_| Body::empty()))
+}
+
+/// The request may have taken effect, so this must not be a 503, which clients would retry.
+pub(crate) fn lost_place() -> Status {
+    Status::new(StatusCode::BAD_GATEWAY, "InternalError", TOO_MANY_REQUESTS)
 }
 
 /// Makes the response hold `permit` until it ends. It is cut off when `revoked` completes, or the permit is evicted.

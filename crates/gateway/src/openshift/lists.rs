@@ -55,13 +55,15 @@ impl Reader<'_> {
             page_size = PAGE_SIZE.min(page_size * 2);
             for item in page.items.unwrap_or_default() {
                 count += 1;
+                if count > MAX_ITEMS {
+                    return Err(Status::too_large(format!(
+                        "the gateway reads at most {MAX_ITEMS} objects from {path}"
+                    )));
+                }
                 visit(item)?;
             }
             if page.metadata.next_page.is_empty() {
                 return Ok(page.metadata.resource_version);
-            }
-            if count >= MAX_ITEMS {
-                return Err(Status::too_large(format!("the gateway reads at most {MAX_ITEMS} objects from {path}")));
             }
             query = query.with("continue", &page.metadata.next_page);
         }
@@ -74,5 +76,26 @@ impl Reader<'_> {
             Self::Replica(replica) => replica.cluster.list(path).await?.map(|page| serde_json::from_slice(&page)),
         };
         Ok(page.transpose().map_err(Outage::cluster)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{FakeApiServer, TestGateway};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_list_may_have_50_000_items_however_its_pages_fall() {
+        for (numbers, expected) in [(50_000, Ok(())), (50_001, Err(413))] {
+            let test = TestGateway::new(FakeApiServer { numbers, ..FakeApiServer::default() }).await;
+            let mut visited = 0;
+            let visit = |_: usize| {
+                visited += 1;
+                Ok(())
+            };
+            let outcome = Reader::Replica(&test.gateway.replica).list("/numbers", Params::default(), visit).await;
+            assert_eq!(outcome.map(drop).map_err(|status| status.code.as_u16()), expected);
+            assert_eq!(visited, 50_000);
+        }
     }
 }

@@ -18,6 +18,7 @@ mod route;
 mod who_can;
 
 use crate::gateway::Gateway;
+use crate::proxy;
 use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::response::Response;
@@ -79,7 +80,7 @@ impl OpenShiftApis {
             // An aggregated API that is down gives an error here, and must not take all of discovery with it.
             Ok(true) | Err(_) => return self.gateway.forward(request).await,
         }
-        let _permit = self.gateway.acquire_permit(Claimant::user(&holder.username))?;
+        let permit = self.gateway.acquire_permit(Claimant::user(&holder.username))?;
         let in_turn = async {
             let users_turn = self.requests_by_user.acquire(&holder.username).await;
             let (parts, body) = request.into_parts();
@@ -97,7 +98,11 @@ impl OpenShiftApis {
             };
             Ok(Response::from_parts(parts, Bytes::from_owner(list).into()))
         };
-        tokio::time::timeout(DEADLINE, in_turn).await.map_err(|_| {
+        let answer = tokio::select! {
+            answer = tokio::time::timeout(DEADLINE, in_turn) => answer,
+            () = permit.evicted() => return Err(proxy::lost_place()),
+        };
+        answer.map_err(|_| {
             Status::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", "the gateway could not answer within 30 seconds")
         })?
     }
