@@ -181,9 +181,17 @@ impl ClusterBackend {
     async fn send<T: DeserializeOwned>(&self, method: Method, url: &str, body: &str) -> Result<T, Error> {
         let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, "application/json");
         let request = request.body(body.as_bytes().to_vec()).map_err(cluster_error)?;
-        let answer = timeout(DEADLINE, self.client.request_text(request)).await;
-        let text = answer.map_err(|_| Error::Cluster("no answer within 10 s".to_owned()))?.map_err(classify)?;
-        serde_json::from_str(&text).map_err(|_| Error::Cluster("its answer was not the expected JSON".to_owned()))
+        let answer = timeout(DEADLINE, self.answer_to(request)).await;
+        let json = answer.map_err(|_| Error::Cluster("no answer within 10 s".to_owned()))??;
+        serde_json::from_slice(&json).map_err(|_| Error::Cluster("its answer was not the expected JSON".to_owned()))
+    }
+
+    /// kube's `request_text` would hold three copies of a page at once, and the allocator would keep that memory.
+    async fn answer_to(&self, request: Request<Vec<u8>>) -> Result<Vec<u8>, Error> {
+        let body = self.client.request_stream(request).await.map_err(classify)?;
+        let mut answer = Vec::new();
+        futures::io::copy_buf(body, &mut answer).await.map_err(cluster_error)?;
+        Ok(answer)
     }
 }
 
