@@ -66,7 +66,7 @@ pub(super) async fn disabling_closes_a_watch_and_enabling_revives_nothing(admin:
     let mut watch = watch_namespaces(cluster, &token).lines().await;
     watch.event().await;
 
-    Person::from_oc_login(cluster, "user11").run("user disable user21").fails_with("disable");
+    Person::from_oc_login(cluster, "user11").run("user disable user21").fails_with("cannot");
     assert_eq!(cluster.gateway_status(&token).await, 200);
     admin.run("user disable user21 --reason 'on\n\tleave\u{1b}[2J\u{202e}'").ok();
     while watch.next().await.is_some() {}

@@ -25,7 +25,7 @@ pub(super) fn a_review_is_safe_to_hand_over(admin: &Person<'_>) {
     let listed = auditor.run("user list");
     assert!(listed.stderr.contains("the password files were not checked"), "{listed:?}");
     assert!(listed.ok().contains("careful"));
-    Person::from_oc_login(admin.cluster, "user42").run("access review").fails_with("list");
+    Person::from_oc_login(admin.cluster, "user42").run("access review").fails_with("cannot list");
 }
 
 /// The operator is not running.
