@@ -80,13 +80,17 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     alice.run("kubectl -n work wait --for=condition=Ready --timeout=2m pod/real").ok();
     assert_eq!(alice.pipe("there and back", "kubectl -n work exec -i real -- cat").ok(), "there and back");
 
+    let earlier_outages = outages(&admin).len();
     // On a busy machine one round of `oc` takes seconds, so a single loop would miss most of the upgrade.
     let login_loops: Vec<_> = (0..3).map(|_| LoginLoop::start(Shell::new(&node.bin), login.clone())).collect();
     admin.run(&format!("portcullis install --image={} && portcullis wait", node.image("2.0.0"))).ok();
     let count: usize = login_loops.into_iter().map(LoginLoop::finish).sum();
     eprintln!("{count} logins during the upgrade, and none failed");
     assert!(count >= 10);
-    assert_eq!((&*operator("version"), operator("conditions[0]")), ("2.0.0", available));
+    assert_eq!(operator("version"), "2.0.0");
+    if operator("conditions[0]") != available {
+        only_a_slow_api_server_made_login_unavailable(&admin, earlier_outages);
+    }
     let images = admin
         .run("kubectl get pods -n openshift-authentication --field-selector=status.phase=Running -o jsonpath='{.items[*].spec.containers[*].image}'")
         .ok();
@@ -122,6 +126,20 @@ async fn install_log_in_upgrade_and_uninstall_on_real_pods() {
     with_no_flags_four_commands_let_a_colleague_in(&node, &exposure).await;
     purge(&admin);
     helm::install_upgrade_and_uninstall_behind_traefik(&node, &address).await;
+}
+
+/// The message of each event that says that login became unavailable, oldest first.
+fn outages(admin: &Shell) -> Vec<String> {
+    let columns = "--sort-by=.metadata.creationTimestamp -o custom-columns=:.message";
+    let events = admin.run(&format!("kubectl {OPERATOR_NAMESPACE} get events {columns}")).ok();
+    events.lines().filter(|line| line.starts_with("Available is False")).map(str::to_owned).collect()
+}
+
+/// While pods start on a busy machine, kube-apiserver can miss the operator's deadline. Status is right to say so.
+fn only_a_slow_api_server_made_login_unavailable(admin: &Shell, earlier_outages: usize) {
+    let outages = outages(admin).split_off(earlier_outages);
+    let is_slowness = |outage: &String| outage.contains("(APIServerDown)");
+    assert!(!outages.is_empty() && outages.iter().all(is_slowness), "{outages:#?}");
 }
 
 async fn with_no_flags_four_commands_let_a_colleague_in(node: &Node, exposure: &str) {

@@ -49,6 +49,10 @@ END
 run_node() {
   seconds=$1 script=$2
   shift 2
+  # In Docker's own cgroup, all containers together would get one share of a busy machine.
+  if [ "$(docker info --format '{{.CgroupDriver}}')" = cgroupfs ]; then
+    set -- --cgroup-parent / --cpu-shares 3072 "$@"
+  fi
   docker run --detach --name "$name" --cgroupns private \
     --cap-add SYS_ADMIN --cap-add NET_ADMIN --cap-add SYS_PTRACE --cap-add DAC_READ_SEARCH \
     --security-opt seccomp=unconfined --security-opt apparmor=unconfined \

@@ -97,7 +97,7 @@ pub fn run_upgrade() -> Result<()> {
 pub fn run_all() -> Result<()> {
     build()?;
     let mut jobs = jobs()?;
-    // Docker's containers together get one share of the CPU, so the second node starts well after the first.
+    // A node takes much of the CPU, so the second starts well after the first.
     jobs.insert(jobs.len() / 2, (HOSTED_POD_TESTS, in_pods(&[HOSTED_POD_TESTS])?));
     jobs.insert(0, (POD_TESTS, in_pods(&[POD_TESTS, "--skip", HOSTED_POD_TESTS])?));
     run_in_parallel(jobs)
