@@ -50,7 +50,7 @@ impl Admin<'_> {
 
 #[tokio::test]
 async fn an_admin_manages_accounts_from_nothing() {
-    let cluster = Cluster::start(&scratch("user-command"), &["--replicas=2"]);
+    let cluster = Cluster::start(&cluster_folder("user-command"), &["--replicas=2"]);
     let admin = Admin { cluster: &cluster, shell: with_portcullis(cluster.admin_shell()) };
     refusals_write_nothing(&admin).await;
     a_secret_that_no_provider_serves_is_not_taken_up_unasked(&admin);

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 pub const COPIES: usize = 3;
 pub const MEMBERS: [&str; 2] = ["east", "west"];
@@ -41,7 +42,7 @@ pub struct Clusters {
 
 impl Clusters {
     pub async fn start() -> Self {
-        let (dir, line) = (scratch("chaos"), htpasswd_line("-B -C 4", "NAME"));
+        let (dir, line) = (cluster_folder("chaos"), htpasswd_line("-B -C 4", "NAME"));
         let names =
             (0..100).map(|number| format!("user{number}")).chain((0..PEOPLE).map(|number| format!("person{number}")));
         std::fs::write(dir.join("accounts"), names.map(|name| line.replacen("NAME", &name, 1)).collect::<String>())
@@ -81,7 +82,6 @@ impl<'a> Rig<'a> {
         rig.grow_etcd(&etcd).await;
         rig.add_api_servers(&api_server).await;
         rig.add_replicas(&replica).await;
-        rig.await_api_servers().await;
         cluster.converge();
         for (name, member) in MEMBERS.into_iter().zip(linked) {
             rig.add_member(name, member).await;
@@ -132,6 +132,8 @@ impl<'a> Rig<'a> {
             }
             let flags = [("secure-port", url.rsplit_once(':').unwrap().1), ("etcd-servers", &members.join(","))];
             self.add(&name, with_flags(original, &flags));
+            // One that starts too slowly exits, so three that started together on a busy machine might never be ready.
+            self.await_api_server(number).await;
         }
     }
 
@@ -226,13 +228,24 @@ impl<'a> Rig<'a> {
     }
 
     pub async fn await_api_servers(&mut self) {
+        for number in 0..COPIES {
+            self.await_api_server(number).await;
+        }
+    }
+
+    async fn await_api_server(&mut self, number: usize) {
         let admin = self.cluster.client_in("adminKubeconfig").0;
-        for server in self.cluster.api_servers() {
-            within(START_PATIENCE, &format!("{server} is ready"), async || {
-                self.restart_exited_api_servers();
-                is_ready(&admin, &server).await
-            })
-            .await;
+        let name = format!("apiserver-{number}");
+        let url = self.cluster.url_of(&name);
+        let started = Instant::now();
+        while !is_ready(&admin, &url).await {
+            if started.elapsed().as_secs() > START_PATIENCE {
+                let log = self.daemon(&name).log();
+                let last_lines: Vec<&str> = log.lines().rev().take(10).collect();
+                panic!("{name} is not ready, after {} starts in all. Its newest lines: {last_lines:#?}", self.starts);
+            }
+            self.restart_exited_api_servers();
+            tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A cluster from `portcullis up`, known only through what `up` publishes.
 
-use super::{Outcome, Shell, run};
+use super::{Outcome, Shell, lasting_port, run};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rustix::process::{Pid, Signal, kill_process};
@@ -70,9 +70,24 @@ pub async fn programs(scratch_name: &str) -> String {
     folder.display().to_string()
 }
 
+/// A folder for a new cluster, with its ports chosen. `up` would choose at random, and could take a port that belongs to
+/// another test's process which is down.
+pub fn cluster_folder(name: &str) -> PathBuf {
+    let mut listeners = Vec::from(["etcd", "etcd/peer", "apiservers", "issuer", "api", "gateway"].map(str::to_owned));
+    for copy in 0..3 {
+        listeners.push(format!("apiserver-{copy}"));
+        listeners.extend(["issuer", "api", "gateway"].map(|kind| format!("server-{copy}/{kind}")));
+    }
+    let ports: Value = listeners.into_iter().map(|listener| (listener, lasting_port())).collect();
+    let layout = json!({"format": 1, "apiservers": 1, "replicas": 1, "ports": ports});
+    let dir = scratch(name);
+    fs::write(dir.join("layout.json"), layout.to_string()).unwrap();
+    dir
+}
+
 impl Cluster {
     pub fn with_accounts(name: &str, flags: &[&str]) -> Self {
-        let dir = scratch(name);
+        let dir = cluster_folder(name);
         let bcrypt = htpasswd_line("-B -C 4", "NAME");
         let names = (0..100).map(|number| format!("user{number}")).chain(NAMED_ACCOUNTS.map(str::to_owned));
         fs::write(dir.join("accounts"), names.map(|name| bcrypt.replacen("NAME", &name, 1)).collect::<String>())

@@ -22,14 +22,15 @@ pub fn free_port() -> u16 {
 
 /// For a server that leaves it unbound for long, as while it restarts: below the ports of `up` and of outgoing connections.
 pub fn lasting_port() -> u16 {
+    const BLOCK_SIZE: u16 = 400;
     static TAKEN: AtomicU16 = AtomicU16::new(0);
-    // Tests run in several processes at once, so each takes a block of 100 ports for itself.
+    // Tests run in several processes at once, so each takes a block of ports for itself.
     static BLOCK: LazyLock<(u16, File)> = LazyLock::new(|| {
-        let mut blocks = (0..45).map(|number| (number, lock_file(&format!("ports-{number}"))));
+        let mut blocks = (0..12).map(|number| (number, lock_file(&format!("ports-{number}"))));
         blocks.find(|(_, file)| file.try_lock().is_ok()).unwrap()
     });
-    let first = 10_000 + BLOCK.0 * 100;
-    let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    let first = 10_000 + BLOCK.0 * BLOCK_SIZE;
+    let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed) % BLOCK_SIZE);
     ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 

@@ -12,7 +12,9 @@ mod status;
 
 pub use background::{Daemon, LoginLoop};
 pub use browser::Browser;
-pub use cluster::{Cluster, PASSWORD, PORTCULLIS, htpasswd_line, incompressible_accounts, programs, scratch, shared};
+pub use cluster::{
+    Cluster, PASSWORD, PORTCULLIS, cluster_folder, htpasswd_line, incompressible_accounts, programs, scratch, shared,
+};
 #[allow(unused_imports, reason = "a benchmark uses it")]
 pub use http::client_from;
 pub use http::{Answer, OAUTH_API, RECORDS, Send, USER_API, await_ready, is_ready, object_name, parameter};

@@ -1,7 +1,7 @@
 //! A session over time, on a cluster whose client is changed and whose replica is stopped.
 
 use super::{Person, WHOAMI, fails_in_one_line};
-use crate::harness::{Cluster, OAUTH_API, PASSWORD, eventually, now, scratch};
+use crate::harness::{Cluster, OAUTH_API, PASSWORD, cluster_folder, eventually, now};
 use jiff::Timestamp;
 use serde_json::json;
 use std::fs;
@@ -21,7 +21,7 @@ pub(super) fn age(person: &Person<'_>, fields: &[&str]) {
 
 #[tokio::test]
 async fn a_session_renews_outlasts_an_outage_and_ends() {
-    let cluster = Cluster::start(&scratch("kubectl-login"), &[]);
+    let cluster = Cluster::start(&cluster_folder("kubectl-login"), &[]);
     let (admin, person) = (super::with_portcullis(cluster.admin_shell()), Person::at(&cluster));
     let added = admin.pipe(PASSWORD, "portcullis user add alice --role view").ok();
     person.with_password(added.lines().last().unwrap()).ok();

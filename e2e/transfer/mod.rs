@@ -46,7 +46,8 @@ async fn contents(cluster: &Cluster) -> Vec<Value> {
 
 #[tokio::test]
 async fn a_backup_restores_into_an_empty_cluster_and_openshifts_objects_move_in() {
-    let (old, new) = (Cluster::with_accounts("transfer-old", &[]), Cluster::start(&scratch("transfer-new"), &[]));
+    let (old, new) =
+        (Cluster::with_accounts("transfer-old", &[]), Cluster::start(&cluster_folder("transfer-new"), &[]));
     let admin = old.admin_shell();
     let tokens = [("alice", old.token("alice").await), ("Zoë Å", old.token("Zoë Å").await)];
     let revoked = old.token("alice").await;
