@@ -5,14 +5,11 @@ use futures::future::join_all;
 use portcullis_api::clusters::CLUSTERS;
 use portcullis_api::people::GRANTS;
 use portcullis_api::well_known::SCOPES_EXTRA;
-use portcullis_pki::tls;
 use reqwest::Method;
 use serde_json::json;
-use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 fn listeners() -> [String; 3] {
@@ -20,10 +17,8 @@ fn listeners() -> [String; 3] {
 }
 
 async fn connect(url: &str, protocol: &str) -> TlsStream<TcpStream> {
-    let mut config = tls::client(&shared().trust(), None).unwrap();
-    config.alpn_protocols = vec![protocol.into()];
-    let stream = TcpStream::connect(url.trim_start_matches("https://")).await.unwrap();
-    TlsConnector::from(Arc::new(config)).connect("127.0.0.1".try_into().unwrap(), stream).await.unwrap()
+    let stream = TcpStream::connect(sockets::address_of(url)).await.unwrap();
+    sockets::handshake(shared(), stream, protocol).await.unwrap()
 }
 
 /// Sends raw bytes, and returns all that the server says before it closes the connection.
@@ -54,9 +49,7 @@ async fn status_of(url: &str, request: &str) -> u16 {
     let mut stream = connect(url, "http/1.1").await;
     stream.write_all(request.as_bytes()).await.ok();
     stream.flush().await.ok();
-    let mut start = *b"HTTP/1.1 000";
-    tokio::time::timeout(Duration::from_secs(PATIENCE), stream.read_exact(&mut start)).await.unwrap().unwrap();
-    str::from_utf8(&start[9..]).unwrap().parse().unwrap()
+    sockets::read_status(&mut stream).await.unwrap()
 }
 
 #[tokio::test]

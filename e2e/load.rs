@@ -1,9 +1,8 @@
 //! One address's flood, a balancer that names its clients, and a very large Group.
 
+use crate::harness::sockets::{address_of, connect_from};
 use crate::harness::*;
 use serde_json::json;
-use std::net::SocketAddr;
-use tokio::net::{TcpSocket, TcpStream};
 
 /// This is over the limit of the issuer and of the `api` listener.
 const FLOOD: usize = 4200;
@@ -17,16 +16,6 @@ async fn floods_balancers_and_large_groups() {
     one_address_cannot_take_every_connection(&cluster).await;
     addresses_are_real_behind_haproxy(&cluster).await;
     a_group_of_100_000_is_one_object_to_oc_and_in_a_backup(&cluster).await;
-}
-
-fn address_of(url: &str) -> SocketAddr {
-    url.trim_start_matches("https://").parse().unwrap()
-}
-
-async fn connect_from(source: &str, url: &str) -> TcpStream {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.bind(format!("{source}:0").parse().unwrap()).unwrap();
-    socket.connect(address_of(url)).await.unwrap()
 }
 
 async fn log_in_from(cluster: &Cluster, source: &str, issuer: &str, user: &str) -> Option<Answer> {

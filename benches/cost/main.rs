@@ -10,6 +10,7 @@ mod growth;
 #[path = "../../e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
+mod limits;
 mod load;
 mod overload;
 mod packing;
@@ -37,6 +38,9 @@ async fn main() {
     }
     if wants("overload") {
         overload::measure(&start(1)).await;
+    }
+    if wants("limits") {
+        limits::measure(&start(1)).await;
     }
     if wants("groups") {
         groups::measure(&start(1)).await;

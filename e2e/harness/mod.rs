@@ -8,6 +8,7 @@ mod jar;
 pub mod machine;
 mod policy;
 mod program;
+pub mod sockets;
 mod status;
 
 pub use background::{Daemon, LoginLoop};
