@@ -82,6 +82,7 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     let sealed_with = cluster.get(SEALING_KEY).await.expect(200)["data"].take();
 
     an_unfinished_rotation_outlasts_an_uninstall(&cluster).await;
+    a_crd_that_would_erase_settings_is_refused(&cluster);
     for (seed, exposure) in [
         (1, "--service-annotation=a/b=c --load-balancer-class=a/b --source-range=10.0.0.0/8,fd00::/8"),
         (2, "--expose=node-port --issuer=https://127.0.0.1:30443 --gateway=https://127.0.0.1:30444"),
@@ -121,6 +122,17 @@ async fn bug_1856316_no_pod_waits_on_a_mount_whatever_the_order_and_wherever_the
     eventually("the users are gone", async || cluster.get(RECORDS).await.status == 404).await;
     assert_eq!(cluster.get(OAUTH_CRD).await.expect(200)["spec"], foreign);
     assert_eq!(cluster.portcullis("uninstall --purge -o json").ok(), r#"{"dryRun":false,"removed":[]}"#);
+}
+
+fn a_crd_that_would_erase_settings_is_refused(cluster: &Cluster) {
+    let remove = |field: &str| {
+        let path = format!("/spec/versions/0/schema/openAPIV3Schema/properties/{field}");
+        let patch = json!([{"op": "remove", "path": path}]);
+        let command = "kubectl patch crd portcullises.portcullis.dev --dry-run=server --type=json";
+        cluster.admin_shell().run(&format!("{command} -p '{patch}'"))
+    };
+    remove("spec/properties/mfa").fails_with("is from an earlier release of Portcullis");
+    remove("spec/properties/mfa/description").ok();
 }
 
 async fn the_first_release_can_publish_no_bundle(cluster: &Cluster) {

@@ -50,11 +50,12 @@ async fn nobody_is_logged_out_and_no_old_replica_ignores_a_suspension() {
     let login_loops: Vec<_> =
         (0..2).map(|_| LoginLoop::start(Shell::new(&site.node.bin), site.oc_login("bob"))).collect();
     site.upgrade_half_way().await;
-    site.go_back_half_way();
+    site.go_back_half_way().await;
     admin.run(&format!("portcullis install --image={} && portcullis wait --timeout=5m", site.node.image("new"))).ok();
     site.new_features_work();
     site.an_old_replica_cannot_start_again().await;
-    site.the_old_install_changes_no_replica().await;
+    site.the_old_install_is_refused();
+    site.the_old_operator_changes_no_replica().await;
 
     let logins: usize = login_loops.into_iter().map(LoginLoop::finish).sum();
     eprintln!("{logins} logins, {}, and none failed", traffic.assert_nothing_was_missed(admin).await);
@@ -66,6 +67,7 @@ async fn nobody_is_logged_out_and_no_old_replica_ignores_a_suspension() {
     with_session.run(r#"sed -i 's/"renewAt":"2/"renewAt":"1/' .cache/portcullis/sessions/*.json"#).ok();
     assert_eq!(with_session.run("kubectl auth whoami -o jsonpath={.status.userInfo.username}").ok(), "bob");
 
+    site.the_old_release_serves_no_users_that_an_uninstall_has_kept().await;
     purge(admin);
     site.install_first_release().await;
     admin.run("old-portcullis import before.jsonl --overwrite && old-portcullis wait").ok();
@@ -80,12 +82,17 @@ impl Site {
         format!("oc login {} --certificate-authority={} -u {user} -p {PASSWORD}", self.gateway, authority.display())
     }
 
-    async fn install_first_release(&self) {
+    /// Returns what it prints.
+    fn run_old_install(&self, flags: &str) -> String {
         let Self { node, admin, issuer, gateway } = self;
-        admin.pipe(&["alice", "bob"].map(|name| htpasswd_line("-B -C 4", name)).concat(), "cat > accounts").ok();
         let exposure = format!("--expose=node-port --issuer={issuer} --gateway={gateway}");
-        let install = format!("old-portcullis install --image={} --htpasswd=accounts {exposure}", node.image("old"));
-        let printed = admin.run(&install).ok();
+        admin.run(&format!("old-portcullis install --image={} {exposure} {flags}", node.image("old"))).ok()
+    }
+
+    async fn install_first_release(&self) {
+        let Self { node, admin, .. } = self;
+        admin.pipe(&["alice", "bob"].map(|name| htpasswd_line("-B -C 4", name)).concat(), "cat > accounts").ok();
+        let printed = self.run_old_install("--htpasswd=accounts");
         let blocks = blocks(&printed);
         within(3 * PATIENCE, "the webhook's files are published", async || {
             node.sh(&blocks[0].join("\n")).code == Some(0)
@@ -176,9 +183,11 @@ impl Site {
         assert_eq!(self.part_count(), 0);
     }
 
-    fn go_back_half_way(&self) {
+    async fn go_back_half_way(&self) {
         let admin = &self.admin;
-        admin.run(&format!("old-portcullis install --image={}", self.node.image("old"))).ok();
+        admin.run("kubectl delete validatingadmissionpolicybinding portcullis-no-downgrade").ok();
+        let install = format!("old-portcullis install --image={}", self.node.image("old"));
+        eventually("the old install is let through", async || admin.run(&install).code == Some(0)).await;
         let image = format!("jsonpath='{{.spec.template.spec.containers[0].image}}'={}", self.node.image("old"));
         admin.run(&format!("{REPLICAS} wait --for={image} --timeout=3m deployment/portcullis")).ok();
         admin.run(&format!("{REPLICAS} rollout resume deployment/portcullis && old-portcullis wait --timeout=5m")).ok();
@@ -194,30 +203,34 @@ impl Site {
     }
 
     async fn an_old_replica_cannot_start_again(&self) {
-        let set_image = |version: &str| {
-            let patch = json!({"spec": {"deployment": {"image": self.node.image(version)}}});
-            self.admin.run(&format!("kubectl patch portcullis cluster --type=merge -p '{patch}'")).ok();
-        };
-        set_image("old");
+        self.set_replicas_image("old");
         let has_started = |pod: &Value| pod["status"]["containerStatuses"][0]["started"] == true;
         within(3 * PATIENCE, "an old replica runs", async || self.pods_of("old").iter().any(has_started)).await;
         tokio::time::sleep(TIME_TO_GO_WRONG).await;
         assert_eq!(self.ready_pods_of("old"), 0);
         Shell::new(&self.node.bin).run(&self.oc_login("carol")).fails_with("disabled");
-        set_image("new");
+        self.set_replicas_image("new");
         self.admin.run("portcullis wait --timeout=5m").ok();
     }
 
-    /// `helm rollback` would start the same operator.
-    async fn the_old_install_changes_no_replica(&self) {
+    fn the_old_install_is_refused(&self) {
         let admin = &self.admin;
         admin
             .run(r#"kubectl patch portcullis cluster --type=merge -p '{"spec": {"mfa": {"groups": ["oncall"]}}}'"#)
             .ok();
+        admin.run(&format!("old-portcullis install --image={}", self.node.image("old"))).fails_with("earlier release");
         admin.run("portcullis wait").ok();
-        admin.run(&format!("old-portcullis install --image={}", self.node.image("old"))).ok();
-        let status = || admin.run("kubectl get clusteroperator authentication -o json").stdout;
-        within(3 * PATIENCE, "the old operator is refused", async || status().contains("duplicate of key")).await;
+    }
+
+    /// This is the operator that `helm rollback` would start.
+    async fn the_old_operator_changes_no_replica(&self) {
+        let admin = &self.admin;
+        let operator = "kubectl -n openshift-authentication-operator";
+        let image = self.node.image("old");
+        admin.run(&format!("{operator} set image deployment/portcullis-operator '*={image}'")).ok();
+        admin.run(&format!("{operator} rollout status --timeout=5m deployment/portcullis-operator")).ok();
+        self.the_old_operator_is_refused().await;
+        self.set_replicas_image("old");
         tokio::time::sleep(TIME_TO_GO_WRONG).await;
         assert_eq!((self.pods_of("old").len(), self.ready_pods_of("new")), (0, 2));
         Shell::new(&self.node.bin).run(&self.oc_login("carol")).fails_with("disabled");
@@ -226,5 +239,23 @@ impl Site {
             .run(&format!("portcullis install --image={} && portcullis wait --timeout=5m", self.node.image("new")))
             .ok();
         assert_eq!(admin.run("kubectl get portcullis cluster -o jsonpath='{.spec.mfa.groups[0]}'").ok(), "oncall");
+    }
+
+    async fn the_old_release_serves_no_users_that_an_uninstall_has_kept(&self) {
+        self.admin.run("old-portcullis uninstall").ok();
+        eventually("the replicas have gone", async || self.pods_of("new").is_empty()).await;
+        self.run_old_install("");
+        self.the_old_operator_is_refused().await;
+        assert_eq!(self.pods_of("old").len(), 0);
+    }
+
+    async fn the_old_operator_is_refused(&self) {
+        let status = || self.admin.run("kubectl get clusteroperator authentication -o json").stdout;
+        within(3 * PATIENCE, "the old operator is refused", async || status().contains("duplicate of key")).await;
+    }
+
+    fn set_replicas_image(&self, version: &str) {
+        let patch = json!({"spec": {"deployment": {"image": self.node.image(version)}}});
+        self.admin.run(&format!("kubectl patch portcullis cluster --type=merge -p '{patch}'")).ok();
     }
 }

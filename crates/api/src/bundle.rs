@@ -17,8 +17,8 @@ pub const POINTER: &str = "portcullis-bundle";
 /// The pointer's key for a bundle of format 2.
 pub const POINTER_KEY: &str = "current";
 /// The pointer's key for a bundle of format 1, which is the only key that release 0.1.0 reads or writes.
-pub const FIRST_POINTER_KEY: &str = "name";
-pub const POINTER_KEYS: [&str; 2] = [POINTER_KEY, FIRST_POINTER_KEY];
+pub const FORMAT_1_POINTER_KEY: &str = "name";
+pub const POINTER_KEYS: [&str; 2] = [POINTER_KEY, FORMAT_1_POINTER_KEY];
 /// The key under which a bundle's Secret holds it.
 pub const DATA_KEY: &str = "bundle.json.gz";
 /// The label on a bundle's Secret.

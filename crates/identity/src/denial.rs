@@ -19,9 +19,7 @@ pub enum Denial {
     Disabled,
     #[error("You must have a second factor, and have none. Ask an administrator for a link with which to enrol one.")]
     FactorRequired,
-    #[error(
-        "Your names and your provider's token are too long for a browser's cookies. Ask an administrator to shorten them."
-    )]
+    #[error("Your names and your provider's token are too long for a browser's cookies. Tell an administrator.")]
     TooLargeForCookies,
 }
 

@@ -88,7 +88,7 @@ pub(super) async fn serve<F>(
     let mut connection = pin!(builder.serve_connection(stream, service));
     let idle = async {
         sleep(SILENCE).await;
-        // A stream that is open now is a use in the next period too, so the idle time starts only after it has ended.
+        // An open stream keeps the connection for one more period, so the idle time starts only after it has ended.
         while was_used.swap(!streams.tasks.is_empty(), Ordering::Relaxed) {
             sleep(IDLE_TIMEOUT).await;
         }

@@ -46,6 +46,7 @@ impl Prerequisites {
         let is_openshift = spec.attachment == Attachment::OpenShift;
         let mut crds = Vec::from(crd::own_definitions());
         let mut admission_policies = Vec::from(policies::for_installation()?);
+        admission_policies.extend(policies::against_downgrade()?);
         let mut namespaces = Vec::new();
         let mut rbac = parse_list(BASE)?;
         if is_openshift {

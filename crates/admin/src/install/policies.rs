@@ -14,15 +14,32 @@ use portcullis_api::unknown_fields::{self, KnownFields};
 pub(super) const PRINTED_ANNOTATION: &str = "portcullis.dev/printed";
 
 pub(super) fn for_oauth() -> Result<[DynamicObject; 2]> {
-    policy_and_binding(kinds::OAUTH, &unknown_fields::OAUTH, Vec::new())
+    against_unknown_fields(kinds::OAUTH, &unknown_fields::OAUTH, Vec::new())
 }
 
 pub(super) fn for_installation() -> Result<[DynamicObject; 2]> {
-    policy_and_binding(
+    against_unknown_fields(
         kinds::PORTCULLIS,
         &unknown_fields::PORTCULLIS_WITH_LOGIN,
         vec![printed_manifests_remove_nothing()],
     )
+}
+
+/// The first write of release 0.1.0's `install` is its CRD of `Portcullis`. Under that schema, every newer setting would
+/// be erased, such as the need for a second factor.
+pub(super) fn against_downgrade() -> Result<[DynamicObject; 2]> {
+    let rule = NamedRuleWithOperations { resource_names: Some(vec![kinds::PORTCULLIS.resource()]), ..rule(kinds::CRD) };
+    let has_mfa = |object: &str| {
+        format!("dyn({object}).spec.versions.exists(v, has(v.schema.openAPIV3Schema.properties.spec.properties.mfa))")
+    };
+    let message = "this CRD is from an earlier release of Portcullis, and would erase settings; \
+                   CHANGELOG.md says how to go back";
+    let validation = Validation {
+        expression: format!("oldObject == null || !{} || {}", has_mfa("oldObject"), has_mfa("object")),
+        message: Some(message.to_owned()),
+        ..Validation::default()
+    };
+    policy_and_binding("portcullis-no-downgrade", rule, None, vec![validation])
 }
 
 /// Whether our own CRD or policy refuses a field as unknown. For a spec that this release has checked, that means that
@@ -60,39 +77,51 @@ fn printed_manifests_remove_nothing() -> Validation {
 }
 
 /// The policy refuses unknown fields, and whatever fails one of the `other_validations`.
-fn policy_and_binding(
+fn against_unknown_fields(
     kind: ApiKind,
     known: &KnownFields,
     other_validations: Vec<Validation>,
 ) -> Result<[DynamicObject; 2]> {
-    let name = format!("portcullis-{}", kind.plural);
-    let rule = NamedRuleWithOperations {
-        api_groups: Some(vec![kind.group.to_owned()]),
-        api_versions: Some(vec!["v1".to_owned()]),
-        resources: Some(vec![kind.plural.to_owned()]),
-        operations: Some(vec!["CREATE".to_owned(), "UPDATE".to_owned()]),
-        ..Default::default()
-    };
     let mut validations = vec![Validation {
         expression: "variables.unknown == ''".to_owned(),
         message_expression: Some("'unknown field:' + variables.unknown".to_owned()),
         ..Default::default()
     }];
     validations.extend(other_validations);
+    let variables = vec![Variable { name: "unknown".to_owned(), expression: known.cel_expression() }];
+    policy_and_binding(&format!("portcullis-{}", kind.plural), rule(kind), Some(variables), validations)
+}
+
+fn rule(kind: ApiKind) -> NamedRuleWithOperations {
+    NamedRuleWithOperations {
+        api_groups: Some(vec![kind.group.to_owned()]),
+        api_versions: Some(vec!["v1".to_owned()]),
+        resources: Some(vec![kind.plural.to_owned()]),
+        operations: Some(vec!["CREATE".to_owned(), "UPDATE".to_owned()]),
+        ..Default::default()
+    }
+}
+
+fn policy_and_binding(
+    name: &str,
+    rule: NamedRuleWithOperations,
+    variables: Option<Vec<Variable>>,
+    validations: Vec<Validation>,
+) -> Result<[DynamicObject; 2]> {
     let policy = ValidatingAdmissionPolicy {
-        metadata: metadata("", &name),
+        metadata: metadata("", name),
         spec: Some(ValidatingAdmissionPolicySpec {
             match_constraints: Some(MatchResources { resource_rules: Some(vec![rule]), ..Default::default() }),
-            variables: Some(vec![Variable { name: "unknown".to_owned(), expression: known.cel_expression() }]),
+            variables,
             validations: Some(validations),
             ..Default::default()
         }),
         status: None,
     };
     let binding = ValidatingAdmissionPolicyBinding {
-        metadata: metadata("", &name),
+        metadata: metadata("", name),
         spec: Some(ValidatingAdmissionPolicyBindingSpec {
-            policy_name: Some(name),
+            policy_name: Some(name.to_owned()),
             validation_actions: Some(vec!["Deny".to_owned()]),
             ..Default::default()
         }),

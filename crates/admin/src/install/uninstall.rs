@@ -51,13 +51,11 @@ const NAMESPACES: [&str; 6] = [
 ];
 /// Only `--purge` deletes these. Clients trust the certificate authority and hold sealed refresh tokens, and a rotation
 /// may have yet to drop the old key. A later takeover must know that the records which stay have been handed back.
-/// The bundle's pointer keeps release 0.1.0 from serving those records, whose factors and suspensions it would ignore.
-const PURGED_OBJECTS: [(ApiKind, &str); 5] = [
+const PURGED_OBJECTS: [(ApiKind, &str); 4] = [
     (kinds::SECRET, known::CA_SECRET),
     (kinds::SECRET, known::SEALING_SECRET),
     (kinds::SECRET, known::ROTATION_SECRET),
     (kinds::CONFIG_MAP, known::TAKEOVER),
-    (kinds::CONFIG_MAP, POINTER),
 ];
 /// Only `--purge` deletes the CRDs of these kinds, because they hold users and the admin's configuration.
 const PURGED_KINDS: [ApiKind; 3] = [kinds::RECORD, kinds::OAUTH, kinds::AUTHENTICATION];
@@ -219,7 +217,10 @@ async fn find_deletable(client: &kube::Client, purge: bool, keeps_installation: 
     let mut found = Vec::new();
     let mut add = |kind: ApiKind, object: &DynamicObject| {
         if object.metadata.deletion_timestamp.is_none() {
-            found.push(ObjectRef { kind, namespace: object.namespace().unwrap_or_default(), name: object.name_any() });
+            let object = ObjectRef { kind, namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
+            if !found.contains(&object) {
+                found.push(object);
+            }
         }
     };
 
@@ -239,6 +240,10 @@ async fn find_deletable(client: &kube::Client, purge: bool, keeps_installation: 
     }
     if let Some(lease) = objects::get(client, kinds::LEASE, OPERATOR_NAMESPACE, OPERATOR).await? {
         add(kinds::LEASE, &lease);
+    }
+    // While users are stored, the bundle's pointer keeps out release 0.1.0, which would ignore factors and suspensions.
+    if purge && let Some(pointer) = objects::get(client, kinds::CONFIG_MAP, known::SERVER_NAMESPACE, POINTER).await? {
+        add(kinds::CONFIG_MAP, &pointer);
     }
 
     // A status that no operator updates must not stay.

@@ -10,7 +10,7 @@ use crate::snapshot::{Key, Objects};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use portcullis_api::bundle::{
-    Bundle, DATA_KEY, FIRST_POINTER_KEY, LABEL, MAX_PACKED_BYTES, POINTER, POINTER_KEY, POINTER_KEYS,
+    Bundle, DATA_KEY, FORMAT_1_POINTER_KEY, LABEL, MAX_PACKED_BYTES, POINTER, POINTER_KEY, POINTER_KEYS,
 };
 use portcullis_api::kinds;
 use portcullis_api::well_known::{OWNER, OWNER_LABEL, SERVER_NAMESPACE};
@@ -67,6 +67,7 @@ pub(super) fn publish(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: 
     if let Some(published) = &bundles.published
         && published.bundle == wanted
     {
+        pass.ensure(&pointer_key(), Component::Bundle, &pointer_fields(&wanted, &published.name));
         delete_others(pass, bundles, &published.name);
         return;
     }
@@ -96,19 +97,23 @@ fn create(pass: &mut Pass<'_>, key: &Key, packed: &[u8]) {
 
 fn point_at(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, bundle: &Bundle, key: Key, secret: &Value) {
     let mut pointer = bundles.pointer.cloned().unwrap_or_else(|| pointer_key().object(&json!({})));
-    json_patch::merge(&mut pointer, &fields::owner_label());
     json_patch::merge(&mut pointer, &pointer_fields(bundle, key.name()));
     let write = pass.write(&pointer_key(), Component::Bundle, Action::Put(pointer));
     write.precondition = Some(unchanged(key, secret));
 }
 
-/// kube-apiserver refuses a key that is in both `data` and `binaryData`. So once a bundle has format 2, an operator of
-/// release 0.1.0 can point at no bundle of its own. It starts no replica either, because it sees no bundle in force.
+/// The pointer to a bundle of format 2 keeps release 0.1.0 out. That release's operator sees no bundle in force, so it
+/// starts no replica. It cannot point at its own, because kube-apiserver refuses a key that is in both `data` and
+/// `binaryData`. Its `uninstall` deletes only what has the owner's label.
 fn pointer_fields(bundle: &Bundle, name: &str) -> Value {
     if bundle.has_old_replicas() {
-        return fields::config_map(&[(FIRST_POINTER_KEY, name)]);
+        return json!({"metadata": {"labels": {OWNER_LABEL: OWNER}}, "data": {FORMAT_1_POINTER_KEY: name}});
     }
-    json!({"data": {POINTER_KEY: name, FIRST_POINTER_KEY: null}, "binaryData": {FIRST_POINTER_KEY: ""}})
+    json!({
+        "metadata": {"labels": {OWNER_LABEL: null}},
+        "data": {POINTER_KEY: name, FORMAT_1_POINTER_KEY: null},
+        "binaryData": {FORMAT_1_POINTER_KEY: ""},
+    })
 }
 
 fn delete_others(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, published_name: &str) {

@@ -156,13 +156,13 @@ impl ClusterBackend {
         // A lost race is not reported then, because the caller would make its change a second time.
         let in_doubt = || Error::Cluster("it is unknown whether a write whose answer was lost was stored".to_owned());
         match self.send_with_retries(method, &url, &body).await {
-            // A new object has a random UID, so only our own write can have the same content.
+            // The content includes the UID, which is random unless the object is being restored.
             Err(Error::AlreadyExists) => {
                 let stored = self.read(&record.metadata.name).await?;
                 stored.filter(|stored| stored.has_same_content(record)).ok_or_else(in_doubt)
             }
             // Equal content proves nothing here: two replicas that spend one TOTP code write the same record.
-            Err(Error::Conflict) => Err(in_doubt()),
+            Err(error) if error.is_lost_race() => Err(in_doubt()),
             outcome => outcome,
         }
     }

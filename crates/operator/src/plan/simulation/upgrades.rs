@@ -7,7 +7,9 @@ use crate::plan::pods::SERVER_SELECTOR;
 use crate::plan::workload::deployment_key;
 use crate::snapshot::Key;
 use base64::prelude::*;
-use portcullis_api::bundle::{Bundle, DATA_KEY, FIRST_FORMAT, FIRST_POINTER_KEY, FORMAT, LABEL, POINTER, POINTER_KEY};
+use portcullis_api::bundle::{
+    Bundle, DATA_KEY, FIRST_FORMAT, FORMAT, FORMAT_1_POINTER_KEY, LABEL, POINTER, POINTER_KEY,
+};
 use portcullis_api::kinds;
 use portcullis_api::well_known::SERVER_NAMESPACE;
 use serde_json::json;
@@ -42,7 +44,7 @@ fn half_upgraded(topology: Topology) -> World {
     let packed = Bundle { format: FIRST_FORMAT, ..world.bundle() }.pack().unwrap();
     let secret = json!({"metadata": {"labels": {LABEL: "true"}}, "data": {DATA_KEY: BASE64_STANDARD.encode(packed)}});
     world.set(&Key::secret(SERVER_NAMESPACE, "first"), secret);
-    let pointer = json!({"data": {FIRST_POINTER_KEY: "first", POINTER_KEY: null}, "binaryData": null});
+    let pointer = json!({"data": {FORMAT_1_POINTER_KEY: "first", POINTER_KEY: null}, "binaryData": null});
     world.set(&Key::config_map(SERVER_NAMESPACE, POINTER), pointer);
     world.settle();
     world
