@@ -121,4 +121,13 @@ mod tests {
             assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
         }
     }
+
+    #[test]
+    fn a_token_may_have_16_kib() {
+        let token = |bytes: usize| format!("a.b.{}", "c".repeat(bytes - "a.b.".len()));
+        let longest = token(16 << 10);
+        assert_eq!(read(longest.as_bytes()).unwrap().expose(), longest);
+        let message = read(token((16 << 10) + 1).as_bytes()).unwrap_err().to_string();
+        assert_eq!(message, "it is larger than 16 KiB");
+    }
 }

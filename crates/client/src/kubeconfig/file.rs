@@ -37,10 +37,9 @@ impl File {
     }
 
     fn read_and_parse(path: &Path) -> Result<Self> {
-        let (exists, bytes) = match fs::File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => (false, Vec::new()),
-            file => (true, files::read_limited(file?, MAX_FILE_BYTES)?.context("it is larger than 64 MiB")?),
-        };
+        let bytes = read_bytes(path)?;
+        let exists = bytes.is_some();
+        let bytes = bytes.unwrap_or_default();
         let (text, encoding, had_errors) = UTF_8.decode(&bytes);
         // Writing such a file back would lose the bytes that could not be decoded.
         ensure!(!had_errors, "it is not UTF-8 or UTF-16 text");
@@ -83,6 +82,14 @@ impl File {
             note(format!("warning: {path} had to be written afresh, without its comments and anchors"));
         }
         Ok(())
+    }
+}
+
+/// Returns `None` if the file does not exist.
+fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        file => files::read_limited(file?, MAX_FILE_BYTES)?.context("it is larger than 64 MiB").map(Some),
     }
 }
 
@@ -138,5 +145,22 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         fs::remove_file(&self.0).ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kubeconfig_may_have_64_mib() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        // So much text is too slow to parse, so the largest file is only read.
+        file.as_file().set_len(64 << 20).unwrap();
+        assert_eq!(read_bytes(file.path()).unwrap().map(|bytes| bytes.len()), Some(64 << 20));
+
+        file.as_file().set_len((64 << 20) + 1).unwrap();
+        let message = File::read(file.path()).err().unwrap().to_string();
+        assert!(message.contains("it is larger than 64 MiB"), "{message}");
     }
 }
