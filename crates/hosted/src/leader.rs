@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 const ACQUIRE_INTERVAL: Duration = Duration::from_secs(1);
 const RENEW_INTERVAL: Duration = Duration::from_millis(250);
-const MAX_GUESTS_AT_ONCE: usize = 24;
+pub(crate) const MAX_GUESTS_AT_ONCE: usize = 24;
 const MAX_KEYS_GENERATED_AT_ONCE: usize = 2;
 
 pub struct Settings {

@@ -3,6 +3,8 @@
 mod apply;
 mod cache;
 mod clusters;
+#[cfg(test)]
+mod limit_tests;
 mod observe;
 mod reconcile;
 
