@@ -1,6 +1,7 @@
 //! Each limit that the manual states, at the last value that is accepted and the first that is refused.
 
 use super::dumps::gzip;
+use super::remedies::claimed_by;
 use super::*;
 use crate::read_path;
 use portcullis_fuzz::assert_limit;
@@ -68,4 +69,16 @@ fn json_on_one_line() {
     assert_limit(127, |levels| is_read(object(&("[".repeat(levels - 1) + &"]".repeat(levels - 1)))));
     assert_limit(40_000, |count| is_parsed(&object(&format!("[{}1]", "[],".repeat(count - 3)))));
     assert_limit(1_999_999, |bytes| is_parsed(&object(&(" ".repeat(bytes - object("1").len()) + "1"))));
+}
+
+#[test]
+fn a_value_in_a_command() {
+    assert_limit(300, |bytes| {
+        // The dots keep the name from looking like a secret.
+        let identity: String = "a.".chars().cycle().take(bytes - 1).chain(['z']).collect();
+        let step = steps(&report(claimed_by(&identity))).remove(0);
+        let is_shown = step.contains(&identity);
+        assert_ne!(is_shown, step.starts_with("oc delete identity OLD_IDENTITY "), "{step}");
+        is_shown
+    });
 }

@@ -3,7 +3,7 @@
 use super::*;
 use portcullis_health::remedy::Effect;
 
-fn claimed_by(identity: &str) -> String {
+pub(super) fn claimed_by(identity: &str) -> String {
     format!(
         r#"AuthenticationError: user "alice" cannot be claimed by identity "new:alice" because it is already mapped to [{identity}]"#
     )

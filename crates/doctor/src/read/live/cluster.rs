@@ -231,7 +231,7 @@ fn read_objects(snapshot: &Snapshot, status_is_stale: bool, evidence: &mut Evide
 }
 
 /// OpenShift reports an identity provider's errors only in the OAuth server's own log.
-async fn read_logs(client: &kube::Client, snapshot: &Snapshot, evidence: &mut Evidence) {
+pub(super) async fn read_logs(client: &kube::Client, snapshot: &Snapshot, evidence: &mut Evidence) {
     let pods = snapshot.all(kinds::POD).iter().map(|pod| text(pod, "/metadata/name"));
     let oauth_pods = pods.filter(|name| name.starts_with(OPENSHIFT_OAUTH)).take(MAX_LOGS);
     let fetch_log = async |pod| {

@@ -1,6 +1,8 @@
 //! A live cluster. Doctor only reads from it, and a read that fails becomes a warning in the report.
 
 mod cluster;
+#[cfg(test)]
+mod limit_tests;
 mod probes;
 mod requests;
 

@@ -76,7 +76,9 @@ impl Snapshot {
         for (query, answer) in queries.iter().zip(answers) {
             match answer {
                 Ok(list) if list.get("items").is_some() => {
-                    snapshot.objects.entry(query.kind).or_default().extend_from_slice(items(&list, "/items"));
+                    // A server may ignore the limit that it was asked for.
+                    let kept = items(&list, "/items").iter().take(MAX_OBJECTS_PER_LIST).cloned();
+                    snapshot.objects.entry(query.kind).or_default().extend(kept);
                 }
                 Ok(object) => snapshot.objects.entry(query.kind).or_default().push(object),
                 Err(error) => snapshot.errors.push((query.kind, error)),
