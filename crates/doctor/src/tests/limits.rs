@@ -34,6 +34,34 @@ fn levels_of_folders() {
     });
 }
 
+#[test]
+fn a_folder_that_is_too_deep_is_not_skipped_in_silence() {
+    let root = tempfile::tempdir().unwrap();
+    let has_note = || {
+        let mut evidence = Evidence::default();
+        read_path(root.path(), &mut evidence, &drop).unwrap();
+        evidence.notes.iter().any(|note| note.starts_with("Folders more than 32 levels deep were not read"))
+    };
+    let other_file = root.path().join("a.txt");
+    std::fs::write(&other_file, "text").unwrap();
+    std::fs::create_dir_all(root.path().join("b/".repeat(31))).unwrap();
+    assert!(!has_note());
+    std::fs::create_dir_all(root.path().join("b/".repeat(32))).unwrap();
+    assert!(has_note());
+
+    // The note stays although a later file shows that the folder is a dump.
+    let dump = root.path().join("cluster-scoped-resources");
+    let operators = dump.join("config.openshift.io/clusteroperators");
+    std::fs::create_dir_all(&operators).unwrap();
+    std::fs::write(operators.join("authentication.yaml"), cluster_operator("authentication", HEALTHY, "")).unwrap();
+    assert!(has_note());
+
+    std::fs::remove_dir_all(dump).unwrap();
+    std::fs::remove_file(other_file).unwrap();
+    let error = read_path(root.path(), &mut Evidence::default(), &drop).unwrap_err();
+    assert_eq!(error.to_string(), "it is nested more than 32 levels deep");
+}
+
 /// An encoder with a large dictionary is slow, so the size is changed afterwards, in the block's header.
 fn xz_with_dictionary(size_code: u8) -> Vec<u8> {
     const STREAM_HEADER_BYTES: usize = 12;

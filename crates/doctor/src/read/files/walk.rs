@@ -93,6 +93,7 @@ impl<'a> Walk<'a> {
 
     fn read_folder(&mut self, root: &Path) -> Result<(), Unreadable> {
         let absolute_root = std::path::absolute(root)?;
+        let mut too_deep = None;
         for entry in walkdir::WalkDir::new(root).max_depth(MAX_FOLDER_DEPTH).sort_by_file_name() {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => {
@@ -101,10 +102,22 @@ impl<'a> Walk<'a> {
                     let name = path.display().to_string();
                     self.read_entry(&name, role, |walk| walk.read_file(path, &name, Some(role)));
                 }
+                Ok(entry) if entry.file_type().is_dir() && entry.depth() == MAX_FOLDER_DEPTH => {
+                    too_deep.get_or_insert(entry.into_path());
+                }
                 Ok(_) => {}
                 Err(error) if error.depth() == 0 => return Err(io::Error::from(error).into()),
                 Err(error) => self.evidence.note(&error.to_string()),
             }
+        }
+        // The note comes last, because the first file of a dump can discard earlier notes.
+        if let Some(folder) = too_deep {
+            if self.files_read == 0 {
+                return Err(Unreadable::TooDeep(MAX_FOLDER_DEPTH));
+            }
+            let folder = folder.display();
+            self.evidence
+                .note(&format!("Folders more than {MAX_FOLDER_DEPTH} levels deep were not read, such as {folder}"));
         }
         Ok(())
     }
