@@ -37,6 +37,7 @@ const RULE_FILES: &[File] = files![
     "login-address/dns",
     "login-address/connections",
     "oauth-servers",
+    "cluster-link",
     "identity-mapping",
     "providers/entra-id",
     "providers/ldap",

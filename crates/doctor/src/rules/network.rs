@@ -38,6 +38,8 @@ pub(crate) enum Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Target {
+    /// A hub, as the replicas of one of its members reach it.
+    Hub,
     /// An OpenID provider, as kube-apiserver reaches it.
     OidcIssuer,
     TokenWebhook,
@@ -105,7 +107,9 @@ pub(super) const FAILURES: [(Failure, &str); 17] = [
 ];
 
 /// Only the first pattern that matches counts.
-const TARGETS: [(Target, &str); 11] = [
+const TARGETS: [(Target, &str); 12] = [
+    // A hub's address can look like this cluster's own login address.
+    (Target::Hub, r"the hub cannot be asked"),
     (
         Target::OidcIssuer,
         r"oidc authenticator: |invalid bearer token.*openid-configuration|oidc\.go:|oidc: verify token|oidc: authenticator for issuer|ExternalOIDC|distributed claim",

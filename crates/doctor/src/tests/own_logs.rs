@@ -37,3 +37,21 @@ fn a_line_of_our_log_does_not_make_a_stale_status_believed() {
     assert_eq!(conclusion(&found), "control-plane-node");
     assert!(found.warnings[0].text.contains("is not believed"), "{found:#?}");
 }
+
+#[test]
+fn a_hub_that_cannot_be_asked_is_a_fault_of_the_link_whatever_its_address() {
+    for host in ["oauth.hub.example", "login.apps.hub.example", "api.hub.example:6443", "hub.example"] {
+        for error in [
+            "error sending request: tcp connect error: Connection refused (os error 111)",
+            "error sending request: operation timed out",
+            "error sending request: dns error: failed to lookup address information",
+            "error sending request: invalid peer certificate: UnknownIssuer",
+            "the hub's address answers with status 503",
+            "the hub has removed this member",
+        ] {
+            let found = report(logged(&format!(r#"the hub cannot be asked hub="https://{host}" error="{error}""#)));
+            assert_eq!(conclusion(&found), "cluster-link", "{}", found.to_text());
+            assert!(steps(&found)[0].starts_with("portcullis doctor --context HUB "), "{found:#?}");
+        }
+    }
+}
