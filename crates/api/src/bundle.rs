@@ -180,10 +180,14 @@ impl Bundle {
         Some(spec)
     }
 
-    /// Returns the bundle as gzipped JSON. Equal bundles give equal bytes.
+    /// Returns the bundle as gzipped JSON. Equal bundles give equal bytes. Fails if the JSON is larger than 32 MiB.
     pub fn pack(&self) -> io::Result<Vec<u8>> {
+        self.pack_at_most(MAX_UNPACKED_BYTES)
+    }
+
+    fn pack_at_most(&self, max_json_bytes: u64) -> io::Result<Vec<u8>> {
         let json = serde_json::to_vec(self)?;
-        if json.len() as u64 > MAX_UNPACKED_BYTES {
+        if json.len() as u64 > max_json_bytes {
             return Err(io::Error::other("it is too large to be read back"));
         }
         let mut packed = Vec::new();
@@ -239,5 +243,15 @@ mod tests {
         let later = Bundle { format: FORMAT + 1, ..bundle };
         assert!(Bundle::unpack(&later.pack().unwrap()).unwrap_err().to_string().contains("format 3"));
         assert!(Bundle::unpack(b"not gzip").is_err());
+    }
+
+    #[test]
+    fn a_bundle_may_have_32_mib_before_compression() {
+        assert_eq!(MAX_UNPACKED_BYTES, 32 << 20);
+        // The real size is too slow to pack, so a smaller limit stands in for it.
+        let bundle = Bundle::default();
+        let bytes = serde_json::to_vec(&bundle).unwrap().len() as u64;
+        assert!(bundle.pack_at_most(bytes).is_ok());
+        assert!(bundle.pack_at_most(bytes - 1).is_err());
     }
 }

@@ -73,7 +73,8 @@ pub(super) fn publish(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: 
     }
     let packed = match wanted.pack() {
         Ok(packed) if packed.len() <= MAX_PACKED_BYTES => packed,
-        _ => return publish_what_fits(pass, bundles, wanted),
+        Ok(_) => return publish_what_fits(pass, bundles, wanted, "1 MiB together when compressed"),
+        Err(_) => return publish_what_fits(pass, bundles, wanted, "32 MiB together before compression"),
     };
     let hash: String = sha256_hex(&packed).chars().take(NAME_HASH_LENGTH).collect();
     let key = Key::secret(SERVER_NAMESPACE, &format!("{POINTER}-{hash}"));
@@ -132,10 +133,10 @@ fn unchanged(key: Key, object: &Value) -> Precondition {
 }
 
 /// Large pages or password files must not hold up other changes, such as kubeadmin's removal. So this falls back to
-/// the pages in force, then to no custom pages, and then to the providers in force.
-fn publish_what_fits(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: Bundle) {
+/// the pages in force, then to no custom pages, and then to the providers in force. `limit` is the one that `wanted` exceeds.
+fn publish_what_fits(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: Bundle, limit: &str) {
     if wanted.templates != Default::default() {
-        let message = "the custom pages and the password files are larger than 1 MiB together when compressed";
+        let message = format!("the custom pages and the password files are larger than {limit}");
         pass.report(Finding::invalid(Component::Providers, Reason::TemplateInvalid, message));
         let templates = match bundles.current() {
             Some(current) if current.templates != wanted.templates => current.templates.clone(),
@@ -146,8 +147,7 @@ fn publish_what_fits(pass: &mut Pass<'_>, bundles: &StoredBundles<'_>, wanted: B
     }
     let providers = bundles.current().map(|current| current.providers.clone()).unwrap_or_default();
     let nobody_can_log_in = providers.is_empty() && wanted.kubeadmin.is_none();
-    let message =
-        "the password files are larger than 1 MiB together when compressed; the providers in force stay as they are";
+    let message = format!("the password files are larger than {limit}; the providers in force stay as they are");
     pass.report(Finding::invalid(Component::Providers, Reason::BundleTooLarge, message).blocking(nobody_can_log_in));
     if providers != wanted.providers {
         publish(pass, bundles, Bundle { providers, ..wanted });

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use portcullis_api::bundle::{Bundle, Templates};
 use portcullis_api::provider::{MappingMethod, Provider, ProviderSettings};
-use portcullis_health::Reason;
+use portcullis_health::{Finding, Reason};
 use std::sync::Arc;
 
 const MIB: usize = 1 << 20;
@@ -48,13 +48,18 @@ fn longest_that_fits(with_noise: impl Fn(usize) -> Bundle) -> usize {
 
 /// Returns the number of writes, and the reasons of the findings.
 fn replace(in_force: Bundle, wanted: Bundle) -> (usize, Vec<Reason>) {
+    replace_and_read(in_force, wanted, |finding| finding.reason)
+}
+
+/// Returns the number of writes, and what `read` takes from each finding.
+fn replace_and_read<T>(in_force: Bundle, wanted: Bundle, read: impl Fn(&Finding) -> T) -> (usize, Vec<T>) {
     let snapshot = Snapshot::default();
     let memory = Memory::default();
     let secrets = Objects::new();
     let published = Some(Arc::new(PublishedBundle { name: "in-force".to_owned(), bundle: in_force }));
     let mut pass = Pass::new(&snapshot, &memory, Timestamp::UNIX_EPOCH);
     publish(&mut pass, &StoredBundles { pointer: None, secrets: &secrets, published }, wanted);
-    (pass.plan.writes.len(), pass.findings.iter().map(|finding| finding.reason).collect())
+    (pass.plan.writes.len(), pass.findings.iter().map(read).collect())
 }
 
 #[test]
@@ -74,4 +79,15 @@ fn custom_pages_share_that_room_and_give_way_first() {
     let length = longest_that_fits(with_noise);
     assert_eq!(replace(bundle(file, "old"), with_noise(length)), (1, vec![Reason::Publishing]));
     assert_eq!(replace(bundle(file, "old"), with_noise(length + 1)), (0, vec![Reason::TemplateInvalid]));
+}
+
+#[test]
+fn status_names_the_limit_that_is_exceeded() {
+    for (file, limit) in
+        [(noise(), "1 MiB together when compressed"), ("a".repeat(32 * MIB), "32 MiB together before compression")]
+    {
+        let found = replace_and_read(bundle("old", ""), bundle(&file, ""), |finding| finding.message.clone());
+        let expected = format!("the password files are larger than {limit}; the providers in force stay as they are");
+        assert_eq!(found, (0, vec![expected]));
+    }
 }
