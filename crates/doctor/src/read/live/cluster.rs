@@ -1,7 +1,7 @@
 //! Gathers evidence from a cluster's API: its readiness, its objects and the OAuth server's logs.
 
 use super::probes;
-use super::requests::{Query, RequestError, Snapshot, get, get_json};
+use super::requests::{MAX_OBJECTS_PER_LIST, Query, RequestError, Snapshot, get, get_json};
 use crate::cause::Cause;
 use crate::evidence::Evidence;
 use crate::platform::Feature;
@@ -46,6 +46,7 @@ pub async fn read_cluster(config: kube::Config, clock: &Clock, evidence: &mut Ev
     }
     record_hanging_etcd(&url, &snapshot, evidence);
     note_failed_reads(&snapshot, evidence);
+    note_cut_lists(&snapshot, evidence);
 
     let stale_state = state_if_status_is_stale(&client, &snapshot, clock, evidence).await;
     read_objects(&snapshot, stale_state.is_some(), evidence);
@@ -166,6 +167,16 @@ fn note_failed_reads(snapshot: &Snapshot, evidence: &mut Evidence) {
     }
 }
 
+pub(super) fn note_cut_lists(snapshot: &Snapshot, evidence: &mut Evidence) {
+    for (kind, namespace) in &snapshot.cut_lists {
+        let resources = kind.plural;
+        let place = if namespace.is_empty() { "the cluster" } else { namespace.as_str() };
+        evidence.note(&format!(
+            "Only the first {MAX_OBJECTS_PER_LIST} {resources} in {place} were read, so evidence may be missing"
+        ));
+    }
+}
+
 /// Portcullis's status is current only while its operator renews its Lease. If that cannot be confirmed, this returns
 /// the state to report in place of the status. It returns `None` on a cluster without Portcullis.
 async fn state_if_status_is_stale(
@@ -233,13 +244,19 @@ fn read_objects(snapshot: &Snapshot, status_is_stale: bool, evidence: &mut Evide
 /// OpenShift reports an identity provider's errors only in the OAuth server's own log.
 pub(super) async fn read_logs(client: &kube::Client, snapshot: &Snapshot, evidence: &mut Evidence) {
     let pods = snapshot.all(kinds::POD).iter().map(|pod| text(pod, "/metadata/name"));
-    let oauth_pods = pods.filter(|name| name.starts_with(OPENSHIFT_OAUTH)).take(MAX_LOGS);
+    let oauth_pods: Vec<&str> = pods.filter(|name| name.starts_with(OPENSHIFT_OAUTH)).collect();
+    if let Some(left_out) = oauth_pods.get(MAX_LOGS) {
+        let count = oauth_pods.len();
+        evidence.note(&format!(
+            "Only {MAX_LOGS} of the {count} OAuth pods' logs were read; the first that was left out is {left_out}"
+        ));
+    }
     let fetch_log = async |pod| {
         let collection = kinds::POD.path(SERVER_NAMESPACE);
         let path = format!("{collection}/{pod}/log?timestamps=true&tailLines=500&limitBytes=1000000");
         (pod, get(client, &path).await)
     };
-    for (pod, answer) in join_all(oauth_pods.map(fetch_log)).await {
+    for (pod, answer) in join_all(oauth_pods.into_iter().take(MAX_LOGS).map(fetch_log)).await {
         match answer {
             Ok(log) => {
                 let name = format!("logs/{pod}");

@@ -1,6 +1,6 @@
 //! Each limit that the manual states for a live cluster, just under and just over.
 
-use super::cluster::read_logs;
+use super::cluster::{note_cut_lists, read_logs};
 use super::requests::{Query, RequestError, Snapshot, get};
 use crate::evidence::Evidence;
 use http::Uri;
@@ -31,7 +31,7 @@ fn number_in_query(uri: &Uri, name: &str) -> usize {
 }
 
 /// The last of the pods has an error in the first line of its log. The other pods have no error.
-async fn is_error_found(pods: usize, lines: usize) -> bool {
+async fn evidence_in_logs(pods: usize, lines: usize) -> Evidence {
     let client = fake_api_server(Duration::ZERO, move |uri| {
         let is_last_pod = uri.path().ends_with(&format!("-{pods}/log"));
         let mut log = vec![OTHER_LINE; lines];
@@ -45,8 +45,18 @@ async fn is_error_found(pods: usize, lines: usize) -> bool {
     snapshot.objects.insert(kinds::POD, (1..=pods).map(pod).collect());
     let mut evidence = Evidence::default();
     read_logs(&client, &snapshot, &mut evidence).await;
-    assert!(evidence.notes.is_empty(), "{:?}", evidence.notes);
-    !evidence.signs.is_empty()
+    evidence
+}
+
+/// Returns the notes about a list of `sent` objects. `next_page` is the token for the rest, or empty if there is none.
+async fn notes_on_list(query: Query, sent: usize, next_page: &'static str) -> Vec<String> {
+    let client = fake_api_server(Duration::ZERO, move |_| {
+        let objects = vec![json!({}); sent];
+        json!({"metadata": {"continue": next_page}, "items": objects}).to_string()
+    });
+    let mut evidence = Evidence::default();
+    note_cut_lists(&Snapshot::fetch(&client, &[query]).await, &mut evidence);
+    evidence.notes_to_show()
 }
 
 #[tokio::test(start_paused = true)]
@@ -63,15 +73,39 @@ async fn a_list_gives_1000_objects_even_if_the_server_sends_more() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_last_500_lines_of_a_log_are_read() {
-    assert!(is_error_found(1, 500).await);
-    assert!(!is_error_found(1, 501).await);
+async fn a_list_that_is_cut_gets_a_note_whether_the_server_or_doctor_cuts_it() {
+    assert!(notes_on_list(Query::all(kinds::NODE, ""), 1000, "").await.is_empty());
+    assert_eq!(
+        notes_on_list(Query::all(kinds::NODE, ""), 1001, "").await,
+        ["Only the first 1000 nodes in the cluster were read, so evidence may be missing"]
+    );
+    assert_eq!(
+        notes_on_list(Query::all(kinds::EVENT, "openshift-ingress"), 1000, "more").await,
+        ["Only the first 1000 events in openshift-ingress were read, so evidence may be missing"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_logs_of_6_pods_are_read() {
-    assert!(is_error_found(6, 1).await);
-    assert!(!is_error_found(7, 1).await);
+async fn the_last_500_lines_of_a_log_are_read() {
+    for (lines, is_error_found) in [(500, true), (501, false)] {
+        let evidence = evidence_in_logs(1, lines).await;
+        assert_eq!(!evidence.signs.is_empty(), is_error_found, "{lines}");
+        assert!(evidence.notes.is_empty(), "{:?}", evidence.notes);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_logs_of_6_pods_are_read_and_a_note_says_if_there_are_more() {
+    let of_six = evidence_in_logs(6, 1).await;
+    assert!(!of_six.signs.is_empty());
+    assert!(of_six.notes.is_empty(), "{:?}", of_six.notes);
+
+    let of_seven = evidence_in_logs(7, 1).await;
+    assert!(of_seven.signs.is_empty());
+    assert_eq!(
+        of_seven.notes_to_show(),
+        ["Only 6 of the 7 OAuth pods' logs were read; the first that was left out is oauth-openshift-7"]
+    );
 }
 
 #[tokio::test(start_paused = true)]

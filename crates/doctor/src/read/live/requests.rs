@@ -1,6 +1,6 @@
 //! Requests to the cluster's API, and the objects that they return.
 
-use crate::read::objects::fields::items;
+use crate::read::objects::fields::{items, text};
 use portcullis_api::kinds::ApiKind;
 use portcullis_pki::explain;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const DEADLINE: Duration = Duration::from_secs(6);
-const MAX_OBJECTS_PER_LIST: usize = 1000;
+pub(super) const MAX_OBJECTS_PER_LIST: usize = 1000;
 pub(super) const TIMED_OUT: &str = "no answer in time";
 
 #[derive(Debug, thiserror::Error)]
@@ -48,16 +48,18 @@ pub(super) async fn get_json(client: &kube::Client, path: &str) -> Result<Value,
 /// A request for one object, or for all the objects of a kind. The namespace is empty for a cluster-scoped kind.
 pub(super) struct Query {
     kind: ApiKind,
+    namespace: String,
     path: String,
 }
 
 impl Query {
     pub fn one(kind: ApiKind, namespace: &str, name: &str) -> Self {
-        Self { kind, path: format!("{}/{name}", kind.path(namespace)) }
+        Self { kind, namespace: namespace.to_owned(), path: format!("{}/{name}", kind.path(namespace)) }
     }
 
     pub fn all(kind: ApiKind, namespace: &str) -> Self {
-        Self { kind, path: format!("{}?limit={MAX_OBJECTS_PER_LIST}", kind.path(namespace)) }
+        let path = format!("{}?limit={MAX_OBJECTS_PER_LIST}", kind.path(namespace));
+        Self { kind, namespace: namespace.to_owned(), path }
     }
 }
 
@@ -66,6 +68,8 @@ impl Query {
 pub(super) struct Snapshot {
     pub objects: BTreeMap<ApiKind, Vec<Value>>,
     pub errors: Vec<(ApiKind, RequestError)>,
+    /// The kind and the namespace of each list that has more objects than were kept.
+    pub cut_lists: Vec<(ApiKind, String)>,
 }
 
 impl Snapshot {
@@ -76,8 +80,12 @@ impl Snapshot {
         for (query, answer) in queries.iter().zip(answers) {
             match answer {
                 Ok(list) if list.get("items").is_some() => {
-                    // A server may ignore the limit that it was asked for.
-                    let kept = items(&list, "/items").iter().take(MAX_OBJECTS_PER_LIST).cloned();
+                    let sent = items(&list, "/items");
+                    // A server that keeps to the limit offers a next page, and one that ignores it sends too many.
+                    if !text(&list, "/metadata/continue").is_empty() || sent.len() > MAX_OBJECTS_PER_LIST {
+                        snapshot.cut_lists.push((query.kind, query.namespace.clone()));
+                    }
+                    let kept = sent.iter().take(MAX_OBJECTS_PER_LIST).cloned();
                     snapshot.objects.entry(query.kind).or_default().extend(kept);
                 }
                 Ok(object) => snapshot.objects.entry(query.kind).or_default().push(object),
