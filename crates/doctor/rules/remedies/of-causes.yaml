@@ -40,10 +40,6 @@ hosted-two-writers:
   why: This names both writers. Stop one of them.
 - use: confirm-kubeconfigs
 
-confirm-kubeconfigs:
-- confirm: oc -n {namespace} rollout status deployment/ingress-operator
-  why: The operator starts once its kubeconfig works.
-
 hosted-login:
 - run: oc -n {namespace} get hostedcontrolplane,pods,routes,services
   why: On the management cluster. Start with whatever is not ready or has no address.

@@ -49,6 +49,10 @@ confirm-login:
 - confirm: oc login https://{api_host}:{api_port} -u {user}
   why: Log in as the person who could not.
 
+confirm-kubeconfigs:
+- confirm: oc -n {namespace} rollout status deployment/ingress-operator
+  why: The operator starts once its kubeconfig works.
+
 approve-csrs:
 - change: oc get csr | awk '/Pending/ && /node-bootstrapper|system:node:/ {print $1}' | xargs -r oc adm certificate approve
   why: >-
