@@ -1,3 +1,5 @@
+# The network plugin, connections between pods, and the cluster's own DNS.
+
 - name: overlay-mtu-too-large
   cause: cluster-network
   patterns:

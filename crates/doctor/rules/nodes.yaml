@@ -1,3 +1,5 @@
+# Nodes that are down or cordoned, and kubelets that wait for their certificates.
+
 - name: kubelet-client-csr-pending
   cause: pending-csrs
   severity: one-of-several

@@ -1,4 +1,5 @@
-# What any provider can meet: its Secrets, the network and TLS. Then password files, and the remaining kinds.
+# Faults that any provider can have, in its Secrets, the network or TLS, and those of kinds with no file of their own.
+# The last rules match any error of a provider, so this file is loaded after the other providers' files.
 
 - name: provider-secret-key-missing
   cause: identity-provider-config

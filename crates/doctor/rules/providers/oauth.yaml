@@ -321,7 +321,7 @@
   everyday: true
   patterns:
   - 'invalid_grant|bad_verification_code|Code not valid|Invalid or expired code parameter|Requested resource does not exist|User session error|Invalid ''state'' parameter'
-  # In an audit line, the refusal is Portcullis's own, as of a session that has ended.
+  # A line with "decision":"deny" is from Portcullis's audit log, so the refusal is its own and not a provider's.
   unless: 'Invalid user credentials|Account is not fully set up|User disabled|Account disabled|"decision":"deny"'
   meaning: >-
     The provider does not know the code or the session. Once, that is a reloaded page. If it always happens, its

@@ -1,4 +1,4 @@
-//! Why an input gave no evidence at all.
+//! Why an input, or a file inside it, could not be read.
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {

@@ -17,8 +17,8 @@ use futures::future::join_all;
 use portcullis_api::kinds::{self, ApiKind};
 use portcullis_api::replica::StorageFault;
 use portcullis_api::well_known::{
-    CLUSTER, CLUSTER_OPERATOR, MANAGED_NAMESPACE, METADATA_PATH, OPENSHIFT_OAUTH, OPERATOR, OPERATOR_NAMESPACE,
-    SERVER_NAMESPACE,
+    BUILT_IN_NAMESPACE, CLUSTER, CLUSTER_OPERATOR, MANAGED_NAMESPACE, METADATA_PATH, OPENSHIFT_OAUTH, OPERATOR,
+    OPERATOR_NAMESPACE, SERVER_NAMESPACE,
 };
 use portcullis_clock::Clock;
 use portcullis_health::{Heartbeat, LoginState};
@@ -99,7 +99,7 @@ fn all_queries() -> Vec<Query> {
         lease_query(),
         Query::all(kinds::POD, SERVER_NAMESPACE),
         Query::all(kinds::POD, OPERATOR_NAMESPACE),
-        Query::all(kinds::POD, "openshift-oauth-apiserver"),
+        Query::all(kinds::POD, BUILT_IN_NAMESPACE),
         Query::all(kinds::POD, "openshift-ingress"),
         Query::all(kinds::POD, "openshift-kube-apiserver"),
         Query::all(kinds::POD, "openshift-etcd"),

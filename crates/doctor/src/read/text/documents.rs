@@ -134,7 +134,8 @@ impl DocumentParser {
         self.open_scalar = None;
     }
 
-    /// An error such as `x509: certificate has expired` looks like a field, but no object has such a one at its top.
+    /// An error such as `x509: certificate has expired` looks like a field. But an object's top-level fields seldom
+    /// hold a sentence, so such a line is taken for a message.
     fn is_message_after_document(&self, field: &FieldLine<'_>) -> bool {
         let is_at_top = self.blocks.first().is_some_and(|outermost| field.indent <= outermost.indent);
         let is_sentence = field.value.split_whitespace().count() > 2;

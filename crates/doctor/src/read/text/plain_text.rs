@@ -187,7 +187,7 @@ impl PlainTextReader {
     }
 }
 
-/// Returns true if the line is one in which OpenShift's installer gives a status.
+/// Records a status that OpenShift's installer prints. Returns true if the line needs no further reading.
 fn read_installer_line(text: &str, source: &Source, evidence: &mut Evidence) -> bool {
     let condition = pattern!(r"Cluster operator ([a-z-]+) ([A-Za-z]+) is (True|False|Unknown) with");
     if let Some([operator, condition_type, status]) = groups(condition, text) {

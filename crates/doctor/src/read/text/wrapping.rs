@@ -14,7 +14,8 @@ pub(super) struct Message {
     pub text: String,
 }
 
-/// A blank line, a prompt, a command, or the start of an error, of a log's line or of an operator's clause.
+/// Whether the line cannot go on with the one before. That is so if it is blank, or if it starts like a prompt, a
+/// command, an error, an entry of a log or an operator's clause.
 fn starts_a_message(line: &str) -> bool {
     let start = pattern!(
         r"^\s*($|[\[$#>{]|(oc|kubectl) |[Ee]rror[: ]|level=|time=|[0-9]{4}[-/]|[IWEF][0-9]{4} |[a-z_]+\.go:[0-9]+|[A-Z]{4,} |[A-Z][A-Za-z_]+(Degraded|Available|Progressing): )"
