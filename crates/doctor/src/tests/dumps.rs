@@ -132,7 +132,7 @@ fn useless_input_gets_a_clear_error() {
         (tar(&[("namespaces/team-a/core/pods.yaml", b"a: b".to_vec())]), "nothing that concerns login"),
         (tar(&[(&"n".repeat(100_000), NO_DNS.into())]), "header is too large"),
         (b"PK\x03\x04".to_vec(), "only from a file"),
-        ("[".repeat(100_000).into(), "nested more than 128"),
+        ("[".repeat(100_000).into(), "nested more than 127"),
         (indented.into(), "nested more than 128"),
         ((0..50).fold(b"text".to_vec(), |inner, _| gzip(&inner)), "nested more than 5"),
     ] {

@@ -16,6 +16,8 @@ use std::io::{BufReader, Read};
 // Parsed JSON takes many times the memory of its text, so a line of it is parsed only within these limits.
 const MAX_JSON_BYTES: usize = 2_000_000;
 const MAX_JSON_MAPS_AND_LISTS: usize = 40_000;
+/// This is the limit that `serde_json` enforces.
+const MAX_JSON_DEPTH: usize = 127;
 /// This much of a line that is too long is still parsed, which is enough to find that it is nested too deeply.
 const JSON_SAMPLE_BYTES: usize = 1000;
 
@@ -161,7 +163,9 @@ impl TextReader<'_> {
         self.plain_text.finish(self.evidence);
         if self.is_blank {
             Err(Unreadable::Empty)
-        } else if self.has_json_too_deep || self.documents.was_too_deep {
+        } else if self.has_json_too_deep {
+            Err(Unreadable::TooDeep(MAX_JSON_DEPTH))
+        } else if self.documents.was_too_deep {
             Err(Unreadable::TooDeep(MAX_DEPTH))
         } else if self.file.kind.is_some() && !self.has_objects {
             Err(Unreadable::NoObjects)

@@ -62,15 +62,21 @@ fn clean(line: &str) -> Cow<'_, str> {
 /// A quick test that spares nearly every line of a large log the work of cleaning.
 fn may_need_cleaning(line: &str) -> bool {
     !line.is_ascii()
-        || memchr::memchr2(b'\x1b', b'\t', line.as_bytes()).is_some()
+        || memchr::memchr3(b'\x1b', b'\t', b'&', line.as_bytes()).is_some()
         || line.trim_start().starts_with('>')
         || line.contains("[0m")
-        || line.contains("&quot;")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_replacement_is_made_in_a_line_that_needs_no_other() {
+        for (written, meant) in REPLACEMENTS {
+            assert_eq!(clean(&format!("a{written}b")), format!("a{meant}b"));
+        }
+    }
 
     #[test]
     fn a_long_line_is_read_in_pieces_of_2_mib_that_share_its_number() {
