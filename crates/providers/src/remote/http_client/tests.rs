@@ -4,6 +4,8 @@ use portcullis_pki::certificate::KeyedCertificate;
 use portcullis_pki::tls::{self, ListenerKind};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use std::io;
+use std::pin::pin;
+use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -64,6 +66,22 @@ async fn a_response_may_have_1_mib() {
     assert_eq!(client.get(&url.join("1048576").unwrap()).await.map(bytes_in), Ok(1 << 20));
     let fault = client.get(&url.join("1048577").unwrap()).await.map(bytes_in).unwrap_err();
     assert!(fault.ends_with("larger than 1048576 bytes"), "{fault}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_has_10_seconds_to_answer() {
+    // While a blocking task runs, the paused clock does not skip ahead during waits for a socket.
+    let (_keep_running, stopped) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || stopped.recv());
+    for (milliseconds, is_late) in [(9_990, false), (10_010, true)] {
+        let (client, url) = start(|number| number.to_string()).await;
+        let url = url.join("1").unwrap();
+        let mut request = pin!(client.get(&url));
+        assert!(futures::poll!(&mut request).is_pending());
+        tokio::time::advance(Duration::from_millis(milliseconds)).await;
+        let fault = request.await.err();
+        assert_eq!(fault, is_late.then(|| format!("{url} did not answer within 10 s")));
+    }
 }
 
 /// The pages count down to 1.
