@@ -204,8 +204,8 @@ impl Site {
 
     async fn an_old_replica_cannot_start_again(&self) {
         self.set_replicas_image("old");
-        let has_started = |pod: &Value| pod["status"]["containerStatuses"][0]["started"] == true;
-        within(3 * PATIENCE, "an old replica runs", async || self.pods_of("old").iter().any(has_started)).await;
+        let is_running = |pod: &Value| pod["status"]["phase"] == "Running";
+        within(3 * PATIENCE, "an old replica runs", async || self.pods_of("old").iter().any(is_running)).await;
         tokio::time::sleep(TIME_TO_GO_WRONG).await;
         assert_eq!(self.ready_pods_of("old"), 0);
         Shell::new(&self.node.bin).run(&self.oc_login("carol")).fails_with("disabled");
