@@ -63,12 +63,17 @@ pub fn cargo_with_programs() -> Result<Command> {
     Ok(command)
 }
 
-/// Runs `build` while Debian's packages are installed, which keeps one core busy at most.
+/// Runs `build` while the programs are installed, which keeps one core busy at most.
 pub fn install_during(build: &mut Command) -> Result<()> {
-    let Some(mut install) = prepare_debian_install()? else { return run(build) };
-    let installing = std::thread::spawn(move || run(install.stdout(Stdio::null())));
+    let from_debian = prepare_debian_install()?;
+    let installing = std::thread::spawn(move || {
+        if let Some(mut install) = from_debian {
+            run(install.stdout(Stdio::null()))?;
+        }
+        path_with(FROM_CONDA_FORGE).map(drop)
+    });
     let built = run(build);
-    installing.join().map_err(|_| anyhow!("the thread that runs apt-get panicked"))?.and(built)
+    installing.join().map_err(|_| anyhow!("the thread that installs programs panicked"))?.and(built)
 }
 
 /// Returns the command that installs the missing packages, if there are any. `sudo` asks for its password here.
