@@ -177,3 +177,6 @@ impl<B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Unpin> HttpBody for Unti
         self.body.size_hint()
     }
 }
+
+#[cfg(test)]
+mod tests;
