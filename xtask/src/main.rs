@@ -6,6 +6,7 @@ mod command;
 mod layers;
 mod manifests;
 mod other_systems;
+mod parallel;
 mod programs;
 mod tests;
 

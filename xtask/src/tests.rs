@@ -1,12 +1,10 @@
 //! Runs the tests.
 
 use crate::command::{cargo, root, run, target};
+use crate::parallel::run_in_parallel;
 use crate::programs::{cargo_with_programs, install_during};
-use anyhow::{Context, Result, ensure};
-use std::io::Write;
+use anyhow::Result;
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
 
 /// Some tests need inputs that are not in the repository. Each is in the folder that a variable names, or else beside
 /// the repository.
@@ -45,13 +43,6 @@ const SEPARATE_MODULES: [&str; 19] = [
     "configuration::",
     "cost::",
 ];
-
-/// End-to-end tests often wait for a cluster, so it takes this many processes to keep two cores busy. More make the
-/// run slower, because then most of the CPU goes to idle clusters.
-const PARALLEL_JOBS: usize = 4;
-
-/// The summary at the end repeats this many lines of each failed test's message.
-const SUMMARY_LINES: usize = 12;
 
 /// Runs every test that `arguments` select, except the one in pods.
 pub fn run_selected(arguments: &[String]) -> Result<()> {
@@ -164,60 +155,4 @@ fn selection() -> &'static [&'static str] {
 fn has_outside_inputs() -> bool {
     let is_present = |(variable, folder)| std::env::var_os(variable).is_some() || root().join(folder).is_dir();
     OUTSIDE_INPUTS.into_iter().all(is_present)
-}
-
-/// Every job is run, even after one has failed. The first needs much CPU, and takes the place of two.
-fn run_in_parallel(jobs: Vec<(&str, Command)>) -> Result<()> {
-    let mut jobs = jobs.into_iter();
-    let first = jobs.next().context("there is nothing to run")?;
-    let queue = Mutex::new(jobs);
-    let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let failures = Mutex::new(Vec::new());
-    let run_job = |(name, command)| {
-        if let Err(error) = run_and_print(name, command) {
-            failures.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error:#}"));
-        }
-    };
-    let work = || std::iter::from_fn(next_job).for_each(run_job);
-    std::thread::scope(|scope| {
-        for _ in 2..PARALLEL_JOBS {
-            scope.spawn(work);
-        }
-        run_job(first);
-        // Its two places are now free.
-        scope.spawn(work);
-        work();
-    });
-    let failures = failures.into_inner()?;
-    ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    Ok(())
-}
-
-/// The output is printed in one piece, so that it is not mixed with another job's.
-fn run_and_print(name: &str, mut command: Command) -> Result<()> {
-    let started = Instant::now();
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    let heading = format!("==> {name} ({} s)\n", started.elapsed().as_secs());
-    let printed = [output.stderr, output.stdout].concat();
-    std::io::stdout().write_all(&[heading.as_bytes(), &printed].concat())?;
-    ensure!(output.status.success(), "a test failed in {name}{}", panic_messages(&String::from_utf8_lossy(&printed)));
-    Ok(())
-}
-
-/// A viewer of CI's logs may keep only their end, so the cause of a failure is repeated there.
-fn panic_messages(printed: &str) -> String {
-    let mut messages = String::new();
-    for message in printed.split("\nthread '").skip(1) {
-        let lines = message.lines().take_while(|line| *line != "stack backtrace:").take(SUMMARY_LINES);
-        messages.push_str(&format!("\nthread '{}", lines.collect::<Vec<_>>().join("\n")));
-    }
-    messages
-}
-
-#[test]
-fn the_summary_has_each_panics_message_and_no_backtrace() {
-    let printed = "running 2 tests\n\nthread 'a' panicked at a.rs:1:1:\nfirst cause\nstack backtrace:\n   0: frame\n\
-                   \nthread 'b' panicked at b.rs:2:2:\nsecond cause\n";
-    let summary = "\nthread 'a' panicked at a.rs:1:1:\nfirst cause\nthread 'b' panicked at b.rs:2:2:\nsecond cause";
-    assert_eq!(panic_messages(printed), summary);
 }
