@@ -1,8 +1,8 @@
 use super::{HttpClient, Page, Response};
 use portcullis_api::provider::{Egress, External};
-use portcullis_pki::certificate::KeyedCertificate;
+use portcullis_clock::Clock;
+use portcullis_pki::certificate::{Authority, KeyedCertificate, Subject};
 use portcullis_pki::tls::{self, ListenerKind};
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
@@ -16,15 +16,10 @@ type Answer = fn(usize) -> String;
 
 /// Returns an authority in PEM, and its certificate for loopback.
 fn certificates() -> (String, KeyedCertificate) {
-    let mut params = CertificateParams::default();
-    params.distinguished_name.push(DnType::CommonName, "root");
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority_key = KeyPair::generate().unwrap();
-    let authority = params.self_signed(&authority_key).unwrap().pem();
-    let issuer = Issuer::new(params, authority_key);
-    let key = KeyPair::generate().unwrap();
-    let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &issuer).unwrap();
-    (authority, KeyedCertificate { certificate: leaf.pem(), key: key.serialize_pem() })
+    let now = Clock::system().now();
+    let root = Authority::generate("root", now).unwrap();
+    let pair = Authority::load(&root).unwrap().issue(Subject::Server(&["127.0.0.1".to_owned()].into()), now).unwrap();
+    (root.certificate, pair)
 }
 
 /// Starts a server on loopback. Returns a client that trusts it, and its address.
