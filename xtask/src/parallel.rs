@@ -19,7 +19,7 @@ const IDLE_PERIOD: Duration = Duration::from_secs(4);
 /// The summary at the end repeats this many lines of each failed test's message.
 const SUMMARY_LINES: usize = 12;
 
-/// Every job is run, even after one has failed. The first needs much CPU, and counts as two.
+/// Every job is run, even after one has failed. Put the one that needs the most CPU first.
 pub fn run_in_parallel(jobs: Vec<(&str, Command)>) -> Result<()> {
     std::thread::scope(|scope| {
         let mut started = Vec::new();
@@ -39,16 +39,22 @@ pub fn run_in_parallel(jobs: Vec<(&str, Command)>) -> Result<()> {
 }
 
 fn wait_for_room(started: &[ScopedJoinHandle<'_, Result<()>>]) -> Result<()> {
-    let running = || started.first().into_iter().chain(started).filter(|job| !job.is_finished()).count();
-    while running() >= MIN_JOBS {
+    while running_jobs(started) >= MIN_JOBS {
         let before = idle_seconds()?;
         std::thread::sleep(IDLE_PERIOD);
         let idle_cores = (idle_seconds()? - before) / IDLE_PERIOD.as_secs_f64();
-        if idle_cores >= IDLE_CORES && running() < MAX_JOBS {
+        if idle_cores >= IDLE_CORES && running_jobs(started) < MAX_JOBS {
             break;
         }
     }
     Ok(())
+}
+
+/// The first job needs much CPU, so it counts as two.
+fn running_jobs(started: &[ScopedJoinHandle<'_, Result<()>>]) -> usize {
+    let unfinished = started.iter().filter(|job| !job.is_finished()).count();
+    let is_first_running = started.first().is_some_and(|first| !first.is_finished());
+    if is_first_running { unfinished + 1 } else { unfinished }
 }
 
 /// The time for which the cores have been idle since the machine started, added up.
