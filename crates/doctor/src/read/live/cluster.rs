@@ -46,7 +46,7 @@ pub async fn read_cluster(config: kube::Config, clock: &Clock, evidence: &mut Ev
     }
     record_hanging_etcd(&url, &snapshot, evidence);
     note_failed_reads(&snapshot, evidence);
-    note_cut_lists(&snapshot, evidence);
+    note_truncated_lists(&snapshot, evidence);
 
     let stale_state = state_if_status_is_stale(&client, &snapshot, clock, evidence).await;
     read_objects(&snapshot, stale_state.is_some(), evidence);
@@ -167,8 +167,8 @@ fn note_failed_reads(snapshot: &Snapshot, evidence: &mut Evidence) {
     }
 }
 
-pub(super) fn note_cut_lists(snapshot: &Snapshot, evidence: &mut Evidence) {
-    for (kind, namespace) in &snapshot.cut_lists {
+pub(super) fn note_truncated_lists(snapshot: &Snapshot, evidence: &mut Evidence) {
+    for (kind, namespace) in &snapshot.truncated_lists {
         let resources = kind.plural;
         let place = if namespace.is_empty() { "the cluster" } else { namespace.as_str() };
         evidence.note(&format!(

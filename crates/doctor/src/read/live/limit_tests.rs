@@ -1,6 +1,6 @@
 //! Each limit that the manual states for a live cluster, just under and just over.
 
-use super::cluster::{note_cut_lists, read_logs};
+use super::cluster::{note_truncated_lists, read_logs};
 use super::requests::{Query, RequestError, Snapshot, get};
 use crate::evidence::Evidence;
 use http::Uri;
@@ -55,7 +55,7 @@ async fn notes_on_list(query: Query, sent: usize, next_page: &'static str) -> Ve
         json!({"metadata": {"continue": next_page}, "items": objects}).to_string()
     });
     let mut evidence = Evidence::default();
-    note_cut_lists(&Snapshot::fetch(&client, &[query]).await, &mut evidence);
+    note_truncated_lists(&Snapshot::fetch(&client, &[query]).await, &mut evidence);
     evidence.notes_to_show()
 }
 
@@ -73,7 +73,7 @@ async fn a_list_gives_1000_objects_even_if_the_server_sends_more() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_that_is_cut_gets_a_note_whether_the_server_or_doctor_cuts_it() {
+async fn a_list_gets_a_note_whether_the_server_or_doctor_truncates_it() {
     assert!(notes_on_list(Query::all(kinds::NODE, ""), 1000, "").await.is_empty());
     assert_eq!(
         notes_on_list(Query::all(kinds::NODE, ""), 1001, "").await,

@@ -69,7 +69,7 @@ pub(super) struct Snapshot {
     pub objects: BTreeMap<ApiKind, Vec<Value>>,
     pub errors: Vec<(ApiKind, RequestError)>,
     /// The kind and the namespace of each list that has more objects than were kept.
-    pub cut_lists: Vec<(ApiKind, String)>,
+    pub truncated_lists: Vec<(ApiKind, String)>,
 }
 
 impl Snapshot {
@@ -83,7 +83,7 @@ impl Snapshot {
                     let sent = items(&list, "/items");
                     // A server that keeps to the limit offers a next page, and one that ignores it sends too many.
                     if !text(&list, "/metadata/continue").is_empty() || sent.len() > MAX_OBJECTS_PER_LIST {
-                        snapshot.cut_lists.push((query.kind, query.namespace.clone()));
+                        snapshot.truncated_lists.push((query.kind, query.namespace.clone()));
                     }
                     let kept = sent.iter().take(MAX_OBJECTS_PER_LIST).cloned();
                     snapshot.objects.entry(query.kind).or_default().extend(kept);

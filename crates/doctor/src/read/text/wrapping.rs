@@ -14,7 +14,7 @@ pub(super) struct Message {
     pub text: String,
 }
 
-/// Whether the line cannot go on with the one before. That is so if it is blank, or if it starts like a prompt, a
+/// Whether the line cannot continue the one before. That is so if it is blank, or if it starts like a prompt, a
 /// command, an error, an entry of a log or an operator's clause.
 fn starts_a_message(line: &str) -> bool {
     let start = pattern!(
