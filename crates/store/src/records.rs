@@ -4,7 +4,7 @@
 
 use crate::backend::Backend;
 use crate::error::Error;
-use crate::index::Index;
+use crate::index_lock::IndexLock;
 use crate::record::{self, Entry, Record};
 use jiff::Timestamp;
 use portcullis_api::meta::whole_seconds;
@@ -13,8 +13,8 @@ use portcullis_api::{Kind, Object, Resource};
 use portcullis_clock::Clock;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, RwLock};
 
 /// How long an authorization code may be exchanged, in seconds.
 pub const CODE_LIFETIME: i64 = 300;
@@ -42,7 +42,7 @@ pub struct Records {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) clock: Clock,
     /// A replica's index, which spares it reading the parts of a large Group.
-    pub(crate) index: Option<Arc<RwLock<Index>>>,
+    pub(crate) index: Option<Arc<IndexLock>>,
     may_split_groups: Arc<AtomicBool>,
 }
 

@@ -3,12 +3,13 @@
 use crate::backend::Backend;
 use crate::error::Error;
 use crate::index::Index;
+use crate::index_lock::{IndexGuard, IndexLock};
 use crate::record;
 use crate::records::Records;
 use crate::watcher::Watcher;
 use portcullis_api::{Kind, Object, Resource};
 use portcullis_clock::Clock;
-use std::sync::{Arc, RwLock, RwLockReadGuard};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 
@@ -27,7 +28,7 @@ pub struct Store {
 impl Store {
     /// The store answers nothing until [`Store::run`] has filled the index.
     pub fn new(backend: Arc<dyn Backend>, clock: Clock) -> Self {
-        let index = Arc::<RwLock<Index>>::default();
+        let index = Arc::<IndexLock>::default();
         let mut records = Records::new(backend, clock);
         records.index = Some(index.clone());
         Self { watcher: Watcher::new(records.clone(), index), records }
@@ -39,14 +40,14 @@ impl Store {
     }
 
     /// The index, if it is known to be current. Do not hold it across an `await`.
-    pub fn index(&self) -> Result<RwLockReadGuard<'_, Index>, Error> {
+    pub fn index(&self) -> Result<IndexGuard<'_>, Error> {
         let index = self.last_known_index();
         let is_current = index.current_as_of.is_some_and(|at| at.elapsed() < STALENESS_BOUND);
         if is_current { Ok(index) } else { Err(Error::Stale) }
     }
 
     /// The index, however old it is. Use it only to find reasons to refuse.
-    pub fn last_known_index(&self) -> RwLockReadGuard<'_, Index> {
+    pub fn last_known_index(&self) -> IndexGuard<'_> {
         self.watcher.index()
     }
 

@@ -7,10 +7,11 @@
 use crate::backend::WatchEvent;
 use crate::error::Error;
 use crate::index::Index;
+use crate::index_lock::{IndexGuard, IndexLock};
 use crate::records::Records;
 use futures::StreamExt;
 use std::pin::pin;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -25,18 +26,18 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub(crate) struct Watcher {
     records: Records,
-    index: Arc<RwLock<Index>>,
+    index: Arc<IndexLock>,
     /// The index's revision, for those who wait on it.
     pub revision: watch::Sender<u64>,
 }
 
 impl Watcher {
-    pub fn new(records: Records, index: Arc<RwLock<Index>>) -> Self {
+    pub fn new(records: Records, index: Arc<IndexLock>) -> Self {
         Self { records, index, revision: watch::Sender::new(0) }
     }
 
-    pub fn index(&self) -> RwLockReadGuard<'_, Index> {
-        self.index.read().unwrap_or_else(PoisonError::into_inner)
+    pub fn index(&self) -> IndexGuard<'_> {
+        self.index.read()
     }
 
     /// Never returns.
@@ -124,7 +125,7 @@ impl Watcher {
     }
 
     pub fn edit_index(&self, edit: impl FnOnce(&mut Index)) {
-        let mut index = self.index.write().unwrap_or_else(PoisonError::into_inner);
+        let mut index = self.index.write();
         edit(&mut index);
         let revision = index.revision();
         drop(index);

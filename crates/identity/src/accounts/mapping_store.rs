@@ -1,9 +1,9 @@
 //! Where mapping reads and writes. A dry run follows the same rules as a login, and writes nothing.
 
 use portcullis_api::{Kind, Object, Resource};
-use portcullis_store::{Error, Index, Store};
+use portcullis_store::{Error, IndexGuard, Store};
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError, RwLockReadGuard};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub(super) struct MappingStore<'a> {
     store: &'a Store,
@@ -20,7 +20,7 @@ impl<'a> MappingStore<'a> {
         Self { store, dry_run: Some(Mutex::default()) }
     }
 
-    pub fn index(&self) -> Result<RwLockReadGuard<'a, Index>, Error> {
+    pub fn index(&self) -> Result<IndexGuard<'a>, Error> {
         self.store.index()
     }
 

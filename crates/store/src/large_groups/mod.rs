@@ -86,7 +86,7 @@ impl Records {
 
     /// A part never changes, so the index's copy is as good as the cluster's.
     async fn read_part(&self, name: String) -> Result<Option<Arc<GroupPart>>, Error> {
-        if let Some(part) = self.index.as_ref().and_then(|index| index.read().ok()?.live(&name)) {
+        if let Some(part) = self.index.as_ref().and_then(|index| index.read().live(&name)) {
             return Ok(Some(part));
         }
         let Some(record) = self.backend.get(&record::name(Kind::GroupPart, &name)).await? else { return Ok(None) };
@@ -121,7 +121,7 @@ impl Records {
     /// Returns the head that `group` replaces, if it replaces one. Only that head's parts are sure not to be pruned.
     async fn stored_head(&self, group: &Group) -> Result<Option<Head>, Error> {
         let ObjectMeta { name, resource_version, .. } = &group.metadata;
-        let indexed = self.index.as_ref().and_then(|index| index.read().ok()?.head_of(name).cloned());
+        let indexed = self.index.as_ref().and_then(|index| index.read().head_of(name).cloned());
         if let Some(head) = indexed.filter(|head| head.group.metadata.resource_version == *resource_version) {
             return Ok(Some(head));
         }
