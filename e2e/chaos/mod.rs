@@ -140,10 +140,11 @@ async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults()
     clocks_can_be_set(&rig, cluster).await;
     recover(&mut rig, &clients).await;
 
-    let (goes_on, mut recoveries) = (Cell::new(true), Vec::new());
-    let people = join_all((0..PEOPLE).map(|_| clients.be_a_person(random.fork(), &goes_on)));
-    let lives = join_all((0..LIVES_AT_ONCE).map(|_| access.keep_living(random.fork(), &goes_on)));
-    let repeats = join_all((0..2).map(|_| access.keep_trying_old_access(random.fork(), &goes_on)));
+    let (people_go_on, lives_go_on, mut recoveries) = (Cell::new(true), Cell::new(true), Vec::new());
+    access.set_deadline(clients::DEADLINE);
+    let people = join_all((0..PEOPLE).map(|_| clients.be_a_person(random.fork(), &people_go_on)));
+    let lives = join_all((0..LIVES_AT_ONCE).map(|_| access.keep_living(random.fork(), &lives_go_on)));
+    let repeats = join_all((0..2).map(|_| access.keep_trying_old_access(random.fork(), &lives_go_on)));
     let storm = async {
         for (number, round) in rounds.iter().enumerate() {
             let is_long = number % ROUNDS_PER_LONG_FAULT == 1;
@@ -158,23 +159,26 @@ async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults()
             println!("{round:?} for {length:.1?}; recovered in {:.1?}", recoveries[number]);
             assert_no_violations(&clients, &access, timeline.now() - 3.0 * clients::DEADLINE.as_secs_f64());
         }
+        access.set_deadline(Duration::from_secs(PATIENCE));
         // A busy machine serves few requests in the time that the faults take, and may have missed a rare kind.
         for kind in ["codes", "refreshes", "revocations", "reviews"] {
             let is_success = |event: &Event| kind_of(&event.request) == kind && event.outcome == Outcome::Done;
             eventually(&format!("some {kind} succeed"), async || clients.history.borrow().iter().any(is_success)).await;
         }
-        let has_tried_every_rule = async || {
-            let chances = access::history::chances_to_fail(&access.history.borrow());
-            chances.values().filter(|&&count| count > 0).count() == access::history::KINDS
+        people_go_on.set(false);
+        rig.await_api_servers().await;
+        cluster.converge();
+        let ordinary_lives = async {
+            access.await_a_chance_for_every_rule().await;
+            lives_go_on.set(false);
         };
-        within(3 * PATIENCE, "every rule has had a chance to fail", has_tried_every_rule).await;
-        goes_on.set(false);
+        // Both mostly wait for access to end, so they run together. The sabotage has a history and a person of its own.
+        let sabotaged = Access::new(&clusters, &timeline, &next_account);
+        tokio::join!(ordinary_lives, access::sabotage::break_each_rule(&sabotaged));
     };
     tokio::join!(people, lives, repeats, storm);
 
     assert_no_violations(&clients, &access, f64::MAX);
-    rig.await_api_servers().await;
-    cluster.converge();
     for replica in 0..COPIES {
         // This login is newer than every other change, so a replica that knows it knows them all.
         eventually("a login works", async || clients.all_works_at(replica).await).await;
@@ -183,7 +187,6 @@ async fn nothing_acknowledged_is_lost_and_nothing_revoked_returns_under_faults()
     }
     report(&clients, rounds.iter().map(Vec::len).sum(), recoveries);
     access::history::report(&access.history.borrow());
-    access::sabotage::break_each_rule(&Access::new(&clusters, &timeline, &next_account)).await;
 }
 
 /// Without this, a library that had no effect would make every jump a fault that never happened.

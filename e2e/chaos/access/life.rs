@@ -14,7 +14,7 @@ use fastrand::Rng;
 use futures::future::join_all;
 use portcullis_api::token_exchange::{ACCESS_TOKEN, JWT, TICKET};
 use portcullis_api::well_known::KUBECTL_CLIENT;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 use std::cell::Cell;
 use std::time::Duration;
@@ -28,6 +28,8 @@ const PAUSE_BETWEEN_LIVES: Duration = Duration::from_secs(4);
 pub(super) struct Life<'a> {
     access: &'a Access<'a>,
     pub user: String,
+    /// Spent secrets count as guesses, so each person has an address of their own, where they hold up nobody else.
+    client: Client,
     random: Rng,
 }
 
@@ -50,7 +52,9 @@ impl Access<'_> {
 impl<'a> Life<'a> {
     pub fn new(access: &'a Access<'a>, random: Rng) -> Self {
         let number = access.next_account.replace(access.next_account.get() + 1);
-        Self { access, user: format!("person{number}"), random }
+        let address = format!("127.4.{}.{}", number / 250, number % 250 + 1);
+        let client = access.requests.clusters.hub.client_at(&address);
+        Self { access, user: format!("person{number}"), client, random }
     }
 
     async fn live(&mut self, ending: usize) -> Option<()> {
@@ -105,7 +109,7 @@ impl<'a> Life<'a> {
     /// Returns the filled-in form, and the app that it enrols.
     pub async fn open_invitation(&mut self) -> Option<(Secret, Authenticator)> {
         let requests = &self.access.requests;
-        let first_login = Attempt::Login { user: self.user.clone(), password: PASSWORD.to_owned() };
+        let first_login = self.login(PASSWORD.to_owned());
         self.insist(|replica| requests.attempt(&first_login, replica)).await?;
         let (link, _) = self.ask_admin(&format!("people/{}/invite", self.user), json!({"resetPassword": true})).await?;
         let code = parameter(link["invitation"].as_str().unwrap(), "code").unwrap();
@@ -117,12 +121,16 @@ impl<'a> Life<'a> {
         form.extend(["password", "password_again"].map(|field| (field, NEW_PASSWORD.to_owned())));
         form.push(("totp", app.next_code()));
         let cookie = page.header("set-cookie").split(';').next().unwrap().to_owned();
-        Some(((self.access.new_subject(Kind::Invitation), Attempt::Invitation { cookie, form }), app))
+        let acceptance = Attempt::Invitation { from: self.client.clone(), cookie, form };
+        Some(((self.access.new_subject(Kind::Invitation), acceptance), app))
+    }
+
+    fn login(&self, password: String) -> Attempt {
+        Attempt::Login { from: self.client.clone(), user: self.user.clone(), password }
     }
 
     pub fn login_with(&self, kind: Kind, code: &str) -> Secret {
-        let login = Attempt::Login { user: self.user.clone(), password: format!("{NEW_PASSWORD}{code}") };
-        (self.access.new_subject(kind), login)
+        (self.access.new_subject(kind), self.login(format!("{NEW_PASSWORD}{code}")))
     }
 
     /// Presents a secret to every replica at the same moment, and from then on again and again.

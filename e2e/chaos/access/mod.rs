@@ -8,12 +8,14 @@ pub mod sabotage;
 
 use self::history::{Event, Fact, Kind, Subject};
 use self::requests::{Attempt, Requests};
+use super::clients::DEADLINE;
 use super::rig::{COPIES, Clusters};
 use super::timeline::{Span, Timeline};
 use crate::harness::*;
 use fastrand::Rng;
+use reqwest::RequestBuilder;
 use std::cell::{Cell, RefCell};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const PAUSE: Duration = Duration::from_millis(60);
 /// This many of the latest attempts are repeated. They reach back well beyond every bound.
@@ -41,8 +43,27 @@ impl<'a> Access<'a> {
             tokio::time::sleep(PAUSE).await;
             let chosen = random.choice(self.repeated.borrow().iter().rev().take(REPEATED)).cloned();
             if let Some((subject, attempt)) = chosen {
-                self.attempt(subject, &attempt, random.usize(..COPIES)).await;
+                // A replica holds a repeated guess for long, which would leave no time to try the rest.
+                let request = self.requests.attempt(&attempt, random.usize(..COPIES)).timeout(DEADLINE);
+                self.send(subject, &attempt, request).await;
             }
+        }
+    }
+
+    pub fn set_deadline(&self, deadline: Duration) {
+        self.requests.deadline.set(deadline);
+    }
+
+    /// A busy machine serves few requests in the time that the faults take, so the lives may have to go on for a while.
+    pub async fn await_a_chance_for_every_rule(&self) {
+        let started = Instant::now();
+        loop {
+            let chances = history::chances_to_fail(&self.history.borrow());
+            if chances.values().filter(|&&count| count > 0).count() == history::KINDS {
+                return;
+            }
+            assert!(started.elapsed().as_secs() < 3 * PATIENCE, "a rule has had no chance to fail: {chances:?}");
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
@@ -66,9 +87,13 @@ impl<'a> Access<'a> {
         self.repeated.borrow_mut().push((subject, attempt));
     }
 
-    /// Records one use of a secret or a token, and returns the answer if it was accepted.
     async fn attempt(&self, subject: Subject, attempt: &Attempt, replica: usize) -> Option<Answer> {
-        let (answer, span) = self.timeline.time(self.requests.attempt(attempt, replica).try_answer()).await;
+        self.send(subject, attempt, self.requests.attempt(attempt, replica)).await
+    }
+
+    /// Records one use of a secret or a token, and returns the answer if it was accepted.
+    async fn send(&self, subject: Subject, attempt: &Attempt, request: RequestBuilder) -> Option<Answer> {
+        let (answer, span) = self.timeline.time(request.try_answer()).await;
         let fact = answer.as_ref().map_or(Fact::Unanswered, |answer| attempt.fact_in(answer));
         self.record(subject, fact, span);
         answer.filter(|_| matches!(fact, Fact::Accepted { .. }))

@@ -1,16 +1,15 @@
 //! The requests that people and admins make, each to one replica, and what their answers mean.
 
 use super::history::Fact;
-use crate::chaos::clients::{CLIENT, DEADLINE};
+use crate::chaos::clients::CLIENT;
 use crate::chaos::rig::{COPIES, Clusters};
 use crate::harness::*;
 use portcullis_api::token_exchange::GRANT_TYPE;
 use portcullis_api::well_known::KUBECTL_CLIENT;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::json;
-
-/// Spent secrets and old passwords count as guesses, so they come from an address that nobody else uses.
-const SOURCE: &str = "127.0.4.1";
+use std::cell::Cell;
+use std::time::Duration;
 
 #[derive(Clone, Copy)]
 pub enum Place {
@@ -22,10 +21,12 @@ pub enum Place {
 #[derive(Clone)]
 pub enum Attempt {
     Invitation {
+        from: Client,
         cookie: String,
         form: Vec<(&'static str, String)>,
     },
     Login {
+        from: Client,
         user: String,
         password: String,
     },
@@ -67,7 +68,7 @@ impl Replica {
         Self {
             issuer: cluster.listener(number, "issuer"),
             api: cluster.listener(number, "api"),
-            person: cluster.client_at(SOURCE),
+            person: cluster.anonymous(),
             webhook: cluster.client_in("webhookKubeconfig").0,
         }
     }
@@ -78,6 +79,8 @@ pub struct Requests<'a> {
     hub: [Replica; COPIES],
     members: [Replica; 2],
     admin: Client,
+    /// It is short while a replica may be paused or cut off.
+    pub deadline: Cell<Duration>,
 }
 
 impl<'a> Requests<'a> {
@@ -87,6 +90,7 @@ impl<'a> Requests<'a> {
             hub: std::array::from_fn(|number| Replica::of(&clusters.hub, number)),
             members: clusters.members.each_ref().map(|member| Replica::of(member, 0)),
             admin: clusters.hub.client_in("adminKubeconfig").0,
+            deadline: Cell::new(Duration::from_secs(PATIENCE)),
         }
     }
 
@@ -98,12 +102,12 @@ impl<'a> Requests<'a> {
     }
 
     pub fn admin(&self, replica: usize, method: Method, path: &str) -> RequestBuilder {
-        self.admin.request(method, format!("{}{USER_API}/{path}", self.hub[replica].api)).timeout(DEADLINE)
+        self.admin.request(method, format!("{}{USER_API}/{path}", self.hub[replica].api)).timeout(self.deadline.get())
     }
 
     pub fn issuer(&self, place: Place, replica: usize, method: Method, path: &str) -> RequestBuilder {
         let Replica { issuer, person, .. } = self.at(place, replica);
-        person.request(method, format!("{issuer}{path}")).timeout(DEADLINE)
+        person.request(method, format!("{issuer}{path}")).timeout(self.deadline.get())
     }
 
     pub fn exchange(
@@ -127,20 +131,20 @@ impl<'a> Requests<'a> {
     }
 
     pub fn attempt(&self, attempt: &Attempt, replica: usize) -> RequestBuilder {
-        match attempt {
-            Attempt::Invitation { cookie, form } => {
-                self.issuer(Place::Hub, replica, Method::POST, "/invitation").header("cookie", cookie).form(form)
+        let issuer = &self.hub[replica].issuer;
+        let request = match attempt {
+            Attempt::Invitation { from, cookie, form } => {
+                from.post(format!("{issuer}/invitation")).header("cookie", cookie).form(form)
             }
-            Attempt::Login { user, password } => {
-                let path = format!("/oauth/authorize?client_id={CLIENT}&response_type=token");
-                let request = self.issuer(Place::Hub, replica, Method::GET, &path);
+            Attempt::Login { from, user, password } => {
+                let request = from.get(format!("{issuer}/oauth/authorize?client_id={CLIENT}&response_type=token"));
                 request.basic_auth(user, Some(password)).header("x-csrf-token", "1")
             }
             Attempt::Token { token, place, .. } => {
                 let Replica { api, webhook, .. } = self.at(*place, replica);
-                let request = webhook.post(format!("{api}{OAUTH_API}/tokenreviews"));
-                request.json(&json!({"spec": {"token": token}})).timeout(DEADLINE)
+                webhook.post(format!("{api}{OAUTH_API}/tokenreviews")).json(&json!({"spec": {"token": token}}))
             }
-        }
+        };
+        request.timeout(self.deadline.get())
     }
 }
