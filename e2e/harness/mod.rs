@@ -10,6 +10,7 @@ mod policy;
 mod program;
 pub mod sockets;
 mod status;
+mod waiting;
 
 pub use background::{Daemon, LoginLoop};
 pub use browser::Browser;
@@ -26,28 +27,9 @@ pub use machine::{free_port, in_repository, lasting_port};
 pub use policy::deny_unless;
 pub use program::{Outcome, Shell, run};
 pub use status::{AUTHENTICATION, CLUSTER_OPERATOR, INSTALLATION, OPERATOR, SEALING_KEY};
-
-use std::time::{Duration, Instant};
-
-/// For what has no stated bound: long enough for a busy machine.
-pub const PATIENCE: u64 = 60;
-/// For another project's server to start. That takes seconds of CPU, of which a busy machine gives it a small share.
-pub const START_PATIENCE: u64 = 300;
+pub use waiting::{Backoff, PATIENCE, START_PATIENCE, eventually, within};
 
 /// The programs under test are separate processes, so these tests share the system's clock with them.
 pub fn now() -> jiff::Timestamp {
     portcullis_clock::Clock::system().now()
-}
-
-/// Polls until `holds`, and fails the test after `seconds`.
-pub async fn within(seconds: u64, what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let started = Instant::now();
-    while !holds().await {
-        assert!(started.elapsed() < Duration::from_secs(seconds), "not within {seconds} s: {what}");
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-}
-
-pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
-    within(PATIENCE, what, holds).await;
 }

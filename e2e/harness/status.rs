@@ -1,8 +1,7 @@
 //! Reads what the operator publishes.
 
-use super::{Cluster, PATIENCE};
+use super::{Backoff, Cluster, PATIENCE};
 use serde_json::Value;
-use std::time::{Duration, Instant};
 
 pub const CLUSTER_OPERATOR: &str = "/apis/config.openshift.io/v1/clusteroperators/authentication";
 pub const OPERATOR: &str = "/apis/operator.openshift.io/v1/authentications/cluster";
@@ -34,7 +33,7 @@ impl Cluster {
 
     /// Asserts that the condition's first line comes to hold `cause` in time, and returns its whole message.
     pub async fn leads_within(&self, seconds: u64, kind: &str, cause: &str) -> String {
-        let started = Instant::now();
+        let mut backoff = Backoff::for_seconds(seconds);
         loop {
             // An operator that has only just started may not have created the ClusterOperator yet.
             let answer = self.get(CLUSTER_OPERATOR).await;
@@ -43,8 +42,7 @@ impl Cluster {
             if message.lines().next().is_some_and(|first| first.contains(cause)) {
                 return message;
             }
-            assert!(started.elapsed().as_secs() < seconds, "{kind} does not lead with {cause:?}:\n{message}");
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            assert!(backoff.pause().await, "{kind} does not lead with {cause:?}:\n{message}");
         }
     }
 
@@ -54,7 +52,7 @@ impl Cluster {
 
     /// Asserts that doctor comes to give this first cause; or this verdict, with a warning of `VERDICT WARNING`'s id.
     pub async fn doctor_finds(&self, expected: &str) {
-        let started = Instant::now();
+        let mut backoff = Backoff::for_seconds(PATIENCE / 2);
         loop {
             let outcome = self.portcullis("doctor -o json");
             let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}"));
@@ -65,8 +63,7 @@ impl Cluster {
             {
                 return;
             }
-            assert!(started.elapsed().as_secs() < PATIENCE / 2, "doctor does not find {expected}: {report:#}");
-            tokio::time::sleep(Duration::from_millis(500)).await;
+            assert!(backoff.pause().await, "doctor does not find {expected}: {report:#}");
         }
     }
 

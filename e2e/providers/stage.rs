@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{LazyLock, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
@@ -137,14 +137,13 @@ impl Stage {
 
     /// Asserts that status comes to have a line that names the provider and its fault.
     pub async fn blames(&self, provider: &str, fault: &str) {
-        let (name, started) = (format!("{provider:?}"), Instant::now());
+        let (name, mut backoff) = (format!("{provider:?}"), Backoff::for_seconds(PATIENCE));
         loop {
             let message = self.degraded().await;
             if message.lines().any(|line| line.contains(&name) && line.contains(fault)) {
                 return;
             }
-            assert!(started.elapsed().as_secs() < PATIENCE, "{name} is not blamed for {fault:?}:\n{message}");
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            assert!(backoff.pause().await, "{name} is not blamed for {fault:?}:\n{message}");
         }
     }
 

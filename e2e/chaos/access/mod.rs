@@ -15,7 +15,7 @@ use crate::harness::*;
 use fastrand::Rng;
 use reqwest::RequestBuilder;
 use std::cell::{Cell, RefCell};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_millis(60);
 /// This many of the latest attempts are repeated. They reach back well beyond every bound.
@@ -56,14 +56,13 @@ impl<'a> Access<'a> {
 
     /// A busy machine serves few requests in the time that the faults take, so the lives may have to go on for a while.
     pub async fn await_a_chance_for_every_rule(&self) {
-        let started = Instant::now();
+        let mut backoff = Backoff::for_seconds(3 * PATIENCE);
         loop {
             let chances = history::chances_to_fail(&self.history.borrow());
             if chances.values().filter(|&&count| count > 0).count() == history::KINDS {
                 return;
             }
-            assert!(started.elapsed().as_secs() < 3 * PATIENCE, "a rule has had no chance to fail: {chances:?}");
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            assert!(backoff.pause().await, "a rule has had no chance to fail: {chances:?}");
         }
     }
 
