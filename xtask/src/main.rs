@@ -23,7 +23,7 @@ fn main() -> Result<()> {
         "test-all" => tests::run_all(),
         "test-pods" => tests::run_in_pods(&arguments),
         "test-upgrade" => tests::run_upgrade(),
-        "bench" => run(programs::cargo_with_programs()?.args(["bench", "--locked"]).args(arguments)),
+        "bench" => run(programs::with_programs(cargo())?.args(["bench", "--locked"]).args(arguments)),
         "deny" => check_dependencies(),
         "layers" => layers::check(),
         "other-systems" => other_systems::check(),

@@ -1,6 +1,6 @@
 //! Installs the programs that tasks run.
 
-use crate::command::{cargo, run, target};
+use crate::command::{run, target};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::Path;
@@ -53,12 +53,11 @@ fn is_installed(program: &str) -> bool {
     std::env::split_paths(&path).chain([Path::new("/usr/sbin").into()]).any(|folder| folder.join(program).is_file())
 }
 
-/// Cargo, once every program that tests and benchmarks run is installed and on its `PATH`.
-pub fn cargo_with_programs() -> Result<Command> {
+/// `command`, once every program that tests and benchmarks run is installed and on its `PATH`.
+pub fn with_programs(mut command: Command) -> Result<Command> {
     if let Some(mut install) = prepare_debian_install()? {
         run(&mut install)?;
     }
-    let mut command = cargo();
     command.env("PATH", path_with(FROM_CONDA_FORGE)?);
     Ok(command)
 }
