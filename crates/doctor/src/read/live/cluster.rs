@@ -26,6 +26,7 @@ use portcullis_pki::Trust;
 use std::collections::BTreeMap;
 
 const MAX_LOGS: usize = 6;
+const MAX_LOG_BYTES: usize = 1_000_000;
 const CSR: ApiKind =
     ApiKind { group: "certificates.k8s.io", kind: "CertificateSigningRequest", plural: "certificatesigningrequests" };
 
@@ -253,12 +254,16 @@ pub(super) async fn read_logs(client: &kube::Client, snapshot: &Snapshot, eviden
     }
     let fetch_log = async |pod| {
         let collection = kinds::POD.path(SERVER_NAMESPACE);
-        let path = format!("{collection}/{pod}/log?timestamps=true&tailLines=500&limitBytes=1000000");
+        let path = format!("{collection}/{pod}/log?timestamps=true&tailLines=500&limitBytes={MAX_LOG_BYTES}");
         (pod, get(client, &path).await)
     };
     for (pod, answer) in join_all(oauth_pods.into_iter().take(MAX_LOGS).map(fetch_log)).await {
         match answer {
             Ok(log) => {
+                // The kubelet keeps the oldest of the lines that were asked for.
+                if log.len() >= MAX_LOG_BYTES {
+                    evidence.note(&format!("The log of pod {pod} was cut at 1 MB, so its newest lines may be missing"));
+                }
                 let name = format!("logs/{pod}");
                 let file = TextFile::log(&name, Reporter::OAuthServer, 1);
                 // This fails only for an empty log, which is no fault.

@@ -1,10 +1,12 @@
 //! Each limit that the manual states for a live cluster, just under and just over.
 
 use super::cluster::{note_truncated_lists, read_logs};
+use super::probes::within_limit;
 use super::requests::{Query, RequestError, Snapshot, get};
 use crate::evidence::Evidence;
 use http::Uri;
 use kube::client::Body;
+use portcullis_api::installation::Endpoint;
 use portcullis_api::kinds;
 use portcullis_api::well_known::OPENSHIFT_OAUTH;
 use serde_json::json;
@@ -14,9 +16,9 @@ use std::time::Duration;
 const ERROR_LINE: &str = "2031-05-06T10:00:00Z AuthenticationError: identity.user.uid (1) and user.uid (2) do not match for identity ldap:alice\n";
 const OTHER_LINE: &str = "2031-05-06T10:00:00Z all is well\n";
 
-fn fake_api_server(delay: Duration, answer: impl Fn(&Uri) -> String + Send + 'static) -> kube::Client {
+fn fake_api_server<T: Into<Vec<u8>>>(delay: Duration, answer: impl Fn(&Uri) -> T + Send + 'static) -> kube::Client {
     let service = tower::service_fn(move |request: http::Request<Body>| {
-        let body = Body::from(answer(request.uri()).into_bytes());
+        let body = Body::from(Into::<Vec<u8>>::into(answer(request.uri())));
         async move {
             tokio::time::sleep(delay).await;
             Ok::<_, Infallible>(http::Response::new(body))
@@ -40,11 +42,15 @@ async fn evidence_in_logs(pods: usize, lines: usize) -> Evidence {
         }
         log[lines.saturating_sub(number_in_query(uri, "tailLines"))..].concat()
     });
+    evidence_from(&client, pods).await
+}
+
+async fn evidence_from(client: &kube::Client, pods: usize) -> Evidence {
     let pod = |number: usize| json!({"metadata": {"name": format!("{OPENSHIFT_OAUTH}-{number}")}});
     let mut snapshot = Snapshot::default();
     snapshot.objects.insert(kinds::POD, (1..=pods).map(pod).collect());
     let mut evidence = Evidence::default();
-    read_logs(&client, &snapshot, &mut evidence).await;
+    read_logs(client, &snapshot, &mut evidence).await;
     evidence
 }
 
@@ -106,6 +112,34 @@ async fn the_logs_of_6_pods_are_read_and_a_note_says_if_there_are_more() {
         of_seven.notes_to_show(),
         ["Only 6 of the 7 OAuth pods' logs were read; the first that was left out is oauth-openshift-7"]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_log_that_is_cut_at_1_mb_gets_a_note_and_is_read_even_if_the_cut_splits_a_character() {
+    let note = "The log of pod oauth-openshift-1 was cut at 1 MB, so its newest lines may be missing";
+    for (bytes, is_cut) in [(999_999, false), (1_000_001, true)] {
+        let client = fake_api_server(Duration::ZERO, move |uri| {
+            let mut log = ERROR_LINE.as_bytes().to_vec();
+            log.resize(bytes - "é".len(), b'\n');
+            log.extend("é".bytes());
+            log.truncate(number_in_query(uri, "limitBytes"));
+            log
+        });
+        let evidence = evidence_from(&client, 1).await;
+        assert!(!evidence.signs.is_empty(), "{bytes}");
+        assert_eq!(evidence.notes_to_show(), Vec::from_iter(is_cut.then_some(note)));
+    }
+}
+
+#[test]
+fn nine_instances_are_probed_and_a_note_says_if_there_are_more() {
+    let note = "Only 9 of the 10 replicas were probed; the first that was left out is server-10";
+    for (count, notes) in [(9, vec![]), (10, vec![note])] {
+        let replicas = (1..=count).map(|number| Endpoint { name: format!("server-{number}"), ..Endpoint::default() });
+        let mut evidence = Evidence::default();
+        assert_eq!(within_limit(replicas.collect(), "replicas", &mut evidence).len(), 9);
+        assert_eq!(evidence.notes_to_show(), notes);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -72,12 +72,13 @@ pub(super) async fn run(snapshot: &Snapshot, well_known: &Value, cluster_trust: 
     // Only OpenShift's API servers serve the well-known document themselves.
     let is_openshift = portcullis.is_null() || spec.attachment == Attachment::OpenShift;
     let expected_issuer = issuer.as_ref().filter(|_| is_openshift).map(Origin::url);
-    let servers = api_servers(snapshot, &spec);
+    let servers = within_limit(api_servers(snapshot, &spec), "API servers", evidence);
+    let replicas = within_limit(spec.replicas, "replicas", evidence);
 
     let (issuer_result, server_probes, replica_probes) = tokio::join!(
         async { Some(probe_issuer(issuer.as_ref()?, &issuer_trust).await) },
         join_all(servers.iter().map(|server| probe_api_server(server, expected_issuer.as_deref(), cluster_trust))),
-        join_all(spec.replicas.iter().take(MAX_INSTANCES).map(probe_replica)),
+        join_all(replicas.iter().map(probe_replica)),
     );
 
     for probe in server_probes.into_iter().flatten() {
@@ -93,6 +94,18 @@ pub(super) async fn run(snapshot: &Snapshot, well_known: &Value, cluster_trust: 
     if let Some(Err(failure)) = issuer_result {
         failure.record(evidence);
     }
+}
+
+/// Returns those that are to be probed, and notes any others.
+pub(super) fn within_limit(mut instances: Vec<Endpoint>, plural: &str, evidence: &mut Evidence) -> Vec<Endpoint> {
+    if let Some(Endpoint { name, .. }) = instances.get(MAX_INSTANCES) {
+        let count = instances.len();
+        evidence.note(&format!(
+            "Only {MAX_INSTANCES} of the {count} {plural} were probed; the first that was left out is {name}"
+        ));
+    }
+    instances.truncate(MAX_INSTANCES);
+    instances
 }
 
 /// Asks a replica of Portcullis about its storage. Returns `None` if it has no fault, or cannot be reached from here.
@@ -160,10 +173,10 @@ async fn probe_issuer(issuer: &Origin, trust: &Trust) -> Result<(), Probe> {
 /// Returns the API servers that `Portcullis/cluster` lists, or else one for each control-plane node.
 fn api_servers(snapshot: &Snapshot, spec: &PortcullisSpec) -> Vec<Endpoint> {
     if !spec.api_servers.is_empty() {
-        return spec.api_servers.iter().take(MAX_INSTANCES).cloned().collect();
+        return spec.api_servers.clone();
     }
     let control_plane = snapshot.all(kinds::NODE).iter().filter(|node| runs_api_server(node, snapshot));
-    control_plane.filter_map(api_server_on).take(MAX_INSTANCES).collect()
+    control_plane.filter_map(api_server_on).collect()
 }
 
 fn runs_api_server(node: &Value, snapshot: &Snapshot) -> bool {

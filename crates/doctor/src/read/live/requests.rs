@@ -31,8 +31,16 @@ impl RequestError {
 pub(super) async fn get(client: &kube::Client, path: &str) -> Result<String, RequestError> {
     let request =
         http::Request::get(path).body(Vec::new()).map_err(|error| RequestError::Transport(explain(&error)))?;
-    match tokio::time::timeout(DEADLINE, client.request_text(request)).await {
-        Ok(Ok(body)) => Ok(body),
+    let read = async {
+        let mut body = Vec::new();
+        futures::io::copy_buf(client.request_stream(request).await?, &mut body)
+            .await
+            .map_err(|error| kube::Error::Service(error.into()))?;
+        Ok(body)
+    };
+    match tokio::time::timeout(DEADLINE, read).await {
+        // A log can hold any bytes, and can be cut in the middle of a character.
+        Ok(Ok(body)) => Ok(String::from_utf8_lossy(&body).into_owned()),
         Ok(Err(kube::Error::Api(status))) => Err(RequestError::Status { code: status.code, message: status.message }),
         Ok(Err(error)) => Err(RequestError::Transport(explain(&error))),
         Err(_) => Err(RequestError::TimedOut),
