@@ -27,7 +27,7 @@ struct Admin<'a> {
 impl Admin<'_> {
     /// Asserts that all three come to give this verdict, and to quote `words`.
     async fn hears(&mut self, Verdict(wait_code, doctor_code, headline, heading): Verdict, words: &str) {
-        let started = Instant::now();
+        let mut backoff = Backoff::for_seconds(PATIENCE);
         loop {
             let wait = self.cluster.wait("0s");
             if wait.code == Some(wait_code) && wait.stderr.contains(words) {
@@ -41,10 +41,10 @@ impl Admin<'_> {
                     assert_same_remedy(&wait.stderr, &doctor.stdout, &page);
                     return;
                 }
-                assert!(started.elapsed().as_secs() < PATIENCE, "{words}: {doctor:#?}\n{page}");
+                assert!(backoff.pause().await, "{words}: {doctor:#?}\n{page}");
+            } else {
+                assert!(backoff.pause().await, "{words}: {wait:#?}");
             }
-            assert!(started.elapsed().as_secs() < PATIENCE, "{words}: {wait:#?}");
-            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
         }
     }
 

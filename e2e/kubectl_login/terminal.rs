@@ -1,11 +1,10 @@
 //! A command on a real pseudo-terminal, from util-linux's `script`.
 
-use crate::harness::{PATIENCE, PORTCULLIS, Shell, eventually};
+use crate::harness::{Backoff, PATIENCE, PORTCULLIS, Shell, eventually};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
 pub fn with_portcullis(shell: Shell) -> Shell {
     std::os::unix::fs::symlink(PORTCULLIS, shell.home.path().join("portcullis")).unwrap();
@@ -31,14 +30,13 @@ impl Terminal {
 
     /// The word that follows `text`, once that has been shown.
     pub async fn shows(&self, text: &str) -> String {
-        let started = Instant::now();
+        let mut backoff = Backoff::for_seconds(PATIENCE);
         loop {
             let screen = self.screen();
             if let Some((_, rest)) = screen.split_once(text) {
                 return rest.split_whitespace().next().unwrap_or_default().to_owned();
             }
-            assert!(started.elapsed().as_secs() < PATIENCE, "wanted {text:?} in:\n{screen}");
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            assert!(backoff.pause().await, "wanted {text:?} in:\n{screen}");
         }
     }
 
@@ -58,10 +56,9 @@ impl Terminal {
 
     /// Asserts the exit code, and returns all that was shown.
     pub async fn finish(mut self, code: i32) -> String {
-        let started = Instant::now();
+        let mut backoff = Backoff::for_seconds(PATIENCE);
         while self.script.try_wait().unwrap().is_none() {
-            assert!(started.elapsed().as_secs() < PATIENCE, "it does not end:\n{}", self.screen());
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            assert!(backoff.pause().await, "it does not end:\n{}", self.screen());
         }
         assert_eq!(self.script.wait().unwrap().code(), Some(code), "{}", self.screen());
         self.screen()
