@@ -30,7 +30,7 @@ pub enum Weight {
     /// It runs under `nice`, and so takes only what the others leave.
     Background = 0,
     Light = 1,
-    /// It has a node, or several clusters.
+    /// It runs a Kubernetes node, or injects faults into three clusters.
     Heavy = 2,
 }
 

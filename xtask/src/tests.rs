@@ -15,6 +15,7 @@ const OUTSIDE_INPUTS: [(&str, &str); 2] =
 
 const POD_TESTS: &str = "installed::";
 const HOSTED_POD_TESTS: &str = "hosted::installed::";
+const FAULT_TESTS: &str = "chaos::";
 const UPGRADE_TESTS: &str = "from_first_release::";
 /// The commit of release 0.1.0.
 const FIRST_RELEASE: &str = "86d4387";
@@ -22,28 +23,28 @@ const FIRST_RELEASE: &str = "86d4387";
 const OPENSHIFT_TESTS: &str = "with_openshift_programs::";
 const OPENSHIFT_PROGRAMS: &str = "PORTCULLIS_OPENSHIFT_PROGRAMS";
 
-/// These modules of `e2e` do not use the shared cluster, and the slowest come first. Each runs in a process of its own,
+/// These modules of `e2e` do not use the shared cluster, and the slow ones come first. Each runs in a process of its own,
 /// because a cluster that tests share lasts as long as their process, and uses CPU even while it is idle.
-const SEPARATE_MODULES: [(&str, Weight); 19] = [
-    ("providers::", Weight::Light),
-    ("install::", Weight::Light),
-    ("chaos::", Weight::Heavy),
-    ("clusters::", Weight::Light),
-    ("status::", Weight::Light),
-    ("console_flows::", Weight::Light),
-    ("openshift::", Weight::Light),
-    ("hosted::", Weight::Light),
-    ("faults::", Weight::Light),
-    ("operator::", Weight::Light),
-    ("user_command::", Weight::Light),
-    ("impersonation::", Weight::Light),
-    ("people_commands::", Weight::Light),
-    ("plain_cluster::", Weight::Light),
-    ("transfer::", Weight::Light),
-    ("load::", Weight::Light),
-    ("kubectl_login::renewal::", Weight::Light),
-    ("configuration::", Weight::Light),
-    ("cost::", Weight::Light),
+const SEPARATE_MODULES: [&str; 19] = [
+    "providers::",
+    "install::",
+    FAULT_TESTS,
+    "clusters::",
+    "status::",
+    "console_flows::",
+    "openshift::",
+    "hosted::",
+    "faults::",
+    "operator::",
+    "user_command::",
+    "impersonation::",
+    "people_commands::",
+    "plain_cluster::",
+    "transfer::",
+    "load::",
+    "kubectl_login::renewal::",
+    "configuration::",
+    "cost::",
 ];
 
 /// Runs every test that `arguments` select, except the one in pods.
@@ -95,7 +96,7 @@ pub fn run_all() -> Result<()> {
     let mut jobs = jobs(&e2e)?;
     // A node takes much of the CPU, so the second starts well after the first.
     jobs.insert(jobs.len() / 2, pod_job(HOSTED_POD_TESTS, &[HOSTED_POD_TESTS])?);
-    // It locks Cargo's folder, so it comes after the tests in process, which are the only ones that Cargo starts.
+    // The type check locks Cargo's build folder, so it starts after the in-process tests, which need that lock to start.
     jobs.insert(1, other_systems()?);
     jobs.insert(0, pod_job(POD_TESTS, &[POD_TESTS, "--skip", HOSTED_POD_TESTS])?);
     run_in_parallel(jobs)
@@ -130,12 +131,13 @@ fn jobs(e2e: &Path) -> Result<Vec<Job>> {
     let mut in_process = cargo_test("--lib --bins")?;
     in_process.arg("--quiet");
     // The shared cluster's tests are many and short, and take long together, so they start early.
-    let skipping_separate: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|(module, _)| ["--skip", module]).collect();
+    let skipping_separate: Vec<&str> = SEPARATE_MODULES.iter().flat_map(|module| ["--skip", module]).collect();
     let mut jobs = vec![
         Job { name: "in process", command: in_process, weight: Weight::Light },
         Job { name: "the other modules", command: end_to_end(e2e, &skipping_separate)?, weight: Weight::Light },
     ];
-    for (name, weight) in SEPARATE_MODULES {
+    for name in SEPARATE_MODULES {
+        let weight = if name == FAULT_TESTS { Weight::Heavy } else { Weight::Light };
         jobs.push(Job { name, command: end_to_end(e2e, &[name])?, weight });
     }
     jobs.push(Job { name: OPENSHIFT_TESTS, command: with_openshift_programs(e2e)?, weight: Weight::Light });
