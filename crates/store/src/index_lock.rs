@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::ops::Deref;
 
 thread_local! {
-    /// A guard cannot move to another thread, so this counts all of this thread's.
+    /// A guard cannot move to another thread, so this count is exact.
     static GUARDS_HELD: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -17,7 +17,7 @@ thread_local! {
 pub(crate) struct IndexLock(RwLock<Index>);
 
 impl IndexLock {
-    /// A thread that is reading already passes a writer that waits.
+    /// If this thread holds a guard already, it does not queue behind a waiting writer.
     pub fn read(&self) -> IndexGuard<'_> {
         let guards_held = GUARDS_HELD.get();
         let guard = if guards_held > 0 { self.0.read_recursive() } else { self.0.read() };

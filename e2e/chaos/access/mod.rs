@@ -43,7 +43,7 @@ impl<'a> Access<'a> {
             tokio::time::sleep(PAUSE).await;
             let chosen = random.choice(self.repeated.borrow().iter().rev().take(REPEATED)).cloned();
             if let Some((subject, attempt)) = chosen {
-                // A replica holds a repeated guess for long, which would leave no time to try the rest.
+                // A replica delays repeated wrong logins, so this deadline stays short even after the faults.
                 let request = self.requests.attempt(&attempt, random.usize(..COPIES)).timeout(DEADLINE);
                 self.send(subject, &attempt, request).await;
             }

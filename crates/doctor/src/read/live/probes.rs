@@ -96,7 +96,7 @@ pub(super) async fn run(snapshot: &Snapshot, well_known: &Value, cluster_trust: 
     }
 }
 
-/// Returns those that are to be probed, and notes any others.
+/// Returns the first `MAX_INSTANCES`, and adds a note if there are more.
 pub(super) fn within_limit(mut instances: Vec<Endpoint>, plural: &str, evidence: &mut Evidence) -> Vec<Endpoint> {
     if let Some(Endpoint { name, .. }) = instances.get(MAX_INSTANCES) {
         let count = instances.len();
